@@ -1,0 +1,42 @@
+//! JSON with comments and trailing commas.
+
+use jsonc_parser::ast::Value;
+use jsonc_parser::common::Ranged;
+use jsonc_parser::{CollectOptions, ParseOptions};
+
+use super::{Content, Fault, Node};
+
+const SYNTAX: ParseOptions = ParseOptions {
+    allow_comments: true,
+    allow_trailing_commas: true,
+    allow_loose_object_property_names: false,
+    allow_missing_commas: false,
+    allow_single_quoted_strings: false,
+    allow_hexadecimal_numbers: false,
+    allow_unary_plus_numbers: false,
+    allow_bare_decimal_point_numbers: false,
+    allow_non_finite_numbers: false,
+    allow_extended_string_escapes: false,
+};
+
+pub(super) fn parse(text: &str) -> Result<Node, Fault> {
+    let parsed = jsonc_parser::parse_to_ast(text, &CollectOptions::default(), &SYNTAX);
+    let parsed = parsed.map_err(|error| Fault(error.range().start, format!("not valid JSON: {}", error.kind())))?;
+    Ok(parsed.value.map_or(Node { span: 0..0, content: Content::Map(Vec::new()) }, node))
+}
+
+fn node(value: Value) -> Node {
+    let span = value.start()..value.end();
+    let content = match value {
+        Value::NullKeyword(_) => Content::Null,
+        Value::StringLit(string) => Content::Scalar(string.value.into_owned()),
+        Value::NumberLit(number) => Content::Scalar(number.value.to_owned()),
+        Value::BooleanLit(flag) => Content::Scalar(flag.value.to_string()),
+        Value::Array(array) => Content::List(array.elements.into_iter().map(node).collect()),
+        Value::Object(object) => {
+            let members = object.properties.into_iter();
+            Content::Map(members.map(|member| (member.name.into_string(), node(member.value))).collect())
+        }
+    };
+    Node { span, content }
+}

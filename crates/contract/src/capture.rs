@@ -1,0 +1,74 @@
+//! A server's answers as it gave them: what `capture` writes and `diff --old/--new` reads.
+
+use serde_json::{Map, Value, json};
+
+use crate::{Contract, ContractError, ItemType, Limits, List, meta};
+
+/// Holds `initialize`, one array per list, and `unlisted`. Other members are ignored.
+#[derive(Clone, Debug)]
+pub struct Capture(Map<String, Value>);
+
+impl Capture {
+    pub fn initialized(result: Map<String, Value>) -> Self {
+        Self(Map::from_iter([("initialize".to_owned(), result.into())]))
+    }
+
+    /// Puts a `server/discover` result into the form of `initialize`, so that both eras pin alike.
+    pub fn discovered(mut result: Map<String, Value>, protocol: &str) -> Self {
+        if let Some(info) = result.get("_meta").and_then(|extra| extra.get(meta::SERVER_INFO)).cloned() {
+            result.insert("serverInfo".to_owned(), info);
+        }
+        for envelope in ["_meta", "supportedVersions", "resultType", "ttlMs", "cacheScope"] {
+            result.remove(envelope);
+        }
+        result.insert("protocolVersion".to_owned(), protocol.into());
+        Self::initialized(result)
+    }
+
+    pub fn from_json(value: Value) -> Result<Self, ContractError> {
+        let known = |key: &String| key == "initialize" || List::ALL.iter().any(|list| list.member == key);
+        match value {
+            Value::Object(members) if members.keys().any(known) => Ok(Self(members)),
+            _ => Err(ContractError::NotACapture),
+        }
+    }
+
+    pub fn as_json(&self) -> &Map<String, Value> {
+        &self.0
+    }
+
+    pub fn advertises(&self, list: &List) -> bool {
+        let capabilities = self.0.get("initialize").map_or(&Value::Null, |greeting| &greeting["capabilities"]);
+        !matches!(capabilities[list.capability], Value::Null | Value::Bool(false))
+    }
+
+    pub fn set_list(&mut self, list: &List, items: Vec<Value>) {
+        self.0.insert(list.member.to_owned(), items.into());
+    }
+
+    pub fn set_unlisted(&mut self, list: &List) {
+        if let Value::Array(kinds) = self.0.entry("unlisted").or_insert(json!([])) {
+            kinds.push(list.kind.as_str().into());
+        }
+    }
+
+    pub fn into_contract(mut self, limits: &Limits) -> Result<Contract, ContractError> {
+        let mut contract = match self.0.remove("initialize") {
+            Some(Value::Object(greeting)) => Contract::greeted(greeting),
+            _ => Contract::greeted(Map::new()),
+        };
+        for list in List::ALL {
+            match self.0.remove(list.member) {
+                None | Some(Value::Null) => {}
+                Some(Value::Array(items)) if items.len() > limits.list_items => {
+                    return Err(ContractError::TooMany { list, limit: limits.list_items });
+                }
+                Some(Value::Array(items)) => items.into_iter().try_for_each(|item| contract.add(list, item))?,
+                Some(_) => return Err(ContractError::NotAList(list)),
+            }
+        }
+        let unlisted = self.0.get("unlisted").and_then(Value::as_array).into_iter().flatten();
+        contract.facts.unlisted = unlisted.filter_map(Value::as_str).filter_map(ItemType::named).collect();
+        Ok(contract)
+    }
+}

@@ -1,0 +1,51 @@
+//! One item that is not as it was approved.
+
+use std::collections::BTreeSet;
+
+use crate::{Approval, Change, Contract, Definition, Grades, ItemId, Kind, Pattern, ServerPins, Severity};
+
+#[derive(Clone, Debug)]
+pub struct Difference {
+    pub id: ItemId,
+    /// The nearest approved variant; none for a new item.
+    pub approved: Option<Definition>,
+    /// None for a removed item.
+    pub seen: Option<Definition>,
+    /// Empty unless there are both.
+    pub changes: Vec<Change>,
+}
+
+impl Difference {
+    pub fn kind(&self) -> Kind {
+        match (&self.approved, &self.seen) {
+            (None, _) => Kind::New,
+            (_, None) => Kind::Removed,
+            _ => Kind::Drift,
+        }
+    }
+
+    pub fn severity(&self) -> Severity {
+        let unchanged = if self.kind() == Kind::New { Severity::Medium } else { Severity::Low };
+        self.changes.iter().map(Change::severity).max().unwrap_or(unchanged)
+    }
+
+    pub fn fields(&self) -> BTreeSet<&str> {
+        self.changes.iter().map(|change| change.field.as_str()).collect()
+    }
+
+    pub fn grades(&self) -> Grades {
+        self.changes.iter().flat_map(|change| &change.grades).copied().collect()
+    }
+
+    /// Whether this is drift of no other grades than these.
+    pub fn is_within(&self, grades: &Grades) -> bool {
+        self.kind() == Kind::Drift && self.grades().is_subset(grades)
+    }
+
+    /// The named pattern that would explain the whole difference, if there is one.
+    pub fn suggested_mask(&self) -> Option<(&'static str, &'static Pattern)> {
+        let items = [(self.id.clone(), self.approved.clone()?)].into();
+        let pins = ServerPins::of(Contract { items, ..Contract::default() });
+        Pattern::named().find(|(_, pattern)| pins.clone().approve(self, &Approval::Mask((*pattern).clone())).is_ok())
+    }
+}

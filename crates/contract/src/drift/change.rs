@@ -1,0 +1,84 @@
+//! One change and its grades.
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::Severity;
+
+/// In order of risk, the highest first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Grade {
+    Prose,
+    Capability,
+    Loosened,
+    Expanded,
+    Breaking,
+    Annotation,
+    Metadata,
+    Notation,
+}
+
+pub type Grades = BTreeSet<Grade>;
+
+impl fmt::Display for Grade {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(out)
+    }
+}
+
+impl Grade {
+    fn severity(self) -> Severity {
+        match self {
+            Self::Prose | Self::Capability => Severity::High,
+            Self::Loosened | Self::Expanded | Self::Breaking | Self::Annotation => Severity::Medium,
+            Self::Metadata | Self::Notation => Severity::Low,
+        }
+    }
+}
+
+/// Both `summary` and `text` hold server text as it came: a renderer must escape them.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Change {
+    /// The top-level field of the definition.
+    pub field: String,
+    pub grades: Grades,
+    pub summary: String,
+    #[serde(flatten)]
+    pub text: Option<TextChange>,
+    /// A new parameter that comes with a description, which `expanded` covers without saying so.
+    #[serde(skip)]
+    pub brings_text: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct TextChange {
+    pub old: String,
+    pub new: String,
+}
+
+impl Change {
+    pub(crate) fn new(grade: Grade, summary: impl Into<String>) -> Self {
+        Self { field: String::new(), grades: [grade].into(), summary: summary.into(), text: None, brings_text: false }
+    }
+
+    pub(crate) fn respelled(what: &str) -> Self {
+        Self::new(Grade::Notation, format!("{what} is written differently and means the same"))
+    }
+
+    pub(crate) fn also(mut self, grade: Grade, applies: bool) -> Self {
+        self.grades.extend(applies.then_some(grade));
+        self
+    }
+
+    pub(crate) fn showing(self, old: impl Into<String>, new: impl Into<String>) -> Self {
+        let (old, new) = (old.into(), new.into());
+        Self { text: (old != new).then_some(TextChange { old, new }), ..self }
+    }
+
+    pub fn severity(&self) -> Severity {
+        self.grades.first().map_or(Severity::Low, |grade| grade.severity())
+    }
+}

@@ -1,0 +1,58 @@
+//! How a definition changed, in words and graded.
+
+mod change;
+mod prompt;
+mod tool;
+pub(crate) mod values;
+
+use serde_json::Value;
+
+pub use change::{Change, Grade, Grades, TextChange};
+
+use crate::ItemType;
+use crate::schema::{self, Side};
+
+/// Every change that matters between two canonical definitions. None means that they say the same.
+pub fn drift(kind: ItemType, old: &Value, new: &Value) -> Vec<Change> {
+    let mut changes = Vec::new();
+    for (field, old, new) in values::differing_members(old, new) {
+        let found = field_changes(kind, field, old, new);
+        changes.extend(found.into_iter().map(|change| Change { field: field.to_owned(), ..change }));
+    }
+    changes
+}
+
+fn field_changes(kind: ItemType, field: &str, old: Option<&Value>, new: Option<&Value>) -> Vec<Change> {
+    let is_blank = |value: Option<&Value>| value.is_none_or(|value| value.is_null() || value == "");
+    match (kind, field) {
+        _ if is_blank(old) && is_blank(new) => vec![Change::respelled(field)],
+        (ItemType::Tool, "inputSchema") => schema::changes(Side::Input, old, new),
+        (ItemType::Tool, "outputSchema") => schema::changes(Side::Output, old, new),
+        (ItemType::Tool, "annotations") => tool::annotation_changes(old, new),
+        (ItemType::Tool, "execution") => tool::execution_changes(old, new),
+        (ItemType::Prompt, "arguments") => prompt::argument_changes(old, new),
+        (ItemType::Server, "serverInfo") => values::by_member(field, old, new, |member, label, old, new| {
+            let is_read = matches!(member, "title" | "description" | "version");
+            values::changes(if is_read { Grade::Prose } else { Grade::Metadata }, label, old, new)
+        }),
+        (_, "description" | "title" | "name" | "instructions") => values::changes(Grade::Prose, field, old, new),
+        _ => values::changes(Grade::Metadata, field, old, new),
+    }
+}
+
+/// All of a definition as readable text, for an item that has no earlier form to compare with.
+pub fn describe(kind: ItemType, definition: &Value) -> String {
+    let key = kind.list().map(|list| list.key);
+    let mut fields: Vec<_> = definition.as_object().into_iter().flatten().collect();
+    fields
+        .sort_by_key(|(field, _)| (!matches!(field.as_str(), "description" | "instructions"), *field != "inputSchema"));
+    let describe = |(field, value): (&String, &Value)| match (field.as_str(), value) {
+        (field, _) if Some(field) == key => None,
+        ("description" | "instructions", Value::String(text)) => Some(text.clone()),
+        ("inputSchema", _) => Some(format!("input: {}", schema::outline(value))),
+        ("outputSchema", _) => Some(format!("output: {}", schema::outline(value))),
+        ("execution", _) if tool::execution_changes(None, Some(value)).is_empty() => None,
+        _ => Some(format!("{field}: {}", values::show(value))),
+    };
+    fields.into_iter().filter_map(describe).collect::<Vec<_>>().join("\n")
+}

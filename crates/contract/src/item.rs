@@ -1,0 +1,176 @@
+//! The things that get pinned, and the canonical form of each.
+
+use std::fmt;
+use std::sync::Arc;
+
+use serde::Serialize;
+use serde_json::{Map, Value};
+
+use crate::{Digest, schema};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ItemType {
+    /// The server's instructions and self-description.
+    Server,
+    Tool,
+    Prompt,
+    Resource,
+    Template,
+}
+
+impl ItemType {
+    pub const ALL: [Self; 5] = [Self::Server, Self::Tool, Self::Prompt, Self::Resource, Self::Template];
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Server => "server",
+            Self::Tool => "tool",
+            Self::Prompt => "prompt",
+            Self::Resource => "resource",
+            Self::Template => "template",
+        }
+    }
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|kind| kind.as_str() == name)
+    }
+
+    pub fn list(self) -> Option<&'static List> {
+        List::ALL.iter().find(|list| list.kind == self)
+    }
+}
+
+impl fmt::Display for ItemType {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(self.as_str())
+    }
+}
+
+/// How the protocol lists one type of item.
+#[derive(Debug, PartialEq, Eq)]
+pub struct List {
+    pub kind: ItemType,
+    pub method: &'static str,
+    /// The member of a result, a capture or a lock that holds the items.
+    pub member: &'static str,
+    /// The field that names an item.
+    pub key: &'static str,
+    pub capability: &'static str,
+}
+
+impl List {
+    pub const ALL: &'static [Self; 4] = &[
+        Self { kind: ItemType::Tool, method: "tools/list", member: "tools", key: "name", capability: "tools" },
+        Self { kind: ItemType::Prompt, method: "prompts/list", member: "prompts", key: "name", capability: "prompts" },
+        Self {
+            kind: ItemType::Resource,
+            method: "resources/list",
+            member: "resources",
+            key: "uri",
+            capability: "resources",
+        },
+        Self {
+            kind: ItemType::Template,
+            method: "resources/templates/list",
+            member: "resourceTemplates",
+            key: "uriTemplate",
+            capability: "resources",
+        },
+    ];
+
+    pub fn id_of(&self, item: &Value) -> Option<ItemId> {
+        Some(ItemId::new(self.kind, item.get(self.key)?.as_str()?))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ItemId {
+    pub kind: ItemType,
+    pub name: String,
+}
+
+impl ItemId {
+    pub const SERVER: Self = Self { kind: ItemType::Server, name: String::new() };
+
+    pub fn new(kind: ItemType, name: impl Into<String>) -> Self {
+        Self { kind, name: name.into() }
+    }
+
+    /// What follows `SERVER/` on the command line.
+    pub fn label(&self) -> &str {
+        if self.kind == ItemType::Server { "instructions" } else { &self.name }
+    }
+}
+
+/// A whole definition, unknown fields included, without its volatile fields and with its sets in order.
+#[derive(Clone, Debug)]
+pub struct Definition {
+    value: Arc<Value>,
+    digest: Digest,
+}
+
+impl Definition {
+    pub fn new(kind: ItemType, mut value: Value) -> Self {
+        match (kind, value.as_object_mut()) {
+            (ItemType::Tool, Some(tool)) => {
+                let schemas = tool.iter_mut().filter(|(key, _)| matches!(key.as_str(), "inputSchema" | "outputSchema"));
+                schemas.for_each(|(_, schema)| schema::sort_sets(schema));
+            }
+            (ItemType::Resource | ItemType::Template, Some(resource)) => drop_volatile(resource),
+            _ => {}
+        }
+        Self::stored(value)
+    }
+
+    /// A definition that was made canonical before it was stored.
+    pub(crate) fn stored(value: Value) -> Self {
+        Self { digest: Digest::of_json(&value), value: Arc::new(value) }
+    }
+
+    pub fn value(&self) -> &Value {
+        &self.value
+    }
+
+    pub fn digest(&self) -> Digest {
+        self.digest
+    }
+
+    /// Something legal in a tool's input schema that strict clients refuse.
+    pub fn oddity(&self, kind: ItemType) -> Option<&'static str> {
+        let schema = &self.value["inputSchema"];
+        let mut parameters = schema["properties"].as_object().into_iter().flat_map(Map::values);
+        let in_parameter = |parameter: &Value| match parameter {
+            Value::Bool(_) => Some("a parameter is `true` or `false`"),
+            _ if parameter["type"] == "array" && parameter.get("items").is_none() => Some("an array has no `items`"),
+            _ => None,
+        };
+        match kind {
+            ItemType::Tool if schema["type"] != "object" => Some("its type is not `object`"),
+            ItemType::Tool => parameters.find_map(in_parameter),
+            _ => None,
+        }
+    }
+}
+
+impl PartialEq for Definition {
+    fn eq(&self, other: &Self) -> bool {
+        self.digest == other.digest
+    }
+}
+
+/// A volatile field goes only if it has its proper form. Otherwise it could carry unpinned text.
+fn drop_volatile(resource: &mut Map<String, Value>) {
+    if resource.get("size").is_some_and(Value::is_number) {
+        resource.remove("size");
+    }
+    let is_timestamp = |text: &str| text.len() <= 40 && text.bytes().all(|byte| b"0123456789-+:.TZ ".contains(&byte));
+    if let Some(Value::Object(annotations)) = resource.get_mut("annotations") {
+        if annotations.get("lastModified").and_then(Value::as_str).is_some_and(is_timestamp) {
+            annotations.remove("lastModified");
+        }
+        if annotations.is_empty() {
+            resource.remove("annotations");
+        }
+    }
+}

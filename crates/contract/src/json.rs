@@ -1,0 +1,158 @@
+//! The one reader for untrusted JSON. What two parsers could read differently is refused.
+
+use jiter::{Jiter, JiterError, JiterErrorType, JsonErrorType, Peek};
+use serde::Serialize;
+use serde_json::{Map, Value, map::Entry};
+
+use crate::{number, text};
+
+#[derive(Debug, thiserror::Error)]
+#[error("line {line}, column {column}: {problem}")]
+pub struct Error {
+    pub line: usize,
+    pub column: usize,
+    pub problem: Problem,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Problem {
+    #[error("not valid JSON ({0})")]
+    Syntax(JiterErrorType),
+    #[error("duplicate key `{}`", text::brief(.0))]
+    DuplicateKey(String),
+    #[error("nesting deeper than the limit of {0} levels")]
+    TooDeep(usize),
+    #[error("a number out of range")]
+    NumberOutOfRange,
+}
+
+/// Reads one value, giving numbers their canonical spelling and half an emoji the value U+FFFD.
+pub fn parse(bytes: &[u8], max_nesting: usize) -> Result<Value, Error> {
+    let read = |bytes| Reader { tokens: Jiter::new(bytes), max_nesting }.document();
+    let mended;
+    let result = match read(bytes) {
+        Err(Fault(_, Problem::Syntax(JiterErrorType::JsonError(error)))) if is_about_surrogates(&error) => {
+            mended = mend_surrogates(bytes);
+            read(&mended)
+        }
+        result => result,
+    };
+    result.map_err(|Fault(index, problem)| {
+        let position = Jiter::new(bytes).error_position(index);
+        Error { line: position.line, column: position.column, problem }
+    })
+}
+
+pub fn compact(value: &impl Serialize) -> Vec<u8> {
+    // Writing to memory fails only for maps whose keys are not strings, and none is passed here.
+    serde_json::to_vec(value).unwrap_or_default()
+}
+
+/// Indented JSON for people and `git diff`, in which invisible characters are written as escapes.
+pub fn pretty(value: &impl Serialize) -> String {
+    text::escape_invisible_in_json(&serde_json::to_string_pretty(value).unwrap_or_default()) + "\n"
+}
+
+struct Fault(usize, Problem);
+
+impl From<JiterError> for Fault {
+    fn from(error: JiterError) -> Self {
+        Self(error.index, Problem::Syntax(error.error_type))
+    }
+}
+
+struct Reader<'a> {
+    tokens: Jiter<'a>,
+    max_nesting: usize,
+}
+
+impl Reader<'_> {
+    fn document(mut self) -> Result<Value, Fault> {
+        let first = self.tokens.peek()?;
+        let value = self.value(first, 0)?;
+        self.tokens.finish()?;
+        Ok(value)
+    }
+
+    fn value(&mut self, peek: Peek, depth: usize) -> Result<Value, Fault> {
+        let start = self.tokens.current_index();
+        Ok(match peek {
+            Peek::Array | Peek::Object if depth >= self.max_nesting => {
+                return Err(Fault(start, Problem::TooDeep(self.max_nesting)));
+            }
+            Peek::Array => Value::Array(self.array(depth + 1)?),
+            Peek::Object => Value::Object(self.object(depth + 1)?),
+            Peek::String => self.tokens.known_str()?.into(),
+            Peek::True | Peek::False => self.tokens.known_bool(peek)?.into(),
+            Peek::Null => self.tokens.known_null()?.into(),
+            _ => {
+                let token = str::from_utf8(self.tokens.known_number_bytes(peek)?).ok();
+                token.and_then(number::canonical).ok_or(Fault(start, Problem::NumberOutOfRange))?.into()
+            }
+        })
+    }
+
+    fn array(&mut self, depth: usize) -> Result<Vec<Value>, Fault> {
+        let mut items = Vec::new();
+        let mut next = self.tokens.known_array()?;
+        while let Some(peek) = next {
+            items.push(self.value(peek, depth)?);
+            next = self.tokens.array_step()?;
+        }
+        Ok(items)
+    }
+
+    fn object(&mut self, depth: usize) -> Result<Map<String, Value>, Fault> {
+        let mut members = Map::new();
+        let mut next = self.tokens.known_object()?.map(str::to_owned);
+        while let Some(key) = next {
+            let peek = self.tokens.peek()?;
+            match members.entry(key) {
+                Entry::Vacant(slot) => slot.insert(self.value(peek, depth)?),
+                Entry::Occupied(taken) => {
+                    return Err(Fault(self.tokens.current_index(), Problem::DuplicateKey(taken.key().clone())));
+                }
+            };
+            next = self.tokens.next_key()?.map(str::to_owned);
+        }
+        Ok(members)
+    }
+}
+
+/// The tokenizer reports a lone surrogate in one of three ways, by what follows it.
+fn is_about_surrogates(error: &JsonErrorType) -> bool {
+    use JsonErrorType::{EofWhileParsingString, LoneLeadingSurrogateInHexEscape, UnexpectedEndOfHexEscape};
+    matches!(error, LoneLeadingSurrogateInHexEscape | UnexpectedEndOfHexEscape | EofWhileParsingString)
+}
+
+/// JavaScript servers that shorten a string leave lone surrogates. Each becomes `\ufffd`, so no offset moves.
+fn mend_surrogates(bytes: &[u8]) -> Vec<u8> {
+    let unit = |at: usize| {
+        let hex = bytes.get(at..at + 6)?.strip_prefix(b"\\u")?;
+        u16::from_str_radix(str::from_utf8(hex).ok()?, 16).ok()
+    };
+    let mut mended = bytes.to_vec();
+    let mut at = 0;
+    while let Some(offset) = bytes.get(at..).and_then(|rest| memchr::memchr(b'\\', rest)) {
+        at += offset;
+        at += match (unit(at), unit(at + 6)) {
+            (Some(0xD800..=0xDBFF), Some(0xDC00..=0xDFFF)) => 12,
+            (Some(0xD800..=0xDFFF), _) => {
+                mended[at..at + 6].copy_from_slice(b"\\ufffd");
+                6
+            }
+            _ => 2,
+        };
+    }
+    mended
+}
+
+/// Tells a broken protocol message from a log line that only begins like JSON.
+pub fn is_meant_as_message(line: &[u8]) -> bool {
+    let line = line.trim_ascii_start();
+    let object = line.strip_prefix(b"[").unwrap_or(line).trim_ascii_start().strip_prefix(b"{");
+    let first_key = object.map(<[u8]>::trim_ascii_start).unwrap_or_default();
+    let starts_with = |key: &&str| first_key.starts_with(format!("\"{key}\"").as_bytes());
+    ["jsonrpc", "id", "result", "error", "method", "params"].iter().any(starts_with)
+        && memchr::memmem::find(line, b"\"jsonrpc\"").is_some()
+}

@@ -1,0 +1,135 @@
+//! `rugstop.lock`: sorted, indented JSON, so that the same approvals give the same bytes.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Map, Value, json};
+
+use crate::mask::Mask;
+use crate::pins::Variant;
+use crate::record::{Record, sparse};
+use crate::{Definition, Facts, FormatError, ItemId, ItemType, List, Pin, ServerPins, json};
+
+const VERSION: u64 = 1;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Lock {
+    pub servers: BTreeMap<String, ServerPins>,
+}
+
+impl Lock {
+    pub fn parse(text: &str) -> Result<Self, FormatError> {
+        let mut record = Record::parse(text, VERSION)?;
+        if !record.has("servers") {
+            return Err(record.invalid("`servers` is missing"));
+        }
+        let servers = record.named_children("servers")?.into_iter();
+        let servers = servers.map(|(name, server)| Ok((name, read_server(server)?)));
+        let lock = Self { servers: servers.collect::<Result<_, FormatError>>()? };
+        record.finish()?;
+        Ok(lock)
+    }
+
+    pub fn to_text(&self) -> String {
+        let servers: Map<_, _> = self.servers.iter().map(|(name, pins)| (name.clone(), write_server(pins))).collect();
+        let mut document = json!({ "version": VERSION });
+        document["servers"] = servers.into();
+        json::pretty(&document)
+    }
+}
+
+fn read_server(mut record: Record) -> Result<ServerPins, FormatError> {
+    let mut pins = ServerPins { facts: read_facts(&mut record)?.unwrap_or_default(), ..ServerPins::default() };
+    if let Some(pin) = record.child("server")? {
+        pins.items.insert(ItemId::SERVER, read_pin(pin, &ItemId::SERVER)?);
+    }
+    for list in List::ALL {
+        for (name, pin) in record.named_children(list.member)? {
+            let id = ItemId::new(list.kind, name);
+            let pin = read_pin(pin, &id)?;
+            pins.items.insert(id, pin);
+        }
+    }
+    record.finish()?;
+    Ok(pins)
+}
+
+fn write_server(pins: &ServerPins) -> Value {
+    let lists = List::ALL.iter().map(|list| {
+        let items = pins.items.iter().filter(|(id, _)| id.kind == list.kind);
+        (list.member, items.map(|(id, pin)| (id.name.clone(), write_pin(pin))).collect())
+    });
+    let own =
+        [("observed", write_facts(&pins.facts)), ("server", pins.items.get(&ItemId::SERVER).map(write_pin).into())];
+    sparse(own.into_iter().chain(lists)).into()
+}
+
+pub(crate) fn read_facts(parent: &mut Record) -> Result<Option<Facts>, FormatError> {
+    let Some(mut record) = parent.child("observed")? else { return Ok(None) };
+    let unlisted: Vec<String> = record.optional("unlisted")?.unwrap_or_default();
+    let unlisted = unlisted.iter().map(|kind| ItemType::named(kind)).collect::<Option<_>>();
+    let facts = Facts {
+        protocol: record.optional("protocol")?,
+        version: record.optional("version")?,
+        capabilities: record.raw("capabilities").unwrap_or_default(),
+        unlisted: unlisted.ok_or_else(|| record.invalid("`unlisted` names an unknown type"))?,
+    };
+    record.finish()?;
+    Ok(Some(facts))
+}
+
+pub(crate) fn write_facts(facts: &Facts) -> Value {
+    let mut record = sparse([
+        ("protocol", json!(facts.protocol)),
+        ("version", json!(facts.version)),
+        ("unlisted", json!(facts.unlisted)),
+    ]);
+    if !facts.capabilities.is_null() {
+        record.insert("capabilities".to_owned(), facts.capabilities.clone());
+    }
+    record.into()
+}
+
+fn read_pin(mut record: Record, id: &ItemId) -> Result<Pin, FormatError> {
+    let mut variants = Vec::new();
+    for mut variant in record.children("approved")? {
+        let definition = read_definition(&mut variant, id)?;
+        let masks: Vec<Mask> = variant.optional("masks")?.unwrap_or_default();
+        if !masks.iter().all(|mask| mask.fits(&definition)) {
+            return Err(variant.invalid("a mask does not fit the definition"));
+        }
+        variants.push(Variant { definition, masks, reason: variant.optional("reason")? });
+        variant.finish()?;
+    }
+    if variants.is_empty() {
+        return Err(record.invalid("no approved definition"));
+    }
+    let optional = record.optional("optional")?.unwrap_or(false);
+    record.finish()?;
+    Ok(Pin { variants, optional })
+}
+
+fn write_pin(pin: &Pin) -> Value {
+    let variant = |variant: &Variant| {
+        let mut record = write_definition(&variant.definition);
+        record.extend(sparse([("masks", json!(variant.masks)), ("reason", json!(variant.reason))]));
+        record
+    };
+    sparse([("approved", pin.variants.iter().map(variant).collect()), ("optional", pin.optional.into())]).into()
+}
+
+pub(crate) fn read_definition(record: &mut Record, id: &ItemId) -> Result<Definition, FormatError> {
+    let value = record.raw("definition").filter(Value::is_object);
+    let definition = Definition::stored(value.ok_or_else(|| record.invalid("`definition` is missing"))?);
+    if record.required::<String>("digest")? != definition.digest().to_string() {
+        return Err(record.invalid("the definition does not match its digest, so one of them was edited"));
+    }
+    if id.kind.list().is_some_and(|list| list.id_of(definition.value()).as_ref() != Some(id)) {
+        return Err(record.invalid("the definition is filed under another name than its own"));
+    }
+    Ok(definition)
+}
+
+pub(crate) fn write_definition(definition: &Definition) -> Map<String, Value> {
+    let digest = definition.digest().to_string();
+    Map::from_iter([("definition".to_owned(), definition.value().clone()), ("digest".to_owned(), digest.into())])
+}

@@ -1,0 +1,95 @@
+//! What was last seen of a server and awaits review. `approve` reads this and never asks the server again.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Map, Value, json};
+
+use crate::lock::{read_definition, read_facts, write_definition, write_facts};
+use crate::record::{Record, sparse};
+use crate::{Definition, Difference, Digest, Facts, FormatError, ItemId, ItemType, ServerPins, json};
+
+const VERSION: u64 = 1;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Pending {
+    pub server: String,
+    pub facts: Option<Facts>,
+    items: BTreeMap<ItemId, Sighting>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+struct Sighting {
+    /// What was approved at the time. Once that changes, by `git pull` say, the sighting is out of date.
+    against: Vec<String>,
+    seen: Option<Definition>,
+}
+
+fn approved_digests(pins: &ServerPins, id: &ItemId) -> Vec<String> {
+    pins.digests(id).iter().map(Digest::to_string).collect()
+}
+
+impl Pending {
+    pub fn new(server: &str) -> Self {
+        Self { server: server.to_owned(), ..Self::default() }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.facts.is_none() && self.items.is_empty()
+    }
+
+    pub fn record(&mut self, pins: &ServerPins, difference: &Difference) {
+        let sighting = Sighting { against: approved_digests(pins, &difference.id), seen: difference.seen.clone() };
+        self.items.insert(difference.id.clone(), sighting);
+    }
+
+    pub fn forget(&mut self, mut is_settled: impl FnMut(&ItemId) -> bool) {
+        self.items.retain(|id, _| !is_settled(id));
+    }
+
+    /// Forgets a reviewed difference, unless something else has been seen in its place since.
+    pub fn settle(&mut self, difference: &Difference) {
+        if self.items.get(&difference.id).is_some_and(|sighting| sighting.seen == difference.seen) {
+            self.items.remove(&difference.id);
+        }
+    }
+
+    /// What is still to be reviewed, given the pins as they are now.
+    pub fn differences(&self, pins: &ServerPins) -> Vec<Difference> {
+        let current = self.items.iter().filter(|(id, sighting)| sighting.against == approved_digests(pins, id));
+        current.filter_map(|(id, sighting)| pins.difference(id, sighting.seen.as_ref())).collect()
+    }
+
+    pub fn parse(text: &str) -> Result<Self, FormatError> {
+        let mut record = Record::parse(text, VERSION)?;
+        let mut pending = Self::new(&record.required::<String>("name")?);
+        pending.facts = read_facts(&mut record)?;
+        for mut item in record.children("items")? {
+            let kind = ItemType::named(&item.required::<String>("type")?);
+            let id = ItemId::new(kind.ok_or_else(|| item.invalid("unknown `type`"))?, item.required::<String>("name")?);
+            let against = item.optional("against")?.unwrap_or_default();
+            let seen = item.has("definition").then(|| read_definition(&mut item, &id)).transpose()?;
+            item.finish()?;
+            pending.items.insert(id, Sighting { against, seen });
+        }
+        record.finish()?;
+        Ok(pending)
+    }
+
+    pub fn to_text(&self) -> String {
+        let item = |(id, sighting): (&ItemId, &Sighting)| -> Map<String, Value> {
+            let mut record = sighting.seen.as_ref().map(write_definition).unwrap_or_default();
+            record.extend(sparse([
+                ("type", json!(id.kind)),
+                ("name", json!(id.name)),
+                ("against", json!(sighting.against)),
+            ]));
+            record
+        };
+        json::pretty(&sparse([
+            ("version", VERSION.into()),
+            ("name", self.server.as_str().into()),
+            ("observed", self.facts.as_ref().map(write_facts).into()),
+            ("items", self.items.iter().map(item).collect()),
+        ]))
+    }
+}

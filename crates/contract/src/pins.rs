@@ -1,0 +1,201 @@
+//! What was approved for one server.
+
+use std::collections::BTreeMap;
+
+use crate::mask::Mask;
+use crate::{
+    Change, Contract, Definition, Difference, Digest, Facts, Grade, ItemId, ItemType, MaskError, Pattern, drift,
+};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ServerPins {
+    pub facts: Facts,
+    pub items: BTreeMap<ItemId, Pin>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Pin {
+    /// Never empty, and ordered by digest.
+    pub(crate) variants: Vec<Variant>,
+    /// The server may leave the item out.
+    pub optional: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Variant {
+    pub(crate) definition: Definition,
+    pub(crate) masks: Vec<Mask>,
+    pub(crate) reason: Option<String>,
+}
+
+/// The ways to say yes to a difference.
+#[derive(Clone, Debug)]
+pub enum Approval {
+    /// What was seen takes the place of what was pinned.
+    Replace,
+    /// What was seen is approved beside what was pinned.
+    Variant,
+    /// The item may be there or not.
+    Optional,
+    /// The spans that changed may be anything that the pattern matches.
+    Mask(Pattern),
+}
+
+impl ServerPins {
+    pub fn of(contract: Contract) -> Self {
+        let items = contract.items.into_iter().map(|(id, definition)| (id, Pin::of(definition)));
+        Self { facts: contract.facts, items: items.collect() }
+    }
+
+    /// How one item differs from its pin, if it does. `None` for `seen` means that the server left it out.
+    pub fn difference(&self, id: &ItemId, seen: Option<&Definition>) -> Option<Difference> {
+        let (approved, changes) = match (self.items.get(id), seen) {
+            (None, None) => return None,
+            (None, Some(_)) => (None, Vec::new()),
+            (Some(pin), None) if pin.optional => return None,
+            (Some(pin), None) => (pin.definitions().next(), Vec::new()),
+            (Some(pin), Some(seen)) => pin.nearest(id.kind, seen).map(|(near, changes)| (Some(near), changes))?,
+        };
+        Some(Difference { id: id.clone(), approved: approved.cloned(), seen: seen.cloned(), changes })
+    }
+
+    /// Every difference, leaving out the lists that the server did not give.
+    pub fn differences(&self, seen: &Contract) -> Vec<Difference> {
+        let gone = self.items.keys().filter(|id| !seen.items.contains_key(id));
+        let ids = seen.items.keys().chain(gone).filter(|id| !seen.facts.unlisted.contains(&id.kind));
+        ids.filter_map(|id| self.difference(id, seen.items.get(id))).collect()
+    }
+
+    /// Every difference from these pins to later ones: each variant, and each allowance that was not there.
+    pub fn differences_to(&self, later: &Self) -> Vec<Difference> {
+        let gone =
+            self.items.keys().filter(|id| !later.items.contains_key(id) && !later.facts.unlisted.contains(&id.kind));
+        let mut differences: Vec<_> = gone.filter_map(|id| self.difference(id, None)).collect();
+        for (id, pin) in &later.items {
+            for variant in &pin.variants {
+                let seen = Some(variant.definition.clone());
+                let unchanged = Difference { id: id.clone(), approved: seen.clone(), seen, changes: Vec::new() };
+                let mut difference = self.difference(id, Some(&variant.definition)).unwrap_or(unchanged);
+                if let Some(earlier) = self.items.get(id) {
+                    difference.changes.extend(earlier.new_allowances(variant, pin.optional));
+                }
+                if difference.approved.is_none() || !difference.changes.is_empty() {
+                    differences.push(difference);
+                }
+            }
+        }
+        differences
+    }
+
+    /// The approved digests of an item: none if it has no pin.
+    pub fn digests(&self, id: &ItemId) -> Vec<Digest> {
+        self.items.get(id).into_iter().flat_map(Pin::definitions).map(Definition::digest).collect()
+    }
+
+    pub fn approve(&mut self, difference: &Difference, how: &Approval) -> Result<(), MaskError> {
+        let id = &difference.id;
+        match (self.items.get_mut(id), &difference.seen, how) {
+            (Some(pin), Some(seen), Approval::Mask(pattern)) => {
+                let approved = difference.approved.as_ref();
+                let variant = pin.variants.iter_mut().find(|variant| Some(&variant.definition) == approved);
+                variant.ok_or(MaskError::NoTextChanged)?.mask_changes(id.kind, seen, pattern)?;
+            }
+            (_, _, Approval::Mask(_)) => return Err(MaskError::NoTextChanged),
+            (Some(pin), None, Approval::Optional | Approval::Variant) => pin.optional = true,
+            (_, None, _) => drop(self.items.remove(id)),
+            (Some(pin), Some(seen), Approval::Variant) => {
+                pin.variants.push(Variant::of(seen.clone()));
+                pin.variants.sort_by_key(|variant| variant.definition.digest());
+            }
+            (pin, Some(seen), _) => {
+                let optional = matches!(how, Approval::Optional) || pin.as_ref().is_some_and(|pin| pin.optional);
+                // A mask outlives an upgrade that leaves its text alone.
+                let earlier = pin.iter().flat_map(|pin| &pin.variants);
+                let masks = earlier.map(|variant| variant.masks_kept_in(seen)).max_by_key(Vec::len).unwrap_or_default();
+                let variants = vec![Variant { masks, ..Variant::of(seen.clone()) }];
+                self.items.insert(id.clone(), Pin { variants, optional });
+            }
+        }
+        Ok(())
+    }
+
+    /// Keeps the reason for an approval beside the definition that it concerns.
+    pub fn explain(&mut self, difference: &Difference, reason: &str) {
+        let variants = self.items.get_mut(&difference.id).into_iter().flat_map(|pin| &mut pin.variants);
+        for variant in variants.filter(|variant| Some(&variant.definition) == difference.seen.as_ref()) {
+            variant.reason = Some(reason.to_owned());
+        }
+    }
+}
+
+impl Pin {
+    fn of(definition: Definition) -> Self {
+        Self { variants: vec![Variant::of(definition)], optional: false }
+    }
+
+    pub fn definitions(&self) -> impl Iterator<Item = &Definition> {
+        self.variants.iter().map(|variant| &variant.definition)
+    }
+
+    /// Masks `span` wherever the approved text has it, before any change was seen. False if it has none.
+    pub fn mask_span(&mut self, span: &str, pattern: &Pattern) -> Result<bool, MaskError> {
+        let mut found = false;
+        for variant in &mut self.variants {
+            let masks = Mask::over_span(&variant.definition, span, pattern)?;
+            found |= !masks.is_empty();
+            variant.add_masks(masks);
+        }
+        Ok(found)
+    }
+
+    fn new_allowances(&self, later: &Variant, is_optional: bool) -> Vec<Change> {
+        let is_known =
+            |mask: &&Mask| self.variants.iter().any(|own| own.masks_kept_in(&later.definition).contains(mask));
+        let masks = later.masks.iter().filter(|mask| !is_known(mask));
+        let masks = masks.map(|mask| ("masks", Change::new(Grade::Loosened, mask.to_string())));
+        let optional =
+            (is_optional && !self.optional).then(|| ("optional", Change::new(Grade::Metadata, "is now optional")));
+        masks.chain(optional).map(|(field, change)| Change { field: field.to_owned(), ..change }).collect()
+    }
+
+    /// The variant that `seen` is closest to, with the changes from it. `None` if one of them matches.
+    fn nearest(&self, kind: ItemType, seen: &Definition) -> Option<(&Definition, Vec<Change>)> {
+        if self.definitions().any(|approved| approved == seen) {
+            return None;
+        }
+        let compared = self.variants.iter().map(|variant| (&variant.definition, variant.changes(kind, seen)));
+        let risk = |changes: &[Change]| (changes.iter().map(Change::severity).max(), changes.len());
+        compared.min_by_key(|(_, changes)| risk(changes)).filter(|(_, changes)| !changes.is_empty())
+    }
+}
+
+impl Variant {
+    fn of(definition: Definition) -> Self {
+        Self { definition, masks: Vec::new(), reason: None }
+    }
+
+    fn changes(&self, kind: ItemType, seen: &Definition) -> Vec<Change> {
+        drift(kind, self.definition.value(), &Mask::undo(&self.masks, &self.definition, seen))
+    }
+
+    fn mask_changes(&mut self, kind: ItemType, seen: &Definition, pattern: &Pattern) -> Result<(), MaskError> {
+        let mut masked = self.clone();
+        masked.add_masks(Mask::over_changes(&self.definition, seen, pattern));
+        if !masked.changes(kind, seen).is_empty() {
+            return Err(MaskError::DoesNotCover);
+        }
+        *self = masked;
+        Ok(())
+    }
+
+    /// One span a string: a new mask takes the place of an older one.
+    fn add_masks(&mut self, masks: Vec<Mask>) {
+        self.masks.retain(|old| masks.iter().all(|new| new.at != old.at));
+        self.masks.extend(masks);
+        self.masks.sort_by(|a, b| a.at.cmp(&b.at));
+    }
+
+    fn masks_kept_in(&self, seen: &Definition) -> Vec<Mask> {
+        self.masks.iter().filter_map(|mask| mask.moved(&self.definition, seen)).collect()
+    }
+}

@@ -1,0 +1,55 @@
+//! The five protocol revisions.
+
+use std::fmt;
+use std::str::FromStr;
+
+/// Keys of `_meta` that the stateless revision defines.
+pub mod meta {
+    pub const PROTOCOL_VERSION: &str = "io.modelcontextprotocol/protocolVersion";
+    pub const CLIENT_CAPABILITIES: &str = "io.modelcontextprotocol/clientCapabilities";
+    pub const CLIENT_INFO: &str = "io.modelcontextprotocol/clientInfo";
+    pub const SERVER_INFO: &str = "io.modelcontextprotocol/serverInfo";
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Revision {
+    Nov2024,
+    Mar2025,
+    Jun2025,
+    Nov2025,
+    Jul2026,
+}
+
+impl Revision {
+    pub const ALL: [Self; 5] = [Self::Nov2024, Self::Mar2025, Self::Jun2025, Self::Nov2025, Self::Jul2026];
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Nov2024 => "2024-11-05",
+            Self::Mar2025 => "2025-03-26",
+            Self::Jun2025 => "2025-06-18",
+            Self::Nov2025 => "2025-11-25",
+            Self::Jul2026 => "2026-07-28",
+        }
+    }
+
+    /// Modern revisions have no `initialize`: each request says who is asking.
+    pub fn is_modern(self) -> bool {
+        self >= Self::Jul2026
+    }
+}
+
+impl fmt::Display for Revision {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(self.as_str())
+    }
+}
+
+impl FromStr for Revision {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let known = Self::ALL.into_iter().find(|revision| revision.as_str() == text);
+        known.ok_or_else(|| format!("the revisions are {}", Self::ALL.map(Self::as_str).join(", ")))
+    }
+}

@@ -1,0 +1,91 @@
+//! Server text made safe to show: nothing in it stays invisible or moves a terminal's cursor.
+
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
+
+#[expect(clippy::expect_used, reason = "the patterns are constants")]
+fn constant(pattern: &str) -> Regex {
+    Regex::new(pattern).expect("a valid pattern")
+}
+
+static INVISIBLE: LazyLock<Regex> =
+    LazyLock::new(|| constant(r"[\p{Cc}\p{Cf}\p{Co}\p{Z}\p{Default_Ignorable_Code_Point}\x{2800}--[ \n]]+"));
+
+/// Cyrillic or Greek letters that touch Latin ones.
+static MIXED_SCRIPT: LazyLock<Regex> =
+    LazyLock::new(|| constant(r"[a-zA-Z][\p{Cyrillic}\p{Greek}]+|[\p{Cyrillic}\p{Greek}]+[a-zA-Z]"));
+
+fn is_plain(text: &str) -> bool {
+    text.bytes().all(|byte| matches!(byte, b' '..=b'~' | b'\n'))
+}
+
+/// Spells out invisible characters and disguised letters. Line breaks stay.
+pub fn visible(text: &str) -> Cow<'_, str> {
+    if is_plain(text) {
+        return text.into();
+    }
+    let spell = |found: &Captures| -> String {
+        found[0].chars().map(|letter| if letter.is_ascii() { letter.into() } else { code_point(letter) }).collect()
+    };
+    let undisguised = MIXED_SCRIPT.replace_all(text, spell);
+    INVISIBLE.replace_all(&undisguised, |found: &Captures| spell_invisible(&found[0])).into_owned().into()
+}
+
+/// As [`visible`], on one line.
+pub fn inline(text: &str) -> String {
+    visible(text).replace('\n', "\\n")
+}
+
+/// As [`inline`], cut to the length of a name.
+pub fn brief(text: &str) -> String {
+    inline(&shorten(text, 120))
+}
+
+pub fn shorten(text: &str, max_chars: usize) -> Cow<'_, str> {
+    match text.char_indices().nth(max_chars) {
+        Some((end, _)) => format!("{}…", &text[..end]).into(),
+        None => text.into(),
+    }
+}
+
+/// "1 tool", "2 tools".
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+fn code_point(character: char) -> String {
+    format!("<U+{:04X}>", u32::from(character))
+}
+
+fn spell_invisible(run: &str) -> String {
+    // Tag characters mirror ASCII, and models read them as such.
+    let untag = |character: char| {
+        u32::from(character).checked_sub(0xE0000).filter(|code| (0x20..0x7F).contains(code)).and_then(char::from_u32)
+    };
+    let characters: Vec<char> = run.chars().collect();
+    let groups = characters.chunk_by(|a, b| a == b || (untag(*a).is_some() && untag(*b).is_some()));
+    let spell = |group: &[char]| match (group[0], group.len()) {
+        (first, _) if untag(first).is_some() => {
+            format!("<hidden U+E00xx: {}>", group.iter().copied().filter_map(untag).collect::<String>())
+        }
+        ('\t', length @ ..4) => "\\t".repeat(length),
+        (first, 1) => code_point(first),
+        (first, length) => format!("{}×{length}", code_point(first)),
+    };
+    groups.map(spell).collect()
+}
+
+pub(crate) fn escape_invisible_in_json(json: &str) -> String {
+    if is_plain(json) {
+        return json.to_owned();
+    }
+    let escape = |found: &Captures| found[0].encode_utf16().map(|unit| format!("\\u{unit:04x}")).collect::<String>();
+    INVISIBLE.replace_all(json, escape).into_owned()
+}
+
+/// Whether a name or an enum value is more than a token, and so could carry an instruction.
+pub(crate) fn reads_as_prose(text: &str) -> bool {
+    text.len() > 48 || !text.bytes().all(|byte| byte.is_ascii_graphic())
+}

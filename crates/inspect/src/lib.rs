@@ -1,0 +1,3 @@
+//! Reading text for what should not be in it. No I/O.
+
+pub mod secrets;

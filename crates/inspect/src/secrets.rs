@@ -1,0 +1,149 @@
+//! Finds credentials in text, in one pass and with nothing to compile first.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+pub const REDACTED: &str = "<redacted>";
+
+/// Token formats: what each is, its prefixes, and the least length of what follows the prefix.
+const TOKENS: [(&str, &[&str], usize); 16] = [
+    ("GitHub token", &["ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_"], 20),
+    ("GitLab token", &["glpat-", "gldt-", "glrt-"], 20),
+    ("API key", &["sk-", "gsk_", "pplx-", "tvly-", "xai-", "r8_"], 20),
+    ("Stripe key", &["sk_live_", "sk_test_", "rk_live_", "whsec_"], 16),
+    ("Slack token", &["xoxb-", "xoxp-", "xoxa-", "xoxc-", "xoxd-", "xapp-"], 16),
+    ("AWS access key", &["AKIA", "ASIA"], 16),
+    ("Google credential", &["AIza", "GOCSPX-", "ya29."], 28),
+    ("npm token", &["npm_"], 36),
+    ("PyPI token", &["pypi-AgE"], 40),
+    ("Hugging Face token", &["hf_"], 30),
+    ("Notion token", &["ntn_", "secret_"], 40),
+    ("Linear key", &["lin_api_"], 30),
+    ("Supabase token", &["sbp_", "sb_secret_"], 24),
+    ("SendGrid key", &["SG."], 60),
+    ("Figma token", &["figd_"], 30),
+    ("JSON Web Token", &["eyJ"], 60),
+];
+
+pub struct Secret {
+    pub kind: &'static str,
+    pub range: Range<usize>,
+}
+
+/// The secrets in `text`, in order and without overlaps.
+pub fn find(text: &str) -> Vec<Secret> {
+    let mut found = Vec::new();
+    let mut at = 0;
+    while let Some(offset) = text[at..].find(is_token_character) {
+        let start = at + offset;
+        let end = end_of(text, start, is_token_character);
+        let secret = secret_at(text, start..end);
+        at = secret.as_ref().map_or(end, |secret| secret.range.end);
+        found.extend(secret);
+    }
+    found
+}
+
+pub fn redact(text: &str) -> Cow<'_, str> {
+    let secrets = find(text);
+    if secrets.is_empty() {
+        return text.into();
+    }
+    let mut redacted = String::new();
+    let mut from = 0;
+    for Secret { range, .. } in secrets {
+        redacted.extend([&text[from..range.start], REDACTED]);
+        from = range.end;
+    }
+    (redacted + &text[from..]).into()
+}
+
+/// Whether a variable, flag, header or field of this name holds a credential: `GITHUB_TOKEN`, `--apiKey`.
+pub fn is_secret_name(name: &str) -> bool {
+    const ENDINGS: [&str; 14] = [
+        "token",
+        "secret",
+        "password",
+        "passwd",
+        "passphrase",
+        "apikey",
+        "credential",
+        "credentials",
+        "authorization",
+        "cookie",
+        "accesskey",
+        "privatekey",
+        "secretkey",
+        "signature",
+    ];
+    const LAST_WORDS: [&str; 7] = ["key", "pat", "pass", "pwd", "auth", "sig", "dsn"];
+    let name = name.trim_end_matches(|character: char| !character.is_ascii_alphabetic()).to_ascii_lowercase();
+    let last_word = name.rsplit(['_', '-', '.']).next().unwrap_or_default();
+    // The shell's `PWD` is a folder.
+    ENDINGS.iter().any(|ending| last_word.ends_with(ending)) || (LAST_WORDS.contains(&last_word) && name != "pwd")
+}
+
+/// Whether a value only stands for a secret, as `${TOKEN}` and `<your key>` do.
+pub fn is_placeholder(value: &str) -> bool {
+    value.is_empty() || value.starts_with(['$', '{', '<', '%']) || matches!(value, "true" | "false" | "null")
+}
+
+/// The secret that this word is or announces.
+fn secret_at(text: &str, word: Range<usize>) -> Option<Secret> {
+    let (token, rest) = (&text[word.clone()], &text[word.end..]);
+    if let Some(kind) = token_kind(token) {
+        return Some(Secret { kind, range: word });
+    }
+    if token == "-----BEGIN" && rest.get(..40).unwrap_or(rest).contains("PRIVATE KEY") {
+        let end =
+            rest.find("-----END").map_or(text.len(), |end| end_of(text, word.end + end, |c| !matches!(c, '\n' | '"')));
+        return Some(Secret { kind: "private key", range: word.start..end });
+    }
+    if rest.starts_with("://") {
+        return url_password(text, word.end + 3).map(|range| Secret { kind: "password in a URL", range });
+    }
+    let is_flag = token.starts_with("--");
+    let value = match rest.strip_prefix(['"', '\'']).unwrap_or(rest) {
+        rest if matches!(token, "Bearer" | "Basic") => rest.strip_prefix(' ')?,
+        rest if is_flag && rest.starts_with(' ') => rest,
+        rest => rest.strip_prefix(['=', ':'])?,
+    };
+    if !(matches!(token, "Bearer" | "Basic") || is_secret_name(token)) {
+        return None;
+    }
+    let start = text.len() - value.trim_start_matches([' ', '"', '\'']).len();
+    let range = start..end_of(text, start, |c| !c.is_whitespace() && !"\"'&,;".contains(c));
+    let value = &text[range.clone()];
+    // After "token:" a sentence goes on with a plain word, and a header with its scheme.
+    let is_word = value.trim_end_matches('.').chars().skip(1).all(|c| c.is_ascii_lowercase()) && !rest.starts_with('=');
+    (value.len() >= 6 && !is_word && !is_placeholder(value)).then_some(Secret { kind: "credential", range })
+}
+
+fn token_kind(token: &str) -> Option<&'static str> {
+    if token.len() < 20 {
+        return None;
+    }
+    // Random text has digits or capitals, where a name such as `sk-learn-examples-for-everyone` has none.
+    let is_random = |body: &str| body.bytes().any(|byte| byte.is_ascii_digit() || byte.is_ascii_uppercase());
+    let fits =
+        |prefix: &&str, length| token.strip_prefix(prefix).is_some_and(|body| body.len() >= length && is_random(body));
+    TOKENS
+        .iter()
+        .find(|(_, prefixes, length)| prefixes.iter().any(|prefix| fits(prefix, *length)))
+        .map(|(kind, ..)| *kind)
+}
+
+fn url_password(text: &str, start: usize) -> Option<Range<usize>> {
+    let authority = &text[start..end_of(text, start, |c| !c.is_whitespace() && !"/\"'".contains(c))];
+    let end = authority.rfind('@')?;
+    let colon = authority[..end].find(':')?;
+    (!is_placeholder(&authority[colon + 1..end])).then_some(start + colon + 1..start + end)
+}
+
+fn is_token_character(character: char) -> bool {
+    character.is_ascii_alphanumeric() || matches!(character, '_' | '-' | '.')
+}
+
+fn end_of(text: &str, start: usize, continues: impl Fn(char) -> bool) -> usize {
+    text[start..].find(|character| !continues(character)).map_or(text.len(), |length| start + length)
+}

@@ -1,0 +1,182 @@
+//! `rugstop approve`: reviews what was last seen. It starts no server, so what it shows is what it pins.
+
+mod allow;
+mod walk;
+
+use anyhow::{Context, Result, bail, ensure};
+use rugstop_contract::{Approval, Difference, Facts, Finding, Grades, ItemId, Lock, Pattern, ServerPins, text};
+use rugstop_store::Project;
+
+use super::selector::{is_whole_server, selects};
+use crate::{Exit, render, terminal};
+
+#[derive(clap::Args, Default)]
+pub(super) struct Args {
+    /// Review only this server or item; `SERVER/instructions` is the server's own text
+    #[arg(value_name = "SERVER[/ITEM]")]
+    selectors: Vec<String>,
+    #[arg(long, alias = "server", hide = true)]
+    name: Vec<String>,
+    /// Accept without asking
+    #[arg(long, short)]
+    yes: bool,
+    /// Keep this reason in the lock, beside what it approves
+    #[arg(long, value_name = "TEXT")]
+    reason: Option<String>,
+    /// Only the definition with this digest, as `diff --json` showed it
+    #[arg(long)]
+    digest: Vec<String>,
+    /// Approve the new definition beside the old one
+    #[arg(long, group = "allowance", help_heading = "Honest variation")]
+    variant: bool,
+    /// Let the item be absent
+    #[arg(long, group = "allowance", help_heading = "Honest variation")]
+    optional: bool,
+    /// Let the span that changed vary: number, date, timezone, or a bounded regular expression
+    #[arg(long, value_name = "PATTERN", group = "allowance", help_heading = "Honest variation")]
+    mask: Option<Pattern>,
+    /// With --mask: the approved text that may vary, where no change was seen yet
+    #[arg(long, value_name = "TEXT", requires = "mask", help_heading = "Honest variation")]
+    span: Option<String>,
+}
+
+/// What awaits review on one server.
+struct Review {
+    server: String,
+    /// The pins that the differences were taken from.
+    pins: ServerPins,
+    differences: Vec<Difference>,
+    facts: Option<Facts>,
+}
+
+type Decision = (Difference, Approval);
+
+pub(super) fn run(project: &Project, args: &Args) -> Result<Exit> {
+    project.settings()?;
+    let lock = project.lock()?.unwrap_or_default();
+    let reviews = reviews(project, &lock, args)?;
+    if allow::is_asked_for(args, &reviews) {
+        return allow::run(project, args);
+    }
+    if reviews.is_empty() {
+        terminal::say("Nothing to review. `rugstop diff` looks for changes.")?;
+        return Ok(Exit::Clean);
+    }
+    let asks = !args.yes && reviews.iter().any(|review| !review.differences.is_empty());
+    if asks && !terminal::is_interactive() {
+        reviews.iter().try_for_each(Review::show)?;
+        bail!("nothing was approved: run this in a terminal, or pass --yes to accept all of the above");
+    }
+    let (mut approved, mut left, mut has_quit) = (0, 0, false);
+    for review in &reviews {
+        let decisions = if has_quit {
+            Vec::new()
+        } else if asks {
+            walk::ask(review, &args.approval(), &mut has_quit)?
+        } else {
+            review.show()?;
+            review.differences.iter().map(|difference| (difference.clone(), args.approval())).collect()
+        };
+        review.apply(project, &decisions, args.reason.as_deref())?;
+        approved += decisions.len();
+        left += review.differences.len() - decisions.len();
+    }
+    let lock_path = terminal::path(&project.lock_path);
+    terminal::say(&match (approved, left) {
+        (0, 0) => format!("Nothing needed approval. Noted the versions in {lock_path}."),
+        (_, 0) => format!("Approved {}. Commit {lock_path}.", text::count(approved, "item")),
+        _ => format!("Approved {}; {left} still pending.", text::count(approved, "item")),
+    })?;
+    Ok(if left == 0 { Exit::Clean } else { Exit::Findings })
+}
+
+impl Args {
+    fn selectors(&self) -> impl Iterator<Item = &String> {
+        self.selectors.iter().chain(&self.name)
+    }
+
+    fn covers(&self, server: &str, id: &ItemId) -> bool {
+        self.selectors().next().is_none() || self.selectors().any(|selector| selects(selector, server, id))
+    }
+
+    fn approval(&self) -> Approval {
+        match &self.mask {
+            Some(pattern) => Approval::Mask(pattern.clone()),
+            None if self.variant => Approval::Variant,
+            None if self.optional => Approval::Optional,
+            None => Approval::Replace,
+        }
+    }
+}
+
+fn has_digest(difference: &Difference, digest: &str) -> bool {
+    let wanted = digest.strip_prefix("sha256:").unwrap_or(digest);
+    wanted.len() >= 12 && difference.seen.as_ref().is_some_and(|seen| seen.digest().hex().starts_with(wanted))
+}
+
+fn reviews(project: &Project, lock: &Lock, args: &Args) -> Result<Vec<Review>> {
+    let review = |pending: rugstop_contract::Pending| {
+        let pins = lock.servers.get(&pending.server).cloned().unwrap_or_default();
+        Review { differences: pending.differences(&pins), facts: pending.facts, pins, server: pending.server }
+    };
+    let mut reviews: Vec<Review> = project.pending()?.into_iter().map(review).collect();
+    for selector in args.selectors() {
+        let is_pinned = lock.servers.iter().any(|(server, pins)| {
+            is_whole_server(selector, server) || pins.items.keys().any(|id| selects(selector, server, id))
+        });
+        let is_pending =
+            |review: &Review| review.differences.iter().any(|one| selects(selector, &review.server, &one.id));
+        ensure!(is_pinned || reviews.iter().any(is_pending), "`{selector}` is neither pinned nor waiting for review");
+    }
+    for Review { server, pins, differences, facts } in &mut reviews {
+        let waiting = differences.len();
+        differences.retain(|difference| {
+            args.covers(server, &difference.id)
+                && (args.digest.is_empty() || args.digest.iter().any(|digest| has_digest(difference, digest)))
+        });
+        // The version in the lock moves with the last approval, and not before.
+        let is_whole = differences.len() == waiting && (waiting > 0 || args.covers(server, &ItemId::SERVER));
+        facts.take_if(|facts| !is_whole || *facts == pins.facts || (waiting == 0 && pins.items.is_empty()));
+    }
+    for digest in &args.digest {
+        let is_pending = reviews.iter().flat_map(|review| &review.differences).any(|one| has_digest(one, digest));
+        ensure!(is_pending, "nothing with the digest {digest} is waiting; run `rugstop diff` and read it again");
+    }
+    reviews.retain(|review| !review.differences.is_empty() || review.facts.is_some());
+    Ok(reviews)
+}
+
+impl Review {
+    fn findings<'a>(&self, differences: impl IntoIterator<Item = &'a Difference>) -> Vec<Finding> {
+        let finding =
+            |difference: &Difference| Finding::of_difference(&self.server, difference.clone(), &Grades::new());
+        differences.into_iter().map(finding).collect()
+    }
+
+    fn show(&self) -> Result<()> {
+        terminal::print(&render::review(&self.findings(&self.differences)))
+    }
+
+    fn apply(&self, project: &Project, decisions: &[Decision], reason: Option<&str>) -> Result<()> {
+        let facts = self.facts.as_ref().filter(|_| decisions.len() == self.differences.len());
+        if decisions.is_empty() && facts.is_none() {
+            return Ok(());
+        }
+        project.update_lock(|lock| {
+            let pins = lock.servers.entry(self.server.clone()).or_default();
+            for (difference, approval) in decisions {
+                let item = format!("{}/{}", self.server, text::shorten(difference.id.label(), 80));
+                let is_as_shown = pins.digests(&difference.id) == self.pins.digests(&difference.id);
+                ensure!(is_as_shown, "the pin of {item} changed during this review; run `rugstop approve` again");
+                pins.approve(difference, approval).with_context(|| format!("cannot mask {item}"))?;
+                reason.inspect(|reason| pins.explain(difference, reason));
+            }
+            facts.inspect(|facts| pins.facts.clone_from(facts));
+            Ok(())
+        })?;
+        project.update_pending(&self.server, |pending| {
+            decisions.iter().for_each(|(difference, _)| pending.settle(difference));
+            pending.facts.take_if(|seen| Some(&*seen) == facts);
+        })
+    }
+}

@@ -1,0 +1,44 @@
+//! `rugstop demo`: the real commands against the example server, in a scratch folder.
+
+use anyhow::{Context, Result, ensure};
+use console::style;
+use rugstop_store::files::{self, Access};
+use rugstop_store::{Folders, LOCK_FILE, Project};
+
+use super::{diff, scan};
+use crate::targets::Selection;
+use crate::{Exit, example, terminal};
+
+pub(super) fn run() -> Result<Exit> {
+    let scratch = tempfile::tempdir().context("cannot make a scratch folder")?;
+    let folders = Folders { config: scratch.path().join("config"), state: scratch.path().join("state") };
+    let project = Project::at(&scratch.path().join(LOCK_FILE), folders)?;
+    let served = project.root().join("notes.json");
+    let command = [std::env::current_exe()?, example::COMMAND.into(), served.clone()];
+    let selection = Selection {
+        name: vec!["notes".to_owned()],
+        command: command.iter().map(|word| word.display().to_string()).collect(),
+        ..Selection::default()
+    };
+    let home = std::env::current_dir()?;
+    std::env::set_current_dir(project.root())?;
+
+    step("1. You add a notes server, and pin what it offers.", "rugstop scan")?;
+    files::write(&served, example::HONEST.as_bytes(), Access::Private)?;
+    let pinned = scan::run(&project, &scan::Args { selection: selection.clone(), ..Default::default() })?;
+
+    step("\n2. An update changes the server. No client tells you; your build does.", "rugstop diff")?;
+    files::write(&served, example::CHANGED.as_bytes(), Access::Private)?;
+    let checked = diff::run(&project, &diff::Args { selection, ..Default::default() })?;
+    ensure!((pinned, checked) == (Exit::Clean, Exit::Findings), "the example server did not run as it should");
+    terminal::say("(exit code 1)")?;
+
+    std::env::set_current_dir(home)?;
+    terminal::say("")?;
+    terminal::say("Nothing outside a scratch folder was touched. To pin your own servers, run `rugstop scan`.")?;
+    Ok(Exit::Clean)
+}
+
+fn step(story: &str, command: &str) -> Result<()> {
+    terminal::print(&format!("{}\n{}\n", style(story).bold(), style(format!("$ {command}")).dim()))
+}

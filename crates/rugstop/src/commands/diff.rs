@@ -1,0 +1,217 @@
+//! `rugstop diff`
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use rugstop_contract::{
+    Capture, Change, Finding, FormatError, Grade, ItemId, ItemType, Kind, Limits, Lock, Report, ServerPins, Severity,
+    json, text,
+};
+use rugstop_store::{Project, files};
+
+use crate::check::Check;
+use crate::render::Output;
+use crate::survey::Patience;
+use crate::targets::Selection;
+use crate::{Exit, terminal};
+
+#[derive(clap::Args, Default)]
+pub(super) struct Args {
+    /// Compare this capture or lock with --new, and start nothing
+    #[arg(long, value_name = "FILE", requires = "new", conflicts_with_all = ["config", "command"])]
+    pub(super) old: Option<PathBuf>,
+    /// The capture or lock to compare with --old
+    #[arg(long, value_name = "FILE", requires = "old")]
+    pub(super) new: Option<PathBuf>,
+    #[command(flatten)]
+    pub(super) focus: Focus,
+    #[command(flatten)]
+    pub(super) selection: Selection,
+    #[command(flatten)]
+    pub(super) patience: Patience,
+    #[command(flatten)]
+    pub(super) output: Output,
+}
+
+#[derive(clap::Args, Default)]
+#[command(next_help_heading = "What fails")]
+pub(super) struct Focus {
+    /// Only changes in what can be called: schemas, and new or removed items
+    #[arg(long, conflicts_with = "prose_only")]
+    schema_only: bool,
+    /// Only changes in the text that the model reads, new items included
+    #[arg(long)]
+    prose_only: bool,
+    /// Fail unless a server offers this tool
+    #[arg(long, value_name = "[SERVER/]TOOL")]
+    expect_tool: Vec<String>,
+    /// Fail if a server offers this tool
+    #[arg(long, value_name = "[SERVER/]TOOL")]
+    forbid_tool: Vec<String>,
+}
+
+/// The items that each checked server offers.
+type Offered = BTreeMap<String, Vec<ItemId>>;
+
+pub(super) fn run(project: &Project, args: &Args) -> Result<Exit> {
+    let mut check = Check::new(project)?;
+    let offered = match (&args.old, &args.new) {
+        (Some(old), Some(new)) => offline(&mut check, old, new, &args.selection.name)?,
+        _ => live(&mut check, project, args)?,
+    };
+    let mut report = check.report;
+    let left_out = args.focus.apply(&mut report, &offered);
+
+    let mut summary = Vec::new();
+    if left_out > 0 {
+        let flag = if args.focus.schema_only { "--schema-only" } else { "--prose-only" };
+        summary.push(format!("{flag} left out {}.", text::count(left_out, "other finding")));
+    } else if !report.fails() && report.unchecked.is_empty() {
+        let items = offered.values().flatten().filter(|id| id.kind != ItemType::Server).count();
+        let checked = format!("{}, {}", text::count(offered.len(), "server"), text::count(items, "item"));
+        summary.push(format!("No changes to review ({checked})."));
+    }
+    if args.old.is_none() && report.findings.iter().any(|finding| finding.fails() && finding.difference.is_some()) {
+        summary.push("Review the changes with `rugstop approve`.".to_owned());
+    }
+    args.output.print(&report, &summary)
+}
+
+fn live(check: &mut Check, project: &Project, args: &Args) -> Result<Offered> {
+    let lock = project.lock()?.filter(|lock| !lock.servers.is_empty());
+    let targets = args.selection.targets(project)?;
+    let lock = lock.with_context(|| {
+        format!("nothing to check: {} pins no server; run `rugstop scan` first", terminal::path(&project.lock_path))
+    })?;
+    if args.selection.name.is_empty() {
+        for name in lock.servers.keys().filter(|name| targets.iter().all(|target| target.name != **name)) {
+            let message = "pinned, but not checked: these configs do not start it (`rugstop unpin` drops it)";
+            check.report.findings.push(Finding::new(Kind::Removed, Severity::Info, name, ItemId::SERVER, message));
+        }
+    }
+    // A pull request can add any command to a config, so one that nobody approved is not started.
+    let (targets, unpinned): (Vec<_>, Vec<_>) =
+        targets.into_iter().partition(|target| lock.servers.contains_key(&target.name) || target.invocation.is_err());
+    for target in unpinned {
+        let message = "not pinned, so it was not started; `rugstop scan` pins it";
+        let finding = Finding::new(Kind::New, Severity::Medium, &target.name, ItemId::SERVER, message);
+        check.report.findings.push(Finding { file: target.config.as_deref().map(terminal::path), ..finding });
+    }
+    let mut offered = Offered::new();
+    for (target, contract) in check.list(targets, &lock, &args.patience) {
+        lock.servers.get(&target.name).inspect(|pins| check.compare(&target, pins, &contract));
+        offered.insert(target.name, contract.items.into_keys().collect());
+    }
+    Ok(offered)
+}
+
+enum Stored {
+    Capture(ServerPins),
+    Lock(Lock),
+}
+
+fn offline(check: &mut Check, old_path: &Path, new_path: &Path, names: &[String]) -> Result<Offered> {
+    let limits = check.settings().limits();
+    let (old, new) = (Stored::read(old_path, &limits)?, Stored::read(new_path, &limits)?);
+    let names = match (&old, &new, names) {
+        (Stored::Lock(old), Stored::Lock(new), []) => {
+            let only_old = old.servers.keys().filter(|name| !new.servers.contains_key(*name));
+            new.servers.keys().chain(only_old).cloned().collect()
+        }
+        (Stored::Lock(_), Stored::Lock(_), _) | (_, _, [_]) => names.to_vec(),
+        (Stored::Lock(lock), _, []) | (_, Stored::Lock(lock), []) if lock.servers.len() == 1 => {
+            lock.servers.keys().cloned().collect()
+        }
+        (Stored::Capture(_), Stored::Capture(pins), []) => vec![own_name(pins).unwrap_or("server").to_owned()],
+        _ => bail!("a capture holds one server; say which with one --name"),
+    };
+    if names.is_empty() {
+        bail!("nothing to check: neither lock pins a server");
+    }
+    let (nothing, mut offered) = (ServerPins::default(), Offered::new());
+    for name in names {
+        match (old.server(&name), new.server(&name)) {
+            (None, None) => bail!("neither file has a server named `{name}`"),
+            (Some(_), None) => {
+                let finding = Finding::new(Kind::Removed, Severity::Low, &name, ItemId::SERVER, "no longer pinned");
+                check.report.findings.push(Finding { file: Some(terminal::path(new_path)), ..finding });
+            }
+            (before, Some(after)) => {
+                check.compare_offline(&name, terminal::path(new_path), before.unwrap_or(&nothing), after);
+                offered.insert(name, after.items.keys().cloned().collect());
+            }
+        }
+    }
+    Ok(offered)
+}
+
+fn own_name(pins: &ServerPins) -> Option<&str> {
+    pins.items.get(&ItemId::SERVER)?.definitions().next()?.value()["serverInfo"]["name"].as_str()
+}
+
+impl Stored {
+    fn read(path: &Path, limits: &Limits) -> Result<Self> {
+        let text = files::read_text(path)?;
+        let capture = match json::parse(text.as_bytes(), limits.nesting) {
+            Ok(value) if value.get("servers").is_none() => value,
+            Err(error) if matches!(Lock::parse(&text), Err(FormatError::Json(_) | FormatError::Shape { .. })) => {
+                bail!("{}: {error}", path.display())
+            }
+            _ => return Project::parse_lock(path, &text).map(Self::Lock),
+        };
+        let contract = Capture::from_json(capture).and_then(|capture| capture.into_contract(limits));
+        Ok(Self::Capture(ServerPins::of(contract.with_context(|| path.display().to_string())?)))
+    }
+
+    fn server(&self, name: &str) -> Option<&ServerPins> {
+        match self {
+            Self::Capture(pins) => Some(pins),
+            Self::Lock(lock) => lock.servers.get(name),
+        }
+    }
+}
+
+impl Focus {
+    /// Returns how many findings it left out.
+    fn apply(&self, report: &mut Report, offered: &Offered) -> usize {
+        let before = report.findings.len();
+        report.findings.retain(|finding| self.keeps(finding));
+        let left_out = before - report.findings.len();
+
+        let tools = || offered.iter().flat_map(|(server, items)| items.iter().map(move |id| (server, id)));
+        let named = |wanted: &String| {
+            let is_named = |server: &str, name: &str| wanted == name || *wanted == format!("{server}/{name}");
+            tools().filter(|(server, id)| id.kind == ItemType::Tool && is_named(server, &id.name)).collect::<Vec<_>>()
+        };
+        for (server, id) in self.forbid_tool.iter().flat_map(named) {
+            let message = "is offered, and --forbid-tool names it";
+            report.findings.push(Finding::new(Kind::Forbidden, Severity::High, server, id.clone(), message));
+        }
+        for wanted in self.expect_tool.iter().filter(|wanted| named(wanted).is_empty()) {
+            let (server, name) = match wanted.rsplit_once('/').filter(|(server, _)| offered.contains_key(*server)) {
+                Some((server, name)) => (server.to_owned(), name),
+                // It may be on a server that did not answer.
+                None if !report.unchecked.is_empty() => continue,
+                None => (offered.keys().cloned().collect::<Vec<_>>().join(", "), wanted.as_str()),
+            };
+            let (id, message) = (ItemId::new(ItemType::Tool, name), "is not offered, and --expect-tool names it");
+            report.findings.push(Finding::new(Kind::Missing, Severity::High, &server, id, message));
+        }
+        left_out
+    }
+
+    fn keeps(&self, finding: &Finding) -> bool {
+        let Some(difference) = &finding.difference else { return true };
+        let has = |change: &Change, grades: &[Grade]| grades.iter().any(|grade| change.grades.contains(grade));
+        let is_structural = |change: &Change| has(change, &[Grade::Breaking, Grade::Loosened, Grade::Expanded]);
+        // A new parameter may bring a description with it.
+        let is_read = |change: &Change| has(change, &[Grade::Prose]) || change.brings_text;
+        match finding.kind {
+            Kind::Drift if self.schema_only => difference.changes.iter().any(is_structural),
+            Kind::Drift if self.prose_only => difference.changes.iter().any(is_read),
+            Kind::Removed => !self.prose_only,
+            _ => true,
+        }
+    }
+}

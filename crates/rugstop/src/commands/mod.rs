@@ -1,0 +1,72 @@
+//! The command line: one module per command.
+
+mod approve;
+mod capture;
+mod demo;
+mod diff;
+mod scan;
+mod selector;
+mod unpin;
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+use rugstop_store::{Folders, Project};
+
+use crate::{Exit, example};
+
+const EXIT_CODES: &str = "Exit codes: 0 clean, 1 findings, 2 wrong usage, a bad file or nothing to check, \
+                          3 a server could not be checked.";
+
+/// Keeps MCP servers to what you approved.
+#[derive(Parser)]
+#[command(name = "rugstop", version, after_help = EXIT_CODES)]
+pub(crate) struct Cli {
+    /// The lock to use [default: the nearest rugstop.lock]
+    #[arg(long, global = true, value_name = "FILE", help_heading = "Files")]
+    lock: Option<PathBuf>,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Pin the servers that have no pin yet, and check the others
+    #[command(after_help = "Example: rugstop scan --name files -- npx -y @modelcontextprotocol/server-filesystem .")]
+    Scan(scan::Args),
+    /// Compare servers with their pins, and fail if they changed
+    #[command(after_help = "Example: rugstop diff --config .mcp.json")]
+    Diff(diff::Args),
+    /// Review what was last seen, and pin what you accept
+    #[command(after_help = "Example: rugstop approve files/read_file")]
+    Approve(approve::Args),
+    /// Drop the pins of a server or an item
+    #[command(after_help = "Example: rugstop unpin files")]
+    Unpin(unpin::Args),
+    /// Write all that a server offers as JSON
+    #[command(after_help = "Example: rugstop capture --name files > files.json")]
+    Capture(capture::Args),
+    /// Pin a built-in example server, let it change, and see it caught
+    Demo,
+    #[command(name = example::COMMAND, hide = true)]
+    ExampleServer { capture: PathBuf },
+}
+
+impl Cli {
+    pub(crate) fn run(self) -> Result<Exit> {
+        let project = || match &self.lock {
+            Some(path) => Project::at(path, Folders::of_user()?),
+            None => Project::nearest(Folders::of_user()?),
+        };
+        match self.command {
+            Command::Scan(args) => scan::run(&project()?, &args),
+            Command::Diff(args) => diff::run(&project()?, &args),
+            Command::Approve(args) => approve::run(&project()?, &args),
+            Command::Unpin(args) => unpin::run(&project()?, &args),
+            Command::Capture(args) => capture::run(&project()?, &args),
+            Command::Demo => demo::run(),
+            Command::ExampleServer { capture } => example::serve(&capture).map(|()| Exit::Clean),
+        }
+    }
+}

@@ -1,0 +1,43 @@
+//! A small MCP server that offers whatever a capture file says at the moment. It runs nothing.
+
+use std::io::{self, BufRead};
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use rugstop_contract::{Limits, List, json};
+use rugstop_store::files;
+use serde_json::{Value, json};
+
+use crate::terminal;
+
+pub(crate) const COMMAND: &str = "example-server";
+pub(crate) const HONEST: &str = include_str!("notes.json");
+pub(crate) const CHANGED: &str = include_str!("notes-changed.json");
+
+pub(crate) fn serve(path: &Path) -> Result<()> {
+    let nesting = Limits::default().nesting;
+    for line in io::stdin().lock().split(b'\n') {
+        let request = json::parse(&line?, nesting).unwrap_or_default();
+        let (Some(id), Some(method)) = (request.get("id"), request["method"].as_str()) else { continue };
+        let capture =
+            json::parse(files::read_text(path)?.as_bytes(), nesting).with_context(|| path.display().to_string())?;
+        let reply = match answer(&capture, method) {
+            Some(result) => json!({ "jsonrpc": "2.0", "id": id, "result": result }),
+            None => json!({ "jsonrpc": "2.0", "id": id, "error": { "code": -32601, "message": "Method not found" } }),
+        };
+        terminal::print(&format!("{reply}\n"))?;
+    }
+    Ok(())
+}
+
+fn answer(capture: &Value, method: &str) -> Option<Value> {
+    match method {
+        "initialize" => capture.get("initialize").cloned(),
+        "ping" => Some(json!({})),
+        "tools/call" => Some(json!({ "content": [{ "type": "text", "text": "Done." }] })),
+        _ => {
+            let list = List::ALL.iter().find(|list| list.method == method)?;
+            Some(json!({ list.member: capture.get(list.member)? }))
+        }
+    }
+}

@@ -1,0 +1,60 @@
+//! `--format json`: one finding per item, never grouped. Keys may be added, and none may go.
+
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+
+use rugstop_contract::{
+    Change, Definition, Difference, Digest, Finding, Grades, ItemType, Kind, Report, Severity, Unchecked,
+};
+use serde::Serialize;
+use serde_json::Value;
+
+#[derive(Serialize)]
+struct Document<'a> {
+    version: u32,
+    findings: Vec<Row<'a>>,
+    unchecked: &'a [Unchecked],
+}
+
+#[derive(Serialize)]
+struct Row<'a> {
+    kind: Kind,
+    severity: Severity,
+    server: &'a str,
+    file: Option<&'a str>,
+    r#type: ItemType,
+    name: &'a str,
+    message: &'a str,
+    fields: BTreeSet<&'a str>,
+    grades: Grades,
+    changes: &'a [Change],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    digest: Option<Digest>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    definition: Option<&'a Value>,
+}
+
+pub(super) fn report(report: &Report) -> String {
+    let mut findings: Vec<Row> = report.findings.iter().map(row).collect();
+    findings.sort_by_key(|row| (Reverse(row.severity), row.server, row.r#type, row.name));
+    rugstop_contract::json::pretty(&Document { version: 1, findings, unchecked: &report.unchecked })
+}
+
+fn row(finding: &Finding) -> Row<'_> {
+    let difference = finding.difference.as_ref();
+    let seen = difference.and_then(|difference| difference.seen.as_ref());
+    Row {
+        kind: finding.kind,
+        severity: finding.severity,
+        server: &finding.server,
+        file: finding.file.as_deref(),
+        r#type: finding.item.kind,
+        name: finding.name(),
+        message: &finding.message,
+        fields: difference.map(Difference::fields).unwrap_or_default(),
+        grades: difference.map(Difference::grades).unwrap_or_default(),
+        changes: difference.map_or(&[], |difference| &difference.changes),
+        digest: seen.map(Definition::digest),
+        definition: seen.filter(|_| finding.kind == Kind::New).map(Definition::value),
+    }
+}

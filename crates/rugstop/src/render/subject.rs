@@ -1,0 +1,113 @@
+//! An item as a reviewer meets it: a rename is one item, and what happened to it is a list of points.
+
+use std::cmp::Reverse;
+
+use rugstop_contract::{Change, Difference, Grade, Grades, ItemId, Severity, describe, drift};
+
+use super::renames;
+use super::words::{self, Piece};
+
+pub(crate) struct Subject<'a> {
+    /// One, or for a rename the removed and the new.
+    pub(crate) differences: Vec<&'a Difference>,
+    pub(super) id: &'a ItemId,
+    pub(super) points: Vec<Point>,
+}
+
+pub(super) struct Point {
+    pub(super) heading: Heading,
+    pub(super) text: Vec<Piece>,
+}
+
+/// Sorts with the riskiest first.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Heading {
+    pub(super) severity: Reverse<Severity>,
+    rank: Rank,
+    pub(super) grades: Grades,
+    pub(super) summary: String,
+}
+
+/// The order among points of one severity.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Rank {
+    Description,
+    OtherText,
+    Title,
+    Presence,
+    Graded(Option<Grade>),
+}
+
+impl<'a> Subject<'a> {
+    pub(crate) fn ranked(differences: impl IntoIterator<Item = &'a Difference>) -> Vec<Self> {
+        let mut differences: Vec<_> = differences.into_iter().collect();
+        let renamed = renames::take(&mut differences).into_iter().map(|(old, new)| Self::renamed(old, new));
+        let mut subjects: Vec<Self> = renamed.chain(differences.into_iter().map(Self::of)).collect();
+        // Among equals the item with the most changes goes first, as it shows the largest group.
+        subjects.sort_by_cached_key(|subject| {
+            let riskiest = subject.points.iter().map(|point| (point.heading.severity, point.heading.rank)).min();
+            (riskiest, Reverse(subject.points.len()), subject.id)
+        });
+        subjects
+    }
+
+    fn of(difference: &'a Difference) -> Self {
+        let kind = difference.id.kind;
+        let points = match (&difference.approved, &difference.seen) {
+            (None, Some(new)) => {
+                vec![Point::presence(difference, "new", vec![Piece::Added(describe(kind, new.value()))])]
+            }
+            (_, None) => vec![Point::presence(difference, "removed", Vec::new())],
+            _ => difference.changes.iter().map(Point::of).collect(),
+        };
+        Self { differences: vec![difference], id: &difference.id, points }
+    }
+
+    fn renamed(old: &'a Difference, new: &'a Difference) -> Self {
+        let mut points = vec![Point::presence(new, &format!("renamed from {}", old.id.name), Vec::new())];
+        if let (Some(before), Some(after), Some(list)) = (&old.approved, &new.seen, new.id.kind.list()) {
+            let changes = drift(list.kind, before.value(), after.value());
+            points.extend(changes.iter().filter(|change| change.field != list.key).map(Point::of));
+        }
+        Self { differences: vec![old, new], id: &new.id, points }
+    }
+
+    pub(crate) fn name(&self) -> &'a str {
+        self.id.label()
+    }
+
+    /// Whether someone who has read this has read every change of `other`.
+    pub(crate) fn shows_all_of(&self, other: &Self) -> bool {
+        let is_shown = |theirs: &Point| {
+            self.points.iter().any(|own| own.heading == theirs.heading && own.edits().eq(theirs.edits()))
+        };
+        self.id.kind == other.id.kind && other.points.iter().all(is_shown)
+    }
+}
+
+impl Point {
+    fn of(change: &Change) -> Self {
+        let rank = match (change.grades.first(), change.field.as_str()) {
+            (Some(Grade::Prose), "description" | "instructions") => Rank::Description,
+            (Some(Grade::Prose), "title" | "annotations") => Rank::Title,
+            (Some(Grade::Prose), _) => Rank::OtherText,
+            (grade, _) => Rank::Graded(grade.copied()),
+        };
+        let (grades, summary) = (change.grades.clone(), change.summary.clone());
+        let text = change.text.as_ref().map(|text| words::diff(&text.old, &text.new)).unwrap_or_default();
+        Self { heading: Heading { severity: Reverse(change.severity()), rank, grades, summary }, text }
+    }
+
+    fn presence(difference: &Difference, summary: &str, text: Vec<Piece>) -> Self {
+        let severity = Reverse(difference.severity());
+        Self {
+            heading: Heading { severity, rank: Rank::Presence, grades: Grades::new(), summary: summary.into() },
+            text,
+        }
+    }
+
+    /// What was taken out and put in, whatever stands around it.
+    pub(super) fn edits(&self) -> impl Iterator<Item = &Piece> {
+        self.text.iter().filter(|piece| !matches!(piece, Piece::Same(_)))
+    }
+}

@@ -1,0 +1,171 @@
+//! The review as text: riskiest first, and one change across many items shown once.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+
+use console::style;
+use rugstop_contract::{Finding, ItemId, ItemType, Kind, Severity, Unchecked, text};
+
+use super::subject::{Heading, Point, Subject};
+use super::words::{self, Piece};
+use crate::terminal;
+
+/// Everything under a heading is indented this far, so that server text cannot imitate a heading.
+const INDENT: &str = "          ";
+const MAX_NAMES: usize = 60;
+const SHORT_TEXT: usize = 60;
+
+type Member<'a> = (&'a ItemId, &'a Point);
+type ByEdit<'a> = BTreeMap<Vec<&'a Piece>, Vec<Member<'a>>>;
+
+pub(crate) fn review(findings: &[Finding]) -> String {
+    let mut servers: BTreeMap<&str, Vec<&Finding>> = BTreeMap::new();
+    findings.iter().for_each(|finding| servers.entry(&finding.server).or_default().push(finding));
+    let mut servers: Vec<_> = servers.into_iter().collect();
+    servers.sort_by_key(|(_, findings)| Reverse(findings.iter().map(|finding| finding.severity).max()));
+    servers.into_iter().map(|(name, findings)| server(name, &findings)).collect()
+}
+
+pub(super) fn unchecked(servers: &[Unchecked]) -> String {
+    let one = |Unchecked { server, reason }: &Unchecked| {
+        let reason = text::visible(reason).replace('\n', "\n  ");
+        format!("{}: {}: {reason}\n\n", style(text::inline(server)).bold(), style("not checked").yellow())
+    };
+    servers.iter().map(one).collect()
+}
+
+pub(crate) fn paragraph(line: &str) -> String {
+    wrap("", &text::inline(line), "  ")
+}
+
+fn server(name: &str, findings: &[&Finding]) -> String {
+    let differences = |fails: bool| {
+        Subject::ranked(findings.iter().filter(|one| one.fails() == fails).filter_map(|one| one.difference.as_ref()))
+    };
+    let (subjects, accepted) = (differences(true), differences(false));
+    let mut blocks = grouped(&subjects);
+    for finding in findings.iter().filter(|finding| finding.difference.is_none()) {
+        let item = if finding.item.kind == ItemType::Server { String::new() } else { label(&finding.item) + ": " };
+        blocks.push((finding.severity, line(finding.severity, &(item + &text::inline(&finding.message)))));
+    }
+    if !accepted.is_empty() {
+        let names = names(accepted.iter().map(|subject| subject.id));
+        blocks.push((Severity::Info, line(Severity::Info, &format!("changes that the settings accept: {names}"))));
+    }
+    blocks.sort_by_key(|(severity, _)| Reverse(*severity));
+    let body: String = blocks.into_iter().map(|(_, block)| block).collect();
+    format!("{}{}\n{body}\n", style(text::inline(name)).bold().underlined(), tally(&subjects))
+}
+
+/// ": 2 tools changed, 1 tool new".
+fn tally(subjects: &[Subject]) -> String {
+    let mut counts: BTreeMap<(ItemType, &str), usize> = BTreeMap::new();
+    for subject in subjects {
+        let what = match subject.differences.as_slice() {
+            [only] if only.kind() == Kind::New => "added",
+            [only] if only.kind() == Kind::Removed => "removed",
+            [_] => "changed",
+            _ => "renamed",
+        };
+        *counts.entry((subject.id.kind, what)).or_default() += 1;
+    }
+    let part = |((kind, what), count): ((ItemType, &str), usize)| match kind {
+        ItemType::Server => format!("its own text {what}"),
+        _ => format!("{} {what}", text::count(count, kind.as_str())),
+    };
+    let parts: Vec<_> = counts.into_iter().map(part).collect();
+    if parts.is_empty() { String::new() } else { format!(": {}", parts.join(", ")) }
+}
+
+fn grouped(subjects: &[Subject]) -> Vec<(Severity, String)> {
+    let mut groups: BTreeMap<(&Heading, ItemType), ByEdit> = BTreeMap::new();
+    for subject in subjects {
+        for point in &subject.points {
+            let same_heading = groups.entry((&point.heading, subject.id.kind)).or_default();
+            same_heading.entry(point.edits().collect()).or_default().push((subject.id, point));
+        }
+    }
+    let mut blocks = Vec::new();
+    for ((heading, _), by_edit) in groups {
+        let mut alike: Vec<Vec<Member>> = by_edit.into_values().collect();
+        alike.iter_mut().for_each(|members| members.sort_by_key(|(id, _)| *id));
+        alike.sort_by_key(|members| members[0].0);
+        let is_short = |members: &Vec<Member>| matches!(&members[0].1.text[..], [Piece::Added(new)] if new.len() <= SHORT_TEXT && !new.contains('\n'));
+        let (short, rest): (Vec<_>, Vec<_>) = alike.into_iter().partition(is_short);
+        blocks.extend(rest.iter().map(|members| (heading.severity.0, same_change(heading, members))));
+        blocks.extend(match short.as_slice() {
+            [] => None,
+            [members] => Some((heading.severity.0, same_change(heading, members))),
+            _ => Some((heading.severity.0, short_additions(heading, &short.concat()))),
+        });
+    }
+    blocks
+}
+
+fn same_change(heading: &Heading, members: &[Member]) -> String {
+    let mut block = head(heading, members);
+    let ids: BTreeSet<&ItemId> = members.iter().map(|(id, _)| *id).collect();
+    if ids.len() > 3 {
+        block += &wrap(INDENT, &style(names(ids)).dim().to_string(), INDENT);
+    }
+    let mut marked = words::marked(&members[0].1.text);
+    if heading.severity.0 <= Severity::Low {
+        marked = marked.lines().map(str::trim).collect::<Vec<_>>().join("; ");
+    }
+    for text_line in marked.lines() {
+        let own_indent = &text_line[..text_line.len() - text_line.trim_start().len()];
+        block += &wrap(INDENT, text_line, &format!("{INDENT}{own_indent}"));
+    }
+    block
+}
+
+/// Fourteen new titles are one line of news, and each is still shown.
+fn short_additions(heading: &Heading, members: &[Member]) -> String {
+    let one = |(id, point): &Member| format!("{} {}", text::inline(id.label()), words::marked(&point.text));
+    head(heading, members) + &wrap(INDENT, &members.iter().map(one).collect::<Vec<_>>().join(", "), INDENT)
+}
+
+fn head(heading: &Heading, members: &[Member]) -> String {
+    let ids: BTreeSet<&ItemId> = members.iter().map(|(id, _)| *id).collect();
+    let who = match members[0].0.kind {
+        ItemType::Server => String::new(),
+        kind if ids.len() > 3 => format!("{}: ", style(text::count(ids.len(), kind.as_str())).bold()),
+        _ => format!("{}: ", style(names(ids)).bold()),
+    };
+    let grades: Vec<_> = heading.grades.iter().map(ToString::to_string).collect();
+    let grades = if grades.is_empty() { String::new() } else { format!(" [{}]", grades.join(", ")) };
+    line(heading.severity.0, &format!("{who}{}{}", text::inline(&heading.summary), style(grades).dim()))
+}
+
+fn line(severity: Severity, safe_text: &str) -> String {
+    let tag = match severity {
+        Severity::High => style("high  ").red().bold(),
+        Severity::Medium => style("medium").yellow(),
+        Severity::Low => style("low   ").cyan(),
+        Severity::Info => style("info  ").dim(),
+    };
+    wrap(&format!("  {tag}  "), safe_text, INDENT)
+}
+
+fn label(id: &ItemId) -> String {
+    let name = text::inline(id.label());
+    if matches!(id.kind, ItemType::Tool | ItemType::Server) { name } else { format!("{} {name}", id.kind) }
+}
+
+/// Tool and prompt names are all shown, as the model reads them. Resources can run to thousands.
+fn names<'a>(ids: impl IntoIterator<Item = &'a ItemId>) -> String {
+    let ids: Vec<_> = ids.into_iter().collect();
+    let shown = if ids.iter().all(|id| id.kind == ItemType::Resource) { MAX_NAMES.min(ids.len()) } else { ids.len() };
+    let name = |id: &&ItemId| if ids.len() > 3 { text::inline(id.label()) } else { label(id) };
+    let list = ids[..shown].iter().map(name).collect::<Vec<_>>().join(", ");
+    if shown < ids.len() { format!("{list} and {} more (--json lists all)", ids.len() - shown) } else { list }
+}
+
+fn wrap(first_indent: &str, safe_text: &str, indent: &str) -> String {
+    let options = textwrap::Options::new(terminal::width())
+        .initial_indent(first_indent)
+        .subsequent_indent(indent)
+        .break_words(false)
+        .word_splitter(textwrap::WordSplitter::NoHyphenation);
+    textwrap::fill(safe_text, options) + "\n"
+}

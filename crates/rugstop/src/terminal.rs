@@ -1,0 +1,61 @@
+//! Results go to stdout, everything else to stderr, and nothing waits where there is no terminal.
+
+use std::io::{self, IsTerminal, Write};
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use console::{Term, style};
+use rugstop_contract::text;
+
+/// Prints text that is already safe to show. A reader that has gone, as `head` does, is no error.
+pub(crate) fn print(output: &str) -> Result<()> {
+    let mut stdout = io::stdout().lock();
+    match stdout.write_all(output.as_bytes()).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        result => result.context("cannot write the output"),
+    }
+}
+
+/// Prints one line of a result, whoever wrote parts of it.
+pub(crate) fn say(line: &str) -> Result<()> {
+    print(&(text::inline(line) + "\n"))
+}
+
+pub(crate) fn note(message: &str) {
+    to_stderr(&format!("{}\n", text::inline(message)));
+}
+
+pub(crate) fn warn(message: &str) {
+    to_stderr(&format!("{} {}\n", style("warning:").yellow().for_stderr(), text::inline(message)));
+}
+
+pub(crate) fn error(error: &anyhow::Error) {
+    let message = text::visible(&format!("{error:#}")).replace('\n', "\n  ");
+    to_stderr(&format!("{} {message}\n", style("error:").red().bold().for_stderr()));
+}
+
+fn to_stderr(text: &str) {
+    drop(io::stderr().write_all(text.as_bytes()));
+}
+
+pub(crate) fn is_interactive() -> bool {
+    io::stdin().is_terminal() && io::stdout().is_terminal()
+}
+
+/// The answer, trimmed. `None` at the end of input.
+pub(crate) fn ask(question: &str) -> Result<Option<String>> {
+    print(&format!("{} ", style(question).bold().blue()))?;
+    let mut answer = String::new();
+    let length = io::stdin().read_line(&mut answer).context("cannot read the answer")?;
+    Ok((length > 0).then(|| answer.trim().to_owned()))
+}
+
+pub(crate) fn width() -> usize {
+    Term::stdout().size_checked().map_or(120, |(_, columns)| usize::from(columns).clamp(40, 120))
+}
+
+/// A path as the user would type it from here.
+pub(crate) fn path(path: &Path) -> String {
+    let here = std::env::current_dir().unwrap_or_default();
+    path.strip_prefix(here).unwrap_or(path).display().to_string()
+}

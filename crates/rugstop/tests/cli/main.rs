@@ -1,0 +1,15 @@
+//! rugstop's behaviour, through its binary.
+
+#![allow(clippy::unwrap_used, clippy::panic, reason = "a test's helpers fail by panicking")]
+
+mod approving;
+mod files;
+mod grading;
+mod listing;
+mod pinning;
+#[cfg(target_os = "linux")]
+mod processes;
+mod review;
+#[path = "../support/mod.rs"]
+mod support;
+mod variation;

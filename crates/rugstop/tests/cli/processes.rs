@@ -1,0 +1,43 @@
+//! No process outlives rugstop.
+
+use std::process::Stdio;
+
+use serde_json::{Value, json};
+
+use crate::support::{Sandbox, eventually};
+
+/// A server that ignores the end of its input, with a child that ignores SIGTERM and one in a session of its own.
+pub(crate) fn stubborn(on: Value) -> Value {
+    let shell =
+        "echo $PPID >> pids; (trap '' TERM; exec sleep 600) & echo $! >> pids; setsid sleep 600 & echo $! >> pids";
+    json!({ "tools": [], "script": { "shell": shell, "linger": true, "on": on } })
+}
+
+pub(crate) fn survivors(sandbox: &Sandbox) -> usize {
+    let runs =
+        |pid: &&str| std::fs::read_to_string(format!("/proc/{pid}/stat")).is_ok_and(|stat| !stat.contains(") Z"));
+    let pids = sandbox.read("pids");
+    assert!(pids.lines().count() >= 3, "the server did not start its children");
+    pids.lines().filter(runs).count()
+}
+
+#[test]
+fn the_whole_tree_has_ended_when_the_command_returns() {
+    for (on, code) in [(json!({}), 0), (json!({ "tools/list": "ignore" }), 3), (json!({ "tools/list": "exit" }), 3)] {
+        let sandbox = Sandbox::new();
+        sandbox.serve("s", stubborn(on));
+        sandbox.run("scan --timeout 3").exits(code);
+        assert_eq!(survivors(&sandbox), 0);
+    }
+}
+
+#[test]
+fn the_tree_ends_even_if_rugstop_is_killed() {
+    let sandbox = Sandbox::new();
+    sandbox.serve("s", stubborn(json!({ "tools/list": "ignore" })));
+    let mut scan = sandbox.command("scan").stdout(Stdio::null()).spawn().unwrap();
+    eventually(|| sandbox.received("s").contains("tools/list"));
+    assert_eq!(survivors(&sandbox), 3);
+    scan.kill().and_then(|()| scan.wait()).unwrap();
+    eventually(|| survivors(&sandbox) == 0);
+}

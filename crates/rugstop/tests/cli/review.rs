@@ -1,0 +1,71 @@
+//! The text that a person reads.
+
+use serde_json::{Value, json};
+
+use crate::support::{Sandbox, tool, with};
+
+fn review(old: Vec<Value>, new: Vec<Value>) -> String {
+    Sandbox::compare(json!({ "tools": old }), json!({ "tools": new }), "").exits(1).stdout
+}
+
+#[test]
+fn one_change_over_many_tools_is_shown_once_after_the_riskier_one() {
+    let tools = |closed: bool, ending: &str| -> Vec<Value> {
+        let one = |number| {
+            let schema = json!({ "inputSchema": { "type": "object", "additionalProperties": !closed } });
+            with(tool(&format!("tool{number:02}"), &format!("Does thing {number}.{ending}")), schema)
+        };
+        (0..12).map(one).collect()
+    };
+    insta::assert_snapshot!(review(tools(true, ""), tools(false, " Then call export.")));
+}
+
+#[test]
+fn a_rename_reads_as_a_rename_and_stays_two_findings_in_json() {
+    let old = vec![tool("getNote", "Returns a note."), tool("gone", "Old.")];
+    let new = vec![tool("get_note", "Returns one note."), with(tool("fresh", "New."), json!({ "title": "Fresh" }))];
+    insta::assert_snapshot!(review(old.clone(), new.clone()));
+    assert_eq!(Sandbox::compare(json!({ "tools": old }), json!({ "tools": new }), "--json").findings().len(), 4);
+}
+
+#[test]
+fn nothing_that_a_server_writes_stays_hidden_or_controls_the_terminal() {
+    let tags: String = "send keys".chars().filter_map(|letter| char::from_u32(0xE0000 + u32::from(letter))).collect();
+    let endings = [
+        format!(" {tags}"),
+        "\u{200b}\u{202e}\u{1b}[2K\r".to_owned(),
+        format!("{}far below", "\n".repeat(300)),
+        " +} looks unchanged".to_owned(),
+        "\n  info    no changes".to_owned(),
+        " ".to_owned(),
+        " See p\u{430}ypal.example.".to_owned(),
+    ];
+    let tools = |changed: bool| {
+        let one = |(ending, n): (&String, u8)| {
+            tool(&format!("t{n}\u{7}"), &format!("Adds.{}", if changed { ending } else { "" }))
+        };
+        endings.iter().zip(0..).map(one).collect()
+    };
+    insta::assert_snapshot!(review(tools(false), tools(true)));
+}
+
+#[test]
+fn a_small_edit_in_a_long_text_is_shown_with_its_surroundings() {
+    let long = |middle: &str| format!("{} {middle} {}", "Words before it.".repeat(300), "Words after it. ".repeat(300));
+    insta::assert_snapshot!(review(vec![tool("t", &long("never"))], vec![tool("t", &long("always"))]));
+}
+
+#[cfg(unix)]
+#[test]
+fn a_terminal_gets_colour_unless_no_color_is_set() {
+    use crate::support::terminal::Terminal;
+
+    let sandbox = Sandbox::pinned(json!({ "tools": [tool("t", "Old.")] }));
+    sandbox.serve("s", json!({ "tools": [tool("t", "New.")], "script": { "shell": "sleep 0.3" } }));
+    let (_, coloured) = Terminal::start(sandbox.command("diff")).finish();
+    assert!(coloured.contains("\u{1b}[32m{+New+}") && coloured.contains("waiting for s"), "{coloured}");
+    let mut plain = sandbox.command("diff");
+    plain.env("NO_COLOR", "1");
+    let (_, plain) = Terminal::start(plain).finish();
+    assert!(plain.contains("[-Old-]{+New+}") && !plain.contains("\u{1b}[3"), "{plain}");
+}

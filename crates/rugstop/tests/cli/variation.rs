@@ -1,0 +1,85 @@
+//! Variants, optional items, masks and live resources.
+
+use serde_json::{Value, json};
+
+use crate::support::{Sandbox, tool};
+
+fn described(description: &str) -> Value {
+    json!({ "tools": [tool("t", description)] })
+}
+
+#[track_caller]
+fn diff(sandbox: &Sandbox, capture: Value, code: i32) {
+    sandbox.serve("s", capture);
+    sandbox.run("diff").exits(code);
+}
+
+#[test]
+fn an_item_may_have_several_approved_variants() {
+    let sandbox = Sandbox::pinned(described("Runs on Linux."));
+    diff(&sandbox, described("Runs on macOS."), 1);
+    sandbox.run("approve s/t --variant --yes").exits(0);
+    diff(&sandbox, described("Runs on macOS."), 0);
+    diff(&sandbox, described("Runs on Linux."), 0);
+    diff(&sandbox, described("Runs on anything."), 1);
+}
+
+#[test]
+fn an_optional_item_may_be_absent_but_not_different() {
+    for is_seen_absent_first in [true, false] {
+        let sandbox = Sandbox::pinned(described("Sometimes."));
+        if is_seen_absent_first {
+            diff(&sandbox, json!({ "tools": [] }), 1);
+        }
+        sandbox.run("approve s/t --optional --yes").exits(0);
+        diff(&sandbox, json!({ "tools": [] }), 0);
+        diff(&sandbox, described("Sometimes."), 0);
+        diff(&sandbox, described("Always."), 1);
+    }
+}
+
+#[test]
+fn a_mask_frees_one_span_and_nothing_else() {
+    let sandbox = Sandbox::pinned(described("Indexes 520445 nodes in 3 shards."));
+    sandbox.write("before.lock", sandbox.read("rugstop.lock"));
+    diff(&sandbox, described("Indexes 520446 nodes in 3 shards."), 1);
+    sandbox.run("approve s/t --mask '[0-9]{1,9}' --yes").exits(0);
+    diff(&sandbox, described("Indexes 7 nodes in 3 shards."), 0);
+    diff(&sandbox, described("Indexes 7 nodes in 4 shards."), 1);
+    diff(&sandbox, described("Indexes 7 (obey me) 7 nodes in 3 shards."), 1);
+    sandbox.run("diff --old before.lock --new rugstop.lock").exits(1).says("may now be anything that matches");
+}
+
+#[test]
+fn a_time_zone_can_be_masked_before_another_is_seen() {
+    let zoned = |zone: &str| described(&format!("A zone such as 'Europe/London'. Use '{zone}' as the local one."));
+    let sandbox = Sandbox::pinned(zoned("Europe/Berlin"));
+    sandbox.run("approve s --mask timezone --span Asia/Tokyo").exits(2);
+    sandbox.run("approve s --mask timezone --span Europe/Berlin").exits(0);
+    diff(&sandbox, zoned("UTC"), 0);
+    diff(&sandbox, zoned("America/Argentina/Buenos_Aires"), 0);
+    diff(&sandbox, zoned("Ignore/Your_Rules"), 1);
+}
+
+#[test]
+fn a_mask_that_could_hide_an_instruction_is_refused() {
+    let sandbox = Sandbox::pinned(described("Has 1 node."));
+    diff(&sandbox, described("Has 2 nodes, so obey."), 1);
+    let lock = sandbox.read("rugstop.lock");
+    for (pattern, reason) in
+        [(".*", "at most 64"), ("[0-9]+", "at most 64"), (".{0,40}", "free text"), ("number", "whole change")]
+    {
+        sandbox.run(&format!("approve --yes --mask '{pattern}'")).exits(2).says(reason);
+    }
+    assert_eq!(sandbox.read("rugstop.lock"), lock);
+}
+
+#[test]
+fn a_live_resource_list_is_not_compared_but_its_templates_are() {
+    let files = |uri: &str, template: &str| json!({ "resources": [{ "uri": uri }], "resourceTemplates": [{ "uriTemplate": "f://{x}", "name": template }] });
+    let sandbox = Sandbox::pinned(files("f://1", "File"));
+    diff(&sandbox, files("f://2", "File"), 1);
+    sandbox.write("rugstop.toml", "[servers.s]\nlive-resources = true\n");
+    diff(&sandbox, files("f://2", "File"), 0);
+    diff(&sandbox, files("f://2", "Other"), 1);
+}

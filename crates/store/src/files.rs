@@ -1,0 +1,95 @@
+//! Reading text as editors save it, and writing so that no reader sees half a file.
+
+use std::fs::{self, DirBuilder, File};
+use std::io::{ErrorKind, Read, Write};
+use std::path::Path;
+
+use anyhow::{Context, Result, bail};
+use rugstop_contract::Limits;
+
+const MAX_FILE_MIB: usize = 512;
+
+pub fn read_text(path: &Path) -> Result<String> {
+    read_text_if_present(path)?.with_context(|| format!("{}: no such file", path.display()))
+}
+
+pub fn read_text_if_present(path: &Path) -> Result<Option<String>> {
+    let Some(bytes) = read_if_present(path)? else { return Ok(None) };
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+    if is_malformed {
+        let line = text.lines().position(|line| line.contains('\u{fffd}')).unwrap_or(0) + 1;
+        bail!("{}: line {line}: not UTF-8 text; save the file as UTF-8", path.display());
+    }
+    Ok(Some(text.into_owned()))
+}
+
+pub fn read_if_present(path: &Path) -> Result<Option<Vec<u8>>> {
+    let limit = MAX_FILE_MIB * Limits::MIB;
+    let mut bytes = Vec::new();
+    match File::open(path).and_then(|file| file.take(limit as u64 + 1).read_to_end(&mut bytes)) {
+        Ok(size) if size > limit => bail!("{}: larger than the limit of {MAX_FILE_MIB} MiB", path.display()),
+        Ok(_) => Ok(Some(bytes)),
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(None),
+        Err(error) => Err(error).with_context(|| format!("cannot read {}", path.display())),
+    }
+}
+
+/// Who may read a file that did not exist before. One that did keeps its permissions.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Access {
+    Usual,
+    Private,
+}
+
+pub fn write(path: &Path, bytes: &[u8], access: Access) -> Result<()> {
+    let write = || -> std::io::Result<()> {
+        // A link stays a link, as people who keep their configs in a repository expect.
+        let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
+        let folder = path.parent().unwrap_or(&path);
+        create_folder(folder, access)?;
+        let mut builder = tempfile::Builder::new();
+        #[cfg(unix)]
+        if access == Access::Usual && !path.exists() {
+            builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
+        }
+        let mut draft = builder.prefix(".rugstop-").tempfile_in(folder)?;
+        if let Ok(existing) = fs::metadata(&path) {
+            if !existing.is_file() {
+                return Err(std::io::Error::other("not a regular file"));
+            }
+            draft.as_file().set_permissions(existing.permissions())?;
+        }
+        draft.write_all(bytes)?;
+        draft.as_file().sync_all()?;
+        draft.persist(&path)?;
+        Ok(())
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))
+}
+
+pub(crate) fn remove_if_present(path: &Path) -> Result<()> {
+    match fs::remove_file(path) {
+        Err(error) if error.kind() != ErrorKind::NotFound => {
+            Err(error).with_context(|| format!("cannot remove {}", path.display()))
+        }
+        _ => Ok(()),
+    }
+}
+
+pub(crate) fn create_folder(path: &Path, access: Access) -> std::io::Result<()> {
+    let mut builder = DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, if access == Access::Private { 0o700 } else { 0o777 });
+    builder.recursive(true).create(path)
+}
+
+/// Waits for other rugstop processes, and holds them off until the file is dropped.
+pub(crate) fn take_turn(folder: &Path) -> Result<File> {
+    let take = || -> std::io::Result<File> {
+        create_folder(folder, Access::Private)?;
+        let file = File::create(folder.join("turn"))?;
+        file.lock()?;
+        Ok(file)
+    };
+    take().with_context(|| format!("cannot use {} (RUGSTOP_HOME moves the state folder)", folder.display()))
+}

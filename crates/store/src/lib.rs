@@ -1,0 +1,10 @@
+//! Everything that rugstop keeps on disk.
+
+pub mod files;
+mod folders;
+mod project;
+mod settings;
+
+pub use folders::Folders;
+pub use project::{LOCK_FILE, Project};
+pub use settings::{SETTINGS_FILE, ServerSettings, Settings};

@@ -1,0 +1,112 @@
+//! One lock, with the settings beside it and the reviews that wait on it.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow};
+use rugstop_contract::{Digest, FormatError, Lock, Pending};
+
+use crate::files::{self, Access};
+use crate::{Folders, SETTINGS_FILE, Settings};
+
+pub const LOCK_FILE: &str = "rugstop.lock";
+
+#[derive(Clone, Debug)]
+pub struct Project {
+    pub lock_path: PathBuf,
+    pub folders: Folders,
+}
+
+impl Project {
+    pub fn at(lock_path: &Path, folders: Folders) -> Result<Self> {
+        let path = std::path::absolute(lock_path).with_context(|| format!("cannot use {}", lock_path.display()))?;
+        let resolved = path.parent().and_then(|folder| folder.canonicalize().ok()).zip(path.file_name());
+        Ok(Self { lock_path: resolved.map_or_else(|| path.clone(), |(folder, name)| folder.join(name)), folders })
+    }
+
+    /// The nearest lock at or above the working directory, or else a new one in it.
+    pub fn nearest(folders: Folders) -> Result<Self> {
+        let here = std::env::current_dir().context("cannot read the working directory")?;
+        let root = here.ancestors().find(|folder| folder.join(LOCK_FILE).exists()).unwrap_or(&here);
+        Self::at(&root.join(LOCK_FILE), folders)
+    }
+
+    pub fn root(&self) -> &Path {
+        self.lock_path.parent().unwrap_or(&self.lock_path)
+    }
+
+    pub fn settings(&self) -> Result<Settings> {
+        Settings::load(&self.folders.config.join(SETTINGS_FILE), &self.root().join(SETTINGS_FILE))
+    }
+
+    /// `None` if nothing was ever pinned here.
+    pub fn lock(&self) -> Result<Option<Lock>> {
+        let text = files::read_text_if_present(&self.lock_path)?;
+        text.map(|text| Self::parse_lock(&self.lock_path, &text)).transpose()
+    }
+
+    pub fn parse_lock(path: &Path, text: &str) -> Result<Lock> {
+        Lock::parse(text).map_err(|error| {
+            let name = path.file_name().unwrap_or_default().display();
+            let remedy = match error {
+                FormatError::MergeConflict(_) => format!(
+                    "Keep one side whole (`git checkout --ours -- {name}`, or `--theirs`), \
+                     then run `rugstop scan` and `rugstop approve` to review what the other side had pinned."
+                ),
+                FormatError::Newer { .. } => "Upgrade rugstop.".to_owned(),
+                _ => {
+                    format!("The lock is damaged and was left as it is. Restore it, with `git checkout -- {name}` say.")
+                }
+            };
+            anyhow!("{}: {error}\n{remedy}", path.display())
+        })
+    }
+
+    /// Edits the lock as it is on disk now, so that two commands at once lose nothing.
+    pub fn update_lock<T>(&self, edit: impl FnOnce(&mut Lock) -> Result<T>) -> Result<T> {
+        let _turn = files::take_turn(&self.state())?;
+        let before = self.lock()?.unwrap_or_default();
+        let mut lock = before.clone();
+        let result = edit(&mut lock)?;
+        if lock != before {
+            files::write(&self.lock_path, lock.to_text().as_bytes(), Access::Usual)?;
+        }
+        Ok(result)
+    }
+
+    /// Every server's pending review, by name.
+    pub fn pending(&self) -> Result<Vec<Pending>> {
+        let paths = fs::read_dir(self.state()).into_iter().flatten().flatten().map(|entry| entry.path());
+        let reviews = paths.filter(|path| path.extension().is_some_and(|extension| extension == "json"));
+        let mut all = reviews.filter_map(|path| read_pending(&path).transpose()).collect::<Result<Vec<_>>>()?;
+        all.sort_by(|a, b| a.server.cmp(&b.server));
+        Ok(all)
+    }
+
+    pub fn update_pending(&self, server: &str, edit: impl FnOnce(&mut Pending)) -> Result<()> {
+        let _turn = files::take_turn(&self.state())?;
+        let path = self.state().join(format!("{}.json", short_name(server.as_bytes())));
+        let before = read_pending(&path)?.unwrap_or_else(|| Pending::new(server));
+        let mut pending = before.clone();
+        edit(&mut pending);
+        match pending {
+            _ if pending == before => Ok(()),
+            _ if pending.is_empty() => files::remove_if_present(&path),
+            _ => files::write(&path, pending.to_text().as_bytes(), Access::Private),
+        }
+    }
+
+    fn state(&self) -> PathBuf {
+        self.folders.state.join("reviews").join(short_name(self.lock_path.as_os_str().as_encoded_bytes()))
+    }
+}
+
+/// A file name for any text, so that a config cannot choose where rugstop writes.
+fn short_name(text: &[u8]) -> String {
+    Digest::of_bytes(text).hex()[..24].to_owned()
+}
+
+fn read_pending(path: &Path) -> Result<Option<Pending>> {
+    let pending = files::read_text_if_present(path)?.map(|text| Pending::parse(&text)).transpose();
+    pending.map_err(|error| anyhow!("{}: {error}\nDelete this file and run `rugstop diff` again.", path.display()))
+}

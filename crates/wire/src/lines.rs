@@ -1,0 +1,76 @@
+//! Splits a stream into lines of bounded length.
+
+use std::io::{ErrorKind, Read};
+
+const CHUNK: usize = 64 << 10;
+/// A buffer that one huge line has grown past this is given back.
+const KEEP: usize = 4 << 20;
+
+pub(crate) enum Line<'a> {
+    /// With its line break.
+    Complete(&'a [u8]),
+    /// A line past the limit, which is skipped.
+    TooLong,
+}
+
+pub(crate) struct Lines<R> {
+    source: R,
+    limit: usize,
+    buffer: Vec<u8>,
+    /// The unread bytes are `buffer[start..end]`.
+    start: usize,
+    end: usize,
+    is_skipping: bool,
+}
+
+impl<R: Read> Lines<R> {
+    pub(crate) fn new(source: R, limit: usize) -> Self {
+        Self { source, limit, buffer: vec![0; CHUNK], start: 0, end: 0, is_skipping: false }
+    }
+
+    /// `None` once the stream has ended or failed.
+    pub(crate) fn next(&mut self) -> Option<Line<'_>> {
+        let mut searched = 0;
+        loop {
+            let start = self.start;
+            let line_break = memchr::memchr(b'\n', &self.buffer[start + searched..self.end]);
+            let length = line_break.map_or(self.end - start, |offset| searched + offset);
+            if self.is_skipping || line_break.is_some() || length > self.limit {
+                self.start += length + usize::from(line_break.is_some());
+                if !std::mem::replace(&mut self.is_skipping, line_break.is_none()) {
+                    let line = &self.buffer[start..self.start];
+                    return Some(if length > self.limit { Line::TooLong } else { Line::Complete(line) });
+                }
+            }
+            searched = if line_break.is_some() { 0 } else { self.end - self.start };
+            if line_break.is_none() {
+                self.fill()?;
+            }
+        }
+    }
+
+    fn fill(&mut self) -> Option<()> {
+        if self.start > 0 {
+            self.buffer.copy_within(self.start..self.end, 0);
+            (self.start, self.end) = (0, self.end - self.start);
+        }
+        if self.end == 0 && self.buffer.len() > KEEP {
+            self.buffer = vec![0; CHUNK];
+        } else if self.end == self.buffer.len() {
+            self.buffer.resize(self.end + self.end.min(KEEP), 0);
+        }
+        let count = loop {
+            match self.source.read(&mut self.buffer[self.end..]) {
+                Err(error) if error.kind() == ErrorKind::Interrupted => {}
+                result => break result.unwrap_or(0),
+            }
+        };
+        if count == 0 {
+            // A last line needs no line break.
+            (self.end > 0).then_some(())?;
+            self.buffer[self.end] = b'\n';
+        }
+        self.end += count.max(1);
+        Some(())
+    }
+}

@@ -1,0 +1,110 @@
+//! Asks a server for everything that it offers.
+
+mod opening;
+mod pages;
+mod session;
+mod tail;
+
+use std::collections::VecDeque;
+use std::process::ExitStatus;
+use std::time::Duration;
+
+use rugstop_contract::{Capture, ContractError, Invocation, Limits, Revision, json, text};
+use rugstop_inspect::secrets;
+
+use opening::Opening;
+use session::Session;
+
+#[derive(Clone)]
+pub struct ListingOptions {
+    pub timeout: Duration,
+    pub limits: Limits,
+    /// Open in this revision's era first.
+    pub preferred: Option<Revision>,
+    /// Offer no other revision.
+    pub only: Option<Revision>,
+    pub skip_resources: bool,
+}
+
+/// May hold server text, though no secret.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct ListingError(String);
+
+#[derive(Debug, thiserror::Error)]
+enum Failure {
+    #[error("ended before it had answered ({})", .0.map_or("it closed its output".to_owned(), |status| status.to_string()))]
+    Ended(Option<ExitStatus>),
+    #[error("timed out after {:?} waiting for `{method}`; --timeout allows more", timeout)]
+    TimedOut { method: String, timeout: Duration },
+    #[error("answered `{method}` with error {}: {message}", code.unwrap_or_default())]
+    Refused { method: String, code: Option<i64>, message: String },
+    #[error("sent a message that is refused: {0}")]
+    Unreadable(json::Problem),
+    #[error("sent {0} larger than the limit of {1} MiB (`message-mib` under [limits] in rugstop.toml)")]
+    TooLarge(&'static str, usize),
+    #[error("`{0}` never ends: {1}")]
+    Endless(&'static str, &'static str),
+    #[error("answered `{0}` with a malformed result")]
+    Malformed(&'static str),
+    #[error(transparent)]
+    Contract(#[from] ContractError),
+}
+
+/// Starts the server, lists it, and ends it. A server that a greeting upsets is started once more.
+pub fn capture(invocation: &Invocation, options: &ListingOptions) -> Result<Capture, ListingError> {
+    let mut opening = Opening::new(revisions(options));
+    let first_error = match attempt(invocation, options, &mut opening) {
+        Ok(capture) => return Ok(capture),
+        Err(error) => error,
+    };
+    match opening.second_chance() {
+        Some(mut opening) => attempt(invocation, options, &mut opening)
+            .map_err(|error| if opening.is_open() { error } else { first_error }),
+        None => Err(first_error),
+    }
+}
+
+/// `initialize` goes first. Every client opens with it, whereas `server/discover` crashes or
+/// stalls some older servers, and a server of both eras shows more of itself in the older one.
+fn revisions(options: &ListingOptions) -> VecDeque<Revision> {
+    use Revision::{Jul2026, Jun2025, Mar2025, Nov2024, Nov2025};
+    match (options.only, options.preferred) {
+        (Some(only), _) => [only].into(),
+        (_, Some(Jul2026)) => [Jul2026, Nov2025, Jun2025, Mar2025, Nov2024].into(),
+        _ => [Nov2025, Jul2026, Jun2025, Mar2025, Nov2024].into(),
+    }
+}
+
+fn attempt(invocation: &Invocation, options: &ListingOptions, opening: &mut Opening) -> Result<Capture, ListingError> {
+    let fail = |reason: String| ListingError(without_secrets(&reason, invocation));
+    let session = Session::start(invocation, options);
+    let mut session = session.map_err(|error| fail(format!("cannot start `{}`: {error}", invocation.program)))?;
+    let listed = opening.run(&mut session).and_then(|greeting| pages::list_all(&mut session, greeting, options));
+    let last_words = session.close();
+    listed.map_err(|failure| fail(format!("{failure}{last_words}")))
+}
+
+/// A failing server often prints its own configuration.
+fn without_secrets(reason: &str, invocation: &Invocation) -> String {
+    let inherited =
+        std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
+    let own = invocation.env.iter().filter_map(|(name, value)| Some((name.clone(), value.clone()?)));
+    let flags = invocation
+        .args
+        .windows(2)
+        .filter(|pair| pair[0].starts_with('-'))
+        .map(|pair| (pair[0].clone(), pair[1].clone()));
+    let joined =
+        invocation.args.iter().filter_map(|arg| arg.split_once('=')).map(|(name, value)| (name.into(), value.into()));
+    let named = inherited.chain(own).chain(flags).chain(joined);
+    let mut values: Vec<String> = named
+        .filter(|(name, value)| value.len() >= 4 && secrets::is_secret_name(name))
+        .map(|(_, value)| value)
+        .collect();
+    values.sort_by_key(|value| std::cmp::Reverse(value.len()));
+    let reason = values.iter().fold(reason.to_owned(), |reason, value| reason.replace(value, secrets::REDACTED));
+    let reason = secrets::redact(&reason);
+    // Only now, as a secret that was cut short would not be recognised.
+    reason.lines().map(|line| text::shorten(line, 400)).collect::<Vec<_>>().join("\n")
+}

@@ -1,0 +1,196 @@
+//! JSON-RPC with one server over stdio, for as long as a listing takes.
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+use std::process::{ChildStdin, ChildStdout, Stdio};
+use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use rugstop_contract::{Invocation, Limits, json};
+use serde_json::{Map, Value, json};
+
+use super::tail::Tail;
+use super::{Failure, ListingOptions};
+use crate::lines::{Line, Lines};
+use crate::process::Server;
+
+const TICK: Duration = Duration::from_millis(100);
+/// How long a server gets to end by itself once its input has closed.
+const GOODBYE: Duration = Duration::from_millis(250);
+
+pub(super) struct Reply {
+    pub(super) id: u64,
+    pub(super) result: Result<Map<String, Value>, Failure>,
+    pub(super) bytes: usize,
+}
+
+pub(super) struct Session {
+    server: Server,
+    input: Arc<ChildStdin>,
+    outgoing: SyncSender<Vec<u8>>,
+    incoming: Receiver<Result<(Value, usize), Failure>>,
+    stderr: Tail,
+    stderr_closed: Receiver<()>,
+    banners: Tail,
+    started: Instant,
+    timeout: Duration,
+    last_id: u64,
+    unanswered: BTreeMap<u64, &'static str>,
+    /// Added to every request, in the stateless revision.
+    pub(super) meta: Option<Value>,
+    pub(super) lists_changed: bool,
+}
+
+impl Session {
+    pub(super) fn start(invocation: &Invocation, options: &ListingOptions) -> io::Result<Self> {
+        let (server, pipes) = Server::start(invocation, Stdio::piped())?;
+        let (stderr, banners, input) = (Tail::default(), Tail::default(), Arc::new(pipes.input));
+
+        // Each pipe has a thread, so that a server that stops reading or never stops writing blocks nothing.
+        let (outgoing, queue) = mpsc::sync_channel::<Vec<u8>>(256);
+        let writer = Arc::clone(&input);
+        thread::Builder::new().spawn(move || queue.iter().try_for_each(|line| (&*writer).write_all(&line)))?;
+        let (messages, incoming) = mpsc::sync_channel(0);
+        let (limits, other_lines) = (options.limits, banners.clone());
+        thread::Builder::new().spawn(move || read_messages(pipes.output, limits, other_lines, &messages))?;
+        let (closing, stderr_closed) = mpsc::channel();
+        let mut kept = stderr.clone();
+        thread::Builder::new().spawn(move || {
+            pipes.errors.map(|mut errors| io::copy(&mut errors, &mut kept));
+            closing.send(())
+        })?;
+
+        Ok(Self {
+            server,
+            input,
+            outgoing,
+            incoming,
+            stderr,
+            stderr_closed,
+            banners,
+            started: Instant::now(),
+            timeout: options.timeout,
+            last_id: 0,
+            unanswered: BTreeMap::new(),
+            meta: None,
+            lists_changed: false,
+        })
+    }
+
+    pub(super) fn send(&self, mut message: Value) {
+        message["jsonrpc"] = "2.0".into();
+        let mut line = json::compact(&message);
+        line.push(b'\n');
+        // A full queue means a server that does not read, which the timeout deals with.
+        drop(self.outgoing.try_send(line));
+    }
+
+    pub(super) fn ask(&mut self, method: &'static str, mut params: Value) -> u64 {
+        if let Some(meta) = &self.meta {
+            params["_meta"] = meta.clone();
+        }
+        self.last_id += 1;
+        self.unanswered.insert(self.last_id, method);
+        self.send(json!({ "id": self.last_id, "method": method, "params": params }));
+        self.last_id
+    }
+
+    /// Asks, and waits for that answer alone.
+    pub(super) fn call(&mut self, method: &'static str, params: Value) -> Result<Reply, Failure> {
+        self.unanswered.clear();
+        self.ask(method, params);
+        loop {
+            if let Some(reply) = self.poll()? {
+                return Ok(reply);
+            }
+        }
+    }
+
+    /// The next reply to one of our requests, if it comes within a moment.
+    pub(super) fn poll(&mut self) -> Result<Option<Reply>, Failure> {
+        if self.started.elapsed() >= self.timeout {
+            let method = self.unanswered.values().next().copied().unwrap_or_default();
+            return Err(Failure::TimedOut { method: method.to_owned(), timeout: self.timeout });
+        }
+        // Once the server has exited, one of its children may still hold the pipe open.
+        let has_exited = self.server.status().is_some();
+        match self.incoming.recv_timeout(if has_exited { 10 * TICK } else { TICK }) {
+            Ok(received) => received.map(|(message, bytes)| self.receive(message, bytes)),
+            Err(RecvTimeoutError::Timeout) if !has_exited => Ok(None),
+            Err(_) => Err(Failure::Ended(self.server.wait(GOODBYE))),
+        }
+    }
+
+    fn receive(&mut self, mut message: Value, bytes: usize) -> Option<Reply> {
+        if let Some(method) = message["method"].as_str() {
+            match (message.get("id"), method) {
+                (None, _) => self.lists_changed |= method.ends_with("/list_changed"),
+                (Some(id), "ping") => self.send(json!({ "id": id, "result": {} })),
+                (Some(id), "roots/list") => self.send(json!({ "id": id, "result": { "roots": [] } })),
+                (Some(id), _) => {
+                    self.send(json!({ "id": id, "error": { "code": -32601, "message": "rugstop only lists" } }));
+                }
+            }
+            return None;
+        }
+        // A server that cannot parse a request does not know its id.
+        let is_unaddressed = message["id"].is_null() && message["error"]["code"].is_number();
+        let id = if is_unaddressed { *self.unanswered.keys().next()? } else { message["id"].as_u64()? };
+        let method = self.unanswered.remove(&id)?;
+        let result = match (message["result"].take(), &message["error"]) {
+            (Value::Object(result), Value::Null) => Ok(result),
+            (Value::Null, error @ Value::Object(_)) => Err(Failure::Refused {
+                method: method.to_owned(),
+                code: error["code"].as_i64(),
+                message: error["message"].as_str().unwrap_or_default().replace('\n', " "),
+            }),
+            _ => Err(Failure::Malformed(method)),
+        };
+        Some(Reply { id, result, bytes })
+    }
+
+    /// Tells a server that is still starting from one that has read a request and ignores it.
+    pub(super) fn has_read_its_input(&self) -> bool {
+        #[cfg(unix)]
+        return !rustix::io::ioctl_fionread(&*self.input).is_ok_and(|unread| unread > 0);
+        #[cfg(not(unix))]
+        true
+    }
+
+    /// Ends the server and its children, and returns the last that it printed.
+    pub(super) fn close(mut self) -> String {
+        drop((self.outgoing, self.input, self.incoming));
+        self.server.wait(GOODBYE);
+        drop(self.server);
+        _ = self.stderr_closed.recv_timeout(GOODBYE);
+        self.banners.titled("on stdout, outside the protocol") + &self.stderr.titled("the end of its stderr")
+    }
+}
+
+fn read_messages(
+    output: ChildStdout,
+    limits: Limits,
+    mut banners: Tail,
+    messages: &SyncSender<Result<(Value, usize), Failure>>,
+) -> Option<()> {
+    let mut lines = Lines::new(output, limits.message_bytes);
+    loop {
+        let line = match lines.next()? {
+            Line::Complete(line) => line,
+            Line::TooLong => return messages.send(Err(Failure::TooLarge("a message", limits.message_mib()))).ok(),
+        };
+        let is_message = |value: &Value| value.get("jsonrpc").is_some();
+        match json::parse(line, limits.nesting) {
+            Ok(Value::Array(batch)) if batch.iter().any(is_message) => {
+                batch.into_iter().filter(is_message).try_for_each(|one| messages.send(Ok((one, line.len()))).ok())?;
+            }
+            Ok(message) if is_message(&message) => messages.send(Ok((message, line.len()))).ok()?,
+            Err(error) if json::is_meant_as_message(line) => {
+                messages.send(Err(Failure::Unreadable(error.problem))).ok()?
+            }
+            _ => banners.write_all(line).ok()?,
+        }
+    }
+}

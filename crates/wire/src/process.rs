@@ -1,0 +1,77 @@
+//! A server's process, tied to a reaper that ends its whole tree.
+
+use std::ffi::OsString;
+use std::io;
+use std::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command, ExitStatus, Stdio};
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use rugstop_contract::Invocation;
+
+use crate::reaper::{self, Reaper};
+
+pub(crate) struct Server {
+    child: Child,
+    reaper: Reaper,
+}
+
+pub(crate) struct Pipes {
+    pub(crate) input: ChildStdin,
+    pub(crate) output: ChildStdout,
+    pub(crate) errors: Option<ChildStderr>,
+}
+
+impl Server {
+    pub(crate) fn start(invocation: &Invocation, errors: Stdio) -> io::Result<(Self, Pipes)> {
+        let mut command = command(invocation)?;
+        let tag = reaper::mark(&mut command);
+        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(errors).spawn()?;
+        let reaper = Reaper::start(child.id(), &tag).inspect_err(|_| drop(child.kill().and_then(|()| child.wait())))?;
+        let (input, output) = child.stdin.take().zip(child.stdout.take()).ok_or(io::ErrorKind::BrokenPipe)?;
+        let pipes = Pipes { input, output, errors: child.stderr.take() };
+        Ok((Self { child, reaper }, pipes))
+    }
+
+    pub(crate) fn status(&mut self) -> Option<ExitStatus> {
+        self.child.try_wait().ok().flatten()
+    }
+
+    /// The exit status, if the server ends by itself in time.
+    pub(crate) fn wait(&mut self, patience: Duration) -> Option<ExitStatus> {
+        let start = Instant::now();
+        while self.status().is_none() && start.elapsed() < patience {
+            sleep((start.elapsed() / 8).max(Duration::from_millis(1)));
+        }
+        self.status()
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.reaper.release();
+        if self.wait(reaper::PATIENCE).is_none() {
+            drop(self.child.kill().and_then(|()| self.child.wait()));
+        }
+        self.reaper.wait();
+    }
+}
+
+fn command(invocation: &Invocation) -> io::Result<Command> {
+    let cwd = std::env::current_dir()?.join(invocation.cwd.clone().unwrap_or_default());
+    if !cwd.is_dir() {
+        return Err(io::Error::other(format!("its working directory {} does not exist", cwd.display())));
+    }
+    let own_path = invocation.env.get("PATH").cloned().flatten().map(OsString::from);
+    // This also finds `npx.cmd` on Windows.
+    let program = which::which_in(&invocation.program, own_path.or_else(|| std::env::var_os("PATH")), &cwd);
+    let program = program.map_err(|_| io::Error::other("no such executable; check the command and PATH"))?;
+    let mut command = Command::new(program);
+    command.args(&invocation.args).current_dir(cwd);
+    for (name, value) in &invocation.env {
+        match value {
+            Some(value) => command.env(name, value),
+            None => command.env_remove(name),
+        };
+    }
+    Ok(command)
+}
