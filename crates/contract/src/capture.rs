@@ -52,11 +52,16 @@ impl Capture {
         }
     }
 
-    pub fn into_contract(mut self, limits: &Limits) -> Result<Contract, ContractError> {
-        let mut contract = match self.0.remove("initialize") {
+    /// Moves out what the server said about itself.
+    pub fn take_greeting(&mut self) -> Contract {
+        match self.0.remove("initialize") {
             Some(Value::Object(greeting)) => Contract::greeted(greeting),
             _ => Contract::greeted(Map::new()),
-        };
+        }
+    }
+
+    pub fn into_contract(mut self, limits: &Limits) -> Result<Contract, ContractError> {
+        let mut contract = self.take_greeting();
         for list in List::ALL {
             match self.0.remove(list.member) {
                 None | Some(Value::Null) => {}

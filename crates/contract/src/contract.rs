@@ -32,6 +32,10 @@ pub enum ContractError {
     NotAList(&'static List),
     #[error("more {} than the limit of {limit} (`list-items` under [limits] in rugstop.toml)", list.member)]
     TooMany { list: &'static List, limit: usize },
+    #[error("sent a list larger than the limit of {0} MiB (`message-mib` under [limits] in rugstop.toml)")]
+    TooLarge(usize),
+    #[error("`{}` never ends: {}", .0.method, .1)]
+    Endless(&'static List, &'static str),
     #[error("not a capture: it has neither `initialize` nor `tools`")]
     NotACapture,
 }

@@ -79,6 +79,17 @@ impl List {
         },
     ];
 
+    /// Moves the items out of one page of this list, unless the result is no such page.
+    pub fn take_items(&self, page: &mut Map<String, Value>) -> Option<Vec<Value>> {
+        let is_complete = page.get("resultType").is_none_or(|kind| kind == "complete");
+        match page.remove(self.member).filter(|_| is_complete)? {
+            Value::Array(items) => Some(items),
+            // Go writes an empty list as null.
+            Value::Null => Some(Vec::new()),
+            _ => None,
+        }
+    }
+
     pub fn id_of(&self, item: &Value) -> Option<ItemId> {
         Some(ItemId::new(self.kind, item.get(self.key)?.as_str()?))
     }
@@ -134,6 +145,11 @@ impl Definition {
 
     pub fn digest(&self) -> Digest {
         self.digest
+    }
+
+    /// Whether a tool claims to change nothing.
+    pub fn is_read_only(&self) -> bool {
+        self.value["annotations"]["readOnlyHint"] == true
     }
 
     /// Something legal in a tool's input schema that strict clients refuse.

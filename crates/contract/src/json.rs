@@ -43,6 +43,28 @@ pub fn parse(bytes: &[u8], max_nesting: usize) -> Result<Value, Error> {
     })
 }
 
+/// The elements of the array at `path`, as they are written. `bytes` must have passed [`parse`].
+pub fn elements<'a>(bytes: &'a [u8], path: &[&str]) -> Option<Vec<&'a [u8]>> {
+    let mended = mend_surrogates(bytes);
+    let mut tokens = Jiter::new(&mended);
+    for step in path {
+        let mut is_found = tokens.next_object().ok()?? == *step;
+        while !is_found {
+            tokens.next_skip().ok()?;
+            is_found = tokens.next_key().ok()?? == *step;
+        }
+    }
+    let mut elements = Vec::new();
+    let mut next = tokens.next_array().ok()?;
+    while let Some(peek) = next {
+        let start = tokens.current_index();
+        tokens.known_skip(peek).ok()?;
+        elements.push(bytes.get(start..tokens.current_index())?);
+        next = tokens.array_step().ok()?;
+    }
+    Some(elements)
+}
+
 pub fn compact(value: &impl Serialize) -> Vec<u8> {
     // Writing to memory fails only for maps whose keys are not strings, and none is passed here.
     serde_json::to_vec(value).unwrap_or_default()

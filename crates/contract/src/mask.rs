@@ -11,7 +11,7 @@ use regex_syntax::hir::{Class, Hir, HirKind};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::Definition;
+use crate::{Definition, text};
 
 const MAX_SPAN: usize = 64;
 
@@ -20,7 +20,8 @@ const NAMED: [(&str, &str); 3] = [
     ("date", r"[0-9]{4}-[0-9]{2}-[0-9]{2}([T ][0-9:.]{5,18}(Z|[+-][0-9:]{2,5})?)?"),
     (
         "timezone",
-        "[A-Z]{3,4}|(Africa|America|Antarctica|Arctic|Asia|Atlantic|Australia|Etc|Europe|Indian|Pacific|US)\
+        "[A-Z]{3,4}|[A-Z]{3}[0-9][A-Z]{3}|\
+         (Africa|America|Antarctica|Arctic|Asia|Atlantic|Australia|Brazil|Canada|Chile|Etc|Europe|Indian|Mexico|Pacific|US)\
          (/[A-Z][A-Za-z0-9_+-]{1,15}){1,2}",
     ),
 ];
@@ -37,8 +38,10 @@ pub enum MaskError {
     NoTextChanged,
     #[error("the pattern does not explain the whole change: it covers one span of each changed string")]
     DoesNotCover,
-    #[error("the span must match the pattern, and stand only once in each string")]
+    #[error("the pattern matches no whole word of the --span")]
     SpanUnfit,
+    #[error("the --span stands twice in one string; add the words before or after the one that you mean")]
+    SpanRepeated,
 }
 
 /// A regular expression that matches only short, printable spans.
@@ -58,6 +61,14 @@ impl Pattern {
 
     fn matches(&self, span: &str) -> bool {
         span.bytes().all(|byte| matches!(byte, b' '..=b'~')) && self.whole.is_match(span.as_bytes())
+    }
+
+    fn widest_in(&self, quote: &str) -> Option<Range<usize>> {
+        let ranges = (0..quote.len()).flat_map(|start| (1..=MAX_SPAN).map(move |length| start..start + length));
+        let fits = |range: &Range<usize>| {
+            quote.get(range.clone()).is_some_and(|span| is_whole(quote, range.clone()) && self.matches(span))
+        };
+        ranges.filter(fits).max_by_key(ExactSizeIterator::len)
     }
 }
 
@@ -133,24 +144,39 @@ impl Mask {
         strings(approved.value()).into_iter().filter_map(mask).collect()
     }
 
-    pub(crate) fn over_span(approved: &Definition, span: &str, pattern: &Pattern) -> Result<Vec<Self>, MaskError> {
+    /// A mask in each string that has `quote` as whole words, over the part of it that the pattern matches.
+    pub(crate) fn over_quote(approved: &Definition, quote: &str, pattern: &Pattern) -> Result<Vec<Self>, MaskError> {
+        let span = pattern.widest_in(quote).ok_or(MaskError::SpanUnfit)?;
         let mask = |(at, text): (String, &str)| {
-            let start = text.find(span)?;
-            let fit = pattern.matches(span) && text.rfind(span) == Some(start);
-            let mask = Self { at, start, span: span.to_owned(), pattern: pattern.clone() };
-            Some(if fit { Ok(mask) } else { Err(MaskError::SpanUnfit) })
+            let mut places = text.match_indices(quote).filter(|(start, _)| is_whole(text, *start..start + quote.len()));
+            let start = places.next()?.0 + span.start;
+            let mask = Self { at, start, span: quote[span.clone()].to_owned(), pattern: pattern.clone() };
+            Some(if places.next().is_none() { Ok(mask) } else { Err(MaskError::SpanRepeated) })
         };
         strings(approved.value()).into_iter().filter_map(mask).collect()
     }
 
+    /// The span in brackets, with a few words on each side.
+    pub(crate) fn in_context(&self, approved: &Definition) -> String {
+        let (before, after) = self.surroundings(approved).unwrap_or_default();
+        let start = before.floor_char_boundary(before.len().saturating_sub(30));
+        format!("{}{}[{}]{}", if start > 0 { "…" } else { "" }, &before[start..], self.span, text::shorten(after, 30))
+    }
+
     /// `seen`, with the approved text back in each string that varies only as a mask allows.
     pub(crate) fn undo<'a>(masks: &[Self], approved: &Definition, seen: &'a Definition) -> Cow<'a, Value> {
-        let mut value = Cow::Borrowed(seen.value());
-        for mask in masks.iter().filter(|mask| mask.moved(approved, seen).is_some()) {
-            if let Some(text) = value.to_mut().pointer_mut(&mask.at) {
-                *text = string_at(approved, &mask.at).into();
-            }
+        if masks.is_empty() {
+            return Cow::Borrowed(seen.value());
         }
+        let mut value = seen.value().clone();
+        copy_strings(masks.iter().filter(|mask| mask.moved(approved, seen).is_some()), approved, &mut value);
+        Cow::Owned(value)
+    }
+
+    /// `approved`, with the text of `seen` in each string that varies only as a mask allows.
+    pub(crate) fn apply(masks: &[Self], approved: &Definition, seen: &Definition) -> Value {
+        let mut value = approved.value().clone();
+        copy_strings(masks.iter().filter(|mask| mask.moved(approved, seen).is_some()), seen, &mut value);
         value
     }
 
@@ -174,6 +200,28 @@ impl Mask {
 impl fmt::Display for Mask {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(out, "`{}` in {} may now be anything that matches `{}`", self.span, self.at, self.pattern.source)
+    }
+}
+
+/// Whether the range cuts no word or number in two, as `5` would cut `50` and `1.5`.
+fn is_whole(text: &str, range: Range<usize>) -> bool {
+    fn is_cut(edge: Option<char>, mut outside: impl Iterator<Item = char>) -> bool {
+        match (edge, outside.next(), outside.next()) {
+            (Some('0'..='9'), Some('.' | ','), Some('0'..='9')) => true,
+            (Some(edge), Some(next), _) => edge.is_ascii_alphanumeric() && next.is_ascii_alphanumeric(),
+            _ => false,
+        }
+    }
+    let span = &text[range.clone()];
+    !is_cut(span.chars().next(), text[..range.start].chars().rev())
+        && !is_cut(span.chars().next_back(), text[range.end..].chars())
+}
+
+fn copy_strings<'a>(masks: impl Iterator<Item = &'a Mask>, from: &Definition, to: &mut Value) {
+    for mask in masks {
+        if let Some(text) = to.pointer_mut(&mask.at) {
+            *text = string_at(from, &mask.at).into();
+        }
     }
 }
 

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use crate::mask::Mask;
 use crate::{
-    Change, Contract, Definition, Difference, Digest, Facts, Grade, ItemId, ItemType, MaskError, Pattern, drift,
+    Change, Contract, Definition, Difference, Digest, Facts, Grade, ItemId, ItemType, MaskError, Pattern, TextChange,
+    drift,
 };
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -119,6 +120,29 @@ impl ServerPins {
         Ok(())
     }
 
+    /// What an approval does besides pinning what was seen: the variants and masks that it drops or adds.
+    pub fn side_effects(&self, difference: &Difference, how: &Approval) -> Vec<String> {
+        let Some(before) = self.items.get(&difference.id) else { return Vec::new() };
+        let mut alone = Self { items: [(difference.id.clone(), before.clone())].into(), ..Self::default() };
+        let Some(after) = alone.approve(difference, how).ok().and_then(|()| alone.items.remove(&difference.id)) else {
+            return Vec::new();
+        };
+        let masks = |pin: &Pin| pin.variants.iter().map(|variant| variant.masks.len()).max().unwrap_or(0);
+        let mut effects = Vec::new();
+        if after.variants.len() < before.variants.len() {
+            effects
+                .push(format!("this replaces all {} approved variants; --variant keeps them", before.variants.len()));
+        }
+        if masks(&after) < masks(before) {
+            effects
+                .push("the text around a mask changed, so the mask goes; --mask with --span sets it again".to_owned());
+        }
+        let added = after.variants.iter().flat_map(|variant| before.new_allowances(variant, after.optional));
+        effects.extend(added.map(|change| change.summary));
+        effects.dedup();
+        effects
+    }
+
     /// Keeps the reason for an approval beside the definition that it concerns.
     pub fn explain(&mut self, difference: &Difference, reason: &str) {
         let variants = self.items.get_mut(&difference.id).into_iter().flat_map(|pin| &mut pin.variants);
@@ -137,15 +161,15 @@ impl Pin {
         self.variants.iter().map(|variant| &variant.definition)
     }
 
-    /// Masks `span` wherever the approved text has it, before any change was seen. False if it has none.
-    pub fn mask_span(&mut self, span: &str, pattern: &Pattern) -> Result<bool, MaskError> {
-        let mut found = false;
+    /// Masks a span wherever the approved text has `quote`, before any change was seen. Returns each place.
+    pub fn mask_quote(&mut self, quote: &str, pattern: &Pattern) -> Result<Vec<String>, MaskError> {
+        let mut places = Vec::new();
         for variant in &mut self.variants {
-            let masks = Mask::over_span(&variant.definition, span, pattern)?;
-            found |= !masks.is_empty();
+            let masks = Mask::over_quote(&variant.definition, quote, pattern)?;
+            places.extend(masks.iter().map(|mask| mask.in_context(&variant.definition)));
             variant.add_masks(masks);
         }
-        Ok(found)
+        Ok(places)
     }
 
     fn new_allowances(&self, later: &Variant, is_optional: bool) -> Vec<Change> {
@@ -164,9 +188,14 @@ impl Pin {
             return None;
         }
         let compared = self.variants.iter().map(|variant| (&variant.definition, variant.changes(kind, seen)));
-        let risk = |changes: &[Change]| (changes.iter().map(Change::severity).max(), changes.len());
         compared.min_by_key(|(_, changes)| risk(changes)).filter(|(_, changes)| !changes.is_empty())
     }
+}
+
+/// Orders sets of changes, so that the variant with the least between it and what was seen can be chosen.
+pub(crate) fn risk(changes: &[Change]) -> impl Ord + use<> {
+    let texts = changes.iter().filter_map(|change| change.text.as_ref());
+    (changes.iter().map(Change::severity).max(), changes.len(), texts.map(TextChange::size).sum::<usize>())
 }
 
 impl Variant {
@@ -174,7 +203,7 @@ impl Variant {
         Self { definition, masks: Vec::new(), reason: None }
     }
 
-    fn changes(&self, kind: ItemType, seen: &Definition) -> Vec<Change> {
+    pub(crate) fn changes(&self, kind: ItemType, seen: &Definition) -> Vec<Change> {
         drift(kind, self.definition.value(), &Mask::undo(&self.masks, &self.definition, seen))
     }
 

@@ -3,12 +3,15 @@
 use std::fmt;
 use std::str::FromStr;
 
+use crate::ItemType;
+
 /// Keys of `_meta` that the stateless revision defines.
 pub mod meta {
     pub const PROTOCOL_VERSION: &str = "io.modelcontextprotocol/protocolVersion";
     pub const CLIENT_CAPABILITIES: &str = "io.modelcontextprotocol/clientCapabilities";
     pub const CLIENT_INFO: &str = "io.modelcontextprotocol/clientInfo";
     pub const SERVER_INFO: &str = "io.modelcontextprotocol/serverInfo";
+    pub const SUBSCRIPTION_ID: &str = "io.modelcontextprotocol/subscriptionId";
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -36,6 +39,18 @@ impl Revision {
     /// Modern revisions have no `initialize`: each request says who is asking.
     pub fn is_modern(self) -> bool {
         self >= Self::Jul2026
+    }
+
+    /// Whether this revision has no such field in a definition, a prompt's argument or `serverInfo`.
+    pub(crate) fn lacks(self, kind: ItemType, field: &str) -> bool {
+        match (kind, field) {
+            (ItemType::Tool, "annotations") => self < Self::Mar2025,
+            (ItemType::Tool, "execution") => self != Self::Nov2025,
+            (ItemType::Tool, "outputSchema") | (_, "title" | "_meta") => self < Self::Jun2025,
+            (ItemType::Server, "description" | "websiteUrl") | (_, "icons") => self < Self::Nov2025,
+            (ItemType::Server, "serverInfo") => self.is_modern(),
+            _ => false,
+        }
     }
 }
 

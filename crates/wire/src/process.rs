@@ -32,6 +32,11 @@ impl Server {
         Ok((Self { child, reaper }, pipes))
     }
 
+    /// To be called before the server is asked to end, while all its descendants can still be traced to it.
+    pub(crate) fn note_tree(&mut self) {
+        self.reaper.note_tree(self.child.id());
+    }
+
     pub(crate) fn status(&mut self) -> Option<ExitStatus> {
         self.child.try_wait().ok().flatten()
     }

@@ -3,7 +3,7 @@
 //! Each server gets a second, idle rugstop process that holds a pipe from the first. However the
 //! pipe closes, that process asks the tree to end and then kills what is left.
 
-use std::io;
+use std::io::{self, Write};
 use std::process::{Child, Command, Stdio};
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, SystemTime};
@@ -23,6 +23,11 @@ impl Reaper {
         // Ctrl-C goes to rugstop's group, and the reaper has to outlive that.
         own_group(&mut command);
         command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().map(Self)
+    }
+
+    pub(crate) fn note_tree(&mut self, leader: u32) {
+        let members: String = tree::descendants(leader as i32).iter().map(|pid| format!("{pid}\n")).collect();
+        self.0.stdin.as_mut().map(|pipe| pipe.write_all(members.as_bytes()));
     }
 
     pub(crate) fn release(&mut self) {
@@ -47,8 +52,8 @@ pub(crate) fn mark(command: &mut Command) -> String {
 /// The reaper's whole life. `args` are those after [`COMMAND`].
 pub fn run(args: &[String]) -> Option<()> {
     let [leader, tag] = args else { return None };
-    drop(io::copy(&mut io::stdin(), &mut io::sink()));
-    tree::end(leader.parse().ok().filter(|pid| *pid > 1)?, tag);
+    let noted = io::stdin().lines().map_while(Result::ok).filter_map(|pid| pid.parse().ok()).collect();
+    tree::end(leader.parse().ok().filter(|pid| *pid > 1)?, tag, noted);
     Some(())
 }
 
@@ -67,8 +72,19 @@ mod tree {
 
     use rustix::process::{Pid, Signal, kill_process, kill_process_group, test_kill_process_group};
 
-    pub(super) fn end(leader: i32, tag: &str) {
-        let mut tree = Tree { leader, variable: format!("{tag}="), members: BTreeSet::new() };
+    pub(super) fn descendants(leader: i32) -> BTreeSet<i32> {
+        with_descendants([leader].into(), &processes())
+    }
+
+    fn with_descendants(mut members: BTreeSet<i32>, all: &[Process]) -> BTreeSet<i32> {
+        while let Some(child) = all.iter().find(|one| members.contains(&one.parent) && !members.contains(&one.pid)) {
+            members.insert(child.pid);
+        }
+        members
+    }
+
+    pub(super) fn end(leader: i32, tag: &str, members: BTreeSet<i32>) {
+        let mut tree = Tree { leader, variable: format!("{tag}="), members };
         for signal in [Signal::TERM, Signal::KILL] {
             let start = Instant::now();
             let mut is_due = true;
@@ -111,12 +127,7 @@ mod tree {
             }
             let is_marked =
                 |one: &&Process| one.group == self.leader || self.members.contains(&one.pid) || self.is_tagged(one.pid);
-            let mut members: BTreeSet<i32> = all.iter().filter(is_marked).map(|one| one.pid).collect();
-            while let Some(child) = all.iter().find(|one| members.contains(&one.parent) && !members.contains(&one.pid))
-            {
-                members.insert(child.pid);
-            }
-            self.members = members;
+            self.members = with_descendants(all.iter().filter(is_marked).map(|one| one.pid).collect(), &all);
             !self.members.is_empty()
         }
 
@@ -142,7 +153,13 @@ mod tree {
 
 #[cfg(windows)]
 mod tree {
-    pub(super) fn end(leader: i32, _tag: &str) {
+    use std::collections::BTreeSet;
+
+    pub(super) fn descendants(_leader: i32) -> BTreeSet<i32> {
+        BTreeSet::new()
+    }
+
+    pub(super) fn end(leader: i32, _tag: &str, _members: BTreeSet<i32>) {
         drop(std::process::Command::new("taskkill").args(["/T", "/F", "/PID", &leader.to_string()]).output());
     }
 }

@@ -59,6 +59,14 @@ pub struct TextChange {
     pub new: String,
 }
 
+impl TextChange {
+    /// How many words only one of the two has.
+    pub(crate) fn size(&self) -> usize {
+        let [old, new] = [&self.old, &self.new].map(|text| text.split_whitespace().collect::<BTreeSet<_>>());
+        old.symmetric_difference(&new).count()
+    }
+}
+
 impl Change {
     pub(crate) fn new(grade: Grade, summary: impl Into<String>) -> Self {
         Self { field: String::new(), grades: [grade].into(), summary: summary.into(), text: None, brings_text: false }

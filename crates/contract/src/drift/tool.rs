@@ -15,10 +15,13 @@ const HINTS: [(&str, bool, [&str; 2]); 4] = [
 
 pub(super) fn annotation_changes(old: Option<&Value>, new: Option<&Value>) -> Vec<Change> {
     values::by_member("annotations", old, new, |member, label, old, new| {
-        let (old, new) = (present(old), present(new));
         let Some((_, default, claims)) = HINTS.iter().find(|(hint, ..)| *hint == member) else {
-            return values::changes(if member == "title" { Grade::Prose } else { Grade::Metadata }, label, old, new);
+            return match member {
+                "title" => values::changes(Grade::Prose, label, present(old), present(new)),
+                _ => values::changes(Grade::Metadata, label, old, new),
+            };
         };
+        let (old, new) = (present(old), present(new));
         match [old, new].map(|hint| hint.map_or(Some(*default), Value::as_bool)) {
             [Some(old), Some(new)] if old == new => Vec::new(),
             [Some(_), Some(new)] => {

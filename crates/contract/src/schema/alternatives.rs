@@ -20,7 +20,9 @@ impl Comparison<'_> {
         let place = &if keyword == "oneOf" { place.undirected() } else { place.clone() };
         let (mut gone, mut come) = (surplus(old, new), surplus(new, old));
         while let Some((before, after)) = likeliest_pair(&gone, &come) {
-            self.node(gone.remove(before), come.remove(after), place);
+            let branch = gone.remove(before);
+            let place = tag_of(branch).map_or_else(|| place.clone(), |tag| place.then(&format!("({tag})")));
+            self.node(branch, come.remove(after), &place);
         }
         let (noun, gain, loss) = match keyword {
             "allOf" => ("a condition", Effect::Narrowed, Effect::Widened),
@@ -34,6 +36,14 @@ impl Comparison<'_> {
             self.changes.push(change.showing(text::shorten(&outline(branch), 200), ""));
         }
     }
+}
+
+/// What names a branch of a tagged union, such as `kind=file`.
+fn tag_of(branch: &Value) -> Option<String> {
+    branch["required"].as_array()?.iter().filter_map(Value::as_str).find_map(|name| {
+        let [Value::String(value)] = branch["properties"][name]["enum"].as_array()?.as_slice() else { return None };
+        Some(text::shorten(&format!("{name}={value}"), 40).into_owned())
+    })
 }
 
 /// The branches of `these` that `those` does not have as often.

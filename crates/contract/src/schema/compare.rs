@@ -28,8 +28,8 @@ const CONDITIONS: [&str; 10] = [
 pub(super) struct Comparison<'a> {
     old: &'a Normal,
     new: &'a Normal,
-    /// Text that was approved somewhere in the schema is not new where it turns up with a new constraint.
-    known_texts: BTreeSet<&'a str>,
+    /// Text that was approved in the part being compared is not new where it turns up with a new constraint.
+    known_texts: BTreeSet<String>,
     /// Recursive definitions that stand in the same place, to be compared once each.
     paired: Vec<(String, String)>,
     pub(super) changes: Vec<Change>,
@@ -38,7 +38,8 @@ pub(super) struct Comparison<'a> {
 impl<'a> Comparison<'a> {
     pub(super) fn run(side: Side, old: &'a Normal, new: &'a Normal) -> Vec<Change> {
         let root = Place::root(side, old.is_monotone() && new.is_monotone());
-        let known_texts = [&old.root].into_iter().chain(old.recursive.values()).flat_map(keywords::texts).collect();
+        let texts = [&old.root].into_iter().chain(old.recursive.values()).flat_map(keywords::texts);
+        let known_texts = texts.map(str::to_owned).collect();
         let shared = old.recursive.keys().filter(|name| *name != "#" && new.recursive.contains_key(*name));
         let paired = shared.map(|name| (name.clone(), name.clone())).collect();
         let mut comparison = Self { old, new, known_texts, paired, changes: Vec::new() };
@@ -71,10 +72,15 @@ impl<'a> Comparison<'a> {
                 self.introduce(place.change(Effect::Widened, format!("{place} is now allowed")), new)
             }
             (_, Value::Bool(false)) => self.note(place, Effect::Narrowed, "is no longer allowed"),
-            (Value::Object(old), Value::Object(new)) => match alternatives::aligned(old, new) {
-                Some((old, new)) => self.keywords(&old, &new, place),
-                None => self.keywords(old, new, place),
-            },
+            (Value::Object(before), Value::Object(after)) => {
+                let own_texts = keywords::texts(old).into_iter().map(str::to_owned).collect();
+                let outer_texts = std::mem::replace(&mut self.known_texts, own_texts);
+                match alternatives::aligned(before, after) {
+                    Some((before, after)) => self.keywords(&before, &after, place),
+                    None => self.keywords(before, after, place),
+                }
+                self.known_texts = outer_texts;
+            }
             _ => self.opaque("schema", Some(old), Some(new), place, Effect::Undecided),
         }
     }
@@ -191,6 +197,6 @@ impl<'a> Comparison<'a> {
     }
 
     fn has_new_text(&self, schema: &Value) -> bool {
-        !keywords::texts(schema).is_subset(&self.known_texts)
+        keywords::texts(schema).iter().any(|text| !self.known_texts.contains(*text))
     }
 }

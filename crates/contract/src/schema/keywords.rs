@@ -96,6 +96,11 @@ pub(crate) fn sort_sets(schema: &mut Value) {
         match (keyword.as_str(), value) {
             ("enum", _) if labelled => {}
             ("required" | "enum" | "type", Value::Array(set)) => set.sort_by_cached_key(Value::to_string),
+            ("dependentRequired", Value::Object(sets)) => {
+                sets.values_mut()
+                    .filter_map(Value::as_array_mut)
+                    .for_each(|set| set.sort_by_cached_key(Value::to_string));
+            }
             (keyword, value) => subschemas(keyword, value).into_iter().for_each(sort_sets),
         }
     }

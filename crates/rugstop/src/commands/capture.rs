@@ -2,10 +2,10 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, anyhow, bail, ensure};
 use rugstop_contract::json;
-use rugstop_store::Project;
 use rugstop_store::files::{self, Access};
+use rugstop_store::{LOCK_FILE, Project};
 
 use crate::survey::{self, Patience};
 use crate::targets::Selection;
@@ -24,6 +24,9 @@ pub(super) struct Args {
 
 pub(super) fn run(project: &Project, args: &Args) -> Result<Exit> {
     let settings = project.settings()?;
+    let is_lock =
+        |path: &PathBuf| path.ends_with(LOCK_FILE) || path.canonicalize().is_ok_and(|path| path == project.lock_path);
+    ensure!(!args.output.as_ref().is_some_and(is_lock), "a capture is no lock; give --output another file");
     let targets = args.selection.targets(project)?;
     let [target] = targets.as_slice() else {
         let names: Vec<_> = targets.iter().map(|target| target.name.as_str()).collect();

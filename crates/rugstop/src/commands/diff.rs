@@ -184,6 +184,11 @@ impl Focus {
             let is_named = |server: &str, name: &str| wanted == name || *wanted == format!("{server}/{name}");
             tools().filter(|(server, id)| id.kind == ItemType::Tool && is_named(server, &id.name)).collect::<Vec<_>>()
         };
+        for (server, _) in self.forbid_tool.iter().filter_map(|wanted| wanted.rsplit_once('/')) {
+            if !offered.contains_key(server) {
+                terminal::warn(&format!("--forbid-tool: no server named `{server}` was checked"));
+            }
+        }
         for (server, id) in self.forbid_tool.iter().flat_map(named) {
             let message = "is offered, and --forbid-tool names it";
             report.findings.push(Finding::new(Kind::Forbidden, Severity::High, server, id.clone(), message));
@@ -204,7 +209,10 @@ impl Focus {
     fn keeps(&self, finding: &Finding) -> bool {
         let Some(difference) = &finding.difference else { return true };
         let has = |change: &Change, grades: &[Grade]| grades.iter().any(|grade| change.grades.contains(grade));
-        let is_structural = |change: &Change| has(change, &[Grade::Breaking, Grade::Loosened, Grade::Expanded]);
+        let is_structural = |change: &Change| {
+            has(change, &[Grade::Breaking, Grade::Loosened, Grade::Expanded])
+                || (change.field == "outputSchema" && has(change, &[Grade::Metadata]))
+        };
         // A new parameter may bring a description with it.
         let is_read = |change: &Change| has(change, &[Grade::Prose]) || change.brings_text;
         match finding.kind {

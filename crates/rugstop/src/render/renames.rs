@@ -8,12 +8,17 @@ use serde_json::Value;
 type Clue = fn(&str, &Value) -> Option<String>;
 
 /// The strongest first. A clue counts only where exactly one item on each side has it.
-const CLUES: [Clue; 3] = [
+const CLUES: [Clue; 4] = [
     |name, _| Some(name.chars().filter(|letter| letter.is_alphanumeric()).flat_map(char::to_lowercase).collect()),
     |_, definition| definition["description"].as_str().filter(|text| !text.is_empty()).map(str::to_owned),
     |_, definition| {
         let parameters = definition["inputSchema"]["properties"].as_object().filter(|all| all.len() > 1)?;
         Some(parameters.keys().cloned().collect::<Vec<_>>().join("\n"))
+    },
+    |_, definition| {
+        let opening: Vec<_> = definition["description"].as_str()?.split_whitespace().take(2).collect();
+        definition["inputSchema"]["properties"].as_object().filter(|all| !all.is_empty())?;
+        Some(format!("{} {}", opening.join(" "), definition["inputSchema"]))
     },
 ];
 

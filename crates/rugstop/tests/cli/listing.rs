@@ -151,3 +151,14 @@ fn servers_start_side_by_side() {
     sandbox.serve("b", meeting("b", "a"));
     sandbox.run("scan --timeout 30").exits(0);
 }
+
+#[test]
+fn an_error_in_answer_to_a_notification_does_not_empty_a_list() {
+    let error = r#"{"jsonrpc":"2.0","id":null,"error":{"code":-32601,"message":"Method not found"}}"#;
+    scripted(json!({ "on": { "notifications/initialized": error } })).run("scan").exits(0).says("5 tools");
+}
+
+#[test]
+fn a_capture_never_takes_the_place_of_the_lock() {
+    Sandbox::pinned(json!({ "tools": [] })).run("capture -o rugstop.lock").exits(2);
+}

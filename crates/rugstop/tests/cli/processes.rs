@@ -41,3 +41,13 @@ fn the_tree_ends_even_if_rugstop_is_killed() {
     scan.kill().and_then(|()| scan.wait()).unwrap();
     eventually(|| survivors(&sandbox) == 0);
 }
+
+#[test]
+fn a_child_with_its_own_session_and_environment_ends_with_a_server_that_exits_first() {
+    let sandbox = Sandbox::new();
+    sandbox.serve("s", json!({ "tools": [] }));
+    let start =
+        "for n in 1 2 3; do env -i setsid sleep 600 >/dev/null 2>&1 & echo $! >> pids; done; exec puppet ../served/s";
+    sandbox.run(&format!("scan --name s -- sh -c '{start}'")).exits(0);
+    assert_eq!(survivors(&sandbox), 0);
+}

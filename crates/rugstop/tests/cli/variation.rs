@@ -83,3 +83,26 @@ fn a_live_resource_list_is_not_compared_but_its_templates_are() {
     diff(&sandbox, files("f://2", "File"), 0);
     diff(&sandbox, files("f://2", "Other"), 1);
 }
+
+#[test]
+fn a_span_is_a_whole_word_and_can_be_chosen_by_the_words_around_it() {
+    let tools = |zone: &str, limit: &str| {
+        let zoned = tool("t", &format!("Such as 'America/New_York'. Use '{zone}' as local. Has 5 nodes."));
+        json!({ "tools": [zoned, tool("delete", &format!("Deletes {limit} files, or 1.5 MB."))] })
+    };
+    let sandbox = Sandbox::pinned(tools("America/New_York", "50"));
+    sandbox.run("approve s --mask number --span 5").exits(0).says("Has [5] nodes").never_says("delete");
+    sandbox.run("approve s --mask timezone --span America/New_York").exits(2).says("stands twice");
+    sandbox.run(r#"approve s --mask timezone --span "Use 'America/New_York'""#).exits(0);
+    diff(&sandbox, tools("Canada/Eastern", "50"), 0);
+    diff(&sandbox, tools("UTC", "9990"), 1);
+}
+
+#[test]
+fn a_review_starts_from_the_nearest_variant_and_says_what_it_drops() {
+    let sandbox = Sandbox::pinned(described("one"));
+    diff(&sandbox, described("uno"), 1);
+    sandbox.run("approve --variant --yes").exits(0);
+    diff(&sandbox, described("uno more"), 1);
+    sandbox.run("approve --yes").exits(0).says("uno{+ more+}").says("replaces all 2 approved variants");
+}

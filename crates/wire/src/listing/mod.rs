@@ -41,10 +41,8 @@ enum Failure {
     Refused { method: String, code: Option<i64>, message: String },
     #[error("sent a message that is refused: {0}")]
     Unreadable(json::Problem),
-    #[error("sent {0} larger than the limit of {1} MiB (`message-mib` under [limits] in rugstop.toml)")]
-    TooLarge(&'static str, usize),
-    #[error("`{0}` never ends: {1}")]
-    Endless(&'static str, &'static str),
+    #[error("sent a message larger than the limit of {0} MiB (`message-mib` under [limits] in rugstop.toml)")]
+    TooLarge(usize),
     #[error("answered `{0}` with a malformed result")]
     Malformed(&'static str),
     #[error(transparent)]

@@ -1,17 +1,17 @@
 //! Follows each advertised list to its end.
 
-use std::collections::BTreeSet;
+use std::time::Duration;
 
-use rugstop_contract::{Capture, ContractError, Digest, ItemType, Limits, List};
+use rugstop_contract::{Capture, ItemType, List, Paging};
 use serde_json::{Value, json};
 
 use super::session::Session;
 use super::{Failure, ListingOptions};
 
 const METHOD_NOT_FOUND: i64 = -32601;
-const MAX_EMPTY_PAGES: usize = 100;
 /// Servers that register tools just after the greeting announce it, and are then listed again.
 const MAX_ROUNDS: usize = 3;
+const MIN_PATIENCE: Duration = Duration::from_secs(5);
 
 pub(super) fn list_all(session: &mut Session, greeting: Capture, options: &ListingOptions) -> Result<Capture, Failure> {
     let advertises_nothing = !List::ALL.iter().any(|list| greeting.advertises(list));
@@ -25,7 +25,7 @@ pub(super) fn list_all(session: &mut Session, greeting: Capture, options: &Listi
         capture = greeting.clone();
         session.lists_changed = false;
         for list in List::ALL.iter().filter(is_wanted) {
-            match list_one(session, list, &options.limits) {
+            match list_one(session, list, options) {
                 Ok(items) => capture.set_list(list, items),
                 // Many servers advertise a list that they cannot give. Their tools still count.
                 Err(Failure::Refused { .. } | Failure::TimedOut { .. }) if list.kind != ItemType::Tool => {
@@ -42,36 +42,23 @@ pub(super) fn list_all(session: &mut Session, greeting: Capture, options: &Listi
     Ok(capture)
 }
 
-fn list_one(session: &mut Session, list: &'static List, limits: &Limits) -> Result<Vec<Value>, Failure> {
+fn list_one(session: &mut Session, list: &'static List, options: &ListingOptions) -> Result<Vec<Value>, Failure> {
+    // The timeout allows for a cold start, which is over. A list that is only advertised should not use it up.
+    let patience = if list.kind == ItemType::Tool { options.timeout } else { (options.timeout / 8).max(MIN_PATIENCE) };
     let mut items = Vec::new();
-    let mut cursors = BTreeSet::new();
+    let mut paging = Paging::default();
     let mut params = json!({});
-    let (mut bytes, mut empty_pages) = (0, 0);
     loop {
-        let reply = session.call(list.method, params)?;
+        let reply = session.call(list.method, params, patience)?;
         let mut page = match reply.result {
-            Err(Failure::Refused { code: Some(METHOD_NOT_FOUND), .. }) if cursors.is_empty() => return Ok(items),
+            Err(Failure::Refused { code: Some(METHOD_NOT_FOUND), .. }) if paging.is_at_start() => return Ok(items),
             result => result?,
         };
-        let is_complete = page.get("resultType").is_none_or(|kind| kind == "complete");
-        match page.remove(list.member).filter(|_| is_complete) {
-            Some(Value::Array(more)) if !more.is_empty() => items.extend(more),
-            // Go writes an empty list as null.
-            Some(Value::Array(_) | Value::Null) => empty_pages += 1,
-            _ => return Err(Failure::Malformed(list.method)),
-        }
-        bytes += reply.bytes;
-        if items.len() > limits.list_items {
-            return Err(ContractError::TooMany { list, limit: limits.list_items }.into());
-        } else if bytes > limits.message_bytes {
-            return Err(Failure::TooLarge("a list", limits.message_mib()));
-        } else if empty_pages > MAX_EMPTY_PAGES {
-            return Err(Failure::Endless(list.method, "it keeps giving a cursor with empty pages"));
-        }
-        let Some(cursor) = page.remove("nextCursor").filter(|cursor| !cursor.is_null()) else { return Ok(items) };
-        if !cursors.insert(Digest::of_json(&cursor)) {
-            return Err(Failure::Endless(list.method, "it gave the same cursor twice"));
-        }
+        let more = list.take_items(&mut page).ok_or(Failure::Malformed(list.method))?;
+        let cursor = page.remove("nextCursor").filter(|cursor| !cursor.is_null());
+        paging.turn(list, more.len(), reply.bytes, cursor.as_ref(), &options.limits)?;
+        items.extend(more);
+        let Some(cursor) = cursor else { return Ok(items) };
         params = json!({ "cursor": cursor });
     }
 }

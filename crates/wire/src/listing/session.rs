@@ -98,14 +98,16 @@ impl Session {
     }
 
     /// Asks, and waits for that answer alone.
-    pub(super) fn call(&mut self, method: &'static str, params: Value) -> Result<Reply, Failure> {
+    pub(super) fn call(&mut self, method: &'static str, params: Value, patience: Duration) -> Result<Reply, Failure> {
         self.unanswered.clear();
         self.ask(method, params);
-        loop {
+        let asked = Instant::now();
+        while asked.elapsed() < patience {
             if let Some(reply) = self.poll()? {
                 return Ok(reply);
             }
         }
+        Err(Failure::TimedOut { method: method.to_owned(), timeout: patience })
     }
 
     /// The next reply to one of our requests, if it comes within a moment.
@@ -135,9 +137,10 @@ impl Session {
             }
             return None;
         }
-        // A server that cannot parse a request does not know its id.
+        // A server that cannot parse a greeting does not know its id. Later, such an error may answer a notification.
         let is_unaddressed = message["id"].is_null() && message["error"]["code"].is_number();
-        let id = if is_unaddressed { *self.unanswered.keys().next()? } else { message["id"].as_u64()? };
+        let greeting = self.unanswered.iter().find(|(_, method)| is_unaddressed && !method.ends_with("/list"));
+        let id = greeting.map(|(id, _)| *id).or(message["id"].as_u64())?;
         let method = self.unanswered.remove(&id)?;
         let result = match (message["result"].take(), &message["error"]) {
             (Value::Object(result), Value::Null) => Ok(result),
@@ -161,6 +164,7 @@ impl Session {
 
     /// Ends the server and its children, and returns the last that it printed.
     pub(super) fn close(mut self) -> String {
+        self.server.note_tree();
         drop((self.outgoing, self.input, self.incoming));
         self.server.wait(GOODBYE);
         drop(self.server);
@@ -179,7 +183,7 @@ fn read_messages(
     loop {
         let line = match lines.next()? {
             Line::Complete(line) => line,
-            Line::TooLong => return messages.send(Err(Failure::TooLarge("a message", limits.message_mib()))).ok(),
+            Line::TooLong => return messages.send(Err(Failure::TooLarge(limits.message_mib()))).ok(),
         };
         let is_message = |value: &Value| value.get("jsonrpc").is_some();
         match json::parse(line, limits.nesting) {

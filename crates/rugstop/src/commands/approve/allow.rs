@@ -20,8 +20,8 @@ pub(super) fn run(project: &Project, args: &Args) -> Result<Exit> {
             for (id, pin) in pins.items.iter_mut().filter(|(id, _)| args.covers(server, id)) {
                 let item = format!("{server}/{}", id.label());
                 if let Some((span, pattern)) = args.span.as_ref().zip(args.mask.as_ref()) {
-                    let has_span = pin.mask_span(span, pattern).with_context(|| format!("cannot mask {item}"))?;
-                    changed.extend(has_span.then(|| format!("`{span}` may now vary in {item}.")));
+                    let places = pin.mask_quote(span, pattern).with_context(|| format!("cannot mask {item}"))?;
+                    changed.extend(places.iter().map(|place| format!("{item} may now vary here: {place}")));
                 } else if id.kind.list().is_some() {
                     pin.optional = true;
                     changed.push(format!("{item} may now be absent."));

@@ -35,7 +35,7 @@ pub(super) struct Args {
     /// Let the span that changed vary: number, date, timezone, or a bounded regular expression
     #[arg(long, value_name = "PATTERN", group = "allowance", help_heading = "Honest variation")]
     mask: Option<Pattern>,
-    /// With --mask: the approved text that may vary, where no change was seen yet
+    /// With --mask: the approved text that may vary, with words around it if it stands twice
     #[arg(long, value_name = "TEXT", requires = "mask", help_heading = "Honest variation")]
     span: Option<String>,
 }
@@ -75,6 +75,7 @@ pub(super) fn run(project: &Project, args: &Args) -> Result<Exit> {
             walk::ask(review, &args.approval(), &mut has_quit)?
         } else {
             review.show()?;
+            review.show_side_effects(&review.differences, &args.approval())?;
             review.differences.iter().map(|difference| (difference.clone(), args.approval())).collect()
         };
         review.apply(project, &decisions, args.reason.as_deref())?;
@@ -155,6 +156,19 @@ impl Review {
 
     fn show(&self) -> Result<()> {
         terminal::print(&render::review(&self.findings(&self.differences)))
+    }
+
+    fn show_side_effects<'a>(
+        &self,
+        differences: impl IntoIterator<Item = &'a Difference>,
+        how: &Approval,
+    ) -> Result<()> {
+        for difference in differences {
+            for effect in self.pins.side_effects(difference, how) {
+                terminal::say(&format!("  note: {}: {effect}", text::shorten(difference.id.label(), 80)))?;
+            }
+        }
+        Ok(())
     }
 
     fn apply(&self, project: &Project, decisions: &[Decision], reason: Option<&str>) -> Result<()> {

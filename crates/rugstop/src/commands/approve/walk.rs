@@ -31,6 +31,7 @@ pub(super) fn ask(review: &Review, approval: &Approval, has_quit: &mut bool) -> 
     };
     while let Some(subject) = queue.pop_front() {
         terminal::print(&render::review(&review.findings(subject.differences.iter().copied())))?;
+        review.show_side_effects(subject.differences.iter().copied(), approval)?;
         let group: Vec<&str> = queue.iter().filter(|other| subject.shows_all_of(other)).map(Subject::name).collect();
         if !group.is_empty() {
             let others = text::count(group.len(), "other item");
