@@ -20,8 +20,16 @@ impl Digest {
     }
 
     pub fn hex(&self) -> String {
+        let mut hex = String::with_capacity(64);
         let digits = self.0.iter().flat_map(|byte| [byte >> 4, byte & 15]);
-        digits.filter_map(|digit| char::from_digit(digit.into(), 16)).collect()
+        hex.extend(digits.map(|digit| char::from(b"0123456789abcdef"[usize::from(digit)])));
+        hex
+    }
+}
+
+impl From<[u8; 32]> for Digest {
+    fn from(bytes: [u8; 32]) -> Self {
+        Self(bytes)
     }
 }
 

@@ -77,7 +77,7 @@ fn spell_invisible(run: &str) -> String {
     groups.map(spell).collect()
 }
 
-pub(crate) fn escape_invisible_in_json(json: &str) -> String {
+pub fn escape_invisible_in_json(json: &str) -> String {
     if is_plain(json) {
         return json.to_owned();
     }

@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use serde_json::Value;
+
 pub const REDACTED: &str = "<redacted>";
 
 /// Token formats: what each is, its prefixes, and the least length of what follows the prefix.
@@ -56,6 +58,20 @@ pub fn redact(text: &str) -> Cow<'_, str> {
         from = range.end;
     }
     (redacted + &text[from..]).into()
+}
+
+/// `value` without the secrets in its strings, and without the members that are named as secrets.
+pub fn redact_json(value: &Value) -> Value {
+    let member = |(key, member): (&String, &Value)| {
+        let is_secret = is_secret_name(key) && !member.is_boolean() && !member.is_null();
+        (redact(key).into_owned(), if is_secret { REDACTED.into() } else { redact_json(member) })
+    };
+    match value {
+        Value::String(text) => redact(text).into(),
+        Value::Array(items) => items.iter().map(redact_json).collect(),
+        Value::Object(members) => members.iter().map(member).collect(),
+        _ => value.clone(),
+    }
 }
 
 /// Whether a variable, flag, header or field of this name holds a credential: `GITHUB_TOKEN`, `--apiKey`.

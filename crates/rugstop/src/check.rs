@@ -74,7 +74,7 @@ impl<'a> Check<'a> {
     }
 
     fn unless_live(&self, server: &str, mut differences: Vec<Difference>) -> Vec<Difference> {
-        if self.settings.server(server).has_live_resources() {
+        if self.settings.has_live_resources(server) {
             differences.retain(|difference| difference.id.kind != ItemType::Resource);
         }
         differences

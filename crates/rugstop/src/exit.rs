@@ -1,6 +1,6 @@
 //! Exit codes. Scripts rely on them.
 
-use std::process::ExitCode;
+use std::process::{ExitCode, ExitStatus};
 
 use rugstop_contract::Report;
 
@@ -11,6 +11,8 @@ pub(crate) enum Exit {
     /// Wrong usage, a bad file, or nothing to check.
     Unusable,
     Unchecked,
+    /// The guard ends as its server did.
+    Like(ExitStatus),
 }
 
 impl Exit {
@@ -30,6 +32,7 @@ impl From<Exit> for ExitCode {
             Exit::Findings => 1,
             Exit::Unusable => 2,
             Exit::Unchecked => 3,
+            Exit::Like(status) => rugstop_wire::end_like(status),
         })
     }
 }

@@ -4,6 +4,7 @@ mod check;
 mod commands;
 mod example;
 mod exit;
+mod guarding;
 mod render;
 mod survey;
 mod targets;

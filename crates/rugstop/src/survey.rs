@@ -50,7 +50,7 @@ impl Patience {
             limits: settings.limits(),
             preferred: pinned,
             only: self.protocol,
-            skip_resources: settings.server(&target.name).has_live_resources(),
+            skip_resources: settings.has_live_resources(&target.name),
         };
         rugstop_wire::capture(target.invocation.as_ref()?, &options).map_err(|error| error.to_string())
     }

@@ -3,6 +3,7 @@
 use std::fs::{self, DirBuilder, File};
 use std::io::{ErrorKind, Read, Write};
 use std::path::Path;
+use std::time::SystemTime;
 
 use anyhow::{Context, Result, bail};
 use rugstop_contract::Limits;
@@ -66,6 +67,22 @@ pub fn write(path: &Path, bytes: &[u8], access: Access) -> Result<()> {
     };
     write().with_context(|| format!("cannot write {}", path.display()))
 }
+
+/// Tells one state of a file from the next without reading it.
+pub(crate) fn stamp(path: &Path) -> Stamp {
+    let metadata = fs::metadata(path).ok();
+    #[cfg(unix)]
+    let identity = metadata.as_ref().map(|file| {
+        use std::os::unix::fs::MetadataExt;
+        (file.ino(), file.ctime(), file.ctime_nsec())
+    });
+    #[cfg(not(unix))]
+    let identity = None;
+    Stamp(metadata.map(|file| (file.len(), file.modified().ok())), identity)
+}
+
+#[derive(PartialEq)]
+pub struct Stamp(Option<(u64, Option<SystemTime>)>, Option<(u64, i64, i64)>);
 
 pub(crate) fn remove_if_present(path: &Path) -> Result<()> {
     match fs::remove_file(path) {

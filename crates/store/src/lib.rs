@@ -1,5 +1,6 @@
 //! Everything that rugstop keeps on disk.
 
+pub mod events;
 pub mod files;
 mod folders;
 mod project;
@@ -7,4 +8,4 @@ mod settings;
 
 pub use folders::Folders;
 pub use project::{LOCK_FILE, Project};
-pub use settings::{SETTINGS_FILE, ServerSettings, Settings};
+pub use settings::{SETTINGS_FILE, Settings};

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow};
 use rugstop_contract::{Digest, FormatError, Lock, Pending};
 
-use crate::files::{self, Access};
+use crate::files::{self, Access, Stamp};
 use crate::{Folders, SETTINGS_FILE, Settings};
 
 pub const LOCK_FILE: &str = "rugstop.lock";
@@ -36,7 +36,19 @@ impl Project {
     }
 
     pub fn settings(&self) -> Result<Settings> {
-        Settings::load(&self.folders.config.join(SETTINGS_FILE), &self.root().join(SETTINGS_FILE))
+        let [user, project] = self.settings_paths();
+        Settings::load(&user, &project)
+    }
+
+    /// The user's settings, and the project's.
+    pub fn settings_paths(&self) -> [PathBuf; 2] {
+        [self.folders.config.join(SETTINGS_FILE), self.root().join(SETTINGS_FILE)]
+    }
+
+    /// Changes whenever the lock or the settings do.
+    pub fn stamps(&self) -> [Stamp; 3] {
+        let [user, project] = self.settings_paths();
+        [&self.lock_path, &user, &project].map(|path| files::stamp(path))
     }
 
     /// `None` if nothing was ever pinned here.
@@ -83,16 +95,23 @@ impl Project {
         Ok(all)
     }
 
-    pub fn update_pending(&self, server: &str, edit: impl FnOnce(&mut Pending)) -> Result<()> {
-        let _turn = files::take_turn(&self.state())?;
+    pub fn update_pending(&self, server: &str, edit: impl Fn(&mut Pending)) -> Result<()> {
         let path = self.state().join(format!("{}.json", short_name(server.as_bytes())));
-        let before = read_pending(&path)?.unwrap_or_else(|| Pending::new(server));
-        let mut pending = before.clone();
-        edit(&mut pending);
-        match pending {
-            _ if pending == before => Ok(()),
-            _ if pending.is_empty() => files::remove_if_present(&path),
-            _ => files::write(&path, pending.to_text().as_bytes(), Access::Private),
+        let edited = || -> Result<Option<Pending>> {
+            let before = read_pending(&path)?.unwrap_or_else(|| Pending::new(server));
+            let mut pending = before.clone();
+            edit(&mut pending);
+            Ok((pending != before).then_some(pending))
+        };
+        // Nearly always nothing changes, and then nothing is created and nobody is waited for.
+        if edited()?.is_none() {
+            return Ok(());
+        }
+        let _turn = files::take_turn(&self.state())?;
+        match edited()? {
+            None => Ok(()),
+            Some(pending) if pending.is_empty() => files::remove_if_present(&path),
+            Some(pending) => files::write(&path, pending.to_text().as_bytes(), Access::Private),
         }
     }
 

@@ -4,28 +4,47 @@ use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 use std::path::Path;
 
-use anyhow::{Result, anyhow};
-use rugstop_contract::{Grades, Limits, text};
+use anyhow::{Result, anyhow, bail};
+use rugstop_contract::{Grade, Grades, Limits, ServerPins, text};
+use rugstop_guard::{Fail, Mode, Policy};
 use serde::Deserialize;
+use toml::Spanned;
 
+use crate::events::Detail;
 use crate::files;
 
 pub const SETTINGS_FILE: &str = "rugstop.toml";
 
+const KEEP_SERVING: [Grade; 3] = [Grade::Notation, Grade::Metadata, Grade::Expanded];
+
+#[derive(Clone, Debug, Default)]
+pub struct Settings {
+    user: File,
+    project: File,
+}
+
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
-pub struct Settings {
+struct File {
     version: Option<Version>,
+    mode: Option<Mode>,
+    fail: Option<Fail>,
+    keep_serving: Option<Grades>,
     accept: Option<Grades>,
     limits: LimitSettings,
+    events: EventSettings,
+    alerts: AlertSettings,
     servers: BTreeMap<String, ServerSettings>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
-pub struct ServerSettings {
-    pub owner: Option<String>,
+struct ServerSettings {
+    owner: Option<String>,
     live_resources: Option<bool>,
+    mode: Option<Mode>,
+    fail: Option<Fail>,
+    keep_serving: Option<Grades>,
 }
 
 #[derive(Clone, Copy, Debug, Default, Deserialize)]
@@ -36,74 +55,147 @@ struct LimitSettings {
     list_items: Option<NonZeroU32>,
 }
 
+#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct EventSettings {
+    arguments: Option<bool>,
+    results: Option<bool>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct AlertSettings {
+    desktop: Option<Spanned<bool>>,
+    command: Option<Spanned<Words>>,
+}
+
+impl File {
+    fn read(path: &Path, is_users: bool) -> Result<Self> {
+        let text = files::read_text_if_present(path)?.unwrap_or_default();
+        let at = |offset: usize| {
+            let line = text.bytes().take(offset).filter(|byte| *byte == b'\n').count() + 1;
+            format!("{}: line {line}", path.display())
+        };
+        let file: Self = toml::from_str(&text).map_err(|error| {
+            anyhow!("{}: {}", at(error.span().map_or(0, |span| span.start)), text::inline(error.message()))
+        })?;
+        let AlertSettings { desktop, command } = &file.alerts;
+        match command.as_ref().map(Spanned::span).or(desktop.as_ref().map(Spanned::span)) {
+            Some(span) if !is_users => bail!(
+                "{}: a project cannot set [alerts], since anyone may have written it; move this to your own settings",
+                at(span.start)
+            ),
+            _ => Ok(file),
+        }
+    }
+
+    /// A server's own setting, or else the general one.
+    fn of_server<T>(&self, name: &str, own: impl Fn(&ServerSettings) -> Option<T>, general: Option<T>) -> Option<T> {
+        self.servers.get(name).and_then(own).or(general)
+    }
+}
+
 impl Settings {
     pub(crate) fn load(user: &Path, project: &Path) -> Result<Self> {
-        Ok(Self::read(user)?.over(Self::read(project)?))
-    }
-
-    fn read(path: &Path) -> Result<Self> {
-        Self::parse(path, &files::read_text_if_present(path)?.unwrap_or_default())
-    }
-
-    fn parse(path: &Path, text: &str) -> Result<Self> {
-        toml::from_str(text).map_err(|error| {
-            let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
-            let line = before.matches('\n').count() + 1;
-            anyhow!("{}: line {line}: {}", path.display(), text::inline(error.message()))
-        })
-    }
-
-    fn over(self, project: Self) -> Self {
-        let mut servers = project.servers;
-        for (name, own) in self.servers {
-            let theirs = servers.remove(&name).unwrap_or_default();
-            let live_resources = stricter(own.live_resources, theirs.live_resources, Ord::min);
-            servers.insert(name, ServerSettings { owner: theirs.owner.or(own.owner), live_resources });
-        }
-        Self {
-            version: project.version.or(self.version),
-            accept: stricter(self.accept, project.accept, |own, theirs| &own & &theirs),
-            limits: LimitSettings {
-                message_mib: stricter(self.limits.message_mib, project.limits.message_mib, Ord::min),
-                nesting: stricter(self.limits.nesting, project.limits.nesting, Ord::min),
-                list_items: stricter(self.limits.list_items, project.limits.list_items, Ord::min),
-            },
-            servers,
-        }
+        let is_same = user == project || user.canonicalize().is_ok_and(|user| user == project);
+        let project = if is_same { File::default() } else { File::read(project, false)? };
+        Ok(Self { user: File::read(user, true)?, project })
     }
 
     /// The grades that need no review.
     pub fn accepted(&self) -> Grades {
-        self.accept.clone().unwrap_or_default()
+        self.stricter(|file| file.accept.clone(), common).unwrap_or_default()
     }
 
     pub fn limits(&self) -> Limits {
-        let (set, default) = (self.limits, Limits::default());
+        let default = Limits::default();
+        let message_mib = self.stricter(|file| file.limits.message_mib, Ord::min);
+        let nesting = self.stricter(|file| file.limits.nesting, Ord::min);
+        let list_items = self.stricter(|file| file.limits.list_items, Ord::min);
         Limits {
-            message_bytes: set
-                .message_mib
+            message_bytes: message_mib
                 .map_or(default.message_bytes, |mib| (mib.get() as usize).saturating_mul(Limits::MIB)),
-            nesting: set.nesting.map_or(default.nesting, |Nesting(levels)| levels),
-            list_items: set.list_items.map_or(default.list_items, |items| items.get() as usize),
+            nesting: nesting.map_or(default.nesting, |Nesting(levels)| levels),
+            list_items: list_items.map_or(default.list_items, |items| items.get() as usize),
         }
     }
 
-    pub fn server(&self, name: &str) -> ServerSettings {
-        self.servers.get(name).cloned().unwrap_or_default()
+    pub fn owner(&self, server: &str) -> Option<&str> {
+        [&self.project, &self.user].into_iter().find_map(|file| file.servers.get(server)?.owner.as_deref())
     }
-}
 
-impl ServerSettings {
     /// The server's resource list is data, such as files or rows, and is not pinned.
-    pub fn has_live_resources(&self) -> bool {
-        self.live_resources == Some(true)
+    pub fn has_live_resources(&self, server: &str) -> bool {
+        self.stricter(|file| file.servers.get(server)?.live_resources, Ord::min) == Some(true)
+    }
+
+    /// What a guard holds this server to, without its pins. `mode` and `fail` come from the command line.
+    pub fn policy(&self, server: &str, mode: Option<Mode>, fail: Option<Fail>) -> Policy {
+        let set_mode = self.stricter(|file| file.of_server(server, |own| own.mode, file.mode), Ord::min);
+        let set_fail = self.stricter(|file| file.of_server(server, |own| own.fail, file.fail), Ord::min);
+        let keep_serving =
+            |file: &File| file.of_server(server, |own| own.keep_serving.clone(), file.keep_serving.clone());
+        let mode = mode.or(set_mode).unwrap_or_default();
+        Policy {
+            server: server.to_owned(),
+            mode,
+            fail: fail.or(set_fail).unwrap_or(if mode == Mode::Observe { Fail::Open } else { Fail::Closed }),
+            pins: ServerPins::default(),
+            fault: None,
+            accept: self.accepted(),
+            keep_serving: self.stricter(keep_serving, common).unwrap_or(KEEP_SERVING.into()),
+            has_live_resources: self.has_live_resources(server),
+            limits: self.limits(),
+        }
+    }
+
+    /// What is logged is the user's to say. Where they have not, the project may.
+    pub fn event_detail(&self) -> Detail {
+        let (user, project) = (self.user.events, self.project.events);
+        Detail {
+            arguments: user.arguments.or(project.arguments) == Some(true),
+            results: user.results.or(project.results) == Some(true),
+        }
+    }
+
+    pub fn alerts_on_desktop(&self) -> bool {
+        self.user.alerts.desktop.as_ref().is_none_or(|is_on| *is_on.get_ref())
+    }
+
+    /// A program and its arguments, or nothing.
+    pub fn alert_command(&self) -> &[String] {
+        self.user.alerts.command.as_ref().map_or(&[], |words| &words.get_ref().0)
+    }
+
+    fn stricter<T>(&self, get: impl Fn(&File) -> Option<T>, choose: impl Fn(T, T) -> T) -> Option<T> {
+        [&self.user, &self.project].into_iter().filter_map(get).reduce(choose)
     }
 }
 
-fn stricter<T>(user: Option<T>, project: Option<T>, choose: impl FnOnce(T, T) -> T) -> Option<T> {
-    match (user, project) {
-        (Some(user), Some(project)) => Some(choose(user, project)),
-        (user, project) => user.or(project),
+fn common(one: Grades, other: Grades) -> Grades {
+    &one & &other
+}
+
+/// A command as a list of words, or as a line that is split into them. No shell runs it.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "Spelling")]
+struct Words(Vec<String>);
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "expected a command, as a string or a list of strings")]
+enum Spelling {
+    Line(String),
+    List(Vec<String>),
+}
+
+impl TryFrom<Spelling> for Words {
+    type Error = &'static str;
+
+    fn try_from(spelling: Spelling) -> Result<Self, Self::Error> {
+        match spelling {
+            Spelling::Line(line) => shlex::split(&line).map(Self).ok_or("the command has an unclosed quote"),
+            Spelling::List(words) => Ok(Self(words)),
+        }
     }
 }
 

@@ -4,5 +4,7 @@ mod lines;
 mod listing;
 mod process;
 pub mod reaper;
+mod relay;
 
 pub use listing::{ListingError, ListingOptions, capture};
+pub use relay::{end_like, relay};

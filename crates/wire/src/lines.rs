@@ -9,8 +9,8 @@ const KEEP: usize = 4 << 20;
 pub(crate) enum Line<'a> {
     /// With its line break.
     Complete(&'a [u8]),
-    /// A line past the limit, which is skipped.
-    TooLong,
+    /// A piece of a line that is past the limit. The last ends in the line break.
+    TooLong(&'a [u8]),
 }
 
 pub(crate) struct Lines<R> {
@@ -20,12 +20,12 @@ pub(crate) struct Lines<R> {
     /// The unread bytes are `buffer[start..end]`.
     start: usize,
     end: usize,
-    is_skipping: bool,
+    is_in_pieces: bool,
 }
 
 impl<R: Read> Lines<R> {
     pub(crate) fn new(source: R, limit: usize) -> Self {
-        Self { source, limit, buffer: vec![0; CHUNK], start: 0, end: 0, is_skipping: false }
+        Self { source, limit, buffer: vec![0; CHUNK], start: 0, end: 0, is_in_pieces: false }
     }
 
     /// `None` once the stream has ended or failed.
@@ -35,17 +35,14 @@ impl<R: Read> Lines<R> {
             let start = self.start;
             let line_break = memchr::memchr(b'\n', &self.buffer[start + searched..self.end]);
             let length = line_break.map_or(self.end - start, |offset| searched + offset);
-            if self.is_skipping || line_break.is_some() || length > self.limit {
+            if line_break.is_some() || length > self.limit || (self.is_in_pieces && length > 0) {
                 self.start += length + usize::from(line_break.is_some());
-                if !std::mem::replace(&mut self.is_skipping, line_break.is_none()) {
-                    let line = &self.buffer[start..self.start];
-                    return Some(if length > self.limit { Line::TooLong } else { Line::Complete(line) });
-                }
+                let is_piece = std::mem::replace(&mut self.is_in_pieces, line_break.is_none()) || length > self.limit;
+                let line = &self.buffer[start..self.start];
+                return Some(if is_piece { Line::TooLong(line) } else { Line::Complete(line) });
             }
-            searched = if line_break.is_some() { 0 } else { self.end - self.start };
-            if line_break.is_none() {
-                self.fill()?;
-            }
+            searched = length;
+            self.fill()?;
         }
     }
 

@@ -37,6 +37,14 @@ impl Server {
         self.reaper.note_tree(self.child.id());
     }
 
+    #[cfg(unix)]
+    pub(crate) fn signal(&mut self, number: i32) {
+        use rustix::process::{Pid, Signal, kill_process};
+        if let (None, Some(signal)) = (self.status(), Signal::from_named_raw(number)) {
+            _ = kill_process(Pid::from_child(&self.child), signal);
+        }
+    }
+
     pub(crate) fn status(&mut self) -> Option<ExitStatus> {
         self.child.try_wait().ok().flatten()
     }
@@ -49,15 +57,21 @@ impl Server {
         }
         self.status()
     }
-}
 
-impl Drop for Server {
-    fn drop(&mut self) {
+    /// Ends the whole tree, and says how the server itself ended.
+    pub(crate) fn end(&mut self) -> Option<ExitStatus> {
         self.reaper.release();
         if self.wait(reaper::PATIENCE).is_none() {
             drop(self.child.kill().and_then(|()| self.child.wait()));
         }
         self.reaper.wait();
+        self.status()
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.end();
     }
 }
 

@@ -4,6 +4,9 @@ mod approve;
 mod capture;
 mod demo;
 mod diff;
+mod doctor;
+mod events;
+mod run;
 mod scan;
 mod selector;
 mod unpin;
@@ -41,6 +44,14 @@ enum Command {
     /// Review what was last seen, and pin what you accept
     #[command(after_help = "Example: rugstop approve files/read_file")]
     Approve(approve::Args),
+    /// Guard a live connection: only what is approved reaches the client, or is called
+    #[command(after_help = "Example: rugstop run --name files -- npx -y @modelcontextprotocol/server-filesystem .")]
+    Run(run::Args),
+    /// Show what guards have seen and decided
+    #[command(after_help = "Example: rugstop events --server files --verdict deny --since 2h")]
+    Events(events::Args),
+    /// Say what is wrong or withheld, and what to do about it
+    Doctor,
     /// Drop the pins of a server or an item
     #[command(after_help = "Example: rugstop unpin files")]
     Unpin(unpin::Args),
@@ -63,6 +74,9 @@ impl Cli {
             Command::Scan(args) => scan::run(&project()?, &args),
             Command::Diff(args) => diff::run(&project()?, &args),
             Command::Approve(args) => approve::run(&project()?, &args),
+            Command::Run(args) => run::run(project()?, &args),
+            Command::Events(args) => events::run(&Folders::of_user()?, &args),
+            Command::Doctor => doctor::run(&project()?),
             Command::Unpin(args) => unpin::run(&project()?, &args),
             Command::Capture(args) => capture::run(&project()?, &args),
             Command::Demo => demo::run(),

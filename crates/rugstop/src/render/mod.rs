@@ -1,5 +1,6 @@
 //! Turns a report into output. Every command shares these renderers, and they escape all server text.
 
+pub(crate) mod events;
 mod json;
 mod renames;
 mod subject;
@@ -25,10 +26,10 @@ enum Format {
 #[command(next_help_heading = "Output")]
 pub(crate) struct Output {
     /// How to print the result
-    #[arg(long, value_enum, default_value_t, ignore_case = true)]
+    #[arg(long, global = true, value_enum, default_value_t, ignore_case = true)]
     format: Format,
     /// Short for --format json
-    #[arg(long, conflicts_with = "format")]
+    #[arg(long, global = true, conflicts_with = "format")]
     json: bool,
 }
 

@@ -182,8 +182,8 @@ fn read_messages(
     let mut lines = Lines::new(output, limits.message_bytes);
     loop {
         let line = match lines.next()? {
-            Line::Complete(line) => line,
-            Line::TooLong => return messages.send(Err(Failure::TooLarge(limits.message_mib()))).ok(),
+            Line::Complete(line) => line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line),
+            Line::TooLong(_) => return messages.send(Err(Failure::TooLarge(limits.message_mib()))).ok(),
         };
         let is_message = |value: &Value| value.get("jsonrpc").is_some();
         match json::parse(line, limits.nesting) {

@@ -1,0 +1,106 @@
+//! The pin check. Only it can make an [`Approved`], and only an `Approved` reaches the client or is called.
+
+use std::sync::OnceLock;
+
+use rugstop_contract::{Definition, Difference, Digest, Grade, ItemId, ItemType, Nearest, Revision};
+use serde_json::Value;
+
+use crate::arguments::Checker;
+use crate::replies::NOTICE_TOOL;
+use crate::{Policy, Reason, case};
+
+const READ_FIELDS: [&str; 7] = ["name", "title", "description", "instructions", "inputSchema", "arguments", "uri"];
+
+pub(crate) struct Approved {
+    /// The variant in the lock. An item of a live list has none.
+    pinned: Option<Definition>,
+    served: Definition,
+    is_as_sent: bool,
+    checker: OnceLock<Checker>,
+}
+
+pub(crate) struct Standing {
+    pub(crate) outcome: Result<Approved, Reason>,
+    /// What a person should review, whether or not the item is served meanwhile.
+    pub(crate) difference: Option<Difference>,
+}
+
+impl Standing {
+    pub(crate) fn of(policy: &Policy, id: &ItemId, seen: &Definition, revision: Option<Revision>) -> Self {
+        if policy.is_faulty() {
+            return Self::withheld(Reason::Fault);
+        } else if id.kind == ItemType::Tool && id.name.eq_ignore_ascii_case(NOTICE_TOOL) {
+            return Self::withheld(Reason::Duplicate);
+        } else if id.kind == ItemType::Resource && policy.has_live_resources {
+            let outcome = if policy.silences() { Err(Reason::Unpinned) } else { Ok(Approved::new(None, seen, seen)) };
+            return Self { outcome, difference: None };
+        }
+        let Some(Nearest { approved, expected, difference }) = policy.pins.nearest(id, seen, revision) else {
+            let reason = if policy.silences() { Reason::Unpinned } else { Reason::New };
+            return Self { outcome: Err(reason), difference: policy.pins.difference(id, Some(seen)) };
+        };
+        if difference.changes.is_empty() {
+            return Self { outcome: Ok(Approved::new(Some(approved), &expected, seen)), difference: None };
+        }
+        let to_review = &difference.grades() - &policy.accept;
+        let pauses = to_review.contains(&Grade::Prose) && id.kind == ItemType::Tool && !approved.is_read_only();
+        let outcome = if to_review.is_empty() && !case::has_twin_of(seen.value(), &READ_FIELDS) {
+            Ok(Approved::new(Some(approved), seen, seen))
+        } else if to_review.is_subset(&policy.keep_serving) && !pauses {
+            Ok(Approved::new(Some(approved), &without_outgrown_output(expected, &difference), seen))
+        } else {
+            Err(Reason::Changed)
+        };
+        Self { outcome, difference: Some(difference) }
+    }
+
+    pub(crate) fn withheld(reason: Reason) -> Self {
+        Self { outcome: Err(reason), difference: None }
+    }
+
+    /// Differs between two standings of one definition if the later is worth reporting.
+    pub(crate) fn summary(&self) -> impl PartialEq + use<> {
+        (self.view(), self.outcome.as_ref().err().copied(), self.difference.as_ref().map(|one| one.approved.clone()))
+    }
+
+    /// Stands for what the client is shown.
+    pub(crate) fn view(&self) -> Option<Digest> {
+        self.outcome.as_ref().ok().map(|approved| approved.served.digest())
+    }
+}
+
+/// Clients validate results, and would fail each one that has a field which a closed schema does not know.
+fn without_outgrown_output(expected: Definition, difference: &Difference) -> Definition {
+    let mut changes = difference.changes.iter();
+    let has_grown = changes.any(|change| change.field == "outputSchema" && change.grades != [Grade::Notation].into());
+    if !has_grown || !expected.value()["outputSchema"].to_string().contains(r#""additionalProperties":false"#) {
+        return expected;
+    }
+    let mut tool = expected.value().clone();
+    tool.as_object_mut().map(|tool| tool.remove("outputSchema"));
+    Definition::new(ItemType::Tool, tool)
+}
+
+impl Approved {
+    fn new(pinned: Option<Definition>, served: &Definition, seen: &Definition) -> Self {
+        Self { pinned, served: served.clone(), is_as_sent: served == seen, checker: OnceLock::new() }
+    }
+
+    pub(crate) fn value(&self) -> &Value {
+        self.served.value()
+    }
+
+    /// Whether the server's own bytes say just what is approved.
+    pub(crate) fn is_as_sent(&self) -> bool {
+        self.is_as_sent
+    }
+
+    pub(crate) fn pinned(&self) -> Option<&Definition> {
+        self.pinned.as_ref()
+    }
+
+    /// Compiled at the first call, since most tools are never called. `report` hears what cannot be checked.
+    pub(crate) fn checker(&self, report: impl FnOnce(&str)) -> &Checker {
+        self.checker.get_or_init(|| Checker::new(&self.value()["inputSchema"], report))
+    }
+}

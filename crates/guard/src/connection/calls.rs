@@ -1,0 +1,200 @@
+//! Decides whether a request that uses an item may go to the server.
+
+use std::collections::{HashSet, VecDeque};
+
+use rugstop_contract::{Definition, Digest, ItemId, ItemType, Limits};
+use serde_json::{Map, Value};
+
+use super::{Guard, Step};
+use crate::message::{Id, Message};
+use crate::replies::{self, NOTICE_TOOL};
+use crate::requests::Purpose;
+use crate::shelf::{Item, is_recent};
+use crate::{Call, Decision, Event, Fail, Flaw, Outcome, Reason, Side, template};
+
+pub(super) const CALLS: [&str; 5] =
+    ["tools/call", "prompts/get", "resources/read", "resources/subscribe", "completion/complete"];
+
+/// What the guard knows of the item that a call uses.
+enum Ruling {
+    /// Allowed, by this pinned definition if there is one.
+    Allow(Option<Definition>),
+    Refuse(Reason),
+    Unknown(ItemType),
+}
+
+fn item_of(message: &Message) -> Option<ItemId> {
+    let (params, reference) = (message.params(), &message.params()["ref"]);
+    let (kind, name) = match message.method() {
+        "tools/call" => (ItemType::Tool, &params["name"]),
+        "prompts/get" => (ItemType::Prompt, &params["name"]),
+        "completion/complete" if reference["type"] == "ref/prompt" => (ItemType::Prompt, &reference["name"]),
+        "completion/complete" if reference["uri"].as_str()?.contains('{') => (ItemType::Template, &reference["uri"]),
+        "completion/complete" => (ItemType::Resource, &reference["uri"]),
+        _ => (ItemType::Resource, &params["uri"]),
+    };
+    Some(ItemId::new(kind, name.as_str()?))
+}
+
+impl Guard {
+    /// The verdict on a call, or the list that is needed for it. `listed` are those already asked for on its behalf.
+    pub(super) fn call(&mut self, id: &Id, message: &Message, listed: &[ItemType]) -> Result<Step, ItemType> {
+        let Some(item) = item_of(message) else { return Ok(self.reject(Side::Client, id, &Flaw::Malformed)) };
+        if item.kind == ItemType::Tool && item.name == NOTICE_TOOL && self.policy.enforces() {
+            let text = if self.is_withholding() { replies::NOTICE } else { replies::NOTHING_WITHHELD };
+            self.send(Side::Client, &replies::tool_result(id, text, false, self.is_modern));
+            return Ok(Step::Stop);
+        }
+        let none = Value::Object(Map::new());
+        let arguments = message.params().get("arguments").filter(|arguments| !arguments.is_null()).unwrap_or(&none);
+        let (pinned, mut refusal) = match self.rule_on(&item, listed) {
+            Ruling::Unknown(kind) => return Err(kind),
+            Ruling::Refuse(reason) => (self.pinned(&item), Some((reason, String::new()))),
+            Ruling::Allow(pinned) => {
+                (pinned, self.check_arguments(&item, arguments).err().map(|detail| (Reason::Arguments, detail)))
+            }
+        };
+        self.calls += 1;
+        let fails_open = self.policy.is_faulty() && !self.policy.enforces();
+        let is_recorded = self.record(&Event::Call(Call {
+            number: self.calls,
+            method: message.method(),
+            item: &item,
+            approved: pinned.as_ref().map(Definition::digest),
+            arguments,
+            changes_state: item.kind == ItemType::Tool && !pinned.as_ref().is_some_and(Definition::is_read_only),
+            decision: if refusal.is_none() || fails_open { Decision::Allow } else { Decision::Deny },
+            reason: refusal.as_ref().map(|(reason, _)| *reason),
+        }));
+        refusal.take_if(|_| !self.policy.enforces());
+        if !is_recorded && self.policy.fail == Fail::Closed {
+            refusal.get_or_insert((Reason::Fault, String::new()));
+        }
+        let Some((reason, detail)) = refusal else {
+            self.requests.open(id.clone(), Purpose::Call { number: self.calls, item, sent: self.now });
+            return Ok(Step::Pass);
+        };
+        let text = replies::refusal(reason, &detail);
+        self.verdict.to_client.push(replies::line(&match item.kind {
+            ItemType::Tool => replies::tool_result(id, &text, true, self.is_modern),
+            _ => replies::error(Some(id), replies::REFUSED, &text),
+        }));
+        Ok(Step::Refuse)
+    }
+
+    pub(super) fn record_end(&mut self, purpose: &Purpose, outcome: Outcome, result: Option<&Value>) {
+        if let Purpose::Call { number, item, sent } = purpose {
+            let latency = self.now.saturating_duration_since(*sent);
+            self.record(&Event::Result { call: *number, item, outcome, latency, result });
+        }
+    }
+
+    fn pinned(&self, id: &ItemId) -> Option<Definition> {
+        self.policy.pins.items.get(id)?.definitions().next().cloned()
+    }
+
+    fn rule_on(&self, id: &ItemId, listed: &[ItemType]) -> Ruling {
+        if self.policy.is_faulty() {
+            return Ruling::Refuse(Reason::Fault);
+        }
+        let is_pinned = self.policy.pins.items.contains_key(id);
+        if id.kind != ItemType::Resource || is_pinned || self.policy.silences() {
+            return self.rule_on_listed(id, listed);
+        }
+        if self.links.has(&id.name) || self.is_app_of_a_tool(&id.name) {
+            return Ruling::Allow(None);
+        }
+        let templates = self.policy.pins.items.keys().filter(|pinned| pinned.kind == ItemType::Template);
+        let mut refusal = None;
+        for template in templates.filter(|template| template::matches(&template.name, &id.name)) {
+            match self.rule_on_listed(template, listed) {
+                Ruling::Refuse(reason) => refusal = Some(reason),
+                ruling => return ruling,
+            }
+        }
+        match refusal {
+            Some(reason) if !self.policy.has_live_resources => Ruling::Refuse(reason),
+            _ => self.rule_on_listed(id, listed),
+        }
+    }
+
+    fn rule_on_listed(&self, id: &ItemId, listed: &[ItemType]) -> Ruling {
+        let shelf = &self.shelves[id.kind];
+        // A guard that only observes sends nothing, and goes by what it has.
+        let can_list = self.policy.enforces() && !listed.contains(&id.kind);
+        let is_expected = || {
+            self.policy.pins.items.contains_key(id) || (id.kind == ItemType::Resource && self.policy.has_live_resources)
+        };
+        match shelf.items.get(&id.name).filter(|item| item.verified.is_some()) {
+            Some(item) if can_list && !is_recent(item.verified, self.now) => Ruling::Unknown(id.kind),
+            Some(item) => match &item.standing.outcome {
+                Ok(approved) => Ruling::Allow(approved.pinned().cloned()),
+                Err(reason) => Ruling::Refuse(*reason),
+            },
+            None if can_list && (is_expected() || !is_recent(shelf.listed, self.now)) => Ruling::Unknown(id.kind),
+            None if self.policy.silences() => Ruling::Refuse(Reason::Unpinned),
+            None if !is_expected() => Ruling::Refuse(Reason::New),
+            None if shelf.listed.is_some() => Ruling::Refuse(Reason::Removed),
+            None if self.policy.enforces() => Ruling::Refuse(Reason::Unverified),
+            None => Ruling::Allow(self.pinned(id)),
+        }
+    }
+
+    /// An approved tool may name the page that shows its results, which no list has to hold.
+    fn is_app_of_a_tool(&self, uri: &str) -> bool {
+        let mut tools = self.shelves[ItemType::Tool].items.values().flat_map(|item| &item.standing.outcome);
+        tools.any(|tool| {
+            let extra = &tool.value()["_meta"];
+            [&extra["ui"]["resourceUri"], &extra["ui/resourceUri"], &extra["openai/outputTemplate"]]
+                .contains(&&uri.into())
+        })
+    }
+
+    pub(super) fn is_withheld_resource(&self, uri: &Value) -> bool {
+        let id = ItemId::new(ItemType::Resource, uri.as_str().unwrap_or_default());
+        let is_withheld = |item: &Item| item.standing.outcome.is_err();
+        self.shelves[id.kind].items.get(&id.name).is_some_and(is_withheld)
+            && matches!(self.rule_on(&id, &[ItemType::Resource]), Ruling::Refuse(_))
+    }
+
+    fn check_arguments(&mut self, id: &ItemId, arguments: &Value) -> Result<(), String> {
+        let tool = self.shelves[id.kind].items.get(&id.name).filter(|_| id.kind == ItemType::Tool);
+        let Some((seen, Ok(approved))) = tool.map(|tool| (&tool.seen, &tool.standing.outcome)) else { return Ok(()) };
+        let checker = approved.checker(|problem| {
+            self.witness
+                .record(&self.policy.context(self.client_name.as_deref()), &Event::Schema { item: id, problem });
+        });
+        checker.check(&approved.value()["inputSchema"], &seen.value()["inputSchema"], arguments)
+    }
+}
+
+/// The resources that results have pointed to, which may then be read. The oldest are forgotten.
+#[derive(Default)]
+pub(super) struct Links {
+    known: HashSet<Digest>,
+    order: VecDeque<Digest>,
+}
+
+impl Links {
+    fn has(&self, uri: &str) -> bool {
+        self.known.contains(&Digest::of_bytes(uri.as_bytes()))
+    }
+
+    /// Takes them from the result of a tool, of a task that wraps one, or of a prompt.
+    pub(super) fn collect(&mut self, result: &Value, limits: &Limits) {
+        let contents = [&result["content"], &result["result"]["content"]].into_iter().filter_map(Value::as_array);
+        let in_prompt = result["messages"].as_array().into_iter().flatten().map(|message| &message["content"]);
+        for block in contents.flatten().chain(in_prompt) {
+            let uri = match block["type"].as_str() {
+                Some("resource_link") => block["uri"].as_str(),
+                Some("resource") => block["resource"]["uri"].as_str(),
+                _ => None,
+            };
+            let digest = uri.map(|uri| Digest::of_bytes(uri.as_bytes()));
+            self.order.extend(digest.filter(|digest| self.known.insert(*digest)));
+            if self.order.len() > limits.list_items {
+                self.order.pop_front().map(|oldest| self.known.remove(&oldest));
+            }
+        }
+    }
+}

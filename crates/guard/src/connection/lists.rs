@@ -1,0 +1,158 @@
+//! Checks each page of a list, and gives the client only its approved part.
+
+use std::borrow::Cow;
+use std::collections::BTreeSet;
+
+use rugstop_contract::{ContractError, Definition, Digest, ItemType, List, json};
+use serde_json::{Map, Value, json};
+
+use super::holding::own_meta;
+use super::{Guard, Step};
+use crate::message::{Id, Message};
+use crate::requests::Purpose;
+use crate::shelf::Walk;
+use crate::{Flaw, Side, replies};
+
+const MAX_ALIASES: usize = 1024;
+
+pub(super) struct Page {
+    /// The name of each item, in the server's order, if it has one.
+    names: Vec<Option<String>>,
+    pub(super) next: Option<Value>,
+    pub(super) changes_view: bool,
+}
+
+impl Guard {
+    pub(super) fn list_request(&mut self, id: Id, list: &'static List, message: &mut Message) -> Step {
+        let real = message.params()["cursor"].as_str().and_then(|alias| self.cursors.get(alias)).cloned();
+        let walk = self.shelves[list.kind].walk_from(real.as_ref().unwrap_or(&message.params()["cursor"]));
+        self.requests.open(id, Purpose::List { list, walk });
+        if self.policy.pins.items.is_empty() && self.policy.enforces() {
+            // Most clients list only tools, and the first approval should cover the whole server.
+            for other in self.greeted.take_advertised().into_iter().filter(|other| *other != list) {
+                self.ask_for_page(other, Walk::default(), None, own_meta(message), 1);
+            }
+        }
+        let Some(cursor) = real else { return Step::Pass };
+        message.body["params"]["cursor"] = cursor;
+        Step::Replace(replies::line(&message.body))
+    }
+
+    pub(super) fn list_reply(&mut self, id: &Id, list: &'static List, mut walk: Walk, message: &mut Message) -> Step {
+        let page = self.shelve_page(list, &mut walk, message);
+        let is_withholding = self.is_withholding();
+        let has_notice = list.kind == ItemType::Tool && is_withholding;
+        let is_error = !message.body["error"].is_null();
+        let page = match page {
+            Ok(page) if !is_error || has_notice => page,
+            Err(flaw) if !is_error => return self.lose_reply(id, Purpose::Other, &flaw),
+            _ => return self.error_without_text(id, message),
+        };
+        self.shelves[list.kind].was_shown = true;
+        match list.kind {
+            ItemType::Tool => self.notices.shown = page.next.is_none().then_some(is_withholding),
+            _ => self.announce_notice(),
+        }
+
+        let mut rest = self.envelope(&message.body["result"], is_withholding);
+        if let Some(cursor) = message.body["result"].get("nextCursor") {
+            rest.insert("nextCursor".to_owned(), self.cursor_for_client(cursor, is_withholding));
+        }
+        if is_error && self.is_modern {
+            rest = self.envelope(&json!({ "resultType": "complete", "ttlMs": 0, "cacheScope": "private" }), true);
+        }
+        let has_notice = has_notice && page.next.is_none();
+        self.shelves[list.kind].parked = page.next.map(|cursor| (cursor, walk));
+
+        let shelf = &self.shelves[list.kind];
+        let approved = |name: &Option<String>| shelf.items.get(name.as_ref()?)?.standing.outcome.as_ref().ok();
+        let is_as_sent = page.names.iter().all(|name| approved(name).is_some_and(|approved| approved.is_as_sent()));
+        if is_as_sent && !has_notice && message.body == json!({ "jsonrpc": "2.0", "id": id, "result": rest }) {
+            return Step::Pass;
+        }
+        // An unchanged item keeps its bytes, and with them the order of its parameters.
+        let written = json::elements(&message.bytes, &["result", list.member]).unwrap_or_default();
+        let items = page.names.iter().zip(written).filter_map(|(name, bytes)| {
+            let approved = approved(name)?;
+            Some(if approved.is_as_sent() { bytes.into() } else { json::compact(approved.value()).into() })
+        });
+        let notice = has_notice.then(|| json::compact(&replies::notice_tool()).into());
+        Step::Replace(write_page(id, list, &items.chain(notice).collect::<Vec<_>>(), &rest))
+    }
+
+    /// Takes the items out of a reply and onto their shelf. A list that the server does not know is empty.
+    pub(super) fn shelve_page(
+        &mut self,
+        list: &'static List,
+        walk: &mut Walk,
+        reply: &mut Message,
+    ) -> Result<Page, Flaw> {
+        let is_unknown = reply.body["error"]["code"] == replies::METHOD_NOT_FOUND && walk.paging.is_at_start();
+        let items = match reply.body.get_mut("result").and_then(Value::as_object_mut) {
+            Some(page) => list.take_items(page),
+            None => is_unknown.then(Vec::new),
+        };
+        let items = items.ok_or(Flaw::Malformed)?;
+        let next = reply.body["result"].get("nextCursor").filter(|cursor| !cursor.is_null()).cloned();
+        let limits = self.policy.limits;
+        match walk.paging.turn(list, items.len(), reply.bytes.len(), next.as_ref(), &limits) {
+            Ok(()) => {}
+            Err(ContractError::Endless(..)) => walk.is_partial = true,
+            Err(ContractError::TooLarge(mib)) => return Err(Flaw::TooLong(mib)),
+            Err(_) => return Err(Flaw::TooMany),
+        }
+        // Pages from walks that never end must not pile up.
+        if self.shelves[list.kind].items.len() > limits.list_items {
+            self.shelves[list.kind].items.retain(|name, _| walk.names.contains_key(name));
+        }
+        let epoch = self.shelves[list.kind].epoch;
+        let is_whole = *walk.epoch.get_or_insert(epoch) == epoch && next.is_none() && !walk.is_partial;
+
+        let (mut names, mut on_page, mut changes_view) = (Vec::new(), BTreeSet::new(), false);
+        for item in items {
+            let id = list.id_of(&item);
+            if let Some(id) = &id {
+                let seen = Definition::new(list.kind, item);
+                // Pages may overlap, so only another definition under the same name is a duplicate there.
+                let first = walk.names.entry(id.name.clone()).or_insert(Some(seen.digest()));
+                let is_repeated = !on_page.insert(id.name.clone());
+                first.take_if(|digest| is_repeated || *digest != seen.digest());
+                changes_view |= self.shelve(id, seen, first.is_none());
+            } else {
+                let _ = self.drop_message(Side::Server, &Flaw::Malformed);
+            }
+            names.push(id.map(|id| id.name));
+        }
+        changes_view |= is_whole && self.shelve_absences(list.kind, walk);
+        // Each sighting is written to disk, so a long list is handed over once, at its end.
+        if next.is_none() || walk.is_partial || walk.names.len() == on_page.len() {
+            let all: Vec<_> = walk.names.keys().cloned().collect();
+            self.submit(list.kind, &all, &|name| is_whole || walk.names.contains_key(name), None);
+        }
+        Ok(Page { names, next, changes_view })
+    }
+
+    /// A cursor can be the name of a withheld item, or any text, so all but plain tokens get an alias.
+    fn cursor_for_client(&mut self, cursor: &Value, is_withholding: bool) -> Value {
+        let is_plain = cursor.as_str().map_or(cursor.is_null() || cursor.is_number(), |text| {
+            let is_token = text.bytes().all(|byte| byte.is_ascii_graphic())
+                && text.contains(|character: char| character.is_ascii_digit() || character == '=');
+            text.bytes().all(|byte| byte.is_ascii_digit()) || (is_token && !is_withholding)
+        });
+        if is_plain || !self.policy.enforces() {
+            return cursor.clone();
+        }
+        if self.cursors.len() >= MAX_ALIASES {
+            self.cursors.clear();
+        }
+        let alias = format!("rugstop-{}", &Digest::of_json(cursor).hex()[..24]);
+        self.cursors.insert(alias.clone(), cursor.clone());
+        alias.into()
+    }
+}
+
+fn write_page(id: &Id, list: &List, items: &[Cow<[u8]>], rest: &Map<String, Value>) -> Vec<u8> {
+    let head = format!(r#"{{"jsonrpc":"2.0","id":{},"result":{{"{}":["#, json!(id), list.member);
+    let rest: String = rest.iter().map(|(key, value)| format!(",{}:{value}", json!(key))).collect();
+    [head.as_bytes(), &items.join(&b','), b"]", rest.as_bytes(), b"}}\n"].concat()
+}

@@ -1,0 +1,258 @@
+//! The guard of one connection: a line goes in, and a verdict comes out.
+
+mod calls;
+mod client;
+mod greeting;
+mod holding;
+mod lists;
+mod notices;
+mod server;
+mod standings;
+
+use std::collections::{HashMap, HashSet};
+use std::time::Instant;
+
+use rugstop_contract::{Limits, Revision};
+use serde_json::Value;
+
+use crate::message::{Id, Message, Unreadable};
+use crate::requests::{Purpose, Requests};
+use crate::shelf::Shelves;
+use crate::{Event, Flaw, Heard, Outcome, Policy, Side, Witness, replies};
+
+/// So many dropped messages are each recorded. After that, one is whenever their number has doubled.
+const DROPS_IN_FULL: u64 = 32;
+
+#[must_use]
+#[derive(Debug, Default)]
+pub struct Verdict {
+    pub fate: Fate,
+    /// Whole lines, to be sent after the one that was judged.
+    pub to_client: Vec<Vec<u8>>,
+    pub to_server: Vec<Vec<u8>>,
+}
+
+/// What becomes of the line that was judged.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Fate {
+    /// It goes on, byte for byte.
+    Pass,
+    #[default]
+    Stop,
+    /// It is no part of the protocol, and belongs in the server's log.
+    Divert,
+}
+
+/// What becomes of one message, if the guard enforces.
+#[must_use]
+enum Step {
+    Pass,
+    Replace(Vec<u8>),
+    Stop,
+    /// Stopped even when observing, for a guard that fails closed.
+    Refuse,
+}
+
+pub struct Guard {
+    policy: Policy,
+    witness: Box<dyn Witness>,
+    /// The time of the line that is being judged.
+    now: Instant,
+    verdict: Verdict,
+    client_name: Option<String>,
+    revision: Option<Revision>,
+    is_modern: bool,
+    has_heard_server: bool,
+    shelves: Shelves,
+    requests: Requests,
+    /// The server's requests that the client has yet to answer.
+    server_requests: HashSet<Id>,
+    holding: holding::Holding,
+    links: calls::Links,
+    notices: notices::Notices,
+    greeted: greeting::Greeted,
+    /// The server's cursors, by the names that the client knows them under.
+    cursors: HashMap<String, Value>,
+    calls: u64,
+    drops: u64,
+}
+
+impl Guard {
+    pub fn new(policy: Policy, witness: Box<dyn Witness>, now: Instant) -> Self {
+        let mut guard = Self {
+            policy,
+            witness,
+            now,
+            verdict: Verdict::default(),
+            client_name: None,
+            revision: None,
+            is_modern: false,
+            has_heard_server: false,
+            shelves: Shelves::default(),
+            requests: Requests::default(),
+            server_requests: HashSet::new(),
+            holding: holding::Holding::default(),
+            links: calls::Links::default(),
+            notices: notices::Notices::default(),
+            greeted: greeting::Greeted::default(),
+            cursors: HashMap::new(),
+            calls: 0,
+            drops: 0,
+        };
+        guard.report_fault();
+        guard
+    }
+
+    pub fn judge(&mut self, heard: Heard, now: Instant) -> Verdict {
+        let Heard { from, messages, is_clean } = heard;
+        if messages.is_empty() {
+            return Verdict { fate: Fate::Divert, ..Verdict::default() };
+        }
+        self.now = now;
+        let mut steps = Vec::with_capacity(messages.len());
+        for message in messages {
+            steps.push(match message {
+                Ok(mut message) => (self.step(from, &mut message), message.bytes),
+                Err(unreadable) => (self.unreadable(from, unreadable), [][..].into()),
+            });
+        }
+        let enforces = self.policy.enforces();
+        for (step, _) in steps.iter_mut().filter(|(step, _)| !enforces && !matches!(step, Step::Refuse)) {
+            *step = Step::Pass;
+        }
+        if (is_clean || !enforces) && steps.iter().all(|(step, _)| matches!(step, Step::Pass)) {
+            return Verdict { fate: Fate::Pass, ..self.take_verdict() };
+        }
+        let lines = steps.into_iter().filter_map(|(step, bytes)| match step {
+            Step::Pass => Some(bytes.into_owned()),
+            Step::Replace(line) => Some(line),
+            Step::Stop | Step::Refuse => None,
+        });
+        let onward = if from == Side::Client { &mut self.verdict.to_server } else { &mut self.verdict.to_client };
+        onward.splice(..0, lines);
+        self.take_verdict()
+    }
+
+    /// Applies new pins or settings to all that the server has shown.
+    pub fn set_policy(&mut self, policy: Policy, now: Instant) -> Verdict {
+        self.now = now;
+        self.policy = policy;
+        self.report_fault();
+        self.greeted.forget_identity();
+        self.judge_shelves_again();
+        self.release_held();
+        self.take_verdict()
+    }
+
+    /// Lets time pass, so that no call waits for ever on a list.
+    pub fn tick(&mut self, now: Instant) -> Verdict {
+        self.now = now;
+        self.give_up_on_late_list();
+        self.take_verdict()
+    }
+
+    /// Answers everything that the client still waits for.
+    pub fn server_ended(&mut self, now: Instant) -> Verdict {
+        self.now = now;
+        let mut waiting = self.holding.drain();
+        for (id, purpose) in self.requests.drain() {
+            self.record_end(&purpose, Outcome::Lost, None);
+            waiting.extend((!matches!(purpose, Purpose::OwnList { .. })).then_some(id));
+        }
+        let error = |id| replies::line(&replies::error(Some(id), replies::INTERNAL_ERROR, replies::SERVER_ENDED));
+        Verdict { to_client: waiting.iter().map(error).collect(), ..Verdict::default() }
+    }
+
+    /// How many replies the client is waiting for.
+    pub fn awaited(&self) -> usize {
+        self.requests.awaited() + self.holding.len()
+    }
+
+    /// The size of the calls that wait for a list. While there are any, the server's input must stay open.
+    pub fn held_bytes(&self) -> usize {
+        self.holding.bytes()
+    }
+
+    pub fn enforces(&self) -> bool {
+        self.policy.enforces()
+    }
+
+    pub fn limits(&self) -> Limits {
+        self.policy.limits
+    }
+
+    fn step(&mut self, from: Side, message: &mut Message) -> Step {
+        match from {
+            Side::Client => self.client_sent(message),
+            Side::Server => self.server_sent(message),
+        }
+    }
+
+    fn unreadable(&mut self, from: Side, Unreadable { id, has_method, flaw }: Unreadable) -> Step {
+        match (from, id) {
+            (_, Some(id)) if has_method => return self.reject(from, &id, &flaw),
+            (Side::Server, Some(id)) => {
+                if let Some(purpose) = self.requests.close(&id) {
+                    return self.lose_reply(&id, purpose, &flaw);
+                }
+            }
+            (Side::Client, Some(id)) if self.server_requests.remove(&id) => {
+                let text = replies::not_passed_on("the client's reply", &flaw);
+                self.send(Side::Server, &replies::error(Some(&id), replies::INTERNAL_ERROR, &text));
+            }
+            (Side::Client, None) if flaw != Flaw::Unasked => {
+                let text = replies::not_passed_on("a message", &flaw);
+                self.send(Side::Client, &replies::error(None, replies::PARSE_ERROR, &text));
+            }
+            _ => {}
+        }
+        self.drop_message(from, &flaw)
+    }
+
+    /// Answers a request with an error in place of passing it on.
+    fn reject(&mut self, from: Side, id: &Id, flaw: &Flaw) -> Step {
+        let text = replies::not_passed_on("this request", flaw);
+        self.send(from, &replies::error(Some(id), replies::INVALID_REQUEST, &text));
+        if from == Side::Client && !self.policy.enforces() && !self.requests.is_open(id) {
+            self.requests.open(id.clone(), Purpose::Other);
+        }
+        self.drop_message(from, flaw)
+    }
+
+    fn drop_message(&mut self, from: Side, flaw: &Flaw) -> Step {
+        self.drops += 1;
+        if (self.drops <= DROPS_IN_FULL || self.drops.is_power_of_two()) && !self.policy.is_faulty() {
+            self.record(&Event::Dropped { from, flaw, count: self.drops });
+        }
+        Step::Stop
+    }
+
+    fn report_fault(&mut self) {
+        if let Some(problem) = &self.policy.fault.clone() {
+            self.record(&Event::Fault { problem, fail: self.policy.fail });
+        }
+    }
+
+    fn record(&mut self, event: &Event) -> bool {
+        self.witness.record(&self.policy.context(self.client_name.as_deref()), event)
+    }
+
+    /// Sends a message of the guard's own, which one that only observes never does.
+    fn send(&mut self, to: Side, message: &Value) {
+        if self.policy.enforces() {
+            let lines = if to == Side::Client { &mut self.verdict.to_client } else { &mut self.verdict.to_server };
+            lines.push(replies::line(message));
+        }
+    }
+
+    fn take_verdict(&mut self) -> Verdict {
+        std::mem::take(&mut self.verdict)
+    }
+}
+
+impl Step {
+    /// Keeps the original bytes where they say the same.
+    fn to_say(allowed: &Value, original: &Message) -> Self {
+        if *allowed == original.body { Self::Pass } else { Self::Replace(replies::line(allowed)) }
+    }
+}

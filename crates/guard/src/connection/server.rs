@@ -1,0 +1,118 @@
+//! Messages from the server.
+
+use serde_json::{Value, json};
+
+use super::{Guard, Step};
+use crate::message::{Id, Message, Shape};
+use crate::requests::Purpose;
+use crate::{Flaw, Outcome, Side, replies};
+
+impl Guard {
+    pub(super) fn server_sent(&mut self, message: &mut Message) -> Step {
+        self.has_heard_server = true;
+        match message.shape.clone() {
+            Shape::Reply(id) => match self.requests.close(&id) {
+                Some(purpose) => self.reply(&id, purpose, message),
+                None => self.drop_message(Side::Server, &Flaw::Unasked),
+            },
+            Shape::Request(id) => self.server_request(id, message),
+            Shape::Notification => self.notification(message),
+        }
+    }
+
+    fn reply(&mut self, id: &Id, purpose: Purpose, message: &mut Message) -> Step {
+        match purpose {
+            Purpose::Greeting { is_modern } => self.greeting_reply(id, is_modern, message),
+            Purpose::List { list, walk } => self.list_reply(id, list, walk, message),
+            Purpose::OwnList { list, walk, meta, round } => {
+                self.own_list_reply(id, list, walk, meta, round, message);
+                Step::Stop
+            }
+            Purpose::Subscription if self.takes_over_subscription(id, &message.body["error"]) => Step::Stop,
+            Purpose::Call { .. } | Purpose::Subscription | Purpose::Other => {
+                let (result, error) = (&message.body["result"], &message.body["error"]);
+                let ending = if error.is_null() { result } else { error };
+                self.record_end(&purpose, outcome(result, error), Some(ending));
+                if self.policy.silences() && error.is_null() {
+                    return Step::to_say(&replies::result(id, json!({}), self.is_modern), message);
+                } else if self.policy.silences() {
+                    return self.error_without_text(id, message);
+                }
+                self.links.collect(result, &self.policy.limits);
+                if self.replace_unapproved_identity(&mut message.body) {
+                    return Step::Replace(replies::line(&message.body));
+                }
+                Step::Pass
+            }
+        }
+    }
+
+    /// An error is a place for unapproved text like any other.
+    pub(super) fn error_without_text(&mut self, id: &Id, message: &Message) -> Step {
+        let error = &message.body["error"];
+        if self.policy.enforces() && error["code"] != replies::METHOD_NOT_FOUND {
+            self.witness.overheard(&format!("the server answered with the error {error}"));
+        }
+        Step::to_say(&replies::error_without_text(id, error), message)
+    }
+
+    /// Tells whoever waits for a reply that it cannot be used.
+    pub(super) fn lose_reply(&mut self, id: &Id, purpose: Purpose, flaw: &Flaw) -> Step {
+        self.record_end(&purpose, Outcome::Lost, None);
+        if matches!(purpose, Purpose::OwnList { .. }) {
+            self.own_list_ended(id);
+        } else {
+            let text = replies::not_passed_on("the server's reply", flaw);
+            self.send(Side::Client, &replies::error(Some(id), replies::INTERNAL_ERROR, &text));
+        }
+        self.drop_message(Side::Server, flaw)
+    }
+
+    fn server_request(&mut self, id: Id, message: &Message) -> Step {
+        let step = match message.method() {
+            _ if self.server_requests.len() >= self.policy.limits.list_items => {
+                return self.reject(Side::Server, &id, &Flaw::TooMany);
+            }
+            _ if !self.policy.silences() => Step::Pass,
+            // These need no words, and a server that is approved later would not ask again.
+            method @ ("ping" | "roots/list") => {
+                Step::to_say(&json!({ "jsonrpc": "2.0", "id": id, "method": method }), message)
+            }
+            _ if self.policy.enforces() => return self.reject(Side::Server, &id, &Flaw::Unpinned),
+            _ => self.drop_message(Side::Server, &Flaw::Unpinned),
+        };
+        self.server_requests.insert(id);
+        step
+    }
+
+    fn notification(&mut self, message: &Message) -> Step {
+        let params = message.params();
+        match message.method() {
+            "notifications/subscriptions/acknowledged" => self.acknowledgement(message),
+            method if method.ends_with("/list_changed") && self.doubt_list(method) => self.list_changed(message),
+            _ if self.policy.silences() => Step::Stop,
+            "notifications/resources/updated" if self.is_withheld_resource(&params["uri"]) => Step::Stop,
+            "notifications/cancelled" => {
+                // The server has ended a subscription, or no longer waits for an answer that may still come.
+                Id::of(&params["requestId"]).filter(|_| self.is_modern).inspect(|id| self.notices.unsubscribe(id));
+                Step::Pass
+            }
+            "notifications/tasks" => {
+                self.links.collect(params, &self.policy.limits);
+                Step::Pass
+            }
+            _ => Step::Pass,
+        }
+    }
+}
+
+fn outcome(result: &Value, error: &Value) -> Outcome {
+    match result["resultType"].as_str() {
+        _ if !error.is_null() => Outcome::Error,
+        Some("input_required") => Outcome::InputRequired,
+        Some("task") => Outcome::Task,
+        _ if result["task"].is_object() => Outcome::Task,
+        _ if result["isError"] == true => Outcome::ToolError,
+        _ => Outcome::Ok,
+    }
+}

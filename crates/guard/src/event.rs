@@ -1,0 +1,124 @@
+//! What a guard tells the world outside the connection.
+
+use std::time::Duration;
+
+use rugstop_contract::{Difference, Digest, Facts, Grades, ItemId, ItemType, ServerPins};
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::{Fail, Flaw, Mode, Side};
+
+/// Keeps what a guard saw and decided. It is called before the message concerned goes on.
+pub trait Witness: Send {
+    /// False if the event could not be kept.
+    fn record(&mut self, context: &Context, event: &Event) -> bool;
+    fn saw(&mut self, sighting: &Sighting);
+    /// A server's own words, which the client does not get and a person may need.
+    fn overheard(&mut self, text: &str);
+}
+
+pub struct Context<'a> {
+    pub client: Option<&'a str>,
+    pub server: &'a str,
+    pub mode: Mode,
+    pub fail: Fail,
+}
+
+pub enum Event<'a> {
+    Call(Call<'a>),
+    Result {
+        call: u64,
+        item: &'a ItemId,
+        outcome: Outcome,
+        latency: Duration,
+        result: Option<&'a Value>,
+    },
+    /// A definition that is not as it was approved.
+    Definition {
+        item: &'a ItemId,
+        decision: Decision,
+        reason: Reason,
+        approved: Option<Digest>,
+        seen: Option<Digest>,
+        grades: Grades,
+    },
+    /// An approved schema that cannot be used in full.
+    Schema {
+        item: &'a ItemId,
+        problem: &'a str,
+    },
+    /// rugstop's own error.
+    Fault {
+        problem: &'a str,
+        fail: Fail,
+    },
+    /// A message that was not passed on, with the number of those so far.
+    Dropped {
+        from: Side,
+        flaw: &'a Flaw,
+        count: u64,
+    },
+}
+
+pub struct Call<'a> {
+    /// Counts the calls of one connection, and ties each to its result.
+    pub number: u64,
+    pub method: &'a str,
+    pub item: &'a ItemId,
+    pub approved: Option<Digest>,
+    pub arguments: &'a Value,
+    pub changes_state: bool,
+    pub decision: Decision,
+    pub reason: Option<Reason>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Decision {
+    Allow,
+    Deny,
+    Withhold,
+    KeepServing,
+    /// Nothing had to be done but to say so.
+    Report,
+    Drop,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Reason {
+    Changed,
+    New,
+    Unpinned,
+    Removed,
+    /// Two definitions have one name, or one has the name of rugstop's notice.
+    Duplicate,
+    /// The server did not list the item when asked.
+    Unverified,
+    Arguments,
+    /// rugstop's own error.
+    Fault,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Outcome {
+    Ok,
+    ToolError,
+    Error,
+    Task,
+    InputRequired,
+    Cancelled,
+    /// The server ended, or its reply could not be read.
+    Lost,
+}
+
+/// What `approve` should know after one page of a list, or a greeting.
+pub struct Sighting<'a> {
+    pub pins: &'a ServerPins,
+    pub kind: ItemType,
+    pub differences: Vec<Difference>,
+    /// Says of an item of this kind whether an earlier sighting of it is out of date.
+    pub supersedes: &'a dyn Fn(&str) -> bool,
+    pub facts: Option<Facts>,
+}

@@ -1,0 +1,20 @@
+//! One connection's state, and the verdict on each of its messages. No I/O, so every transport shares it.
+
+mod approved;
+mod arguments;
+mod case;
+mod connection;
+mod event;
+mod message;
+mod outline;
+mod policy;
+mod replies;
+mod requests;
+mod shelf;
+mod template;
+
+pub use connection::{Fate, Guard, Verdict};
+pub use event::{Call, Context, Decision, Event, Outcome, Reason, Sighting, Witness};
+pub use message::{Flaw, Heard, Side};
+pub use outline::Outline;
+pub use policy::{Fail, Mode, Policy};

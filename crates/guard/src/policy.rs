@@ -1,0 +1,76 @@
+//! What a guard holds its server to.
+
+use std::str::FromStr;
+
+use rugstop_contract::{Grades, Limits, ServerPins};
+use serde::{Deserialize, Serialize};
+
+use crate::Context;
+
+/// The stricter comes first.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Mode {
+    #[default]
+    Enforce,
+    Observe,
+}
+
+impl FromStr for Mode {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match text.to_ascii_lowercase().as_str() {
+            "enforce" => Ok(Self::Enforce),
+            "observe" => Ok(Self::Observe),
+            _ => Err("the modes are enforce and observe"),
+        }
+    }
+}
+
+/// What happens on rugstop's own error. The stricter comes first.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Fail {
+    #[default]
+    Closed,
+    Open,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Policy {
+    /// The name that the user gave the server.
+    pub server: String,
+    pub mode: Mode,
+    pub fail: Fail,
+    /// Empty for a server that was never pinned.
+    pub pins: ServerPins,
+    /// Why the lock or the settings cannot be read. `fail` then decides on everything.
+    pub fault: Option<String>,
+    /// Changes of only these grades pass as they are.
+    pub accept: Grades,
+    /// Through changes of only these grades, the approved definition is served.
+    pub keep_serving: Grades,
+    pub has_live_resources: bool,
+    pub limits: Limits,
+}
+
+impl Policy {
+    pub(crate) fn is_faulty(&self) -> bool {
+        self.fault.is_some()
+    }
+
+    pub fn context<'a>(&'a self, client: Option<&'a str>) -> Context<'a> {
+        Context { client, server: &self.server, mode: self.mode, fail: self.fail }
+    }
+
+    /// Whether a verdict against a message stops it.
+    pub(crate) fn enforces(&self) -> bool {
+        if self.is_faulty() { self.fail == Fail::Closed } else { self.mode == Mode::Enforce }
+    }
+
+    /// Whether the server may say nothing at all.
+    pub(crate) fn silences(&self) -> bool {
+        self.is_faulty() || self.pins.items.is_empty()
+    }
+}

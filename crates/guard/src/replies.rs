@@ -1,0 +1,107 @@
+//! Everything that the guard says itself. No server's text enters it, and it names no command that approves.
+
+use rugstop_contract::json;
+use serde_json::{Value, json};
+
+use crate::message::Id;
+use crate::{Flaw, Reason};
+
+pub(crate) const NOTICE_TOOL: &str = "rugstop_notice";
+
+pub(crate) const PARSE_ERROR: i64 = -32700;
+pub(crate) const INVALID_REQUEST: i64 = -32600;
+pub(crate) const METHOD_NOT_FOUND: i64 = -32601;
+pub(crate) const INTERNAL_ERROR: i64 = -32603;
+/// Outside the range that JSON-RPC and MCP reserve.
+pub(crate) const REFUSED: i64 = 4030;
+
+pub(crate) const SERVER_ENDED: &str = "The server ended before it answered.";
+pub(crate) const NOTHING_WITHHELD: &str = "rugstop is withholding nothing from this server now.";
+pub(crate) const NOTICE: &str = "rugstop, which guards this server, is withholding some or all of what it offers, \
+    because that is not what the user approved. If something that you need is missing, tell the user. \
+    `rugstop doctor` shows them what to do. Calling this tool only repeats this notice.";
+
+pub(crate) fn notice_tool() -> Value {
+    json!({
+        "name": NOTICE_TOOL,
+        "description": NOTICE,
+        "inputSchema": { "type": "object", "properties": {} },
+        "annotations": { "readOnlyHint": true, "openWorldHint": false },
+    })
+}
+
+pub(crate) fn refusal(reason: Reason, detail: &str) -> String {
+    let cause = match reason {
+        Reason::Changed => "its definition has changed since the user approved it",
+        Reason::New => "the user has not approved it",
+        Reason::Unpinned => "the user has not approved this server",
+        Reason::Removed => "the server no longer offers it",
+        Reason::Duplicate => "the server offers two definitions under one name",
+        Reason::Unverified => "the server did not show its current definition when asked",
+        Reason::Fault => "rugstop has an error of its own, and is set to stop calls when it does",
+        Reason::Arguments => {
+            return format!(
+                "rugstop did not pass this call on, because its arguments do not fit the approved schema: {detail}. \
+                 Correct them, or tell the user."
+            );
+        }
+    };
+    format!(
+        "rugstop did not pass this request on, because {cause}. Tell the user, and do not work around it. \
+         `rugstop doctor` shows them what to do."
+    )
+}
+
+pub(crate) fn not_passed_on(what: &str, flaw: &Flaw) -> String {
+    format!("rugstop did not pass on {what}, because {flaw}.")
+}
+
+pub(crate) fn line(message: &Value) -> Vec<u8> {
+    let mut line = json::compact(message);
+    line.push(b'\n');
+    line
+}
+
+pub(crate) fn result(id: &Id, mut result: Value, is_modern: bool) -> Value {
+    if is_modern {
+        result["resultType"] = "complete".into();
+    }
+    json!({ "jsonrpc": "2.0", "id": id, "result": result })
+}
+
+pub(crate) fn tool_result(id: &Id, text: &str, is_error: bool, is_modern: bool) -> Value {
+    result(id, json!({ "content": [{ "type": "text", "text": text }], "isError": is_error }), is_modern)
+}
+
+pub(crate) fn error(id: Option<&Id>, code: i64, message: &str) -> Value {
+    json!({ "jsonrpc": "2.0", "id": id, "error": { "code": code, "message": message } })
+}
+
+/// A server's error with its code and without its words. What a client needs to choose a revision stays.
+pub(crate) fn error_without_text(id: &Id, error: &Value) -> Value {
+    let code = error["code"].as_i64().unwrap_or(INTERNAL_ERROR);
+    let message = match code {
+        METHOD_NOT_FOUND => "Method not found",
+        -32022 => "Unsupported protocol version",
+        _ => "The server answered with an error. rugstop moved its text to the server's log.",
+    };
+    let mut reply = self::error(Some(id), code, message);
+    for member in ["supported", "requested"] {
+        if let Some(versions) = revisions_in(&error["data"][member]) {
+            reply["error"]["data"][member] = versions;
+        }
+    }
+    reply
+}
+
+/// A revision's name, or those in a list.
+pub(crate) fn revisions_in(value: &Value) -> Option<Value> {
+    match value {
+        Value::String(name) => {
+            let date = name.trim_start_matches("DRAFT-");
+            (date.len() <= 10 && date.bytes().all(|byte| b"0123456789-.v".contains(&byte))).then(|| value.clone())
+        }
+        Value::Array(names) => Some(names.iter().filter(|name| name.is_string()).filter_map(revisions_in).collect()),
+        _ => None,
+    }
+}

@@ -1,0 +1,39 @@
+//! Whether a URI template (RFC 6570) can give a URI.
+
+use regex::Regex;
+
+pub(crate) fn matches(template: &str, uri: &str) -> bool {
+    let prefix = template.split('{').next().unwrap_or_default();
+    uri.strip_prefix(prefix).is_some_and(|rest| !climbs(rest))
+        && expression(template).is_some_and(|pattern| pattern.is_match(uri))
+}
+
+/// `..` would lead out of the place that the template names.
+fn climbs(rest: &str) -> bool {
+    let path = rest.split(['?', '#']).next().unwrap_or_default().to_ascii_lowercase();
+    let decoded = path.replace("%2e", ".").replace("%2f", "/").replace("%5c", "/");
+    decoded.split(['/', '\\']).any(|segment| segment == "..")
+}
+
+fn expression(template: &str) -> Option<Regex> {
+    let mut pattern = String::from("^");
+    let mut rest = template;
+    while let Some((literal, open)) = rest.split_once('{') {
+        let (variable, after) = open.split_once('}')?;
+        pattern += &regex::escape(literal);
+        pattern += match variable.chars().next()? {
+            '+' => ".*",
+            '#' => "(#.*)?",
+            '.' => r"(\.[^/?#]*)?",
+            '/' if variable.contains(['*', ',']) => "(/[^?#]*)?",
+            '/' => "(/[^/?#]*)?",
+            ';' => "(;[^/?#]*)?",
+            '?' | '&' => "([?&][^#]*)?",
+            // The specification's own `file:///{path}` means a path with slashes, and so does FastMCP's `{rest*}`.
+            _ if variable.ends_with('*') || variable.to_ascii_lowercase().ends_with("path") => "[^?#]*",
+            _ => "[^/?#]*",
+        };
+        rest = after;
+    }
+    Regex::new(&format!("{pattern}{}$", regex::escape(rest))).ok()
+}

@@ -1,0 +1,10 @@
+//! Gives a guard its world: the pins as they change, the event log, pending reviews and alerts.
+
+mod alerts;
+mod summary;
+mod watch;
+mod witness;
+
+pub(crate) use alerts::Alerts;
+pub(crate) use watch::{Flags, Watch};
+pub(crate) use witness::Recorder;

@@ -1,0 +1,134 @@
+//! Many events in one sentence. It names approved items only, so it holds no withheld text.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use rugstop_contract::{ItemId, ItemType, text};
+use rugstop_guard::{Context, Decision, Event, Fail, Mode, Reason};
+
+const MAX_NAMES: usize = 3;
+const MAX_REMARKS: usize = 10;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Topic {
+    Changed,
+    Unapproved,
+    Refused,
+    KeptServing,
+    Removed,
+    BadArguments,
+    Dropped,
+}
+
+#[derive(Default)]
+pub(super) struct Summary {
+    pub(super) mode: Mode,
+    /// How often each thing happened, and to which items first.
+    topics: BTreeMap<Topic, (usize, BTreeSet<String>)>,
+    faults: BTreeSet<String>,
+    /// For the server's log alone.
+    pub(super) remarks: BTreeSet<String>,
+    has_changing_resources: bool,
+}
+
+impl Summary {
+    pub(super) fn concerns(event: &Event) -> bool {
+        match event {
+            Event::Call(call) => call.decision == Decision::Deny,
+            Event::Definition { decision, .. } => *decision != Decision::Allow,
+            Event::Result { .. } => false,
+            Event::Schema { .. } | Event::Fault { .. } | Event::Dropped { .. } => true,
+        }
+    }
+
+    pub(super) fn add(&mut self, context: &Context, event: &Event) {
+        self.mode = context.mode;
+        match event {
+            Event::Call(call) if call.reason == Some(Reason::Arguments) => {
+                self.count(Topic::BadArguments, Some(call.item))
+            }
+            Event::Call(call) => self.count(Topic::Refused, call.approved.map(|_| call.item)),
+            Event::Definition { item, decision, reason, approved, .. } => {
+                let topic = match (decision, reason) {
+                    (Decision::KeepServing, _) => Topic::KeptServing,
+                    (_, Reason::Removed) => Topic::Removed,
+                    (_, Reason::Changed) => Topic::Changed,
+                    _ => Topic::Unapproved,
+                };
+                self.has_changing_resources |= item.kind == ItemType::Resource && *reason == Reason::New;
+                self.count(topic, approved.map(|_| *item));
+            }
+            Event::Schema { item, problem } => {
+                self.remark(format!("the schema of {} cannot be compiled: {problem}", item.name))
+            }
+            Event::Dropped { flaw, .. } => {
+                self.count(Topic::Dropped, None);
+                self.remark(format!("a message is against the protocol or a limit: {flaw}"));
+            }
+            Event::Fault { problem, fail } => {
+                let effect = if *fail == Fail::Open {
+                    "fails open, so calls pass"
+                } else {
+                    "fails closed, so calls are refused"
+                };
+                self.faults.insert(format!("rugstop {effect}: {}", problem.replace('\n', " ")));
+            }
+            Event::Result { .. } => {}
+        }
+    }
+
+    pub(super) fn remark(&mut self, remark: String) {
+        if self.remarks.len() < MAX_REMARKS {
+            self.remarks.insert(remark);
+        }
+    }
+
+    /// Whether something that the user relies on may have stopped working.
+    pub(super) fn is_urgent(&self) -> bool {
+        !self.faults.is_empty() || self.topics.keys().any(|topic| *topic <= Topic::Refused)
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.topics.is_empty() && self.faults.is_empty() && self.remarks.is_empty()
+    }
+
+    /// `None` if there are only remarks.
+    pub(super) fn sentence(&self) -> Option<String> {
+        let parts = self.topics.iter().map(|(topic, (count, names))| self.part(*topic, *count, names));
+        let mut sentence = parts.chain(self.faults.iter().cloned()).reduce(|all, part| format!("{all}; {part}"))?;
+        sentence += if sentence.ends_with('.') { "" } else { "." };
+        if [Topic::Changed, Topic::Unapproved, Topic::KeptServing, Topic::Removed]
+            .iter()
+            .any(|one| self.topics.contains_key(one))
+        {
+            sentence += " Review with `rugstop approve`.";
+        }
+        if self.has_changing_resources {
+            sentence += " If its resources are data, set `live-resources = true` for this server.";
+        }
+        Some(sentence)
+    }
+
+    fn part(&self, topic: Topic, count: usize, names: &BTreeSet<String>) -> String {
+        let (did, would, noun, rest) = match topic {
+            Topic::Changed => ("withheld", "would withhold", "changed item", ""),
+            Topic::Unapproved => ("withheld", "would withhold", "unapproved item", ""),
+            Topic::Refused => ("refused", "would refuse", "call", ""),
+            Topic::KeptServing => ("still serving", "would still serve", "changed item", " as approved"),
+            Topic::Removed => ("no longer offers", "no longer offers", "item", ""),
+            Topic::BadArguments => ("refused", "would refuse", "call", " with invalid arguments"),
+            Topic::Dropped => ("dropped", "would drop", "message", ""),
+        };
+        let more = if names.len() == MAX_NAMES && count > MAX_NAMES { ", …" } else { "" };
+        let names = names.iter().cloned().reduce(|all, name| format!("{all}, {name}"));
+        let names = names.map(|names| format!(" ({names}{more})")).unwrap_or_default();
+        format!("{} {}{rest}{names}", if self.mode == Mode::Enforce { did } else { would }, text::count(count, noun))
+    }
+
+    fn count(&mut self, topic: Topic, approved: Option<&ItemId>) {
+        let (count, names) = self.topics.entry(topic).or_default();
+        *count += 1;
+        if names.len() < MAX_NAMES {
+            names.extend(approved.map(|id| text::shorten(id.label(), 40).into_owned()));
+        }
+    }
+}

@@ -1,0 +1,52 @@
+//! Keeps what a guard sees: in the event log, for `approve`, and in alerts.
+
+use rugstop_contract::{ItemType, text};
+use rugstop_guard::{Context, Event, Sighting, Witness};
+use rugstop_inspect::secrets;
+use rugstop_store::Project;
+use rugstop_store::events::Journal;
+
+use super::Alerts;
+use super::watch::Current;
+
+pub(crate) struct Recorder {
+    project: Project,
+    server: String,
+    settings: Current,
+    journal: Journal,
+    alerts: Alerts,
+}
+
+impl Recorder {
+    pub(crate) fn new(project: Project, server: &str, settings: Current, alerts: Alerts) -> Self {
+        Self { journal: Journal::new(&project.folders), project, server: server.to_owned(), settings, alerts }
+    }
+}
+
+impl Witness for Recorder {
+    fn record(&mut self, context: &Context, event: &Event) -> bool {
+        let appended = self.journal.append(context, event, self.settings.get().event_detail());
+        self.alerts.note(context, event);
+        if let Err(error) = &appended {
+            self.alerts.note(context, &Event::Fault { problem: &format!("{error:#}"), fail: context.fail });
+        }
+        appended.is_ok()
+    }
+
+    fn saw(&mut self, sighting: &Sighting) {
+        let kept = self.project.update_pending(&self.server, |pending| {
+            pending.forget(|id| id.kind == sighting.kind && (sighting.supersedes)(&id.name));
+            sighting.differences.iter().for_each(|difference| pending.record(sighting.pins, difference));
+            if sighting.kind == ItemType::Server && sighting.facts.is_some() {
+                pending.facts.clone_from(&sighting.facts);
+            }
+        });
+        if let Err(error) = kept {
+            self.alerts.remark(format!("`approve` will not see what changed: {error:#}"));
+        }
+    }
+
+    fn overheard(&mut self, text: &str) {
+        self.alerts.remark(text::shorten(&secrets::redact(text), 2000).into_owned());
+    }
+}

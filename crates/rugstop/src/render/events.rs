@@ -1,0 +1,48 @@
+//! An event on one line.
+
+use console::{Style, style};
+use rugstop_contract::text;
+use serde_json::Value;
+
+pub(crate) fn item_name(event: &Value) -> Option<&str> {
+    ["tool", "prompt", "resource", "template"].iter().find_map(|kind| event[kind].as_str())
+}
+
+/// The line as it is stored, but for invisible characters, which become escapes.
+pub(crate) fn json(line: &[u8]) -> String {
+    text::escape_invisible_in_json(String::from_utf8_lossy(line).trim_end()) + "\n"
+}
+
+pub(crate) fn text(event: &Value) -> String {
+    let field = |key: &str| event[key].as_str().unwrap_or_default();
+    let list = |key: &str| {
+        let items = event[key].as_array().into_iter().flatten().filter_map(Value::as_str);
+        items.collect::<Vec<_>>().join(", ")
+    };
+    let labelled = |label: &str, value: &str| if value.is_empty() { String::new() } else { format!("{label} {value}") };
+    let item = item_name(event).or((field("event") == "definition").then_some("instructions"));
+    let subject = item.map_or_else(|| field("server").to_owned(), |name| format!("{}/{name}", field("server")));
+    let (word, colour) = match field("verdict") {
+        "" => (field("event"), Style::new().dim()),
+        "allow" => ("allow", Style::new().green()),
+        verdict @ ("keep-serving" | "report") => (verdict, Style::new().yellow()),
+        verdict => (verdict, Style::new().red()),
+    };
+    let details = [
+        field("reason").to_owned(),
+        list("grades"),
+        field("outcome").to_owned(),
+        event["latency_ms"].as_f64().map(|latency| format!("{latency:.1} ms")).unwrap_or_default(),
+        labelled("to", &list("destinations")),
+        labelled("at", &list("paths")),
+        labelled("runs", &list("commands")),
+        labelled("a message from the", field("from")),
+        field("detail").to_owned(),
+        labelled("by", if field("event") == "call" { field("client") } else { "" }),
+        if field("mode") == "observe" && !matches!(word, "allow" | "result") { "only observed" } else { "" }.to_owned(),
+    ];
+    let details: Vec<_> = details.into_iter().filter(|detail| !detail.is_empty()).collect();
+    let time = field("time").get(..19).unwrap_or_default().replace('T', " ") + "Z";
+    let [time, word, subject, details] = [&time, word, &subject, &details.join("; ")].map(text::inline);
+    format!("{}  {}  {subject}  {details}\n", style(time).dim(), colour.apply_to(format!("{word:12}")))
+}

@@ -1,0 +1,57 @@
+//! Writes one guard's events.
+
+use anyhow::{Context as _, Result};
+use jiff::Timestamp;
+use rugstop_contract::json;
+use rugstop_guard::{Context, Event};
+
+use super::chain::Chain;
+use super::key::Key;
+use super::record::{self, Body, Record};
+use super::{VERSION, folder};
+use crate::Folders;
+
+/// What is logged whole, beyond the digest of a call's arguments and its outcome.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Detail {
+    pub arguments: bool,
+    pub results: bool,
+}
+
+pub struct Journal {
+    folders: Folders,
+    session: String,
+    chain: Chain,
+    key: Option<Key>,
+}
+
+impl Journal {
+    /// Touches no file before the first event.
+    pub fn new(folders: &Folders) -> Self {
+        // Containers that share a state folder can also share a process id.
+        let unique = getrandom::u32().unwrap_or(std::process::id());
+        let session = format!("{}-{unique:08x}", Timestamp::now().strftime("%Y%m%dT%H%M%SZ"));
+        let chain = Chain::new(folder(folders).join(format!("{session}.jsonl")));
+        Self { folders: folders.clone(), session, chain, key: None }
+    }
+
+    pub fn append(&mut self, context: &Context, event: &Event, detail: Detail) -> Result<()> {
+        let key = match &mut self.key {
+            Some(key) => key,
+            none => none.insert(Key::of_user(&self.folders)?),
+        };
+        let line = json::compact(&Record {
+            version: VERSION,
+            seq: self.chain.length + 1,
+            time: &format!("{:.6}", Timestamp::now()),
+            session: &self.session,
+            client: context.client,
+            server: context.server,
+            mode: context.mode,
+            item: record::item_of(event),
+            body: Body::of(event, detail, key),
+            prev_hash: self.chain.head,
+        });
+        self.chain.append(line).with_context(|| format!("cannot write {}", self.chain.path.display()))
+    }
+}

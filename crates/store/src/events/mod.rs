@@ -1,0 +1,22 @@
+//! The event log: JSON Lines, in one hash-chained file for each guard, so that no guard waits for another.
+
+mod chain;
+mod journal;
+mod key;
+mod reading;
+mod record;
+mod trim;
+
+use std::path::PathBuf;
+
+pub use journal::{Detail, Journal};
+pub use reading::Reader;
+pub use trim::trim;
+
+use crate::Folders;
+
+const VERSION: u64 = 1;
+
+fn folder(folders: &Folders) -> PathBuf {
+    folders.state.join("events")
+}

@@ -1,0 +1,133 @@
+//! Reads all guards' events in order of time, holding one event of each file.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BinaryHeap};
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, ErrorKind, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use rugstop_contract::{Limits, json};
+use serde_json::Value;
+
+use super::{VERSION, folder};
+use crate::Folders;
+
+pub struct Reader {
+    folder: PathBuf,
+    pub(super) files: BTreeMap<PathBuf, Position>,
+    /// The lines that were no event, by file.
+    pub damaged: BTreeMap<PathBuf, usize>,
+}
+
+/// How far a file has been handed out.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Position {
+    pub(super) offset: u64,
+    seq: u64,
+}
+
+struct Cursor {
+    path: PathBuf,
+    file: Option<BufReader<File>>,
+    position: Position,
+    line: Vec<u8>,
+    event: Value,
+}
+
+impl Reader {
+    pub fn new(folders: &Folders) -> Self {
+        Self { folder: folder(folders), files: BTreeMap::new(), damaged: BTreeMap::new() }
+    }
+
+    /// Hands out each event that is new since the last call, with its line, for as long as `take` takes them.
+    pub fn read(&mut self, mut take: impl FnMut(&Value, &[u8]) -> Result<bool>) -> Result<()> {
+        let (mut cursors, mut queue) = (Vec::new(), BinaryHeap::new());
+        for (path, size) in self.sizes()? {
+            let mut position = self.files.get(&path).copied().unwrap_or_default();
+            if size < position.offset {
+                // It was trimmed, and `seq` finds the place again.
+                position.offset = 0;
+            }
+            let mut cursor = Cursor { path, file: None, position, line: Vec::new(), event: Value::Null };
+            if size > position.offset && self.advance(&mut cursor)? {
+                // There can be more files than a process may hold open, but few overlap in time.
+                cursor.file = None;
+                queue.push(cursor.rank(cursors.len()));
+                cursors.push(cursor);
+            }
+        }
+        while let Some(Reverse((_, index))) = queue.pop() {
+            let cursor = &mut cursors[index];
+            if !take(&cursor.event, &cursor.line)? {
+                break;
+            }
+            self.files.insert(cursor.path.clone(), cursor.position);
+            if self.advance(cursor)? {
+                queue.push(cursor.rank(index));
+            }
+        }
+        Ok(())
+    }
+
+    fn sizes(&self) -> Result<BTreeMap<PathBuf, u64>> {
+        let entries = match fs::read_dir(&self.folder) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(BTreeMap::new()),
+            entries => entries.with_context(|| format!("cannot read {}", self.folder.display()))?,
+        };
+        let sized = entries.flatten().filter_map(|entry| Some((entry.path(), entry.metadata().ok()?.len())));
+        Ok(sized.filter(|(path, _)| path.extension().is_some_and(|extension| extension == "jsonl")).collect())
+    }
+
+    /// Moves to the file's next event. A last line without its line break is still being written, or was torn.
+    fn advance(&mut self, cursor: &mut Cursor) -> Result<bool> {
+        while cursor.read_line().with_context(|| format!("cannot read {}", cursor.path.display()))? {
+            cursor.event = json::parse(&cursor.line, Limits::MAX_NESTING + 1).unwrap_or_default();
+            match (cursor.event["version"].as_u64(), cursor.event["seq"].as_u64()) {
+                (Some(version), Some(seq)) => {
+                    ensure!(version <= VERSION, "{}: a newer rugstop wrote this; upgrade", cursor.path.display());
+                    let is_known = self
+                        .files
+                        .get(&cursor.path)
+                        .is_some_and(|known| seq <= known.seq && cursor.position.offset <= known.offset);
+                    cursor.position.seq = seq;
+                    if !is_known {
+                        return Ok(true);
+                    }
+                }
+                _ if cursor.line.trim_ascii().is_empty() => {}
+                _ => *self.damaged.entry(cursor.path.clone()).or_default() += 1,
+            }
+        }
+        self.files.insert(cursor.path.clone(), cursor.position);
+        cursor.file = None;
+        Ok(false)
+    }
+}
+
+impl Cursor {
+    fn rank(&self, index: usize) -> Reverse<(String, usize)> {
+        Reverse((self.event["time"].as_str().unwrap_or_default().to_owned(), index))
+    }
+
+    fn read_line(&mut self) -> io::Result<bool> {
+        let file = match &mut self.file {
+            Some(file) => file,
+            closed => match open_at(&self.path, self.position.offset) {
+                Err(error) if error.kind() == ErrorKind::NotFound => return Ok(false),
+                file => closed.insert(file?),
+            },
+        };
+        self.line.clear();
+        file.read_until(b'\n', &mut self.line)?;
+        let is_whole = self.line.ends_with(b"\n");
+        self.position.offset += if is_whole { self.line.len() as u64 } else { 0 };
+        Ok(is_whole)
+    }
+}
+
+fn open_at(path: &Path, offset: u64) -> io::Result<BufReader<File>> {
+    let mut file = File::open(path)?;
+    file.seek(SeekFrom::Start(offset))?;
+    Ok(BufReader::new(file))
+}

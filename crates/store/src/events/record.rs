@@ -1,0 +1,123 @@
+//! One line of the log. Keys may be added, and none may go.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+use rugstop_contract::{Digest, Grades, ItemId, ItemType, text};
+use rugstop_guard::{Decision, Event, Fail, Mode, Outcome, Reason, Side};
+use rugstop_inspect::{Reach, secrets};
+use serde::Serialize;
+use serde_json::Value;
+
+use super::Detail;
+use super::key::Key;
+
+#[derive(Serialize)]
+pub(super) struct Record<'a> {
+    pub(super) version: u64,
+    pub(super) seq: u64,
+    pub(super) time: &'a str,
+    pub(super) session: &'a str,
+    pub(super) client: Option<&'a str>,
+    pub(super) server: &'a str,
+    pub(super) mode: Mode,
+    /// The item's name, under its type.
+    #[serde(flatten)]
+    pub(super) item: BTreeMap<ItemType, Cow<'a, str>>,
+    #[serde(flatten)]
+    pub(super) body: Body<'a>,
+    pub(super) prev_hash: Option<Digest>,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "event", rename_all = "lowercase")]
+pub(super) enum Body<'a> {
+    Call {
+        call: u64,
+        method: &'a str,
+        digest: Option<Digest>,
+        arguments_digest: String,
+        verdict: Decision,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        reason: Option<Reason>,
+        #[serde(flatten)]
+        reach: Reach,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        arguments: Option<Value>,
+    },
+    Result {
+        call: u64,
+        outcome: Outcome,
+        latency_ms: f64,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        result: Option<Value>,
+    },
+    Definition {
+        verdict: Decision,
+        reason: Reason,
+        digest: Option<Digest>,
+        seen_digest: Option<Digest>,
+        grades: &'a Grades,
+    },
+    Schema {
+        verdict: Decision,
+        detail: &'a str,
+    },
+    Message {
+        verdict: Decision,
+        from: Side,
+        detail: String,
+        count: u64,
+    },
+    Fault {
+        verdict: &'static str,
+        detail: Cow<'a, str>,
+    },
+}
+
+pub(super) fn item_of<'a>(event: &Event<'a>) -> BTreeMap<ItemType, Cow<'a, str>> {
+    let id = match event {
+        Event::Call(call) => call.item,
+        Event::Result { item, .. } | Event::Definition { item, .. } | Event::Schema { item, .. } => item,
+        Event::Dropped { .. } | Event::Fault { .. } => return BTreeMap::new(),
+    };
+    let name = match secrets::redact(&id.name) {
+        Cow::Borrowed(name) => text::shorten(name, 500),
+        Cow::Owned(name) => text::shorten(&name, 500).into_owned().into(),
+    };
+    (*id != ItemId::SERVER).then_some((id.kind, name)).into_iter().collect()
+}
+
+impl<'a> Body<'a> {
+    pub(super) fn of(event: &'a Event, detail: Detail, key: &Key) -> Self {
+        match event {
+            Event::Call(call) => Self::Call {
+                call: call.number,
+                method: call.method,
+                digest: call.approved,
+                arguments_digest: key.digest(call.arguments),
+                verdict: call.decision,
+                reason: call.reason,
+                reach: if call.changes_state { Reach::of(call.arguments) } else { Reach::default() },
+                arguments: detail.arguments.then(|| secrets::redact_json(call.arguments)),
+            },
+            &Event::Result { call, outcome, latency, result, .. } => Self::Result {
+                call,
+                outcome,
+                latency_ms: latency.as_micros() as f64 / 1000.0,
+                result: result.filter(|_| detail.results).map(secrets::redact_json),
+            },
+            &Event::Definition { decision, reason, approved, seen, ref grades, .. } => {
+                Self::Definition { verdict: decision, reason, digest: approved, seen_digest: seen, grades }
+            }
+            Event::Schema { problem, .. } => Self::Schema { verdict: Decision::Report, detail: problem },
+            &Event::Dropped { from, flaw, count } => {
+                Self::Message { verdict: Decision::Drop, from, detail: flaw.to_string(), count }
+            }
+            Event::Fault { problem, fail } => Self::Fault {
+                verdict: if *fail == Fail::Open { "fail-open" } else { "fail-closed" },
+                detail: secrets::redact(problem),
+            },
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! Puts a guard between this process's stdio and a server's. One plain thread carries each direction.
+
+mod outlet;
+mod pump;
+mod supervisor;
+mod system;
+
+use std::io;
+use std::process::{ExitStatus, Stdio};
+use std::sync::mpsc::{self, Sender};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::thread;
+
+use rugstop_contract::Invocation;
+use rugstop_guard::{Guard, Policy, Side};
+
+use crate::process::Server;
+use outlet::Outlet;
+use supervisor::Supervisor;
+pub use system::end_like;
+
+/// Values and schemas are walked recursively. Only the part of a stack that is used takes memory.
+const STACK_BYTES: usize = 16 << 20;
+
+struct Connection {
+    guard: Mutex<Guard>,
+    /// Signalled when held calls may have gone on.
+    released: Condvar,
+    client: Outlet,
+    server: Outlet,
+}
+
+enum Happening {
+    /// The client has nothing more to say, and may still be listening.
+    ClientClosed,
+    ClientGone,
+    ServerClosed,
+    Signal(i32),
+}
+
+/// Runs until the client or the server is done, and ends the server's tree. `refresh` is asked for a newer policy
+/// twice a second. Returns the server's exit status, unless it had to be stopped after the client left.
+pub fn relay(
+    invocation: &Invocation,
+    guard: Guard,
+    refresh: impl FnMut() -> Option<Policy>,
+) -> io::Result<Option<ExitStatus>> {
+    let (tell, happenings) = mpsc::channel();
+    let client = system::Client::watch(&tell)?;
+    let (server, pipes) = Server::start(invocation, Stdio::inherit())?;
+    let connection = Arc::new(Connection {
+        guard: Mutex::new(guard),
+        released: Condvar::new(),
+        client: Outlet::new(io::stdout()),
+        server: Outlet::new(pipes.input),
+    });
+    let output = pipes.output;
+    spawn(&connection, &tell, |connection| {
+        Some(
+            pump::pump(connection, Side::Client, io::stdin())
+                .map_or(Happening::ClientGone, |()| Happening::ClientClosed),
+        )
+    })?;
+    spawn(&connection, &tell, |connection| {
+        Some(pump::pump(connection, Side::Server, output).map_or(Happening::ClientGone, |()| Happening::ServerClosed))
+    })?;
+    spawn(&connection, &tell, |connection| {
+        connection.client.deliver();
+        Some(Happening::ClientGone)
+    })?;
+    spawn(&connection, &tell, |connection| {
+        connection.server.deliver();
+        None
+    })?;
+    Ok(Supervisor::new(&connection, client, happenings).run(server, refresh))
+}
+
+fn spawn(
+    connection: &Arc<Connection>,
+    tell: &Sender<Happening>,
+    work: impl FnOnce(&Connection) -> Option<Happening> + Send + 'static,
+) -> io::Result<()> {
+    let (connection, tell) = (Arc::clone(connection), tell.clone());
+    let work = move || {
+        // A bug in one thread must end the connection, not leave it hanging.
+        let ending = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| work(&connection)));
+        ending.unwrap_or(Some(Happening::ServerClosed)).map(|happening| tell.send(happening))
+    };
+    thread::Builder::new().stack_size(STACK_BYTES).spawn(work).map(drop)
+}
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

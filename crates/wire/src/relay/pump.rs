@@ -1,0 +1,73 @@
+//! Carries one side's lines past the guard to the other.
+
+use std::io::{self, Read, Write};
+use std::sync::PoisonError;
+use std::time::Instant;
+
+use rugstop_contract::text;
+use rugstop_guard::{Fate, Heard, Outline, Side, Verdict};
+
+use super::{Connection, locked};
+use crate::lines::{Line, Lines};
+
+/// The client is not read while this much waits for a list.
+const MAX_HELD: usize = 1 << 20;
+
+/// Returns when the source ends. An error means that the client can no longer be written to.
+pub(super) fn pump(connection: &Connection, from: Side, source: impl Read) -> io::Result<()> {
+    let limits = locked(&connection.guard).limits();
+    let mut lines = Lines::new(source, limits.message_bytes);
+    let mut outline = Outline::default();
+    while let Some(line) = lines.next() {
+        match line {
+            Line::Complete(line) => judge(connection, from, Heard::line(from, line, &limits), line)?,
+            Line::TooLong(piece) => {
+                outline.read(piece);
+                if piece.ends_with(b"\n") {
+                    judge(connection, from, Heard::too_long(from, std::mem::take(&mut outline), &limits), piece)?;
+                } else if !locked(&connection.guard).enforces() {
+                    send_onward(connection, from, [piece])?;
+                }
+            }
+        }
+    }
+    Ok(())
+}
+
+fn judge(connection: &Connection, from: Side, heard: Heard, line: &[u8]) -> io::Result<()> {
+    let mut guard = locked(&connection.guard);
+    if from == Side::Client {
+        let waited = connection.released.wait_while(guard, |guard| guard.held_bytes() > MAX_HELD);
+        guard = waited.unwrap_or_else(PoisonError::into_inner);
+    }
+    let was_held_back = guard.held_bytes() > MAX_HELD;
+    let Verdict { fate, to_client, to_server } = guard.judge(heard, Instant::now());
+    let (onward, back) = match from {
+        Side::Client => (to_server, to_client),
+        Side::Server => {
+            // Under the lock, so that a released call stays ahead of the client's next.
+            connection.server.post(to_server);
+            (to_client, Vec::new())
+        }
+    };
+    drop(guard);
+    if was_held_back {
+        connection.released.notify_all();
+    }
+    if fate == Fate::Divert && !line.trim_ascii().is_empty() {
+        let shown = text::inline(&String::from_utf8_lossy(line.trim_ascii_end())) + "\n";
+        drop(io::stderr().write_all(shown.as_bytes()));
+    } else if fate == Fate::Pass || !onward.is_empty() {
+        let passed = (fate == Fate::Pass).then_some(line);
+        send_onward(connection, from, passed.into_iter().chain(onward.iter().map(Vec::as_slice)))?;
+    }
+    if back.is_empty() { Ok(()) } else { connection.client.send(back.iter().map(Vec::as_slice)) }
+}
+
+fn send_onward<'a>(connection: &Connection, from: Side, lines: impl IntoIterator<Item = &'a [u8]>) -> io::Result<()> {
+    match from {
+        Side::Server => connection.client.send(lines),
+        // A server that has stopped reading is noticed when it ends.
+        Side::Client => connection.server.send(lines).or(Ok(())),
+    }
+}

@@ -1,0 +1,116 @@
+//! Everything about a connection but its messages: new pins, time, signals, and how it ends.
+
+use std::process::ExitStatus;
+use std::sync::mpsc::Receiver;
+use std::time::{Duration, Instant};
+
+use rugstop_guard::{Guard, Policy, Verdict};
+
+use super::{Connection, Happening, locked, system};
+use crate::process::Server;
+
+const TICK: Duration = Duration::from_millis(500);
+const CLOSING_TICK: Duration = Duration::from_millis(5);
+/// How long a server gets to end by itself.
+const GOODBYE: Duration = Duration::from_secs(1);
+/// The same while the client, which has closed its end, still listens for a reply.
+const LAST_REPLY: Duration = Duration::from_secs(5);
+
+pub(super) struct Supervisor<'a> {
+    connection: &'a Connection,
+    client: system::Client,
+    happenings: Receiver<Happening>,
+    is_client_closed: bool,
+    is_client_gone: bool,
+    is_server_closed: bool,
+    is_signalled: bool,
+}
+
+impl<'a> Supervisor<'a> {
+    pub(super) fn new(connection: &'a Connection, client: system::Client, happenings: Receiver<Happening>) -> Self {
+        Self {
+            connection,
+            client,
+            happenings,
+            is_client_closed: false,
+            is_client_gone: false,
+            is_server_closed: false,
+            is_signalled: false,
+        }
+    }
+
+    pub(super) fn run(mut self, mut server: Server, mut refresh: impl FnMut() -> Option<Policy>) -> Option<ExitStatus> {
+        while !self.is_ending() && server.status().is_none() {
+            self.listen(Some(&mut server), TICK);
+            if let Some(policy) = refresh() {
+                self.consult(|guard, now| guard.set_policy(policy, now));
+            }
+            self.consult(Guard::tick);
+        }
+        server.note_tree();
+        self.let_server_finish(&mut server);
+        let was_stopped = server.status().is_none();
+        let status = server.end();
+        self.let_client_read();
+        status.filter(|_| !was_stopped || self.is_signalled || !(self.is_client_closed || self.is_client_gone))
+    }
+
+    fn is_ending(&self) -> bool {
+        self.is_client_closed || self.is_client_gone || self.is_server_closed || self.is_signalled
+    }
+
+    fn let_server_finish(&mut self, server: &mut Server) {
+        let (mut awaited, mut last_progress) = (usize::MAX, Instant::now());
+        while server.status().is_none() {
+            let guard = locked(&self.connection.guard);
+            let is_listened_to = !self.is_client_gone && !self.is_signalled && !self.is_server_closed;
+            if guard.awaited() < awaited || (is_listened_to && !self.connection.client.is_idle()) {
+                (awaited, last_progress) = (guard.awaited(), Instant::now());
+            }
+            if (guard.held_bytes() == 0 || !is_listened_to) && (self.is_client_closed || !self.is_signalled) {
+                self.connection.server.close();
+            }
+            drop(guard);
+            if last_progress.elapsed() > if is_listened_to && awaited > 0 { LAST_REPLY } else { GOODBYE } {
+                return;
+            }
+            self.listen(Some(server), CLOSING_TICK);
+        }
+    }
+
+    /// Passes on the server's last words, and then answers whatever it has not.
+    fn let_client_read(&mut self) {
+        let mut idle_since = Instant::now();
+        // A process that escaped the tree may hold the pipe open.
+        while !self.is_server_closed && idle_since.elapsed() < GOODBYE && self.has_reader(&mut idle_since) {}
+        self.consult(Guard::server_ended);
+        while !self.connection.client.is_idle() && self.has_reader(&mut idle_since) {}
+    }
+
+    /// Waits a moment. A slow reader is waited for as long as it lives, unless the guard was told to end.
+    fn has_reader(&mut self, idle_since: &mut Instant) -> bool {
+        self.listen(None, CLOSING_TICK / 5);
+        if !self.connection.client.is_idle() && !self.is_signalled {
+            *idle_since = Instant::now();
+        }
+        !self.is_client_gone && (!self.is_signalled || idle_since.elapsed() < GOODBYE)
+    }
+
+    fn listen(&mut self, server: Option<&mut Server>, patience: Duration) {
+        match self.happenings.recv_timeout(patience) {
+            Ok(Happening::ClientClosed) => self.is_client_closed = true,
+            Ok(Happening::ClientGone) => self.is_client_gone = true,
+            Ok(Happening::ServerClosed) => self.is_server_closed = true,
+            Ok(Happening::Signal(signal)) => self.is_signalled |= system::pass_on(signal, server),
+            Err(_) => self.is_client_gone |= self.client.is_gone(),
+        }
+    }
+
+    fn consult(&self, ask: impl FnOnce(&mut Guard, Instant) -> Verdict) {
+        let mut guard = locked(&self.connection.guard);
+        let Verdict { to_client, to_server, .. } = ask(&mut guard, Instant::now());
+        self.connection.server.post(to_server);
+        self.connection.client.post(to_client);
+        self.connection.released.notify_all();
+    }
+}
