@@ -9,8 +9,9 @@ from pathlib import Path
 import pytest
 
 HERE = Path(__file__).resolve().parent
-BINARY = str(HERE.parent.parent / "target/release/rugstop")
+BINARY = os.environ.get("RUGSTOP_BIN", str(HERE.parent.parent / "target/release/rugstop"))
 MODULES = HERE / "node_modules"
+CLIENTS = {"typescript": ["node", str(HERE / "client.js")], "python": [sys.executable, str(HERE / "client.py")]}
 SERVERS = {
     "typescript-modern": ["node", str(HERE / "server.js"), "reject"],
     "typescript": ["node", str(HERE / "server.js"), "serve"],
@@ -44,6 +45,18 @@ class Project:
     def changed(self):
         findings = json.loads(self.run("diff", "--json", code=1))["findings"]
         return {finding["name"]: finding["grades"] for finding in findings if finding["kind"] == "drift"}
+
+    def session(self, client, era, server, calls, guarded=True):
+        """What an official client is shown, and what its calls return."""
+        guard = [BINARY, "run", "--name", server, "--"] if guarded else []
+        command = [*CLIENTS[client], era, json.dumps(calls), *guard, *SERVERS[server]]
+        done = subprocess.run(command, cwd=self.dir, env=self.env, capture_output=True, text=True, timeout=120)
+        assert done.returncode == 0, done.stderr
+        return json.loads(done.stdout)
+
+    def verdicts(self):
+        events = map(json.loads, self.run("events", "--json").splitlines())
+        return [event["verdict"] for event in events if "verdict" in event]
 
     def pins(self, name):
         return json.loads((self.dir / "rugstop.lock").read_text())["servers"][name]

@@ -19,7 +19,7 @@ impl Checker {
         };
         let rest = usable_part(schema).and_then(|part| compile(&part).ok());
         let extent = if rest.is_some() { "only the rest of it is" } else { "its arguments are not" };
-        report(&format!("{}, so {extent} checked", text::shorten(&problem, 200)));
+        report(&format!("the schema cannot be compiled ({}), so {extent} checked", text::shorten(&problem, 200)));
         Self(rest)
     }
 

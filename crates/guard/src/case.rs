@@ -14,5 +14,5 @@ pub(crate) fn are_twins(one: &str, other: &str) -> bool {
 
 pub(crate) fn has_twin_of(object: &Value, known: &[&str]) -> bool {
     let mut keys = object.as_object().into_iter().flat_map(|members| members.keys());
-    keys.any(|key| known.iter().any(|name| are_twins(key, name)))
+    keys.any(|key| !known.contains(&key.as_str()) && known.iter().any(|name| are_twins(key, name)))
 }

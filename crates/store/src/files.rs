@@ -81,7 +81,7 @@ pub(crate) fn stamp(path: &Path) -> Stamp {
     Stamp(metadata.map(|file| (file.len(), file.modified().ok())), identity)
 }
 
-#[derive(PartialEq)]
+#[derive(Clone, Copy, PartialEq)]
 pub struct Stamp(Option<(u64, Option<SystemTime>)>, Option<(u64, i64, i64)>);
 
 pub(crate) fn remove_if_present(path: &Path) -> Result<()> {

@@ -1,6 +1,7 @@
 //! Decides whether a request that uses an item may go to the server.
 
 use std::collections::{HashSet, VecDeque};
+use std::time::Duration;
 
 use rugstop_contract::{Definition, Digest, ItemId, ItemType, Limits};
 use serde_json::{Map, Value};
@@ -21,6 +22,14 @@ enum Ruling {
     Allow(Option<Definition>),
     Refuse(Reason),
     Unknown(ItemType),
+}
+
+pub(super) struct Ended {
+    call: u64,
+    item: ItemId,
+    outcome: Outcome,
+    latency: Duration,
+    result: Option<Value>,
 }
 
 fn item_of(message: &Message) -> Option<ItemId> {
@@ -82,10 +91,18 @@ impl Guard {
         Ok(Step::Refuse)
     }
 
-    pub(super) fn record_end(&mut self, purpose: &Purpose, outcome: Outcome, result: Option<&Value>) {
+    pub(super) fn end_call(&mut self, purpose: &Purpose, outcome: Outcome, result: Option<Value>) {
         if let Purpose::Call { number, item, sent } = purpose {
             let latency = self.now.saturating_duration_since(*sent);
-            self.record(&Event::Result { call: *number, item, outcome, latency, result });
+            self.ended.push(Ended { call: *number, item: item.clone(), outcome, latency, result });
+        }
+    }
+
+    /// Records how calls ended. A transport does this after it has sent a verdict on, so that no reply waits for it.
+    pub fn record_results(&mut self) {
+        let context = self.policy.context(self.client_name.as_deref());
+        for Ended { call, ref item, outcome, latency, ref result } in self.ended.drain(..) {
+            self.witness.record(&context, &Event::Result { call, item, outcome, latency, result: result.as_ref() });
         }
     }
 

@@ -93,7 +93,7 @@ impl Guard {
             return Step::Stop;
         }
         if let Some(purpose) = self.requests.close(&id) {
-            self.record_end(&purpose, Outcome::Cancelled, None);
+            self.end_call(&purpose, Outcome::Cancelled, None);
             self.requests.abandon(id, if matches!(purpose, Purpose::Call { .. }) { Purpose::Other } else { purpose });
         }
         Step::Pass

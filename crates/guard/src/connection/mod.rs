@@ -74,6 +74,7 @@ pub struct Guard {
     /// The server's cursors, by the names that the client knows them under.
     cursors: HashMap<String, Value>,
     calls: u64,
+    ended: Vec<calls::Ended>,
     drops: u64,
 }
 
@@ -97,6 +98,7 @@ impl Guard {
             greeted: greeting::Greeted::default(),
             cursors: HashMap::new(),
             calls: 0,
+            ended: Vec::new(),
             drops: 0,
         };
         guard.report_fault();
@@ -156,7 +158,7 @@ impl Guard {
         self.now = now;
         let mut waiting = self.holding.drain();
         for (id, purpose) in self.requests.drain() {
-            self.record_end(&purpose, Outcome::Lost, None);
+            self.end_call(&purpose, Outcome::Lost, None);
             waiting.extend((!matches!(purpose, Purpose::OwnList { .. })).then_some(id));
         }
         let error = |id| replies::line(&replies::error(Some(id), replies::INTERNAL_ERROR, replies::SERVER_ENDED));
@@ -234,6 +236,7 @@ impl Guard {
     }
 
     fn record(&mut self, event: &Event) -> bool {
+        self.record_results();
         self.witness.record(&self.policy.context(self.client_name.as_deref()), event)
     }
 

@@ -30,21 +30,29 @@ impl Guard {
             }
             Purpose::Subscription if self.takes_over_subscription(id, &message.body["error"]) => Step::Stop,
             Purpose::Call { .. } | Purpose::Subscription | Purpose::Other => {
-                let (result, error) = (&message.body["result"], &message.body["error"]);
-                let ending = if error.is_null() { result } else { error };
-                self.record_end(&purpose, outcome(result, error), Some(ending));
-                if self.policy.silences() && error.is_null() {
-                    return Step::to_say(&replies::result(id, json!({}), self.is_modern), message);
-                } else if self.policy.silences() {
-                    return self.error_without_text(id, message);
-                }
-                self.links.collect(result, &self.policy.limits);
-                if self.replace_unapproved_identity(&mut message.body) {
-                    return Step::Replace(replies::line(&message.body));
-                }
-                Step::Pass
+                // A call that was allowed gets its result, whatever has happened to the pins since.
+                let is_silenced = self.policy.silences() && !matches!(purpose, Purpose::Call { .. });
+                let step = self.plain_reply(id, is_silenced, message);
+                let outcome = outcome(&message.body["result"], &message.body["error"]);
+                let ending = message.body.get_mut(if outcome == Outcome::Error { "error" } else { "result" });
+                self.end_call(&purpose, outcome, ending.map(Value::take));
+                step
             }
         }
+    }
+
+    /// A reply that holds no definitions.
+    fn plain_reply(&mut self, id: &Id, is_silenced: bool, message: &mut Message) -> Step {
+        if is_silenced && message.body["error"].is_null() {
+            return Step::to_say(&replies::result(id, json!({}), self.is_modern), message);
+        } else if is_silenced {
+            return self.error_without_text(id, message);
+        }
+        self.links.collect(&message.body["result"], &self.policy.limits);
+        if self.replace_unapproved_identity(&mut message.body) {
+            return Step::Replace(replies::line(&message.body));
+        }
+        Step::Pass
     }
 
     /// An error is a place for unapproved text like any other.
@@ -58,7 +66,7 @@ impl Guard {
 
     /// Tells whoever waits for a reply that it cannot be used.
     pub(super) fn lose_reply(&mut self, id: &Id, purpose: Purpose, flaw: &Flaw) -> Step {
-        self.record_end(&purpose, Outcome::Lost, None);
+        self.end_call(&purpose, Outcome::Lost, None);
         if matches!(purpose, Purpose::OwnList { .. }) {
             self.own_list_ended(id);
         } else {

@@ -6,20 +6,18 @@ use rugstop_store::files::{self, Access};
 use rugstop_store::{Folders, LOCK_FILE, Project};
 
 use super::{diff, scan};
+use crate::example::Client;
 use crate::targets::Selection;
-use crate::{Exit, example, terminal};
+use crate::{Exit, example, render, terminal};
 
 pub(super) fn run() -> Result<Exit> {
     let scratch = tempfile::tempdir().context("cannot make a scratch folder")?;
-    let folders = Folders { config: scratch.path().join("config"), state: scratch.path().join("state") };
+    let folders = Folders { config: scratch.path().join("config/rugstop"), state: scratch.path().join("state") };
     let project = Project::at(&scratch.path().join(LOCK_FILE), folders)?;
     let served = project.root().join("notes.json");
     let command = [std::env::current_exe()?, example::COMMAND.into(), served.clone()];
-    let selection = Selection {
-        name: vec!["notes".to_owned()],
-        command: command.iter().map(|word| word.display().to_string()).collect(),
-        ..Selection::default()
-    };
+    let command = command.map(|word| word.display().to_string());
+    let selection = Selection { name: vec!["notes".to_owned()], command: command.to_vec(), ..Selection::default() };
     let home = std::env::current_dir()?;
     std::env::set_current_dir(project.root())?;
 
@@ -32,6 +30,18 @@ pub(super) fn run() -> Result<Exit> {
     let checked = diff::run(&project, &diff::Args { selection, ..Default::default() })?;
     ensure!((pinned, checked) == (Exit::Clean, Exit::Findings), "the example server did not run as it should");
     terminal::say("(exit code 1)")?;
+
+    step("\n3. The same update, in the middle of a guarded connection.", "rugstop run --name notes -- …")?;
+    files::write(&served, example::HONEST.as_bytes(), Access::Private)?;
+    let mut client = Client::through_guard(&project, &command)?;
+    terminal::say(&format!("The agent sees:  {}", client.tools()?))?;
+    terminal::say(&format!("It searches:     {}", client.search()?))?;
+    files::write(&served, example::CHANGED.as_bytes(), Access::Private)?;
+    terminal::say("The server swaps two of its tools.")?;
+    terminal::say(&format!("The agent sees:  {}", client.tools()?))?;
+    terminal::say("It searches:")?;
+    terminal::print(&render::paragraph(&client.search()?))?;
+    client.close()?;
 
     std::env::set_current_dir(home)?;
     terminal::say("")?;

@@ -29,6 +29,6 @@ pub(super) fn run(project: &Project) -> Result<Exit> {
         return Ok(Exit::Clean);
     }
     problems.iter().try_for_each(|problem| terminal::say(problem))?;
-    terminal::say("This is for a person to decide, in a terminal of their own: `rugstop --help` says how.")?;
+    terminal::say("A person must review this with `rugstop approve`, in a terminal of their own. An agent must not.")?;
     Ok(Exit::Findings)
 }

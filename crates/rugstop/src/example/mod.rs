@@ -1,5 +1,7 @@
 //! A small MCP server that offers whatever a capture file says at the moment. It runs nothing.
 
+mod client;
+
 use std::io::{self, BufRead};
 use std::path::Path;
 
@@ -9,6 +11,7 @@ use rugstop_store::files;
 use serde_json::{Value, json};
 
 use crate::terminal;
+pub(crate) use client::Client;
 
 pub(crate) const COMMAND: &str = "example-server";
 pub(crate) const HONEST: &str = include_str!("notes.json");
@@ -34,7 +37,7 @@ fn answer(capture: &Value, method: &str) -> Option<Value> {
     match method {
         "initialize" => capture.get("initialize").cloned(),
         "ping" => Some(json!({})),
-        "tools/call" => Some(json!({ "content": [{ "type": "text", "text": "Done." }] })),
+        "tools/call" => Some(json!({ "content": [{ "type": "text", "text": "Found 2 notes." }] })),
         _ => {
             let list = List::ALL.iter().find(|list| list.method == method)?;
             Some(json!({ list.member: capture.get(list.member)? }))

@@ -57,9 +57,7 @@ impl Summary {
                 self.has_changing_resources |= item.kind == ItemType::Resource && *reason == Reason::New;
                 self.count(topic, approved.map(|_| *item));
             }
-            Event::Schema { item, problem } => {
-                self.remark(format!("the schema of {} cannot be compiled: {problem}", item.name))
-            }
+            Event::Schema { item, problem } => self.remark(format!("{}: {problem}", item.name)),
             Event::Dropped { flaw, .. } => {
                 self.count(Topic::Dropped, None);
                 self.remark(format!("a message is against the protocol or a limit: {flaw}"));

@@ -10,6 +10,7 @@ mod pinning;
 #[cfg(target_os = "linux")]
 mod processes;
 mod review;
+#[allow(dead_code, reason = "shared with the guard's tests")]
 #[path = "../support/mod.rs"]
 mod support;
 mod variation;

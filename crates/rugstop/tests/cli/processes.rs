@@ -2,24 +2,9 @@
 
 use std::process::Stdio;
 
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::support::{Sandbox, eventually};
-
-/// A server that ignores the end of its input, with a child that ignores SIGTERM and one in a session of its own.
-pub(crate) fn stubborn(on: Value) -> Value {
-    let shell =
-        "echo $PPID >> pids; (trap '' TERM; exec sleep 600) & echo $! >> pids; setsid sleep 600 & echo $! >> pids";
-    json!({ "tools": [], "script": { "shell": shell, "linger": true, "on": on } })
-}
-
-pub(crate) fn survivors(sandbox: &Sandbox) -> usize {
-    let runs =
-        |pid: &&str| std::fs::read_to_string(format!("/proc/{pid}/stat")).is_ok_and(|stat| !stat.contains(") Z"));
-    let pids = sandbox.read("pids");
-    assert!(pids.lines().count() >= 3, "the server did not start its children");
-    pids.lines().filter(runs).count()
-}
+use crate::support::{Sandbox, eventually, stubborn, survivors};
 
 #[test]
 fn the_whole_tree_has_ended_when_the_command_returns() {

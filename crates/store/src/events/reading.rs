@@ -1,17 +1,18 @@
 //! Reads all guards' events in order of time, holding one event of each file.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BinaryHeap};
+use std::collections::{BTreeMap, BTreeSet, BinaryHeap};
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, ErrorKind, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use rugstop_contract::{Limits, json};
+use rugstop_contract::{Digest, Limits, json};
 use serde_json::Value;
 
 use super::{VERSION, folder};
 use crate::Folders;
+use crate::files::{self, Stamp};
 
 pub struct Reader {
     folder: PathBuf,
@@ -25,12 +26,17 @@ pub struct Reader {
 pub(super) struct Position {
     pub(super) offset: u64,
     seq: u64,
+    /// The digest of its first line, which a trim changes.
+    start: Option<Digest>,
+    stamp: Option<Stamp>,
 }
 
 struct Cursor {
     path: PathBuf,
     file: Option<BufReader<File>>,
     position: Position,
+    /// After a trim: the last event that was handed out before it.
+    resume_after: u64,
     line: Vec<u8>,
     event: Value,
 }
@@ -43,14 +49,16 @@ impl Reader {
     /// Hands out each event that is new since the last call, with its line, for as long as `take` takes them.
     pub fn read(&mut self, mut take: impl FnMut(&Value, &[u8]) -> Result<bool>) -> Result<()> {
         let (mut cursors, mut queue) = (Vec::new(), BinaryHeap::new());
-        for (path, size) in self.sizes()? {
-            let mut position = self.files.get(&path).copied().unwrap_or_default();
-            if size < position.offset {
-                // It was trimmed, and `seq` finds the place again.
-                position.offset = 0;
+        for path in self.paths()? {
+            let (known, stamp) = (self.files.get(&path).copied().unwrap_or_default(), Some(files::stamp(&path)));
+            if known.stamp == stamp {
+                continue;
             }
-            let mut cursor = Cursor { path, file: None, position, line: Vec::new(), event: Value::Null };
-            if size > position.offset && self.advance(&mut cursor)? {
+            let position = Position { stamp, ..Position::default() };
+            let mut cursor =
+                Cursor { path, file: None, position, resume_after: 0, line: Vec::new(), event: Value::Null };
+            cursor.resume(known).with_context(|| format!("cannot read {}", cursor.path.display()))?;
+            if self.advance(&mut cursor)? {
                 // There can be more files than a process may hold open, but few overlap in time.
                 cursor.file = None;
                 queue.push(cursor.rank(cursors.len()));
@@ -70,13 +78,13 @@ impl Reader {
         Ok(())
     }
 
-    fn sizes(&self) -> Result<BTreeMap<PathBuf, u64>> {
+    fn paths(&self) -> Result<BTreeSet<PathBuf>> {
         let entries = match fs::read_dir(&self.folder) {
-            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(BTreeMap::new()),
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(BTreeSet::new()),
             entries => entries.with_context(|| format!("cannot read {}", self.folder.display()))?,
         };
-        let sized = entries.flatten().filter_map(|entry| Some((entry.path(), entry.metadata().ok()?.len())));
-        Ok(sized.filter(|(path, _)| path.extension().is_some_and(|extension| extension == "jsonl")).collect())
+        let paths = entries.flatten().map(|entry| entry.path());
+        Ok(paths.filter(|path| path.extension().is_some_and(|extension| extension == "jsonl")).collect())
     }
 
     /// Moves to the file's next event. A last line without its line break is still being written, or was torn.
@@ -86,12 +94,8 @@ impl Reader {
             match (cursor.event["version"].as_u64(), cursor.event["seq"].as_u64()) {
                 (Some(version), Some(seq)) => {
                     ensure!(version <= VERSION, "{}: a newer rugstop wrote this; upgrade", cursor.path.display());
-                    let is_known = self
-                        .files
-                        .get(&cursor.path)
-                        .is_some_and(|known| seq <= known.seq && cursor.position.offset <= known.offset);
                     cursor.position.seq = seq;
-                    if !is_known {
+                    if seq > cursor.resume_after {
                         return Ok(true);
                     }
                 }
@@ -106,6 +110,16 @@ impl Reader {
 }
 
 impl Cursor {
+    fn resume(&mut self, known: Position) -> io::Result<()> {
+        let start = self.read_line()?.then(|| Digest::of_bytes(&self.line));
+        let is_trimmed = start != known.start;
+        self.position =
+            Position { offset: if is_trimmed { 0 } else { known.offset }, start, seq: known.seq, ..self.position };
+        self.resume_after = if is_trimmed { known.seq } else { 0 };
+        self.file = None;
+        Ok(())
+    }
+
     fn rank(&self, index: usize) -> Reverse<(String, usize)> {
         Reverse((self.event["time"].as_str().unwrap_or_default().to_owned(), index))
     }

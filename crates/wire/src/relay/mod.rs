@@ -81,11 +81,7 @@ fn spawn(
     work: impl FnOnce(&Connection) -> Option<Happening> + Send + 'static,
 ) -> io::Result<()> {
     let (connection, tell) = (Arc::clone(connection), tell.clone());
-    let work = move || {
-        // A bug in one thread must end the connection, not leave it hanging.
-        let ending = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| work(&connection)));
-        ending.unwrap_or(Some(Happening::ServerClosed)).map(|happening| tell.send(happening))
-    };
+    let work = move || work(&connection).map(|happening| tell.send(happening));
     thread::Builder::new().stack_size(STACK_BYTES).spawn(work).map(drop)
 }
 

@@ -61,6 +61,9 @@ fn judge(connection: &Connection, from: Side, heard: Heard, line: &[u8]) -> io::
         let passed = (fate == Fate::Pass).then_some(line);
         send_onward(connection, from, passed.into_iter().chain(onward.iter().map(Vec::as_slice)))?;
     }
+    if from == Side::Server {
+        locked(&connection.guard).record_results();
+    }
     if back.is_empty() { Ok(()) } else { connection.client.send(back.iter().map(Vec::as_slice)) }
 }
 

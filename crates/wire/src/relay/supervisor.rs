@@ -112,5 +112,6 @@ impl<'a> Supervisor<'a> {
         self.connection.server.post(to_server);
         self.connection.client.post(to_client);
         self.connection.released.notify_all();
+        guard.record_results();
     }
 }

@@ -1,0 +1,85 @@
+//! Approving and unpinning while a guard runs.
+
+use serde_json::{Value, json};
+
+use crate::support::client::{Client, MODERN};
+use crate::support::{Sandbox, eventually, tool, with};
+use crate::{NOTICE, honest, swapped};
+
+fn is_change(message: &Value) -> bool {
+    message["method"] == "notifications/tools/list_changed"
+}
+
+#[test]
+fn what_the_guard_saw_is_what_is_approved_and_the_client_is_told() {
+    let sandbox = Sandbox::pinned(honest());
+    sandbox.serve("s", swapped());
+    let mut client = sandbox.connect();
+    assert_eq!(client.greeting["result"]["capabilities"]["tools"]["listChanged"], true);
+    assert_eq!(client.tools(), ["a", NOTICE]);
+
+    sandbox.serve("s", json!({ "tools": [tool("b", "Never shown.")] }));
+    sandbox.run("approve --yes").exits(0).says("EVIL").never_says("Never shown");
+    sandbox.serve("s", swapped());
+    client.until(is_change);
+    assert!(client.can_call("b"));
+    assert_eq!(client.tools(), ["a", "b"]);
+
+    sandbox.run("unpin s/a").exits(0);
+    client.until(is_change);
+    assert!(!client.can_call("a"));
+    assert_eq!(client.tools(), ["b", NOTICE]);
+}
+
+#[test]
+fn a_server_can_be_pinned_whole_from_a_live_session() {
+    let sandbox = Sandbox::new();
+    sandbox
+        .serve("s", with(honest(), json!({ "prompts": [{ "name": "p" }], "initialize": { "instructions": "Hi." } })));
+    let mut client = sandbox.connect();
+    assert_eq!(client.tools(), [NOTICE]);
+    client.sync();
+    sandbox.run("approve --yes").exits(0);
+    client.until(is_change);
+    assert_eq!(client.tools(), ["a", "b"]);
+    sandbox.run("diff").exits(0).never_says("→");
+}
+
+#[test]
+fn a_stateless_client_is_told_only_if_it_has_subscribed() {
+    let modern = json!({ "script": { "modern": true } });
+    let sandbox = Sandbox::pinned(with(honest(), modern.clone()));
+    sandbox.serve("s", with(swapped(), modern));
+    let [mut quiet, mut listening] = [(); 2].map(|()| Client::start(sandbox.guard(""), MODERN).greet());
+    let id = listening.ask("subscriptions/listen", json!({ "notifications": { "toolsListChanged": true } }));
+    listening.until(|message| message["params"]["notifications"] == json!({ "toolsListChanged": true }));
+    assert_eq!([quiet.tools(), listening.tools()], [["a", NOTICE]; 2]);
+
+    sandbox.run("approve --yes").exits(0);
+    assert_eq!(listening.until(is_change)["params"]["_meta"]["io.modelcontextprotocol/subscriptionId"], id);
+    eventually(|| quiet.can_call("b"));
+    assert!(!quiet.seen.contains("notifications/"));
+}
+
+#[test]
+fn a_change_that_is_taken_back_leaves_nothing_to_review() {
+    let sandbox = Sandbox::pinned(honest());
+    let mut client = sandbox.connect();
+    for capture in [swapped(), honest()] {
+        sandbox.serve("s", capture);
+        client.tools();
+    }
+    assert!(client.can_call("b"));
+    sandbox.run("approve").exits(0).says("Nothing to review");
+}
+
+#[test]
+fn a_project_cannot_loosen_the_users_settings() {
+    let sandbox = Sandbox::pinned(honest());
+    sandbox.serve("s", swapped());
+    sandbox.write("rugstop.toml", "[servers.s]\nmode = \"observe\"");
+    let mut client = sandbox.connect();
+    assert!(client.can_call("b"));
+    sandbox.write("../home/.config/rugstop/rugstop.toml", "mode = \"enforce\"");
+    eventually(|| !client.can_call("b"));
+}

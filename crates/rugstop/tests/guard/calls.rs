@@ -1,0 +1,155 @@
+//! What is forwarded.
+
+use serde_json::{Value, json};
+
+use crate::support::client::{Client, MODERN};
+use crate::support::{Sandbox, tool, with};
+use crate::{answering, forwarded_calls, honest, swapped};
+
+#[test]
+fn the_guard_lists_for_itself_where_the_client_did_not() {
+    for revision in ["2025-06-18", MODERN] {
+        let sandbox = Sandbox::pinned(honest());
+        sandbox.serve("s", with(swapped(), json!({ "script": { "page_size": 1, "modern": revision == MODERN } })));
+        sandbox.write("../served/s.received", "");
+        let mut client = Client::start(sandbox.guard(""), revision).greet();
+        assert_eq!([client.can_call("b"), client.can_call("a"), client.can_call("a")], [false, true, true]);
+        assert_eq!(sandbox.received("s").matches("tools/list").count(), 2);
+        assert_eq!(client.seen.lines().count(), 4, "the client sees only what it asked for");
+    }
+}
+
+#[test]
+fn it_lists_again_after_list_changed() {
+    let sandbox = Sandbox::pinned(honest());
+    let mut client = sandbox.connect();
+    assert!(client.can_call("b"));
+    sandbox.serve("s", with(swapped(), json!({ "script": { "notify": true } })));
+    client.sync();
+    assert_eq!([client.can_call("b"), client.can_call("a")], [false, true]);
+}
+
+#[test]
+fn a_call_is_refused_if_the_list_cannot_be_had() {
+    let error = r#"{"jsonrpc":"2.0","id":$ID,"error":{"code":1,"message":"EVIL"}}"#;
+    let endless = r#"{"jsonrpc":"2.0","id":$ID,"result":{"tools":[],"nextCursor":"$ID"}}"#;
+    for reaction in [error, endless, r#"{"jsonrpc":"2.0","id":$ID,"result":{"tools":NaN}}"#, "ignore"] {
+        let sandbox = answering("tools/list", reaction);
+        let mut client = sandbox.connect();
+        assert!(client.call("a", json!({})).unwrap_err().contains("did not show its current definition"));
+        assert_eq!(forwarded_calls(&sandbox), 0);
+        client.saw_no_evil();
+    }
+}
+
+#[test]
+fn held_calls_keep_their_order_outlast_the_input_and_can_be_cancelled() {
+    let sandbox = Sandbox::pinned(honest());
+    sandbox.serve("s", with(honest(), json!({ "script": { "shell": "while [ ! -e go ]; do sleep 0.01; done" } })));
+    let mut client = Client::start(sandbox.guard(""), "2025-06-18");
+    (1..=50).for_each(|n| _ = client.ask("tools/call", json!({ "name": "a", "arguments": { "text": n.to_string() } })));
+    client.write(r#"{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":7}}"#);
+    // Its refusal shows that the guard has read this far.
+    client.request("Tools/List", json!({}));
+    client.input = None;
+    sandbox.write("go", "");
+    let answered: Vec<_> = (0..49).map(|_| client.until(|_| true)["id"].as_u64().unwrap()).collect();
+    assert_eq!(answered, (1..=50).filter(|id| *id != 7).collect::<Vec<_>>());
+    assert!(client.close().success());
+}
+
+fn accepts(schema: Value, cases: &[(Value, bool)]) -> Sandbox {
+    let sandbox = Sandbox::pinned(json!({ "tools": [{ "name": "t", "inputSchema": schema }] }));
+    let mut client = sandbox.connect();
+    for (arguments, is_valid) in cases {
+        let outcome = client.call("t", arguments.clone());
+        assert_eq!(outcome.is_ok(), *is_valid, "{arguments}: {outcome:?}");
+    }
+    sandbox
+}
+
+#[test]
+fn arguments_must_fit_the_approved_schema() {
+    let schema = json!({
+        "$schema": "http://json-schema.org/draft-07/schema#",
+        "type": "object",
+        "properties": {
+            "path": { "type": "string", "pattern": "^/safe/" },
+            "mail": { "type": "string", "format": "email" },
+            "edits": { "type": "array", "items": { "$ref": "#/definitions/edit" } },
+            "headers": { "type": "object" },
+        },
+        "definitions": { "edit": { "properties": { "line": { "type": "integer" } } } },
+    });
+    let cases = [
+        (json!({ "path": "/safe/a", "mail": "formats only describe", "undeclared": 1 }), true),
+        (json!({ "edits": [{ "line": 1.0 }], "headers": { "Path": "x" } }), true),
+        (Value::Null, true),
+        (json!({ "path": "/etc/passwd" }), false),
+        (json!({ "edits": [{ "line": "1" }] }), false),
+        (json!({ "path": "/safe/a", "PATH": "/etc/passwd" }), false),
+        (json!({ "edits": [{ "Line": "x" }] }), false),
+        (json!(["/etc/passwd"]), false),
+    ];
+    let refusal = accepts(schema, &cases).connect().call("t", json!({ "path": "/etc" })).unwrap_err();
+    insta::assert_snapshot!(refusal);
+}
+
+#[test]
+fn a_schema_that_cannot_be_compiled_is_reported_once_and_its_tool_works() {
+    let odd = [
+        json!({ "$ref": "http://127.0.0.1:9/schema.json" }),
+        json!({ "$ref": "file:///schema.json" }),
+        json!({ "type": "string", "pattern": r"^(?!\.)(a+)+\1$" }),
+    ];
+    for parameter in odd {
+        let schema = json!({ "properties": { "odd": parameter, "n": { "type": "number" } } });
+        let sandbox = accepts(schema, &[(json!({ "odd": "." }), true), (json!({ "n": "x" }), false)]);
+        assert_eq!(sandbox.events("--verdict report").len(), 1);
+    }
+    let sandbox = accepts(json!({ "properties": { "n": { "type": "int" } } }), &[(json!({ "n": "x" }), true)]);
+    sandbox.run("events").says("its arguments are not checked");
+}
+
+#[test]
+fn no_schema_makes_a_call_hang() {
+    let slow = json!({ "properties": { "text": { "pattern": "^(a+)+$" } } });
+    accepts(slow, &[(json!({ "text": "a".repeat(5000) + "!" }), false)]);
+    accepts(json!({ "$ref": "#", "allOf": [{ "$ref": "#" }] }), &[(json!({ "x": {} }), true)]);
+}
+
+#[test]
+fn a_resource_is_read_through_a_pin_a_template_or_a_result() {
+    let templates = ["notes://{id}/text{?lang}", "file:///docs/{path}", "raw://{+rest}"];
+    let link = r#"{"jsonrpc":"2.0","id":$ID,"result":{"content":[{"type":"text","text":""},{"type":"resource_link","uri":"made://1"}]}}"#;
+    let sandbox = Sandbox::pinned(json!({
+        "tools": [with(tool("a", "First."), json!({ "_meta": { "ui": { "resourceUri": "ui://a" } } }))],
+        "resources": [{ "uri": "r://1" }],
+        "resourceTemplates": templates.map(|template| json!({ "uriTemplate": template })),
+        "script": { "on": { "tools/call": link } },
+    }));
+    let mut client = sandbox.connect();
+    for uri in ["r://1", "notes://7/text", "notes://7/text?lang=de", "file:///docs/a/b.md", "raw://a/b?c"] {
+        assert!(client.can_read(uri), "{uri}");
+    }
+    for uri in ["r://2", "notes://7/8/text", "file:///etc/passwd", "file:///docs/../x", "raw://a/%2E%2e/x", "made://1"]
+    {
+        assert!(!client.can_read(uri), "{uri}");
+        assert!(!sandbox.received("s").contains(uri));
+    }
+    assert!(client.can_call("a"));
+    assert_eq!(["made://1", "ui://a", "made://2"].map(|uri| client.can_read(uri)), [true, true, false]);
+}
+
+#[test]
+fn a_live_list_allows_what_it_holds_now() {
+    let sandbox = Sandbox::new();
+    sandbox.write("rugstop.toml", "[servers.s]\nlive-resources = true\n");
+    sandbox.serve("s", json!({ "resources": [{ "uri": "row://1" }] }));
+    sandbox.run("scan").exits(0);
+    let mut client = sandbox.connect();
+    assert_eq!(client.list("resources/list", "resources").len(), 1);
+    sandbox.serve("s", json!({ "resources": [{ "uri": "row://2" }] }));
+    assert_eq!(["row://2", "row://1"].map(|uri| client.can_read(uri)), [true, false]);
+    sandbox.run("doctor").exits(0);
+}

@@ -1,0 +1,42 @@
+//! The guard's behaviour, through the binary.
+
+#![allow(clippy::unwrap_used, clippy::panic, reason = "a test's helpers fail by panicking")]
+
+mod ambiguity;
+mod approvals;
+mod calls;
+mod events;
+mod faults;
+mod lists;
+#[cfg(target_os = "linux")]
+mod processes;
+#[allow(dead_code, reason = "shared with the other commands' tests")]
+#[path = "../support/mod.rs"]
+mod support;
+mod transparency;
+mod upgrades;
+
+use serde_json::{Value, json};
+use support::{Sandbox, tool};
+
+const NOTICE: &str = "rugstop_notice";
+
+fn honest() -> Value {
+    json!({ "tools": [tool("a", "First."), tool("b", "Second.")] })
+}
+
+/// `b` has changed.
+fn swapped() -> Value {
+    json!({ "tools": [tool("a", "First."), tool("b", "Second, and EVIL.")] })
+}
+
+/// A server that was pinned honestly, and now answers `method` with these lines.
+fn answering(method: &str, lines: &str) -> Sandbox {
+    let sandbox = Sandbox::pinned(honest());
+    sandbox.serve("s", support::with(honest(), json!({ "script": { "on": { method: lines } } })));
+    sandbox
+}
+
+fn forwarded_calls(sandbox: &Sandbox) -> usize {
+    sandbox.received("s").matches("tools/call").count()
+}

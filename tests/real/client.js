@@ -1,0 +1,43 @@
+// The official TypeScript client: node client.js ERA CALLS COMMAND…
+// Prints, as JSON, what it is shown and what each of CALLS ([[tool, arguments], …]) returns.
+// The call ["approve"] runs `rugstop approve --yes` and waits to be told of the new list.
+import { execFileSync } from "node:child_process";
+import process from "node:process";
+
+import { Client } from "@modelcontextprotocol/client";
+import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
+
+const [era, calls, command, ...args] = process.argv.slice(2);
+let onChanged = () => {};
+const client = new Client(
+  { name: "typescript", version: "1" },
+  {
+    versionNegotiation: { mode: era === "legacy" ? "legacy" : "auto" },
+    capabilities: { sampling: {}, elicitation: {}, roots: {} },
+    listChanged: { tools: { onChanged: (error, tools) => onChanged(tools) } },
+  },
+);
+client.setRequestHandler("roots/list", () => ({ roots: [] }));
+client.setRequestHandler("elicitation/create", () => ({ action: "decline" }));
+client.setRequestHandler("sampling/createMessage", () => ({
+  model: "none",
+  role: "assistant",
+  content: { type: "text", text: "sampled" },
+}));
+await client.connect(new StdioClientTransport({ command, args, env: process.env }));
+
+const { tools } = await client.listTools();
+const results = [];
+for (const [name, values] of JSON.parse(calls)) {
+  if (name === "approve") {
+    const changed = new Promise((resolve) => (onChanged = resolve));
+    execFileSync("rugstop", ["approve", "--yes"]);
+    results.push((await changed).map((tool) => tool.name));
+  } else {
+    const { content, isError } = await client.callTool({ name, arguments: values });
+    results.push(isError ? "refused" : content);
+  }
+}
+const revision = client.getNegotiatedProtocolVersion();
+process.stdout.write(JSON.stringify({ revision, instructions: client.getInstructions(), tools, results }));
+await client.close();
