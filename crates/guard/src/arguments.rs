@@ -8,6 +8,7 @@ use crate::case;
 
 /// How many schemas one value is looked up in, which bounds cycles of `$ref`.
 const MAX_BRANCHES: usize = 64;
+const MAX_EXPLAINED_DEPTH: usize = 4;
 
 pub(crate) struct Checker(Option<Validator>);
 
@@ -33,16 +34,31 @@ impl Checker {
             return Err(format!("`{}` is spelled in another case", text::brief(name)));
         }
         let Some(validator) = self.0.as_ref().filter(|validator| !validator.is_valid(arguments)) else { return Ok(()) };
-        let error = validator.validate(arguments).err();
-        Err(error.map_or_else(String::new, |error| {
-            let problem = error.masked_with(format!("`arguments{}`", error.instance_path())).to_string();
-            text::inline(&text::shorten(&problem, 400))
-        }))
+        // Saying why takes time and memory that multiply with each level of a recursive schema.
+        let is_affordable =
+            !is_deeper_than(arguments, MAX_EXPLAINED_DEPTH) || !approved.to_string().contains("\"$ref\"");
+        let error = is_affordable.then(|| validator.validate(arguments).err()).flatten();
+        Err(error.map_or_else(
+            || "a nested value is wrong".to_owned(),
+            |error| {
+                let problem = error.masked_with(format!("`arguments{}`", error.instance_path())).to_string();
+                text::inline(&text::shorten(&problem, 400))
+            },
+        ))
     }
 }
 
+fn is_deeper_than(value: &Value, levels: usize) -> bool {
+    let mut inner = value.as_array().into_iter().flatten().chain(value.as_object().into_iter().flat_map(Map::values));
+    inner.any(|value| levels == 0 || is_deeper_than(value, levels - 1))
+}
+
+/// Formats and encodings only describe a value: servers differ on what they take for each.
 fn compile(schema: &Value) -> Result<Validator, String> {
     let options = jsonschema::options().offline().should_validate_formats(false);
+    let encodings = ["base64", "base64url", "base32", "base32hex", "base16"];
+    let options = encodings.into_iter().fold(options, |options, name| options.without_content_encoding_support(name));
+    let options = options.without_content_media_type_support("application/json");
     options.with_pattern_options(PatternOptions::regex()).build(schema).map_err(|error| error.to_string())
 }
 

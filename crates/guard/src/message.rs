@@ -101,7 +101,11 @@ impl<'a> Heard<'a> {
     pub fn line(from: Side, line: &'a [u8], limits: &Limits) -> Self {
         let bytes = mended(line);
         let is_clean = matches!(bytes, Cow::Borrowed(_));
-        let is_message = |value: &Value| from == Side::Client || value.get("jsonrpc").is_some();
+        let is_bare_reply = |value: &Value| {
+            value.as_object().is_some_and(|members| members.len() == 2 && members.contains_key("id"))
+                && (value["result"].is_object() || value["error"].is_object())
+        };
+        let is_message = |value: &Value| from == Side::Client || value.get("jsonrpc").is_some() || is_bare_reply(value);
         let messages = match json::parse(&bytes, limits.nesting) {
             Ok(Value::Array(batch)) if batch.iter().any(is_message) => {
                 let lines = json::elements(&bytes, &[]).unwrap_or_default().into_iter();
@@ -120,6 +124,10 @@ impl<'a> Heard<'a> {
             }
         };
         Self { from, messages, is_clean }
+    }
+
+    pub fn has_request(&self) -> bool {
+        self.messages.iter().flatten().any(|message| matches!(message.shape, Shape::Request(_)))
     }
 
     /// A line past the size limit, of which only the outline was read.

@@ -46,8 +46,10 @@ pub(crate) struct Requests {
 }
 
 impl Requests {
+    /// Also true of a cancelled list or greeting, whose late reply must not pass for another's.
     pub(crate) fn is_open(&self, id: &Id) -> bool {
-        self.open.contains_key(id)
+        let mut checked = self.abandoned.iter().filter(|(_, purpose)| !matches!(purpose, Purpose::Other));
+        self.open.contains_key(id) || checked.any(|(abandoned, _)| abandoned == id)
     }
 
     pub(crate) fn open(&mut self, id: Id, purpose: Purpose) {

@@ -8,11 +8,11 @@ pub(crate) fn matches(template: &str, uri: &str) -> bool {
         && expression(template).is_some_and(|pattern| pattern.is_match(uri))
 }
 
-/// `..` would lead out of the place that the template names.
+/// `..` would lead out of the place that the template names, and URL parsers skip what could disguise it.
 fn climbs(rest: &str) -> bool {
     let path = rest.split(['?', '#']).next().unwrap_or_default().to_ascii_lowercase();
     let decoded = path.replace("%2e", ".").replace("%2f", "/").replace("%5c", "/");
-    decoded.split(['/', '\\']).any(|segment| segment == "..")
+    rest.contains(char::is_control) || decoded.split(['/', '\\']).any(|segment| segment.trim() == "..")
 }
 
 fn expression(template: &str) -> Option<Regex> {

@@ -118,6 +118,9 @@ fn secret_at(text: &str, word: Range<usize>) -> Option<Secret> {
     if rest.starts_with("://") {
         return url_password(text, word.end + 3).map(|range| Secret { kind: "password in a URL", range });
     }
+    if let Some(range) = password_of_program(text, word.clone()) {
+        return (!is_placeholder(&text[range.clone()])).then_some(Secret { kind: "password", range });
+    }
     let is_flag = token.starts_with("--");
     let value = match rest.strip_prefix(['"', '\'']).unwrap_or(rest) {
         rest if matches!(token, "Bearer" | "Basic") => rest.strip_prefix(' ')?,
@@ -133,6 +136,26 @@ fn secret_at(text: &str, word: Range<usize>) -> Option<Secret> {
     // After "token:" a sentence goes on with a plain word, and a header with its scheme.
     let is_word = value.trim_end_matches('.').chars().skip(1).all(|c| c.is_ascii_lowercase()) && !rest.starts_with('=');
     (value.len() >= 6 && !is_word && !is_placeholder(value)).then_some(Secret { kind: "credential", range })
+}
+
+/// `curl -u user:PASSWORD`, `mysql -pPASSWORD` and `sshpass -p PASSWORD`.
+fn password_of_program(text: &str, flag: Range<usize>) -> Option<Range<usize>> {
+    let follows =
+        |program: &str| text[text.floor_char_boundary(flag.start.saturating_sub(200))..flag.start].contains(program);
+    let word_at = |at: usize| {
+        let start = text.len() - text[at..].trim_start_matches([' ', '"', '\'']).len();
+        start..end_of(text, start, |c| !c.is_whitespace() && !"\"'".contains(c))
+    };
+    match &text[flag.clone()] {
+        "-u" | "--user" if follows("curl") => {
+            let pair = word_at(flag.end);
+            Some(pair.start + text[pair.clone()].find(':')? + 1..pair.end)
+        }
+        token if !token.starts_with("-p") => None,
+        _ if follows("sshpass") => Some(word_at(flag.start + 2)),
+        _ if text[flag.start + 2..].starts_with(' ') => None,
+        _ => (follows("mysql ") || follows("mysqldump ") || follows("mariadb ")).then(|| word_at(flag.start + 2)),
+    }
 }
 
 fn token_kind(token: &str) -> Option<&'static str> {

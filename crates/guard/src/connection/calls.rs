@@ -13,8 +13,10 @@ use crate::requests::Purpose;
 use crate::shelf::{Item, is_recent};
 use crate::{Call, Decision, Event, Fail, Flaw, Outcome, Reason, Side, template};
 
-pub(super) const CALLS: [&str; 5] =
-    ["tools/call", "prompts/get", "resources/read", "resources/subscribe", "completion/complete"];
+pub(super) const CALLS: [&str; 6] =
+    ["tools/call", "prompts/get", "resources/read", "resources/subscribe", UNSUBSCRIBE, "completion/complete"];
+/// Always allowed, but it must not overtake a subscription that is held.
+const UNSUBSCRIBE: &str = "resources/unsubscribe";
 
 /// What the guard knows of the item that a call uses.
 enum Ruling {
@@ -48,6 +50,10 @@ fn item_of(message: &Message) -> Option<ItemId> {
 impl Guard {
     /// The verdict on a call, or the list that is needed for it. `listed` are those already asked for on its behalf.
     pub(super) fn call(&mut self, id: &Id, message: &Message, listed: &[ItemType]) -> Result<Step, ItemType> {
+        if message.method() == UNSUBSCRIBE {
+            self.requests.open(id.clone(), Purpose::Other);
+            return Ok(Step::Pass);
+        }
         let Some(item) = item_of(message) else { return Ok(self.reject(Side::Client, id, &Flaw::Malformed)) };
         if item.kind == ItemType::Tool && item.name == NOTICE_TOOL && self.policy.enforces() {
             let text = if self.is_withholding() { replies::NOTICE } else { replies::NOTHING_WITHHELD };
@@ -143,7 +149,13 @@ impl Guard {
             self.policy.pins.items.contains_key(id) || (id.kind == ItemType::Resource && self.policy.has_live_resources)
         };
         match shelf.items.get(&id.name).filter(|item| item.verified.is_some()) {
-            Some(item) if can_list && !is_recent(item.verified, self.now) => Ruling::Unknown(id.kind),
+            Some(item) if self.policy.enforces() && !is_recent(item.verified, self.now) => {
+                if can_list {
+                    Ruling::Unknown(id.kind)
+                } else {
+                    Ruling::Refuse(Reason::Unverified)
+                }
+            }
             Some(item) => match &item.standing.outcome {
                 Ok(approved) => Ruling::Allow(approved.pinned().cloned()),
                 Err(reason) => Ruling::Refuse(*reason),

@@ -1,6 +1,6 @@
 //! Checks what a server says about itself: in its greeting and, in the stateless revision, on every result.
 
-use rugstop_contract::{Capture, Contract, Facts, ItemId, ItemType, List, Revision, meta, text};
+use rugstop_contract::{Capture, Contract, Facts, ItemId, ItemType, List, Revision, meta};
 use serde_json::{Map, Value, json};
 
 use super::{Guard, Step};
@@ -8,7 +8,7 @@ use crate::message::{Id, Message};
 use crate::requests::Purpose;
 use crate::{Flaw, replies};
 
-/// All that is said of the capabilities of a server without pins.
+/// Other words in a server's capabilities pass only if they were there when it was pinned.
 const STANDARD_CAPABILITIES: [&str; 16] = [
     "tools",
     "prompts",
@@ -167,12 +167,8 @@ impl Guard {
 
     /// The guard announces approvals itself, so every list can change.
     fn capabilities_for_client(&self, theirs: &Value) -> Value {
-        let mut capabilities = match theirs {
-            Value::Object(_) if self.policy.silences() => pruned(theirs, &|word| STANDARD_CAPABILITIES.contains(&word)),
-            Value::Object(_) if *theirs == self.policy.pins.facts.capabilities => theirs.clone(),
-            Value::Object(_) => pruned(theirs, &|word| !text::reads_as_prose(word)),
-            _ => json!({}),
-        };
+        let pinned = if self.policy.silences() { &Value::Null } else { &self.policy.pins.facts.capabilities };
+        let mut capabilities = standard_or_pinned(theirs, pinned).filter(Value::is_object).unwrap_or(json!({}));
         for list in List::ALL {
             if let Some(Value::Object(capability)) = capabilities.get_mut(list.capability) {
                 capability.insert("listChanged".to_owned(), true.into());
@@ -192,15 +188,13 @@ impl Guard {
     }
 }
 
-/// `value` without the keys and strings that are not allowed.
-fn pruned(value: &Value, is_allowed: &dyn Fn(&str) -> bool) -> Value {
-    let is_kept = |value: &Value| value.as_str().is_none_or(is_allowed);
+fn standard_or_pinned(value: &Value, pinned: &Value) -> Option<Value> {
+    let member = |(key, member): (&String, &Value)| {
+        (STANDARD_CAPABILITIES.contains(&key.as_str()) || pinned.get(key).is_some()).then_some(())?;
+        Some((key.clone(), standard_or_pinned(member, &pinned[key])?))
+    };
     match value {
-        Value::Array(items) => items.iter().filter(|item| is_kept(item)).map(|item| pruned(item, is_allowed)).collect(),
-        Value::Object(members) => {
-            let kept = members.iter().filter(|(key, member)| is_allowed(key) && is_kept(member));
-            kept.map(|(key, member)| (key.clone(), pruned(member, is_allowed))).collect()
-        }
-        _ => value.clone(),
+        Value::Object(members) => Some(members.iter().filter_map(member).collect()),
+        _ => (value.is_boolean() || value == pinned).then(|| value.clone()),
     }
 }

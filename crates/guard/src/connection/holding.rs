@@ -14,6 +14,7 @@ use crate::shelf::Walk;
 
 /// How long a server that has nothing else to do may take over one page.
 const PATIENCE: Duration = Duration::from_secs(15);
+const LONG_PATIENCE: Duration = Duration::from_secs(120);
 /// How often a list is begun when the server keeps announcing changes between its pages.
 const MAX_ROUNDS: usize = 3;
 
@@ -27,6 +28,7 @@ struct Asked {
     id: Id,
     kind: ItemType,
     since: Instant,
+    is_excused: bool,
 }
 
 #[derive(Default)]
@@ -71,7 +73,9 @@ impl Holding {
 
 impl Guard {
     pub(super) fn call_or_hold(&mut self, id: Id, message: &mut Message) -> Step {
-        if self.holding.calls.is_empty()
+        // A slow list of resources holds up no tool, and calls of one kind keep their order.
+        let kind = |message: &Message| message.method().split('/').next().map(str::to_owned);
+        if !self.holding.calls.iter().rev().any(|held| kind(&held.message) == kind(message))
             && let Ok(step) = self.call(&id, message, &[])
         {
             return step;
@@ -98,7 +102,7 @@ impl Guard {
                     let meta = own_meta(&held.message);
                     self.holding.insert(0, held);
                     let id = kind.list().map(|list| self.ask_for_page(list, Walk::default(), None, meta, 1));
-                    self.holding.asked = id.map(|id| Asked { id, kind, since: self.now });
+                    self.holding.asked = id.map(|id| Asked { id, kind, since: self.now, is_excused: false });
                     return;
                 }
             }
@@ -157,10 +161,9 @@ impl Guard {
 
     pub(super) fn give_up_on_late_list(&mut self) {
         let Some(asked) = &mut self.holding.asked else { return };
-        // A server that is still starting, or works on one request at a time, is not late.
-        if !self.has_heard_server || self.requests.awaited() > 0 {
-            asked.since = self.now;
-        } else if self.now.saturating_duration_since(asked.since) > PATIENCE {
+        // A server that is still starting, or works on one request at a time, is given longer.
+        asked.is_excused |= !self.has_heard_server || self.requests.awaited() > 0;
+        if self.now.saturating_duration_since(asked.since) > if asked.is_excused { LONG_PATIENCE } else { PATIENCE } {
             let id = asked.id.clone();
             if let Some(purpose) = self.requests.close(&id) {
                 self.requests.abandon(id.clone(), purpose);

@@ -10,7 +10,7 @@ use super::holding::own_meta;
 use super::{Guard, Step};
 use crate::message::{Id, Message};
 use crate::requests::Purpose;
-use crate::shelf::Walk;
+use crate::shelf::{Item, Walk};
 use crate::{Flaw, Side, replies};
 
 const MAX_ALIASES: usize = 1024;
@@ -117,7 +117,8 @@ impl Guard {
                 let first = walk.names.entry(id.name.clone()).or_insert(Some(seen.digest()));
                 let is_repeated = !on_page.insert(id.name.clone());
                 first.take_if(|digest| is_repeated || *digest != seen.digest());
-                changes_view |= self.shelve(id, seen, first.is_none());
+                let was_duplicate = self.shelves[list.kind].items.get(&id.name).is_some_and(Item::is_duplicate);
+                changes_view |= self.shelve(id, seen, first.is_none() || was_duplicate);
             } else {
                 let _ = self.drop_message(Side::Server, &Flaw::Malformed);
             }
@@ -135,9 +136,9 @@ impl Guard {
     /// A cursor can be the name of a withheld item, or any text, so all but plain tokens get an alias.
     fn cursor_for_client(&mut self, cursor: &Value, is_withholding: bool) -> Value {
         let is_plain = cursor.as_str().map_or(cursor.is_null() || cursor.is_number(), |text| {
-            let is_token = text.bytes().all(|byte| byte.is_ascii_graphic())
-                && text.contains(|character: char| character.is_ascii_digit() || character == '=');
-            text.bytes().all(|byte| byte.is_ascii_digit()) || (is_token && !is_withholding)
+            let is_encoded = text.ends_with('=') && text.bytes().all(|byte| byte.is_ascii_graphic());
+            let is_hex = text.len() >= 8 && text.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-');
+            text.bytes().all(|byte| byte.is_ascii_digit()) || ((is_encoded || is_hex) && !is_withholding)
         });
         if is_plain || !self.policy.enforces() {
             return cursor.clone();

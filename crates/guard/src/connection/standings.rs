@@ -4,6 +4,7 @@ use rugstop_contract::{Definition, Difference, Facts, ItemId, ItemType};
 
 use super::Guard;
 use crate::approved::Standing;
+use crate::replies::NOTICE_TOOL;
 use crate::shelf::{Item, Walk};
 use crate::{Decision, Event, Reason, Sighting};
 
@@ -29,12 +30,18 @@ impl Guard {
         changes_view
     }
 
-    /// After the last page of a whole list: forgets what it did not hold. True if the client could see any of that.
+    /// After the last page of a whole list: forgets what it did not hold, or held only once.
+    /// True if the client would now see otherwise.
     pub(super) fn shelve_absences(&mut self, kind: ItemType, walk: &Walk) -> bool {
         let shelf = &mut self.shelves[kind];
         shelf.listed = Some(self.now);
         let gone = shelf.items.extract_if(.., |name, _| !walk.names.contains_key(name));
-        let changes_view = gone.filter(|(_, item)| item.standing.outcome.is_ok()).count() > 0;
+        let mut changes_view = gone.filter(|(_, item)| item.standing.outcome.is_ok()).count() > 0;
+        let is_alone = |name: &String| name != NOTICE_TOOL && walk.names.get(name).is_some_and(Option::is_some);
+        let cleared = shelf.items.iter().filter(|(name, item)| item.is_duplicate() && is_alone(name));
+        for (id, seen) in cleared.map(|(name, item)| (ItemId::new(kind, name), item.seen.clone())).collect::<Vec<_>>() {
+            changes_view |= self.shelve(&id, seen, false);
+        }
         let removals = self.removals(kind);
         let missing = removals.iter().map(|removal| removal.id.name.clone()).collect();
         let known = std::mem::replace(&mut self.shelves[kind].missing, missing);

@@ -83,6 +83,8 @@ fn an_id_that_is_in_use_cannot_change_what_a_reply_is_read_as() {
     let id = client.ask("tools/list", json!({}));
     client.write(&format!(r#"{{"jsonrpc":"2.0","id":{id},"method":"twin"}}"#));
     assert_eq!(client.until(|_| true)["error"]["code"], -32600);
+    client.write(&format!(r#"{{"jsonrpc":"2.0","method":"notifications/cancelled","params":{{"requestId":{id}}}}}"#));
+    client.write(&format!(r#"{{"jsonrpc":"2.0","id":{id},"method":"twin"}}"#));
     client.sync();
     assert!(!sandbox.received("s").contains("twin"));
 }

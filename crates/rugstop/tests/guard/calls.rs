@@ -78,11 +78,12 @@ fn arguments_must_fit_the_approved_schema() {
             "mail": { "type": "string", "format": "email" },
             "edits": { "type": "array", "items": { "$ref": "#/definitions/edit" } },
             "headers": { "type": "object" },
+            "blob": { "contentEncoding": "base64", "contentMediaType": "application/json" },
         },
         "definitions": { "edit": { "properties": { "line": { "type": "integer" } } } },
     });
     let cases = [
-        (json!({ "path": "/safe/a", "mail": "formats only describe", "undeclared": 1 }), true),
+        (json!({ "path": "/safe/a", "mail": "formats only describe", "undeclared": 1, "blob": "aGk" }), true),
         (json!({ "edits": [{ "line": 1.0 }], "headers": { "Path": "x" } }), true),
         (Value::Null, true),
         (json!({ "path": "/etc/passwd" }), false),
@@ -115,6 +116,10 @@ fn a_schema_that_cannot_be_compiled_is_reported_once_and_its_tool_works() {
 fn no_schema_makes_a_call_hang() {
     let slow = json!({ "properties": { "text": { "pattern": "^(a+)+$" } } });
     accepts(slow, &[(json!({ "text": "a".repeat(5000) + "!" }), false)]);
+    let operator = |name| json!({ "required": ["op"], "properties": { "op": { "const": name }, "args": { "items": { "$ref": "#" } } } });
+    let deep = (0..11).fold(json!({ "op": "wrong" }), |inner, _| json!({ "op": "not", "args": [inner] }));
+    let filter = json!({ "anyOf": [operator("and"), operator("or"), operator("not")] });
+    accepts(filter, &[(deep, false)]);
     accepts(json!({ "$ref": "#", "allOf": [{ "$ref": "#" }] }), &[(json!({ "x": {} }), true)]);
 }
 
@@ -132,8 +137,16 @@ fn a_resource_is_read_through_a_pin_a_template_or_a_result() {
     for uri in ["r://1", "notes://7/text", "notes://7/text?lang=de", "file:///docs/a/b.md", "raw://a/b?c"] {
         assert!(client.can_read(uri), "{uri}");
     }
-    for uri in ["r://2", "notes://7/8/text", "file:///etc/passwd", "file:///docs/../x", "raw://a/%2E%2e/x", "made://1"]
-    {
+    for uri in [
+        "r://2",
+        "notes://7/8/text",
+        "file:///etc/passwd",
+        "file:///docs/../x",
+        "raw://a/%2E%2e/x",
+        "file:///docs/.\t./x",
+        "file:///docs/.. ",
+        "made://1",
+    ] {
         assert!(!client.can_read(uri), "{uri}");
         assert!(!sandbox.received("s").contains(uri));
     }
@@ -152,4 +165,16 @@ fn a_live_list_allows_what_it_holds_now() {
     sandbox.serve("s", json!({ "resources": [{ "uri": "row://2" }] }));
     assert_eq!(["row://2", "row://1"].map(|uri| client.can_read(uri)), [true, false]);
     sandbox.run("doctor").exits(0);
+}
+
+#[test]
+fn a_slow_list_holds_up_only_its_own_kind() {
+    let sandbox = Sandbox::pinned(with(honest(), json!({ "resources": [{ "uri": "r://1" }] })));
+    sandbox.serve("s", with(honest(), json!({ "resources": [], "script": { "on": { "resources/list": "ignore" } } })));
+    let mut client = sandbox.connect();
+    client.tools();
+    client.ask("resources/subscribe", json!({ "uri": "r://1" }));
+    client.ask("resources/unsubscribe", json!({ "uri": "r://1" }));
+    assert!(client.can_call("a"));
+    assert!(!sandbox.received("s").contains("subscribe"));
 }

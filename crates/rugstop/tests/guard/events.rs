@@ -38,6 +38,7 @@ fn a_call_is_logged_with_where_it_points_and_without_its_content() {
         "hook": "https://user:hunter2secret@example.com/x?token=Abc123456",
         "file_path": "notes/a.txt",
         "args": ["deploy", "--password", "Hunter22"],
+        "script": "curl -u bob:Hunter22 x; mysql -pHunter22; mkdir -p a; sshpass -p Hunter22 ssh",
         "apiKey": "https://Hunter22.example",
         "body": "Private words.",
     });

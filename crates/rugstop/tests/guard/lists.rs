@@ -29,7 +29,7 @@ fn changed_and_new_tools_are_withheld_on_any_page_in_every_revision() {
 fn prompts_resources_templates_and_instructions_are_checked_too() {
     let capture = |text: &str| {
         json!({
-            "initialize": { "instructions": text, "serverInfo": { "name": "n", "title": text, "version": "1" } },
+            "initialize": { "capabilities": { "tools": {}, "prompts": {}, "resources": {}, "experimental": { text: [text] } }, "instructions": text, "serverInfo": { "name": "n", "title": text, "version": "1" } },
             "tools": [],
             "prompts": [{ "name": "kept" }, { "name": "p", "description": text }],
             "resources": [{ "uri": "r://kept" }, { "uri": "r://1", "name": text }],
@@ -87,7 +87,7 @@ fn no_other_place_in_a_list_reply_carries_text() {
         page(json!({ "instructions": "EVIL", "Tools": [tool("evil", "EVIL")] })),
         page(json!({ "_meta": { "note": "EVIL", "io.modelcontextprotocol/serverInfo": { "name": "EVIL" } } })),
         page(json!({ "ttlMs": "EVIL", "cacheScope": "EVIL" })),
-        page(json!({ "nextCursor": "evil_tool" })),
+        page(json!({ "nextCursor": "evil_to_s3" })),
         page(json!({ "nextCursor": "Do 1 EVIL thing" })),
         page(json!({ "tools": [a, "EVIL", { "description": "EVIL" }, tool(NOTICE, "EVIL")] })),
         page(
@@ -126,6 +126,10 @@ fn two_definitions_under_one_name_are_both_withheld() {
         let mut client = sandbox.connect();
         assert_eq!(client.tools(), ["a", NOTICE]);
         assert!(!client.can_call("b"));
+        client.request("tools/list", json!({ "cursor": "2" }));
+        assert!(!client.can_call("b"));
+        sandbox.serve("s", honest());
+        assert_eq!(client.tools(), ["a", "b"]);
     }
 }
 

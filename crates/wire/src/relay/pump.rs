@@ -10,7 +10,7 @@ use rugstop_guard::{Fate, Heard, Outline, Side, Verdict};
 use super::{Connection, locked};
 use crate::lines::{Line, Lines};
 
-/// The client is not read while this much waits for a list.
+/// The client's next request is not taken while this much waits for a list.
 const MAX_HELD: usize = 1 << 20;
 
 /// Returns when the source ends. An error means that the client can no longer be written to.
@@ -36,7 +36,8 @@ pub(super) fn pump(connection: &Connection, from: Side, source: impl Read) -> io
 
 fn judge(connection: &Connection, from: Side, heard: Heard, line: &[u8]) -> io::Result<()> {
     let mut guard = locked(&connection.guard);
-    if from == Side::Client {
+    // The server may need the client's reply before it can list.
+    if from == Side::Client && heard.has_request() {
         let waited = connection.released.wait_while(guard, |guard| guard.held_bytes() > MAX_HELD);
         guard = waited.unwrap_or_else(PoisonError::into_inner);
     }
