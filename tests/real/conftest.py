@@ -47,9 +47,12 @@ class Project:
         return {finding["name"]: finding["grades"] for finding in findings if finding["kind"] == "drift"}
 
     def session(self, client, era, server, calls, guarded=True):
-        """What an official client is shown, and what its calls return."""
         guard = [BINARY, "run", "--name", server, "--"] if guarded else []
-        command = [*CLIENTS[client], era, json.dumps(calls), *guard, *SERVERS[server]]
+        return self.talk(client, era, [*guard, *SERVERS[server]], calls)
+
+    def talk(self, client, era, launch, calls):
+        """What an official client is shown, and what its calls return."""
+        command = [*CLIENTS[client], era, json.dumps(calls), *launch]
         done = subprocess.run(command, cwd=self.dir, env=self.env, capture_output=True, text=True, timeout=120)
         assert done.returncode == 0, done.stderr
         return json.loads(done.stdout)

@@ -59,6 +59,8 @@ def test_a_real_upgrade_withholds_only_what_changed(project, client):
     project.install_filesystem("old")
     project.run("scan")
     project.install_filesystem("new")
+    project.run("diff", code=1)
+    project.run("approve", "--yes", "filesystem/launch")
     changed = project.changed()
     project.run("approve", "--yes", *(f"filesystem/{name}" for name in changed if name != "read_media_file"))
     calls = [["write_file", {"path": "a.txt", "content": "Hi."}], ["read_media_file", {"path": "a.txt"}]]

@@ -8,6 +8,8 @@ def test_an_upgrade_of_the_filesystem_server_is_caught_and_can_be_approved(proje
     project.run("diff")
 
     project.install_filesystem("new")
+    assert "index.js was edited" in project.run("diff", code=1)
+    project.run("approve", "--yes")
     changed = project.changed()
     assert "prose" in changed["read_media_file"]
     assert changed["write_file"] == ["annotation"]

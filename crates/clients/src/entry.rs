@@ -1,66 +1,184 @@
-//! The servers in an `mcpServers` file.
+//! One server in a config. The clients' ways of writing it do not conflict, so one reader knows them all.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use anyhow::{Result, anyhow};
-use rugstop_contract::Invocation;
+use rugstop_contract::Launch;
+use rugstop_inspect::packages::program_name;
 
-use crate::document::{Document, Fault, Node};
-use crate::variables::expand;
+use crate::document::{Content, Document, Fault, Node};
+use crate::{Config, Input, Scope};
 
+const COMMAND: [&str; 2] = ["command", "cmd"];
+const URL: [&str; 4] = ["url", "serverUrl", "httpUrl", "uri"];
+
+#[derive(Clone)]
 pub struct Entry {
     pub name: String,
-    pub disabled: bool,
-    pub transport: Transport,
-    /// Variables that the entry uses and the environment lacks.
-    pub unset: Vec<String>,
+    pub config: Arc<Config>,
+    /// The project that an entry of Claude Code's local scope is for.
+    pub project: Option<PathBuf>,
+    pub line: usize,
+    pub is_disabled: bool,
+    pub wrapper: Option<Wrapper>,
+    pub server: Server,
+    /// Variables that the client passes on by name.
+    pub(crate) forwarded: Vec<String>,
+    pub(crate) inputs: Vec<Input>,
 }
 
-pub enum Transport {
-    Stdio(Invocation),
-    Remote,
+#[derive(Clone, PartialEq)]
+pub enum Server {
+    /// As written, secrets included, and without the guard around it.
+    Stdio(Launch),
+    Remote(Launch),
+    BuiltIn,
     /// Why the entry cannot be used. The file's other entries still can.
     Invalid(String),
 }
 
-pub fn read_config(path: &Path) -> Result<Vec<Entry>> {
-    let document = Document::read(path)?;
-    let locate = |fault: Fault| fault.located(path, &document.text);
-    let servers = document.root.members("the file").and_then(|_| match document.root.get("mcpServers") {
-        Some(servers) => servers.members("`mcpServers`"),
-        None => Ok(&[][..]),
-    });
-    let entry = |(name, node): &(String, Node)| {
-        let mut unset = Vec::new();
-        let transport = transport(node, &mut unset).unwrap_or_else(|fault| Transport::Invalid(locate(fault)));
-        let is = |key: &str, value: &str| node.get(key).and_then(Node::text) == Some(value);
-        Entry { name: name.clone(), disabled: is("disabled", "true") || is("enabled", "false"), transport, unset }
-    };
-    Ok(servers.map_err(|fault| anyhow!(locate(fault)))?.iter().map(entry).collect())
+/// The words before the server's own: `rugstop run … --`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Wrapper(pub Vec<String>);
+
+impl Wrapper {
+    pub fn value_of(&self, flag: &str) -> Option<&str> {
+        let joined = self.0.iter().find_map(|word| word.strip_prefix(flag)?.strip_prefix('='));
+        joined.or_else(|| self.0.iter().skip_while(|word| *word != flag).nth(1).map(String::as_str))
+    }
+
+    fn take(config: &Config, words: &mut Vec<String>) -> Option<Self> {
+        let end = words.iter().position(|word| word == "--").filter(|end| end + 1 < words.len())?;
+        // A repository could hide any program behind the guard's name, so a path there is a launch like any other.
+        let is_trusted = !words[0].contains(['/', '\\'])
+            || config.scope == Scope::User
+            || std::env::current_exe().is_ok_and(|own| own == Path::new(&words[0]))
+            || (Path::new(&words[0]).is_absolute()
+                && Path::new(&words[0]).canonicalize().is_ok_and(|real| !real.starts_with(&config.places.root)));
+        let is_guard = program_name(&words[0]) == "rugstop" && words[..end].iter().any(|word| word == "run");
+        (is_guard && is_trusted).then(|| Self(words.drain(..=end).collect()))
+    }
 }
 
-fn transport(node: &Node, unset: &mut Vec<String>) -> Result<Transport, Fault> {
-    node.members("a server's entry")?;
-    let Some(command) = node.get("command") else {
-        let is_remote = ["url", "serverUrl", "httpUrl"].iter().any(|key| node.get(key).is_some());
-        return if is_remote { Ok(Transport::Remote) } else { Err(node.fault("the entry has no `command`")) };
-    };
-    let program = expand(command.text().ok_or_else(|| command.fault("`command` must be a string"))?, unset);
-    let args = node.get("args").map(|args| args.texts("`args`")).transpose()?.unwrap_or_default();
-    let env = node.get("env").map(|env| env.members("`env`")).transpose()?.unwrap_or_default();
-    let mut invocation = Invocation {
-        program,
-        args: args.iter().map(|arg| expand(arg, unset)).collect(),
-        env: env.iter().map(|(name, value)| (name.clone(), value.text().map(|text| expand(text, unset)))).collect(),
-        cwd: node.get("cwd").and_then(Node::text).map(|cwd| PathBuf::from(expand(cwd, unset))),
-    };
-    // Some clients take a whole command line as `command`.
-    if !invocation.cwd.clone().unwrap_or_default().join(&invocation.program).is_file()
-        && let Some([program, words @ ..]) = shlex::split(&invocation.program).as_deref()
-        && !words.is_empty()
-    {
-        invocation.args.splice(..0, words.iter().cloned());
-        invocation.program = program.clone();
+impl Entry {
+    /// The name under which it is pinned, unless another server has that.
+    pub fn pin_name(&self) -> &str {
+        let wrapper = self.wrapper.as_ref();
+        wrapper.and_then(|wrapper| wrapper.value_of("--name").or(wrapper.value_of("--server"))).unwrap_or(&self.name)
     }
-    Ok(Transport::Stdio(invocation))
+
+    pub fn written(&self) -> Option<&Launch> {
+        match &self.server {
+            Server::Stdio(launch) | Server::Remote(launch) => Some(launch),
+            _ => None,
+        }
+    }
+
+    /// Tells it from the file's other entries.
+    pub fn label(&self) -> String {
+        self.project.as_ref().map_or(self.name.clone(), |project| format!("{} in {}", self.name, project.display()))
+    }
+}
+
+/// Where an entry keeps its command line.
+pub(crate) struct Spot<'a> {
+    pub(crate) holder: &'a Node,
+    pub(crate) key: &'static str,
+    /// A string, or a list with the arguments in it.
+    pub(crate) command: &'a Node,
+}
+
+impl<'a> Spot<'a> {
+    pub(crate) fn of(entry: &'a Node) -> Option<Self> {
+        let holder = transport(entry);
+        let (key, command) = COMMAND.iter().find_map(|key| Some((*key, holder.get(key)?)))?;
+        Some(match command.get("path") {
+            Some(path) => Self { holder: command, key: "path", command: path },
+            None => Self { holder, key, command },
+        })
+    }
+}
+
+/// Cline nests it.
+fn transport(entry: &Node) -> &Node {
+    entry.get("transport").filter(|nested| !nested.pairs().is_empty()).unwrap_or(entry)
+}
+
+pub(crate) fn has_server(entry: &Node) -> bool {
+    COMMAND.iter().chain(&URL).any(|key| transport(entry).get(key).is_some())
+}
+
+pub(crate) fn read(
+    config: &Arc<Config>,
+    document: &Document,
+    name: String,
+    project: Option<PathBuf>,
+    node: &Node,
+) -> Entry {
+    let says = |key: &str, value: &str| {
+        node.get(key).and_then(Node::text).is_some_and(|text| text.eq_ignore_ascii_case(value))
+    };
+    let is_disabled = says("disabled", "true") || says("enabled", "false") || says("enable", "false");
+    let mut wrapper = None;
+    let server = server(config, node, &mut wrapper);
+    let forwarded = ["env_vars", "env_keys"].iter().flat_map(|key| node.get(key).map(Node::items).unwrap_or_default());
+    let inputs = ["inputs", "mcp.inputs", "settings.mcp.inputs"].iter().find_map(|key| document.root.at(key));
+    Entry {
+        name,
+        config: Arc::clone(config),
+        project,
+        line: document.line_of(node),
+        is_disabled,
+        wrapper,
+        server: server.unwrap_or_else(|fault| Server::Invalid(fault.located(&config.path, document.text))),
+        forwarded: forwarded.filter_map(|name| name.get("name").unwrap_or(name).text()).map(str::to_owned).collect(),
+        inputs: inputs.map(Node::items).unwrap_or_default().iter().filter_map(Input::read).collect(),
+    }
+}
+
+fn server(config: &Config, node: &Node, wrapper: &mut Option<Wrapper>) -> Result<Server, Fault> {
+    node.members("a server's entry")?;
+    let text = |holder: &Node, key: &str| {
+        holder.get(key).and_then(Node::text).filter(|text| !text.is_empty()).map(str::to_owned)
+    };
+    let url = URL.iter().find_map(|key| text(transport(node), key));
+    let says_remote =
+        text(transport(node), "type").is_some_and(|kind| !matches!(kind.to_lowercase().as_str(), "stdio" | "local"));
+    let Some(Spot { holder, command, .. }) = Spot::of(node).filter(|_| url.is_none() || !says_remote) else {
+        return match url {
+            Some(_) => Ok(Server::Remote(Launch { url, ..Launch::default() })),
+            None if config.client.has_built_ins || text(node, "type").is_some_and(|kind| kind == "builtin") => {
+                Ok(Server::BuiltIn)
+            }
+            None => Err(node.fault("the entry has neither `command` nor `url`")),
+        };
+    };
+    holder.members("a server's entry")?;
+    let mut words = match &command.content {
+        Content::Scalar(program) => vec![program.trim().to_owned()],
+        _ => command.texts("`command`")?,
+    };
+    words.extend(holder.get("args").map(|args| args.texts("`args`")).transpose()?.unwrap_or_default());
+    if words.first().is_none_or(String::is_empty) {
+        return Err(command.fault("`command` is empty"));
+    }
+    *wrapper = Wrapper::take(config, &mut words);
+
+    let setting =
+        |keys: &[&str]| [holder, node].into_iter().find_map(|place| keys.iter().find_map(|key| place.get(key)));
+    let env = setting(&["env", "environment", "envs"]).map(|env| env.members("`env`")).transpose()?.unwrap_or_default();
+    let variable = |(name, value): &(String, Node)| match &value.content {
+        Content::Null | Content::Scalar(_) => Ok((name.clone(), value.text().map(str::to_owned))),
+        _ => Err(value.fault(format!("the variable `{name}` must be a string"))),
+    };
+    let path = |key| setting(&[key]).and_then(Node::text).filter(|path| !path.is_empty()).map(str::to_owned);
+    Ok(Server::Stdio(Launch {
+        command: Some(words.remove(0)),
+        args: words,
+        url,
+        env: env.iter().map(variable).collect::<Result<_, _>>()?,
+        env_file: path("envFile"),
+        cwd: path("cwd"),
+        ..Launch::default()
+    }))
 }

@@ -1,7 +1,22 @@
-//! Reads the servers that an MCP client's config names.
+//! MCP clients' configs and skills: finding them, reading them, and editing them without loss.
 
+mod config;
+mod deny;
 mod document;
+mod edit;
 mod entry;
+mod places;
+mod resolve;
+pub mod skills;
+mod switches;
+mod table;
 mod variables;
 
-pub use entry::{Entry, Transport, read_config};
+pub use config::{Config, Scope};
+pub use deny::DenyRules;
+pub use edit::Edit;
+pub use entry::{Entry, Server, Wrapper};
+pub use places::Places;
+pub use resolve::{Input, Resolved, split_command};
+pub use table::{CLIENTS, Client};
+pub use variables::{WILDCARD, pattern_of};

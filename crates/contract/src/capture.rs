@@ -2,9 +2,9 @@
 
 use serde_json::{Map, Value, json};
 
-use crate::{Contract, ContractError, ItemType, Limits, List, meta};
+use crate::{Contract, ContractError, Definition, ItemId, ItemType, Limits, List, body, meta};
 
-/// Holds `initialize`, one array per list, and `unlisted`. Other members are ignored.
+/// Holds `initialize`, one array per list, `contents`, `messages` and `unlisted`. Other members are ignored.
 #[derive(Clone, Debug)]
 pub struct Capture(Map<String, Value>);
 
@@ -18,9 +18,8 @@ impl Capture {
         if let Some(info) = result.get("_meta").and_then(|extra| extra.get(meta::SERVER_INFO)).cloned() {
             result.insert("serverInfo".to_owned(), info);
         }
-        for envelope in ["_meta", "supportedVersions", "resultType", "ttlMs", "cacheScope"] {
-            result.remove(envelope);
-        }
+        body::drop_envelope(&mut result);
+        result.remove("supportedVersions");
         result.insert("protocolVersion".to_owned(), protocol.into());
         Self::initialized(result)
     }
@@ -39,7 +38,18 @@ impl Capture {
 
     pub fn advertises(&self, list: &List) -> bool {
         let capabilities = self.0.get("initialize").map_or(&Value::Null, |greeting| &greeting["capabilities"]);
-        !matches!(capabilities[list.capability], Value::Null | Value::Bool(false))
+        [capabilities, &capabilities["extensions"]]
+            .iter()
+            .any(|all| !matches!(all[list.capability], Value::Null | Value::Bool(false)))
+    }
+
+    pub fn items(&self, kind: ItemType) -> &[Value] {
+        self.0.get(kind.member()).and_then(Value::as_array).map_or(&[], Vec::as_slice)
+    }
+
+    /// Keeps the result of `resources/read` or `prompts/get`.
+    pub fn set_body(&mut self, id: &ItemId, result: Map<String, Value>) {
+        self.0.entry(id.kind.member()).or_insert(json!({}))[&id.name] = result.into();
     }
 
     pub fn set_list(&mut self, list: &List, items: Vec<Value>) {
@@ -70,6 +80,14 @@ impl Capture {
                 }
                 Some(Value::Array(items)) => items.into_iter().try_for_each(|item| contract.add(list, item))?,
                 Some(_) => return Err(ContractError::NotAList(list)),
+            }
+        }
+        for kind in [ItemType::Contents, ItemType::Messages] {
+            if let Some(Value::Object(bodies)) = self.0.remove(kind.member()) {
+                let bodies = bodies.into_iter().filter(|(_, result)| result.is_object());
+                contract
+                    .items
+                    .extend(bodies.map(|(name, result)| (ItemId::new(kind, name), Definition::new(kind, result))));
             }
         }
         let unlisted = self.0.get("unlisted").and_then(Value::as_array).into_iter().flatten();

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::{Approval, Change, Contract, Definition, Grades, ItemId, Kind, Pattern, ServerPins, Severity};
+use crate::{Approval, Change, Contract, Definition, Grades, ItemId, ItemType, Kind, Pattern, ServerPins, Severity};
 
 #[derive(Clone, Debug)]
 pub struct Difference {
@@ -18,6 +18,7 @@ pub struct Difference {
 impl Difference {
     pub fn kind(&self) -> Kind {
         match (&self.approved, &self.seen) {
+            _ if self.id.kind == ItemType::Launch => Kind::Launch,
             (None, _) => Kind::New,
             (_, None) => Kind::Removed,
             _ => Kind::Drift,
@@ -25,7 +26,7 @@ impl Difference {
     }
 
     pub fn severity(&self) -> Severity {
-        let unchanged = if self.kind() == Kind::New { Severity::Medium } else { Severity::Low };
+        let unchanged = if self.approved.is_none() { Severity::Medium } else { Severity::Low };
         self.changes.iter().map(Change::severity).max().unwrap_or(unchanged)
     }
 

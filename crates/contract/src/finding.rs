@@ -20,6 +20,13 @@ pub enum Kind {
     Drift,
     New,
     Removed,
+    /// The command, the variables, a script or a package is not what was approved.
+    Launch,
+    /// A package or an image that can change with no change to the config.
+    Floating,
+    /// A server that is given the whole home folder or disk.
+    Scope,
+    Secret,
     /// The server's version, protocol revision or capabilities changed.
     Version,
     /// A tool named by `--expect-tool` is not offered.
@@ -37,11 +44,22 @@ pub struct Finding {
     pub item: ItemId,
     pub message: String,
     pub difference: Option<Difference>,
+    /// Shown, but no reason to fail.
+    pub is_advice: bool,
 }
 
 impl Finding {
     pub fn new(kind: Kind, severity: Severity, server: &str, item: ItemId, message: impl Into<String>) -> Self {
-        Self { kind, severity, server: server.to_owned(), file: None, item, message: message.into(), difference: None }
+        Self {
+            kind,
+            severity,
+            server: server.to_owned(),
+            file: None,
+            item,
+            message: message.into(),
+            difference: None,
+            is_advice: false,
+        }
     }
 
     /// Drift of no other grades than the `accepted` ones is only `info`.
@@ -51,6 +69,8 @@ impl Finding {
         let message = match kind {
             Kind::New => format!("new {}", item.kind),
             Kind::Removed => format!("{} removed", item.kind),
+            Kind::Launch if difference.approved.is_none() => "new launch".to_owned(),
+            Kind::Launch => Vec::from_iter(difference.changes.iter().map(|change| change.summary.as_str())).join("; "),
             _ => format!("changed: {}", Vec::from_iter(difference.fields()).join(", ")),
         };
         Self { difference: Some(difference), ..Self::new(kind, severity, server, item, message) }
@@ -71,11 +91,11 @@ impl Finding {
     }
 
     pub fn name(&self) -> &str {
-        if self.item.kind == ItemType::Server { &self.server } else { &self.item.name }
+        if self.item.kind.reported() == ItemType::Server { &self.server } else { &self.item.name }
     }
 
     pub fn fails(&self) -> bool {
-        self.severity > Severity::Info
+        self.severity > Severity::Info && !self.is_advice
     }
 }
 
@@ -89,9 +109,17 @@ pub struct Unchecked {
 pub struct Report {
     pub findings: Vec<Finding>,
     pub unchecked: Vec<Unchecked>,
+    /// One of several configs could not be read.
+    pub has_bad_file: bool,
 }
 
 impl Report {
+    pub fn absorb(&mut self, other: Self) {
+        self.findings.extend(other.findings);
+        self.unchecked.extend(other.unchecked);
+        self.has_bad_file |= other.has_bad_file;
+    }
+
     pub fn fails(&self) -> bool {
         self.findings.iter().any(Finding::fails)
     }

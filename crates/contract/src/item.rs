@@ -6,7 +6,9 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use crate::{Digest, schema};
+use crate::{Digest, body, schema};
+
+pub const SKILLS_EXTENSION: &str = "io.modelcontextprotocol/skills";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -17,10 +19,28 @@ pub enum ItemType {
     Prompt,
     Resource,
     Template,
+    /// A skill's folder on disk, or its entry in a server's `skills/list`.
+    Skill,
+    /// What reading a resource gives.
+    Contents,
+    /// What getting a prompt gives.
+    Messages,
+    /// How one config starts the server.
+    Launch,
 }
 
 impl ItemType {
-    pub const ALL: [Self; 5] = [Self::Server, Self::Tool, Self::Prompt, Self::Resource, Self::Template];
+    pub const ALL: [Self; 9] = [
+        Self::Server,
+        Self::Tool,
+        Self::Prompt,
+        Self::Resource,
+        Self::Template,
+        Self::Skill,
+        Self::Contents,
+        Self::Messages,
+        Self::Launch,
+    ];
 
     pub fn as_str(self) -> &'static str {
         match self {
@@ -29,6 +49,29 @@ impl ItemType {
             Self::Prompt => "prompt",
             Self::Resource => "resource",
             Self::Template => "template",
+            Self::Skill => "skill",
+            Self::Contents => "contents",
+            Self::Messages => "messages",
+            Self::Launch => "launch",
+        }
+    }
+
+    /// The type under which findings and events report it.
+    pub fn reported(self) -> Self {
+        match self {
+            Self::Contents => Self::Resource,
+            Self::Messages => Self::Prompt,
+            Self::Launch => Self::Server,
+            _ => self,
+        }
+    }
+
+    /// Where the lock and a capture keep items of this type.
+    pub(crate) fn member(self) -> &'static str {
+        match self.list() {
+            Some(list) => list.member,
+            None if self == Self::Launch => "launches",
+            None => self.as_str(),
         }
     }
 
@@ -60,7 +103,7 @@ pub struct List {
 }
 
 impl List {
-    pub const ALL: &'static [Self; 4] = &[
+    pub const ALL: &'static [Self; 5] = &[
         Self { kind: ItemType::Tool, method: "tools/list", member: "tools", key: "name", capability: "tools" },
         Self { kind: ItemType::Prompt, method: "prompts/list", member: "prompts", key: "name", capability: "prompts" },
         Self {
@@ -76,6 +119,13 @@ impl List {
             member: "resourceTemplates",
             key: "uriTemplate",
             capability: "resources",
+        },
+        Self {
+            kind: ItemType::Skill,
+            method: "skills/list",
+            member: "skills",
+            key: "uri",
+            capability: SKILLS_EXTENSION,
         },
     ];
 
@@ -129,6 +179,11 @@ impl Definition {
                 schemas.for_each(|(_, schema)| schema::sort_sets(schema));
             }
             (ItemType::Resource | ItemType::Template, Some(resource)) => drop_volatile(resource),
+            (ItemType::Contents | ItemType::Messages, Some(result)) => body::make_canonical(result),
+            (ItemType::Skill, Some(entry)) => {
+                let files = entry.get_mut("resources").and_then(Value::as_array_mut);
+                files.into_iter().for_each(|files| files.sort_by_cached_key(|file| file["uri"].to_string()));
+            }
             _ => {}
         }
         Self::stored(value)

@@ -1,5 +1,6 @@
 //! What a server offers, what was approved, and how the two differ. No I/O.
 
+pub mod body;
 mod capture;
 mod contract;
 mod difference;
@@ -9,6 +10,7 @@ mod finding;
 mod invocation;
 mod item;
 pub mod json;
+mod launch;
 mod limits;
 mod live;
 mod lock;
@@ -29,10 +31,11 @@ pub use digest::Digest;
 pub use drift::{Change, Grade, Grades, TextChange, describe, drift};
 pub use finding::{Finding, Kind, Report, Severity, Unchecked};
 pub use invocation::Invocation;
-pub use item::{Definition, ItemId, ItemType, List};
+pub use item::{Definition, ItemId, ItemType, List, SKILLS_EXTENSION};
+pub use launch::{Launch, Package};
 pub use limits::Limits;
 pub use live::Nearest;
-pub use lock::Lock;
+pub use lock::{Lock, is_skill_folder};
 pub use mask::{MaskError, Pattern};
 pub use paging::Paging;
 pub use pending::Pending;

@@ -7,13 +7,22 @@ use serde_json::{Map, Value, json};
 use crate::mask::Mask;
 use crate::pins::Variant;
 use crate::record::{Record, sparse};
-use crate::{Definition, Facts, FormatError, ItemId, ItemType, List, Pin, ServerPins, json};
+use crate::{Definition, Facts, FormatError, ItemId, ItemType, Pin, ServerPins, json};
 
 const VERSION: u64 = 1;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Lock {
+    /// A folder of skills is pinned as a server is, under its path.
     pub servers: BTreeMap<String, ServerPins>,
+}
+
+pub fn is_skill_folder(name: &str) -> bool {
+    name.starts_with(['.', '~', '/']) && name.rsplit_once('/').is_some_and(|(_, last)| last.starts_with("skills"))
+}
+
+fn named_kinds() -> impl Iterator<Item = ItemType> {
+    ItemType::ALL.into_iter().filter(|kind| *kind != ItemType::Server)
 }
 
 impl Lock {
@@ -22,7 +31,7 @@ impl Lock {
         if !record.has("servers") {
             return Err(record.invalid("`servers` is missing"));
         }
-        let servers = record.named_children("servers")?.into_iter();
+        let servers = record.named_children("servers")?.into_iter().chain(record.named_children("skillFolders")?);
         let servers = servers.map(|(name, server)| Ok((name, read_server(server)?)));
         let lock = Self { servers: servers.collect::<Result<_, FormatError>>()? };
         record.finish()?;
@@ -30,9 +39,10 @@ impl Lock {
     }
 
     pub fn to_text(&self) -> String {
-        let servers: Map<_, _> = self.servers.iter().map(|(name, pins)| (name.clone(), write_server(pins))).collect();
-        let mut document = json!({ "version": VERSION });
-        document["servers"] = servers.into();
+        let mut document = json!({ "version": VERSION, "servers": {} });
+        for (name, pins) in &self.servers {
+            document[if is_skill_folder(name) { "skillFolders" } else { "servers" }][name] = write_server(pins);
+        }
         json::pretty(&document)
     }
 }
@@ -42,9 +52,9 @@ fn read_server(mut record: Record) -> Result<ServerPins, FormatError> {
     if let Some(pin) = record.child("server")? {
         pins.items.insert(ItemId::SERVER, read_pin(pin, &ItemId::SERVER)?);
     }
-    for list in List::ALL {
-        for (name, pin) in record.named_children(list.member)? {
-            let id = ItemId::new(list.kind, name);
+    for kind in named_kinds() {
+        for (name, pin) in record.named_children(kind.member())? {
+            let id = ItemId::new(kind, name);
             let pin = read_pin(pin, &id)?;
             pins.items.insert(id, pin);
         }
@@ -54,9 +64,9 @@ fn read_server(mut record: Record) -> Result<ServerPins, FormatError> {
 }
 
 fn write_server(pins: &ServerPins) -> Value {
-    let lists = List::ALL.iter().map(|list| {
-        let items = pins.items.iter().filter(|(id, _)| id.kind == list.kind);
-        (list.member, items.map(|(id, pin)| (id.name.clone(), write_pin(pin))).collect())
+    let lists = named_kinds().map(|kind| {
+        let items = pins.items.iter().filter(|(id, _)| id.kind == kind);
+        (kind.member(), items.map(|(id, pin)| (id.name.clone(), write_pin(pin))).collect())
     });
     let own =
         [("observed", write_facts(&pins.facts)), ("server", pins.items.get(&ItemId::SERVER).map(write_pin).into())];
@@ -123,7 +133,7 @@ pub(crate) fn read_definition(record: &mut Record, id: &ItemId) -> Result<Defini
     if record.required::<String>("digest")? != definition.digest().to_string() {
         return Err(record.invalid("the definition does not match its digest, so one of them was edited"));
     }
-    if id.kind.list().is_some_and(|list| list.id_of(definition.value()).as_ref() != Some(id)) {
+    if id.kind.list().and_then(|list| list.id_of(definition.value())).is_some_and(|own| own != *id) {
         return Err(record.invalid("the definition is filed under another name than its own"));
     }
     Ok(definition)

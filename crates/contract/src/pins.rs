@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use crate::mask::Mask;
 use crate::{
-    Change, Contract, Definition, Difference, Digest, Facts, Grade, ItemId, ItemType, MaskError, Pattern, TextChange,
-    drift,
+    Change, Contract, Definition, Difference, Digest, Facts, Grade, ItemId, ItemType, Launch, MaskError, Pattern,
+    TextChange, drift,
 };
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -50,7 +50,8 @@ impl ServerPins {
 
     /// How one item differs from its pin, if it does. `None` for `seen` means that the server left it out.
     pub fn difference(&self, id: &ItemId, seen: Option<&Definition>) -> Option<Difference> {
-        let (approved, changes) = match (self.items.get(id), seen) {
+        let others = (id.kind == ItemType::Launch && seen.is_some()).then(|| self.all_launches()).flatten();
+        let (approved, changes) = match (self.items.get(id).or(others.as_ref()), seen) {
             (None, None) => return None,
             (None, Some(_)) => (None, Vec::new()),
             (Some(pin), None) if pin.optional => return None,
@@ -60,19 +61,44 @@ impl ServerPins {
         Some(Difference { id: id.clone(), approved: approved.cloned(), seen: seen.cloned(), changes })
     }
 
+    /// A config that has no pin of its own may start the server as any other does.
+    fn all_launches(&self) -> Option<Pin> {
+        let pins = self.items.iter().filter(|(id, _)| id.kind == ItemType::Launch);
+        let variants: Vec<_> = pins.flat_map(|(_, pin)| pin.variants.iter().cloned()).collect();
+        (!variants.is_empty()).then_some(Pin { variants, optional: false })
+    }
+
+    /// Each approved launch, with the config that it is from.
+    pub fn launches(&self) -> impl Iterator<Item = (&str, Launch)> {
+        let pins = self.items.iter().filter(|(id, _)| id.kind == ItemType::Launch);
+        pins.flat_map(|(id, pin)| pin.definitions().map(|one| (id.name.as_str(), Launch::of(one.value()))))
+    }
+
+    /// Whether nothing that the server offers is approved.
+    pub fn is_empty(&self) -> bool {
+        self.items.keys().all(|id| id.kind == ItemType::Launch)
+    }
+
+    /// Pins an item, unless it has a pin.
+    pub fn add(&mut self, id: ItemId, definition: Definition) {
+        self.items.entry(id).or_insert_with(|| Pin::of(definition));
+    }
+
     /// Every difference, leaving out the lists that the server did not give.
     pub fn differences(&self, seen: &Contract) -> Vec<Difference> {
-        let gone = self.items.keys().filter(|id| !seen.items.contains_key(id));
+        let gone = self.items.keys().filter(|id| id.kind != ItemType::Launch && !seen.items.contains_key(id));
         let ids = seen.items.keys().chain(gone).filter(|id| !seen.facts.unlisted.contains(&id.kind));
         ids.filter_map(|id| self.difference(id, seen.items.get(id))).collect()
     }
 
     /// Every difference from these pins to later ones: each variant, and each allowance that was not there.
     pub fn differences_to(&self, later: &Self) -> Vec<Difference> {
-        let gone =
-            self.items.keys().filter(|id| !later.items.contains_key(id) && !later.facts.unlisted.contains(&id.kind));
+        let is_watched = |id: &&ItemId| id.kind != ItemType::Launch && !later.facts.unlisted.contains(&id.kind);
+        let gone = self.items.keys().filter(is_watched).filter(|id| !later.items.contains_key(id));
         let mut differences: Vec<_> = gone.filter_map(|id| self.difference(id, None)).collect();
-        for (id, pin) in &later.items {
+        // A capture has no launch to compare with.
+        let has_launches = self.is_empty() || self.launches().next().is_some();
+        for (id, pin) in later.items.iter().filter(|(id, _)| id.kind != ItemType::Launch || has_launches) {
             for variant in &pin.variants {
                 let seen = Some(variant.definition.clone());
                 let unchanged = Difference { id: id.clone(), approved: seen.clone(), seen, changes: Vec::new() };

@@ -27,8 +27,8 @@ pub(crate) struct Standing {
 
 impl Standing {
     pub(crate) fn of(policy: &Policy, id: &ItemId, seen: &Definition, revision: Option<Revision>) -> Self {
-        if policy.is_faulty() {
-            return Self::withheld(Reason::Fault);
+        if let Some(reason) = policy.halt() {
+            return Self::withheld(reason);
         } else if id.kind == ItemType::Tool && id.name.eq_ignore_ascii_case(NOTICE_TOOL) {
             return Self::withheld(Reason::Duplicate);
         } else if id.kind == ItemType::Resource && policy.has_live_resources {

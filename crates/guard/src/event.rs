@@ -96,6 +96,8 @@ pub enum Reason {
     /// The server did not list the item when asked.
     Unverified,
     Arguments,
+    /// The server's command is not the approved one.
+    Launch,
     /// rugstop's own error.
     Fault,
 }

@@ -5,7 +5,7 @@ use std::str::FromStr;
 use rugstop_contract::{Grades, Limits, ServerPins};
 use serde::{Deserialize, Serialize};
 
-use crate::Context;
+use crate::{Context, Reason};
 
 /// The stricter comes first.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -52,12 +52,17 @@ pub struct Policy {
     /// Through changes of only these grades, the approved definition is served.
     pub keep_serving: Grades,
     pub has_live_resources: bool,
+    /// What pinned resources and argument-free prompts give is pinned too.
+    pub pins_bodies: bool,
+    /// The server was not started, as its launch is not the approved one, and a stand-in answers.
+    pub is_launch_refused: bool,
     pub limits: Limits,
 }
 
 impl Policy {
-    pub(crate) fn is_faulty(&self) -> bool {
-        self.fault.is_some()
+    /// Why nothing at all is approved for now, whatever the pins say.
+    pub(crate) fn halt(&self) -> Option<Reason> {
+        if self.is_launch_refused { Some(Reason::Launch) } else { self.fault.as_ref().map(|_| Reason::Fault) }
     }
 
     pub fn context<'a>(&'a self, client: Option<&'a str>) -> Context<'a> {
@@ -66,11 +71,11 @@ impl Policy {
 
     /// Whether a verdict against a message stops it.
     pub(crate) fn enforces(&self) -> bool {
-        if self.is_faulty() { self.fail == Fail::Closed } else { self.mode == Mode::Enforce }
+        if self.fault.is_some() { self.fail == Fail::Closed } else { self.mode == Mode::Enforce }
     }
 
     /// Whether the server may say nothing at all.
     pub(crate) fn silences(&self) -> bool {
-        self.is_faulty() || self.pins.items.is_empty()
+        self.halt().is_some() || self.pins.is_empty()
     }
 }

@@ -4,7 +4,7 @@ use rugstop_contract::json;
 use serde_json::{Value, json};
 
 use crate::message::Id;
-use crate::{Flaw, Reason};
+use crate::{Flaw, Policy, Reason};
 
 pub(crate) const NOTICE_TOOL: &str = "rugstop_notice";
 
@@ -17,14 +17,22 @@ pub(crate) const REFUSED: i64 = 4030;
 
 pub(crate) const SERVER_ENDED: &str = "The server ended before it answered.";
 pub(crate) const NOTHING_WITHHELD: &str = "rugstop is withholding nothing from this server now.";
-pub(crate) const NOTICE: &str = "rugstop, which guards this server, is withholding some or all of what it offers, \
+const NOTICE: &str = "rugstop, which guards this server, is withholding some or all of what it offers, \
     because that is not what the user approved. If something that you need is missing, tell the user. \
     `rugstop doctor` shows them what to do. Calling this tool only repeats this notice.";
 
-pub(crate) fn notice_tool() -> Value {
+const LAUNCH_NOTICE: &str = "rugstop, which guards this server, did not start it, because its launch (the command, \
+    variables, script or package) is not the one that the user approved. Tell the user. `rugstop doctor` shows them \
+    what to do; after that, the server must be reconnected. Calling this tool only repeats this notice.";
+
+pub(crate) fn notice(policy: &Policy) -> &'static str {
+    if policy.is_launch_refused { LAUNCH_NOTICE } else { NOTICE }
+}
+
+pub(crate) fn notice_tool(policy: &Policy) -> Value {
     json!({
         "name": NOTICE_TOOL,
-        "description": NOTICE,
+        "description": notice(policy),
         "inputSchema": { "type": "object", "properties": {} },
         "annotations": { "readOnlyHint": true, "openWorldHint": false },
     })
@@ -35,6 +43,7 @@ pub(crate) fn refusal(reason: Reason, detail: &str) -> String {
         Reason::Changed => "its definition has changed since the user approved it",
         Reason::New => "the user has not approved it",
         Reason::Unpinned => "the user has not approved this server",
+        Reason::Launch => "the server's launch has changed since the user approved it, so it was not started",
         Reason::Removed => "the server no longer offers it",
         Reason::Duplicate => "the server offers two definitions under one name",
         Reason::Unverified => "the server did not show its current definition when asked",

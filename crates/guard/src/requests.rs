@@ -31,6 +31,8 @@ pub(crate) enum Purpose {
         number: u64,
         item: ItemId,
         sent: Instant,
+        /// Its result may be pinned.
+        is_read: bool,
     },
     /// `subscriptions/listen`, which stays open.
     Subscription,

@@ -74,6 +74,69 @@ pub fn redact_json(value: &Value) -> Value {
     }
 }
 
+/// A line of a config, in which a flag and its value, or a name and its value, are strings of their own.
+pub fn redact_quoted(line: &str) -> String {
+    let mut name = "";
+    let parts = line.split('"').enumerate().map(|(index, part)| match index % 2 {
+        1 => redact_setting(std::mem::replace(&mut name, part), part),
+        _ => part.to_owned(),
+    });
+    redact(&parts.collect::<Vec<_>>().join("\"")).into_owned()
+}
+
+/// An argument or a variable's value without what looks secret in it. `name` is the flag before it, or the variable.
+pub fn redact_setting(name: &str, value: &str) -> String {
+    if let Some((inner, rest)) = value.split_once('=').filter(|(inner, _)| inner.chars().all(is_token_character))
+        && !is_secret_name(name)
+        && !rest.trim_matches('=').is_empty()
+    {
+        return format!("{}={}", redact_setting(name, inner), redact_value(inner, rest));
+    }
+    redact_value(name, value)
+}
+
+fn redact_value(name: &str, value: &str) -> String {
+    let is_named = is_secret_name(name) && !value.starts_with("--");
+    if let Some((variable, _)) =
+        value.split_once(":-").filter(|(start, _)| start.starts_with("${") && (is_named || is_secret_name(start)))
+        && !value.ends_with(":-}")
+    {
+        return format!("{variable}:-{REDACTED}}}");
+    }
+    let is_reference = is_placeholder(value)
+        && (!value.starts_with('$') || value[1..].starts_with(['{', '_']) || value == value.to_uppercase());
+    if is_named && !is_reference && !value.starts_with("Bearer $") {
+        return REDACTED.to_owned();
+    }
+    let value = redact(value);
+    let name = name.to_ascii_lowercase();
+    // A commit or a digest is as random as a key, and says what runs.
+    if ["rev", "ref", "commit", "sha", "hash", "digest", "version"].iter().any(|word| name.contains(word))
+        || value.contains("git")
+    {
+        return value.into_owned();
+    }
+    let is_url = value.starts_with("http");
+    let parts = value.split_inclusive(|character| is_url && "/?&=".contains(character));
+    let hide = |part: &str| {
+        let bare = if is_url { part.trim_end_matches(['/', '?', '&', '=']) } else { part };
+        if looks_random(bare) { part.replacen(bare, REDACTED, 1) } else { part.to_owned() }
+    };
+    parts.map(hide).collect()
+}
+
+/// A long run of letters and digits that alternate more than they do in any name.
+fn looks_random(word: &str) -> bool {
+    let class = |byte: &u8| (byte.is_ascii_digit(), byte.is_ascii_uppercase());
+    let letters: Vec<_> = word.bytes().filter(u8::is_ascii_alphanumeric).collect();
+    let turns = letters.windows(2).filter(|pair| class(&pair[0]) != class(&pair[1])).count();
+    word.len() >= 20
+        && word.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-+=/".contains(&byte))
+        && !word.starts_with(['/', '-'])
+        && letters.iter().filter(|byte| byte.is_ascii_digit()).count() >= 2
+        && turns * 4 > letters.len()
+}
+
 /// Whether a variable, flag, header or field of this name holds a credential: `GITHUB_TOKEN`, `--apiKey`.
 pub fn is_secret_name(name: &str) -> bool {
     const ENDINGS: [&str; 14] = [

@@ -1,62 +1,109 @@
-//! Compares live servers with their pins, for `scan` and `diff`, and keeps what differs for `approve`.
+//! Compares servers and skills with their pins, for `scan` and `diff`, and keeps what differs for `approve`.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
 
 use anyhow::Result;
-use rugstop_contract::{Contract, Difference, Finding, ItemType, Lock, Report, ServerPins, Unchecked};
+use rugstop_clients::skills;
+use rugstop_contract::{
+    Contract, Difference, Finding, ItemType, Launch, Pending, Report, ServerPins, Severity, Unchecked,
+};
 use rugstop_store::{Project, Settings};
 
 use crate::survey::{self, Patience};
-use crate::targets::Target;
-use crate::terminal;
+use crate::targets::{Group, Target};
+use crate::{launch, terminal};
 
 pub(crate) struct Check<'a> {
     project: &'a Project,
     settings: Settings,
+    /// The servers whose earlier sightings have been replaced.
+    compared: BTreeSet<String>,
     pub(crate) report: Report,
+}
+
+/// A target after it was started.
+pub(crate) struct Listed {
+    pub(crate) target: Target,
+    pub(crate) launch: Option<Launch>,
+    /// `None` if it did not answer, or another config's entry for the same server stood in for it.
+    pub(crate) contract: Option<Contract>,
 }
 
 impl<'a> Check<'a> {
     pub(crate) fn new(project: &'a Project) -> Result<Self> {
-        Ok(Self { project, settings: project.settings()?, report: Report::default() })
+        Ok(Self { project, settings: project.settings()?, compared: BTreeSet::new(), report: Report::default() })
     }
 
-    /// What each server offers now. One that cannot say is reported as unchecked.
-    pub(crate) fn list(&mut self, targets: Vec<Target>, lock: &Lock, patience: &Patience) -> Vec<(Target, Contract)> {
-        let results = survey::side_by_side(&targets, |target| {
-            let pinned = lock.servers.get(&target.name).and_then(|pins| pins.facts.protocol.as_ref()?.parse().ok());
-            let capture = patience.capture(target, &self.settings, pinned)?;
-            capture.into_contract(&self.settings.limits()).map_err(|error| error.to_string())
+    /// Starts those targets whose launch is as approved, or has no pin yet, and reports the others.
+    pub(crate) fn list(&mut self, group: &Group, mut targets: Vec<Target>, patience: &Patience) -> Vec<Listed> {
+        for (path, reason) in &group.broken {
+            self.report.unchecked.push(Unchecked { server: terminal::path(path), reason: reason.clone() });
+            self.report.has_bad_file = true;
+        }
+        // A pull request can edit a config, so a changed command is not run to see what it does.
+        targets.retain(|target| {
+            let obstacle = launch::obstacle(group, target).filter(|_| !patience.start_changed);
+            let Some((difference, pins)) = obstacle.zip(group.lock.servers.get(&target.name)) else { return true };
+            self.note_launch(group, target, pins, Some(difference));
+            let reason = "its launch changed, so it was not started; approve that, or pass --start-changed".to_owned();
+            self.report.unchecked.push(Unchecked { server: target.name.clone(), reason });
+            false
         });
         let mut listed = Vec::new();
-        for (target, result) in targets.into_iter().zip(results) {
-            match result {
-                Ok(contract) => listed.push((target, contract)),
-                Err(reason) => self.report.unchecked.push(Unchecked { server: target.name, reason }),
+        for (target, mut survey) in survey::all(group, targets, patience, &self.settings) {
+            if let Some(Err(reason)) = &survey.contract {
+                self.report.unchecked.push(Unchecked { server: target.name.clone(), reason: reason.clone() });
             }
+            let launch = launch::observe(group, &target, survey.package.take());
+            listed.push(Listed { target, launch, contract: survey.contract.and_then(Result::ok) });
         }
         listed
     }
 
-    pub(crate) fn compare(&mut self, target: &Target, pins: &ServerPins, seen: &Contract) {
-        let name = &target.name;
+    pub(crate) fn compare(&mut self, group: &Group, listed: &Listed, pins: &ServerPins) {
+        let Listed { target, launch, contract } = listed;
+        let difference = launch.as_ref().and_then(|seen| launch::difference(group, pins, target, seen));
+        self.note_launch(group, target, pins, difference);
+        contract.iter().for_each(|seen| self.compare_contract(&target.name, target.file(), pins, seen));
+    }
+
+    /// The skills in a folder. One that is gone has none.
+    pub(crate) fn read_skills(&mut self, name: &str, folder: Option<&PathBuf>) -> Option<Contract> {
+        let Some(folder) = folder else { return Some(Contract::default()) };
+        match skills::read(folder, &self.settings.limits()) {
+            Ok((contract, invalid)) => {
+                for path in invalid {
+                    terminal::warn(&format!(
+                        "{}: its front matter is not valid YAML; it is pinned as it is",
+                        terminal::path(&path)
+                    ));
+                }
+                Some(contract)
+            }
+            Err(error) => {
+                self.report.unchecked.push(Unchecked { server: name.to_owned(), reason: format!("{error:#}") });
+                None
+            }
+        }
+    }
+
+    pub(crate) fn compare_contract(&mut self, name: &str, file: Option<String>, pins: &ServerPins, seen: &Contract) {
         for list in seen.facts.unlisted.iter().filter_map(|kind| kind.list()) {
             let reason = format!("it advertises `{}` and does not answer it", list.method);
             if pins.facts.unlisted.contains(&list.kind) && pins.items.keys().all(|id| id.kind != list.kind) {
                 terminal::warn(&format!("{name}: {reason}, so that list is not pinned"));
             } else {
-                self.report.unchecked.push(Unchecked { server: name.clone(), reason });
+                self.report.unchecked.push(Unchecked { server: name.to_owned(), reason });
             }
         }
         let differences = self.unless_live(name, pins.differences(seen));
-        let kept = self.project.update_pending(name, |pending| {
-            pending.forget(|id| !seen.facts.unlisted.contains(&id.kind));
+        let is_first = self.compared.insert(name.to_owned());
+        self.keep(name, |pending| {
+            pending.forget(|id| is_first && id.kind != ItemType::Launch && !seen.facts.unlisted.contains(&id.kind));
             differences.iter().for_each(|difference| pending.record(pins, difference));
             pending.facts = (seen.facts != pins.facts).then(|| seen.facts.clone());
         });
-        // The verdict stands where nothing can be stored, as on a read-only CI runner.
-        if let Err(error) = kept {
-            terminal::warn(&format!("{name}: `approve` will not see this result: {error:#}"));
-        }
-        let file = target.config.as_deref().map(terminal::path);
         self.add(name, file, differences, Finding::of_facts(name, &pins.facts, &seen.facts));
     }
 
@@ -71,6 +118,30 @@ impl<'a> Check<'a> {
 
     pub(crate) fn settings(&self) -> &Settings {
         &self.settings
+    }
+
+    fn note_launch(&mut self, group: &Group, target: &Target, pins: &ServerPins, difference: Option<Difference>) {
+        self.keep(&target.name, |pending| {
+            pending.forget(|id| *id == target.launch_id());
+            difference.iter().for_each(|difference| pending.record(pins, difference));
+        });
+        // Advice is news only with a launch that has changed, and only if the approved one did not draw it.
+        if let Some(seen) =
+            target.launch.as_ref().filter(|_| difference.as_ref().is_some_and(|one| one.severity() > Severity::Info))
+        {
+            let earlier = pins.launches().flat_map(|(_, approved)| launch::advise(target, &approved, &group.places));
+            let known: BTreeSet<_> = earlier.map(|finding| finding.kind).collect();
+            let advice = launch::advise(target, seen, &group.places).into_iter();
+            self.report.findings.extend(advice.filter(|finding| !known.contains(&finding.kind)));
+        }
+        self.add(&target.name, target.file(), difference.into_iter().collect(), None);
+    }
+
+    /// The verdict stands where nothing can be stored, as on a read-only CI runner.
+    fn keep(&self, server: &str, edit: impl Fn(&mut Pending)) {
+        if let Err(error) = self.project.update_pending(server, edit) {
+            terminal::warn(&format!("{server}: `approve` will not see this result: {error:#}"));
+        }
     }
 
     fn unless_live(&self, server: &str, mut differences: Vec<Difference>) -> Vec<Difference> {

@@ -19,6 +19,7 @@ impl Exit {
     pub(crate) fn of(report: &Report) -> Self {
         match (report.fails(), report.unchecked.is_empty()) {
             (true, _) => Self::Findings,
+            _ if report.has_bad_file => Self::Unusable,
             (false, false) => Self::Unchecked,
             (false, true) => Self::Clean,
         }

@@ -5,10 +5,13 @@ mod commands;
 mod example;
 mod exit;
 mod guarding;
+mod launch;
 mod render;
 mod survey;
 mod targets;
 mod terminal;
+mod workspace;
+mod wrapping;
 
 use std::process::ExitCode;
 

@@ -1,16 +1,19 @@
 //! Lists servers side by side, with progress on a terminal.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 use std::sync::Mutex;
 use std::thread;
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
-use rugstop_contract::{Capture, Revision, text};
+use rugstop_clients::{Server, split_command};
+use rugstop_contract::{Capture, Contract, ItemType, Package, Revision, text};
 use rugstop_store::Settings;
 use rugstop_wire::ListingOptions;
 
-use crate::targets::Target;
+use crate::targets::{Group, Target};
+use crate::{launch, terminal};
 
 const AT_ONCE: usize = 32;
 
@@ -23,11 +26,22 @@ pub(crate) struct Patience {
     /// Offer only this protocol revision, such as 2026-07-28
     #[arg(long, value_name = "REVISION")]
     protocol: Option<Revision>,
+    /// Start a server even though its launch is not the approved one
+    #[arg(long)]
+    pub(crate) start_changed: bool,
+}
+
+/// What starting a server has shown.
+#[derive(Default)]
+pub(crate) struct Survey {
+    /// `None` where another entry for the same server was started in its place.
+    pub(crate) contract: Option<Result<Contract, String>>,
+    pub(crate) package: Option<Package>,
 }
 
 impl Default for Patience {
     fn default() -> Self {
-        Self { timeout: Duration::from_secs(120), protocol: None }
+        Self { timeout: Duration::from_secs(120), protocol: None, start_changed: false }
     }
 }
 
@@ -38,22 +52,70 @@ fn seconds(text: &str) -> Result<Duration, &'static str> {
 }
 
 impl Patience {
-    /// `pinned` is the revision in which the server was approved, so that like is compared with like.
-    pub(crate) fn capture(
-        &self,
-        target: &Target,
-        settings: &Settings,
-        pinned: Option<Revision>,
-    ) -> Result<Capture, String> {
+    pub(crate) fn capture(&self, group: &Group, target: &Target, settings: &Settings) -> Result<Capture, String> {
+        let pins = group.lock.servers.get(&target.name);
+        let pinned = pins.into_iter().flat_map(|pins| pins.items.keys());
         let options = ListingOptions {
             timeout: self.timeout,
             limits: settings.limits(),
-            preferred: pinned,
+            // The revision in which the server was approved, so that like is compared with like.
+            preferred: pins.and_then(|pins| pins.facts.protocol.as_ref()?.parse().ok()),
             only: self.protocol,
             skip_resources: settings.has_live_resources(&target.name),
+            all_bodies: settings.pins_bodies(&target.name),
+            pinned_bodies: pinned
+                .filter(|id| matches!(id.kind, ItemType::Contents | ItemType::Messages))
+                .cloned()
+                .collect(),
         };
-        rugstop_wire::capture(target.invocation.as_ref()?, &options).map_err(|error| error.to_string())
+        rugstop_wire::capture(&split_command(target.invocation.clone()?), &options).map_err(|error| error.to_string())
     }
+}
+
+/// Starts each server once, however many configs have it.
+pub(crate) fn all(
+    group: &Group,
+    targets: Vec<Target>,
+    patience: &Patience,
+    settings: &Settings,
+) -> Vec<(Target, Survey)> {
+    let is_same = |one: &Target, other: &Target| {
+        one.name == other.name
+            && one.launch.as_ref().zip(other.launch.as_ref()).is_some_and(|(one, other)| one.is_same_server(other))
+    };
+    let mut answers = BTreeMap::new();
+    let servers: Vec<_> = targets.chunk_by(is_same).collect();
+    let started: Vec<_> = servers.iter().map(|same| completed(&same[0], &mut answers)).collect();
+    let surveys = side_by_side(&started, |target| {
+        let capture = patience.capture(group, target, settings);
+        let contract =
+            capture.and_then(|capture| capture.into_contract(&settings.limits()).map_err(|error| error.to_string()));
+        let invocation = target.invocation.clone().ok().filter(|_| contract.is_ok());
+        Survey {
+            contract: Some(contract),
+            package: invocation.and_then(|one| launch::python_package(&split_command(one))),
+        }
+    });
+    let mut surveyed = Vec::new();
+    for (same, mut survey) in servers.into_iter().zip(surveys) {
+        let mut next = || Survey { contract: survey.contract.take(), package: survey.package.clone() };
+        surveyed.extend(same.iter().map(|target| (target.clone(), next())));
+    }
+    surveyed
+}
+
+/// The target with the values that its client would ask for. `answers` are those given so far.
+pub(crate) fn completed(target: &Target, answers: &mut BTreeMap<(PathBuf, String), Option<String>>) -> Target {
+    let Some((entry, Server::Stdio(written))) = target.entry.as_ref().map(|entry| (entry, &entry.server)) else {
+        return target.clone();
+    };
+    let resolved = entry.resolve(written, &mut |input| {
+        let question = format!("{}: {}:", target.name, input.description.as_ref().unwrap_or(&input.id));
+        let key = (entry.config.path.clone(), input.id.clone());
+        answers.entry(key).or_insert_with(|| terminal::ask_for_value(&question, input.is_password)).clone()
+    });
+    resolved.warnings.iter().for_each(|warning| terminal::warn(&format!("{}: {warning}", target.name)));
+    Target { invocation: Ok(resolved.invocation), ..target.clone() }
 }
 
 /// Runs `work` on every target at once, and returns the results in the targets' order.

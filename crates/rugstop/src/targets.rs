@@ -1,86 +1,257 @@
-//! Which servers a command works on.
+//! Which servers and skills a command works on, grouped by the lock that pins them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::{Result, bail};
-use rugstop_clients::Transport;
-use rugstop_contract::Invocation;
+use rugstop_clients::{CLIENTS, Config, Entry, Places, Scope, Server, skills};
+use rugstop_contract::{Invocation, ItemId, ItemType, Launch, Lock, is_skill_folder};
 use rugstop_store::Project;
 
+use crate::launch::{self, Names, Portable};
 use crate::terminal;
+use crate::workspace::Workspace;
+
+#[derive(clap::Args, Clone, Default)]
+#[command(next_help_heading = "Servers")]
+pub(crate) struct Configs {
+    /// A client's config file [default: the project's]
+    #[arg(long, value_name = "FILE")]
+    pub(crate) config: Vec<PathBuf>,
+    /// Your own configs and lock, in place of the project's
+    #[arg(long, short)]
+    pub(crate) global: bool,
+    /// Both the project's configs and your own
+    #[arg(long, conflicts_with_all = ["global", "config"])]
+    pub(crate) all: bool,
+    /// Only this server, or the name for a command after `--`
+    #[arg(long, alias = "server")]
+    pub(crate) name: Vec<String>,
+}
 
 #[derive(clap::Args, Clone, Default)]
 #[command(next_help_heading = "Servers")]
 pub(crate) struct Selection {
-    /// A file with an `mcpServers` object [default: .mcp.json]
-    #[arg(long, value_name = "FILE", conflicts_with = "command")]
-    pub(crate) config: Vec<PathBuf>,
-    /// Only this server of the configs, or the name for the command after `--`
-    #[arg(long, alias = "server")]
-    pub(crate) name: Vec<String>,
+    #[command(flatten)]
+    pub(crate) configs: Configs,
     /// Start the server with this command instead of a config
-    #[arg(last = true, requires = "name")]
+    #[arg(last = true, requires = "name", conflicts_with_all = ["config", "all"])]
     pub(crate) command: Vec<String>,
 }
 
+pub(crate) struct Group {
+    pub(crate) scope: Scope,
+    pub(crate) project: Project,
+    pub(crate) lock: Lock,
+    pub(crate) places: Places,
+    pub(crate) examined: Vec<Arc<Config>>,
+    /// Every client's usual places were looked in.
+    is_discovered: bool,
+    /// Each config that could not be read, with the reason.
+    pub(crate) broken: Vec<(PathBuf, String)>,
+    /// Disabled and built-in ones too.
+    pub(crate) targets: Vec<Target>,
+    /// By the name that each is pinned under. One that is pinned may be gone.
+    pub(crate) skill_folders: BTreeMap<String, Option<PathBuf>>,
+}
+
+#[derive(Clone)]
 pub(crate) struct Target {
+    /// The name that it is pinned under.
     pub(crate) name: String,
-    pub(crate) config: Option<PathBuf>,
-    /// Or why it cannot be started.
+    pub(crate) entry: Option<Entry>,
+    /// The config that starts it, as the lock names that.
+    pub(crate) source: String,
+    /// As the lock would hold it, without what only the disk can tell.
+    pub(crate) launch: Option<Launch>,
+    /// Without the values that only a person can give. Or why it cannot be started.
     pub(crate) invocation: Result<Invocation, String>,
 }
 
-impl Selection {
-    /// Never empty, and in order of name.
-    pub(crate) fn targets(&self, project: &Project) -> Result<Vec<Target>> {
-        if let [program, args @ ..] = self.command.as_slice() {
-            let [name] = self.name.as_slice() else { bail!("a command after `--` takes exactly one --name") };
-            let invocation = Invocation { program: program.clone(), args: args.to_vec(), ..Invocation::default() };
-            return Ok(vec![Target { name: name.clone(), config: None, invocation: Ok(invocation) }]);
-        }
-        let configs = self.configs(project)?;
-        let mut targets: BTreeMap<String, Target> = BTreeMap::new();
-        for config in &configs {
-            for entry in rugstop_clients::read_config(config)? {
-                let name = entry.name;
-                if !self.name.is_empty() && !self.name.contains(&name) {
-                    continue;
-                } else if entry.disabled {
-                    terminal::note(&format!("{name}: disabled in {}, skipped", terminal::path(config)));
-                    continue;
-                }
-                entry.unset.iter().for_each(|variable| terminal::warn(&format!("{name}: `{variable}` is not set")));
-                let invocation = match entry.transport {
-                    Transport::Stdio(invocation) => Ok(invocation),
-                    Transport::Remote => Err("a remote server, and rugstop only checks stdio servers".to_owned()),
-                    Transport::Invalid(reason) => Err(reason),
-                };
-                if targets.get(&name).is_some_and(|earlier| earlier.invocation != invocation) {
-                    bail!("two different servers are named `{name}`; rename one, or give each config its own --lock");
-                }
-                targets.entry(name.clone()).or_insert(Target { name, config: Some(config.clone()), invocation });
-            }
-        }
-        let examined = configs.iter().map(|config| terminal::path(config)).collect::<Vec<_>>().join(", ");
-        if let Some(name) = self.name.iter().find(|name| !targets.contains_key(*name)) {
-            bail!("no enabled server is named `{name}` in {examined}");
-        } else if targets.is_empty() {
-            bail!("nothing to check: no enabled server under `mcpServers` in {examined}");
-        }
-        Ok(targets.into_values().collect())
+impl Target {
+    pub(crate) fn launch_id(&self) -> ItemId {
+        ItemId::new(ItemType::Launch, &self.source)
     }
 
-    fn configs(&self, project: &Project) -> Result<Vec<PathBuf>> {
-        if !self.config.is_empty() {
-            return Ok(self.config.clone());
+    pub(crate) fn file(&self) -> Option<String> {
+        self.entry.as_ref().map(|entry| terminal::path(&entry.config.path))
+    }
+
+    /// Why it is left out without that being a problem.
+    pub(crate) fn skipped(&self) -> Option<&'static str> {
+        let entry = self.entry.as_ref()?;
+        if entry.is_disabled { Some("disabled") } else { (entry.server == Server::BuiltIn).then_some("built in") }
+    }
+
+    pub(crate) fn is_remote(&self) -> bool {
+        self.entry.as_ref().is_some_and(|entry| matches!(entry.server, Server::Remote(_)))
+    }
+
+    fn is_named(&self, name: &str) -> bool {
+        self.name == name || self.entry.as_ref().is_some_and(|entry| entry.name == name)
+    }
+}
+
+impl Configs {
+    /// A file that was named must be readable. Of those that were found, the readable ones are used.
+    pub(crate) fn groups(&self, workspace: &Workspace) -> Result<Vec<Group>> {
+        let named: Vec<_> = self.config.iter().map(|path| Config::named(&workspace.places, path)).collect();
+        let mut groups = Vec::new();
+        for scope in [Scope::Project, Scope::User] {
+            let is_in_scope = |config: &&Arc<Config>| scope == if self.global { Scope::User } else { config.scope };
+            let configs = match named.iter().filter(is_in_scope).cloned().collect::<Vec<_>>() {
+                own if !own.is_empty() => own,
+                _ if named.is_empty() && (self.all || self.global == (scope == Scope::User)) => {
+                    workspace.discover(scope)
+                }
+                _ => continue,
+            };
+            let mut group = Group::new(workspace, scope)?;
+            group.is_discovered = named.is_empty();
+            group.read(configs);
+            if let Some((_, reason)) = group.broken.first().filter(|_| !named.is_empty()) {
+                bail!("{reason}");
+            } else if self.name.is_empty() {
+                group.find_skills();
+            } else {
+                group.targets.retain(|target| self.name.iter().any(|name| target.is_named(name)));
+            }
+            groups.push(group);
         }
-        let usual = [PathBuf::from(".mcp.json"), project.root().join(".mcp.json")];
-        match usual.into_iter().find(|path| path.exists()) {
-            Some(path) => Ok(vec![path]),
-            None => {
-                bail!("nothing to check: no .mcp.json here; name servers with --config FILE or --name NAME -- CMD…")
+        let targets = || groups.iter().flat_map(|group| &group.targets);
+        if let Some(name) = self.name.iter().find(|name| !targets().any(|target| target.is_named(name))) {
+            bail!("no server is named `{name}` in {}", examined(workspace, &groups));
+        }
+        Ok(groups)
+    }
+}
+
+impl Selection {
+    /// Only what can be checked, which is never nothing.
+    pub(crate) fn groups(&self, workspace: &Workspace) -> Result<Vec<Group>> {
+        if !self.command.is_empty() {
+            let [name] = self.configs.name.as_slice() else { bail!("a command after `--` takes exactly one --name") };
+            let mut group = Group::new(workspace, if self.configs.global { Scope::User } else { Scope::Project })?;
+            group.targets.push(group.target_of_words(name, &self.command));
+            return Ok(vec![group]);
+        }
+        let groups = self.configs.groups(workspace)?;
+        for target in groups.iter().flat_map(|group| &group.targets) {
+            if let Some((why, file)) = target.skipped().zip(target.file()) {
+                terminal::note(&format!("{}: {why} in {file}, skipped", target.name));
             }
         }
+        if groups.iter().all(Group::is_empty) {
+            if let Some((_, reason)) = groups.iter().find_map(|group| group.broken.first()) {
+                bail!("{reason}");
+            }
+            let hint = "name servers with --config FILE, --global, or --name NAME -- CMD…";
+            bail!("nothing to check: no enabled server in {}; {hint}", examined(workspace, &groups));
+        } else if self.configs.config.is_empty() {
+            terminal::note(&format!("Examined {}.", examined(workspace, &groups)));
+        }
+        Ok(groups)
     }
+}
+
+pub(crate) fn examined(workspace: &Workspace, groups: &[Group]) -> String {
+    let configs = groups.iter().flat_map(|group| &group.examined).map(|config| &config.path);
+    let skills = groups.iter().flat_map(|group| group.skill_folders.values().flatten());
+    let paths: Vec<_> = configs.chain(skills).map(|path| workspace.show(path)).collect();
+    if paths.is_empty() { "any client's usual place".to_owned() } else { paths.join(", ") }
+}
+
+impl Group {
+    fn new(workspace: &Workspace, scope: Scope) -> Result<Self> {
+        let project = workspace.project(scope)?;
+        let lock = project.lock()?.unwrap_or_default();
+        Ok(Self::of(project, lock, workspace.places.clone(), scope))
+    }
+
+    pub(crate) fn of(project: Project, lock: Lock, places: Places, scope: Scope) -> Self {
+        let (examined, is_discovered, broken, targets, skill_folders) = Default::default();
+        Self { scope, project, lock, places, examined, is_discovered, broken, targets, skill_folders }
+    }
+
+    pub(crate) fn active(&self) -> impl Iterator<Item = &Target> {
+        self.targets.iter().filter(|target| target.skipped().is_none())
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.active().next().is_none() && self.skill_folders.is_empty()
+    }
+
+    /// Whether a pinned server is gone from each config that it was pinned from.
+    pub(crate) fn has_lost(&self, name: &str) -> bool {
+        let is_read = |file: &str| match self.places.locate(file) {
+            Some(path) => {
+                self.examined.iter().any(|config| config.path == path)
+                    && self.broken.iter().all(|(broken, _)| *broken != path)
+            }
+            None => {
+                self.is_discovered
+                    && file != launch::COMMAND_LINE
+                    && file.starts_with('~') == (self.scope == Scope::User)
+            }
+        };
+        let mut sources = self.lock.servers.get(name).into_iter().flat_map(|pins| pins.launches()).peekable();
+        sources.peek().is_some()
+            && sources.all(|(source, _)| is_read(source.split('#').next().unwrap_or_default()))
+            && self.targets.iter().all(|target| target.name != name)
+    }
+
+    pub(crate) fn portable(&self) -> Portable<'_> {
+        Portable { places: &self.places, scope: self.scope }
+    }
+
+    pub(crate) fn read(&mut self, configs: Vec<Arc<Config>>) {
+        let mut names = Names::new(&self.lock, &self.places);
+        let portable = Portable { places: &self.places, scope: self.scope };
+        for config in configs {
+            if self.examined.iter().any(|earlier| earlier.path == config.path) {
+                continue;
+            }
+            match config.read() {
+                Ok(entries) => {
+                    self.targets.extend(entries.into_iter().map(|entry| target_of(entry, &portable, &mut names)))
+                }
+                Err(error) => self.broken.push((config.path.clone(), format!("{error:#}"))),
+            }
+            self.examined.push(config);
+        }
+        self.targets.sort_by(|one, other| one.name.cmp(&other.name));
+    }
+
+    /// A command whose variables are filled in already, as a shell or a client passes it.
+    pub(crate) fn target_of_words(&self, name: &str, words: &[String]) -> Target {
+        let (name, source, launch) = launch::recognise(&self.lock, name, words, &self.portable());
+        Target { name, entry: None, source, launch: Some(launch), invocation: Ok(launch::invocation_of(words)) }
+    }
+
+    fn find_skills(&mut self) {
+        let of_all_clients = self.is_discovered;
+        let ids: BTreeSet<_> = self.examined.iter().map(|config| config.client.id).collect();
+        let clients = CLIENTS.iter().filter(|client| of_all_clients || ids.contains(client.id));
+        let has_skills = |path: &PathBuf| path.read_dir().is_ok_and(|mut entries| entries.next().is_some());
+        let found = skills::folders(&self.places, self.scope, clients).into_iter().filter(has_skills);
+        self.skill_folders = found.map(|path| (self.places.portable(&path, self.scope), Some(path))).collect();
+        let is_in_scope = |name: &&String| name.starts_with('.') == (self.scope == Scope::Project);
+        for name in self.lock.servers.keys().filter(|name| of_all_clients && is_skill_folder(name)).filter(is_in_scope)
+        {
+            self.skill_folders.entry(name.clone()).or_insert_with(|| self.places.locate(name));
+        }
+    }
+}
+
+fn target_of(entry: Entry, portable: &Portable, names: &mut Names) -> Target {
+    let source = portable.source(&entry);
+    let launch = entry.written().map(|written| portable.launch(written));
+    let invocation = match &entry.server {
+        Server::Stdio(written) => Ok(entry.resolve(written, &mut |_| None).invocation),
+        Server::Remote(_) | Server::BuiltIn => Err("a remote server, and rugstop only checks stdio servers".to_owned()),
+        Server::Invalid(reason) => Err(reason.clone()),
+    };
+    let name = launch.as_ref().map_or(entry.name.clone(), |launch| names.choose(&entry, &source, launch));
+    Target { name, entry: Some(entry), source, launch, invocation }
 }

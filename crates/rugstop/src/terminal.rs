@@ -50,6 +50,25 @@ pub(crate) fn ask(question: &str) -> Result<Option<String>> {
     Ok((length > 0).then(|| answer.trim().to_owned()))
 }
 
+/// Enter means yes, and the end of input no.
+pub(crate) fn confirm(question: &str) -> Result<bool> {
+    loop {
+        match ask(&format!("{question} [Y/n]"))?.map(|answer| answer.to_lowercase()).as_deref() {
+            Some("" | "y" | "yes") => return Ok(true),
+            None | Some("n" | "no" | "q") => return Ok(false),
+            Some(_) => {}
+        }
+    }
+}
+
+/// Asks on stderr, as stdout may be a result. `None` without a terminal, or for an empty answer.
+pub(crate) fn ask_for_value(question: &str, is_secret: bool) -> Option<String> {
+    (io::stdin().is_terminal() && io::stderr().is_terminal()).then_some(())?;
+    to_stderr(&format!("{} ", style(text::inline(question)).bold().blue().for_stderr()));
+    let answer = if is_secret { Term::stderr().read_secure_line().ok() } else { io::stdin().lines().next()?.ok() };
+    answer.filter(|answer| !answer.is_empty())
+}
+
 pub(crate) fn width() -> usize {
     Term::stdout().size_checked().map_or(120, |(_, columns)| usize::from(columns).clamp(40, 120))
 }

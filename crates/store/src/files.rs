@@ -2,10 +2,10 @@
 
 use std::fs::{self, DirBuilder, File};
 use std::io::{ErrorKind, Read, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use rugstop_contract::Limits;
 
 const MAX_FILE_MIB: usize = 512;
@@ -15,13 +15,47 @@ pub fn read_text(path: &Path) -> Result<String> {
 }
 
 pub fn read_text_if_present(path: &Path) -> Result<Option<String>> {
-    let Some(bytes) = read_if_present(path)? else { return Ok(None) };
-    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+    read_if_present(path)?.map(|bytes| decode(path, &bytes)).transpose()
+}
+
+fn decode(path: &Path, bytes: &[u8]) -> Result<String> {
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
     if is_malformed {
         let line = text.lines().position(|line| line.contains('\u{fffd}')).unwrap_or(0) + 1;
         bail!("{}: line {line}: not UTF-8 text; save the file as UTF-8", path.display());
     }
-    Ok(Some(text.into_owned()))
+    Ok(text.into_owned())
+}
+
+/// A user's file as it was read, in order to be edited.
+pub struct Original {
+    pub path: PathBuf,
+    pub text: String,
+    /// `None` if there is no such file yet.
+    pub(crate) bytes: Option<Vec<u8>>,
+}
+
+impl Original {
+    pub fn read(path: &Path) -> Result<Self> {
+        let bytes = read_if_present(path)?;
+        Ok(Self { path: path.to_owned(), text: decode(path, bytes.as_deref().unwrap_or_default())?, bytes })
+    }
+
+    pub fn has_bom(&self) -> bool {
+        self.bytes.as_ref().is_some_and(|bytes| bytes.len() != self.text.len())
+    }
+
+    /// Puts `text` in its place, after the BOM if it had one, unless someone else has written to it since.
+    pub fn replace(&self, text: &str) -> Result<()> {
+        let path = self.path.display();
+        let bom = self.bytes.as_deref().unwrap_or_default().strip_suffix(self.text.as_bytes());
+        let bom = bom.with_context(|| format!("{path}: left as it is, since it is UTF-16; save it as UTF-8"))?;
+        ensure!(
+            read_if_present(&self.path)? == self.bytes,
+            "{path}: left as it is, since it changed meanwhile; try again"
+        );
+        write(&self.path, &[bom, text.as_bytes()].concat(), Access::Usual)
+    }
 }
 
 pub fn read_if_present(path: &Path) -> Result<Option<Vec<u8>>> {
@@ -84,7 +118,7 @@ pub(crate) fn stamp(path: &Path) -> Stamp {
 #[derive(Clone, Copy, PartialEq)]
 pub struct Stamp(Option<(u64, Option<SystemTime>)>, Option<(u64, i64, i64)>);
 
-pub(crate) fn remove_if_present(path: &Path) -> Result<()> {
+pub fn remove_if_present(path: &Path) -> Result<()> {
     match fs::remove_file(path) {
         Err(error) if error.kind() != ErrorKind::NotFound => {
             Err(error).with_context(|| format!("cannot remove {}", path.display()))

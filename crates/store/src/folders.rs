@@ -7,6 +7,7 @@ use etcetera::BaseStrategy;
 
 #[derive(Clone, Debug)]
 pub struct Folders {
+    pub home: PathBuf,
     /// Holds the user's lock and settings.
     pub config: PathBuf,
     /// Private to the user, and never inside a project.
@@ -20,6 +21,6 @@ impl Folders {
             Some(path) => std::path::absolute(path)?,
             None => base.state_dir().unwrap_or_else(|| base.cache_dir()).join("rugstop"),
         };
-        Ok(Self { config: base.config_dir().join("rugstop"), state })
+        Ok(Self { home: base.home_dir().to_owned(), config: base.config_dir().join("rugstop"), state })
     }
 }

@@ -24,13 +24,6 @@ impl Project {
         Ok(Self { lock_path: resolved.map_or_else(|| path.clone(), |(folder, name)| folder.join(name)), folders })
     }
 
-    /// The nearest lock at or above the working directory, or else a new one in it.
-    pub fn nearest(folders: Folders) -> Result<Self> {
-        let here = std::env::current_dir().context("cannot read the working directory")?;
-        let root = here.ancestors().find(|folder| folder.join(LOCK_FILE).exists()).unwrap_or(&here);
-        Self::at(&root.join(LOCK_FILE), folders)
-    }
-
     pub fn root(&self) -> &Path {
         self.lock_path.parent().unwrap_or(&self.lock_path)
     }
@@ -121,7 +114,7 @@ impl Project {
 }
 
 /// A file name for any text, so that a config cannot choose where rugstop writes.
-fn short_name(text: &[u8]) -> String {
+pub(crate) fn short_name(text: &[u8]) -> String {
     Digest::of_bytes(text).hex()[..24].to_owned()
 }
 

@@ -5,6 +5,8 @@ mod listing;
 mod process;
 pub mod reaper;
 mod relay;
+mod tools;
 
 pub use listing::{ListingError, ListingOptions, capture};
 pub use relay::{end_like, relay};
+pub use tools::{is_installed, output_of};

@@ -75,7 +75,7 @@ impl Drop for Server {
     }
 }
 
-fn command(invocation: &Invocation) -> io::Result<Command> {
+pub(crate) fn command(invocation: &Invocation) -> io::Result<Command> {
     let cwd = std::env::current_dir()?.join(invocation.cwd.clone().unwrap_or_default());
     if !cwd.is_dir() {
         return Err(io::Error::other(format!("its working directory {} does not exist", cwd.display())));

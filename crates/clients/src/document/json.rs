@@ -6,21 +6,23 @@ use jsonc_parser::{CollectOptions, ParseOptions};
 
 use super::{Content, Fault, Node};
 
-const SYNTAX: ParseOptions = ParseOptions {
-    allow_comments: true,
-    allow_trailing_commas: true,
-    allow_loose_object_property_names: false,
-    allow_missing_commas: false,
-    allow_single_quoted_strings: false,
-    allow_hexadecimal_numbers: false,
-    allow_unary_plus_numbers: false,
-    allow_bare_decimal_point_numbers: false,
-    allow_non_finite_numbers: false,
-    allow_extended_string_escapes: false,
-};
+pub(crate) fn syntax(is_lenient: bool) -> ParseOptions {
+    ParseOptions {
+        allow_comments: is_lenient,
+        allow_trailing_commas: is_lenient,
+        allow_loose_object_property_names: false,
+        allow_missing_commas: false,
+        allow_single_quoted_strings: false,
+        allow_hexadecimal_numbers: false,
+        allow_unary_plus_numbers: false,
+        allow_bare_decimal_point_numbers: false,
+        allow_non_finite_numbers: false,
+        allow_extended_string_escapes: false,
+    }
+}
 
-pub(super) fn parse(text: &str) -> Result<Node, Fault> {
-    let parsed = jsonc_parser::parse_to_ast(text, &CollectOptions::default(), &SYNTAX);
+pub(super) fn parse(text: &str, is_lenient: bool) -> Result<Node, Fault> {
+    let parsed = jsonc_parser::parse_to_ast(text, &CollectOptions::default(), &syntax(is_lenient));
     let parsed = parsed.map_err(|error| Fault(error.range().start, format!("not valid JSON: {}", error.kind())))?;
     Ok(parsed.value.map_or(Node { span: 0..0, content: Content::Map(Vec::new()) }, node))
 }

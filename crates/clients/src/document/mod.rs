@@ -1,18 +1,23 @@
 //! A config file as a tree whose nodes know where they stand in the text.
 
 mod json;
+mod toml;
+mod yaml;
 
 use std::collections::BTreeSet;
 use std::ops::Range;
 use std::path::Path;
 
 use anyhow::{Result, anyhow};
+pub(crate) use json::syntax as json_syntax;
 
+#[derive(Clone)]
 pub(crate) struct Node {
     pub(crate) span: Range<usize>,
     pub(crate) content: Content,
 }
 
+#[derive(Clone)]
 pub(crate) enum Content {
     Null,
     /// A string, or a number or boolean as it was written.
@@ -24,18 +29,40 @@ pub(crate) enum Content {
 /// What went wrong, and at which byte.
 pub(crate) struct Fault(pub(crate) usize, pub(crate) String);
 
-pub(crate) struct Document {
-    pub(crate) text: String,
-    pub(crate) root: Node,
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Format {
+    Json,
+    Toml,
+    Yaml,
 }
 
-impl Document {
-    pub(crate) fn read(path: &Path) -> Result<Self> {
-        let text = rugstop_store::files::read_text(path)?;
-        match json::parse(&text) {
-            Ok(root) => Ok(Self { text, root }),
-            Err(fault) => Err(anyhow!("{}", fault.located(path, &text))),
-        }
+pub(crate) struct Document<'a> {
+    pub(crate) text: &'a str,
+    pub(crate) format: Format,
+    pub(crate) root: Node,
+    line_breaks: Vec<usize>,
+}
+
+impl<'a> Document<'a> {
+    pub(crate) fn parse(path: &Path, text: &'a str) -> Result<Self> {
+        let (format, root) = match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
+            Some("toml") => (Format::Toml, toml::parse(text)),
+            Some("yaml" | "yml") => (Format::Yaml, yaml::parse(text)),
+            _ => (Format::Json, json::parse(text, true)),
+        };
+        let root = root.map_err(|fault| anyhow!(fault.located(path, text)))?;
+        Ok(Self { text, format, root, line_breaks: text.match_indices('\n').map(|(offset, _)| offset).collect() })
+    }
+
+    pub(crate) fn line_of(&self, node: &Node) -> usize {
+        self.line_breaks.partition_point(|offset| *offset < node.span.start) + 1
+    }
+
+    pub(crate) fn ensure_plain_json(&self, path: &Path, client: &str) -> Result<()> {
+        let fault = |fault: Fault| {
+            anyhow!("{}; {client} cannot read that, so the file was left as it is", fault.located(path, self.text))
+        };
+        json::parse(self.text, false).map(drop).map_err(fault)
     }
 }
 
@@ -51,9 +78,24 @@ impl Node {
         Fault(self.span.start, problem.into())
     }
 
+    /// A member that is not null. One in another case counts if there is none in this one.
     pub(crate) fn get(&self, key: &str) -> Option<&Self> {
-        let Content::Map(members) = &self.content else { return None };
-        members.iter().find(|(name, node)| name == key && !matches!(node.content, Content::Null)).map(|(_, node)| node)
+        let exact = self.pairs().iter().find(|(name, _)| name == key);
+        let (_, node) = exact.or_else(|| self.pairs().iter().find(|(name, _)| name.eq_ignore_ascii_case(key)))?;
+        Some(node).filter(|node| !matches!(node.content, Content::Null))
+    }
+
+    /// Follows dotted keys, which VS Code also takes as one: `"mcp.servers"`.
+    pub(crate) fn at(&self, keys: &str) -> Option<&Self> {
+        self.get(keys).or_else(|| keys.split_once('.').and_then(|(first, rest)| self.get(first)?.at(rest)))
+    }
+
+    pub(crate) fn pairs(&self) -> &[(String, Self)] {
+        if let Content::Map(members) = &self.content { members } else { &[] }
+    }
+
+    pub(crate) fn items(&self) -> &[Self] {
+        if let Content::List(items) = &self.content { items } else { &[] }
     }
 
     pub(crate) fn text(&self) -> Option<&str> {

@@ -51,6 +51,9 @@ pub struct Change {
     /// A new parameter that comes with a description, which `expanded` covers without saying so.
     #[serde(skip)]
     pub brings_text: bool,
+    /// The severity of a change that has no grade, as one in a launch.
+    #[serde(skip)]
+    pub ungraded: Severity,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -69,7 +72,14 @@ impl TextChange {
 
 impl Change {
     pub(crate) fn new(grade: Grade, summary: impl Into<String>) -> Self {
-        Self { field: String::new(), grades: [grade].into(), summary: summary.into(), text: None, brings_text: false }
+        Self {
+            field: String::new(),
+            grades: [grade].into(),
+            summary: summary.into(),
+            text: None,
+            brings_text: false,
+            ungraded: Severity::Low,
+        }
     }
 
     pub(crate) fn respelled(what: &str) -> Self {
@@ -87,6 +97,6 @@ impl Change {
     }
 
     pub fn severity(&self) -> Severity {
-        self.grades.first().map_or(Severity::Low, |grade| grade.severity())
+        self.grades.first().map_or(self.ungraded, |grade| grade.severity())
     }
 }

@@ -1,6 +1,7 @@
 //! How a definition changed, in words and graded.
 
 mod change;
+mod launch;
 mod prompt;
 mod tool;
 pub(crate) mod values;
@@ -9,11 +10,14 @@ use serde_json::Value;
 
 pub use change::{Change, Grade, Grades, TextChange};
 
-use crate::ItemType;
 use crate::schema::{self, Side};
+use crate::{ItemType, Launch, body};
 
 /// Every change that matters between two canonical definitions. None means that they say the same.
 pub fn drift(kind: ItemType, old: &Value, new: &Value) -> Vec<Change> {
+    if kind == ItemType::Launch {
+        return launch::changes(&Launch::of(old), &Launch::of(new));
+    }
     let mut changes = Vec::new();
     for (field, old, new) in values::differing_members(old, new) {
         let found = field_changes(kind, field, old, new);
@@ -31,6 +35,11 @@ fn field_changes(kind: ItemType, field: &str, old: Option<&Value>, new: Option<&
         (ItemType::Tool, "annotations") => tool::annotation_changes(old, new),
         (ItemType::Tool, "execution") => tool::execution_changes(old, new),
         (ItemType::Prompt, "arguments") => prompt::argument_changes(old, new),
+        (ItemType::Skill, "files") => {
+            values::by_member(field, old, new, |path, _, old, new| body_change(path, old, new))
+        }
+        (ItemType::Contents | ItemType::Messages, _) => body_change(field, old, new),
+        (ItemType::Skill, _) => values::changes(Grade::Prose, field, old, new),
         (ItemType::Server, "serverInfo") => values::by_member(field, old, new, |member, label, old, new| {
             let is_read = matches!(member, "title" | "description" | "version");
             values::changes(if is_read { Grade::Prose } else { Grade::Metadata }, label, old, new)
@@ -40,8 +49,22 @@ fn field_changes(kind: ItemType, field: &str, old: Option<&Value>, new: Option<&
     }
 }
 
+fn body_change(label: &str, old: Option<&Value>, new: Option<&Value>) -> Vec<Change> {
+    let [before, after] = [old, new].map(|value| value.map(body::show).unwrap_or_default());
+    vec![values::replaced(Grade::Prose, label, old, new).showing(before, after)]
+}
+
 /// All of a definition as readable text, for an item that has no earlier form to compare with.
 pub fn describe(kind: ItemType, definition: &Value) -> String {
+    match (kind, definition["files"].as_object()) {
+        (ItemType::Launch, _) => return Launch::of(definition).to_string(),
+        (ItemType::Contents | ItemType::Messages, _) => return body::show(definition),
+        (ItemType::Skill, Some(files)) if definition.get("uri").is_none() => {
+            return Vec::from_iter(files.iter().map(|(path, file)| format!("== {path}\n{}", body::show(file))))
+                .join("\n");
+        }
+        _ => {}
+    }
     let key = kind.list().map(|list| list.key);
     let mut fields: Vec<_> = definition.as_object().into_iter().flatten().collect();
     fields

@@ -3,7 +3,7 @@
 use std::collections::{HashSet, VecDeque};
 use std::time::Duration;
 
-use rugstop_contract::{Definition, Digest, ItemId, ItemType, Limits};
+use rugstop_contract::{Definition, Digest, ItemId, ItemType, Limits, body};
 use serde_json::{Map, Value};
 
 use super::{Guard, Step};
@@ -13,8 +13,15 @@ use crate::requests::Purpose;
 use crate::shelf::{Item, is_recent};
 use crate::{Call, Decision, Event, Fail, Flaw, Outcome, Reason, Side, template};
 
-pub(super) const CALLS: [&str; 6] =
-    ["tools/call", "prompts/get", "resources/read", "resources/subscribe", UNSUBSCRIBE, "completion/complete"];
+pub(super) const CALLS: [&str; 7] = [
+    "skills/get",
+    "tools/call",
+    "prompts/get",
+    "resources/read",
+    "resources/subscribe",
+    UNSUBSCRIBE,
+    "completion/complete",
+];
 /// Always allowed, but it must not overtake a subscription that is held.
 const UNSUBSCRIBE: &str = "resources/unsubscribe";
 
@@ -38,6 +45,7 @@ fn item_of(message: &Message) -> Option<ItemId> {
     let (params, reference) = (message.params(), &message.params()["ref"]);
     let (kind, name) = match message.method() {
         "tools/call" => (ItemType::Tool, &params["name"]),
+        "skills/get" => (ItemType::Skill, &params["uri"]),
         "prompts/get" => (ItemType::Prompt, &params["name"]),
         "completion/complete" if reference["type"] == "ref/prompt" => (ItemType::Prompt, &reference["name"]),
         "completion/complete" if reference["uri"].as_str()?.contains('{') => (ItemType::Template, &reference["uri"]),
@@ -56,7 +64,7 @@ impl Guard {
         }
         let Some(item) = item_of(message) else { return Ok(self.reject(Side::Client, id, &Flaw::Malformed)) };
         if item.kind == ItemType::Tool && item.name == NOTICE_TOOL && self.policy.enforces() {
-            let text = if self.is_withholding() { replies::NOTICE } else { replies::NOTHING_WITHHELD };
+            let text = if self.is_withholding() { replies::notice(&self.policy) } else { replies::NOTHING_WITHHELD };
             self.send(Side::Client, &replies::tool_result(id, text, false, self.is_modern));
             return Ok(Step::Stop);
         }
@@ -70,7 +78,7 @@ impl Guard {
             }
         };
         self.calls += 1;
-        let fails_open = self.policy.is_faulty() && !self.policy.enforces();
+        let fails_open = self.policy.fault.is_some() && !self.policy.enforces();
         let is_recorded = self.record(&Event::Call(Call {
             number: self.calls,
             method: message.method(),
@@ -86,7 +94,8 @@ impl Guard {
             refusal.get_or_insert((Reason::Fault, String::new()));
         }
         let Some((reason, detail)) = refusal else {
-            self.requests.open(id.clone(), Purpose::Call { number: self.calls, item, sent: self.now });
+            let is_read = matches!(message.method(), "resources/read" | "prompts/get" | "skills/get");
+            self.requests.open(id.clone(), Purpose::Call { number: self.calls, item, sent: self.now, is_read });
             return Ok(Step::Pass);
         };
         let text = replies::refusal(reason, &detail);
@@ -98,7 +107,7 @@ impl Guard {
     }
 
     pub(super) fn end_call(&mut self, purpose: &Purpose, outcome: Outcome, result: Option<Value>) {
-        if let Purpose::Call { number, item, sent } = purpose {
+        if let Purpose::Call { number, item, sent, .. } = purpose {
             let latency = self.now.saturating_duration_since(*sent);
             self.ended.push(Ended { call: *number, item: item.clone(), outcome, latency, result });
         }
@@ -117,14 +126,17 @@ impl Guard {
     }
 
     fn rule_on(&self, id: &ItemId, listed: &[ItemType]) -> Ruling {
-        if self.policy.is_faulty() {
-            return Ruling::Refuse(Reason::Fault);
+        if let Some(reason) = self.policy.halt() {
+            return Ruling::Refuse(reason);
         }
         let is_pinned = self.policy.pins.items.contains_key(id);
-        if id.kind != ItemType::Resource || is_pinned || self.policy.silences() {
+        // A skill's entry is checked as it arrives, since the list need not hold it.
+        if id.kind == ItemType::Skill && !self.policy.silences() {
+            return Ruling::Allow(self.pinned(id));
+        } else if id.kind != ItemType::Resource || is_pinned || self.policy.silences() {
             return self.rule_on_listed(id, listed);
         }
-        if self.links.has(&id.name) || self.is_app_of_a_tool(&id.name) {
+        if self.links.has(&id.name) || self.is_app_of_a_tool(&id.name) || self.has_pinned_contents(&id.name) {
             return Ruling::Allow(None);
         }
         let templates = self.policy.pins.items.keys().filter(|pinned| pinned.kind == ItemType::Template);
@@ -172,11 +184,7 @@ impl Guard {
     /// An approved tool may name the page that shows its results, which no list has to hold.
     fn is_app_of_a_tool(&self, uri: &str) -> bool {
         let mut tools = self.shelves[ItemType::Tool].items.values().flat_map(|item| &item.standing.outcome);
-        tools.any(|tool| {
-            let extra = &tool.value()["_meta"];
-            [&extra["ui"]["resourceUri"], &extra["ui/resourceUri"], &extra["openai/outputTemplate"]]
-                .contains(&&uri.into())
-        })
+        tools.any(|tool| body::apps_of(tool.value()).any(|app| app == uri))
     }
 
     pub(super) fn is_withheld_resource(&self, uri: &Value) -> bool {

@@ -94,7 +94,10 @@ impl Guard {
         }
         if let Some(purpose) = self.requests.close(&id) {
             self.end_call(&purpose, Outcome::Cancelled, None);
-            self.requests.abandon(id, if matches!(purpose, Purpose::Call { .. }) { Purpose::Other } else { purpose });
+            self.requests.abandon(
+                id,
+                if matches!(purpose, Purpose::Call { is_read: false, .. }) { Purpose::Other } else { purpose },
+            );
         }
         Step::Pass
     }

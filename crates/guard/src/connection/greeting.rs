@@ -131,7 +131,7 @@ impl Guard {
         }
         let Contract { facts, items } = Contract::greeted(Map::from_iter([("serverInfo".to_owned(), info.clone())]));
         let seen = items.get(&ItemId::SERVER).map(|seen| &seen.value()["serverInfo"]);
-        if !self.policy.is_faulty() && self.pinned_greetings().any(|pinned| pinned.get("serverInfo") == seen) {
+        if self.policy.halt().is_none() && self.pinned_greetings().any(|pinned| pinned.get("serverInfo") == seen) {
             self.greeted.identity = Some(info.clone());
             return None;
         }
@@ -139,7 +139,7 @@ impl Guard {
     }
 
     fn pinned_greetings(&self) -> impl Iterator<Item = &Value> {
-        let pin = self.policy.pins.items.get(&ItemId::SERVER).filter(|_| !self.policy.is_faulty());
+        let pin = self.policy.pins.items.get(&ItemId::SERVER).filter(|_| self.policy.halt().is_none());
         pin.into_iter().flat_map(|pin| pin.definitions()).map(|definition| definition.value())
     }
 
@@ -180,7 +180,7 @@ impl Guard {
     /// A client's revision is no fact about the server, so a pinned server only has its version noted.
     fn facts_to_note(&self, seen: &Facts) -> Option<Facts> {
         let pins = &self.policy.pins;
-        if pins.items.is_empty() {
+        if pins.is_empty() {
             return Some(seen.clone());
         }
         (seen.version.is_some() && seen.version != pins.facts.version)

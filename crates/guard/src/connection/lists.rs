@@ -27,7 +27,7 @@ impl Guard {
         let real = message.params()["cursor"].as_str().and_then(|alias| self.cursors.get(alias)).cloned();
         let walk = self.shelves[list.kind].walk_from(real.as_ref().unwrap_or(&message.params()["cursor"]));
         self.requests.open(id, Purpose::List { list, walk });
-        if self.policy.pins.items.is_empty() && self.policy.enforces() {
+        if self.policy.pins.is_empty() && self.policy.enforces() {
             // Most clients list only tools, and the first approval should cover the whole server.
             for other in self.greeted.take_advertised().into_iter().filter(|other| *other != list) {
                 self.ask_for_page(other, Walk::default(), None, own_meta(message), 1);
@@ -76,7 +76,7 @@ impl Guard {
             let approved = approved(name)?;
             Some(if approved.is_as_sent() { bytes.into() } else { json::compact(approved.value()).into() })
         });
-        let notice = has_notice.then(|| json::compact(&replies::notice_tool()).into());
+        let notice = has_notice.then(|| json::compact(&replies::notice_tool(&self.policy)).into());
         Step::Replace(write_page(id, list, &items.chain(notice).collect::<Vec<_>>(), &rest))
     }
 

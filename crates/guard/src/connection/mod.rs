@@ -1,5 +1,6 @@
 //! The guard of one connection: a line goes in, and a verdict comes out.
 
+mod bodies;
 mod calls;
 mod client;
 mod greeting;
@@ -223,7 +224,7 @@ impl Guard {
 
     fn drop_message(&mut self, from: Side, flaw: &Flaw) -> Step {
         self.drops += 1;
-        if (self.drops <= DROPS_IN_FULL || self.drops.is_power_of_two()) && !self.policy.is_faulty() {
+        if (self.drops <= DROPS_IN_FULL || self.drops.is_power_of_two()) && self.policy.halt().is_none() {
             self.record(&Event::Dropped { from, flaw, count: self.drops });
         }
         Step::Stop

@@ -84,7 +84,8 @@ fn subscription_of(message: &Message) -> Option<Id> {
 
 impl Guard {
     pub(super) fn announce(&mut self, kind: ItemType) {
-        let Some(list) = kind.list() else { return };
+        // The skills extension has no such notification.
+        let Some(list) = kind.list().filter(|_| kind != ItemType::Skill) else { return };
         if kind == ItemType::Tool {
             self.notices.shown = None;
         }

@@ -32,7 +32,11 @@ impl Guard {
             Purpose::Call { .. } | Purpose::Subscription | Purpose::Other => {
                 // A call that was allowed gets its result, whatever has happened to the pins since.
                 let is_silenced = self.policy.silences() && !matches!(purpose, Purpose::Call { .. });
-                let step = self.plain_reply(id, is_silenced, message);
+                let refusal = self.check_body(&purpose, &message.body["result"]).err();
+                let step = match refusal.map(|reason| replies::refusal(reason, "")) {
+                    Some(text) => Step::Replace(replies::line(&replies::error(Some(id), replies::REFUSED, &text))),
+                    None => self.plain_reply(id, is_silenced, message),
+                };
                 let outcome = outcome(&message.body["result"], &message.body["error"]);
                 let ending = message.body.get_mut(if outcome == Outcome::Error { "error" } else { "result" });
                 self.end_call(&purpose, outcome, ending.map(Value::take));

@@ -90,7 +90,7 @@ impl Guard {
         supersedes: &dyn Fn(&str) -> bool,
         facts: Option<Facts>,
     ) {
-        if self.policy.is_faulty() {
+        if self.policy.halt().is_some() {
             return;
         }
         let shelf = &self.shelves[kind];
@@ -107,7 +107,9 @@ impl Guard {
     }
 
     fn removals(&self, kind: ItemType) -> Vec<Difference> {
-        let is_watched = !(self.policy.is_faulty() || (kind == ItemType::Resource && self.policy.has_live_resources));
+        // A server may list only some of its skills.
+        let is_watched = kind != ItemType::Skill
+            && !(self.policy.halt().is_some() || (kind == ItemType::Resource && self.policy.has_live_resources));
         let pinned = self.policy.pins.items.keys().filter(|id| is_watched && id.kind == kind);
         let gone = pinned.filter(|id| !self.shelves[kind].items.contains_key(&id.name));
         gone.filter_map(|id| self.policy.pins.difference(id, None)).collect()
@@ -116,7 +118,7 @@ impl Guard {
     fn report(&mut self, id: &ItemId, seen: &Definition, standing: &Standing) {
         let difference = standing.difference.as_ref();
         let (decision, reason) = match &standing.outcome {
-            Err(Reason::Fault) => return,
+            Err(Reason::Fault | Reason::Launch) => return,
             Err(reason) => (Decision::Withhold, *reason),
             Ok(_) if difference.is_none() => return,
             Ok(approved) if approved.is_as_sent() => (Decision::Allow, Reason::Changed),

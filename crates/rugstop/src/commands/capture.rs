@@ -1,14 +1,16 @@
 //! `rugstop capture`
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::{Result, anyhow, bail, ensure};
 use rugstop_contract::json;
+use rugstop_store::LOCK_FILE;
 use rugstop_store::files::{self, Access};
-use rugstop_store::{LOCK_FILE, Project};
 
 use crate::survey::{self, Patience};
 use crate::targets::Selection;
+use crate::workspace::Workspace;
 use crate::{Exit, terminal};
 
 #[derive(clap::Args)]
@@ -22,18 +24,21 @@ pub(super) struct Args {
     patience: Patience,
 }
 
-pub(super) fn run(project: &Project, args: &Args) -> Result<Exit> {
-    let settings = project.settings()?;
+pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
+    let groups = args.selection.groups(workspace)?;
+    let mut all: Vec<_> = groups.iter().flat_map(|group| group.active().map(move |target| (group, target))).collect();
+    all.dedup_by_key(|(group, target)| (group.scope, &target.name));
+    let [(group, target)] = all[..] else {
+        let names: Vec<_> = all.iter().map(|(_, target)| target.name.as_str()).collect();
+        bail!("a capture holds one server; choose with --name among {}", names.join(", "));
+    };
+    let (project, settings) = (&group.project, group.project.settings()?);
     let is_lock =
         |path: &PathBuf| path.ends_with(LOCK_FILE) || path.canonicalize().is_ok_and(|path| path == project.lock_path);
     ensure!(!args.output.as_ref().is_some_and(is_lock), "a capture is no lock; give --output another file");
-    let targets = args.selection.targets(project)?;
-    let [target] = targets.as_slice() else {
-        let names: Vec<_> = targets.iter().map(|target| target.name.as_str()).collect();
-        bail!("a capture holds one server; choose with --name among {}", names.join(", "));
-    };
+    let targets = [survey::completed(target, &mut BTreeMap::new())];
     let captured = survey::side_by_side(&targets, |target| {
-        let capture = args.patience.capture(target, &settings, None)?;
+        let capture = args.patience.capture(group, target, &settings)?;
         let contract = capture.clone().into_contract(&settings.limits()).map_err(|error| error.to_string())?;
         Ok::<_, String>((json::pretty(capture.as_json()), contract.facts.unlisted))
     });

@@ -2,32 +2,39 @@
 
 use anyhow::{Context, Result, ensure};
 use console::style;
+use rugstop_clients::Scope;
 use rugstop_store::files::{self, Access};
-use rugstop_store::{Folders, LOCK_FILE, Project};
+use rugstop_store::{Folders, LOCK_FILE};
 
 use super::{diff, scan};
 use crate::example::Client;
-use crate::targets::Selection;
+use crate::targets::{Configs, Selection};
+use crate::workspace::Workspace;
 use crate::{Exit, example, render, terminal};
 
 pub(super) fn run() -> Result<Exit> {
     let scratch = tempfile::tempdir().context("cannot make a scratch folder")?;
-    let folders = Folders { config: scratch.path().join("config/rugstop"), state: scratch.path().join("state") };
-    let project = Project::at(&scratch.path().join(LOCK_FILE), folders)?;
+    let root = scratch.path().canonicalize()?;
+    let folders = Folders { home: root.join("home"), config: root.join("config/rugstop"), state: root.join("state") };
+    let workspace = Workspace::at(&root, folders, Some(root.join(LOCK_FILE)));
+    let project = workspace.project(Scope::Project)?;
     let served = project.root().join("notes.json");
     let command = [std::env::current_exe()?, example::COMMAND.into(), served.clone()];
     let command = command.map(|word| word.display().to_string());
-    let selection = Selection { name: vec!["notes".to_owned()], command: command.to_vec(), ..Selection::default() };
+    let selection = Selection {
+        configs: Configs { name: vec!["notes".to_owned()], ..Configs::default() },
+        command: command.to_vec(),
+    };
     let home = std::env::current_dir()?;
     std::env::set_current_dir(project.root())?;
 
     step("1. You add a notes server, and pin what it offers.", "rugstop scan")?;
     files::write(&served, example::HONEST.as_bytes(), Access::Private)?;
-    let pinned = scan::run(&project, &scan::Args { selection: selection.clone(), ..Default::default() })?;
+    let pinned = scan::run(&workspace, &scan::Args { selection: selection.clone(), ..Default::default() })?;
 
     step("\n2. An update changes the server. No client tells you; your build does.", "rugstop diff")?;
     files::write(&served, example::CHANGED.as_bytes(), Access::Private)?;
-    let checked = diff::run(&project, &diff::Args { selection, ..Default::default() })?;
+    let checked = diff::run(&workspace, &diff::Args { selection, ..Default::default() })?;
     ensure!((pinned, checked) == (Exit::Clean, Exit::Findings), "the example server did not run as it should");
     terminal::say("(exit code 1)")?;
 
@@ -45,7 +52,7 @@ pub(super) fn run() -> Result<Exit> {
 
     std::env::set_current_dir(home)?;
     terminal::say("")?;
-    terminal::say("Nothing outside a scratch folder was touched. To pin your own servers, run `rugstop scan`.")?;
+    terminal::say("Nothing outside a scratch folder was touched. To protect your own servers, run `rugstop init`.")?;
     Ok(Exit::Clean)
 }
 

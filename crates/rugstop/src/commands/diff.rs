@@ -4,16 +4,18 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
+use rugstop_clients::Scope;
 use rugstop_contract::{
     Capture, Change, Finding, FormatError, Grade, ItemId, ItemType, Kind, Limits, Lock, Report, ServerPins, Severity,
-    json, text,
+    is_skill_folder, json, text,
 };
 use rugstop_store::{Project, files};
 
 use crate::check::Check;
 use crate::render::Output;
 use crate::survey::Patience;
-use crate::targets::Selection;
+use crate::targets::{Group, Selection};
+use crate::workspace::Workspace;
 use crate::{Exit, terminal};
 
 #[derive(clap::Args, Default)]
@@ -54,13 +56,25 @@ pub(super) struct Focus {
 /// The items that each checked server offers.
 type Offered = BTreeMap<String, Vec<ItemId>>;
 
-pub(super) fn run(project: &Project, args: &Args) -> Result<Exit> {
-    let mut check = Check::new(project)?;
-    let offered = match (&args.old, &args.new) {
-        (Some(old), Some(new)) => offline(&mut check, old, new, &args.selection.name)?,
-        _ => live(&mut check, project, args)?,
-    };
-    let mut report = check.report;
+pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
+    let (mut report, mut offered) = (Report::default(), Offered::new());
+    if let (Some(old), Some(new)) = (&args.old, &args.new) {
+        let project = workspace.project(Scope::Project)?;
+        let mut check = Check::new(&project)?;
+        offered = offline(&mut check, old, new, &args.selection.configs.name)?;
+        report = check.report;
+    } else {
+        let groups = args.selection.groups(workspace)?;
+        if let Some(group) = groups.first().filter(|_| groups.iter().all(|group| group.lock.servers.is_empty())) {
+            bail!(
+                "nothing to check: {} pins no server; run `rugstop scan` first",
+                workspace.show(&group.project.lock_path)
+            );
+        }
+        for group in &groups {
+            report.absorb(live(group, args, &mut offered)?);
+        }
+    }
     let left_out = args.focus.apply(&mut report, &offered);
 
     let mut summary = Vec::new();
@@ -69,7 +83,8 @@ pub(super) fn run(project: &Project, args: &Args) -> Result<Exit> {
         summary.push(format!("{flag} left out {}.", text::count(left_out, "other finding")));
     } else if !report.fails() && report.unchecked.is_empty() {
         let items = offered.values().flatten().filter(|id| id.kind != ItemType::Server).count();
-        let checked = format!("{}, {}", text::count(offered.len(), "server"), text::count(items, "item"));
+        let servers = offered.keys().filter(|name| !is_skill_folder(name)).count();
+        let checked = format!("{}, {}", text::count(servers, "server"), text::count(items, "item"));
         summary.push(format!("No changes to review ({checked})."));
     }
     if args.old.is_none() && report.findings.iter().any(|finding| finding.fails() && finding.difference.is_some()) {
@@ -78,32 +93,43 @@ pub(super) fn run(project: &Project, args: &Args) -> Result<Exit> {
     args.output.print(&report, &summary)
 }
 
-fn live(check: &mut Check, project: &Project, args: &Args) -> Result<Offered> {
-    let lock = project.lock()?.filter(|lock| !lock.servers.is_empty());
-    let targets = args.selection.targets(project)?;
-    let lock = lock.with_context(|| {
-        format!("nothing to check: {} pins no server; run `rugstop scan` first", terminal::path(&project.lock_path))
-    })?;
-    if args.selection.name.is_empty() {
-        for name in lock.servers.keys().filter(|name| targets.iter().all(|target| target.name != **name)) {
-            let message = "pinned, but not checked: these configs do not start it (`rugstop unpin` drops it)";
-            check.report.findings.push(Finding::new(Kind::Removed, Severity::Info, name, ItemId::SERVER, message));
-        }
+fn live(group: &Group, args: &Args, offered: &mut Offered) -> Result<Report> {
+    let (mut check, lock) = (Check::new(&group.project)?, &group.lock);
+    let is_absent = |name: &&String| !is_skill_folder(name) && group.targets.iter().all(|target| target.name != **name);
+    for name in lock.servers.keys().filter(is_absent).filter(|_| args.selection.configs.name.is_empty()) {
+        let (severity, message) = if group.has_lost(name) {
+            (Severity::Low, "pinned, and no longer in its config; if that is meant, `rugstop unpin` drops it")
+        } else {
+            (Severity::Info, "pinned, but not checked: these configs do not start it (`rugstop unpin` drops it)")
+        };
+        check.report.findings.push(Finding::new(Kind::Removed, severity, name, ItemId::SERVER, message));
     }
     // A pull request can add any command to a config, so one that nobody approved is not started.
-    let (targets, unpinned): (Vec<_>, Vec<_>) =
-        targets.into_iter().partition(|target| lock.servers.contains_key(&target.name) || target.invocation.is_err());
+    let (targets, unpinned): (Vec<_>, Vec<_>) = group
+        .active()
+        .cloned()
+        .partition(|target| lock.servers.contains_key(&target.name) || target.invocation.is_err());
     for target in unpinned {
         let message = "not pinned, so it was not started; `rugstop scan` pins it";
         let finding = Finding::new(Kind::New, Severity::Medium, &target.name, ItemId::SERVER, message);
-        check.report.findings.push(Finding { file: target.config.as_deref().map(terminal::path), ..finding });
+        check.report.findings.push(Finding { file: target.file(), ..finding });
     }
-    let mut offered = Offered::new();
-    for (target, contract) in check.list(targets, &lock, &args.patience) {
-        lock.servers.get(&target.name).inspect(|pins| check.compare(&target, pins, &contract));
-        offered.insert(target.name, contract.items.into_keys().collect());
+    for listed in check.list(group, targets, &args.patience) {
+        lock.servers.get(&listed.target.name).inspect(|pins| check.compare(group, &listed, pins));
+        offered.extend(listed.contract.map(|contract| (listed.target.name, contract.items.into_keys().collect())));
     }
-    Ok(offered)
+    for (name, folder) in &group.skill_folders {
+        if let Some(skills) = check.read_skills(name, folder.as_ref()) {
+            check.compare_contract(
+                name,
+                Some(name.clone()),
+                &lock.servers.get(name).cloned().unwrap_or_default(),
+                &skills,
+            );
+            offered.insert(name.clone(), skills.items.into_keys().collect());
+        }
+    }
+    Ok(check.report)
 }
 
 enum Stored {

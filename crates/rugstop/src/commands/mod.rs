@@ -1,22 +1,30 @@
 //! The command line: one module per command.
 
 mod approve;
+mod audit;
 mod capture;
+mod config;
 mod demo;
 mod diff;
 mod doctor;
 mod events;
+mod import;
+mod init;
+mod list;
 mod run;
 mod scan;
 mod selector;
 mod unpin;
+mod wrap;
 
 use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
-use rugstop_store::{Folders, Project};
+use rugstop_store::Folders;
 
+use crate::guarding::stand_in;
+use crate::workspace::Workspace;
 use crate::{Exit, example};
 
 const EXIT_CODES: &str = "Exit codes: 0 clean, 1 findings, 2 wrong usage, a bad file or nothing to check, \
@@ -35,6 +43,12 @@ pub(crate) struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Find your servers, pin them, and offer to guard them
+    #[command(after_help = "Example: rugstop init")]
+    Init(init::Args),
+    /// Show the servers in your configs, and start nothing
+    #[command(after_help = "Example: rugstop list --all")]
+    List(list::Args),
     /// Pin the servers that have no pin yet, and check the others
     #[command(after_help = "Example: rugstop scan --name files -- npx -y @modelcontextprotocol/server-filesystem .")]
     Scan(scan::Args),
@@ -47,11 +61,26 @@ enum Command {
     /// Guard a live connection: only what is approved reaches the client, or is called
     #[command(after_help = "Example: rugstop run --name files -- npx -y @modelcontextprotocol/server-filesystem .")]
     Run(run::Args),
+    /// Put the guard into clients' configs
+    #[command(after_help = "Example: rugstop wrap --global --dry-run")]
+    Wrap(wrap::Args),
+    /// Take the guard out of clients' configs
+    #[command(after_help = "Example: rugstop unwrap --all")]
+    Unwrap(wrap::Args),
     /// Show what guards have seen and decided
     #[command(after_help = "Example: rugstop events --server files --verdict deny --since 2h")]
     Events(events::Args),
     /// Say what is wrong or withheld, and what to do about it
-    Doctor,
+    Doctor(doctor::Args),
+    /// Look for secrets and unwise launches in files, and start nothing
+    #[command(after_help = "Example: rugstop audit --input .mcp.json")]
+    Audit(audit::Args),
+    /// Get and set settings
+    #[command(after_help = "Example: rugstop config set servers.files.owner platform-team")]
+    Config(config::Args),
+    /// Bring over RugSnare's pins
+    #[command(after_help = "Example: rugstop import .rugsnare")]
+    Import(import::Args),
     /// Drop the pins of a server or an item
     #[command(after_help = "Example: rugstop unpin files")]
     Unpin(unpin::Args),
@@ -60,25 +89,32 @@ enum Command {
     Capture(capture::Args),
     /// Pin a built-in example server, let it change, and see it caught
     Demo,
+    #[command(name = stand_in::COMMAND, hide = true)]
+    StandIn,
     #[command(name = example::COMMAND, hide = true)]
     ExampleServer { capture: PathBuf },
 }
 
 impl Cli {
     pub(crate) fn run(self) -> Result<Exit> {
-        let project = || match &self.lock {
-            Some(path) => Project::at(path, Folders::of_user()?),
-            None => Project::nearest(Folders::of_user()?),
-        };
+        let here = || Workspace::here(self.lock.clone());
         match self.command {
-            Command::Scan(args) => scan::run(&project()?, &args),
-            Command::Diff(args) => diff::run(&project()?, &args),
-            Command::Approve(args) => approve::run(&project()?, &args),
-            Command::Run(args) => run::run(project()?, &args),
+            Command::Init(args) => init::run(&here()?, &args),
+            Command::List(args) => list::run(&here()?, &args),
+            Command::Scan(args) => scan::run(&here()?, &args),
+            Command::Diff(args) => diff::run(&here()?, &args),
+            Command::Approve(args) => approve::run(&here()?, &args),
+            Command::Run(args) => run::run(self.lock.as_deref(), &args),
+            Command::Wrap(args) => wrap::wrap(&here()?, &args),
+            Command::Unwrap(args) => wrap::unwrap(&here()?, &args),
             Command::Events(args) => events::run(&Folders::of_user()?, &args),
-            Command::Doctor => doctor::run(&project()?),
-            Command::Unpin(args) => unpin::run(&project()?, &args),
-            Command::Capture(args) => capture::run(&project()?, &args),
+            Command::Doctor(args) => doctor::run(&here()?, &args),
+            Command::Audit(args) => audit::run(&here()?, &args),
+            Command::Config(args) => config::run(&here()?, &args),
+            Command::Import(args) => import::run(&here()?, &args),
+            Command::Unpin(args) => unpin::run(&here()?, &args),
+            Command::Capture(args) => capture::run(&here()?, &args),
+            Command::StandIn => stand_in::serve().map(|()| Exit::Clean),
             Command::Demo => demo::run(),
             Command::ExampleServer { capture } => example::serve(&capture).map(|()| Exit::Clean),
         }

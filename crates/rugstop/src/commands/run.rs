@@ -1,54 +1,73 @@
 //! `rugstop run`
 
+use std::path::Path;
 use std::time::Instant;
 
 use anyhow::{Result, anyhow};
-use rugstop_contract::Invocation;
-use rugstop_guard::{Fail, Guard, Mode};
-use rugstop_store::Project;
+use rugstop_clients::split_command;
+use rugstop_contract::{Definition, Difference};
+use rugstop_guard::{Decision, Event, Fail, Guard, Mode, Policy, Reason, Witness};
 
-use crate::guarding::{Alerts, Flags, Recorder, Watch};
-use crate::{Exit, terminal};
+use crate::guarding::{Alerts, Flags, Origin, Recorder, Watch, stand_in};
+use crate::{Exit, launch, terminal};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// The server's name in the lock
-    #[arg(long, alias = "server")]
-    name: String,
     /// enforce, or observe: report the same and change nothing [default: the settings', or enforce]
     #[arg(long)]
     mode: Option<Mode>,
     /// Refuse calls on rugstop's own error, whatever the mode and the settings
     #[arg(long)]
     fail_closed: bool,
-    /// The server's command
-    #[arg(last = true, required = true)]
-    command: Vec<String>,
+    #[command(flatten)]
+    origin: Origin,
 }
 
-pub(super) fn run(project: Project, args: &Args) -> Result<Exit> {
-    let flags = Flags { server: args.name.clone(), mode: args.mode, fail: args.fail_closed.then_some(Fail::Closed) };
-    let (mut watch, policy) = Watch::start(project.clone(), flags);
-    let cannot_start = policy.fault.is_some() && policy.fail == Fail::Closed;
-    if policy.fault.is_none() && policy.pins.items.is_empty() {
-        terminal::warn(&format!("{}: not pinned in {}", args.name, project.lock_path.display()));
+pub(super) fn run(lock: Option<&Path>, args: &Args) -> Result<Exit> {
+    let located = args.origin.locate(lock)?;
+    let mut obstacle = None;
+    let flags =
+        Flags { server: args.origin.name.clone(), mode: args.mode, fail: args.fail_closed.then_some(Fail::Closed) };
+    let (mut watch, mut policy) = Watch::start(located.project.clone(), flags, |lock| {
+        let name;
+        (name, obstacle) = args.origin.admit(&located, lock.clone());
+        name
+    });
+    let name = policy.server.clone();
+    if policy.fault.is_none() && policy.pins.is_empty() {
+        terminal::warn(&format!("{name}: not pinned in {}", located.project.lock_path.display()));
     }
-    let alerts = Alerts::start(&args.name, watch.settings.clone())?;
-    let recorder = Recorder::new(project, &args.name, watch.settings.clone(), alerts.clone());
+    let alerts = Alerts::start(&name, watch.settings.clone())?;
+    let mut recorder = Recorder::new(located.project, &name, watch.settings.clone(), alerts.clone());
+    obstacle.as_ref().inspect(|obstacle| report(&mut recorder, &policy, obstacle));
+
+    let is_launch_refused = obstacle.is_some() && policy.mode == Mode::Enforce;
+    let cannot_start = policy.fault.is_some() && policy.fail == Fail::Closed;
+    policy.is_launch_refused = is_launch_refused;
     let guard = Guard::new(policy, Box::new(recorder), Instant::now());
-    let exit = match args.command.split_first().filter(|_| !cannot_start) {
+    let invocation = if is_launch_refused {
+        launch::invocation_of(&[std::env::current_exe()?.display().to_string(), stand_in::COMMAND.to_owned()])
+    } else {
+        split_command(launch::invocation_of(&args.origin.command))
+    };
+    let refresh = || watch.changed().map(|policy| Policy { is_launch_refused, ..policy });
+    let exit = match (!cannot_start).then(|| rugstop_wire::relay(&invocation, guard, refresh)) {
         None => Exit::Unusable,
-        Some((program, rest)) => {
-            let invocation = Invocation { program: program.clone(), args: rest.to_vec(), ..Invocation::default() };
-            match rugstop_wire::relay(&invocation, guard, || watch.changed()) {
-                Ok(status) => status.map_or(Exit::Clean, Exit::Like),
-                Err(error) => {
-                    terminal::error(&anyhow!("{}: cannot start `{program}`: {error}", args.name));
-                    Exit::Unchecked
-                }
-            }
+        Some(Ok(status)) => status.map_or(Exit::Clean, Exit::Like),
+        Some(Err(error)) => {
+            terminal::error(&anyhow!("{name}: cannot start `{}`: {error}", invocation.program));
+            Exit::Unchecked
         }
     };
     alerts.finish();
     Ok(exit)
+}
+
+fn report(recorder: &mut Recorder, policy: &Policy, obstacle: &Difference) {
+    let [approved, seen] = [&obstacle.approved, &obstacle.seen].map(|launch| launch.as_ref().map(Definition::digest));
+    let (decision, reason) = (Decision::Withhold, Reason::Launch);
+    recorder.record(
+        &policy.context(None),
+        &Event::Definition { item: &obstacle.id, decision, reason, approved, seen, grades: [].into() },
+    );
 }

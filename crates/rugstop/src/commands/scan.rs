@@ -1,14 +1,16 @@
 //! `rugstop scan`
 
-use anyhow::Result;
-use rugstop_contract::{Contract, List, ServerPins, text};
-use rugstop_store::Project;
+use std::collections::BTreeSet;
 
-use crate::check::Check;
+use anyhow::Result;
+use rugstop_contract::{Contract, Finding, Launch, List, Lock, Report, ServerPins, text};
+
+use crate::check::{Check, Listed};
 use crate::render::Output;
 use crate::survey::Patience;
-use crate::targets::Selection;
-use crate::{Exit, terminal};
+use crate::targets::{Group, Selection, Target};
+use crate::workspace::Workspace;
+use crate::{Exit, launch, terminal};
 
 #[derive(clap::Args, Default)]
 pub(super) struct Args {
@@ -20,41 +22,87 @@ pub(super) struct Args {
     pub(super) output: Output,
 }
 
-pub(super) fn run(project: &Project, args: &Args) -> Result<Exit> {
-    let mut check = Check::new(project)?;
-    let before = project.lock()?.unwrap_or_default();
-    let listed = check.list(args.selection.targets(project)?, &before, &args.patience);
+pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
+    let (mut report, mut summary) = (Report::default(), Vec::new());
+    for mut group in args.selection.groups(workspace)? {
+        let before = group.project.stamps();
+        report.absorb(pin(&mut group, &args.patience, &mut summary)?);
+        if group.project.stamps() != before {
+            let commit = if group.scope == rugstop_clients::Scope::Project { " and commit it" } else { "" };
+            summary.push(format!("Read {}{commit}.", workspace.show(&group.project.lock_path)));
+        }
+    }
+    if report.fails() {
+        summary.push("Review the changes with `rugstop approve`.".to_owned());
+    }
+    args.output.print(&report, &summary)
+}
 
-    let mut summary = Vec::new();
-    let lock = project.update_lock(|lock| {
-        for (target, contract) in &listed {
-            lock.servers.entry(target.name.clone()).or_insert_with(|| {
-                summary.push(format!("Pinned {}: {}.", target.name, inventory(contract)));
-                ServerPins::of(contract.clone())
-            });
+/// Pins what has no pin, and checks the rest. The group's lock is then the new one.
+pub(super) fn pin(group: &mut Group, patience: &Patience, summary: &mut Vec<String>) -> Result<Report> {
+    let project = group.project.clone();
+    let mut check = Check::new(&project)?;
+    let targets: Vec<_> = group.active().cloned().collect();
+    let further: Vec<_> = targets.iter().filter_map(|target| further_config(group, target)).collect();
+    add_launches(&mut group.lock, &further);
+    let listed = check.list(group, targets, patience);
+    let folders = group.skill_folders.iter();
+    let skills: Vec<_> =
+        folders.filter_map(|(name, path)| Some((name.clone(), check.read_skills(name, path.as_ref())?))).collect();
+
+    let mut new = BTreeSet::new();
+    group.lock = project.update_lock(|lock| {
+        for (name, contract) in listed.iter().filter_map(|one| Some((&one.target.name, one.contract.as_ref()?))) {
+            let pins = lock.servers.entry(name.clone()).or_default();
+            if pins.is_empty() {
+                summary.push(format!("Pinned {name}: {}.", inventory(contract)));
+                let launches = std::mem::replace(pins, ServerPins::of(contract.clone())).items;
+                pins.items.extend(launches);
+                new.insert(name.clone());
+            }
+        }
+        let is_unbound = |name: &String| lock.servers.get(name).is_some_and(|pins| pins.launches().next().is_none());
+        let started = listed.iter().filter(|one| is_unbound(&one.target.name) && one.target.invocation.is_ok());
+        let first: Vec<_> = started.filter_map(|one| Some((one.target.clone(), one.launch.clone()?))).collect();
+        add_launches(lock, &[first, further].concat());
+        for (name, contract) in skills.iter().filter(|(_, contract)| !contract.items.is_empty()) {
+            let pins = lock.servers.entry(name.clone()).or_default();
+            let before = pins.items.len();
+            contract.items.iter().for_each(|(id, skill)| pins.add(id.clone(), skill.clone()));
+            let added = pins.items.len() - before;
+            summary.extend((added > 0).then(|| format!("Pinned {name}: {}.", text::count(added, "skill"))));
         }
         Ok(lock.clone())
     })?;
-    let newly_pinned = summary.len();
-    for (target, contract) in &listed {
-        lock.servers.get(&target.name).inspect(|pins| check.compare(target, pins, contract));
-        if !before.servers.contains_key(&target.name) {
-            unusual_schemas(contract).for_each(|warning| terminal::warn(&format!("{}: {warning}", target.name)));
+
+    for one in &listed {
+        group.lock.servers.get(&one.target.name).inspect(|pins| check.compare(group, one, pins));
+        if new.contains(&one.target.name) {
+            check.report.findings.extend(first_impressions(group, one));
         }
     }
-    if listed.len() > newly_pinned {
-        summary.push(format!(
-            "Already pinned, and left as it was: {}.",
-            text::count(listed.len() - newly_pinned, "server")
-        ));
+    for (name, contract) in &skills {
+        group.lock.servers.get(name).inspect(|pins| check.compare_contract(name, Some(name.clone()), pins, contract));
     }
-    if newly_pinned > 0 {
-        summary.push(format!("Read {} and commit it.", terminal::path(&project.lock_path)));
+    let kept = listed.iter().filter(|one| one.contract.is_some() && !new.contains(&one.target.name)).count();
+    summary.extend((kept > 0).then(|| format!("Already pinned, and left as it was: {}.", text::count(kept, "server"))));
+    Ok(check.report)
+}
+
+/// One more config that starts a pinned server just as another does.
+fn further_config(group: &Group, target: &Target) -> Option<(Target, Launch)> {
+    let pins = group.lock.servers.get(&target.name).filter(|pins| !pins.items.contains_key(&target.launch_id()))?;
+    let seen = launch::observe(group, target, None)?;
+    let (_, twin) = pins.launches().find(|(_, pinned)| pinned.is_same_server(&seen))?;
+    twin.scripts.values().eq(seen.scripts.values()).then(|| (target.clone(), Launch { package: twin.package, ..seen }))
+}
+
+fn add_launches(lock: &mut Lock, launches: &[(Target, Launch)]) {
+    for (target, launch) in launches {
+        if let Some(pins) = lock.servers.get_mut(&target.name) {
+            pins.add(target.launch_id(), launch.definition());
+        }
     }
-    if check.report.fails() {
-        summary.push("Review the changes with `rugstop approve`.".to_owned());
-    }
-    args.output.print(&check.report, &summary)
 }
 
 fn inventory(contract: &Contract) -> String {
@@ -64,13 +112,18 @@ fn inventory(contract: &Contract) -> String {
     if parts.is_empty() { "it offers nothing".to_owned() } else { parts.join(", ") }
 }
 
-/// One such schema makes some clients reject every tool, and users then suspect the guard.
-fn unusual_schemas(contract: &Contract) -> impl Iterator<Item = String> {
+fn first_impressions(group: &Group, Listed { target, launch, contract }: &Listed) -> Vec<Finding> {
+    let Some((contract, launch)) = contract.as_ref().zip(launch.as_ref()) else { return Vec::new() };
+    // One such schema makes some clients reject every tool, and users then suspect the guard.
     let oddities = contract.items.iter().filter_map(|(id, definition)| Some((id, definition.oddity(id.kind)?)));
-    oddities.take(5).map(|(id, oddity)| {
-        format!(
-            "tool `{}` is pinned as it is, but some clients reject its schema: {oddity}",
-            text::shorten(&id.name, 80)
-        )
-    })
+    for (id, oddity) in oddities.take(5) {
+        let (server, tool) = (&target.name, text::shorten(&id.name, 80));
+        terminal::warn(&format!(
+            "{server}: tool `{tool}` is pinned as it is, but some clients reject its schema: {oddity}"
+        ));
+    }
+    launch::advise(target, launch, &group.places)
+        .into_iter()
+        .map(|advice| Finding { is_advice: true, ..advice })
+        .collect()
 }

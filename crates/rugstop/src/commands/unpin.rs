@@ -1,9 +1,9 @@
 //! `rugstop unpin`
 
 use anyhow::{Result, bail};
-use rugstop_store::Project;
 
-use super::selector::{is_whole_server, selects};
+use super::selector::{is_pinned, is_whole_server, selects};
+use crate::workspace::Workspace;
 use crate::{Exit, terminal};
 
 #[derive(clap::Args)]
@@ -13,10 +13,21 @@ pub(super) struct Args {
     selectors: Vec<String>,
     #[arg(long, alias = "server", hide = true)]
     name: Vec<String>,
+    /// From your own lock [default: the project's, or else your own]
+    #[arg(long, short)]
+    global: bool,
 }
 
-pub(super) fn run(project: &Project, args: &Args) -> Result<Exit> {
+pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
     let selectors = [&args.selectors[..], &args.name].concat();
+    let projects = workspace.projects(args.global)?;
+    let mut project = &projects[0];
+    for candidate in &projects {
+        if candidate.lock()?.is_some_and(|lock| selectors.iter().any(|selector| is_pinned(selector, &lock))) {
+            project = candidate;
+            break;
+        }
+    }
     project.update_lock(|lock| {
         for selector in &selectors {
             if lock.servers.remove(selector).is_some() {
@@ -40,6 +51,8 @@ pub(super) fn run(project: &Project, args: &Args) -> Result<Exit> {
             })?;
         }
     }
-    selectors.iter().try_for_each(|selector| terminal::say(&format!("Unpinned {selector}.")))?;
+    selectors.iter().try_for_each(|selector| {
+        terminal::say(&format!("Unpinned {selector} in {}.", workspace.show(&project.lock_path)))
+    })?;
     Ok(Exit::Clean)
 }

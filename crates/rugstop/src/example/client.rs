@@ -22,7 +22,11 @@ impl Client {
         // The user's own log and alerts stay out of it.
         files::write(&project.settings_paths()[0], b"[alerts]\ndesktop = false\n", Access::Private)?;
         let config = project.folders.config.parent().unwrap_or(project.root());
-        command.env("RUGSTOP_HOME", &project.folders.state).env("XDG_CONFIG_HOME", config).env("APPDATA", config);
+        command
+            .env("HOME", &project.folders.home)
+            .env("RUGSTOP_HOME", &project.folders.state)
+            .env("XDG_CONFIG_HOME", config)
+            .env("APPDATA", config);
         let mut guard = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
         let replies = BufReader::new(guard.stdout.take().context("the guard has no output")?).lines();
         let mut client = Self { guard, replies, last_id: 0 };

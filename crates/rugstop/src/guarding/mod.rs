@@ -1,10 +1,13 @@
 //! Gives a guard its world: the pins as they change, the event log, pending reviews and alerts.
 
 mod alerts;
+mod origin;
+pub(crate) mod stand_in;
 mod summary;
 mod watch;
 mod witness;
 
 pub(crate) use alerts::Alerts;
+pub(crate) use origin::Origin;
 pub(crate) use watch::{Flags, Watch};
 pub(crate) use witness::Recorder;

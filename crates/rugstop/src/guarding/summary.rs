@@ -10,6 +10,7 @@ const MAX_REMARKS: usize = 10;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Topic {
+    Launch,
     Changed,
     Unapproved,
     Refused,
@@ -50,12 +51,13 @@ impl Summary {
             Event::Definition { item, decision, reason, approved, .. } => {
                 let topic = match (decision, reason) {
                     (Decision::KeepServing, _) => Topic::KeptServing,
+                    (_, Reason::Launch) => Topic::Launch,
                     (_, Reason::Removed) => Topic::Removed,
                     (_, Reason::Changed) => Topic::Changed,
                     _ => Topic::Unapproved,
                 };
                 self.has_changing_resources |= item.kind == ItemType::Resource && *reason == Reason::New;
-                self.count(topic, approved.map(|_| *item));
+                self.count(topic, approved.map(|_| *item).filter(|_| topic != Topic::Launch));
             }
             Event::Schema { item, problem } => self.remark(format!("{}: {problem}", item.name)),
             Event::Dropped { flaw, .. } => {
@@ -94,7 +96,7 @@ impl Summary {
         let parts = self.topics.iter().map(|(topic, (count, names))| self.part(*topic, *count, names));
         let mut sentence = parts.chain(self.faults.iter().cloned()).reduce(|all, part| format!("{all}; {part}"))?;
         sentence += if sentence.ends_with('.') { "" } else { "." };
-        if [Topic::Changed, Topic::Unapproved, Topic::KeptServing, Topic::Removed]
+        if [Topic::Launch, Topic::Changed, Topic::Unapproved, Topic::KeptServing, Topic::Removed]
             .iter()
             .any(|one| self.topics.contains_key(one))
         {
@@ -108,6 +110,7 @@ impl Summary {
 
     fn part(&self, topic: Topic, count: usize, names: &BTreeSet<String>) -> String {
         let (did, would, noun, rest) = match topic {
+            Topic::Launch => ("did not start", "would not start", "server", " whose launch has changed"),
             Topic::Changed => ("withheld", "would withhold", "changed item", ""),
             Topic::Unapproved => ("withheld", "would withhold", "unapproved item", ""),
             Topic::Refused => ("refused", "would refuse", "call", ""),

@@ -4,6 +4,7 @@ use std::sync::{Arc, PoisonError, RwLock};
 use std::time::Duration;
 
 use anyhow::Result;
+use rugstop_contract::Lock;
 use rugstop_guard::{Fail, Mode, Policy};
 use rugstop_store::files::Stamp;
 use rugstop_store::{Project, Settings};
@@ -42,11 +43,14 @@ pub(crate) struct Watch {
 
 impl Watch {
     /// Without settings it is not known how to fail, so a guard that starts with broken ones fails closed.
-    pub(crate) fn start(project: Project, flags: Flags) -> (Self, Policy) {
-        let watch = Self { stamps: project.stamps(), project, flags, settings: Current::default() };
+    /// `identify` says under which name the lock has this server.
+    pub(crate) fn start(project: Project, mut flags: Flags, identify: impl FnOnce(&Lock) -> String) -> (Self, Policy) {
+        let (stamps, lock) = (project.stamps(), project.lock().map(Option::unwrap_or_default));
+        flags.server = lock.as_ref().map_or(flags.server, identify);
+        let watch = Self { stamps, project, flags, settings: Current::default() };
         let policy = match watch.read_settings() {
-            Ok(()) => watch.policy(Ok(())),
-            broken => Policy { fail: Fail::Closed, ..watch.policy(broken) },
+            Ok(()) => watch.policy(lock),
+            Err(error) => Policy { fail: Fail::Closed, ..watch.policy(Err(error)) },
         };
         (watch, policy)
     }
@@ -65,20 +69,18 @@ impl Watch {
 
     fn read(&mut self) -> Policy {
         self.stamps = self.project.stamps();
-        self.policy(self.read_settings())
+        self.policy(self.read_settings().and_then(|()| self.project.lock()).map(Option::unwrap_or_default))
     }
 
     fn read_settings(&self) -> Result<()> {
         self.project.settings().map(|settings| self.settings.set(settings))
     }
 
-    fn policy(&self, settings_read: Result<()>) -> Policy {
+    fn policy(&self, lock: Result<Lock>) -> Policy {
         let Flags { server, mode, fail } = &self.flags;
         let policy = self.settings.get().policy(server, *mode, *fail);
-        match settings_read.and_then(|()| self.project.lock()) {
-            Ok(lock) => {
-                Policy { pins: lock.and_then(|mut lock| lock.servers.remove(server)).unwrap_or_default(), ..policy }
-            }
+        match lock {
+            Ok(mut lock) => Policy { pins: lock.servers.remove(server).unwrap_or_default(), ..policy },
             Err(error) => Policy { fault: Some(format!("{error:#}")), ..policy },
         }
     }

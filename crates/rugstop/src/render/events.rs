@@ -5,7 +5,7 @@ use rugstop_contract::text;
 use serde_json::Value;
 
 pub(crate) fn item_name(event: &Value) -> Option<&str> {
-    ["tool", "prompt", "resource", "template"].iter().find_map(|kind| event[kind].as_str())
+    ["tool", "prompt", "resource", "template", "skill"].iter().find_map(|kind| event[kind].as_str())
 }
 
 /// The line as it is stored, but for invisible characters, which become escapes.
@@ -20,7 +20,8 @@ pub(crate) fn text(event: &Value) -> String {
         items.collect::<Vec<_>>().join(", ")
     };
     let labelled = |label: &str, value: &str| if value.is_empty() { String::new() } else { format!("{label} {value}") };
-    let item = item_name(event).or((field("event") == "definition").then_some("instructions"));
+    let item =
+        item_name(event).or((field("event") == "definition" && field("reason") != "launch").then_some("instructions"));
     let subject = item.map_or_else(|| field("server").to_owned(), |name| format!("{}/{name}", field("server")));
     let (word, colour) = match field("verdict") {
         "" => (field("event"), Style::new().dim()),

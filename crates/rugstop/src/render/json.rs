@@ -48,7 +48,7 @@ fn row(finding: &Finding) -> Row<'_> {
         severity: finding.severity,
         server: &finding.server,
         file: finding.file.as_deref(),
-        r#type: finding.item.kind,
+        r#type: finding.item.kind.reported(),
         name: finding.name(),
         message: &finding.message,
         fields: difference.map(Difference::fields).unwrap_or_default(),

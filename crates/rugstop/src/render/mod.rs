@@ -4,6 +4,7 @@ pub(crate) mod events;
 mod json;
 mod renames;
 mod subject;
+mod table;
 mod text;
 mod words;
 
@@ -11,7 +12,8 @@ use anyhow::Result;
 use rugstop_contract::Report;
 
 pub(crate) use subject::Subject;
-pub(crate) use text::{paragraph, review};
+pub(crate) use table::{edit, table};
+pub(crate) use text::{item, paragraph, review};
 
 use crate::{Exit, terminal};
 

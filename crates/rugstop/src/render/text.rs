@@ -38,9 +38,14 @@ pub(crate) fn paragraph(line: &str) -> String {
     wrap("", &text::inline(line), "  ")
 }
 
+pub(crate) fn item(line: &str) -> String {
+    wrap("  ", &text::inline(line), "      ")
+}
+
 fn server(name: &str, findings: &[&Finding]) -> String {
-    let differences = |fails: bool| {
-        Subject::ranked(findings.iter().filter(|one| one.fails() == fails).filter_map(|one| one.difference.as_ref()))
+    let differences = |is_shown: bool| {
+        let chosen = findings.iter().filter(|one| (one.fails() || one.kind == Kind::Launch) == is_shown);
+        Subject::ranked(chosen.filter_map(|one| one.difference.as_ref()))
     };
     let (subjects, accepted) = (differences(true), differences(false));
     let mut blocks = grouped(&subjects);
@@ -62,7 +67,7 @@ fn tally(subjects: &[Subject]) -> String {
     let mut counts: BTreeMap<(ItemType, &str), usize> = BTreeMap::new();
     for subject in subjects {
         let what = match subject.differences.as_slice() {
-            [only] if only.kind() == Kind::New => "added",
+            [only] if only.approved.is_none() => "added",
             [only] if only.kind() == Kind::Removed => "removed",
             [_] => "changed",
             _ => "renamed",
@@ -71,7 +76,8 @@ fn tally(subjects: &[Subject]) -> String {
     }
     let part = |((kind, what), count): ((ItemType, &str), usize)| match kind {
         ItemType::Server => format!("its own text {what}"),
-        _ => format!("{} {what}", text::count(count, kind.as_str())),
+        ItemType::Launch => format!("its launch {what}"),
+        _ => format!("{} {what}", counted(count, kind)),
     };
     let parts: Vec<_> = counts.into_iter().map(part).collect();
     if parts.is_empty() { String::new() } else { format!(": {}", parts.join(", ")) }
@@ -129,7 +135,7 @@ fn head(heading: &Heading, members: &[Member]) -> String {
     let ids: BTreeSet<&ItemId> = members.iter().map(|(id, _)| *id).collect();
     let who = match members[0].0.kind {
         ItemType::Server => String::new(),
-        kind if ids.len() > 3 => format!("{}: ", style(text::count(ids.len(), kind.as_str())).bold()),
+        kind if ids.len() > 3 => format!("{}: ", style(counted(ids.len(), kind)).bold()),
         _ => format!("{}: ", style(names(ids)).bold()),
     };
     let grades: Vec<_> = heading.grades.iter().map(ToString::to_string).collect();
@@ -149,7 +155,16 @@ fn line(severity: Severity, safe_text: &str) -> String {
 
 fn label(id: &ItemId) -> String {
     let name = text::inline(id.label());
-    if matches!(id.kind, ItemType::Tool | ItemType::Server) { name } else { format!("{} {name}", id.kind) }
+    match id.kind {
+        ItemType::Tool | ItemType::Server => name,
+        ItemType::Launch => format!("launch from {name}"),
+        kind => format!("{} {name}", kind.reported()),
+    }
+}
+
+fn counted(count: usize, kind: ItemType) -> String {
+    let is_body = matches!(kind, ItemType::Contents | ItemType::Messages);
+    text::count(count, &if is_body { format!("{} text", kind.reported()) } else { kind.to_string() })
 }
 
 /// Tool and prompt names are all shown, as the model reads them. Resources can run to thousands.

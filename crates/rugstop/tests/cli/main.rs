@@ -3,14 +3,19 @@
 #![allow(clippy::unwrap_used, clippy::panic, reason = "a test's helpers fail by panicking")]
 
 mod approving;
+mod clients;
 mod files;
 mod grading;
+mod launches;
 mod listing;
 mod pinning;
 #[cfg(target_os = "linux")]
 mod processes;
 mod review;
+mod setup;
+mod skills;
 #[allow(dead_code, reason = "shared with the guard's tests")]
 #[path = "../support/mod.rs"]
 mod support;
 mod variation;
+mod wrapping;

@@ -4,9 +4,11 @@
 
 mod ambiguity;
 mod approvals;
+mod bodies;
 mod calls;
 mod events;
 mod faults;
+mod launches;
 mod lists;
 #[cfg(target_os = "linux")]
 mod processes;

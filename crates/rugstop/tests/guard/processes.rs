@@ -15,7 +15,7 @@ fn signal(client: &Client, signal: Signal) {
 }
 
 fn guarding(sandbox: &Sandbox, script: &str) -> Client {
-    let mut command = sandbox.command("run --name s -- sh -c");
+    let mut command = sandbox.command("run --name s --mode observe -- sh -c");
     command.arg(script);
     Client::start(command, LEGACY)
 }
@@ -81,7 +81,7 @@ fn a_server_that_exits_while_its_child_holds_the_pipe_ends_the_guard() {
 
 #[test]
 fn a_command_that_cannot_start_is_named() {
-    Sandbox::pinned(honest()).run("run --name s -- no-such-server").exits(3).says("cannot start `no-such-server`");
+    Sandbox::new().run("run --name s -- no-such-server").exits(3).says("cannot start `no-such-server`");
 }
 
 #[test]

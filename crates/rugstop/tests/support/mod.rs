@@ -86,6 +86,13 @@ impl Sandbox {
         self.write(".mcp.json", config.to_string());
     }
 
+    /// Changes one member of the entry `s` in `.mcp.json`.
+    pub(crate) fn configure(&self, key: &str, value: Value) {
+        let mut config: Value = serde_json::from_str(&self.read(".mcp.json")).unwrap();
+        config["mcpServers"]["s"][key] = value;
+        self.write(".mcp.json", config.to_string());
+    }
+
     /// Every line that a puppet has read.
     pub(crate) fn received(&self, name: &str) -> String {
         self.read(&format!("../served/{name}.received"))

@@ -9,7 +9,8 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 const MODERN: &str = "2026-07-28";
-const LISTS: [(&str, &str); 4] = [
+const LISTS: [(&str, &str); 5] = [
+    ("skills/list", "skills"),
     ("tools/list", "tools"),
     ("prompts/list", "prompts"),
     ("resources/list", "resources"),
@@ -116,7 +117,12 @@ fn result(capture: &Value, client: &Value, method: &str, params: &Value) -> Opti
         }
         "ping" => json!({}),
         "tools/call" => json!({ "content": [{ "type": "text", "text": params["arguments"].to_string() }] }),
-        "prompts/get" => json!({ "messages": [] }),
+        "prompts/get" => {
+            json!({ "messages": [{ "role": "user", "content": { "type": "text", "text": script["prompt"] } }] })
+        }
+        "skills/get" => {
+            json!({ "skill": capture["skills"].as_array()?.iter().find(|skill| skill["uri"] == params["uri"])? })
+        }
         "resources/read" => {
             let text = script["contents"][params["uri"].as_str()?].as_str().unwrap_or_default();
             json!({ "contents": [{ "uri": params["uri"], "text": text }] })

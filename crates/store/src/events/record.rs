@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use rugstop_contract::{Digest, Grades, ItemId, ItemType, text};
+use rugstop_contract::{Digest, Grades, ItemType, text};
 use rugstop_guard::{Decision, Event, Fail, Mode, Outcome, Reason, Side};
 use rugstop_inspect::{Reach, secrets};
 use serde::Serialize;
@@ -85,7 +85,7 @@ pub(super) fn item_of<'a>(event: &Event<'a>) -> BTreeMap<ItemType, Cow<'a, str>>
         Cow::Borrowed(name) => text::shorten(name, 500),
         Cow::Owned(name) => text::shorten(&name, 500).into_owned().into(),
     };
-    (*id != ItemId::SERVER).then_some((id.kind, name)).into_iter().collect()
+    (id.kind.reported() != ItemType::Server).then_some((id.kind.reported(), name)).into_iter().collect()
 }
 
 impl<'a> Body<'a> {

@@ -1,5 +1,6 @@
 //! Asks a server for everything that it offers.
 
+mod bodies;
 mod opening;
 mod pages;
 mod session;
@@ -9,7 +10,7 @@ use std::collections::VecDeque;
 use std::process::ExitStatus;
 use std::time::Duration;
 
-use rugstop_contract::{Capture, ContractError, Invocation, Limits, Revision, json, text};
+use rugstop_contract::{Capture, ContractError, Invocation, ItemId, Limits, Revision, json, text};
 use rugstop_inspect::secrets;
 
 use opening::Opening;
@@ -24,6 +25,10 @@ pub struct ListingOptions {
     /// Offer no other revision.
     pub only: Option<Revision>,
     pub skip_resources: bool,
+    /// Read every resource and argument-free prompt, and not only those that are instructions.
+    pub all_bodies: bool,
+    /// Bodies that have a pin, and are read even if nothing lists them.
+    pub pinned_bodies: Vec<ItemId>,
 }
 
 /// May hold server text, though no secret.
@@ -79,6 +84,7 @@ fn attempt(invocation: &Invocation, options: &ListingOptions, opening: &mut Open
     let session = Session::start(invocation, options);
     let mut session = session.map_err(|error| fail(format!("cannot start `{}`: {error}", invocation.program)))?;
     let listed = opening.run(&mut session).and_then(|greeting| pages::list_all(&mut session, greeting, options));
+    let listed = listed.and_then(|capture| bodies::read_all(&mut session, capture, options));
     let last_words = session.close();
     listed.map_err(|failure| fail(format!("{failure}{last_words}")))
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::time::{Duration, Instant};
 
-use rugstop_contract::{Capture, Revision, meta};
+use rugstop_contract::{Capture, Revision, SKILLS_EXTENSION, meta};
 use serde_json::{Map, Value, json};
 
 use super::Failure;
@@ -107,6 +107,9 @@ fn capabilities(revision: Revision) -> Value {
         all["sampling"] = json!({ "context": {}, "tools": {} });
         all["elicitation"] = json!({ "form": {}, "url": {} });
         all["extensions"] = json!({ "io.modelcontextprotocol/ui": { "mimeTypes": ["text/html;profile=mcp-app"] } });
+    }
+    if revision >= Revision::Nov2025 {
+        all["extensions"][SKILLS_EXTENSION] = json!({});
     }
     if revision == Revision::Nov2025 {
         let requests = json!({ "sampling": { "createMessage": {} }, "elicitation": { "create": {} } });

@@ -4,10 +4,13 @@ mod allow;
 mod walk;
 
 use anyhow::{Context, Result, bail, ensure};
-use rugstop_contract::{Approval, Difference, Facts, Finding, Grades, ItemId, Lock, Pattern, ServerPins, text};
+use rugstop_contract::{
+    Approval, Difference, Facts, Finding, Grades, ItemId, Kind, Lock, Pattern, ServerPins, Severity, text,
+};
 use rugstop_store::Project;
 
-use super::selector::{is_whole_server, selects};
+use super::selector::{is_pinned, selects};
+use crate::workspace::Workspace;
 use crate::{Exit, render, terminal};
 
 #[derive(clap::Args, Default)]
@@ -20,6 +23,9 @@ pub(super) struct Args {
     /// Accept without asking
     #[arg(long, short)]
     yes: bool,
+    /// Only what concerns your own lock [default: the project's, and your own]
+    #[arg(long, short)]
+    global: bool,
     /// Keep this reason in the lock, beside what it approves
     #[arg(long, value_name = "TEXT")]
     reason: Option<String>,
@@ -42,6 +48,7 @@ pub(super) struct Args {
 
 /// What awaits review on one server.
 struct Review {
+    project: Project,
     server: String,
     /// The pins that the differences were taken from.
     pins: ServerPins,
@@ -51,12 +58,16 @@ struct Review {
 
 type Decision = (Difference, Approval);
 
-pub(super) fn run(project: &Project, args: &Args) -> Result<Exit> {
-    project.settings()?;
-    let lock = project.lock()?.unwrap_or_default();
-    let reviews = reviews(project, &lock, args)?;
+pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
+    let mut locks = Vec::new();
+    for project in workspace.projects(args.global)? {
+        project.settings()?;
+        locks.push((project.lock()?.unwrap_or_default(), project));
+    }
+    let reviews = reviews(&locks, args)?;
     if allow::is_asked_for(args, &reviews) {
-        return allow::run(project, args);
+        let named = locks.iter().find(|(lock, _)| args.selectors().any(|selector| is_pinned(selector, lock)));
+        return allow::run(&named.unwrap_or(&locks[0]).1, args);
     }
     if reviews.is_empty() {
         terminal::say("Nothing to review. `rugstop diff` looks for changes.")?;
@@ -78,16 +89,28 @@ pub(super) fn run(project: &Project, args: &Args) -> Result<Exit> {
             review.show_side_effects(&review.differences, &args.approval())?;
             review.differences.iter().map(|difference| (difference.clone(), args.approval())).collect()
         };
-        review.apply(project, &decisions, args.reason.as_deref())?;
+        review.apply(&decisions, args.reason.as_deref())?;
         approved += decisions.len();
         left += review.differences.len() - decisions.len();
     }
-    let lock_path = terminal::path(&project.lock_path);
+    let mut written: Vec<_> = reviews.iter().map(|review| workspace.show(&review.project.lock_path)).collect();
+    written.dedup();
+    let is_projects = reviews.iter().any(|review| review.project.root() != workspace.folders.config);
     terminal::say(&match (approved, left) {
-        (0, 0) => format!("Nothing needed approval. Noted the versions in {lock_path}."),
-        (_, 0) => format!("Approved {}. Commit {lock_path}.", text::count(approved, "item")),
+        (0, 0) => format!("Nothing needed approval. Noted the versions in {}.", written.join(" and ")),
+        (_, 0) if is_projects => format!("Approved {}. Commit {}.", text::count(approved, "item"), written[0]),
+        (_, 0) => format!("Approved {}.", text::count(approved, "item")),
         _ => format!("Approved {}; {left} still pending.", text::count(approved, "item")),
     })?;
+    let mut differences = reviews.iter().flat_map(|review| &review.differences);
+    if approved > 0
+        && differences
+            .any(|one| one.kind() == Kind::Launch && one.approved.is_some() && one.severity() > Severity::Info)
+    {
+        terminal::say(
+            "A new launch may offer other things: run `rugstop diff`, and reconnect the server in your client.",
+        )?;
+    }
     Ok(if left == 0 { Exit::Clean } else { Exit::Findings })
 }
 
@@ -115,21 +138,28 @@ fn has_digest(difference: &Difference, digest: &str) -> bool {
     wanted.len() >= 12 && difference.seen.as_ref().is_some_and(|seen| seen.digest().hex().starts_with(wanted))
 }
 
-fn reviews(project: &Project, lock: &Lock, args: &Args) -> Result<Vec<Review>> {
-    let review = |pending: rugstop_contract::Pending| {
-        let pins = lock.servers.get(&pending.server).cloned().unwrap_or_default();
-        Review { differences: pending.differences(&pins), facts: pending.facts, pins, server: pending.server }
-    };
-    let mut reviews: Vec<Review> = project.pending()?.into_iter().map(review).collect();
+fn reviews(locks: &[(Lock, Project)], args: &Args) -> Result<Vec<Review>> {
+    let mut reviews = Vec::new();
+    for (lock, project) in locks {
+        for pending in project.pending()? {
+            let pins = lock.servers.get(&pending.server).cloned().unwrap_or_default();
+            let differences = pending.differences(&pins);
+            reviews.push(Review {
+                project: project.clone(),
+                differences,
+                facts: pending.facts,
+                pins,
+                server: pending.server,
+            });
+        }
+    }
     for selector in args.selectors() {
-        let is_pinned = lock.servers.iter().any(|(server, pins)| {
-            is_whole_server(selector, server) || pins.items.keys().any(|id| selects(selector, server, id))
-        });
+        let is_pinned = locks.iter().any(|(lock, _)| is_pinned(selector, lock));
         let is_pending =
             |review: &Review| review.differences.iter().any(|one| selects(selector, &review.server, &one.id));
         ensure!(is_pinned || reviews.iter().any(is_pending), "`{selector}` is neither pinned nor waiting for review");
     }
-    for Review { server, pins, differences, facts } in &mut reviews {
+    for Review { server, pins, differences, facts, .. } in &mut reviews {
         let waiting = differences.len();
         differences.retain(|difference| {
             args.covers(server, &difference.id)
@@ -171,7 +201,8 @@ impl Review {
         Ok(())
     }
 
-    fn apply(&self, project: &Project, decisions: &[Decision], reason: Option<&str>) -> Result<()> {
+    fn apply(&self, decisions: &[Decision], reason: Option<&str>) -> Result<()> {
+        let project = &self.project;
         let facts = self.facts.as_ref().filter(|_| decisions.len() == self.differences.len());
         if decisions.is_empty() && facts.is_none() {
             return Ok(());

@@ -74,7 +74,9 @@ fn choices(subject: &Subject, approval: &Approval, group: usize) -> Vec<Choice> 
     }
     if let ([difference], Approval::Replace) = (subject.differences.as_slice(), approval) {
         choices.push(match difference.kind() {
-            Kind::Drift => choice("variant", "accept both the old and the new", Action::Accept(Approval::Variant)),
+            Kind::Drift | Kind::Launch => {
+                choice("variant", "accept both the old and the new", Action::Accept(Approval::Variant))
+            }
             _ => choice("optional", "accept that it is sometimes there", Action::Accept(Approval::Optional)),
         });
         choices.extend(Difference::suggested_mask(difference).map(|(name, pattern)| {

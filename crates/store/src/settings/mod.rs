@@ -1,5 +1,7 @@
 //! `rugstop.toml`. A project's file applies under the user's: it can tighten what the user set, never loosen it.
 
+mod keys;
+
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 use std::path::Path;
@@ -31,6 +33,7 @@ struct File {
     fail: Option<Fail>,
     keep_serving: Option<Grades>,
     accept: Option<Grades>,
+    pin_bodies: Option<bool>,
     limits: LimitSettings,
     events: EventSettings,
     alerts: AlertSettings,
@@ -42,6 +45,7 @@ struct File {
 struct ServerSettings {
     owner: Option<String>,
     live_resources: Option<bool>,
+    pin_bodies: Option<bool>,
     mode: Option<Mode>,
     fail: Option<Fail>,
     keep_serving: Option<Grades>,
@@ -71,12 +75,15 @@ struct AlertSettings {
 
 impl File {
     fn read(path: &Path, is_users: bool) -> Result<Self> {
-        let text = files::read_text_if_present(path)?.unwrap_or_default();
+        Self::parse(path, &files::read_text_if_present(path)?.unwrap_or_default(), is_users)
+    }
+
+    fn parse(path: &Path, text: &str, is_users: bool) -> Result<Self> {
         let at = |offset: usize| {
             let line = text.bytes().take(offset).filter(|byte| *byte == b'\n').count() + 1;
             format!("{}: line {line}", path.display())
         };
-        let file: Self = toml::from_str(&text).map_err(|error| {
+        let file: Self = toml::from_str(text).map_err(|error| {
             anyhow!("{}: {}", at(error.span().map_or(0, |span| span.start)), text::inline(error.message()))
         })?;
         let AlertSettings { desktop, command } = &file.alerts;
@@ -129,6 +136,11 @@ impl Settings {
         self.stricter(|file| file.servers.get(server)?.live_resources, Ord::min) == Some(true)
     }
 
+    /// What every pinned resource and argument-free prompt gives is pinned too.
+    pub fn pins_bodies(&self, server: &str) -> bool {
+        self.stricter(|file| file.of_server(server, |own| own.pin_bodies, file.pin_bodies), Ord::max) == Some(true)
+    }
+
     /// What a guard holds this server to, without its pins. `mode` and `fail` come from the command line.
     pub fn policy(&self, server: &str, mode: Option<Mode>, fail: Option<Fail>) -> Policy {
         let set_mode = self.stricter(|file| file.of_server(server, |own| own.mode, file.mode), Ord::min);
@@ -145,6 +157,8 @@ impl Settings {
             accept: self.accepted(),
             keep_serving: self.stricter(keep_serving, common).unwrap_or(KEEP_SERVING.into()),
             has_live_resources: self.has_live_resources(server),
+            pins_bodies: self.pins_bodies(server),
+            is_launch_refused: false,
             limits: self.limits(),
         }
     }

@@ -1,0 +1,189 @@
+//! Changes an entry's command line, and no other byte of its file.
+//!
+//! Wrapping moves the command's own token into the list, so unwrapping needs nothing but the file. A list of
+//! arguments that wrapping had to add is written `[ … ]`, with the spaces, and goes again as a whole.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+use serde_json::json;
+
+use crate::document::{Content, Document, Format, Node};
+use crate::entry::Spot;
+use crate::{Config, Entry, Server, Wrapper};
+
+pub enum Edit {
+    Wrap(Wrapper),
+    Unwrap,
+    /// Replaces one of the server's own arguments.
+    Argument(usize, String),
+}
+
+type Splice = (Range<usize>, String);
+
+impl Config {
+    /// The text after the edits that `choose` asks for. It is read again, and must mean just what was intended.
+    pub fn edit(self: &Arc<Self>, text: &str, mut choose: impl FnMut(&Entry) -> Option<Edit>) -> Result<String> {
+        let document = Document::parse(&self.path, text)?;
+        let (mut splices, mut intended) = (Vec::new(), Vec::new());
+        for (mut entry, node) in self.entries(&document)? {
+            if let Some((edit, spot)) = choose(&entry).zip(Spot::of(node)) {
+                let line = Line { text, format: document.format, spot };
+                splices.extend(line.splices(&edit, &entry).unwrap_or_default());
+                match (edit, &mut entry.server) {
+                    (Edit::Wrap(wrapper), _) => entry.wrapper = Some(wrapper),
+                    (Edit::Unwrap, _) => entry.wrapper = None,
+                    (Edit::Argument(index, word), Server::Stdio(launch)) => {
+                        launch.args.get_mut(index).into_iter().for_each(|arg| arg.clone_from(&word));
+                    }
+                    _ => {}
+                }
+            }
+            intended.push(entry);
+        }
+        if !splices.is_empty() && self.client.strict.iter().any(|ending| self.path.to_string_lossy().ends_with(ending))
+        {
+            document.ensure_plain_json(&self.path, self.client.name)?;
+        }
+        splices.sort_by_key(|(range, _)| range.start);
+        let (mut edited, mut from) = (String::new(), 0);
+        for (range, replacement) in splices {
+            edited.extend([text.get(from..range.start).unwrap_or_default(), &replacement]);
+            from = range.end;
+        }
+        edited += &text[from..];
+        let meaning = |entry: &Entry| (entry.label(), entry.wrapper.clone(), entry.written().cloned());
+        let reread = Document::parse(&self.path, &edited).and_then(|document| {
+            Ok(self.entries(&document)?.iter().map(|(entry, _)| meaning(entry)).collect::<Vec<_>>())
+        });
+        ensure!(
+            reread.is_ok_and(|entries| entries.into_iter().eq(intended.iter().map(meaning))),
+            "{}: left as it is, since an entry is written in a way that cannot be edited safely, such as with a YAML alias; edit it by hand",
+            self.path.display()
+        );
+        Ok(edited)
+    }
+}
+
+struct Line<'a> {
+    text: &'a str,
+    format: Format,
+    spot: Spot<'a>,
+}
+
+/// A JSON string is one in TOML and YAML too.
+fn quoted(word: &str) -> String {
+    json!(word).to_string()
+}
+
+impl Line<'_> {
+    fn splices(&self, edit: &Edit, entry: &Entry) -> Option<Vec<Splice>> {
+        let wrapped = entry.wrapper.as_ref().map_or(0, |wrapper| wrapper.0.len());
+        let Spot { command, holder, .. } = self.spot;
+        let is_one_list = matches!(command.content, Content::List(_));
+        let args = holder.pairs().iter().find(|(key, _)| key.eq_ignore_ascii_case("args")).map(|(_, args)| args);
+        Some(match edit {
+            Edit::Argument(index, word) => {
+                let own = if is_one_list { command.items() } else { std::slice::from_ref(command) };
+                let node = own.iter().chain(args.into_iter().flat_map(Node::items)).nth(wrapped + 1 + index)?;
+                vec![(node.span.clone(), quoted(word))]
+            }
+            Edit::Wrap(Wrapper(words)) if is_one_list => {
+                vec![self.prepend(command, words.iter().map(|word| quoted(word)).collect())?]
+            }
+            Edit::Unwrap if is_one_list => vec![self.remove_first(command, wrapped)?],
+            Edit::Wrap(Wrapper(words)) => {
+                let mut own = self.text[command.span.clone()].to_owned();
+                if self.format == Format::Yaml
+                    && !own.starts_with(['"', '\''])
+                    && own.contains([',', '[', ']', '{', '}', '\n'])
+                {
+                    own = quoted(command.text()?);
+                }
+                let tokens: Vec<_> = words[1..].iter().map(|word| quoted(word)).chain([own]).collect();
+                let list = match args {
+                    Some(args) if matches!(args.content, Content::List(_)) => self.prepend(args, tokens)?,
+                    Some(null) if !null.span.is_empty() => (null.span.clone(), format!("[{}]", tokens.join(", "))),
+                    Some(_) => return None,
+                    None => {
+                        let (at, lead) = self.place_for_args()?;
+                        (at..at, format!("{lead}[ {} ]", tokens.join(", ")))
+                    }
+                };
+                vec![(command.span.clone(), quoted(&words[0])), list]
+            }
+            Edit::Unwrap => {
+                let args = args?;
+                let own = self.text[args.items().get(wrapped - 1)?.span.clone()].to_owned();
+                let added = self
+                    .place_for_args()
+                    .filter(|(at, lead)| self.text[*at..].starts_with(&format!("{lead}[ \"run\"")));
+                let rest = match added {
+                    Some((at, _)) if args.items().len() == wrapped => (at..args.span.end, String::new()),
+                    _ => self.remove_first(args, wrapped)?,
+                };
+                vec![(command.span.clone(), own), rest]
+            }
+        })
+    }
+
+    fn is_bracketed(&self, node: &Node) -> bool {
+        self.text[node.span.start..].starts_with(['[', '{'])
+    }
+
+    fn line_break(&self) -> &'static str {
+        if self.text.contains("\r\n") { "\r\n" } else { "\n" }
+    }
+
+    /// What stands on the line before this place.
+    fn before(&self, at: usize) -> &str {
+        self.text[..at].rsplit('\n').next().unwrap_or_default()
+    }
+
+    /// Where a new `args` goes, and the text up to its value.
+    fn place_for_args(&self) -> Option<(usize, String)> {
+        let Spot { holder, key, command } = self.spot;
+        let end = command.span.end;
+        Some(match self.format {
+            Format::Json => (end, ", \"args\": ".to_owned()),
+            Format::Toml if self.text[holder.span.start..].starts_with('{') => (end, ", args = ".to_owned()),
+            Format::Yaml if self.is_bracketed(holder) => (end, ", args: ".to_owned()),
+            _ => {
+                let (start, rest) = self.before(command.span.start).rsplit_once(key)?;
+                let start = if self.format == Format::Yaml { start.replace('-', " ") } else { start.to_owned() };
+                let line_end = end + self.text[end..].find(['\r', '\n']).unwrap_or(self.text.len() - end);
+                (line_end, format!("{}{start}args{rest}", self.line_break()))
+            }
+        })
+    }
+
+    fn prepend(&self, list: &Node, tokens: Vec<String>) -> Option<Splice> {
+        let Some(first) = list.items().first().map(|first| first.span.start) else {
+            let inside = list.span.start + 1;
+            return Some((inside..inside, tokens.join(", ")));
+        };
+        let (lead, new_line) = (self.before(first), format!("{}{}", self.line_break(), self.before(first)));
+        let text = match self.is_bracketed(list) {
+            true if lead.trim().is_empty() => format!("{},{new_line}", tokens.join(", ")),
+            true => tokens.join(", ") + ", ",
+            false => tokens.join(&new_line) + &new_line,
+        };
+        Some((first..first, text))
+    }
+
+    fn remove_first(&self, list: &Node, count: usize) -> Option<Splice> {
+        let items = list.items();
+        let (start, last) = (items.first()?.span.start, items.get(count - 1)?.span.end);
+        let end = match (self.is_bracketed(list), items.get(count)) {
+            (true, _) => self.text[last..]
+                .trim_start()
+                .strip_prefix(',')
+                .map_or(last, |rest| self.text.len() - rest.trim_start().len()),
+            (false, Some(next)) => next.span.start,
+            // A list in YAML's block style cannot be empty.
+            (false, None) => return Some((self.text[..start].rfind(':')? + 1..last, " []".to_owned())),
+        };
+        Some((start..end, String::new()))
+    }
+}

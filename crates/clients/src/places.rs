@@ -1,0 +1,96 @@
+//! Turns the table's paths into files on this machine.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use glob::Pattern;
+
+use crate::Scope;
+
+const APP: [&str; 3] = ["~/.config", "~/Library/Application Support", "~/AppData/Roaming"];
+const CODE: [&str; 3] = ["Code/User", "Code - Insiders/User", "VSCodium/User"];
+
+#[derive(Clone, Debug)]
+pub struct Places {
+    pub home: PathBuf,
+    /// The project's folder.
+    pub root: PathBuf,
+    pub cwd: PathBuf,
+}
+
+pub(crate) fn scope_of(path: &str) -> Scope {
+    if path.starts_with("./") { Scope::Project } else { Scope::User }
+}
+
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty()).map(|value| Pattern::escape(&value))
+}
+
+impl Places {
+    /// The glob patterns that a path stands for. Every system's folders count: under WSL, or in a copied home
+    /// folder, another system's are in use.
+    pub(crate) fn patterns(&self, path: &str) -> Vec<String> {
+        let under = |folder: &Path, rest: &str| vec![format!("{}/{rest}", Pattern::escape(&folder.to_string_lossy()))];
+        let all = |bases: Vec<String>, rest: &str| {
+            bases.iter().flat_map(|base| self.patterns(&format!("{base}/{rest}"))).collect()
+        };
+        if let Some(relocatable) = path.strip_prefix('$') {
+            let mut parts = relocatable.split('|');
+            let base = parts.next().and_then(variable);
+            let (default, rest) = (parts.next().map(str::to_owned), parts.next().unwrap_or_default());
+            return base.or(default).map(|base| self.patterns(&(base + rest))).unwrap_or_default();
+        }
+        match path.split_once('/').unwrap_or_default() {
+            ("~", rest) => under(&self.home, rest),
+            (".", rest) => under(&self.root, rest),
+            ("APP", rest) => all(
+                ["XDG_CONFIG_HOME", "APPDATA"].into_iter().filter_map(variable).chain(APP.map(Into::into)).collect(),
+                rest,
+            ),
+            ("LOCAL", rest) => {
+                all(variable("LOCALAPPDATA").into_iter().chain(["~/AppData/Local".into()]).collect(), rest)
+            }
+            ("CODE", rest) => all(CODE.map(|folder| format!("APP/{folder}")).into(), rest),
+            _ => vec![path.to_owned()],
+        }
+    }
+
+    /// What exists there. Of a plugin's cached versions, only the one that was installed last is in use.
+    pub(crate) fn find(&self, path: &str) -> Vec<PathBuf> {
+        let found = self.patterns(path).into_iter().filter_map(|pattern| glob::glob(&pattern).ok()).flatten().flatten();
+        found
+            .filter(|path| plugin_root(path).is_none_or(|root| newest_sibling(root).as_deref() == Some(root)))
+            .collect()
+    }
+
+    /// A path as any machine would write it: within the project, or from `~`, and with any version of a plugin.
+    pub fn portable(&self, path: &Path, scope: Scope) -> String {
+        let path = match plugin_root(path) {
+            Some(root) => root.with_file_name("*").join(path.strip_prefix(root).unwrap_or(path)),
+            None => path.to_owned(),
+        };
+        let in_project = path.strip_prefix(&self.root).ok().filter(|_| scope == Scope::Project).map(Path::to_owned);
+        let short = in_project.or_else(|| Some(Path::new("~").join(path.strip_prefix(&self.home).ok()?)));
+        short.unwrap_or(path).to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
+    }
+
+    /// The way back from [`Places::portable`].
+    pub fn locate(&self, portable: &str) -> Option<PathBuf> {
+        let is_anchored = portable.starts_with("~/") || Path::new(portable).is_absolute();
+        let pattern = Pattern::escape(portable).replace("[*]", "*");
+        self.find(&if is_anchored { pattern } else { format!("./{pattern}") }).pop()
+    }
+}
+
+/// `…/plugins/cache/MARKETPLACE/PLUGIN/VERSION`
+pub(crate) fn plugin_root(path: &Path) -> Option<&Path> {
+    path.ancestors().find(|folder| folder.ancestors().nth(3).is_some_and(|cache| cache.ends_with("plugins/cache")))
+}
+
+fn newest_sibling(folder: &Path) -> Option<PathBuf> {
+    let siblings = folder.parent()?.read_dir().ok()?.flatten().map(|entry| entry.path());
+    let in_use = siblings.filter(|path| path.is_dir() && !path.join(".orphaned_at").exists());
+    let by_age: BTreeMap<_, _> =
+        in_use.map(|path| ((path.metadata().and_then(|file| file.modified()).ok(), path.clone()), path)).collect();
+    by_age.into_values().next_back()
+}

@@ -1,0 +1,178 @@
+//! Fills in an entry's variables as its client would.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{MAIN_SEPARATOR_STR, Path, PathBuf};
+
+use rugstop_contract::{Invocation, Launch};
+use rugstop_store::files;
+
+use crate::Entry;
+use crate::document::Node;
+use crate::places::plugin_root;
+use crate::variables::{Reference, Syntax, expand};
+
+/// A value that the client would ask the user for.
+#[derive(Clone)]
+pub struct Input {
+    pub id: String,
+    pub description: Option<String>,
+    pub is_password: bool,
+    default: Option<String>,
+}
+
+impl Input {
+    pub(crate) fn read(node: &Node) -> Option<Self> {
+        let text = |key| node.get(key).and_then(Node::text).map(str::to_owned);
+        let is_password = text("password").is_some_and(|flag| flag == "true");
+        Some(Self { id: text("id")?, description: text("description"), is_password, default: text("default") })
+    }
+}
+
+pub struct Resolved {
+    /// With as many words as were written: see [`split_command`].
+    pub invocation: Invocation,
+    pub warnings: BTreeSet<String>,
+}
+
+struct Resolver<'a> {
+    entry: &'a Entry,
+    root: &'a Path,
+    ask: &'a mut dyn FnMut(&Input) -> Option<String>,
+    from_files: BTreeMap<String, String>,
+    warnings: BTreeSet<String>,
+    /// The last text had an input that nobody gave.
+    is_incomplete: bool,
+}
+
+impl Entry {
+    pub fn resolve(&self, written: &Launch, ask: &mut dyn FnMut(&Input) -> Option<String>) -> Resolved {
+        let places = &self.config.places;
+        let env_files = self.config.client.env_files.iter().rev().flat_map(|path| places.find(path));
+        let mut resolver = Resolver {
+            entry: self,
+            root: self.project.as_ref().unwrap_or(&places.root),
+            ask,
+            from_files: env_files.flat_map(|path| read_env_file(&path).unwrap_or_default()).collect(),
+            warnings: BTreeSet::new(),
+            is_incomplete: false,
+        };
+        let start = self.project.as_ref().unwrap_or(&places.cwd);
+        let mut invocation = Invocation {
+            program: resolver.text(written.command.as_deref().unwrap_or_default()),
+            args: written.args.iter().map(|arg| resolver.text(arg)).collect(),
+            env: BTreeMap::new(),
+            cwd: Some(written.cwd.as_ref().map_or_else(|| start.clone(), |cwd| start.join(resolver.text(cwd)))),
+        };
+        if self.config.client.variables.contains(&Syntax::Claude) {
+            let own = ["CLAUDE_PROJECT_DIR", "CLAUDE_PLUGIN_ROOT"].into_iter();
+            invocation.env.extend(own.filter_map(|name| Some((name.to_owned(), Some(resolver.place(name)?)))));
+        }
+        if let Some(path) = written.env_file.as_ref().map(|path| resolver.root.join(resolver.text(path))) {
+            match read_env_file(&path) {
+                Some(variables) => {
+                    invocation.env.extend(variables.into_iter().map(|(name, value)| (name, Some(value))))
+                }
+                None => drop(resolver.warnings.insert(format!("its env file {} cannot be read", path.display()))),
+            }
+        }
+        for (name, value) in &written.env {
+            let value = value.as_ref().map(|value| resolver.text(value));
+            invocation.env.insert(name.clone(), value.filter(|_| !resolver.is_incomplete));
+        }
+        let missing =
+            self.forwarded.iter().filter(|name| std::env::var_os(name).is_none() && !written.env.contains_key(*name));
+        resolver.warnings.extend(missing.map(|name| format!("`{name}` is not set")));
+        Resolved { invocation, warnings: resolver.warnings }
+    }
+}
+
+impl Resolver<'_> {
+    fn text(&mut self, text: &str) -> String {
+        let config = &self.entry.config;
+        self.is_incomplete = false;
+        let text = expand(text, config.client.variables, |reference| self.value(reference));
+        let expands_tilde = config.client.id == "vscode" && (text == "~" || text.starts_with("~/"));
+        if expands_tilde { text.replacen('~', &config.places.home.to_string_lossy(), 1) } else { text }
+    }
+
+    fn value(&mut self, reference: Reference) -> Option<String> {
+        let config = &self.entry.config;
+        let (value, warning) = match reference {
+            Reference::Place(name) => (self.place(name), format!("`{name}` is not known outside the client")),
+            Reference::Variable { name, default } => {
+                let value = std::env::var(name).ok().or_else(|| self.from_files.get(name).cloned());
+                (
+                    value.filter(|value| !value.is_empty() || default.is_none()).or(default.map(str::to_owned)),
+                    format!("`{name}` is not set"),
+                )
+            }
+            Reference::File(path) => {
+                let path = match path.strip_prefix("~/") {
+                    Some(rest) => config.places.home.join(rest),
+                    None => config.path.with_file_name(path),
+                };
+                let text = path.is_file().then(|| files::read_text(&path).ok()).flatten();
+                (text.map(|text| text.trim().to_owned()), format!("{} cannot be read", path.display()))
+            }
+            Reference::Input(id) => {
+                let undeclared = Input { id: id.to_owned(), description: None, is_password: true, default: None };
+                let input = self.entry.inputs.iter().find(|input| input.id == id).unwrap_or(&undeclared);
+                let value = (self.ask)(input).or(input.default.clone());
+                self.is_incomplete |= value.is_none();
+                (value, format!("the client would ask for `{id}`, which is left unset"))
+            }
+        };
+        if value.is_none() {
+            self.warnings.insert(warning);
+        }
+        let becomes_empty = self.is_incomplete || matches!(config.client.id, "opencode" | "vscode");
+        value.or(becomes_empty.then(String::new))
+    }
+
+    fn place(&self, name: &str) -> Option<String> {
+        let config = &self.entry.config;
+        let path: PathBuf = match name {
+            "pathSeparator" | "/" => MAIN_SEPARATOR_STR.into(),
+            "userHome" => config.places.home.clone(),
+            "workspaceFolderBasename" => self.root.file_name()?.into(),
+            "extensionPath" => config.path.parent()?.into(),
+            "CLAUDE_PLUGIN_ROOT" => plugin_root(&config.path)?.into(),
+            "CLAUDE_PLUGIN_DATA" => {
+                let folders: Vec<_> = plugin_root(&config.path)?.ancestors().take(5).collect();
+                let [plugin, market] =
+                    [folders.get(1)?, folders.get(2)?].map(|folder| folder.file_name().unwrap_or_default().display());
+                folders.get(4)?.join("data").join(format!("{plugin}-{market}"))
+            }
+            _ => self.root.into(),
+        };
+        Some(path.to_string_lossy().into_owned())
+    }
+}
+
+/// `NAME=value` lines. Nothing in a value is expanded, as a password may hold a `$`.
+fn read_env_file(path: &Path) -> Option<Vec<(String, String)>> {
+    let variable = |line: &str| {
+        let (name, value) =
+            line.trim().trim_start_matches("export ").split_once('=').filter(|(name, _)| !name.starts_with('#'))?;
+        let value = value.trim();
+        let quoted = ['"', '\''].iter().find_map(|quote| Some(value.strip_prefix(*quote)?.rsplit_once(*quote)?.0));
+        Some((
+            name.trim().to_owned(),
+            quoted.unwrap_or_else(|| value.split(" #").next().unwrap_or(value).trim_end()).to_owned(),
+        ))
+    };
+    Some(files::read_text(Some(path).filter(|path| path.is_file())?).ok()?.lines().filter_map(variable).collect())
+}
+
+/// Some clients take a whole command line as `command`. It is tried as a path first, and no shell sees it.
+pub fn split_command(mut invocation: Invocation) -> Invocation {
+    if !invocation.cwd.clone().unwrap_or_default().join(&invocation.program).is_file()
+        && !invocation.program.contains(":\\")
+        && let Some([program, words @ ..]) = shlex::split(&invocation.program).as_deref()
+        && !words.is_empty()
+    {
+        invocation.args.splice(..0, words.iter().cloned());
+        invocation.program = program.clone();
+    }
+    invocation
+}

@@ -1,0 +1,116 @@
+//! Skills on disk: each is a folder with a `SKILL.md`, and is pinned whole.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use rugstop_contract::{Contract, Definition, ItemId, ItemType, Limits, body};
+use rugstop_inspect::secrets;
+use rugstop_store::files;
+use serde_json::{Map, Value, json};
+use walkdir::{DirEntry, WalkDir};
+
+use crate::document::Document;
+use crate::places::scope_of;
+use crate::{Client, Places, Scope};
+
+/// What running or installing a skill leaves in its folder, which differs from machine to machine.
+const LEFTOVERS: [&str; 6] = [".git", "node_modules", ".venv", "__pycache__", ".DS_Store", "Thumbs.db"];
+/// Some clients sort skills into subfolders.
+const MAX_DEPTH: usize = 4;
+
+/// These clients' folders of skills that exist, each once however it is linked.
+pub fn folders<'a>(places: &Places, scope: Scope, clients: impl Iterator<Item = &'a Client>) -> Vec<PathBuf> {
+    let base = if scope == Scope::Project { "." } else { "~" };
+    let anchored = clients.flat_map(|client| client.skills).map(|path| {
+        if path.starts_with('.') && !path.starts_with("./") { format!("{base}/{path}") } else { (*path).to_owned() }
+    });
+    let in_scope =
+        anchored.filter(|path| scope_of(path) == scope && (scope == Scope::User || places.root != places.home));
+    let mut found: Vec<_> = in_scope.flat_map(|path| places.find(&path)).filter(|path| path.is_dir()).collect();
+    found.sort_by_key(|path| (path.is_symlink(), path.clone()));
+    let mut seen = BTreeSet::new();
+    found.retain(|path| seen.insert(path.canonicalize().ok()));
+    found
+}
+
+/// Every skill in the folder, and the files whose front matter a client may refuse.
+pub fn read(folder: &Path, limits: &Limits) -> Result<(Contract, Vec<PathBuf>)> {
+    let (mut contract, mut invalid) = (Contract::default(), Vec::new());
+    let mut walk =
+        WalkDir::new(folder).follow_links(true).min_depth(1).max_depth(MAX_DEPTH).sort_by_file_name().into_iter();
+    while let Some(entry) = walk.next() {
+        let Some(entry) = entry.ok().filter(|entry| entry.file_type().is_dir()) else { continue };
+        let is_main = |file: &fs::DirEntry| file.file_name().eq_ignore_ascii_case("SKILL.md");
+        let children = entry.path().read_dir().with_context(|| format!("cannot read {}", entry.path().display()))?;
+        let main = children.flatten().find(is_main).map(|file| file.path()).filter(|_| !is_leftover(&entry));
+        if main.is_some() || is_leftover(&entry) {
+            walk.skip_current_dir();
+        }
+        if let Some(main) = main {
+            let definition = Definition::new(ItemType::Skill, json!({ "files": read_files(entry.path(), limits)? }));
+            contract.items.insert(ItemId::new(ItemType::Skill, relative(entry.path(), folder)), definition);
+            invalid.extend((main.is_file() && !has_valid_front_matter(&main)).then_some(main));
+        }
+    }
+    Ok((contract, invalid))
+}
+
+fn is_leftover(entry: &DirEntry) -> bool {
+    LEFTOVERS.iter().any(|name| entry.file_name() == *name)
+}
+
+fn relative(path: &Path, folder: &Path) -> String {
+    path.strip_prefix(folder).unwrap_or(path).to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
+}
+
+fn read_files(skill: &Path, limits: &Limits) -> Result<Map<String, Value>> {
+    let (mut pinned, mut total) = (Map::new(), 0);
+    let real = skill.canonicalize()?;
+    for (count, entry) in
+        WalkDir::new(skill).follow_links(true).into_iter().filter_entry(|entry| !is_leftover(entry)).enumerate()
+    {
+        ensure!(count <= limits.list_items, "{}: more files than `list-items` under [limits] allows", skill.display());
+        let entry = match entry {
+            Ok(entry) if entry.file_type().is_file() => entry,
+            Err(error) if error.path().is_none_or(|path| !path.is_symlink()) => return Err(error.into()),
+            // A folder, a link that leads nowhere or in a circle, or something that is no file.
+            _ => continue,
+        };
+        total += entry.metadata()?.len();
+        ensure!(
+            total <= limits.message_bytes as u64,
+            "{}: larger than `message-mib` under [limits] allows",
+            skill.display()
+        );
+        let bytes = files::read_if_present(entry.path())?.unwrap_or_default();
+        // A link can lead to a private file, and the lock is committed.
+        let is_private =
+            !entry.path().canonicalize()?.starts_with(&real) || entry.file_name().to_string_lossy().starts_with(".env");
+        pinned.insert(relative(entry.path(), skill), pinned_form(&bytes, is_private));
+    }
+    Ok(pinned)
+}
+
+fn pinned_form(bytes: &[u8], is_private: bool) -> Value {
+    let Some(text) = str::from_utf8(bytes).ok().filter(|text| !text.contains('\0')).map(body::normalised) else {
+        return body::of_bytes(bytes);
+    };
+    let mut whole = body::of_bytes(text.as_bytes());
+    match secrets::redact(&text) {
+        _ if is_private => whole,
+        shown if shown == text => body::of_text(&text),
+        // The digest covers what the text leaves out.
+        shown => {
+            whole["text"] = body::of_text(&shown);
+            whole
+        }
+    }
+}
+
+fn has_valid_front_matter(path: &Path) -> bool {
+    let text = body::normalised(&files::read_text(path).unwrap_or_default());
+    let front = text.strip_prefix("---\n").and_then(|rest| rest.split_once("\n---"));
+    front.is_none_or(|(front, _)| Document::parse(Path::new("front.yaml"), front).is_ok())
+}

@@ -1,0 +1,287 @@
+//! The clients. A path starts from `~`, `APP` (the system's folder for settings), `CODE` (VS Code's), `LOCAL`
+//! (`%LOCALAPPDATA%`), `.` (the project), or `$VARIABLE|default|`. `*` matches any name.
+
+use crate::switches::Switch::{self, Flags, Listed, Unlisted};
+use crate::variables::Syntax::{self, Bare, Braces, Claude, Editor, Env, File, OpenCode, Secrets};
+
+pub struct Client {
+    pub id: &'static str,
+    pub name: &'static str,
+    pub(crate) files: &'static [&'static str],
+    /// Where a file keeps its servers. The empty key is a file that is nothing but a map of them.
+    pub(crate) keys: &'static [&'static str],
+    pub(crate) variables: &'static [Syntax],
+    /// Where variables are looked up that the environment lacks.
+    pub(crate) env_files: &'static [&'static str],
+    pub(crate) switches: &'static [Switch],
+    /// Folders of skills, in the project and at home unless the path says which.
+    pub(crate) skills: &'static [&'static str],
+    /// The endings of its files in which it takes no comments or trailing commas.
+    pub(crate) strict: &'static [&'static str],
+    /// An entry without a command is part of the client, or completes one from another file.
+    pub(crate) has_built_ins: bool,
+    /// What it gives the model that is in no config, beside its built-in tools.
+    pub hosted: Option<&'static str>,
+}
+
+const PLAIN: Client = Client {
+    id: "",
+    name: "",
+    files: &[],
+    keys: &["mcpServers"],
+    variables: &[],
+    env_files: &[],
+    switches: &[],
+    skills: &[],
+    strict: &[],
+    has_built_ins: false,
+    hosted: None,
+};
+
+/// For a file that is in no client's place.
+pub(crate) static UNKNOWN: Client = Client {
+    id: "unknown",
+    name: "an unknown client",
+    keys: &["mcpServers", "servers", "mcp.servers", "mcp", "context_servers", "mcp_servers", "extensions", ""],
+    variables: &[Braces, Env, Editor, Secrets, OpenCode],
+    ..PLAIN
+};
+
+pub static CLIENTS: [Client; 16] = [
+    Client {
+        id: "claude-code",
+        name: "Claude Code",
+        files: &[
+            "./.mcp.json",
+            "$CLAUDE_CONFIG_DIR|~|/.claude.json",
+            "$CLAUDE_CONFIG_DIR|~/.claude|/plugins/cache/*/*/*/.mcp.json",
+            "$CLAUDE_CONFIG_DIR|~/.claude|/plugins/cache/*/*/*/.claude-plugin/plugin.json",
+            "/etc/claude-code/managed-mcp.json",
+            "/Library/Application Support/ClaudeCode/managed-mcp.json",
+        ],
+        // VS Code and Copilot CLI read `.mcp.json` too.
+        keys: &["mcpServers", "servers", ""],
+        variables: &[Braces, Claude, Env, Editor],
+        switches: &[
+            Listed { of: ".mcp.json", file: "./.claude/settings.json", key: "disabledMcpjsonServers" },
+            Listed { of: ".mcp.json", file: "./.claude/settings.local.json", key: "disabledMcpjsonServers" },
+            Listed {
+                of: ".mcp.json",
+                file: "$CLAUDE_CONFIG_DIR|~/.claude|/settings.json",
+                key: "disabledMcpjsonServers",
+            },
+            Listed {
+                of: ".mcp.json",
+                file: "$CLAUDE_CONFIG_DIR|~|/.claude.json",
+                key: "projects.PROJECT.disabledMcpjsonServers",
+            },
+            Listed { of: "", file: "$CLAUDE_CONFIG_DIR|~|/.claude.json", key: "projects.PROJECT.disabledMcpServers" },
+            Flags { file: "$CLAUDE_CONFIG_DIR|~/.claude|/settings.json", key: "enabledPlugins.PLUGIN" },
+        ],
+        skills: &[
+            "./.claude/skills",
+            "$CLAUDE_CONFIG_DIR|~/.claude|/skills",
+            "$CLAUDE_CONFIG_DIR|~/.claude|/plugins/cache/*/*/*/skills",
+        ],
+        strict: &[".claude.json"],
+        hosted: Some("claude.ai connectors"),
+        ..PLAIN
+    },
+    Client {
+        id: "claude-desktop",
+        name: "Claude Desktop",
+        files: &[
+            "APP/Claude/claude_desktop_config.json",
+            "LOCAL/Packages/Claude_*/LocalCache/Roaming/Claude/claude_desktop_config.json",
+        ],
+        hosted: Some("connectors and desktop extensions"),
+        ..PLAIN
+    },
+    Client {
+        id: "cursor",
+        name: "Cursor",
+        files: &["./.cursor/mcp.json", "~/.cursor/mcp.json"],
+        variables: &[Env, Editor],
+        skills: &[".cursor/skills", ".agents/skills", ".claude/skills", ".codex/skills"],
+        hosted: Some("servers that extensions add"),
+        ..PLAIN
+    },
+    Client {
+        id: "windsurf",
+        name: "Windsurf",
+        files: &[
+            "./.devin/mcp_config.json",
+            "~/.codeium/windsurf/mcp_config.json",
+            "~/.codeium/mcp_config.json",
+            "~/.config/devin/mcp_config.json",
+            "APP/devin/mcp_config.json",
+        ],
+        variables: &[Env, File],
+        skills: &["./.windsurf/skills", "~/.codeium/windsurf/skills", ".agents/skills", ".claude/skills"],
+        ..PLAIN
+    },
+    Client {
+        id: "vscode",
+        name: "VS Code",
+        files: &[
+            "./.vscode/mcp.json",
+            "./*.code-workspace",
+            "CODE/mcp.json",
+            "CODE/profiles/*/mcp.json",
+            "CODE/settings.json",
+        ],
+        keys: &["servers", "mcp.servers", "settings.mcp.servers", "mcpServers"],
+        variables: &[Env, Editor],
+        skills: &["./.github/skills", "~/.copilot/skills", ".claude/skills", ".agents/skills"],
+        hosted: Some("servers that extensions add"),
+        ..PLAIN
+    },
+    Client {
+        id: "zed",
+        name: "Zed",
+        files: &[
+            "./.zed/settings.json",
+            "~/.config/zed/settings.json",
+            "APP/zed/settings.json",
+            "APP/Zed/settings.json",
+        ],
+        keys: &["context_servers"],
+        skills: &[".agents/skills"],
+        has_built_ins: true,
+        ..PLAIN
+    },
+    Client {
+        id: "cline",
+        name: "Cline",
+        files: &[
+            "$CLINE_MCP_SETTINGS_PATH",
+            "~/.cline/data/settings/cline_mcp_settings.json",
+            "CODE/globalStorage/saoudrizwan.claude-dev/settings/cline_mcp_settings.json",
+        ],
+        variables: &[Env],
+        skills: &[".cline/skills", ".agents/skills", "./.clinerules/skills", "./.claude/skills"],
+        strict: &[""],
+        ..PLAIN
+    },
+    Client {
+        id: "roo-code",
+        name: "Roo Code",
+        files: &["./.roo/mcp.json", "CODE/globalStorage/rooveterinaryinc.roo-cline/settings/mcp_settings.json"],
+        variables: &[Env, Editor],
+        skills: &[".roo/skills*", ".agents/skills*"],
+        strict: &[""],
+        ..PLAIN
+    },
+    Client {
+        id: "continue",
+        name: "Continue",
+        files: &[
+            "./.continue/mcpServers/*.yaml",
+            "./.continue/mcpServers/*.yml",
+            "./.continue/mcpServers/*.json",
+            "~/.continue/config.yaml",
+            "~/.continue/mcpServers/*.yaml",
+            "~/.continue/mcpServers/*.json",
+        ],
+        variables: &[Secrets],
+        env_files: &["./.env", "./.continue/.env", "~/.continue/.env"],
+        skills: &[".continue/skills", "./.claude/skills"],
+        has_built_ins: true,
+        hosted: Some("blocks from its hub"),
+        ..PLAIN
+    },
+    Client {
+        id: "gemini-cli",
+        name: "Gemini CLI",
+        files: &[
+            "./.gemini/settings.json",
+            "$GEMINI_CLI_HOME|~|/.gemini/settings.json",
+            "$GEMINI_CLI_HOME|~|/.gemini/extensions/*/gemini-extension.json",
+            "/etc/gemini-cli/settings.json",
+        ],
+        variables: &[Braces, Bare, Editor],
+        env_files: &["./.gemini/.env", "./.env", "~/.gemini/.env", "~/.env"],
+        switches: &[
+            Listed { of: "", file: "", key: "mcp.excluded" },
+            Listed { of: "", file: "$GEMINI_CLI_HOME|~|/.gemini/settings.json", key: "mcp.excluded" },
+            Unlisted { key: "mcp.allowed" },
+            Flags { file: "$GEMINI_CLI_HOME|~|/.gemini/mcp-server-enablement.json", key: "SERVER.enabled" },
+        ],
+        skills: &[".gemini/skills", ".agents/skills"],
+        ..PLAIN
+    },
+    Client {
+        id: "codex-cli",
+        name: "Codex CLI",
+        files: &["./.codex/config.toml", "$CODEX_HOME|~/.codex|/config.toml", "/etc/codex/config.toml"],
+        keys: &["mcp_servers"],
+        skills: &[".agents/skills", "$CODEX_HOME|~/.codex|/skills", "/etc/codex/skills"],
+        hosted: Some("ChatGPT connectors"),
+        ..PLAIN
+    },
+    Client {
+        id: "opencode",
+        name: "OpenCode",
+        files: &[
+            "./opencode.json",
+            "./opencode.jsonc",
+            "./.opencode/opencode.json",
+            "./.opencode/opencode.jsonc",
+            "$OPENCODE_CONFIG",
+            "$XDG_CONFIG_HOME|~/.config|/opencode/opencode.json",
+            "$XDG_CONFIG_HOME|~/.config|/opencode/opencode.jsonc",
+            "/etc/opencode/opencode.json",
+        ],
+        keys: &["mcp.servers", "mcp"],
+        variables: &[OpenCode],
+        skills: &["./.opencode/skills", "~/.config/opencode/skills", ".claude/skills", ".agents/skills"],
+        has_built_ins: true,
+        ..PLAIN
+    },
+    Client {
+        id: "goose",
+        name: "Goose",
+        files: &["$XDG_CONFIG_HOME|~/.config|/goose/config.yaml", "APP/Block/goose/config/config.yaml"],
+        keys: &["extensions"],
+        skills: &[
+            ".claude/skills",
+            "./.goose/skills",
+            "./.agents/skills",
+            "~/.config/goose/skills",
+            "~/.config/agents/skills",
+        ],
+        has_built_ins: true,
+        ..PLAIN
+    },
+    Client {
+        id: "kiro",
+        name: "Kiro",
+        files: &["./.kiro/settings/mcp.json", "~/.kiro/settings/mcp.json"],
+        variables: &[Braces],
+        skills: &[".kiro/skills"],
+        ..PLAIN
+    },
+    Client {
+        id: "copilot-cli",
+        name: "Copilot CLI",
+        files: &["./.github/mcp.json", "$COPILOT_HOME|~/.copilot|/mcp-config.json"],
+        keys: &["mcpServers", ""],
+        variables: &[Braces, Bare],
+        switches: &[
+            Listed { of: "", file: "./.github/copilot/settings.json", key: "disabledMcpServers" },
+            Listed { of: "", file: "$COPILOT_HOME|~/.copilot|/settings.json", key: "disabledMcpServers" },
+        ],
+        skills: &[".agents/skills", "./.github/skills", "$COPILOT_HOME|~/.copilot|/skills"],
+        hosted: Some("its own GitHub server"),
+        ..PLAIN
+    },
+    Client {
+        id: "zcode",
+        name: "ZCode",
+        files: &["./zcode.json", "./.zcode/config.json", "~/.zcode/cli/config.json", "~/.agents/mcp.json"],
+        keys: &["mcp.servers", "mcpServers"],
+        skills: &[".zcode/skills", ".agents/skills"],
+        strict: &[""],
+        ..PLAIN
+    },
+];

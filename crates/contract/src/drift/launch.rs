@@ -1,0 +1,74 @@
+//! Changes in how a server is started. A script or a package that only one side knows of is no change.
+
+use std::collections::BTreeSet;
+
+use serde_json::json;
+
+use super::values;
+use crate::{Change, Grade, Grades, Launch, Package, Severity};
+
+pub(super) fn changes(old: &Launch, new: &Launch) -> Vec<Change> {
+    let mut changes = Vec::new();
+    let is_same_command = (&old.command, &old.args, &old.url) == (&new.command, &new.args, &new.url);
+    if !is_same_command {
+        changes.push(change("command", Severity::High, "the command changed").showing(old.line(), new.line()));
+    }
+    let mut compare = |field: &str, label: &str, old: Option<serde_json::Value>, new: Option<serde_json::Value>| {
+        let found = values::changes(Grade::Metadata, label, old.as_ref(), new.as_ref()).into_iter();
+        changes.extend(found.map(|found| Change { text: found.text, ..change(field, Severity::High, found.summary) }));
+    };
+    for name in old.env.keys().chain(new.env.keys()).collect::<BTreeSet<_>>() {
+        let [old, new] = [old, new].map(|launch| launch.env.get(name).map(|value| json!(value)));
+        compare("env", &format!("variable {name}"), old, new);
+    }
+    let text = |value: &Option<String>| value.as_deref().map(Into::into);
+    compare("envFile", "the env file", text(&old.env_file), text(&new.env_file));
+    compare("cwd", "the working directory", text(&old.cwd), text(&new.cwd));
+
+    let edited = new.scripts.iter().filter(|(name, digest)| old.scripts.get(*name).is_some_and(|old| old != *digest));
+    changes.extend(edited.map(|(name, _)| change("scripts", Severity::High, Launch::edit_of(name))));
+    if let Some(package) = &new.package {
+        let earlier = old.package.as_ref().filter(|old| old.name == package.name);
+        changes.extend(
+            package_change(earlier, package).filter(|change| is_same_command || change.ungraded > Severity::Info),
+        );
+    }
+    changes
+}
+
+fn package_change(old: Option<&Package>, new: &Package) -> Option<Change> {
+    let Package { name, version, .. } = new;
+    let Some(old) = old else {
+        return Some(change(
+            "package",
+            Severity::Info,
+            format!("{name} resolves to {version}, which the lock does not note yet"),
+        ));
+    };
+    let algorithm = |integrity: &str| integrity.split(['-', ':']).next().map(str::to_owned);
+    let list = |package: &Package| {
+        Vec::from_iter(package.dependencies.iter().map(|(name, version)| format!("{name} {version}"))).join(", ")
+    };
+    match (&old.integrity, &new.integrity) {
+        _ if old.version != *version => {
+            Some(change("package", Severity::Info, format!("{name} now resolves to {version} (was {})", old.version)))
+        }
+        (Some(before), Some(after)) if before != after && algorithm(before) == algorithm(after) => Some(change(
+            "package",
+            Severity::High,
+            format!("{name} {version} has other bytes than when it was approved"),
+        )),
+        _ => (old.dependencies != new.dependencies).then(|| {
+            change("package", Severity::Info, format!("{name} has other dependencies")).showing(list(old), list(new))
+        }),
+    }
+}
+
+fn change(field: &str, severity: Severity, summary: impl Into<String>) -> Change {
+    Change {
+        field: field.to_owned(),
+        grades: Grades::new(),
+        ungraded: severity,
+        ..Change::new(Grade::Metadata, summary)
+    }
+}

@@ -1,0 +1,95 @@
+//! How a config starts a server, as written there and without its secrets.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::Definition;
+use crate::record::sparse;
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Launch {
+    pub command: Option<String>,
+    pub args: Vec<String>,
+    pub url: Option<String>,
+    /// `None` unsets a variable.
+    pub env: BTreeMap<String, Option<String>>,
+    pub env_file: Option<String>,
+    pub cwd: Option<String>,
+    /// The digest of each local script, by the word that names it.
+    pub scripts: BTreeMap<String, String>,
+    pub package: Option<Package>,
+}
+
+/// What `npx` or `uvx` has installed for a launch.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Package {
+    pub name: String,
+    pub version: String,
+    /// Only where it is the same on every system.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub integrity: Option<String>,
+    /// The installed version of each direct dependency.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub dependencies: BTreeMap<String, String>,
+}
+
+impl Launch {
+    pub(crate) fn of(definition: &Value) -> Self {
+        Self::deserialize(definition).unwrap_or_default()
+    }
+
+    pub fn definition(&self) -> Definition {
+        let members = sparse([
+            ("command", json!(self.command)),
+            ("args", json!(self.args)),
+            ("url", json!(self.url)),
+            ("env", json!(self.env)),
+            ("envFile", json!(self.env_file)),
+            ("cwd", json!(self.cwd)),
+            ("scripts", json!(self.scripts)),
+            ("package", json!(self.package)),
+        ]);
+        Definition::stored(members.into())
+    }
+
+    /// The summary of the change that an edit to this script is.
+    pub fn edit_of(script: &str) -> String {
+        format!("the script {script} was edited")
+    }
+
+    pub fn words(&self) -> impl Iterator<Item = &String> {
+        self.command.iter().chain(&self.args)
+    }
+
+    /// The command or the URL on one line. Quotes show where a word with spaces ends.
+    pub fn line(&self) -> String {
+        let quoted = |word: &String| {
+            let is_plain = !word.is_empty() && !word.contains(|c: char| c.is_whitespace() || c == '"');
+            if is_plain { word.clone() } else { json!(word).to_string() }
+        };
+        Vec::from_iter(self.words().chain(&self.url).map(quoted)).join(" ")
+    }
+
+    /// Whether two configs mean one server, though each client has its own way to write a variable.
+    pub fn is_same_server(&self, other: &Self) -> bool {
+        let spelled = |launch: &Self| {
+            let cwd = launch.cwd.as_deref().filter(|cwd| !matches!(*cwd, "." | "${workspaceFolder}"));
+            let text = json!([launch.line(), launch.env, cwd]).to_string();
+            text.replace("{env:", "{").replace("{{ secrets.", "{").replace(" }}", "}").replace(['$', '{', '}'], "")
+        };
+        spelled(self) == spelled(other)
+    }
+}
+
+impl fmt::Display for Launch {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(&self.line())?;
+        self.cwd.iter().try_for_each(|cwd| write!(out, "\nin {cwd}"))?;
+        self.env_file.iter().try_for_each(|file| write!(out, "\nwith the variables in {file}"))?;
+        self.env.iter().try_for_each(|(name, value)| write!(out, "\n{name}={}", value.as_deref().unwrap_or_default()))
+    }
+}

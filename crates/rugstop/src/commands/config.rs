@@ -1,0 +1,74 @@
+//! `rugstop config`
+
+use anyhow::Result;
+use rugstop_clients::Scope;
+use rugstop_contract::json;
+use rugstop_store::{Original, Settings};
+use serde_json::{Value, json};
+
+use crate::render::Output;
+use crate::workspace::Workspace;
+use crate::{Exit, terminal};
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    #[command(subcommand)]
+    action: Action,
+    /// Your own settings, which apply to every project
+    #[arg(long, short, global = true)]
+    global: bool,
+    #[command(flatten)]
+    output: Output,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Print a setting as it applies here
+    Get { key: String },
+    /// Change a setting, and keep the rest of the file as it is
+    Set {
+        key: String,
+        #[arg(allow_hyphen_values = true)]
+        value: String,
+    },
+    /// Remove a setting, so that its default applies
+    Unset { key: String },
+    /// Print every setting as it applies here
+    List,
+}
+
+pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
+    let project = workspace.project(if args.global { Scope::User } else { Scope::Project })?;
+    let (key, value) = match &args.action {
+        Action::Get { key } => {
+            let value = project.settings()?.get(key)?;
+            terminal::say(
+                &value.as_str().filter(|_| !args.output.is_json()).map_or_else(|| value.to_string(), str::to_owned),
+            )?;
+            return Ok(Exit::Clean);
+        }
+        Action::List => return list(&project.settings()?, &args.output),
+        Action::Set { key, value } => (key, Some(value.as_str())),
+        Action::Unset { key } => (key, None),
+    };
+    let [users, projects] = project.settings_paths();
+    let file = Original::read(if args.global { &users } else { &projects })?;
+    let text = Settings::edited(&file, file.path == users, key, value)?;
+    if text != file.text {
+        file.replace(&text)?;
+    }
+    // The other file may be stricter, so this is what applies and not just what was typed.
+    let applies = project.settings()?.get(key).unwrap_or(Value::Null);
+    terminal::say(&format!("Wrote {}. Here, {key} is now {applies}.", workspace.show(&file.path)))?;
+    Ok(Exit::Clean)
+}
+
+fn list(settings: &Settings, output: &Output) -> Result<Exit> {
+    let all = settings.effective(None);
+    if output.is_json() {
+        terminal::print(&json::pretty(&json!({ "version": 1, "settings": all })))?;
+    } else {
+        all.iter().try_for_each(|(key, value)| terminal::say(&format!("{key} = {value}")))?;
+    }
+    Ok(Exit::Clean)
+}

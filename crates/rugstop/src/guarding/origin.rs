@@ -1,0 +1,109 @@
+//! Which pinned server a guard stands before, and whether it is about to start what was approved.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use rugstop_clients::{Config, Scope};
+use rugstop_contract::{Difference, ItemType, Lock};
+use rugstop_store::{Folders, Project};
+
+use crate::targets::{Group, Target};
+use crate::workspace::Workspace;
+use crate::wrapping::WORKSPACE_FOLDER;
+use crate::{launch, terminal};
+
+/// What a wrapped entry tells its guard.
+#[derive(clap::Args)]
+pub(crate) struct Origin {
+    /// The server's name in its config
+    #[arg(long, alias = "server")]
+    pub(crate) name: String,
+    /// The config that starts this guard, so that its entry can be held to the approved launch
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// For Claude Code's local scope: the project that the entry is under
+    #[arg(long, value_name = "FOLDER", requires = "config")]
+    project: Option<PathBuf>,
+    /// Use your own lock, in place of the project's
+    #[arg(long, short)]
+    global: bool,
+    /// The server's command
+    #[arg(last = true, required = true)]
+    pub(crate) command: Vec<String>,
+}
+
+pub(crate) struct Located {
+    pub(crate) project: Project,
+    workspace: Workspace,
+    scope: Scope,
+    config: Option<PathBuf>,
+}
+
+impl Origin {
+    /// A committed config names its files from the project's folder, and its server may start below that.
+    pub(crate) fn locate(&self, lock: Option<&Path>) -> Result<Located> {
+        let unexpanded = |path: &Path| path.strip_prefix(WORKSPACE_FOLDER).unwrap_or(path).to_owned();
+        let (cwd, config) = (std::env::current_dir()?, self.config.as_deref().map(unexpanded));
+        let base = cwd
+            .ancestors()
+            .find(|base| config.as_ref().is_some_and(|config| base.join(config).is_file()))
+            .unwrap_or(&cwd);
+        let (config, lock) = (config.map(|config| base.join(config)), lock.map(|lock| base.join(unexpanded(lock))));
+        let mut workspace = Workspace::at(&cwd, Folders::of_user()?, lock);
+        let named = config.as_ref().map(|path| Config::named(&workspace.places, path));
+        if let Some(config) = named.as_ref().filter(|config| config.scope == Scope::Project && config.is_known()) {
+            workspace.places.root = Workspace::at(&config.places.root, workspace.folders.clone(), None).places.root;
+        }
+        let is_users = self.global
+            || named.is_some_and(|config| config.scope == Scope::User)
+            || workspace.lock.as_ref().is_some_and(|lock| lock.parent() == Some(&workspace.folders.config));
+        let scope = if is_users { Scope::User } else { Scope::Project };
+        Ok(Located { project: workspace.project(scope)?, workspace, scope, config })
+    }
+
+    /// The name in the lock, and what is wrong with the launch. What a person should see goes to `approve`.
+    pub(crate) fn admit(&self, at: &Located, lock: Lock) -> (String, Option<Difference>) {
+        let mut group = Group::of(at.project.clone(), lock, at.workspace.places.clone(), at.scope);
+        let by_words = group.target_of_words(&self.name, &self.command);
+        // An entry that was wrapped by hand may not name its config, and the lock then does.
+        let pinned = group.lock.servers.get(&by_words.name).into_iter().flat_map(|pins| pins.launches());
+        let pinned = pinned.filter_map(|(source, _)| group.places.locate(source.split('#').next()?));
+        let configs: Vec<_> = at.config.clone().map_or_else(|| pinned.collect(), |config| vec![config]);
+        group.read(configs.iter().map(|path| Config::named(&group.places, path)).collect());
+        group.broken.iter().filter(|_| at.config.is_some()).for_each(|(_, reason)| terminal::warn(reason));
+
+        let gives_words = |target: &Target| {
+            target.launch.as_ref().is_some_and(|one| launch::fits(one, &self.command, &group.portable(), true))
+        };
+        let is_own = |target: &&Target| {
+            target.entry.as_ref().is_some_and(|entry| {
+                entry.pin_name() == self.name
+                    && match at.config {
+                        Some(_) => entry.project == self.project,
+                        None => entry.wrapper.is_some() && gives_words(target),
+                    }
+            })
+        };
+        let targets = match group.targets.iter().filter(is_own).find(|target| target.launch.is_some()) {
+            Some(own) if gives_words(own) => vec![Target { invocation: by_words.invocation, ..own.clone() }],
+            Some(own) => vec![own.clone(), by_words],
+            None => vec![by_words],
+        };
+        let name = targets[0].name.clone();
+        let obstacle = targets
+            .iter()
+            .find_map(|target| launch::obstacle(&group, &Target { name: name.clone(), ..target.clone() }));
+
+        let pins = group.lock.servers.get(&name).cloned().unwrap_or_default();
+        let first = || {
+            pins.difference(&targets[0].launch_id(), Some(&launch::observe(&group, &targets[0], None)?.definition()))
+        };
+        let to_review = if pins.items.is_empty() { first() } else { obstacle.clone() };
+        let kept = at.project.update_pending(&name, |pending| {
+            pending.forget(|id| id.kind == ItemType::Launch && obstacle.is_some() && *id == targets[0].launch_id());
+            to_review.iter().for_each(|difference| pending.record(&pins, difference));
+        });
+        kept.unwrap_or_else(|error| terminal::warn(&format!("`approve` will not see this launch: {error:#}")));
+        (name, obstacle)
+    }
+}

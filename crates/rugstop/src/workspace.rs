@@ -1,0 +1,63 @@
+//! Where a command runs: the project, the user's folders, and the lock of each.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use rugstop_clients::{Config, Places, Scope};
+use rugstop_store::{Folders, LOCK_FILE, Project};
+
+pub(crate) struct Workspace {
+    pub(crate) folders: Folders,
+    /// `--lock`, which stands in for both locks.
+    pub(crate) lock: Option<PathBuf>,
+    /// Its root is the nearest folder with a lock, or else the working directory.
+    pub(crate) places: Places,
+}
+
+impl Workspace {
+    pub(crate) fn here(lock: Option<PathBuf>) -> Result<Self> {
+        let cwd = std::env::current_dir().context("cannot read the working directory")?;
+        Ok(Self::at(&cwd, Folders::of_user()?, lock))
+    }
+
+    pub(crate) fn at(cwd: &Path, folders: Folders, lock: Option<PathBuf>) -> Self {
+        let root = cwd.ancestors().find(|folder| folder.join(LOCK_FILE).exists()).unwrap_or(cwd);
+        Self {
+            places: Places { home: folders.home.clone(), root: root.to_owned(), cwd: cwd.to_owned() },
+            folders,
+            lock,
+        }
+    }
+
+    pub(crate) fn project(&self, scope: Scope) -> Result<Project> {
+        let folder = if scope == Scope::Project { &self.places.root } else { &self.folders.config };
+        Project::at(&self.lock.clone().unwrap_or_else(|| folder.join(LOCK_FILE)), self.folders.clone())
+    }
+
+    /// The project's lock and then the user's, or only the user's.
+    pub(crate) fn projects(&self, only_users: bool) -> Result<Vec<Project>> {
+        let scopes = [Scope::Project, Scope::User].into_iter().skip(only_users.into());
+        let mut projects = scopes.map(|scope| self.project(scope)).collect::<Result<Vec<_>>>()?;
+        projects.dedup_by(|one, other| one.lock_path == other.lock_path);
+        Ok(projects)
+    }
+
+    /// A project's configs are in the nearest folder that has any, up to the one with the lock.
+    pub(crate) fn discover(&self, scope: Scope) -> Vec<Arc<Config>> {
+        if scope == Scope::User {
+            return Config::discover(&self.places, scope);
+        }
+        let folders = self.places.cwd.ancestors().take_while(|folder| folder.starts_with(&self.places.root));
+        let mut found =
+            folders.map(|root| Config::discover(&Places { root: root.to_owned(), ..self.places.clone() }, scope));
+        found.find(|configs| !configs.is_empty()).unwrap_or_default()
+    }
+
+    /// A path as the user would say it.
+    pub(crate) fn show(&self, path: &Path) -> String {
+        let Places { home, cwd, .. } = &self.places;
+        let is_near = path.starts_with(cwd) && !(path.starts_with(home) && home.starts_with(cwd));
+        if is_near { crate::terminal::path(path) } else { self.places.portable(path, Scope::User) }
+    }
+}

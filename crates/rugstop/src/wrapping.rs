@@ -1,0 +1,150 @@
+//! Puts the guard into clients' configs and takes it out, one file at a time.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use rugstop_clients::{Config, Edit, Entry, Scope, Server, Wrapper};
+use rugstop_store::edits::Edits;
+use rugstop_store::{Folders, Original};
+
+use crate::targets::{Group, Target};
+
+/// What some clients replace by the project's folder. The guard reads it as `.` if they do not.
+pub(crate) const WORKSPACE_FOLDER: &str = "${workspaceFolder}/";
+
+/// An edit to one file that is ready to be made.
+pub(crate) struct Change {
+    pub(crate) original: Original,
+    pub(crate) text: String,
+    pub(crate) edits: Edits,
+    /// What it concerns, for people.
+    pub(crate) subjects: Vec<String>,
+    /// The file was rugstop's own, and goes.
+    pub(crate) removes_file: bool,
+}
+
+impl Change {
+    pub(crate) fn of(folders: &Folders, path: &Path) -> Result<Self> {
+        let original = Original::read(path)?;
+        Ok(Self {
+            text: original.text.clone(),
+            original,
+            edits: Edits::of(folders, path)?,
+            subjects: Vec::new(),
+            removes_file: false,
+        })
+    }
+
+    pub(crate) fn apply(&self, folders: &Folders) -> Result<()> {
+        self.edits.apply(folders, &self.original, &self.text)?;
+        if self.removes_file {
+            rugstop_store::files::remove_if_present(&self.original.path)?;
+            // It fails if the folder holds anything else.
+            self.original.path.parent().map(std::fs::remove_dir);
+        }
+        Ok(())
+    }
+}
+
+pub(crate) fn can_wrap(target: &Target) -> bool {
+    let is_local = |entry: &Entry| matches!(entry.server, Server::Stdio(_)) && !entry.config.is_managed();
+    target.skipped().is_none() && target.entry.as_ref().is_some_and(|entry| is_local(entry) && entry.wrapper.is_none())
+}
+
+/// The change to each file that has one of these targets, or why it is left alone.
+pub(crate) fn wrap<'a>(group: &Group, targets: impl Iterator<Item = &'a Target>) -> Vec<Result<Change>> {
+    by_config(targets, |config, targets| {
+        let mut change = Change::of(&group.project.folders, &config.path)?;
+        let mut wrappers = BTreeMap::new();
+        for (target, entry) in targets {
+            wrappers.insert(entry.label(), wrapper(group, target, entry)?);
+        }
+        change.text = config.edit(&change.text, |entry| wrap_as(&wrappers, entry))?;
+        change.subjects = wrappers.into_keys().collect();
+        change.edits.wrapped.extend(change.subjects.iter().cloned());
+        Ok(change)
+    })
+}
+
+pub(crate) fn unwrap<'a>(group: &Group, targets: impl Iterator<Item = &'a Target>) -> Vec<Result<Change>> {
+    let folders = &group.project.folders;
+    by_config(targets, |config, targets| {
+        let mut change = Change::of(folders, &config.path)?;
+        let wrappers = targets.iter().filter_map(|(_, entry)| Some((entry.label(), entry.wrapper.clone()?))).collect();
+        // Where nothing was edited since, the copy also has what the wrapped form cannot show, such as `args: null`.
+        let is_origin = |backup: &String| {
+            config
+                .edit(backup, |entry| wrap_as(&wrappers, entry))
+                .is_ok_and(|text| text == change.text && text != *backup)
+        };
+        let is_chosen = |entry: &Entry| entry.wrapper.is_some() && wrappers.contains_key(&entry.label());
+        let unwrapped = config.edit(&change.text, |entry| is_chosen(entry).then_some(Edit::Unwrap))?;
+        let is_as_wrapped = |backup: &String| config.parse(backup).is_ok_and(|entries| !entries.iter().any(is_chosen));
+        change.text = change.edits.backup(folders).filter(is_origin).filter(is_as_wrapped).unwrap_or(unwrapped);
+        change.subjects = wrappers.into_keys().collect();
+        change.edits.wrapped.retain(|label| targets.iter().all(|(_, entry)| entry.label() != *label));
+        Ok(change)
+    })
+}
+
+pub(crate) fn by_config<'a>(
+    targets: impl Iterator<Item = &'a Target>,
+    change: impl Fn(&Arc<Config>, &[(&'a Target, &'a Entry)]) -> Result<Change>,
+) -> Vec<Result<Change>> {
+    let mut pairs: Vec<_> = targets.filter_map(|target| Some((target, target.entry.as_ref()?))).collect();
+    pairs.sort_by_key(|(_, entry)| &entry.config.path);
+    let files = pairs.chunk_by(|(_, one), (_, other)| one.config.path == other.config.path);
+    files.map(|pairs| change(&pairs[0].1.config, pairs)).collect()
+}
+
+fn wrap_as(wrappers: &BTreeMap<String, Wrapper>, entry: &Entry) -> Option<Edit> {
+    wrappers.get(&entry.label()).filter(|_| entry.wrapper.is_none()).cloned().map(Edit::Wrap)
+}
+
+fn wrapper(group: &Group, target: &Target, entry: &Entry) -> Result<Wrapper> {
+    let (config, lock) = (&entry.config, &group.project.lock_path);
+    let [program, lock, path] = match portable_paths(group, target, entry) {
+        Some([lock, path]) => ["rugstop".to_owned(), lock, path],
+        // A desktop client has a short PATH, and starts its servers anywhere.
+        None => [&own_path()?, lock, &config.path].map(|path| path.display().to_string()),
+    };
+    // Such a name would be taken for a flag.
+    let name = if entry.name.starts_with('-') {
+        vec![format!("--name={}", entry.name)]
+    } else {
+        vec!["--name".into(), entry.name.clone()]
+    };
+    let project = entry.project.iter().flat_map(|project| ["--project".to_owned(), project.display().to_string()]);
+    let words = [program, "run".into()].into_iter().chain(name).chain(["--lock".into(), lock, "--config".into(), path]);
+    Ok(Wrapper(words.chain(project).chain(["--".into()]).collect()))
+}
+
+/// The lock and the config as every clone of the project would write them, if the guard can find them from there.
+fn portable_paths(group: &Group, target: &Target, entry: &Entry) -> Option<[String; 2]> {
+    let (config, root) = (&entry.config, &entry.config.places.root);
+    let knows_folder = matches!(config.client.id, "cursor" | "vscode" | "roo-code");
+    let cwd = target.invocation.as_ref().ok()?.cwd.as_ref()?;
+    let starts_inside =
+        entry.written()?.cwd.is_none() || cwd.canonicalize().map_or(cwd.is_relative(), |cwd| cwd.starts_with(root));
+    (group.scope == Scope::Project && (knows_folder || starts_inside)).then_some(())?;
+    let relative = |path: &Path| {
+        let (up, base) = root.ancestors().enumerate().find(|(_, base)| path.starts_with(base))?;
+        (up == 0 || base == group.places.root).then_some(())?;
+        let rest = path.strip_prefix(base).ok()?.to_str()?.replace(std::path::MAIN_SEPARATOR, "/");
+        Some(format!("{}{}{rest}", if knows_folder { WORKSPACE_FOLDER } else { "" }, "../".repeat(up)))
+    };
+    Some([relative(&group.project.lock_path)?, relative(&config.path)?])
+}
+
+/// The path on PATH, if that is this program: a package manager keeps that one across upgrades.
+fn own_path() -> Result<std::path::PathBuf> {
+    let own = std::env::current_exe().context("cannot find rugstop's own path")?;
+    let name = own.file_name().unwrap_or_default();
+    let mut on_path =
+        std::env::var_os("PATH").into_iter().flat_map(|all| std::env::split_paths(&all).collect::<Vec<_>>());
+    let linked =
+        on_path.find(|folder| folder.is_absolute() && folder.join(name).canonicalize().is_ok_and(|real| real == own));
+    Ok(linked.map_or_else(|| own.clone(), |folder| folder.join(name)))
+}

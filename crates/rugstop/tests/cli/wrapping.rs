@@ -1,0 +1,153 @@
+//! `wrap` and `unwrap`.
+
+use serde_json::json;
+
+use crate::support::{BINARY, Sandbox};
+
+const FORMS: [(&str, &str); 12] = [
+    (
+        ".mcp.json",
+        "{\n  \"mcpServers\": {\n    // é\n    \"s\": {\n      \"command\": \"x\", // why\n      \"args\": [\n        \"\\u0079\" /* this */\n      ]\n    }\n  }\n}",
+    ),
+    (
+        ".mcp.json",
+        r#"{"mcpServers": {"s": {"command": "x y"}, "t": {"args": [], "command": "x"}, "u": {"command": "x", "args": [ ]}}}"#,
+    ),
+    (
+        ".cursor/mcp.json",
+        r#"{"mcpServers": {"s": {"command": "x", "args": ["y",],}, "r": {"url": "https://mcp.example"}}}"#,
+    ),
+    (".zed/settings.json", r#"{"context_servers": {"s": {"command": {"path": "x"}}}}"#),
+    ("opencode.json", r#"{"mcp": {"s": {"command": ["x"]}}}"#),
+    (".codex/config.toml", "[mcp_servers.s]\ncommand = 'x' # why\n\n[mcp_servers.t]\ncommand = \"x\""),
+    (
+        ".codex/config.toml",
+        "[mcp_servers]\ns = { command = 'x' }\nt.command = 'x'\nu.command = 'x'\nu.args = [\n  'y', # why\n]\n",
+    ),
+    (
+        ".continue/mcpServers/a.yaml",
+        "# é\nmcpServers:\n  - command: x # why\n    name: s\n  - name: t\n    command: 'x' # why\n    args: [y] # this\n",
+    ),
+    (
+        ".continue/mcpServers/a.yaml",
+        "mcpServers:\n- name: s\n  command: \"x\"\n  args:\n  # first\n  - 'it''s' # why\n  - y\n",
+    ),
+    (".continue/mcpServers/a.yaml", "mcpServers: [{name: s, command: x}, {name: t, command: x, args: []}]"),
+    (".continue/mcpServers/a.yaml", "mcpServers:\n- name: s\n  command: ${{ secrets.X }}\n"),
+    (".mcp.json", r#"{"mcpServers": {"s": {"command": "x", "args": null}}}"#),
+];
+/// The forms from this one on need the backup to get their bytes back.
+const STATELESS: usize = 10;
+
+#[test]
+fn every_form_is_wrapped_in_place_and_comes_back_byte_for_byte() {
+    let mut shown = String::new();
+    for (index, (path, text)) in FORMS.into_iter().enumerate() {
+        for (is_windows, text) in [(false, text.to_owned()), (true, format!("\u{feff}{}", text.replace('\n', "\r\n")))]
+        {
+            let sandbox = Sandbox::new();
+            sandbox.write(path, &text);
+            sandbox.run("wrap --yes").exits(0);
+            let wrapped = sandbox.read(path);
+            assert_eq!(
+                wrapped.matches("\r\n").count(),
+                if text.contains('\r') { wrapped.matches('\n').count() } else { 0 }
+            );
+            sandbox.run("wrap --yes").exits(0).says("Nothing to wrap");
+            if is_windows && index < STATELESS {
+                // As in a colleague's clone.
+                std::fs::remove_dir_all(sandbox.root.join("home/.local")).unwrap();
+            }
+            sandbox.run("unwrap --yes").exits(0);
+            assert_eq!(sandbox.read(path), text);
+            shown += &if is_windows { String::new() } else { format!("{wrapped}\n\n") };
+        }
+    }
+    insta::assert_snapshot!(shown);
+}
+
+#[test]
+fn unwrapping_keeps_what_was_edited_in_between() {
+    let sandbox = Sandbox::new();
+    let edit = |text: &str| {
+        text.replace("// é", "// changed\n\"new\": {\"command\": \"z\"},").replace("/* this */", ", \"more\"")
+    };
+    sandbox.write(".mcp.json", FORMS[0].1);
+    sandbox.run("wrap --yes").exits(0);
+    sandbox.write(".mcp.json", edit(&sandbox.read(".mcp.json")));
+    sandbox.run("unwrap --yes").exits(0);
+    assert_eq!(sandbox.read(".mcp.json"), edit(FORMS[0].1));
+}
+
+#[test]
+fn nothing_changes_without_a_yes() {
+    let sandbox = Sandbox::new();
+    let config = json!({ "mcpServers": { "s": { "command": "x", "args": ["--token", "hunter22"] }, "r": { "url": "https://mcp.example" } } });
+    sandbox.write(".mcp.json", config.to_string());
+    sandbox
+        .run("wrap --dry-run --yes")
+        .exits(0)
+        .says("+ {")
+        .says("r: remote servers are not yet guarded")
+        .never_says("hunter22");
+    sandbox.run("wrap").exits(2).says("--yes");
+    assert_eq!(sandbox.read(".mcp.json"), config.to_string());
+}
+
+#[test]
+fn a_file_that_cannot_be_edited_safely_is_left_alone() {
+    let files = [
+        (".mcp.json", r#"{"mcpServers": {"s": {"command": "x"}"#, "line 1"),
+        ("../home/.claude.json", r#"{"mcpServers": {"s": {"command": "x"},}}"#, "Claude Code cannot read that"),
+        (
+            ".continue/mcpServers/a.yaml",
+            "mcpServers:\n- {name: s, command: x, args: &a [y]}\n- {name: t, command: x, args: *a}",
+            "by hand",
+        ),
+    ];
+    for (path, text, reason) in files {
+        let sandbox = Sandbox::new();
+        sandbox.write(path, text);
+        sandbox.run("wrap --all --yes").exits(2).says(reason);
+        assert_eq!(sandbox.read(path), text);
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn a_file_that_changes_during_the_question_is_left_alone() {
+    let sandbox = Sandbox::new();
+    sandbox.write(".mcp.json", FORMS[0].1);
+    let mut terminal = crate::support::terminal::Terminal::start(sandbox.command("wrap"));
+    terminal.wait_for("[Y/n]");
+    sandbox.write(".mcp.json", FORMS[1].1);
+    let (code, shown) = terminal.answer("[Y/n]", "y").finish();
+    assert!(code == Some(2) && shown.contains("changed meanwhile"), "{shown}");
+    assert_eq!(sandbox.read(".mcp.json"), FORMS[1].1);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_users_config_gets_absolute_paths_and_a_private_backup() {
+    use std::os::unix::fs::PermissionsExt;
+
+    let sandbox = Sandbox::new();
+    sandbox.write("../home/.cursor/mcp.json", FORMS[0].1);
+    sandbox.run("wrap --global --yes").exits(0);
+    let wrapped = sandbox.read("../home/.cursor/mcp.json");
+    for path in [
+        BINARY.into(),
+        sandbox.root.join("home/.config/rugstop/rugstop.lock"),
+        sandbox.root.join("home/.cursor/mcp.json"),
+    ] {
+        assert!(wrapped.contains(&json!(path).to_string()), "{wrapped}");
+    }
+    let backups = || sandbox.root.join("home/.local/state/rugstop/backups").read_dir().unwrap();
+    let backup = backups().next().unwrap().unwrap().path().join("backup");
+    assert_eq!(std::fs::read_to_string(&backup).unwrap(), FORMS[0].1);
+    assert_eq!(backup.metadata().unwrap().permissions().mode() & 0o77, 0);
+
+    sandbox.run("unwrap --yes").exits(0).says("unwrap --global");
+    sandbox.run("unwrap --global --yes").exits(0);
+    assert_eq!(backups().count(), 0);
+}

@@ -1,0 +1,80 @@
+//! What rugstop has done to clients' files: a private copy of each from before, and which entries it wrapped.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use rugstop_contract::json;
+use serde::{Deserialize, Serialize};
+
+use crate::files::{self, Access};
+use crate::project::short_name;
+use crate::{Folders, Original};
+
+const VERSION: u32 = 1;
+const RECORD: &str = "edits.json";
+const BACKUP: &str = "backup";
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Edits {
+    version: u32,
+    pub file: PathBuf,
+    /// The entries that should be wrapped now.
+    pub wrapped: BTreeSet<String>,
+    /// The deny rules that were added.
+    pub rules: Vec<String>,
+    /// The file was not there before.
+    pub created: bool,
+}
+
+fn folder(folders: &Folders, file: &Path) -> PathBuf {
+    folders.state.join("backups").join(short_name(file.as_os_str().as_encoded_bytes()))
+}
+
+impl Edits {
+    pub fn of(folders: &Folders, file: &Path) -> Result<Self> {
+        let none =
+            Self { version: VERSION, file: file.to_owned(), wrapped: [].into(), rules: Vec::new(), created: false };
+        Ok(Self::read(&folder(folders, file))?.unwrap_or(none))
+    }
+
+    pub fn all(folders: &Folders) -> Result<Vec<Self>> {
+        let entries = fs::read_dir(folders.state.join("backups")).into_iter().flatten().flatten();
+        entries.filter_map(|entry| Self::read(&entry.path()).transpose()).collect()
+    }
+
+    fn read(folder: &Path) -> Result<Option<Self>> {
+        let path = folder.join(RECORD);
+        let Some(text) = files::read_text_if_present(&path)? else { return Ok(None) };
+        let edits: Self =
+            serde_json::from_str(&text).with_context(|| format!("{} is damaged; delete it", path.display()))?;
+        ensure!(edits.version <= VERSION, "{}: a newer rugstop wrote this; upgrade", path.display());
+        Ok(Some(edits))
+    }
+
+    /// The file as it was before the first of the edits that still stand.
+    pub fn backup(&self, folders: &Folders) -> Option<String> {
+        files::read_text_if_present(&self.backup_path(folders)).ok().flatten()
+    }
+
+    pub fn backup_path(&self, folders: &Folders) -> PathBuf {
+        folder(folders, &self.file).join(BACKUP)
+    }
+
+    /// Changes the file and this record. Once no edit stands, the record and the copy go.
+    pub fn apply(&self, folders: &Folders, original: &Original, text: &str) -> Result<()> {
+        let (folder, backup) = (folder(folders, &self.file), self.backup_path(folders));
+        if !backup.exists() {
+            files::write(&backup, original.bytes.as_deref().unwrap_or_default(), Access::Private)?;
+        }
+        if text != original.text {
+            original.replace(text)?;
+        }
+        if self.wrapped.is_empty() && self.rules.is_empty() {
+            return fs::remove_dir_all(&folder).with_context(|| format!("cannot remove {}", folder.display()));
+        }
+        files::write(&folder.join(RECORD), json::pretty(self).as_bytes(), Access::Private)
+    }
+}

@@ -1,0 +1,114 @@
+//! Settings by dotted key, for `rugstop config`.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use serde_json::json;
+use toml_edit::{Array, DocumentMut, Item, Key, Table, TableLike, Value};
+
+use super::{File, Settings};
+use crate::Original;
+
+impl Settings {
+    /// Every setting as it applies, defaults included: the general ones, and those of the servers that have any.
+    pub fn effective(&self, also_server: Option<&str>) -> BTreeMap<String, serde_json::Value> {
+        let of_server = |name: &str| {
+            let policy = self.policy(name, None, None);
+            [
+                ("mode", json!(policy.mode)),
+                ("fail", json!(policy.fail)),
+                ("keep-serving", json!(policy.keep_serving)),
+                ("pin-bodies", json!(policy.pins_bodies)),
+            ]
+        };
+        let (limits, detail) = (self.limits(), self.event_detail());
+        let general = [
+            ("accept", json!(self.accepted())),
+            ("limits.message-mib", json!(limits.message_mib())),
+            ("limits.nesting", json!(limits.nesting)),
+            ("limits.list-items", json!(limits.list_items)),
+            ("events.arguments", json!(detail.arguments)),
+            ("events.results", json!(detail.results)),
+            ("alerts.desktop", json!(self.alerts_on_desktop())),
+            ("alerts.command", json!(self.alert_command())),
+        ];
+        let mut all: BTreeMap<_, _> =
+            general.into_iter().chain(of_server("")).map(|(key, value)| (key.to_owned(), value)).collect();
+        let named = self.user.servers.keys().chain(self.project.servers.keys()).map(String::as_str);
+        for name in named.chain(also_server).collect::<BTreeSet<_>>() {
+            let own = [
+                ("owner", json!(self.owner(name).unwrap_or_default())),
+                ("live-resources", json!(self.has_live_resources(name))),
+            ];
+            all.extend(
+                own.into_iter()
+                    .chain(of_server(name))
+                    .map(|(key, value)| (format!("servers.{}.{key}", Key::new(name)), value)),
+            );
+        }
+        all
+    }
+
+    pub fn get(&self, key: &str) -> Result<serde_json::Value> {
+        let steps = steps(key)?;
+        let server = steps.get(1).filter(|_| steps[0] == "servers").map(String::as_str);
+        let spelled: Vec<_> = steps.iter().map(|step| Key::new(step).to_string()).collect();
+        let value = self.effective(server).remove(&spelled.join("."));
+        value.with_context(|| format!("there is no setting `{key}`; `rugstop config list` shows them"))
+    }
+
+    /// The file's text with one key set, or removed, and all else as it was. It is valid as a whole.
+    pub fn edited(file: &Original, is_users: bool, key: &str, value: Option<&str>) -> Result<String> {
+        let document: DocumentMut = file.text.parse().or_else(|error| {
+            File::parse(&file.path, &file.text, is_users)?;
+            Err(anyhow!("{}: {error}", file.path.display()))
+        })?;
+        let steps = steps(key)?;
+        let attempt = |value: Option<Value>| {
+            let mut document = document.clone();
+            put(document.as_table_mut(), &steps, value).with_context(|| format!("there is no setting `{key}`"))?;
+            let text = document.to_string();
+            let text = if file.text.contains("\r\n") { text.replace("\r\n", "\n").replace('\n', "\r\n") } else { text };
+            File::parse(&file.path, &text, is_users).with_context(|| format!("`{key}` was not set"))?;
+            Ok(text)
+        };
+        let Some(typed) = value else { return attempt(None) };
+        // On a command line, people leave out quotes and brackets.
+        let list: Array =
+            typed.trim_matches(['[', ']']).split(',').map(str::trim).filter(|word| !word.is_empty()).collect();
+        let first = attempt(Some(typed.parse().unwrap_or_else(|_| typed.into())));
+        first.or_else(|error| {
+            [typed.into(), list.into()].into_iter().find_map(|value| attempt(Some(value)).ok()).ok_or(error)
+        })
+    }
+}
+
+/// A server's name stays as it is typed. The other words may be in any case, and have `_` for `-`.
+fn steps(key: &str) -> Result<Vec<String>> {
+    let quoted = Key::parse(key).map(|steps| steps.iter().map(|step| step.get().to_owned()).collect());
+    let mut steps: Vec<String> = quoted.unwrap_or_else(|_| key.split('.').map(str::to_owned).collect());
+    ensure!(!key.is_empty(), "name a setting");
+    let is_of_server = steps[0].eq_ignore_ascii_case("servers");
+    for (_, step) in steps.iter_mut().enumerate().filter(|(index, _)| !is_of_server || *index != 1) {
+        *step = step.to_lowercase().replace('_', "-");
+    }
+    Ok(steps)
+}
+
+fn put(table: &mut dyn TableLike, steps: &[String], value: Option<Value>) -> Option<()> {
+    let (step, rest) = steps.split_first()?;
+    match (rest, value) {
+        ([], None) => drop(table.remove(step)),
+        ([], Some(mut value)) => {
+            let item = table.entry(step).or_insert(Item::None);
+            item.as_value().inspect(|old| *value.decor_mut() = old.decor().clone());
+            *item = Item::Value(value);
+        }
+        (_, value) => {
+            let mut fresh = Table::new();
+            fresh.set_implicit(true);
+            put(table.entry(step).or_insert(Item::Table(fresh)).as_table_like_mut()?, rest, value)?;
+        }
+    }
+    Some(())
+}
