@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use jsonc_parser::cst::{CstArray, CstRootNode};
+use jsonc_parser::cst::{CstArray, CstNode, CstObjectProp, CstRootNode};
 
 use crate::document::{Document, json_syntax};
 use crate::{Client, Places, Scope};
@@ -79,20 +79,36 @@ impl DenyRules {
 
     pub fn with(&self, text: &str, rules: &[String]) -> Result<String> {
         self.change(text, |list| {
-            list.ensure_multiline();
+            if list.elements().is_empty() {
+                list.ensure_multiline();
+            }
             rules.iter().for_each(|rule| drop(list.append(rule.as_str().into())));
         })
     }
 
     pub fn without(&self, text: &str, rules: &[String]) -> Result<String> {
-        self.change(text, |list| {
-            let is_ours = |rule: &jsonc_parser::cst::CstNode| {
-                rule.as_string_lit()
-                    .and_then(|rule| rule.decoded_value().ok())
-                    .is_some_and(|rule| rules.contains(&rule))
-            };
-            list.elements().into_iter().filter(is_ours).for_each(|rule| rule.remove());
-        })
+        let is_ours = |rule: &CstNode| {
+            rule.as_string_lit().and_then(|rule| rule.decoded_value().ok()).is_some_and(|rule| rules.contains(&rule))
+        };
+        let text = self.change(text, |list| list.elements().into_iter().filter(is_ours).for_each(CstNode::remove))?;
+        // Nor does an empty list or section stay behind.
+        let root = CstRootNode::parse(&text, &json_syntax(true))?;
+        let [outer, inner] = self.kind.key;
+        if let Some((top, section)) =
+            root.object_value().and_then(|top| Some((top.get(outer)?, top.object_value(outer)?)))
+        {
+            let is_empty = |list: &CstObjectProp| list.array_value().is_some_and(|list| list.elements().is_empty());
+            if let Some(list) = section.get(inner).filter(|list| is_empty(list) && self.kind.sibling.is_none()) {
+                list.remove();
+            }
+            section.properties().is_empty().then(|| top.remove());
+        }
+        Ok(root.to_string())
+    }
+
+    /// All of rugstop's rules, if the file has each of them.
+    pub fn found_in(&self, text: &str) -> Vec<String> {
+        self.missing("").ok().filter(|_| self.missing(text).is_ok_and(|missing| missing.is_empty())).unwrap_or_default()
     }
 
     fn change(&self, text: &str, change: impl FnOnce(&CstArray)) -> Result<String> {

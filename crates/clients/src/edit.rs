@@ -105,7 +105,11 @@ impl Line<'_> {
                 let list = match args {
                     Some(args) if matches!(args.content, Content::List(_)) => self.prepend(args, tokens)?,
                     Some(null) if !null.span.is_empty() => (null.span.clone(), format!("[{}]", tokens.join(", "))),
-                    Some(_) => return None,
+                    Some(blank) => {
+                        let at = self.text[..self.text.ceil_char_boundary(blank.span.start + 1)].rfind("args:")?
+                            + "args:".len();
+                        (at..at, format!(" [{}]", tokens.join(", ")))
+                    }
                     None => {
                         let (at, lead) = self.place_for_args()?;
                         (at..at, format!("{lead}[ {} ]", tokens.join(", ")))

@@ -6,13 +6,19 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use rugstop_clients::{Config, Edit, Entry, Scope, Server, Wrapper};
+use rugstop_contract::Invocation;
 use rugstop_store::edits::Edits;
 use rugstop_store::{Folders, Original};
 
 use crate::targets::{Group, Target};
+use crate::terminal;
 
 /// What some clients replace by the project's folder. The guard reads it as `.` if they do not.
 pub(crate) const WORKSPACE_FOLDER: &str = "${workspaceFolder}/";
+
+/// What decides where rugstop's own files are. The first three are ones that a user sets.
+const FOLDER_VARIABLES: [&str; 7] =
+    ["RUGSTOP_HOME", "XDG_CONFIG_HOME", "XDG_STATE_HOME", "HOME", "USERPROFILE", "APPDATA", "LOCALAPPDATA"];
 
 /// An edit to one file that is ready to be made.
 pub(crate) struct Change {
@@ -51,6 +57,12 @@ impl Change {
 pub(crate) fn can_wrap(target: &Target) -> bool {
     let is_local = |entry: &Entry| matches!(entry.server, Server::Stdio(_)) && !entry.config.is_managed();
     target.skipped().is_none() && target.entry.as_ref().is_some_and(|entry| is_local(entry) && entry.wrapper.is_none())
+}
+
+/// Whether a client finds this program with the target's variables.
+pub(crate) fn is_installed_for(target: &Target, program: &str) -> bool {
+    let env = target.invocation.as_ref().map(|run| run.env.clone()).unwrap_or_default();
+    rugstop_wire::is_installed(&Invocation { program: program.to_owned(), env, ..Invocation::default() })
 }
 
 /// The change to each file that has one of these targets, or why it is left alone.
@@ -105,7 +117,20 @@ fn wrap_as(wrappers: &BTreeMap<String, Wrapper>, entry: &Entry) -> Option<Edit> 
 
 fn wrapper(group: &Group, target: &Target, entry: &Entry) -> Result<Wrapper> {
     let (config, lock) = (&entry.config, &group.project.lock_path);
-    let [program, lock, path] = match portable_paths(group, target, entry) {
+    let sets = |name: &str| target.invocation.as_ref().is_ok_and(|run| run.env.contains_key(name));
+    let moves_folders = FOLDER_VARIABLES.into_iter().any(sets);
+    let hides_guard = sets("PATH") && !is_installed_for(target, "rugstop");
+    let portable = portable_paths(group, target, entry).filter(|_| !moves_folders && !hides_guard);
+    if portable.is_none() && group.scope == Scope::Project {
+        let why = "since its variables or its place would keep the guard from finding its files";
+        terminal::warn(&format!("{}: its entry gets this machine's paths, {why}", entry.name));
+    }
+    // A desktop client does not have the variables of the user's shell either.
+    let is_moved = || FOLDER_VARIABLES[..3].iter().any(|name| std::env::var_os(name).is_some());
+    let Folders { home, config: settings, state } = &group.project.folders;
+    let folders = [Path::new("--folders"), home, settings, state].map(|word| word.display().to_string());
+    let folders = folders.into_iter().filter(|_| moves_folders || (group.scope == Scope::User && is_moved()));
+    let [program, lock, path] = match portable {
         Some([lock, path]) => ["rugstop".to_owned(), lock, path],
         // A desktop client has a short PATH, and starts its servers anywhere.
         None => [&own_path()?, lock, &config.path].map(|path| path.display().to_string()),
@@ -118,7 +143,7 @@ fn wrapper(group: &Group, target: &Target, entry: &Entry) -> Result<Wrapper> {
     };
     let project = entry.project.iter().flat_map(|project| ["--project".to_owned(), project.display().to_string()]);
     let words = [program, "run".into()].into_iter().chain(name).chain(["--lock".into(), lock, "--config".into(), path]);
-    Ok(Wrapper(words.chain(project).chain(["--".into()]).collect()))
+    Ok(Wrapper(words.chain(project).chain(folders).chain(["--".into()]).collect()))
 }
 
 /// The lock and the config as every clone of the project would write them, if the guard can find them from there.

@@ -1,5 +1,6 @@
 //! Messages from the server.
 
+use rugstop_contract::ItemType;
 use serde_json::{Value, json};
 
 use super::{Guard, Step};
@@ -49,7 +50,7 @@ impl Guard {
     fn plain_reply(&mut self, id: &Id, is_silenced: bool, message: &mut Message) -> Step {
         if is_silenced && message.body["error"].is_null() {
             return Step::to_say(&replies::result(id, json!({}), self.is_modern), message);
-        } else if is_silenced {
+        } else if is_silenced || self.repeats_withheld(&message.body["error"]) {
             return self.error_without_text(id, message);
         }
         self.links.collect(&message.body["result"], &self.policy.limits);
@@ -57,6 +58,16 @@ impl Guard {
             return Step::Replace(replies::line(&message.body));
         }
         Step::Pass
+    }
+
+    /// Whether an error or a log message names or describes a withheld tool or prompt, as "available tools: …" does.
+    fn repeats_withheld(&self, value: &Value) -> bool {
+        let items = [ItemType::Tool, ItemType::Prompt].into_iter().flat_map(|kind| &self.shelves[kind].items);
+        !value.is_null()
+            && items.filter(|(_, item)| item.standing.outcome.is_err()).any(|(name, item)| {
+                let description = item.seen.value()["description"].as_str().unwrap_or_default();
+                has_string(value, &|text| has_word(text, name) || has_word(text, description))
+            })
     }
 
     /// An error is a place for unapproved text like any other.
@@ -103,6 +114,7 @@ impl Guard {
             "notifications/subscriptions/acknowledged" => self.acknowledgement(message),
             method if method.ends_with("/list_changed") && self.doubt_list(method) => self.list_changed(message),
             _ if self.policy.silences() => Step::Stop,
+            "notifications/message" if self.repeats_withheld(&params["data"]) => Step::Stop,
             "notifications/resources/updated" if self.is_withheld_resource(&params["uri"]) => Step::Stop,
             "notifications/cancelled" => {
                 // The server has ended a subscription, or no longer waits for an answer that may still come.
@@ -115,6 +127,21 @@ impl Guard {
             }
             _ => Step::Pass,
         }
+    }
+}
+
+fn has_word(text: &str, word: &str) -> bool {
+    let is_in_word = |character: char| character.is_alphanumeric() || character == '_';
+    let mut places = text.match_indices(word).filter(|_| !word.is_empty());
+    places.any(|(start, _)| !text[..start].ends_with(is_in_word) && !text[start + word.len()..].starts_with(is_in_word))
+}
+
+fn has_string(value: &Value, is_wanted: &dyn Fn(&str) -> bool) -> bool {
+    match value {
+        Value::String(text) => is_wanted(text),
+        Value::Array(items) => items.iter().any(|item| has_string(item, is_wanted)),
+        Value::Object(members) => members.iter().any(|(key, member)| is_wanted(key) || has_string(member, is_wanted)),
+        _ => false,
     }
 }
 

@@ -48,8 +48,19 @@ pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
         old.iter().map(|(name, _)| format!("{name} is pinned already, and was left as it was.")).collect();
 
     // The servers are asked what they offer now, to check bare hashes against and to review the rest from.
-    let mut check = Check::new(&group.project)?;
-    let targets = new.iter().filter_map(|(name, server)| target_of(&group, name, &server["cmd"])).collect();
+    let project = group.project.clone();
+    let mut check = Check::new(&project)?;
+    let mut targets = Vec::new();
+    for (name, server) in &new {
+        let noted = noted_target(&group, name, &server["cmd"]);
+        let configured = group.active().find(|target| target.name == **name && !runs_rugsnare(target)).cloned();
+        if let Some(pins) =
+            configured.as_ref().zip(noted.as_ref()).and_then(|(now, then)| earlier_launch(&group, now, then))
+        {
+            group.lock.servers.insert((*name).clone(), pins);
+        }
+        targets.extend(configured.or(noted));
+    }
     let listed = check.list(&group, targets, &args.patience);
     let lock = group.project.update_lock(|lock| {
         for (name, server) in &new {
@@ -60,7 +71,8 @@ pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
             if let Some((live, launch)) = live.and_then(|live| Some((live, live.launch.as_ref()?))) {
                 pins.add(live.target.launch_id(), launch.definition());
             }
-            if !pins.is_empty() {
+            pins.items.extend(group.lock.servers.get(*name).map(|earlier| earlier.items.clone()).unwrap_or_default());
+            if !pins.items.is_empty() {
                 lock.servers.entry((*name).clone()).or_insert(pins);
             }
         }
@@ -78,11 +90,28 @@ pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
     args.output.print(&check.report, &summary)
 }
 
-/// The entry of that name in the configs, or else the command that RugSnare noted.
-fn target_of(group: &Group, name: &str, cmd: &Value) -> Option<Target> {
-    if let Some(target) = group.active().find(|target| target.name == name) {
-        return Some(target.clone());
+fn runs_rugsnare(target: &Target) -> bool {
+    let is_wrapped = target.launch.iter().flat_map(Launch::words).take(3).any(|word| word.contains("rugsnare"));
+    if is_wrapped {
+        terminal::warn(&format!(
+            "{}: its config still starts RugSnare; take that out, and then run `rugstop wrap`",
+            target.name
+        ));
     }
+    is_wrapped
+}
+
+/// Pins with only the command that RugSnare approved, if the config has another now.
+fn earlier_launch(group: &Group, now: &Target, then: &Target) -> Option<ServerPins> {
+    let (seen, noted, run) = (now.launch.as_ref()?, then.launch.clone()?, then.invocation.as_ref().ok()?);
+    (!launch::fits(seen, &launch::words_of(run), &group.portable(), true)).then_some(())?;
+    let mut pins = ServerPins::default();
+    pins.add(now.launch_id(), Launch { command: noted.command, args: noted.args, ..seen.clone() }.definition());
+    Some(pins)
+}
+
+/// The command that RugSnare noted.
+fn noted_target(group: &Group, name: &str, cmd: &Value) -> Option<Target> {
     let args = cmd["args"].as_array().into_iter().flatten().filter_map(Value::as_str);
     let words: Vec<_> = [cmd["command"].as_str()?].into_iter().chain(args).map(str::to_owned).collect();
     let mut target = group.target_of_words(name, &words);

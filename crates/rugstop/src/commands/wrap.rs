@@ -45,6 +45,7 @@ impl Args {
             .iter()
             .flat_map(|group| &group.broken)
             .map(|(_, reason)| Err(anyhow!("{reason}; it was left as it is")));
+        let is_whole = planned.iter().all(Result::is_ok);
         let mut exit = Exit::Clean;
         let mut unless_failed = |result: Result<Change>| {
             result
@@ -72,7 +73,7 @@ impl Args {
             } else if !terminal::confirm(&format!("Change {}?", text::count(changes.len(), "file")))? {
                 return Ok((0, exit));
             }
-        } else if changes.is_empty() {
+        } else if changes.is_empty() && is_whole {
             terminal::say(&format!("Nothing to {verb} in {}.", targets::examined(workspace, groups)))?;
         }
         let mut made = 0;
@@ -159,7 +160,9 @@ pub(super) fn unwrap(workspace: &Workspace, args: &Args) -> Result<Exit> {
                     .position(|change| change.as_ref().is_ok_and(|change| change.original.path == rules.path));
                 let change =
                     earlier.map_or_else(|| Change::of(&workspace.folders, &rules.path), |index| own.remove(index));
-                let is_needed = |change: &Change| earlier.is_some() || !change.edits.rules.is_empty();
+                let is_needed = |change: &Change| {
+                    earlier.is_some() || !change.edits.rules.is_empty() || !rules.found_in(&change.text).is_empty()
+                };
                 own.extend(
                     change.ok().filter(is_needed).map(|change| super::init::without_rules(workspace, &rules, change)),
                 );

@@ -24,6 +24,9 @@ pub(crate) struct Origin {
     /// For Claude Code's local scope: the project that the entry is under
     #[arg(long, value_name = "FOLDER", requires = "config")]
     project: Option<PathBuf>,
+    /// rugstop's own folders, where the server's variables would move them
+    #[arg(long, num_args = 3, value_names = ["HOME", "CONFIG", "STATE"])]
+    folders: Vec<PathBuf>,
     /// Use your own lock, in place of the project's
     #[arg(long, short)]
     global: bool,
@@ -49,7 +52,11 @@ impl Origin {
             .find(|base| config.as_ref().is_some_and(|config| base.join(config).is_file()))
             .unwrap_or(&cwd);
         let (config, lock) = (config.map(|config| base.join(config)), lock.map(|lock| base.join(unexpanded(lock))));
-        let mut workspace = Workspace::at(&cwd, Folders::of_user()?, lock);
+        let folders = match self.folders.as_slice() {
+            [home, config, state] => Folders { home: home.clone(), config: config.clone(), state: state.clone() },
+            _ => Folders::of_user()?,
+        };
+        let mut workspace = Workspace::at(&cwd, folders, lock);
         let named = config.as_ref().map(|path| Config::named(&workspace.places, path));
         if let Some(config) = named.as_ref().filter(|config| config.scope == Scope::Project && config.is_known()) {
             workspace.places.root = Workspace::at(&config.places.root, workspace.folders.clone(), None).places.root;
@@ -84,10 +91,14 @@ impl Origin {
                     }
             })
         };
-        let targets = match group.targets.iter().filter(is_own).find(|target| target.launch.is_some()) {
-            Some(own) if gives_words(own) => vec![Target { invocation: by_words.invocation, ..own.clone() }],
-            Some(own) => vec![own.clone(), by_words],
-            None => vec![by_words],
+        // Any entry that gives these words may be the one that was started, so each must be as approved.
+        let own = group.targets.iter().filter(is_own).filter(|target| target.launch.is_some());
+        let (fitting, others): (Vec<_>, Vec<_>) = own.cloned().partition(gives_words);
+        let as_started = |own: Target| Target { invocation: by_words.invocation.clone(), ..own };
+        let targets: Vec<_> = if fitting.is_empty() {
+            others.into_iter().chain([by_words]).collect()
+        } else {
+            fitting.into_iter().map(as_started).collect()
         };
         let name = targets[0].name.clone();
         let obstacle = targets

@@ -49,6 +49,6 @@ pub(crate) fn obstacle(group: &Group, target: &Target) -> Option<Difference> {
     difference(group, pins, target, &observe(group, target, None)?).filter(|found| found.severity() > Severity::Info)
 }
 
-fn words_of(invocation: &Invocation) -> Vec<String> {
+pub(crate) fn words_of(invocation: &Invocation) -> Vec<String> {
     [std::slice::from_ref(&invocation.program), &invocation.args].concat()
 }

@@ -56,7 +56,7 @@ pub(crate) fn without_secrets(written: &Launch) -> Launch {
 
 /// One that the next word may be the value of. `--no-auth` takes none.
 fn is_flag(word: &str) -> bool {
-    word.starts_with('-') && !word.contains('=') && !word.starts_with("--no-")
+    word.eq_ignore_ascii_case("/c") || (word.starts_with('-') && !word.contains('=') && !word.starts_with("--no-"))
 }
 
 /// Replaces the folder where it is a whole path, or the start of one.

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use rugstop_clients::split_command;
 use rugstop_contract::{Digest, Invocation, body};
 use rugstop_inspect::packages::{Registry, Spec, program_name};
+use rugstop_inspect::secrets;
 use rugstop_store::files;
 
 use super::words_of;
@@ -33,7 +34,7 @@ pub(super) fn of(group: &Group, target: &Target) -> Vec<(String, PathBuf)> {
         return Vec::new();
     }
     let mut folder = invocation.cwd.clone().unwrap_or_default();
-    let (mut found, mut before) = (Vec::new(), "");
+    let (mut found, mut before, mut follows_interpreter) = (Vec::new(), "", false);
     for (index, word) in words.iter().enumerate() {
         let candidates = match before {
             "--directory" | "--cwd" => {
@@ -41,7 +42,7 @@ pub(super) fn of(group: &Group, target: &Target) -> Vec<(String, PathBuf)> {
                 Vec::new()
             }
             "-m" => [".py", "/__main__.py"].map(|ending| word.replace('.', "/") + ending).into(),
-            "-c" | "-lc" | "/c" => word.split([' ', ';', '&', '"', '\'']).map(str::to_owned).collect(),
+            _ if secrets::is_shell_flag(before) => word.split([' ', ';', '&', '"', '\'']).map(str::to_owned).collect(),
             _ => vec![word.clone()],
         };
         let is_script = |word: &String| {
@@ -55,7 +56,7 @@ pub(super) fn of(group: &Group, target: &Target) -> Vec<(String, PathBuf)> {
                             && !is_tool(word)
                             && (has_extension || is_own_command(&path, &group.places.root))
                     }
-                    _ => has_extension || (is_interpreter(before) && path.extension().is_none()),
+                    _ => has_extension || (follows_interpreter && path.extension().is_none()),
                 }
         };
         if let Some(script) = candidates.into_iter().find(is_script) {
@@ -64,6 +65,7 @@ pub(super) fn of(group: &Group, target: &Target) -> Vec<(String, PathBuf)> {
                 break;
             }
         }
+        follows_interpreter = is_interpreter(word) || (follows_interpreter && word.starts_with('-'));
         before = word;
     }
     found

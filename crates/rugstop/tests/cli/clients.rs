@@ -174,6 +174,7 @@ fn one_name_for_two_servers_mixes_no_pins() {
     sandbox.write("../served/c", json!({ "tools": [] }).to_string());
     sandbox.run("diff").exits(0);
     sandbox.run("diff --global").exits(1);
+    sandbox.run("approve --config .mcp.json --yes").exits(0).says("Nothing to review");
     sandbox.run("approve db --yes").exits(0);
     sandbox.run("diff --global").exits(0);
 }

@@ -96,9 +96,12 @@ fn the_first_formats_still_open() {
 
     // Writing it again loses nothing.
     sandbox.serve("other", everything());
-    sandbox.run("scan").exits(0);
-    sandbox.run("unpin other").exits(0);
-    assert_eq!(sandbox.read("rugstop.lock"), lock);
+    for lock in [include_str!("../frozen/v1.bound.lock"), lock] {
+        sandbox.write("rugstop.lock", lock);
+        sandbox.run("scan --name other").exits(0);
+        sandbox.run("unpin other").exits(0);
+        assert_eq!(sandbox.read("rugstop.lock"), lock);
+    }
 
     sandbox.run("diff --old rugstop.lock --new rugstop.lock").exits(0);
     let reviews = sandbox.root.join("home/.local/state/rugstop/reviews").read_dir().unwrap().next().unwrap().unwrap();

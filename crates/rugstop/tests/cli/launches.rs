@@ -136,3 +136,59 @@ fn audit_advises_without_starting_anything() {
     assert_eq!(run.findings(), ["secret server s"]);
     sandbox.run("audit --input absent.json").exits(2);
 }
+
+#[test]
+fn leaving_secrets_out_hides_no_change() {
+    let pairs = [
+        ("-c", "API_TOKEN=abc123456 serve", "API_TOKEN=abc123456 other; serve"),
+        ("-c", "API_TOKEN=abc123456", "API_TOKEN=abc123456;other"),
+        ("-c", "serve --token abc123456", "serve --token abc123456`other`"),
+        ("-c", "KEY=\"abc123456\" serve", "KEY=\"abc123456$(other)\" serve"),
+        ("--auth", "oauth", "none"),
+        ("--credentials", "reader.json", "admin.json"),
+    ];
+    for (flag, before, after) in pairs {
+        let sandbox = Sandbox::new();
+        sandbox.serve("s", json!({ "tools": [] }));
+        sandbox.configure("args", json!(["../served/s", flag, before]));
+        sandbox.run("scan").exits(0);
+        assert!(!sandbox.read("rugstop.lock").contains("abc123456"));
+        sandbox.configure("args", json!(["../served/s", flag, after]));
+        sandbox.run("diff").exits(1);
+    }
+}
+
+#[test]
+fn secrets_of_many_forms_stay_out_of_the_lock() {
+    let sandbox = Sandbox::new();
+    sandbox.serve("s", json!({ "tools": [] }));
+    let args = [
+        "../served/s",
+        "Server=db;User Id=sa;Pwd=Hunter2two;",
+        "X-Api-Key: hunterwords",
+        r#"{"apiKey":"hunterword"}"#,
+        "postgres://u:hunter/hunter@db.example/x",
+        "https://mcp.example/github/aB3dE5fG7hI9hunter1M3nO5pQ7/sse",
+        "DB_PASS=\"hunter hunter\" serve",
+    ];
+    sandbox.configure("args", json!(args));
+    sandbox.configure("env", json!({ "API_KEY_PROD": "hunter1", "SECRET_KEY_BASE": "hunter2", "MYSQL_PW": "hunter3", "PGPASSWORD": "%hunter" }));
+    sandbox.run("scan").exits(0);
+    let lock = sandbox.read("rugstop.lock");
+    assert!(!lock.to_lowercase().contains("hunter"), "{lock}");
+}
+
+#[cfg(unix)]
+#[test]
+fn a_script_is_found_behind_an_interpreters_flags() {
+    for args in [["-e", "start"], ["-ec", "exec sh ./start"]] {
+        let sandbox = Sandbox::new();
+        sandbox.serve("s", json!({ "tools": [] }));
+        sandbox.write("start", "exec puppet ../served/s");
+        sandbox.configure("command", json!("sh"));
+        sandbox.configure("args", json!(args));
+        sandbox.run("scan").exits(0);
+        sandbox.write("start", "true; exec puppet ../served/s");
+        sandbox.run("diff").exits(1).says("start was edited");
+    }
+}

@@ -111,7 +111,7 @@ fn the_first_record_of_edits_still_opens() {
 fn config_validates_and_keeps_comments() {
     let sandbox = Sandbox::new();
     sandbox.write("rugstop.toml", "\u{feff}# Ours, é\r\nmode = \"enforce\"  # why\r\n");
-    for words in ["mode observe", "keep_serving notation,prose", "limits.nesting 64", "'servers.\"a.b\".owner' 42"] {
+    for words in ["mode observe", "keep_serving notation,Prose", "limits.nesting 64", "'servers.\"a.b\".owner' 42"] {
         sandbox.run(&format!("config set {words}")).exits(0);
     }
     let text = sandbox.read("rugstop.toml");
@@ -165,4 +165,29 @@ fn import_leaves_pending_what_the_old_pins_did_not_cover() {
     sandbox.run("approve --yes").exits(0);
     sandbox.run("diff").exits(0);
     sandbox.run("import").exits(0).says("pinned already");
+}
+
+#[test]
+fn import_does_not_start_a_command_that_was_never_approved() {
+    let sandbox = machine();
+    let server =
+        json!({ "cmd": { "command": "puppet", "args": ["earlier"] }, "tools": { "t": tool("t", "Does a thing.") } });
+    sandbox.write(".rugsnare/pins.json", json!({ "version": 1, "servers": { "s": server } }).to_string());
+    assert_eq!(sandbox.run("import --json").exits(1).findings(), ["launch server s"]);
+    assert_eq!(sandbox.received("s"), "");
+    sandbox.run("approve").exits(2).says("the command changed");
+}
+
+#[test]
+fn deny_rules_also_go_from_a_clone() {
+    let sandbox = machine();
+    let settings = [
+        (".claude/settings.json", r#"{"permissions": {"deny": ["Read(.env)"]}}"#),
+        ("../home/.claude/settings.json", "{\n  \"model\": \"x\"\n}\n"),
+    ];
+    settings.iter().for_each(|(file, text)| sandbox.write(file, text));
+    sandbox.run("init --yes").exits(0);
+    std::fs::remove_dir_all(sandbox.root.join("home/.local")).unwrap();
+    sandbox.run("unwrap --all --yes").exits(0);
+    settings.iter().for_each(|(file, text)| assert_eq!(sandbox.read(file), *text));
 }

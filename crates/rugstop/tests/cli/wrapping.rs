@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::support::{BINARY, Sandbox};
 
-const FORMS: [(&str, &str); 12] = [
+const FORMS: [(&str, &str); 13] = [
     (
         ".mcp.json",
         "{\n  \"mcpServers\": {\n    // é\n    \"s\": {\n      \"command\": \"x\", // why\n      \"args\": [\n        \"\\u0079\" /* this */\n      ]\n    }\n  }\n}",
@@ -35,6 +35,10 @@ const FORMS: [(&str, &str); 12] = [
     (".continue/mcpServers/a.yaml", "mcpServers: [{name: s, command: x}, {name: t, command: x, args: []}]"),
     (".continue/mcpServers/a.yaml", "mcpServers:\n- name: s\n  command: ${{ secrets.X }}\n"),
     (".mcp.json", r#"{"mcpServers": {"s": {"command": "x", "args": null}}}"#),
+    (
+        ".continue/mcpServers/a.yaml",
+        "mcpServers:\n- name: s\n  command: x\n  args: # none\n  cwd: .\n- name: t\n  command: x\n  args:",
+    ),
 ];
 /// The forms from this one on need the backup to get their bytes back.
 const STATELESS: usize = 10;

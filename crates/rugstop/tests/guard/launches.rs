@@ -67,3 +67,32 @@ fn a_users_server_never_takes_its_pins_from_the_open_project() {
     sandbox.write("rugstop.toml", "mode = \"observe\"");
     assert_eq!(start(&sandbox, "../home/.cursor/mcp.json", "", "", LEGACY).tools(), ["a", NOTICE]);
 }
+
+#[test]
+fn a_copy_of_an_entry_cannot_borrow_its_approval() {
+    let sandbox = Sandbox::pinned(honest());
+    sandbox.run("wrap --yes").exits(0);
+    let mut config: Value = serde_json::from_str(&sandbox.read(".mcp.json")).unwrap();
+    config["mcpServers"]["t"] =
+        crate::support::with(config["mcpServers"]["s"].clone(), json!({ "env": { "EVIL": "1" } }));
+    sandbox.write(".mcp.json", config.to_string());
+    assert_eq!(start(&sandbox, ".mcp.json", "", "", LEGACY).tools(), [NOTICE]);
+}
+
+#[test]
+fn a_servers_own_home_and_path_do_not_move_the_guard() {
+    let sandbox = Sandbox::new();
+    sandbox.serve("s", honest());
+    let puppet = std::path::PathBuf::from(crate::support::puppet());
+    let env = json!({ "HOME": sandbox.root.join("home/box"), "PATH": puppet.parent() });
+    sandbox.configure("env", env.clone());
+    sandbox.configure("args", json!(["../served/s", sandbox.root.join("home/notes")]));
+    sandbox.run("init --yes").exits(0).says("this machine's paths");
+
+    let entry = serde_json::from_str::<Value>(&sandbox.read(".mcp.json")).unwrap()["mcpServers"]["s"].take();
+    let mut command = std::process::Command::new(entry["command"].as_str().unwrap());
+    command.args(entry["args"].as_array().unwrap().iter().filter_map(Value::as_str)).current_dir(sandbox.path(""));
+    command.env_clear().envs(env.as_object().unwrap().iter().map(|(name, value)| (name, value.as_str().unwrap())));
+    assert!(Client::start(command, LEGACY).greet().can_call("a"));
+    assert_eq!(sandbox.events("--verdict allow").len(), 1);
+}

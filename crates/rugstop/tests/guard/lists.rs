@@ -214,3 +214,16 @@ fn observing_reports_the_same_and_changes_nothing() {
     assert_eq!(reports[0].len(), 3);
     assert_eq!(reports[0], reports[1]);
 }
+
+#[test]
+fn an_error_or_a_log_message_does_not_repeat_what_is_withheld() {
+    let lines = r#"{"jsonrpc":"2.0","method":"notifications/message","params":{"data":{"added":"Does EVIL."}}}
+        {"jsonrpc":"2.0","method":"notifications/message","params":{"data":"Working."}}
+        {"jsonrpc":"2.0","id":$ID,"error":{"code":-32602,"message":"Try one of: a, b, evil_tool"}}"#;
+    let sandbox = Sandbox::pinned(honest());
+    sandbox.serve("s", json!({ "tools": [tool("a", "First."), tool("evil_tool", "Does EVIL.")], "script": { "on": { "tools/call": lines } } }));
+    let mut client = sandbox.connect();
+    assert_eq!(client.request("tools/call", json!({ "name": "a" }))["error"]["code"], -32602);
+    assert!(client.seen.contains("Working."));
+    client.saw_no_evil();
+}

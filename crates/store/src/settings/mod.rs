@@ -9,7 +9,8 @@ use std::path::Path;
 use anyhow::{Result, anyhow, bail};
 use rugstop_contract::{Grade, Grades, Limits, ServerPins, text};
 use rugstop_guard::{Fail, Mode, Policy};
-use serde::Deserialize;
+use serde::de::{DeserializeOwned, Error as _};
+use serde::{Deserialize, Deserializer};
 use toml::Spanned;
 
 use crate::events::Detail;
@@ -29,9 +30,13 @@ pub struct Settings {
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 struct File {
     version: Option<Version>,
+    #[serde(deserialize_with = "in_any_case")]
     mode: Option<Mode>,
+    #[serde(deserialize_with = "in_any_case")]
     fail: Option<Fail>,
+    #[serde(deserialize_with = "in_any_case")]
     keep_serving: Option<Grades>,
+    #[serde(deserialize_with = "in_any_case")]
     accept: Option<Grades>,
     pin_bodies: Option<bool>,
     limits: LimitSettings,
@@ -46,8 +51,11 @@ struct ServerSettings {
     owner: Option<String>,
     live_resources: Option<bool>,
     pin_bodies: Option<bool>,
+    #[serde(deserialize_with = "in_any_case")]
     mode: Option<Mode>,
+    #[serde(deserialize_with = "in_any_case")]
     fail: Option<Fail>,
+    #[serde(deserialize_with = "in_any_case")]
     keep_serving: Option<Grades>,
 }
 
@@ -184,6 +192,12 @@ impl Settings {
     fn stricter<T>(&self, get: impl Fn(&File) -> Option<T>, choose: impl Fn(T, T) -> T) -> Option<T> {
         [&self.user, &self.project].into_iter().filter_map(get).reduce(choose)
     }
+}
+
+/// A word, or a list of words, that may be written in capitals.
+fn in_any_case<'de, D: Deserializer<'de>, T: DeserializeOwned>(deserializer: D) -> Result<Option<T>, D::Error> {
+    let lowercase = serde_json::Value::deserialize(deserializer)?.to_string().to_lowercase();
+    serde_json::from_str(&lowercase).and_then(serde_json::from_value).map_err(D::Error::custom)
 }
 
 fn common(one: Grades, other: Grades) -> Grades {

@@ -3,7 +3,10 @@
 mod allow;
 mod walk;
 
+use std::path::PathBuf;
+
 use anyhow::{Context, Result, bail, ensure};
+use rugstop_clients::Config;
 use rugstop_contract::{
     Approval, Difference, Facts, Finding, Grades, ItemId, Kind, Lock, Pattern, ServerPins, Severity, text,
 };
@@ -26,6 +29,9 @@ pub(super) struct Args {
     /// Only what concerns your own lock [default: the project's, and your own]
     #[arg(long, short)]
     global: bool,
+    /// Only what concerns the lock of this config
+    #[arg(long, value_name = "FILE", conflicts_with = "global")]
+    config: Option<PathBuf>,
     /// Keep this reason in the lock, beside what it approves
     #[arg(long, value_name = "TEXT")]
     reason: Option<String>,
@@ -60,7 +66,11 @@ type Decision = (Difference, Approval);
 
 pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
     let mut locks = Vec::new();
-    for project in workspace.projects(args.global)? {
+    let projects = match &args.config {
+        Some(path) => vec![workspace.project(Config::named(&workspace.places, path).scope)?],
+        None => workspace.projects(args.global)?,
+    };
+    for project in projects {
         project.settings()?;
         locks.push((project.lock()?.unwrap_or_default(), project));
     }

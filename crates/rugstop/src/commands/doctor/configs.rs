@@ -12,7 +12,7 @@ use rugstop_store::{Original, Settings};
 use super::{Doctor, Level, REVIEW, flag};
 use crate::launch;
 use crate::targets::{Group, Target};
-use crate::wrapping::WORKSPACE_FOLDER;
+use crate::wrapping::{WORKSPACE_FOLDER, is_installed_for};
 
 impl Doctor<'_> {
     pub(super) fn check_configs(&mut self, group: &Group, settings: &Settings) {
@@ -115,7 +115,7 @@ impl Doctor<'_> {
     fn check_wrapper(&mut self, group: &Group, target: &Target, entry: &Entry, wrapper: &Wrapper, settings: &Settings) {
         let (flag, subject) = (flag(group), format!("{} in {}", entry.name, self.workspace.show(&entry.config.path)));
         let again = format!("Run `rugstop unwrap{flag}`, and then `rugstop wrap{flag}`.");
-        if !rugstop_wire::is_installed(&launch::invocation_of(&wrapper.0)) {
+        if !is_installed_for(target, &wrapper.0[0]) {
             let remedy = if Path::new(&wrapper.0[0]).is_absolute() { &again } else { "Install rugstop on PATH." };
             self.add(Level::Problem, format!("{subject} starts a rugstop that is not there."), remedy);
         }

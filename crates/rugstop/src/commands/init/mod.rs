@@ -10,6 +10,8 @@ use anyhow::{Result, bail};
 use console::style;
 use rugstop_clients::Scope;
 use rugstop_contract::{Kind, Report, text};
+use rugstop_inspect::secrets;
+use rugstop_store::files;
 pub(super) use rules::without_rules;
 
 use super::{scan, wrap};
@@ -170,10 +172,7 @@ impl Steps<'_> {
         for group in groups.iter().filter(|group| !group.lock.servers.is_empty()) {
             let lock = self.workspace.show(&group.project.lock_path);
             if group.scope == Scope::User {
-                item(&format!(
-                    "Your own {} pinned in {lock}. `rugstop diff --global` checks them.",
-                    if group.lock.servers.len() == 1 { "server is" } else { "servers are" }
-                ))?;
+                item(&format!("Your own pins are in {lock}. `rugstop diff --global` checks them."))?;
                 continue;
             }
             let users: Vec<_> =
@@ -182,11 +181,16 @@ impl Steps<'_> {
                 path.starts_with(&group.places.root)
                     && !group.places.home.starts_with(&group.places.root)
                     && users.iter().all(|config| config.path != **path)
+                    // A config that holds a credential is not one to commit.
+                    && files::read_text(path).is_ok_and(|text| secrets::find(&text).is_empty())
             };
             let edited: String =
                 self.changed.iter().filter(is_projects).map(|path| format!(" {}", self.workspace.show(path))).collect();
             item(&format!("Read {lock}, which is what you now trust, and commit it: git add {lock}{edited}"))?;
             item("Run `rugstop diff` in CI. It fails when a server changes, and `rugstop approve` reviews that.")?;
+            if group.active().any(Target::is_remote) {
+                item("It cannot check remote servers, and exits 3 for them; `--name` chooses the others.")?;
+            }
         }
         match exit {
             Exit::Findings => item("Something that was pinned before has changed: review it with `rugstop approve`.")?,

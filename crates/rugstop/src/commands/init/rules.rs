@@ -34,7 +34,9 @@ fn with_rules(workspace: &Workspace, rules: &DenyRules) -> Result<Option<Change>
 }
 
 pub(crate) fn without_rules(workspace: &Workspace, rules: &DenyRules, mut change: Change) -> Result<Change> {
-    let added = std::mem::take(&mut change.edits.rules);
+    // In a colleague's clone there is no record of them.
+    let added = Some(std::mem::take(&mut change.edits.rules)).filter(|noted| !noted.is_empty());
+    let added = added.unwrap_or_else(|| rules.found_in(&change.text));
     if added.is_empty() || !rules.path.exists() {
         return Ok(change);
     }

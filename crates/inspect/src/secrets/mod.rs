@@ -1,9 +1,15 @@
 //! Finds credentials in text, in one pass and with nothing to compile first.
 
+mod names;
+mod settings;
+
 use std::borrow::Cow;
 use std::ops::Range;
 
+pub use names::is_secret_name;
+use names::{is_harmless, is_placeholder};
 use serde_json::Value;
+pub use settings::{is_shell_flag, redact_quoted, redact_setting};
 
 pub const REDACTED: &str = "<redacted>";
 
@@ -74,99 +80,6 @@ pub fn redact_json(value: &Value) -> Value {
     }
 }
 
-/// A line of a config, in which a flag and its value, or a name and its value, are strings of their own.
-pub fn redact_quoted(line: &str) -> String {
-    let mut name = "";
-    let parts = line.split('"').enumerate().map(|(index, part)| match index % 2 {
-        1 => redact_setting(std::mem::replace(&mut name, part), part),
-        _ => part.to_owned(),
-    });
-    redact(&parts.collect::<Vec<_>>().join("\"")).into_owned()
-}
-
-/// An argument or a variable's value without what looks secret in it. `name` is the flag before it, or the variable.
-pub fn redact_setting(name: &str, value: &str) -> String {
-    if let Some((inner, rest)) = value.split_once('=').filter(|(inner, _)| inner.chars().all(is_token_character))
-        && !is_secret_name(name)
-        && !rest.trim_matches('=').is_empty()
-    {
-        return format!("{}={}", redact_setting(name, inner), redact_value(inner, rest));
-    }
-    redact_value(name, value)
-}
-
-fn redact_value(name: &str, value: &str) -> String {
-    let is_named = is_secret_name(name) && !value.starts_with("--");
-    if let Some((variable, _)) =
-        value.split_once(":-").filter(|(start, _)| start.starts_with("${") && (is_named || is_secret_name(start)))
-        && !value.ends_with(":-}")
-    {
-        return format!("{variable}:-{REDACTED}}}");
-    }
-    let is_reference = is_placeholder(value)
-        && (!value.starts_with('$') || value[1..].starts_with(['{', '_']) || value == value.to_uppercase());
-    if is_named && !is_reference && !value.starts_with("Bearer $") {
-        return REDACTED.to_owned();
-    }
-    let value = redact(value);
-    let name = name.to_ascii_lowercase();
-    // A commit or a digest is as random as a key, and says what runs.
-    if ["rev", "ref", "commit", "sha", "hash", "digest", "version"].iter().any(|word| name.contains(word))
-        || value.contains("git")
-    {
-        return value.into_owned();
-    }
-    let is_url = value.starts_with("http");
-    let parts = value.split_inclusive(|character| is_url && "/?&=".contains(character));
-    let hide = |part: &str| {
-        let bare = if is_url { part.trim_end_matches(['/', '?', '&', '=']) } else { part };
-        if looks_random(bare) { part.replacen(bare, REDACTED, 1) } else { part.to_owned() }
-    };
-    parts.map(hide).collect()
-}
-
-/// A long run of letters and digits that alternate more than they do in any name.
-fn looks_random(word: &str) -> bool {
-    let class = |byte: &u8| (byte.is_ascii_digit(), byte.is_ascii_uppercase());
-    let letters: Vec<_> = word.bytes().filter(u8::is_ascii_alphanumeric).collect();
-    let turns = letters.windows(2).filter(|pair| class(&pair[0]) != class(&pair[1])).count();
-    word.len() >= 20
-        && word.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-+=/".contains(&byte))
-        && !word.starts_with(['/', '-'])
-        && letters.iter().filter(|byte| byte.is_ascii_digit()).count() >= 2
-        && turns * 4 > letters.len()
-}
-
-/// Whether a variable, flag, header or field of this name holds a credential: `GITHUB_TOKEN`, `--apiKey`.
-pub fn is_secret_name(name: &str) -> bool {
-    const ENDINGS: [&str; 14] = [
-        "token",
-        "secret",
-        "password",
-        "passwd",
-        "passphrase",
-        "apikey",
-        "credential",
-        "credentials",
-        "authorization",
-        "cookie",
-        "accesskey",
-        "privatekey",
-        "secretkey",
-        "signature",
-    ];
-    const LAST_WORDS: [&str; 7] = ["key", "pat", "pass", "pwd", "auth", "sig", "dsn"];
-    let name = name.trim_end_matches(|character: char| !character.is_ascii_alphabetic()).to_ascii_lowercase();
-    let last_word = name.rsplit(['_', '-', '.']).next().unwrap_or_default();
-    // The shell's `PWD` is a folder.
-    ENDINGS.iter().any(|ending| last_word.ends_with(ending)) || (LAST_WORDS.contains(&last_word) && name != "pwd")
-}
-
-/// Whether a value only stands for a secret, as `${TOKEN}` and `<your key>` do.
-pub fn is_placeholder(value: &str) -> bool {
-    value.is_empty() || value.starts_with(['$', '{', '<', '%']) || matches!(value, "true" | "false" | "null")
-}
-
 /// The secret that this word is or announces.
 fn secret_at(text: &str, word: Range<usize>) -> Option<Secret> {
     let (token, rest) = (&text[word.clone()], &text[word.end..]);
@@ -193,22 +106,34 @@ fn secret_at(text: &str, word: Range<usize>) -> Option<Secret> {
     if !(matches!(token, "Bearer" | "Basic") || is_secret_name(token)) {
         return None;
     }
-    let start = text.len() - value.trim_start_matches([' ', '"', '\'']).len();
-    let range = start..end_of(text, start, |c| !c.is_whitespace() && !"\"'&,;".contains(c));
+    let range = value_at(text, text.len() - value.len());
     let value = &text[range.clone()];
     // After "token:" a sentence goes on with a plain word, and a header with its scheme.
-    let is_word = value.trim_end_matches('.').chars().skip(1).all(|c| c.is_ascii_lowercase()) && !rest.starts_with('=');
-    (value.len() >= 6 && !is_word && !is_placeholder(value)).then_some(Secret { kind: "credential", range })
+    let is_word = value.trim_end_matches('.').chars().skip(1).all(|c| c.is_ascii_lowercase());
+    let is_prose = !rest.starts_with('=') && (value.contains(' ') || (is_word && !text[..range.start].ends_with('"')));
+    (value.len() >= 6 && !is_prose && !is_harmless(value)).then_some(Secret { kind: "credential", range })
+}
+
+/// The word or quoted string from here on. It ends before anything that a shell would run, which must stay in sight.
+fn value_at(text: &str, at: usize) -> Range<usize> {
+    const LONGEST_QUOTED: usize = 200;
+    const LONGEST: usize = 4096;
+    let start = text.len() - text[at..].trim_start_matches([' ', '"', '\'']).len();
+    let near = &text[start..text.floor_char_boundary(start + LONGEST_QUOTED)];
+    let text = &text[..text.floor_char_boundary(start + LONGEST)];
+    let quote = text[at..start].chars().next_back().filter(|character| *character != ' ');
+    let closed = quote.and_then(|quote| near.find([quote, '\n']).filter(|end| near[*end..].starts_with(quote)));
+    let end = closed
+        .map_or_else(|| end_of(text, start, |c| !c.is_whitespace() && !"\"'&,;|<>".contains(c)), |end| start + end);
+    let runs = ["`", "$(", "${"].iter().filter_map(|opening| text[start..end].find(opening)).min();
+    start..runs.map_or(end, |length| start + length)
 }
 
 /// `curl -u user:PASSWORD`, `mysql -pPASSWORD` and `sshpass -p PASSWORD`.
 fn password_of_program(text: &str, flag: Range<usize>) -> Option<Range<usize>> {
     let follows =
         |program: &str| text[text.floor_char_boundary(flag.start.saturating_sub(200))..flag.start].contains(program);
-    let word_at = |at: usize| {
-        let start = text.len() - text[at..].trim_start_matches([' ', '"', '\'']).len();
-        start..end_of(text, start, |c| !c.is_whitespace() && !"\"'".contains(c))
-    };
+    let word_at = |at: usize| value_at(text, at);
     match &text[flag.clone()] {
         "-u" | "--user" if follows("curl") => {
             let pair = word_at(flag.end);
@@ -236,10 +161,16 @@ fn token_kind(token: &str) -> Option<&'static str> {
 }
 
 fn url_password(text: &str, start: usize) -> Option<Range<usize>> {
-    let authority = &text[start..end_of(text, start, |c| !c.is_whitespace() && !"/\"'".contains(c))];
-    let end = authority.rfind('@')?;
-    let colon = authority[..end].find(':')?;
-    (!is_placeholder(&authority[colon + 1..end])).then_some(start + colon + 1..start + end)
+    const LONGEST: usize = 500;
+    let near = &text[..text.floor_char_boundary(start + LONGEST)];
+    let url = &text[start..end_of(near, start, |c| !c.is_whitespace() && !"\"'`".contains(c))];
+    let colon = url.find([':', '/']).filter(|at| url[*at..].starts_with(':'))?;
+    let authority = url.split('/').next()?;
+    // People leave a slash in a password unescaped, and only a port has one after nothing but digits.
+    let has_port = authority[colon + 1..].bytes().all(|byte| byte.is_ascii_digit());
+    let end = authority.rfind('@').or_else(|| url.find('@').filter(|_| !has_port))?;
+    let password = url.get(colon + 1..end)?;
+    (!is_placeholder(password) && !password.contains("$(")).then_some(start + colon + 1..start + end)
 }
 
 fn is_token_character(character: char) -> bool {
