@@ -35,7 +35,7 @@ impl From<[u8; 32]> for Digest {
 
 impl fmt::Display for Digest {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "sha256:{}", self.hex())
+        out.write_str("sha256:").and_then(|()| out.write_str(&self.hex()))
     }
 }
 

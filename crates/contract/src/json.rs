@@ -66,8 +66,10 @@ pub fn elements<'a>(bytes: &'a [u8], path: &[&str]) -> Option<Vec<&'a [u8]>> {
 }
 
 pub fn compact(value: &impl Serialize) -> Vec<u8> {
+    // Room for an event or a short message.
+    let mut bytes = Vec::with_capacity(640);
     // Writing to memory fails only for maps whose keys are not strings, and none is passed here.
-    serde_json::to_vec(value).unwrap_or_default()
+    serde_json::to_writer(&mut bytes, value).map(|()| bytes).unwrap_or_default()
 }
 
 /// Indented JSON for people and `git diff`, in which invisible characters are written as escapes.

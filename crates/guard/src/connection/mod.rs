@@ -150,6 +150,7 @@ impl Guard {
     /// Lets time pass, so that no call waits for ever on a list.
     pub fn tick(&mut self, now: Instant) -> Verdict {
         self.now = now;
+        self.witness.rest();
         self.give_up_on_late_list();
         self.take_verdict()
     }

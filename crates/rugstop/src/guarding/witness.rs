@@ -46,6 +46,10 @@ impl Witness for Recorder {
         }
     }
 
+    fn rest(&mut self) {
+        self.journal.rest();
+    }
+
     fn overheard(&mut self, text: &str) {
         self.alerts.remark(text::shorten(&secrets::redact(text), 2000).into_owned());
     }

@@ -1,7 +1,7 @@
 //! Appends to one guard's file. Each line holds the hash of the line before it.
 
 use std::fs::{self, File};
-use std::io::{self, Seek, SeekFrom, Write};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -9,14 +9,16 @@ use rugstop_contract::Digest;
 
 use crate::files::{self, Access};
 
-/// Looking up the path costs as much as the write. A user who deletes the log may lose this much more of it.
-const IN_PLACE_FOR: Duration = Duration::from_millis(5);
+/// Locking the file and looking up its path cost more than a write, so a burst of events shares them.
+/// A user who deletes the log may lose this much more of it.
+const BURST: Duration = Duration::from_millis(20);
 
 pub(super) struct Chain {
     pub(super) path: PathBuf,
     /// Opened at the first event, with the length that this guard has left it at.
     file: Option<(File, u64)>,
-    seen_in_place: Option<Instant>,
+    /// When the file was last found in its place, if it has been locked since.
+    held_since: Option<Instant>,
     pub(super) length: u64,
     pub(super) head: Option<Digest>,
     /// A write failed, perhaps half-way through a line.
@@ -25,7 +27,7 @@ pub(super) struct Chain {
 
 impl Chain {
     pub(super) fn new(path: PathBuf) -> Self {
-        Self { path, file: None, seen_in_place: None, length: 0, head: None, is_torn: false }
+        Self { path, file: None, held_since: None, length: 0, head: None, is_torn: false }
     }
 
     /// Once this returns, the line is with the system, and outlives the process however that ends.
@@ -35,28 +37,37 @@ impl Chain {
         if self.is_torn {
             line.insert(0, b'\n');
         }
-        let (mut file, size) = self.lock_current()?;
-        if let Err(error) = file.write_all(&line).and_then(|()| file.unlock()) {
-            (self.is_torn, self.seen_in_place) = (true, None);
-            return Err(error);
-        }
+        let (mut file, size) = match self.file.take_if(|_| self.held_since.is_some_and(|time| time.elapsed() < BURST)) {
+            Some(held) => held,
+            None => self.lock_current()?,
+        };
+        file.write_all(&line).inspect_err(|_| (self.is_torn, self.held_since) = (true, None))?;
         self.file = Some((file, size + line.len() as u64));
         (self.length, self.head, self.is_torn) = (self.length + 1, Some(digest), false);
+        // There, a lock also keeps readers out.
+        if cfg!(windows) {
+            self.release();
+        }
         Ok(())
     }
 
-    /// `trim` puts a new file in this one's place and empties the old, under the same lock.
+    /// Lets a waiting `trim` have the file.
+    pub(super) fn release(&mut self) {
+        if let Some(((file, _), _)) = self.file.as_ref().zip(self.held_since.take()) {
+            drop(file.unlock());
+        }
+    }
+
+    /// `trim` puts a shorter file in this one's place, under the same lock.
     fn lock_current(&mut self) -> io::Result<(File, u64)> {
+        self.release();
         loop {
-            let (mut file, size) = self.file.take().map_or_else(|| open(&self.path), Ok)?;
+            let (file, size) = self.file.take().map_or_else(|| open(&self.path), Ok)?;
             file.lock()?;
-            let is_in_place = |size| fs::metadata(&self.path).is_ok_and(|current| current.len() == size);
-            let was_just_seen = self.seen_in_place.is_some_and(|time| time.elapsed() < IN_PLACE_FOR);
-            if file.seek(SeekFrom::End(0))? == size && (was_just_seen || is_in_place(size)) {
-                self.seen_in_place = self.seen_in_place.filter(|_| was_just_seen).or_else(|| Some(Instant::now()));
+            if fs::metadata(&self.path).is_ok_and(|current| current.len() == size) {
+                self.held_since = Some(Instant::now());
                 return Ok((file, size));
             }
-            self.seen_in_place = None;
         }
     }
 }

@@ -35,6 +35,11 @@ impl Journal {
         Self { folders: folders.clone(), session, chain, key: None }
     }
 
+    /// To be called now and then, since the file stays locked after an event.
+    pub fn rest(&mut self) {
+        self.chain.release();
+    }
+
     pub fn append(&mut self, context: &Context, event: &Event, detail: Detail) -> Result<()> {
         let key = match &mut self.key {
             Some(key) => key,

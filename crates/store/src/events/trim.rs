@@ -28,16 +28,10 @@ pub fn trim(folders: &Folders, keep: usize) -> Result<(usize, usize)> {
 }
 
 fn cut(path: &Path, offset: u64) -> Result<()> {
-    let mut file = File::options().read(true).write(true).open(path)?;
+    let mut file = File::open(path)?;
     file.lock()?;
     let mut rest = Vec::new();
     file.seek(SeekFrom::Start(offset))?;
     file.read_to_end(&mut rest)?;
-    if rest.contains(&b'\n') {
-        files::write(path, &rest, Access::Private)?;
-    } else {
-        files::remove_if_present(path)?;
-    }
-    // This tells a guard that still has the old file open.
-    Ok(file.set_len(0)?)
+    if rest.contains(&b'\n') { files::write(path, &rest, Access::Private) } else { files::remove_if_present(path) }
 }
