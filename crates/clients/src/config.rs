@@ -39,9 +39,9 @@ impl Config {
             let paths = paths.filter(move |(_, path)| scope_of(path) == scope);
             paths.flat_map(|(client, path)| places.find(path).into_iter().map(move |path| (client, path)))
         };
-        if scope == Scope::Project {
+        if scope == Scope::Project && places.root == places.home {
             // In the home folder, a project's places are the user's.
-            seen.extend(in_scope(Scope::User).map(|(_, path)| path).filter(|_| places.root == places.home));
+            seen.extend(in_scope(Scope::User).map(|(_, path)| path));
         }
         let places =
             Places { cwd: if scope == Scope::Project { &places.root } else { &places.cwd }.clone(), ..places.clone() };

@@ -50,8 +50,10 @@ impl ServerPins {
 
     /// How one item differs from its pin, if it does. `None` for `seen` means that the server left it out.
     pub fn difference(&self, id: &ItemId, seen: Option<&Definition>) -> Option<Difference> {
-        let others = (id.kind == ItemType::Launch && seen.is_some()).then(|| self.all_launches()).flatten();
-        let (approved, changes) = match (self.items.get(id).or(others.as_ref()), seen) {
+        let own = self.items.get(id);
+        let others =
+            (own.is_none() && id.kind == ItemType::Launch && seen.is_some()).then(|| self.all_launches()).flatten();
+        let (approved, changes) = match (own.or(others.as_ref()), seen) {
             (None, None) => return None,
             (None, Some(_)) => (None, Vec::new()),
             (Some(pin), None) if pin.optional => return None,

@@ -86,6 +86,6 @@ pub fn escape_invisible_in_json(json: &str) -> String {
 }
 
 /// Whether a name or an enum value is more than a token, and so could carry an instruction.
-pub fn reads_as_prose(text: &str) -> bool {
+pub(crate) fn reads_as_prose(text: &str) -> bool {
     text.len() > 48 || !text.bytes().all(|byte| byte.is_ascii_graphic())
 }

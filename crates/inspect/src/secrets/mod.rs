@@ -133,16 +133,17 @@ fn value_at(text: &str, at: usize) -> Range<usize> {
 fn password_of_program(text: &str, flag: Range<usize>) -> Option<Range<usize>> {
     let follows =
         |program: &str| text[text.floor_char_boundary(flag.start.saturating_sub(200))..flag.start].contains(program);
-    let word_at = |at: usize| value_at(text, at);
     match &text[flag.clone()] {
         "-u" | "--user" if follows("curl") => {
-            let pair = word_at(flag.end);
+            let pair = value_at(text, flag.end);
             Some(pair.start + text[pair.clone()].find(':')? + 1..pair.end)
         }
         token if !token.starts_with("-p") => None,
-        _ if follows("sshpass") => Some(word_at(flag.start + 2)),
+        _ if follows("sshpass") => Some(value_at(text, flag.start + 2)),
         _ if text[flag.start + 2..].starts_with(' ') => None,
-        _ => (follows("mysql ") || follows("mysqldump ") || follows("mariadb ")).then(|| word_at(flag.start + 2)),
+        _ => {
+            (follows("mysql ") || follows("mysqldump ") || follows("mariadb ")).then(|| value_at(text, flag.start + 2))
+        }
     }
 }
 

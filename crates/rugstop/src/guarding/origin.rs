@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use rugstop_clients::{Config, Scope};
-use rugstop_contract::{Difference, ItemType, Lock};
+use rugstop_contract::{Difference, Lock};
 use rugstop_store::{Folders, Project};
 
 use crate::targets::{Group, Target};
@@ -111,7 +111,7 @@ impl Origin {
         };
         let to_review = if pins.items.is_empty() { first() } else { obstacle.clone() };
         let kept = at.project.update_pending(&name, |pending| {
-            pending.forget(|id| id.kind == ItemType::Launch && obstacle.is_some() && *id == targets[0].launch_id());
+            pending.forget(|id| obstacle.is_some() && *id == targets[0].launch_id());
             to_review.iter().for_each(|difference| pending.record(&pins, difference));
         });
         kept.unwrap_or_else(|error| terminal::warn(&format!("`approve` will not see this launch: {error:#}")));
