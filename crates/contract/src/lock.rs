@@ -133,7 +133,9 @@ pub(crate) fn read_definition(record: &mut Record, id: &ItemId) -> Result<Defini
     if record.required::<String>("digest")? != definition.digest().to_string() {
         return Err(record.invalid("the definition does not match its digest, so one of them was edited"));
     }
-    if id.kind.list().and_then(|list| list.id_of(definition.value())).is_some_and(|own| own != *id) {
+    // Only a skill on disk is named by its folder and not by its definition.
+    let is_misfiled = |own: Option<ItemId>| own.map_or(id.kind != ItemType::Skill, |own| own != *id);
+    if id.kind.list().is_some_and(|list| is_misfiled(list.id_of(definition.value()))) {
         return Err(record.invalid("the definition is filed under another name than its own"));
     }
     Ok(definition)

@@ -27,7 +27,12 @@ fn files_read_the_same_however_they_were_saved() {
 fn a_damaged_lock_is_refused_by_every_command_and_left_as_it_is() {
     let sandbox = Sandbox::pinned(everything());
     let good = sandbox.read("rugstop.lock");
+    let nameless = serde_json::json!({ "version": 1, "servers": { "notes": { "tools": { "read": { "approved": [{
+        "definition": {},
+        "digest": "sha256:44136fa355b3678a1146ad16f7e8649e94fb4fc21fe77e8310c060f61caaff8a",
+    }] } } } } });
     let cases = [
+        (nameless.to_string(), "another name"),
         (String::new(), "not valid JSON"),
         (good[..good.len() / 2].to_owned(), "not valid JSON"),
         ("{}".to_owned(), "no format `version`"),
