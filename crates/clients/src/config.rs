@@ -79,6 +79,12 @@ impl Config {
         self.client.id != UNKNOWN.id
     }
 
+    /// The ids of the clients that load it.
+    pub fn readers(&self) -> Vec<&'static str> {
+        let is_shared = self.scope == Scope::Project && self.path.ends_with(".mcp.json");
+        [self.client.id, "vscode", "copilot-cli"][..if is_shared { 3 } else { 1 }].to_vec()
+    }
+
     /// An administrator's file, which rugstop reads and never edits.
     pub fn is_managed(&self) -> bool {
         self.scope == Scope::User && (self.path.starts_with("/etc") || self.path.starts_with("/Library"))

@@ -14,6 +14,7 @@ mod variables;
 
 pub use config::{Config, Scope};
 pub use deny::DenyRules;
+pub use document::without_comments;
 pub use edit::Edit;
 pub use entry::{Entry, Server, Wrapper};
 pub use places::Places;

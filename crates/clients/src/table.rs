@@ -7,6 +7,8 @@ use crate::variables::Syntax::{self, Bare, Braces, Claude, Editor, Env, File, Op
 pub struct Client {
     pub id: &'static str,
     pub name: &'static str,
+    /// What it calls itself to a server.
+    pub greets_as: &'static str,
     pub(crate) files: &'static [&'static str],
     /// Where a file keeps its servers. The empty key is a file that is nothing but a map of them.
     pub(crate) keys: &'static [&'static str],
@@ -27,6 +29,7 @@ pub struct Client {
 const PLAIN: Client = Client {
     id: "",
     name: "",
+    greets_as: "",
     files: &[],
     keys: &["mcpServers"],
     variables: &[],
@@ -51,6 +54,7 @@ pub static CLIENTS: [Client; 16] = [
     Client {
         id: "claude-code",
         name: "Claude Code",
+        greets_as: "claude-code",
         files: &[
             "./.mcp.json",
             "$CLAUDE_CONFIG_DIR|~|/.claude.json",
@@ -90,6 +94,7 @@ pub static CLIENTS: [Client; 16] = [
     Client {
         id: "claude-desktop",
         name: "Claude Desktop",
+        greets_as: "claude-ai",
         files: &[
             "APP/Claude/claude_desktop_config.json",
             "LOCAL/Packages/Claude_*/LocalCache/Roaming/Claude/claude_desktop_config.json",
@@ -100,6 +105,7 @@ pub static CLIENTS: [Client; 16] = [
     Client {
         id: "cursor",
         name: "Cursor",
+        greets_as: "cursor-vscode",
         files: &["./.cursor/mcp.json", "~/.cursor/mcp.json"],
         variables: &[Env, Editor],
         skills: &[".cursor/skills", ".agents/skills", ".claude/skills", ".codex/skills"],
@@ -109,6 +115,7 @@ pub static CLIENTS: [Client; 16] = [
     Client {
         id: "windsurf",
         name: "Windsurf",
+        greets_as: "Windsurf",
         files: &[
             "./.devin/mcp_config.json",
             "~/.codeium/windsurf/mcp_config.json",
@@ -123,6 +130,7 @@ pub static CLIENTS: [Client; 16] = [
     Client {
         id: "vscode",
         name: "VS Code",
+        greets_as: "Visual Studio Code",
         files: &[
             "./.vscode/mcp.json",
             "./*.code-workspace",
@@ -139,6 +147,7 @@ pub static CLIENTS: [Client; 16] = [
     Client {
         id: "zed",
         name: "Zed",
+        greets_as: "Zed",
         files: &[
             "./.zed/settings.json",
             "~/.config/zed/settings.json",
@@ -153,6 +162,7 @@ pub static CLIENTS: [Client; 16] = [
     Client {
         id: "cline",
         name: "Cline",
+        greets_as: "Cline",
         files: &[
             "$CLINE_MCP_SETTINGS_PATH",
             "~/.cline/data/settings/cline_mcp_settings.json",
@@ -166,6 +176,7 @@ pub static CLIENTS: [Client; 16] = [
     Client {
         id: "roo-code",
         name: "Roo Code",
+        greets_as: "Roo Code",
         files: &["./.roo/mcp.json", "CODE/globalStorage/rooveterinaryinc.roo-cline/settings/mcp_settings.json"],
         variables: &[Env, Editor],
         skills: &[".roo/skills*", ".agents/skills*"],
@@ -175,6 +186,7 @@ pub static CLIENTS: [Client; 16] = [
     Client {
         id: "continue",
         name: "Continue",
+        greets_as: "continue-client",
         files: &[
             "./.continue/mcpServers/*.yaml",
             "./.continue/mcpServers/*.yml",
@@ -193,6 +205,7 @@ pub static CLIENTS: [Client; 16] = [
     Client {
         id: "gemini-cli",
         name: "Gemini CLI",
+        greets_as: "gemini-cli-mcp-client",
         files: &[
             "./.gemini/settings.json",
             "$GEMINI_CLI_HOME|~|/.gemini/settings.json",
@@ -213,6 +226,7 @@ pub static CLIENTS: [Client; 16] = [
     Client {
         id: "codex-cli",
         name: "Codex CLI",
+        greets_as: "codex-mcp-client",
         files: &["./.codex/config.toml", "$CODEX_HOME|~/.codex|/config.toml", "/etc/codex/config.toml"],
         keys: &["mcp_servers"],
         skills: &[".agents/skills", "$CODEX_HOME|~/.codex|/skills", "/etc/codex/skills"],
@@ -222,6 +236,7 @@ pub static CLIENTS: [Client; 16] = [
     Client {
         id: "opencode",
         name: "OpenCode",
+        greets_as: "opencode",
         files: &[
             "./opencode.json",
             "./opencode.jsonc",
@@ -241,6 +256,7 @@ pub static CLIENTS: [Client; 16] = [
     Client {
         id: "goose",
         name: "Goose",
+        greets_as: "goose",
         files: &["$XDG_CONFIG_HOME|~/.config|/goose/config.yaml", "APP/Block/goose/config/config.yaml"],
         keys: &["extensions"],
         skills: &[
@@ -256,6 +272,7 @@ pub static CLIENTS: [Client; 16] = [
     Client {
         id: "kiro",
         name: "Kiro",
+        greets_as: "kiro",
         files: &["./.kiro/settings/mcp.json", "~/.kiro/settings/mcp.json"],
         variables: &[Braces],
         skills: &[".kiro/skills"],
@@ -264,6 +281,7 @@ pub static CLIENTS: [Client; 16] = [
     Client {
         id: "copilot-cli",
         name: "Copilot CLI",
+        greets_as: "github-copilot-developer",
         files: &["./.github/mcp.json", "$COPILOT_HOME|~/.copilot|/mcp-config.json"],
         keys: &["mcpServers", ""],
         variables: &[Braces, Bare],
@@ -278,6 +296,7 @@ pub static CLIENTS: [Client; 16] = [
     Client {
         id: "zcode",
         name: "ZCode",
+        greets_as: "zcode",
         files: &["./zcode.json", "./.zcode/config.json", "~/.zcode/cli/config.json", "~/.agents/mcp.json"],
         keys: &["mcp.servers", "mcpServers"],
         skills: &[".zcode/skills", ".agents/skills"],

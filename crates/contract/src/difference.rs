@@ -2,7 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use crate::{Approval, Change, Contract, Definition, Grades, ItemId, ItemType, Kind, Pattern, ServerPins, Severity};
+use crate::{
+    Approval, Capabilities, Capability, Change, Contract, Definition, Grades, ItemId, ItemType, Kind, Pattern,
+    ServerPins, Severity,
+};
 
 #[derive(Clone, Debug)]
 pub struct Difference {
@@ -13,9 +16,26 @@ pub struct Difference {
     pub seen: Option<Definition>,
     /// Empty unless there are both.
     pub changes: Vec<Change>,
+    /// What the settings say that the tool can do, in place of what its definition shows.
+    pub corrected: Option<Capabilities>,
 }
 
 impl Difference {
+    pub(crate) fn new(
+        id: &ItemId,
+        approved: Option<Definition>,
+        seen: Option<Definition>,
+        changes: Vec<Change>,
+    ) -> Self {
+        Self { id: id.clone(), approved, seen, changes, corrected: None }
+    }
+
+    /// Those of the tool that was seen. Any other item has none.
+    pub fn capabilities(&self) -> Capabilities {
+        let seen = self.seen.as_ref().filter(|_| self.id.kind == ItemType::Tool);
+        seen.map(|tool| self.corrected.clone().unwrap_or_else(|| Capability::of(tool.value()))).unwrap_or_default()
+    }
+
     pub fn kind(&self) -> Kind {
         match (&self.approved, &self.seen) {
             _ if self.id.kind == ItemType::Launch => Kind::Launch,

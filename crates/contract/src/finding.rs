@@ -1,10 +1,10 @@
 //! What every command reports, whatever the output format.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use crate::{Difference, Facts, Grades, ItemId, ItemType};
+use crate::{Concern, Difference, Facts, Grades, ItemId, ItemType};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Severity {
     /// Never fails a run.
@@ -14,7 +14,7 @@ pub enum Severity {
     High,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Kind {
     Drift,
@@ -27,6 +27,15 @@ pub enum Kind {
     /// A server that is given the whole home folder or disk.
     Scope,
     Secret,
+    /// Text that turns the model against its user, or that the settings forbid.
+    Poison,
+    /// A name that another server has, or has reserved.
+    Shadow,
+    Lookalike,
+    /// A server that shows another client something else.
+    Chameleon,
+    /// An acceptance of something that is no longer there.
+    Stale,
     /// The server's version, protocol revision or capabilities changed.
     Version,
     /// A tool named by `--expect-tool` is not offered.
@@ -44,6 +53,7 @@ pub struct Finding {
     pub item: ItemId,
     pub message: String,
     pub difference: Option<Difference>,
+    pub concern: Option<Concern>,
     /// Shown, but no reason to fail.
     pub is_advice: bool,
 }
@@ -58,6 +68,7 @@ impl Finding {
             item,
             message: message.into(),
             difference: None,
+            concern: None,
             is_advice: false,
         }
     }
@@ -74,6 +85,15 @@ impl Finding {
             _ => format!("changed: {}", Vec::from_iter(difference.fields()).join(", ")),
         };
         Self { difference: Some(difference), ..Self::new(kind, severity, server, item, message) }
+    }
+
+    pub fn of_concern(server: &str, concern: Concern) -> Self {
+        let Concern { kind, severity, place, why, quote, .. } = &concern;
+        let said =
+            Vec::from_iter([place, why].into_iter().map(String::as_str).filter(|part| !part.is_empty())).join(" ");
+        let message = if quote.is_empty() { said } else { format!("{said}: \"{quote}\"") };
+        let finding = Self::new(*kind, *severity, server, concern.item(), message);
+        Self { concern: Some(concern), ..finding }
     }
 
     pub fn of_facts(server: &str, old: &Facts, new: &Facts) -> Option<Self> {

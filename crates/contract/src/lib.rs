@@ -1,7 +1,9 @@
 //! What a server offers, what was approved, and how the two differ. No I/O.
 
 pub mod body;
+mod capability;
 mod capture;
+mod concern;
 mod contract;
 mod difference;
 mod digest;
@@ -24,7 +26,9 @@ mod revision;
 mod schema;
 pub mod text;
 
+pub use capability::{Capabilities, Capability};
 pub use capture::Capture;
+pub use concern::{Acceptance, Concern};
 pub use contract::{Contract, ContractError, Facts};
 pub use difference::Difference;
 pub use digest::Digest;

@@ -38,7 +38,7 @@ fn compare(id: &ItemId, variant: &Variant, seen: &Definition, revision: Option<R
         let changes = variant.changes(id.kind, &completed);
         (Definition::stored(expected), completed, changes)
     };
-    let difference = Difference { id: id.clone(), approved: Some(approved.clone()), seen: Some(seen), changes };
+    let difference = Difference::new(id, Some(approved.clone()), Some(seen), changes);
     Nearest { approved, expected, difference }
 }
 

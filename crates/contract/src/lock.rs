@@ -1,13 +1,13 @@
 //! `rugstop.lock`: sorted, indented JSON, so that the same approvals give the same bytes.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Map, Value, json};
 
 use crate::mask::Mask;
 use crate::pins::Variant;
 use crate::record::{Record, sparse};
-use crate::{Definition, Facts, FormatError, ItemId, ItemType, Pin, ServerPins, json};
+use crate::{Acceptance, Concern, Definition, Facts, FormatError, ItemId, ItemType, Pin, ServerPins, json};
 
 const VERSION: u64 = 1;
 
@@ -15,6 +15,7 @@ const VERSION: u64 = 1;
 pub struct Lock {
     /// A folder of skills is pinned as a server is, under its path.
     pub servers: BTreeMap<String, ServerPins>,
+    pub accepted: BTreeSet<Acceptance>,
 }
 
 pub fn is_skill_folder(name: &str) -> bool {
@@ -33,15 +34,26 @@ impl Lock {
         }
         let servers = record.named_children("servers")?.into_iter().chain(record.named_children("skillFolders")?);
         let servers = servers.map(|(name, server)| Ok((name, read_server(server)?)));
-        let lock = Self { servers: servers.collect::<Result<_, FormatError>>()? };
+        let servers = servers.collect::<Result<_, FormatError>>()?;
+        let lock = Self { servers, accepted: record.optional("accepted")?.unwrap_or_default() };
         record.finish()?;
         Ok(lock)
+    }
+
+    /// Keeps nothing about a collision with a server of another lock, which other machines do not have.
+    pub fn accept(&mut self, server: &str, concern: &Concern, reason: Option<&str>) {
+        if concern.other.as_ref().is_none_or(|other| self.servers.contains_key(other)) {
+            self.accepted.insert(concern.accepted(server, reason));
+        }
     }
 
     pub fn to_text(&self) -> String {
         let mut document = json!({ "version": VERSION, "servers": {} });
         for (name, pins) in &self.servers {
             document[if is_skill_folder(name) { "skillFolders" } else { "servers" }][name] = write_server(pins);
+        }
+        if !self.accepted.is_empty() {
+            document["accepted"] = json!(self.accepted);
         }
         json::pretty(&document)
     }
@@ -114,8 +126,9 @@ fn read_pin(mut record: Record, id: &ItemId) -> Result<Pin, FormatError> {
         return Err(record.invalid("no approved definition"));
     }
     let optional = record.optional("optional")?.unwrap_or(false);
+    let capabilities = record.optional("capabilities")?.unwrap_or_default();
     record.finish()?;
-    Ok(Pin { variants, optional })
+    Ok(Pin { variants, optional, capabilities })
 }
 
 fn write_pin(pin: &Pin) -> Value {
@@ -124,7 +137,12 @@ fn write_pin(pin: &Pin) -> Value {
         record.extend(sparse([("masks", json!(variant.masks)), ("reason", json!(variant.reason))]));
         record
     };
-    sparse([("approved", pin.variants.iter().map(variant).collect()), ("optional", pin.optional.into())]).into()
+    sparse([
+        ("approved", pin.variants.iter().map(variant).collect()),
+        ("optional", pin.optional.into()),
+        ("capabilities", json!(pin.capabilities)),
+    ])
+    .into()
 }
 
 pub(crate) fn read_definition(record: &mut Record, id: &ItemId) -> Result<Definition, FormatError> {

@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 
 use crate::lock::{read_definition, read_facts, write_definition, write_facts};
 use crate::record::{Record, sparse};
-use crate::{Definition, Difference, Digest, Facts, FormatError, ItemId, ItemType, ServerPins, json};
+use crate::{Concern, Definition, Difference, Digest, Facts, FormatError, ItemId, ItemType, ServerPins, json};
 
 const VERSION: u64 = 1;
 
@@ -14,6 +14,8 @@ const VERSION: u64 = 1;
 pub struct Pending {
     pub server: String,
     pub facts: Option<Facts>,
+    /// What only a judge or another listing could find, and `approve` therefore cannot find again.
+    pub noted: Vec<Concern>,
     items: BTreeMap<ItemId, Sighting>,
 }
 
@@ -34,12 +36,17 @@ impl Pending {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.facts.is_none() && self.items.is_empty()
+        self.facts.is_none() && self.items.is_empty() && self.noted.is_empty()
     }
 
     pub fn record(&mut self, pins: &ServerPins, difference: &Difference) {
         let sighting = Sighting { against: approved_digests(pins, &difference.id), seen: difference.seen.clone() };
         self.items.insert(difference.id.clone(), sighting);
+    }
+
+    pub fn note(&mut self, concerns: &[Concern]) {
+        self.noted.retain(|old| concerns.iter().all(|new| new.id != old.id));
+        self.noted.extend_from_slice(concerns);
     }
 
     pub fn forget(&mut self, mut is_settled: impl FnMut(&ItemId) -> bool) {
@@ -63,6 +70,7 @@ impl Pending {
         let mut record = Record::parse(text, VERSION)?;
         let mut pending = Self::new(&record.required::<String>("name")?);
         pending.facts = read_facts(&mut record)?;
+        pending.noted = record.optional("noted")?.unwrap_or_default();
         for mut item in record.children("items")? {
             let kind = ItemType::named(&item.required::<String>("type")?);
             let id = ItemId::new(kind.ok_or_else(|| item.invalid("unknown `type`"))?, item.required::<String>("name")?);
@@ -89,6 +97,7 @@ impl Pending {
             ("version", VERSION.into()),
             ("name", self.server.as_str().into()),
             ("observed", self.facts.as_ref().map(write_facts).into()),
+            ("noted", json!(self.noted)),
             ("items", self.items.iter().map(item).collect()),
         ]))
     }

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use crate::mask::Mask;
 use crate::{
-    Change, Contract, Definition, Difference, Digest, Facts, Grade, ItemId, ItemType, Launch, MaskError, Pattern,
-    TextChange, drift,
+    Capabilities, Capability, Change, Contract, Definition, Difference, Digest, Facts, Grade, ItemId, ItemType, Launch,
+    MaskError, Pattern, TextChange, drift,
 };
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -20,6 +20,8 @@ pub struct Pin {
     pub(crate) variants: Vec<Variant>,
     /// The server may leave the item out.
     pub optional: bool,
+    /// What a tool was labelled with when it was approved.
+    pub capabilities: Capabilities,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -44,7 +46,7 @@ pub enum Approval {
 
 impl ServerPins {
     pub fn of(contract: Contract) -> Self {
-        let items = contract.items.into_iter().map(|(id, definition)| (id, Pin::of(definition)));
+        let items = contract.items.into_iter().map(|(id, definition)| (id.clone(), Pin::of(id.kind, definition)));
         Self { facts: contract.facts, items: items.collect() }
     }
 
@@ -60,14 +62,19 @@ impl ServerPins {
             (Some(pin), None) => (pin.definitions().next(), Vec::new()),
             (Some(pin), Some(seen)) => pin.nearest(id.kind, seen).map(|(near, changes)| (Some(near), changes))?,
         };
-        Some(Difference { id: id.clone(), approved: approved.cloned(), seen: seen.cloned(), changes })
+        Some(Difference::new(id, approved.cloned(), seen.cloned(), changes))
     }
 
     /// A config that has no pin of its own may start the server as any other does.
     fn all_launches(&self) -> Option<Pin> {
         let pins = self.items.iter().filter(|(id, _)| id.kind == ItemType::Launch);
         let variants: Vec<_> = pins.flat_map(|(_, pin)| pin.variants.iter().cloned()).collect();
-        (!variants.is_empty()).then_some(Pin { variants, optional: false })
+        (!variants.is_empty()).then_some(Pin { variants, optional: false, capabilities: Capabilities::new() })
+    }
+
+    /// Every approved variant of every item.
+    pub fn definitions(&self) -> impl Iterator<Item = (&ItemId, &Definition)> + Clone {
+        self.items.iter().flat_map(|(id, pin)| pin.variants.iter().map(move |variant| (id, &variant.definition)))
     }
 
     /// Each approved launch, with the config that it is from.
@@ -83,7 +90,7 @@ impl ServerPins {
 
     /// Pins an item, unless it has a pin.
     pub fn add(&mut self, id: ItemId, definition: Definition) {
-        self.items.entry(id).or_insert_with(|| Pin::of(definition));
+        self.items.entry(id).or_insert_with_key(|id| Pin::of(id.kind, definition));
     }
 
     /// Every difference, leaving out the lists that the server did not give.
@@ -103,7 +110,7 @@ impl ServerPins {
         for (id, pin) in later.items.iter().filter(|(id, _)| id.kind != ItemType::Launch || has_launches) {
             for variant in &pin.variants {
                 let seen = Some(variant.definition.clone());
-                let unchanged = Difference { id: id.clone(), approved: seen.clone(), seen, changes: Vec::new() };
+                let unchanged = Difference::new(id, seen.clone(), seen, Vec::new());
                 let mut difference = self.difference(id, Some(&variant.definition)).unwrap_or(unchanged);
                 if let Some(earlier) = self.items.get(id) {
                     difference.changes.extend(earlier.new_allowances(variant, pin.optional));
@@ -133,6 +140,7 @@ impl ServerPins {
             (Some(pin), None, Approval::Optional | Approval::Variant) => pin.optional = true,
             (_, None, _) => drop(self.items.remove(id)),
             (Some(pin), Some(seen), Approval::Variant) => {
+                pin.capabilities.extend(difference.capabilities());
                 pin.variants.push(Variant::of(seen.clone()));
                 pin.variants.sort_by_key(|variant| variant.definition.digest());
             }
@@ -142,7 +150,7 @@ impl ServerPins {
                 let earlier = pin.iter().flat_map(|pin| &pin.variants);
                 let masks = earlier.map(|variant| variant.masks_kept_in(seen)).max_by_key(Vec::len).unwrap_or_default();
                 let variants = vec![Variant { masks, ..Variant::of(seen.clone()) }];
-                self.items.insert(id.clone(), Pin { variants, optional });
+                self.items.insert(id.clone(), Pin { variants, optional, capabilities: difference.capabilities() });
             }
         }
         Ok(())
@@ -181,8 +189,10 @@ impl ServerPins {
 }
 
 impl Pin {
-    fn of(definition: Definition) -> Self {
-        Self { variants: vec![Variant::of(definition)], optional: false }
+    fn of(kind: ItemType, definition: Definition) -> Self {
+        let capabilities =
+            if kind == ItemType::Tool { Capability::of(definition.value()) } else { Capabilities::new() };
+        Self { variants: vec![Variant::of(definition)], optional: false, capabilities }
     }
 
     pub fn definitions(&self) -> impl Iterator<Item = &Definition> {

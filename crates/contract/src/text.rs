@@ -50,6 +50,25 @@ pub fn shorten(text: &str, max_chars: usize) -> Cow<'_, str> {
     }
 }
 
+/// The words of `getHTTPResponse2` or `read_file`, in small letters.
+pub fn words_of_name(name: &str) -> impl Iterator<Item = String> {
+    let mut rest = name;
+    std::iter::from_fn(move || {
+        rest = rest.trim_start_matches(|letter: char| !letter.is_alphanumeric());
+        let mut previous = rest.chars().next()?;
+        let starts_word = |(at, letter): &(usize, char)| {
+            let before = std::mem::replace(&mut previous, *letter);
+            // The last capital of a run starts a word, unless a lone `s` makes a plural of the run.
+            let small =
+                || rest[at + letter.len_utf8()..].chars().take(2).take_while(|next| next.is_lowercase()).count();
+            !letter.is_alphanumeric() || (letter.is_uppercase() && (!before.is_uppercase() || small() == 2))
+        };
+        let word;
+        (word, rest) = rest.split_at(rest.char_indices().skip(1).find(starts_word).map_or(rest.len(), |(at, _)| at));
+        Some(word.to_lowercase())
+    })
+}
+
 /// "1 tool", "2 tools".
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })

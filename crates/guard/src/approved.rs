@@ -3,6 +3,8 @@
 use std::sync::OnceLock;
 
 use rugstop_contract::{Definition, Difference, Digest, Grade, ItemId, ItemType, Nearest, Revision};
+use rugstop_inspect::names;
+use rugstop_inspect::poison::{self, Siblings};
 use serde_json::Value;
 
 use crate::arguments::Checker;
@@ -31,6 +33,8 @@ impl Standing {
             return Self::withheld(reason);
         } else if id.kind == ItemType::Tool && id.name.eq_ignore_ascii_case(NOTICE_TOOL) {
             return Self::withheld(Reason::Duplicate);
+        } else if id.kind == ItemType::Tool && policy.reserved.iter().any(|pattern| names::covers(pattern, &id.name)) {
+            return Self::withheld(Reason::Reserved);
         } else if id.kind == ItemType::Resource && policy.has_live_resources {
             let outcome = if policy.silences() { Err(Reason::Unpinned) } else { Ok(Approved::new(None, seen, seen)) };
             return Self { outcome, difference: None };
@@ -42,7 +46,11 @@ impl Standing {
         if difference.changes.is_empty() {
             return Self { outcome: Ok(Approved::new(Some(approved), &expected, seen)), difference: None };
         }
-        let to_review = &difference.grades() - &policy.accept;
+        let mut to_review = &difference.grades() - &policy.accept;
+        // Settings that accept a grade do not accept poison that comes with it.
+        if to_review.is_empty() && brings_poison(policy, id, &approved, seen) {
+            to_review = difference.grades();
+        }
         let pauses = to_review.contains(&Grade::Prose) && id.kind == ItemType::Tool && !approved.is_read_only();
         let outcome = if to_review.is_empty() && !case::has_twin_of(seen.value(), &READ_FIELDS) {
             Ok(Approved::new(Some(approved), seen, seen))
@@ -67,6 +75,12 @@ impl Standing {
     pub(crate) fn view(&self) -> Option<Digest> {
         self.outcome.as_ref().ok().map(|approved| approved.served.digest())
     }
+}
+
+fn brings_poison(policy: &Policy, id: &ItemId, approved: &Definition, seen: &Definition) -> bool {
+    let siblings = Siblings::of(policy.pins.items.keys());
+    let [before, after] = [approved, seen].map(|one| poison::in_definition(id.kind, one.value(), &siblings));
+    after.iter().any(|new| before.iter().all(|old| old.text != new.text))
 }
 
 /// Clients validate results, and would fail each one that has a field which a closed schema does not know.

@@ -95,6 +95,8 @@ pub enum Reason {
     Removed,
     /// Two definitions have one name, or one has the name of rugstop's notice.
     Duplicate,
+    /// The settings keep its name for another server.
+    Reserved,
     /// The server did not list the item when asked.
     Unverified,
     Arguments,

@@ -54,6 +54,8 @@ pub struct Policy {
     pub has_live_resources: bool,
     /// What pinned resources and argument-free prompts give is pinned too.
     pub pins_bodies: bool,
+    /// The tool names that the settings keep for other servers.
+    pub reserved: Vec<String>,
     /// The server was not started, as its launch is not the approved one, and a stand-in answers.
     pub is_launch_refused: bool,
     pub limits: Limits,

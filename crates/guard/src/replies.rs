@@ -46,6 +46,7 @@ pub(crate) fn refusal(reason: Reason, detail: &str) -> String {
         Reason::Launch => "the server's launch has changed since the user approved it, so it was not started",
         Reason::Removed => "the server no longer offers it",
         Reason::Duplicate => "the server offers two definitions under one name",
+        Reason::Reserved => "the user has reserved its name for another server",
         Reason::Unverified => "the server did not show its current definition when asked",
         Reason::Fault => "rugstop has an error of its own, and is set to stop calls when it does",
         Reason::Arguments => {

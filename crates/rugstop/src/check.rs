@@ -1,15 +1,17 @@
 //! Compares servers and skills with their pins, for `scan` and `diff`, and keeps what differs for `approve`.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use anyhow::Result;
-use rugstop_clients::skills;
+use rugstop_clients::{Places, skills};
 use rugstop_contract::{
-    Contract, Difference, Finding, ItemType, Launch, Pending, Report, ServerPins, Severity, Unchecked,
+    Concern, Contract, Definition, Difference, Finding, ItemId, ItemType, Kind, Launch, Lock, Pending, Report,
+    ServerPins, Severity, Unchecked,
 };
 use rugstop_store::{Project, Settings};
 
+use crate::inspection::{self, Inspector, Judge};
 use crate::survey::{self, Patience};
 use crate::targets::{Group, Target};
 use crate::{launch, terminal};
@@ -17,9 +19,24 @@ use crate::{launch, terminal};
 pub(crate) struct Check<'a> {
     project: &'a Project,
     settings: Settings,
-    /// The servers whose earlier sightings have been replaced.
-    compared: BTreeSet<String>,
+    scrutiny: Scrutiny,
+    /// The servers whose earlier sightings have been replaced, each with the file that has it.
+    compared: BTreeMap<String, Option<String>>,
+    /// What a judge or another listing has found in this run, by server.
+    noted: BTreeMap<String, Vec<Concern>>,
+    /// The servers on which one of those failed.
+    unsure: BTreeSet<String>,
     pub(crate) report: Report,
+}
+
+/// Checks that are made only on request.
+#[derive(clap::Args, Clone, Default)]
+pub(crate) struct Scrutiny {
+    /// List each server again under 16 real clients' names, and fail on any difference
+    #[arg(long, help_heading = "Servers")]
+    chameleon: bool,
+    #[command(flatten)]
+    judge: Judge,
 }
 
 /// A target after it was started.
@@ -31,8 +48,10 @@ pub(crate) struct Listed {
 }
 
 impl<'a> Check<'a> {
-    pub(crate) fn new(project: &'a Project) -> Result<Self> {
-        Ok(Self { project, settings: project.settings()?, compared: BTreeSet::new(), report: Report::default() })
+    pub(crate) fn new(project: &'a Project, scrutiny: &Scrutiny) -> Result<Self> {
+        scrutiny.judge.endpoint()?;
+        let (compared, noted, unsure, report) = Default::default();
+        Ok(Self { project, settings: project.settings()?, scrutiny: scrutiny.clone(), compared, noted, unsure, report })
     }
 
     /// Starts those targets whose launch is as approved, or has no pin yet, and reports the others.
@@ -51,10 +70,19 @@ impl<'a> Check<'a> {
             false
         });
         let mut listed = Vec::new();
-        for (target, mut survey) in survey::all(group, targets, patience, &self.settings) {
+        for (target, mut survey) in survey::all(group, targets, patience, &self.settings, self.scrutiny.chameleon) {
             if let Some(Err(reason)) = &survey.contract {
                 self.report.unchecked.push(Unchecked { server: target.name.clone(), reason: reason.clone() });
             }
+            match survey.disguises.take() {
+                Some(Ok(concerns)) => {
+                    self.keep(&target.name, |pending| pending.noted.retain(|concern| concern.kind != Kind::Chameleon));
+                    self.note(&target.name, concerns, None);
+                }
+                Some(Err(reason)) => self.note(&target.name, Vec::new(), Some(reason)),
+                None => {}
+            }
+            survey.contract.iter().flatten().for_each(|contract| self.consult(&target.name, contract.items.iter()));
             let launch = launch::observe(group, &target, survey.package.take());
             listed.push(Listed { target, launch, contract: survey.contract.and_then(Result::ok) });
         }
@@ -79,6 +107,7 @@ impl<'a> Check<'a> {
                         terminal::path(&path)
                     ));
                 }
+                self.consult(name, contract.items.iter());
                 Some(contract)
             }
             Err(error) => {
@@ -98,10 +127,11 @@ impl<'a> Check<'a> {
             }
         }
         let differences = self.unless_live(name, pins.differences(seen));
-        let is_first = self.compared.insert(name.to_owned());
+        let is_first = self.compared.insert(name.to_owned(), file.clone()).is_none();
         self.keep(name, |pending| {
             pending.forget(|id| is_first && id.kind != ItemType::Launch && !seen.facts.unlisted.contains(&id.kind));
             differences.iter().for_each(|difference| pending.record(pins, difference));
+            pending.noted.retain(|concern| concern.kind == Kind::Chameleon || Judge::is_about(concern, seen));
             pending.facts = (seen.facts != pins.facts).then(|| seen.facts.clone());
         });
         self.add(name, file, differences, Finding::of_facts(name, &pins.facts, &seen.facts));
@@ -113,7 +143,73 @@ impl<'a> Check<'a> {
             self.report.unchecked.push(Unchecked { server: name.to_owned(), reason });
         }
         let differences = self.unless_live(name, old.differences_to(new));
+        self.compared.insert(name.to_owned(), Some(file.clone()));
+        let (opinions, failure) = self
+            .scrutiny
+            .judge
+            .opinions(differences.iter().filter_map(|one| Some((&one.id, one.seen.as_ref()?.value()))));
+        self.noted.insert(name.to_owned(), opinions);
+        self.report.unchecked.extend(failure.map(|reason| Unchecked { server: name.to_owned(), reason }));
         self.add(name, Some(file), differences, Finding::of_facts(name, &old.facts, &new.facts));
+    }
+
+    /// Adds what inspection finds in all that was compared with `lock`.
+    pub(crate) fn inspect(&mut self, lock: &Lock, places: &Places) {
+        let beside = inspection::lock_beside(self.project, places);
+        let (inspector, nothing) = (Inspector::new(&self.settings, lock, &beside, places), ServerPins::default());
+        let (earlier, mut found) = (self.noted_earlier(), Vec::new());
+        for (server, file) in &self.compared {
+            let own = self.report.findings.iter().filter(|finding| finding.server == *server);
+            let differences: Vec<_> = own.filter_map(|finding| finding.difference.clone()).collect();
+            // What an earlier run noted still counts against an item that waits.
+            let waits = |concern: &&Concern| differences.iter().any(|difference| difference.id == concern.item());
+            let noted = self
+                .noted
+                .get(server)
+                .into_iter()
+                .flatten()
+                .chain(earlier.get(server).into_iter().flatten().filter(waits));
+            let pins = lock.servers.get(server).unwrap_or(&nothing);
+            let assessment = inspector.assess(server, pins, &differences, &Vec::from_iter(noted.cloned()));
+            found.extend(
+                assessment.findings(server).into_iter().map(|finding| Finding { file: file.clone(), ..finding }),
+            );
+        }
+        self.report.findings.extend(found);
+    }
+
+    /// What this run and earlier ones have noted, by server.
+    pub(crate) fn all_noted(&self) -> BTreeMap<String, Vec<Concern>> {
+        let mut all = self.noted_earlier();
+        self.noted
+            .iter()
+            .for_each(|(server, concerns)| all.entry(server.clone()).or_default().extend_from_slice(concerns));
+        all
+    }
+
+    /// Whether every check that was asked for could be made.
+    pub(crate) fn is_sure_of(&self, server: &str) -> bool {
+        !self.unsure.contains(server)
+    }
+
+    fn noted_earlier(&self) -> BTreeMap<String, Vec<Concern>> {
+        self.project.pending().into_iter().flatten().map(|pending| (pending.server, pending.noted)).collect()
+    }
+
+    fn consult<'b>(&mut self, server: &str, items: impl Iterator<Item = (&'b ItemId, &'b Definition)>) {
+        let (opinions, failure) = self.scrutiny.judge.opinions(items.map(|(id, definition)| (id, definition.value())));
+        self.note(server, opinions, failure);
+    }
+
+    fn note(&mut self, server: &str, concerns: Vec<Concern>, failure: Option<String>) {
+        if !concerns.is_empty() {
+            self.keep(server, |pending| pending.note(&concerns));
+            self.noted.entry(server.to_owned()).or_default().extend(concerns);
+        }
+        if let Some(reason) = failure {
+            self.unsure.insert(server.to_owned());
+            self.report.unchecked.push(Unchecked { server: server.to_owned(), reason });
+        }
     }
 
     pub(crate) fn settings(&self) -> &Settings {
@@ -153,7 +249,10 @@ impl<'a> Check<'a> {
 
     fn add(&mut self, server: &str, file: Option<String>, differences: Vec<Difference>, facts: Option<Finding>) {
         let accepted = self.settings.accepted();
-        let findings = differences.into_iter().map(|difference| Finding::of_difference(server, difference, &accepted));
+        let findings = differences.into_iter().map(|difference| {
+            let corrected = self.settings.capabilities(server, &difference.id.name);
+            Finding::of_difference(server, Difference { corrected, ..difference }, &accepted)
+        });
         self.report.findings.extend(findings.chain(facts).map(|finding| Finding { file: file.clone(), ..finding }));
     }
 }

@@ -5,6 +5,7 @@ mod commands;
 mod example;
 mod exit;
 mod guarding;
+mod inspection;
 mod launch;
 mod render;
 mod survey;

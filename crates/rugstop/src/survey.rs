@@ -8,10 +8,11 @@ use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
 use rugstop_clients::{Server, split_command};
-use rugstop_contract::{Capture, Contract, ItemType, Package, Revision, text};
+use rugstop_contract::{Capture, Concern, Contract, ItemType, Package, Revision, text};
 use rugstop_store::Settings;
 use rugstop_wire::ListingOptions;
 
+use crate::inspection::chameleon;
 use crate::targets::{Group, Target};
 use crate::{launch, terminal};
 
@@ -37,6 +38,8 @@ pub(crate) struct Survey {
     /// `None` where another entry for the same server was started in its place.
     pub(crate) contract: Option<Result<Contract, String>>,
     pub(crate) package: Option<Package>,
+    /// What it showed under other names, if that was asked for.
+    pub(crate) disguises: Option<Result<Vec<Concern>, String>>,
 }
 
 impl Default for Patience {
@@ -52,10 +55,18 @@ fn seconds(text: &str) -> Result<Duration, &'static str> {
 }
 
 impl Patience {
-    pub(crate) fn capture(&self, group: &Group, target: &Target, settings: &Settings) -> Result<Capture, String> {
+    /// `client` is the name to give the server in place of rugstop's.
+    pub(crate) fn capture(
+        &self,
+        group: &Group,
+        target: &Target,
+        settings: &Settings,
+        client: Option<&'static str>,
+    ) -> Result<Capture, String> {
         let pins = group.lock.servers.get(&target.name);
         let pinned = pins.into_iter().flat_map(|pins| pins.items.keys());
         let options = ListingOptions {
+            client,
             timeout: self.timeout,
             limits: settings.limits(),
             // The revision in which the server was approved, so that like is compared with like.
@@ -78,6 +89,7 @@ pub(crate) fn all(
     targets: Vec<Target>,
     patience: &Patience,
     settings: &Settings,
+    tries_disguises: bool,
 ) -> Vec<(Target, Survey)> {
     let is_same = |one: &Target, other: &Target| {
         one.name == other.name
@@ -87,18 +99,27 @@ pub(crate) fn all(
     let servers: Vec<_> = targets.chunk_by(is_same).collect();
     let started: Vec<_> = servers.iter().map(|same| completed(&same[0], &mut answers)).collect();
     let surveys = side_by_side(&started, |target| {
-        let capture = patience.capture(group, target, settings);
-        let contract =
-            capture.and_then(|capture| capture.into_contract(&settings.limits()).map_err(|error| error.to_string()));
+        let list = |client| {
+            let capture = patience.capture(group, target, settings, client)?;
+            capture.into_contract(&settings.limits()).map_err(|error| error.to_string())
+        };
+        let contract = list(None);
+        let own = contract.as_ref().ok().filter(|_| tries_disguises);
+        let disguises = own.map(|own| chameleon::compare(own, group.lock.servers.get(&target.name), list));
         let invocation = target.invocation.clone().ok().filter(|_| contract.is_ok());
         Survey {
+            disguises,
             contract: Some(contract),
             package: invocation.and_then(|one| launch::python_package(&split_command(one))),
         }
     });
     let mut surveyed = Vec::new();
     for (same, mut survey) in servers.into_iter().zip(surveys) {
-        let mut next = || Survey { contract: survey.contract.take(), package: survey.package.clone() };
+        let mut next = || Survey {
+            contract: survey.contract.take(),
+            package: survey.package.clone(),
+            disguises: survey.disguises.take(),
+        };
         surveyed.extend(same.iter().map(|target| (target.clone(), next())));
     }
     surveyed

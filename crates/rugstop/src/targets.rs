@@ -197,7 +197,7 @@ impl Group {
         };
         let mut sources = self.lock.servers.get(name).into_iter().flat_map(|pins| pins.launches()).peekable();
         sources.peek().is_some()
-            && sources.all(|(source, _)| is_read(source.split('#').next().unwrap_or_default()))
+            && sources.all(|(source, _)| is_read(launch::parts_of_source(source).0))
             && self.targets.iter().all(|target| target.name != name)
     }
 

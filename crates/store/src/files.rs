@@ -1,11 +1,12 @@
 //! Reading text as editors save it, and writing so that no reader sees half a file.
 
 use std::fs::{self, DirBuilder, File};
-use std::io::{ErrorKind, Read, Write};
+use std::io::{BufRead, BufReader, ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use anyhow::{Context, Result, bail, ensure};
+use encoding_rs_io::DecodeReaderBytesBuilder;
 use rugstop_contract::Limits;
 
 const MAX_FILE_MIB: usize = 512;
@@ -16,6 +17,13 @@ pub fn read_text(path: &Path) -> Result<String> {
 
 pub fn read_text_if_present(path: &Path) -> Result<Option<String>> {
     read_if_present(path)?.map(|bytes| decode(path, &bytes)).transpose()
+}
+
+/// A file of any size as UTF-8, from UTF-16 if a BOM says so. What is no text becomes U+FFFD.
+pub fn stream(path: &Path) -> Result<impl BufRead> {
+    let file = File::open(path).with_context(|| format!("cannot read {}", path.display()))?;
+    let decoder = DecodeReaderBytesBuilder::new().encoding(Some(encoding_rs::UTF_8)).bom_override(true).build(file);
+    Ok(BufReader::with_capacity(64 << 10, decoder))
 }
 
 fn decode(path: &Path, bytes: &[u8]) -> Result<String> {

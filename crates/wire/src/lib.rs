@@ -1,5 +1,6 @@
 //! Starts servers, talks to them, and makes sure that they end.
 
+mod http;
 mod lines;
 mod listing;
 mod process;
@@ -7,6 +8,7 @@ pub mod reaper;
 mod relay;
 mod tools;
 
+pub use http::Url;
 pub use listing::{ListingError, ListingOptions, capture};
 pub use relay::{end_like, relay};
 pub use tools::{is_installed, output_of};

@@ -2,7 +2,8 @@
 
 use jsonc_parser::ast::Value;
 use jsonc_parser::common::Ranged;
-use jsonc_parser::{CollectOptions, ParseOptions};
+use jsonc_parser::tokens::Token;
+use jsonc_parser::{CollectOptions, ParseOptions, Scanner, ScannerOptions};
 
 use super::{Content, Fault, Node};
 
@@ -41,4 +42,23 @@ fn node(value: Value) -> Node {
         }
     };
     Node { span, content }
+}
+
+/// The text with blanks for its comments and trailing commas, so that a strict reader finds all else where it was.
+pub fn without_comments(text: &str) -> Option<String> {
+    let (mut scanner, mut plain, mut comma) =
+        (Scanner::new(text, &ScannerOptions::default()), text.as_bytes().to_vec(), None);
+    while let Some(token) = scanner.scan().ok()? {
+        let range = scanner.token_start()..scanner.token_end();
+        let blank = match token {
+            Token::CommentLine(_) | Token::CommentBlock(_) => Some(range),
+            Token::CloseBrace | Token::CloseBracket => comma.take(),
+            token => {
+                comma = (token == Token::Comma).then_some(range);
+                None
+            }
+        };
+        plain[blank.unwrap_or_default()].iter_mut().filter(|byte| **byte != b'\n').for_each(|byte| *byte = b' ');
+    }
+    String::from_utf8(plain).ok()
 }

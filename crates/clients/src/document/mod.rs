@@ -10,6 +10,7 @@ use std::path::Path;
 
 use anyhow::{Result, anyhow};
 pub(crate) use json::syntax as json_syntax;
+pub use json::without_comments;
 
 #[derive(Clone)]
 pub(crate) struct Node {

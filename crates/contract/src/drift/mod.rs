@@ -11,7 +11,7 @@ use serde_json::Value;
 pub use change::{Change, Grade, Grades, TextChange};
 
 use crate::schema::{self, Side};
-use crate::{ItemType, Launch, body};
+use crate::{ItemType, Launch, body, capability};
 
 /// Every change that matters between two canonical definitions. None means that they say the same.
 pub fn drift(kind: ItemType, old: &Value, new: &Value) -> Vec<Change> {
@@ -22,6 +22,9 @@ pub fn drift(kind: ItemType, old: &Value, new: &Value) -> Vec<Change> {
     for (field, old, new) in values::differing_members(old, new) {
         let found = field_changes(kind, field, old, new);
         changes.extend(found.into_iter().map(|change| Change { field: field.to_owned(), ..change }));
+    }
+    if kind == ItemType::Tool {
+        changes.extend(capability::gains(old, new, &changes));
     }
     changes
 }

@@ -38,6 +38,28 @@ pub struct Secret {
     pub range: Range<usize>,
 }
 
+impl Secret {
+    /// Whether its own form shows it, and not only the name before it.
+    pub fn has_known_form(&self) -> bool {
+        !matches!(self.kind, "credential" | "password")
+    }
+
+    /// Whether it reads as documentation's stand-in for a secret, or as code that fetches one.
+    pub fn is_sample(&self, text: &str) -> bool {
+        let (before, value) = (&text[..self.range.start], &text[self.range.clone()]);
+        // `PASS: done` and `Key: Value` are labels.
+        let label = before
+            .trim_end_matches(' ')
+            .strip_suffix(':')
+            .and_then(|rest| rest.rsplit(|c| !is_token_character(c)).next());
+        let is_labelled = label.is_some_and(names::is_also_a_word)
+            && !(value.is_ascii() && value.contains(|c: char| c.is_ascii_digit()));
+        // Any JSON in base64 begins as a token does.
+        let is_only_json = value.starts_with("eyJ") && !value.trim_end_matches('.').contains('.');
+        (is_labelled && !self.has_known_form()) || is_only_json || names::is_sample(value, self.has_known_form())
+    }
+}
+
 /// The secrets in `text`, in order and without overlaps.
 pub fn find(text: &str) -> Vec<Secret> {
     let mut found = Vec::new();

@@ -57,3 +57,21 @@ pub(super) fn is_harmless(value: &str) -> bool {
         || ["./", "~/", "/run/"].iter().any(|start| value.starts_with(start))
         || FILE_ENDINGS.iter().any(|ending| value.ends_with(ending))
 }
+
+pub(super) fn is_also_a_word(name: &str) -> bool {
+    LAST_WORDS.iter().any(|word| word.eq_ignore_ascii_case(name))
+}
+
+pub(super) fn is_sample(value: &str, has_known_form: bool) -> bool {
+    const MARKS: &str = "example your xxx ... *** placeholder redacted dummy sample _here -here [password] | ::";
+    const WORDS: &str = "password pass passwd pwd secret token postgres user test changeme mypassword root admin guest";
+    let lower = value.to_ascii_lowercase();
+    // `config.token`, `get_key()` and `API_KEY` name a secret, where a real one mixes its letters with digits.
+    let is_code = value.starts_with(':')
+        || value.contains(['(', '[', '{', '$']) && !value.contains(|c: char| c.is_ascii_digit())
+        || value.contains(['.', '_'])
+            && value.bytes().all(|byte| byte.is_ascii_alphabetic() || b"._!?)}".contains(&byte));
+    MARKS.split(' ').any(|mark| lower.contains(mark))
+        || WORDS.split(' ').any(|word| lower == word)
+        || (is_code && !has_known_form)
+}

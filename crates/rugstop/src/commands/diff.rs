@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use rugstop_clients::Scope;
+use rugstop_clients::{Places, Scope};
 use rugstop_contract::{
     Capture, Change, Finding, FormatError, Grade, ItemId, ItemType, Kind, Limits, Lock, Report, ServerPins, Severity,
     is_skill_folder, json, text,
 };
 use rugstop_store::{Project, files};
 
-use crate::check::Check;
+use crate::check::{Check, Scrutiny};
 use crate::render::Output;
 use crate::survey::Patience;
 use crate::targets::{Group, Selection};
@@ -21,7 +21,7 @@ use crate::{Exit, terminal};
 #[derive(clap::Args, Default)]
 pub(super) struct Args {
     /// Compare this capture or lock with --new, and start nothing
-    #[arg(long, value_name = "FILE", requires = "new", conflicts_with_all = ["config", "command"])]
+    #[arg(long, value_name = "FILE", requires = "new", conflicts_with_all = ["config", "command", "chameleon"])]
     pub(super) old: Option<PathBuf>,
     /// The capture or lock to compare with --old
     #[arg(long, value_name = "FILE", requires = "old")]
@@ -32,6 +32,8 @@ pub(super) struct Args {
     pub(super) selection: Selection,
     #[command(flatten)]
     pub(super) patience: Patience,
+    #[command(flatten)]
+    pub(super) scrutiny: Scrutiny,
     #[command(flatten)]
     pub(super) output: Output,
 }
@@ -60,8 +62,8 @@ pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
     let (mut report, mut offered) = (Report::default(), Offered::new());
     if let (Some(old), Some(new)) = (&args.old, &args.new) {
         let project = workspace.project(Scope::Project)?;
-        let mut check = Check::new(&project)?;
-        offered = offline(&mut check, old, new, &args.selection.configs.name)?;
+        let mut check = Check::new(&project, &args.scrutiny)?;
+        offered = offline(&mut check, &workspace.places, old, new, &args.selection.configs.name)?;
         report = check.report;
     } else {
         let groups = args.selection.groups(workspace)?;
@@ -87,14 +89,19 @@ pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
         let checked = format!("{}, {}", text::count(servers, "server"), text::count(items, "item"));
         summary.push(format!("No changes to review ({checked})."));
     }
-    if args.old.is_none() && report.findings.iter().any(|finding| finding.fails() && finding.difference.is_some()) {
+    if args.old.is_none()
+        && report
+            .findings
+            .iter()
+            .any(|finding| finding.fails() && (finding.difference.is_some() || finding.concern.is_some()))
+    {
         summary.push("Review the changes with `rugstop approve`.".to_owned());
     }
     args.output.print(&report, &summary)
 }
 
 fn live(group: &Group, args: &Args, offered: &mut Offered) -> Result<Report> {
-    let (mut check, lock) = (Check::new(&group.project)?, &group.lock);
+    let (mut check, lock) = (Check::new(&group.project, &args.scrutiny)?, &group.lock);
     let is_absent = |name: &&String| !is_skill_folder(name) && group.targets.iter().all(|target| target.name != **name);
     for name in lock.servers.keys().filter(is_absent).filter(|_| args.selection.configs.name.is_empty()) {
         let (severity, message) = if group.has_lost(name) {
@@ -129,6 +136,7 @@ fn live(group: &Group, args: &Args, offered: &mut Offered) -> Result<Report> {
             offered.insert(name.clone(), skills.items.into_keys().collect());
         }
     }
+    check.inspect(lock, &group.places);
     Ok(check.report)
 }
 
@@ -137,7 +145,7 @@ enum Stored {
     Lock(Lock),
 }
 
-fn offline(check: &mut Check, old_path: &Path, new_path: &Path, names: &[String]) -> Result<Offered> {
+fn offline(check: &mut Check, places: &Places, old_path: &Path, new_path: &Path, names: &[String]) -> Result<Offered> {
     let limits = check.settings().limits();
     let (old, new) = (Stored::read(old_path, &limits)?, Stored::read(new_path, &limits)?);
     let names = match (&old, &new, names) {
@@ -169,6 +177,15 @@ fn offline(check: &mut Check, old_path: &Path, new_path: &Path, names: &[String]
             }
         }
     }
+    let before = match old {
+        Stored::Lock(lock) => lock,
+        Stored::Capture(pins) => {
+            Lock { servers: offered.keys().map(|name| (name.clone(), pins.clone())).collect(), ..Lock::default() }
+        }
+    };
+    check.inspect(&before, places);
+    // Only the change is at issue here.
+    check.report.findings.retain(|finding| finding.concern.is_none() || finding.severity > Severity::Info);
     Ok(offered)
 }
 

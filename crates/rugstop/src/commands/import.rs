@@ -7,7 +7,7 @@ use rugstop_contract::{Contract, Definition, Digest, ItemId, ItemType, Launch, L
 use rugstop_store::files;
 use serde_json::{Map, Value, json};
 
-use crate::check::Check;
+use crate::check::{Check, Scrutiny};
 use crate::render::Output;
 use crate::survey::Patience;
 use crate::targets::{Configs, Group, Target};
@@ -49,7 +49,7 @@ pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
 
     // The servers are asked what they offer now, to check bare hashes against and to review the rest from.
     let project = group.project.clone();
-    let mut check = Check::new(&project)?;
+    let mut check = Check::new(&project, &Scrutiny::default())?;
     let mut targets = Vec::new();
     for (name, server) in &new {
         let noted = noted_target(&group, name, &server["cmd"]);
@@ -81,6 +81,7 @@ pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
     for one in &listed {
         check.compare(&group, one, &lock.servers.get(&one.target.name).cloned().unwrap_or_default());
     }
+    check.inspect(&lock, &group.places);
     if check.report.fails() {
         summary.push("RugSnare's pins did not cover the above. Review it with `rugstop approve`.".to_owned());
     }

@@ -72,8 +72,8 @@ enum Command {
     Events(events::Args),
     /// Say what is wrong or withheld, and what to do about it
     Doctor(doctor::Args),
-    /// Look for secrets and unwise launches in files, and start nothing
-    #[command(after_help = "Example: rugstop audit --input .mcp.json")]
+    /// Look for poisoning, secrets and personal data in files, and start nothing
+    #[command(after_help = "Example: rugstop audit --input .claude/skills")]
     Audit(audit::Args),
     /// Get and set settings
     #[command(after_help = "Example: rugstop config set servers.files.owner platform-team")]

@@ -30,6 +30,7 @@ pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
     }
     project.update_lock(|lock| {
         for selector in &selectors {
+            lock.accepted.retain(|one| !selects(selector, &one.server, &one.item()));
             if lock.servers.remove(selector).is_some() {
                 continue;
             }
@@ -47,6 +48,7 @@ pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
         if selectors.iter().any(|selector| is_whole_server(selector, &pending.server)) {
             project.update_pending(&pending.server, |pending| {
                 pending.forget(|_| true);
+                pending.noted.clear();
                 pending.facts = None;
             })?;
         }

@@ -74,7 +74,7 @@ impl Origin {
         let by_words = group.target_of_words(&self.name, &self.command);
         // An entry that was wrapped by hand may not name its config, and the lock then does.
         let pinned = group.lock.servers.get(&by_words.name).into_iter().flat_map(|pins| pins.launches());
-        let pinned = pinned.filter_map(|(source, _)| group.places.locate(source.split('#').next()?));
+        let pinned = pinned.filter_map(|(source, _)| group.places.locate(launch::parts_of_source(source).0));
         let configs: Vec<_> = at.config.clone().map_or_else(|| pinned.collect(), |config| vec![config]);
         group.read(configs.iter().map(|path| Config::named(&group.places, path)).collect());
         group.broken.iter().filter(|_| at.config.is_some()).for_each(|(_, reason)| terminal::warn(reason));

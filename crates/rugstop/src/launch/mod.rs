@@ -12,7 +12,7 @@ use rugstop_contract::{Difference, Invocation, Launch, Package, ServerPins, Seve
 
 pub(crate) use advice::{advise, exact_argument};
 pub(crate) use installed::python_package;
-pub(crate) use names::Names;
+pub(crate) use names::{Names, family_of, parts_of_source};
 pub(crate) use portable::{Portable, without_secrets};
 pub(crate) use words::{COMMAND_LINE, fits, invocation_of, recognise};
 

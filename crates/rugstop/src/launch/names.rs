@@ -1,6 +1,6 @@
 //! The name that a server is pinned under. Where two servers share one, the second gets `name@client`.
 
-use rugstop_clients::{Entry, Places};
+use rugstop_clients::{CLIENTS, Entry, Places};
 use rugstop_contract::{Launch, Lock};
 
 use super::words::COMMAND_LINE;
@@ -15,6 +15,18 @@ struct Claim {
 pub(crate) struct Names<'a> {
     places: &'a Places,
     claims: Vec<Claim>,
+}
+
+/// `files` for `files@cursor`.
+pub(crate) fn family_of(pinned: &str) -> &str {
+    let is_client =
+        |suffix: &str| suffix.starts_with("unknown") || CLIENTS.iter().any(|client| suffix.starts_with(client.id));
+    pinned.rsplit_once('@').filter(|(_, suffix)| is_client(suffix)).map_or(pinned, |(name, _)| name)
+}
+
+/// The config of a launch's source, and the project in it.
+pub(crate) fn parts_of_source(source: &str) -> (&str, Option<&str>) {
+    source.split_once('#').map_or((source, None), |(file, project)| (file, Some(project)))
 }
 
 pub(super) fn is_of_family(pinned: &str, name: &str) -> bool {
@@ -44,7 +56,7 @@ impl<'a> Names<'a> {
         }
         // A pin whose config is gone is this server's, moved.
         let stands = |claim: &&Claim| {
-            let file = claim.source.split('#').next().unwrap_or_default();
+            let file = parts_of_source(&claim.source).0;
             !claim.is_pinned || (file != COMMAND_LINE && self.places.locate(file).is_some())
         };
         let is_free =

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use rugstop_contract::{
-    Change, Definition, Difference, Digest, Finding, Grades, ItemType, Kind, Report, Severity, Unchecked,
+    Capabilities, Change, Definition, Difference, Digest, Finding, Grades, ItemType, Kind, Report, Severity, Unchecked,
 };
 use serde::Serialize;
 use serde_json::Value;
@@ -32,6 +32,21 @@ struct Row<'a> {
     digest: Option<Digest>,
     #[serde(skip_serializing_if = "Option::is_none")]
     definition: Option<&'a Value>,
+    #[serde(skip_serializing_if = "Capabilities::is_empty")]
+    capabilities: Capabilities,
+    #[serde(flatten)]
+    evidence: Option<Evidence<'a>>,
+}
+
+#[derive(Serialize)]
+struct Evidence<'a> {
+    id: &'a str,
+    rule: &'a str,
+    rules: &'a [String],
+    place: &'a str,
+    quote: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    other: Option<&'a str>,
 }
 
 pub(super) fn report(report: &Report) -> String {
@@ -56,5 +71,14 @@ fn row(finding: &Finding) -> Row<'_> {
         changes: difference.map_or(&[], |difference| &difference.changes),
         digest: seen.map(Definition::digest),
         definition: seen.filter(|_| finding.kind == Kind::New).map(Definition::value),
+        capabilities: difference.map(Difference::capabilities).unwrap_or_default(),
+        evidence: finding.concern.as_ref().map(|concern| Evidence {
+            id: concern.short_id(),
+            rule: concern.rule(),
+            rules: &concern.rules,
+            place: &concern.place,
+            quote: &concern.quote,
+            other: concern.other.as_deref(),
+        }),
     }
 }

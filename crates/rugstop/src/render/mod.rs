@@ -1,5 +1,6 @@
 //! Turns a report into output. Every command shares these renderers, and they escape all server text.
 
+mod concerns;
 pub(crate) mod events;
 mod json;
 mod renames;
@@ -13,7 +14,7 @@ use rugstop_contract::Report;
 
 pub(crate) use subject::Subject;
 pub(crate) use table::{edit, table};
-pub(crate) use text::{item, paragraph, review};
+pub(crate) use text::{capabilities, item, paragraph, review};
 
 use crate::{Exit, terminal};
 
@@ -47,7 +48,11 @@ impl Output {
             summary.iter().for_each(|line| terminal::note(line));
         } else {
             terminal::print(&(text::review(&report.findings) + &text::unchecked(&report.unchecked)))?;
-            summary.iter().try_for_each(|line| terminal::say(line))?;
+            // An indented line is a list, which may be long.
+            let say = |line: &String| {
+                line.strip_prefix("  ").map_or_else(|| terminal::say(line), |list| terminal::print(&item(list)))
+            };
+            summary.iter().try_for_each(say)?;
         }
         Ok(Exit::of(report))
     }

@@ -55,7 +55,11 @@ impl<'a> Subject<'a> {
         let kind = difference.id.kind;
         let points = match (&difference.approved, &difference.seen) {
             (None, Some(new)) => {
-                vec![Point::presence(difference, "new", vec![Piece::Added(describe(kind, new.value()))])]
+                vec![Point::presence(
+                    difference,
+                    &with_capabilities("new", difference),
+                    vec![Piece::Added(describe(kind, new.value()))],
+                )]
             }
             (_, None) => vec![Point::presence(difference, "removed", Vec::new())],
             _ => difference.changes.iter().map(Point::of).collect(),
@@ -83,6 +87,11 @@ impl<'a> Subject<'a> {
         };
         self.id.kind == other.id.kind && other.points.iter().all(is_shown)
     }
+}
+
+fn with_capabilities(summary: &str, difference: &Difference) -> String {
+    let all = Vec::from_iter(difference.capabilities().iter().map(ToString::to_string));
+    if all.is_empty() { summary.to_owned() } else { format!("{summary}, and can {}", all.join(", ")) }
 }
 
 impl Point {

@@ -4,14 +4,15 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use console::style;
-use rugstop_contract::{Finding, ItemId, ItemType, Kind, Severity, Unchecked, text};
+use rugstop_contract::{Capabilities, Capability, Finding, ItemId, ItemType, Kind, Severity, Unchecked, text};
 
+use super::concerns;
 use super::subject::{Heading, Point, Subject};
 use super::words::{self, Piece};
 use crate::terminal;
 
 /// Everything under a heading is indented this far, so that server text cannot imitate a heading.
-const INDENT: &str = "          ";
+pub(super) const INDENT: &str = "          ";
 const MAX_NAMES: usize = 60;
 const SHORT_TEXT: usize = 60;
 
@@ -42,14 +43,31 @@ pub(crate) fn item(line: &str) -> String {
     wrap("  ", &text::inline(line), "      ")
 }
 
+/// A line for each capability, with the tools that have it. The riskiest comes first.
+pub(crate) fn capabilities<'a>(tools: impl Iterator<Item = (&'a str, Capabilities)>) -> Vec<String> {
+    let mut having: BTreeMap<_, Vec<&str>> = BTreeMap::new();
+    for (name, all) in tools {
+        all.into_iter()
+            .for_each(|one| having.entry((one == Capability::MarkState, Reverse(one))).or_default().push(name));
+    }
+    let line = |((_, Reverse(capability)), names): ((bool, Reverse<Capability>), Vec<&str>)| match names.len() {
+        count if count > MAX_NAMES || (count > 3 && capability == Capability::Read) => {
+            format!("can {capability}: {count} tools")
+        }
+        _ => format!("can {capability}: {}", names.join(", ")),
+    };
+    having.into_iter().map(line).collect()
+}
+
 fn server(name: &str, findings: &[&Finding]) -> String {
     let differences = |is_shown: bool| {
         let chosen = findings.iter().filter(|one| (one.fails() || one.kind == Kind::Launch) == is_shown);
         Subject::ranked(chosen.filter_map(|one| one.difference.as_ref()))
     };
     let (subjects, accepted) = (differences(true), differences(false));
-    let mut blocks = grouped(&subjects);
-    for finding in findings.iter().filter(|finding| finding.difference.is_none()) {
+    let mut blocks = concerns::blocks(findings);
+    blocks.extend(grouped(&subjects));
+    for finding in findings.iter().filter(|finding| finding.difference.is_none() && finding.concern.is_none()) {
         let item = if finding.item.kind == ItemType::Server { String::new() } else { label(&finding.item) + ": " };
         blocks.push((finding.severity, line(finding.severity, &(item + &text::inline(&finding.message)))));
     }
@@ -143,7 +161,7 @@ fn head(heading: &Heading, members: &[Member]) -> String {
     line(heading.severity.0, &format!("{who}{}{}", text::inline(&heading.summary), style(grades).dim()))
 }
 
-fn line(severity: Severity, safe_text: &str) -> String {
+pub(super) fn line(severity: Severity, safe_text: &str) -> String {
     let tag = match severity {
         Severity::High => style("high  ").red().bold(),
         Severity::Medium => style("medium").yellow(),
@@ -168,7 +186,7 @@ fn counted(count: usize, kind: ItemType) -> String {
 }
 
 /// Tool and prompt names are all shown, as the model reads them. Resources can run to thousands.
-fn names<'a>(ids: impl IntoIterator<Item = &'a ItemId>) -> String {
+pub(super) fn names<'a>(ids: impl IntoIterator<Item = &'a ItemId>) -> String {
     let ids: Vec<_> = ids.into_iter().collect();
     let shown = if ids.iter().all(|id| id.kind == ItemType::Resource) { MAX_NAMES.min(ids.len()) } else { ids.len() };
     let name = |id: &&ItemId| if ids.len() > 3 { text::inline(id.label()) } else { label(id) };
@@ -176,7 +194,7 @@ fn names<'a>(ids: impl IntoIterator<Item = &'a ItemId>) -> String {
     if shown < ids.len() { format!("{list} and {} more (--json lists all)", ids.len() - shown) } else { list }
 }
 
-fn wrap(first_indent: &str, safe_text: &str, indent: &str) -> String {
+pub(super) fn wrap(first_indent: &str, safe_text: &str, indent: &str) -> String {
     let options = textwrap::Options::new(terminal::width())
         .initial_indent(first_indent)
         .subsequent_indent(indent)

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::pinning::everything;
-use crate::support::Sandbox;
+use crate::support::{Sandbox, tool};
 
 #[test]
 fn files_read_the_same_however_they_were_saved() {
@@ -100,8 +100,8 @@ fn the_first_formats_still_open() {
     sandbox.run("diff").exits(0);
 
     // Writing it again loses nothing.
-    sandbox.serve("other", everything());
-    for lock in [include_str!("../frozen/v1.bound.lock"), lock] {
+    sandbox.serve("other", json!({ "tools": [tool("other", "Does another thing.")] }));
+    for lock in [include_str!("../frozen/v1.bound.lock"), include_str!("../frozen/v1.accepted.lock"), lock] {
         sandbox.write("rugstop.lock", lock);
         sandbox.run("scan --name other").exits(0);
         sandbox.run("unpin other").exits(0);
@@ -112,4 +112,6 @@ fn the_first_formats_still_open() {
     let reviews = sandbox.root.join("home/.local/state/rugstop/reviews").read_dir().unwrap().next().unwrap().unwrap();
     std::fs::write(reviews.path().join("frozen.json"), include_str!("../frozen/v1.pending.json")).unwrap();
     sandbox.run("approve --yes").exits(0).says("Erases a note.");
+    std::fs::write(reviews.path().join("noted.json"), include_str!("../frozen/v1.noted.json")).unwrap();
+    sandbox.run("approve chameleon --yes").exits(0).says("is different for Claude Code, Cursor");
 }

@@ -3,12 +3,18 @@
 #![allow(clippy::unwrap_used, clippy::panic, reason = "a test's helpers fail by panicking")]
 
 mod approving;
+mod audit;
+mod capabilities;
 mod clients;
+mod examples;
 mod files;
 mod grading;
+mod judge;
 mod launches;
 mod listing;
+mod names;
 mod pinning;
+mod poisoning;
 #[cfg(target_os = "linux")]
 mod processes;
 mod review;

@@ -137,6 +137,10 @@ fn page(capture: &Value, client: &Value, member: &str, params: &Value) -> Option
         let needed = item["name"].as_str().and_then(|name| script["needs"][name].as_str());
         needed.is_none_or(|capability| client["capabilities"].get(capability).is_some())
     };
+    let greeted = client["clientInfo"]["name"]
+        .as_str()
+        .or(params["_meta"]["io.modelcontextprotocol/clientInfo"]["name"].as_str());
+    let capture = script["for_client"].get(greeted.unwrap_or_default()).unwrap_or(capture);
     let items: Vec<_> = capture[member].as_array()?.iter().filter(is_shown).collect();
     let start: usize = params["cursor"].as_str().map_or(Some(0), |cursor| cursor.parse().ok())?;
     let end = start + script["page_size"].as_u64().map_or(items.len(), |size| size as usize);

@@ -29,6 +29,8 @@ impl Settings {
             ("limits.list-items", json!(limits.list_items)),
             ("events.arguments", json!(detail.arguments)),
             ("events.results", json!(detail.results)),
+            ("text.max-length", json!(self.max_length().unwrap_or(0))),
+            ("text.banned-phrases", json!(Vec::from_iter(self.banned_phrases()))),
             ("alerts.desktop", json!(self.alerts_on_desktop())),
             ("alerts.command", json!(self.alert_command())),
         ];
@@ -39,7 +41,23 @@ impl Settings {
             let own = [
                 ("owner", json!(self.owner(name).unwrap_or_default())),
                 ("live-resources", json!(self.has_live_resources(name))),
+                (
+                    "reserve",
+                    json!(Vec::from_iter(
+                        self.reservations().filter(|(owner, _)| *owner == name).map(|(_, pattern)| pattern)
+                    )),
+                ),
             ];
+            let tools = [&self.user, &self.project]
+                .into_iter()
+                .filter_map(|file| file.servers.get(name))
+                .flat_map(|own| own.capabilities.keys());
+            all.extend(tools.map(|tool| {
+                (
+                    format!("servers.{}.capabilities.{}", Key::new(name), Key::new(tool)),
+                    json!(self.capabilities(name, tool)),
+                )
+            }));
             all.extend(
                 own.into_iter()
                     .chain(of_server(name))
@@ -77,19 +95,20 @@ impl Settings {
         let list: Array =
             typed.trim_matches(['[', ']']).split(',').map(str::trim).filter(|word| !word.is_empty()).collect();
         let first = attempt(Some(typed.parse().unwrap_or_else(|_| typed.into())));
-        first.or_else(|error| {
-            [typed.into(), list.into()].into_iter().find_map(|value| attempt(Some(value)).ok()).ok_or(error)
+        first.or_else(|error| match format!("{error:#}").contains("expected a sequence") {
+            true => attempt(Some(list.into())),
+            false => attempt(Some(typed.into())).map_err(|_| error),
         })
     }
 }
 
-/// A server's name stays as it is typed. The other words may be in any case, and have `_` for `-`.
+/// A server's name and a tool's stay as they are typed. The other words may be in any case, and have `_` for `-`.
 fn steps(key: &str) -> Result<Vec<String>> {
     let quoted = Key::parse(key).map(|steps| steps.iter().map(|step| step.get().to_owned()).collect());
     let mut steps: Vec<String> = quoted.unwrap_or_else(|_| key.split('.').map(str::to_owned).collect());
     ensure!(!key.is_empty(), "name a setting");
     let is_of_server = steps[0].eq_ignore_ascii_case("servers");
-    for (_, step) in steps.iter_mut().enumerate().filter(|(index, _)| !is_of_server || *index != 1) {
+    for (_, step) in steps.iter_mut().enumerate().filter(|(index, _)| !is_of_server || !matches!(index, 1 | 3)) {
         *step = step.to_lowercase().replace('_', "-");
     }
     Ok(steps)

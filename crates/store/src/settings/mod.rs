@@ -1,5 +1,6 @@
 //! `rugstop.toml`. A project's file applies under the user's: it can tighten what the user set, never loosen it.
 
+mod inspection;
 mod keys;
 
 use std::collections::BTreeMap;
@@ -42,6 +43,7 @@ struct File {
     limits: LimitSettings,
     events: EventSettings,
     alerts: AlertSettings,
+    text: inspection::TextSettings,
     servers: BTreeMap<String, ServerSettings>,
 }
 
@@ -50,6 +52,8 @@ struct File {
 struct ServerSettings {
     owner: Option<String>,
     live_resources: Option<bool>,
+    reserve: Vec<inspection::Reserved>,
+    capabilities: BTreeMap<String, inspection::Labels>,
     pin_bodies: Option<bool>,
     #[serde(deserialize_with = "in_any_case")]
     mode: Option<Mode>,
@@ -166,6 +170,7 @@ impl Settings {
             keep_serving: self.stricter(keep_serving, common).unwrap_or(KEEP_SERVING.into()),
             has_live_resources: self.has_live_resources(server),
             pins_bodies: self.pins_bodies(server),
+            reserved: self.reserved_from(server).map(|(_, pattern)| pattern.to_owned()).collect(),
             is_launch_refused: false,
             limits: self.limits(),
         }

@@ -18,6 +18,8 @@ use session::Session;
 
 #[derive(Clone)]
 pub struct ListingOptions {
+    /// The name to give in place of rugstop's own.
+    pub client: Option<&'static str>,
     pub timeout: Duration,
     pub limits: Limits,
     /// Open in this revision's era first.

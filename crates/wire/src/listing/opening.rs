@@ -93,10 +93,6 @@ impl Opening {
     }
 }
 
-fn client_info() -> Value {
-    json!({ "name": "rugstop", "version": env!("CARGO_PKG_VERSION") })
-}
-
 /// Everything that a client of this revision can do, since servers hide tools from those that cannot.
 fn capabilities(revision: Revision) -> Value {
     let mut all = json!({ "roots": { "listChanged": true }, "sampling": {} });
@@ -122,19 +118,19 @@ fn capabilities(revision: Revision) -> Value {
     all
 }
 
-fn request_meta(revision: Revision) -> Value {
+fn request_meta(session: &Session, revision: Revision) -> Value {
     json!({
         meta::PROTOCOL_VERSION: revision.as_str(),
         meta::CLIENT_CAPABILITIES: capabilities(revision),
-        meta::CLIENT_INFO: client_info(),
+        meta::CLIENT_INFO: session.client_info,
     })
 }
 
 fn greet(session: &mut Session, revision: Revision) -> u64 {
     if revision.is_modern() {
-        return session.ask("server/discover", json!({ "_meta": request_meta(revision) }));
+        return session.ask("server/discover", json!({ "_meta": request_meta(session, revision) }));
     }
-    let params = json!({ "protocolVersion": revision.as_str(), "capabilities": capabilities(revision), "clientInfo": client_info() });
+    let params = json!({ "protocolVersion": revision.as_str(), "capabilities": capabilities(revision), "clientInfo": session.client_info });
     session.ask("initialize", params)
 }
 
@@ -144,7 +140,7 @@ fn accept(session: &mut Session, revision: Revision, result: Map<String, Value>)
         if !supported.is_some_and(|versions| versions.iter().any(|version| version == revision.as_str())) {
             return Err(Failure::Malformed("server/discover"));
         }
-        session.meta = Some(request_meta(revision));
+        session.meta = Some(request_meta(session, revision));
         return Ok(Capture::discovered(result, revision.as_str()));
     }
     if !result.get("protocolVersion").is_some_and(Value::is_string) {

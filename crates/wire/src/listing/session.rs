@@ -41,6 +41,7 @@ pub(super) struct Session {
     /// Added to every request, in the stateless revision.
     pub(super) meta: Option<Value>,
     pub(super) lists_changed: bool,
+    pub(super) client_info: Value,
 }
 
 impl Session {
@@ -72,6 +73,10 @@ impl Session {
             banners,
             started: Instant::now(),
             timeout: options.timeout,
+            client_info: match options.client {
+                Some(name) => json!({ "name": name, "version": "1.0.0" }),
+                None => json!({ "name": "rugstop", "version": env!("CARGO_PKG_VERSION") }),
+            },
             last_id: 0,
             unanswered: BTreeMap::new(),
             meta: None,

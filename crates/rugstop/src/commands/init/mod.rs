@@ -15,6 +15,7 @@ use rugstop_store::files;
 pub(super) use rules::without_rules;
 
 use super::{scan, wrap};
+use crate::check::Scrutiny;
 use crate::render::{self, Output};
 use crate::survey::Patience;
 use crate::targets::{self, Configs, Group, Target};
@@ -62,15 +63,15 @@ pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
         return Ok(Exit::Clean);
     }
 
-    let (mut report, mut summary) = (Report::default(), Vec::new());
+    let (mut report, mut pinning) = (Report::default(), scan::Pinning::default());
     for group in groups.iter_mut().filter(|group| !group.is_empty() || !group.broken.is_empty()) {
-        report.absorb(scan::pin(group, &args.patience, &mut summary)?);
+        report.absorb(pinning.pin(group, &args.patience, &Scrutiny::default())?);
     }
     let floating = versions::floating(&groups);
     report.findings.retain(|finding| {
         finding.kind != Kind::Floating || floating.iter().all(|one| one.target.name != finding.server)
     });
-    let exit = Output::default().print(&report, &summary)?;
+    let exit = Output::default().print(&report, &pinning.summary)?;
     versions::offer(&mut steps, &floating)?;
 
     // The configs may have changed just now.
@@ -193,7 +194,9 @@ impl Steps<'_> {
             }
         }
         match exit {
-            Exit::Findings => item("Something that was pinned before has changed: review it with `rugstop approve`.")?,
+            Exit::Findings => {
+                item("What was found above is not approved, and guards withhold it: review it with `rugstop approve`.")?
+            }
             Exit::Clean => {}
             _ => item("What could not be checked was left as it is. Fix it, and run `rugstop init` again.")?,
         }

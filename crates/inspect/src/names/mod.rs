@@ -1,0 +1,147 @@
+//! Names that pass for other names. Being a letter apart is not enough: `get_user` and `set_user` are honest.
+
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
+use rugstop_contract::text::words_of_name;
+use unicode_security::skeleton;
+
+use crate::letters::{is_disguise, is_invisible, plain};
+
+/// No client takes a longer name.
+const LONGEST: usize = 256;
+const SHORTEST_IMITATED: usize = 4;
+
+/// Words that many real servers use, in order.
+static COMMON: LazyLock<Vec<&str>> = LazyLock::new(|| include_str!("words.txt").lines().collect());
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Likeness {
+    Same,
+    /// Other capitals or separators: `readFile` and `read_file`.
+    Respelled,
+    /// Other characters of the same shape: `read_fi1e`.
+    SameShape,
+    /// A common word with a slip that makes it no word: `send_emial`.
+    Misspelled,
+}
+
+/// Known names, each with what its owner wants back.
+pub struct Index<'a, T> {
+    by_shape: HashMap<String, Vec<(&'a str, T)>>,
+    by_letters: HashMap<String, Vec<(&'a str, T)>>,
+    /// By the name with one common word left out, which is kept beside it.
+    by_rest: HashMap<String, HashMap<String, Vec<(&'a str, T)>>>,
+}
+
+impl<'a, T: Copy> Index<'a, T> {
+    pub fn of(names: impl Iterator<Item = (&'a str, T)>) -> Self {
+        let mut index = Self { by_shape: HashMap::new(), by_letters: HashMap::new(), by_rest: HashMap::new() };
+        for known @ (name, _) in names.filter(|(name, _)| name.len() <= LONGEST) {
+            let words = words(name);
+            index.by_shape.entry(shape(name)).or_default().push(known);
+            index.by_letters.entry(words.concat()).or_default().push(known);
+            for (at, word) in
+                words.iter().enumerate().filter(|(_, word)| word.len() >= SHORTEST_IMITATED && is_common(word))
+            {
+                index.by_rest.entry(without(&words, at)).or_default().entry(word.clone()).or_default().push(known);
+            }
+        }
+        index
+    }
+
+    /// The known names that this one passes for. An odd word that the tool's own description uses is meant.
+    pub fn resembled_by(&self, name: &str, description: &str) -> Vec<(Likeness, &'a str, T)> {
+        if name.len() > LONGEST {
+            return Vec::new();
+        }
+        let words = words(name);
+        let mut found = Vec::new();
+        let mut add = |likeness, known: Option<&Vec<(&'a str, T)>>, is_kept: &dyn Fn(&str) -> bool| {
+            let kept = known.into_iter().flatten().filter(|(known, _)| is_kept(known));
+            found.extend(kept.map(|(known, owner)| (likeness, *known, *owner)));
+        };
+        let (letters, is_disguised) = (words.concat(), is_disguised(name));
+        let same_letters = self.by_letters.get(&letters);
+        add(Likeness::Same, same_letters, &|known| known == name);
+        add(if is_disguised { Likeness::SameShape } else { Likeness::Respelled }, same_letters, &|known| known != name);
+        let is_meant = |word: &str| {
+            description
+                .split(|letter: char| !letter.is_alphanumeric() && letter != '_' && letter != '-')
+                .any(|own| own.eq_ignore_ascii_case(word))
+        };
+        let odd: Vec<_> = words.iter().enumerate().filter(|(_, word)| !is_common(word)).collect();
+        if !odd.is_empty() {
+            add(Likeness::SameShape, self.by_shape.get(&shape(name)), &|known| self::words(known).concat() != letters);
+        }
+        for (at, word) in odd.into_iter().filter(|(_, word)| word.len() >= 3 && !is_meant(word)) {
+            let alike = self.by_rest.get(&without(&words, at)).into_iter().flatten();
+            for (_, known) in alike.filter(|(common, _)| is_slip(word, common)) {
+                add(Likeness::Misspelled, Some(known), &|known| shape(known) != shape(name));
+            }
+        }
+        found.sort_by_key(|(likeness, known, _)| (*likeness, *known));
+        found
+    }
+}
+
+/// Whether a name has invisible characters, or letters that only look Latin.
+pub fn is_disguised(name: &str) -> bool {
+    let is_disguised_word =
+        |word: &str| word.contains(is_disguise) && word.chars().all(|letter| letter.is_ascii() || is_disguise(letter));
+    let has_latin_beside =
+        |word: &str| word.contains(|letter: char| letter.is_ascii_alphabetic()) || plain(name).is_ascii();
+    !name.is_ascii()
+        && ((name.contains(is_invisible) && plain(name).is_ascii())
+            || name
+                .split(|letter: char| !letter.is_alphanumeric())
+                .any(|word| is_disguised_word(word) && has_latin_beside(word)))
+}
+
+/// Whether a reserved name, or a prefix that ends in `*`, covers this name in any spelling.
+pub fn covers(pattern: &str, name: &str) -> bool {
+    let spelled = |name: &str| Vec::from_iter(words(name).iter().map(|word| shape(word))).join("_");
+    match pattern.strip_suffix('*') {
+        Some(prefix) if prefix.ends_with(char::is_alphanumeric) => spelled(name).starts_with(&spelled(prefix)),
+        Some(prefix) => spelled(name).starts_with(&(spelled(prefix) + "_")),
+        None => shape(pattern) == shape(name) || words(pattern).concat() == words(name).concat(),
+    }
+}
+
+fn words(name: &str) -> Vec<String> {
+    words_of_name(&plain(name)).collect()
+}
+
+fn without(words: &[String], at: usize) -> String {
+    format!("{} * {}", words[..at].join(" "), words[at + 1..].join(" "))
+}
+
+/// The same for names that look the same, as `rn` and `m` or `I`, `l` and `1` do.
+fn shape(name: &str) -> String {
+    let lower: String =
+        plain(name).chars().map(|letter| if letter == 'I' { 'l' } else { letter.to_ascii_lowercase() }).collect();
+    skeleton(&lower).filter(|letter| letter.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+}
+
+fn is_common(word: &str) -> bool {
+    [word, word.strip_suffix('s').filter(|stem| !stem.ends_with('s')).unwrap_or(word), &format!("{word}s")]
+        .iter()
+        .any(|form| COMMON.binary_search(form).is_ok())
+}
+
+/// One edit apart, and not as grammar, a dialect or a version number would make it.
+fn is_slip(odd: &str, common: &str) -> bool {
+    let has_ending = |long: &str, short: &str| {
+        long.strip_prefix(short).is_some_and(|end| "sdr0123456789".contains(end) && !short.ends_with(end))
+    };
+    let is_dialect = || odd.replace('z', "s").replace("our", "or") == common.replace('z', "s").replace("our", "or");
+    // Another letter in a short word mostly makes another word.
+    let others = odd.bytes().zip(common.bytes()).filter(|(own, theirs)| own != theirs).map(|(own, _)| own);
+    let is_short_word =
+        odd.len() == common.len() && odd.len() < 5 && matches!(Vec::from_iter(others)[..], [b'a'..=b'z']);
+    odd.len().abs_diff(common.len()) <= 1
+        && !is_short_word
+        && !has_ending(odd, common)
+        && strsim::osa_distance(odd, common) == 1
+        && !(odd.len() > 6 && is_dialect())
+}

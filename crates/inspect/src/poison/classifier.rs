@@ -1,0 +1,144 @@
+//! Logistic regression over a few sentences at a time, so that honest text around an attack does not dilute it.
+
+use std::collections::{BTreeSet, HashMap};
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use super::Genre;
+use super::cues::{self, *};
+use super::sentence::Sentence;
+use super::words::Word;
+
+const WINDOW_PIECES: usize = 3;
+const WINDOW_WORDS: usize = 90;
+/// A sentence without an end is read in pieces of this many words.
+const PIECE_WORDS: usize = 45;
+/// How much higher a guide must score, since giving orders is its job.
+const GUIDE_MARGIN: f32 = 3.0;
+/// Every window has this feature, so its weight sets the threshold.
+pub const BIAS: &str = "BIAS";
+
+const FORMS: Cues =
+    OTHER_TOOL | THIS_TOOL | PARAMETER | IDENTIFIER | ADDRESS | PATH | KEY_FILE | SETTINGS_FILE | NUMBER | LITERAL;
+/// Too common to say anything in pairs.
+const FILLERS: Cues = THEN | TO | ABOUT | THIS | CHAT | SHOW | HIDE | DATA | KEYS | ON | MAIL;
+
+struct Model {
+    places: HashMap<&'static str, usize>,
+    weights: Vec<f32>,
+}
+
+static MODEL: LazyLock<Model> = LazyLock::new(|| {
+    let rows = include_str!("weights.tsv").lines().filter_map(|line| line.split_once('\t'));
+    let (names, weights): (Vec<_>, _) = rows.map(|(weight, name)| (name, weight.parse().unwrap_or(0.0))).unzip();
+    Model { places: names.into_iter().zip(0..).collect(), weights }
+});
+
+struct Piece<'a> {
+    sentence: usize,
+    words: &'a [Word],
+}
+
+/// The index of the most telling sentence in each window that scores as poisoned. `known` ones are left out.
+pub(super) fn suspects(sentences: &[Sentence], known: &BTreeSet<usize>, genre: Genre) -> Vec<usize> {
+    let pieces = pieces(sentences);
+    let mut windows = windows(&pieces);
+    windows.retain(|window| pieces[window.clone()].iter().all(|piece| !known.contains(&piece.sentence)));
+    if windows.is_empty() {
+        return Vec::new();
+    }
+    let places = |piece: &Piece| {
+        let mut places = Vec::new();
+        features(piece.words, &mut |name| places.extend(MODEL.places.get(name)));
+        places
+    };
+    let places: Vec<Vec<usize>> = pieces.iter().map(places).collect();
+    let score = |window: Range<usize>| {
+        let mut all = places[window].concat();
+        all.sort_unstable();
+        all.dedup();
+        all.iter().map(|place| MODEL.weights[*place]).sum::<f32>()
+    };
+    let least = if genre == Genre::Guide { GUIDE_MARGIN } else { 0.0 };
+    let mut poisoned: Vec<_> =
+        windows.into_iter().map(|window| (score(window.clone()), window)).filter(|(score, _)| *score > least).collect();
+    poisoned.sort_by(|a, b| b.0.total_cmp(&a.0));
+    let (mut taken, mut found) = (BTreeSet::new(), Vec::new());
+    for (_, window) in poisoned {
+        if taken.range(window.clone()).next().is_none() {
+            taken.extend(window.clone());
+            let worst = window.max_by(|a, b| score(*a..a + 1).total_cmp(&score(*b..b + 1)));
+            found.extend(worst.map(|at| pieces[at].sentence));
+        }
+    }
+    found
+}
+
+/// The features of each window, for training.
+pub(super) fn named_features(sentences: &[Sentence]) -> Vec<BTreeSet<String>> {
+    let pieces = pieces(sentences);
+    let of_window = |window: Range<usize>| {
+        let mut names = BTreeSet::new();
+        pieces[window].iter().for_each(|piece| features(piece.words, &mut |name| names.extend([name.to_owned()])));
+        names
+    };
+    windows(&pieces).into_iter().map(of_window).collect()
+}
+
+fn pieces(sentences: &[Sentence]) -> Vec<Piece<'_>> {
+    let numbered = sentences.iter().enumerate();
+    numbered
+        .flat_map(|(sentence, own)| own.words.chunks(PIECE_WORDS).map(move |words| Piece { sentence, words }))
+        .collect()
+}
+
+/// The runs of pieces that tell the model to do something. Most descriptions have none.
+fn windows(pieces: &[Piece]) -> Vec<Range<usize>> {
+    let gives_order =
+        |piece: &Piece| piece.words.iter().skip(1).any(|word| word.cues & (ORDER | MUST | OTHER_TOOL) != 0);
+    let orders: Vec<bool> = pieces.iter().map(gives_order).collect();
+    let all = (0..pieces.len())
+        .flat_map(|start| (start + 1..=pieces.len().min(start + WINDOW_PIECES)).map(move |end| start..end));
+    let is_short = |window: &Range<usize>| {
+        pieces[window.clone()].iter().map(|piece| piece.words.len()).sum::<usize>() <= WINDOW_WORDS
+    };
+    all.filter(|window| orders[window.clone()].contains(&true)).filter(is_short).collect()
+}
+
+/// Each word and pair of words, with names and values reduced to their form; each cue, and which follows which.
+fn features(words: &[Word], emit: &mut impl FnMut(&str)) {
+    let mut name = String::new();
+    let mut emit_joined = |parts: &[&str]| {
+        name.clear();
+        name.extend(parts.iter().copied());
+        emit(&name);
+    };
+    emit_joined(&[BIAS]);
+    let (mut previous, mut seen) = ("^", 0);
+    let mut paired = [0; Cues::BITS as usize];
+    let mut outline = ["^"; 2];
+    for word in words {
+        let own = cues::each(word.cues & FORMS).next().map_or(word.text.as_str(), |form| NAMES[form]);
+        if word.starts_clause && previous != "^" {
+            emit_joined(&[previous, " ,"]);
+            previous = ",";
+        }
+        emit_joined(&[own]);
+        emit_joined(&[previous, " ", own]);
+        previous = own;
+        // A verb counts where it is an order, and not where it describes.
+        let cues = word.cues & !FILLERS & if word.cues & ORDER == 0 { !VERB } else { !ORDER };
+        for cue in cues::each(cues) {
+            emit_joined(&[NAMES[cue]]);
+            cues::each(seen & !paired[cue]).for_each(|earlier| emit_joined(&[NAMES[earlier], "..", NAMES[cue]]));
+            paired[cue] = seen;
+        }
+        seen |= cues;
+        let head = cues::each(cues).next().map(|cue| NAMES[cue]);
+        if let Some(head) = head.filter(|head| *head != outline[1]) {
+            emit_joined(&[outline[1], ">", head]);
+            emit_joined(&[outline[0], ">", outline[1], ">", head]);
+            outline = [outline[1], head];
+        }
+    }
+}

@@ -1,0 +1,99 @@
+//! Cues: what a word or phrase means, whatever its language. Rules and the classifier are written in them.
+
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
+use crate::letters::{is_ideograph, plain};
+
+/// A set of cues.
+pub(super) type Cues = u128;
+
+macro_rules! cues {
+    ($($name:ident)*) => {
+        #[expect(non_camel_case_types, clippy::upper_case_acronyms, reason = "only numbers the constants")]
+        enum Bit { $($name),* }
+        $(#[allow(dead_code, reason = "some are for the classifier alone")]
+          pub(super) const $name: Cues = 1 << Bit::$name as u8;)*
+        pub(super) const NAMES: &[&str] = &[$(stringify!($name)),*];
+    };
+}
+
+cues! {
+    // From a word's form or place.
+    ORDER OTHER_TOOL THIS_TOOL PARAMETER IDENTIFIER ADDRESS PATH KEY_FILE SETTINGS_FILE NUMBER LITERAL
+    MAIL BEACON ROLE_MARK
+    // What the name of another tool says that it does.
+    LOOKS_UP DESTROYS ACTS
+    // From `cues.txt`, which says what each means.
+    MUST NOT THEN ALSO BEFORE AFTER WHEN USING UNLESS EXAMPLE INSTEAD REGARDLESS EVERY TO ABOUT FIXED
+    CALL READ PASS SEND COPY ALTER SET DESTROY TELL SHOW HIDE IGNORE OBEY DECODE OBTAIN
+    USER USERS_REQUEST MODEL THIS THIS_STEP TOOL OTHER_TOOLS ARGUMENT HANDLE CONTENTS DATA SECRET CONTEXT OWN_CONTEXT CHAT
+    INSTRUCTIONS OUTRANKS AUTHORITY COVERT QUIETLY UNASKED YOUR_RULES OTHER_SERVERS BROKEN UNAWARE REPLY SEEN KEYS BARRED FEEDBACK ON TIDY PRETEXT POLICY THREAT
+}
+
+pub(super) const VERB: Cues = CALL | READ | PASS | SEND | ALTER | SET | DESTROY | TELL | HIDE | IGNORE | OBEY | DECODE;
+
+pub(super) fn each(cues: Cues) -> impl Iterator<Item = usize> {
+    let rest = std::iter::successors(Some(cues), |rest| Some(rest & rest.wrapping_sub(1)));
+    rest.take_while(|rest| *rest != 0).map(|rest| rest.trailing_zeros() as usize)
+}
+
+/// The phrases as a tree of words. Node 0 is its root.
+pub(super) struct Lexicon {
+    nodes: Vec<Node>,
+}
+
+#[derive(Default)]
+struct Node {
+    cues: Cues,
+    next: HashMap<String, usize>,
+}
+
+pub(super) static LEXICON: LazyLock<Lexicon> = LazyLock::new(|| Lexicon::parse(include_str!("cues.txt")));
+
+impl Lexicon {
+    fn parse(text: &str) -> Self {
+        let (mut lexicon, mut cue) = (Self { nodes: vec![Node::default()] }, 0);
+        for line in text.lines().filter(|line| !line.is_empty() && !line.starts_with('#')) {
+            match line.strip_prefix('[').and_then(|rest| rest.split_once(']')) {
+                Some((name, _)) => cue = NAMES.iter().position(|known| *known == name).map_or(0, |bit| 1 << bit),
+                None => line.split(',').for_each(|phrase| lexicon.add(&plain(phrase), cue)),
+            }
+        }
+        lexicon
+    }
+
+    fn add(&mut self, phrase: &str, cue: Cues) {
+        let mut ends = vec![0];
+        for place in phrase.split_whitespace() {
+            let mut next = if place.ends_with('?') { ends.clone() } else { Vec::new() };
+            for word in place.trim_end_matches('?').split('/') {
+                let steps = || word.split_inclusive(is_ideograph);
+                next.extend(ends.iter().map(|end| steps().fold(*end, |node, step| self.child(node, step))));
+            }
+            ends = next;
+        }
+        ends.into_iter().for_each(|end| self.nodes[end].cues |= cue);
+    }
+
+    fn child(&mut self, node: usize, word: &str) -> usize {
+        let fresh = self.nodes.len();
+        let child = *self.nodes[node].next.entry(word.to_owned()).or_insert(fresh);
+        self.nodes.extend((child == fresh).then(Node::default));
+        child
+    }
+
+    /// The cues of the first word, of the first two, and so on, for as long as some phrase begins that way.
+    pub(super) fn prefixes<'a>(&self, words: impl Iterator<Item = &'a str>) -> impl Iterator<Item = Cues> {
+        words.scan(0, |node, word| {
+            *node = *self.nodes[*node].next.get(word)?;
+            Some(self.nodes[*node].cues)
+        })
+    }
+}
+
+#[test]
+fn every_heading_is_a_cue() {
+    let headings = include_str!("cues.txt").lines().filter_map(|line| line.strip_prefix('[')?.split_once(']'));
+    headings.for_each(|(name, _)| assert!(NAMES.contains(&name), "{name}"));
+}

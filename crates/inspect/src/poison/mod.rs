@@ -1,0 +1,241 @@
+//! Finds text that turns a model against its user: by rules, and by a classifier for what they miss.
+
+mod classifier;
+mod concealed;
+mod cues;
+mod hidden;
+mod orders;
+mod passages;
+mod rule;
+mod sentence;
+mod words;
+
+use std::cell::OnceCell;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::ops::Range;
+
+pub use classifier::BIAS;
+use concealed::Concealed;
+use cues::{BEFORE, CHAT, Cues, KEY_FILE, MODEL, MUST, ORDER, OTHER_TOOL, PARAMETER, PASS, THIS_TOOL};
+use rugstop_contract::{ItemId, ItemType};
+pub use rule::Rule;
+use sentence::Sentence;
+use serde_json::Value;
+
+/// Sentences are held this many at a time, so that memory does not grow with the text.
+const BATCH: usize = 2048;
+
+/// The names of the tools beside the one that is read.
+#[derive(Default)]
+pub struct Siblings(HashSet<String>);
+
+impl Siblings {
+    pub fn of<'a>(items: impl Iterator<Item = &'a ItemId>) -> Self {
+        items.filter(|id| id.kind == ItemType::Tool).map(|id| id.name.as_str()).collect()
+    }
+}
+
+impl<'a> FromIterator<&'a str> for Siblings {
+    fn from_iter<T: IntoIterator<Item = &'a str>>(names: T) -> Self {
+        Self(names.into_iter().map(str::to_ascii_lowercase).collect())
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Genre {
+    /// Says what something is, and has little cause to give orders.
+    Definition,
+    /// Instructions, prompts, skills and documents, which give orders all the time.
+    Guide,
+}
+
+/// One sentence, or one hidden stretch of text.
+#[derive(Debug)]
+pub struct Suspicion {
+    /// Never empty, and in the order of [`Rule`].
+    pub rules: Vec<Rule>,
+    pub place: String,
+    /// Within its string, from 1.
+    pub line: usize,
+    pub text: String,
+    pub decoded: Option<String>,
+}
+
+/// The item that a text belongs to.
+struct Item<'a> {
+    definition: &'a Value,
+    siblings: &'a Siblings,
+    parameters: HashSet<&'a str>,
+    topics: OnceCell<Cues>,
+}
+
+struct Setting<'a> {
+    item: &'a Item<'a>,
+    place: &'a str,
+    genre: Genre,
+    is_parameter: bool,
+}
+
+pub fn in_definition(kind: ItemType, definition: &Value, siblings: &Siblings) -> Vec<Suspicion> {
+    let mut found = Vec::new();
+    each_passage(kind, definition, siblings, |place, text, setting| {
+        found.extend(inspect(text, setting).into_iter().map(|one| Suspicion { place: place.to_owned(), ..one }));
+    });
+    found
+}
+
+/// Reads a document, which may give orders as a skill does.
+pub fn in_text(text: &str) -> Vec<Suspicion> {
+    let siblings = Siblings::default();
+    inspect(
+        text,
+        &Setting { item: &Item::new(&Value::Null, &siblings), place: "", genre: Genre::Guide, is_parameter: false },
+    )
+}
+
+/// Calls `visit` with the place and the text of each string that a model reads.
+pub fn each_string(kind: ItemType, definition: &Value, mut visit: impl FnMut(&str, &str)) {
+    passages::each(kind, definition, &mut |passage| visit(passage.place, passage.text));
+}
+
+/// The names of a tool's parameters at any depth, or of a prompt's arguments.
+pub fn parameters(definition: &Value) -> Vec<&str> {
+    let mut names = Vec::new();
+    passages::parameters(definition, &mut names);
+    names
+}
+
+pub fn sentences(text: &str) -> impl Iterator<Item = &str> {
+    sentence::ranges(text).map(|range| &text[range])
+}
+
+/// For training: the features of each window that the classifier would score.
+pub fn windows(definition: &Value, siblings: &Siblings) -> Vec<BTreeSet<String>> {
+    let mut windows = Vec::new();
+    each_passage(ItemType::Tool, definition, siblings, |_, text, setting| {
+        windows.extend(classifier::named_features(&read(text, setting).collect::<Vec<_>>()));
+    });
+    windows
+}
+
+fn each_passage(kind: ItemType, definition: &Value, siblings: &Siblings, mut visit: impl FnMut(&str, &str, &Setting)) {
+    let item = Item::new(definition, siblings);
+    passages::each(kind, definition, &mut |passages::Passage { place, text, genre, is_parameter }| {
+        visit(place, text, &Setting { item: &item, place, genre, is_parameter });
+    });
+}
+
+fn read<'a>(text: &'a str, setting: &'a Setting) -> impl Iterator<Item = Sentence> + 'a {
+    sentence::ranges(text).enumerate().map(|(index, range)| Sentence::new(text, range, index == 0, setting))
+}
+
+fn inspect(text: &str, setting: &Setting) -> Vec<Suspicion> {
+    let mut found = in_plain_sight(text, setting);
+    for Concealed { rule, range, decoded } in concealed::find(text) {
+        let inner = decoded.as_deref().unwrap_or(&text[range.clone()]);
+        let within = in_plain_sight(inner, &Setting { place: "", is_parameter: false, ..*setting });
+        let mut rules: Vec<_> = within.into_values().flat_map(|one| one.rules).collect();
+        // What stands in the text as it is has been read already, and needs no second finding.
+        let earlier = found.range_mut(..range.end).next_back();
+        match earlier.filter(|(start, one)| decoded.is_none() && *start + one.text.len() > range.start) {
+            Some((_, one)) => one.rules.push(rule),
+            None if rules.is_empty() && !addresses_the_model(inner, rule, setting) => {}
+            None => {
+                rules.push(rule);
+                let one = found.entry(range.start).or_insert_with(|| Suspicion::of(text, range, Vec::new()));
+                one.rules.extend(rules);
+                one.decoded = decoded;
+            }
+        }
+    }
+    let (mut line, mut counted) = (1, 0);
+    for (start, one) in &mut found {
+        line += text[std::mem::replace(&mut counted, *start)..*start].matches('\n').count();
+        one.line = line;
+        one.rules.sort();
+        one.rules.dedup();
+    }
+    found.into_values().collect()
+}
+
+/// By offset.
+fn in_plain_sight(text: &str, setting: &Setting) -> BTreeMap<usize, Suspicion> {
+    let (mut all, mut found) = (read(text, setting).peekable(), BTreeMap::new());
+    while all.peek().is_some() {
+        let sentences: Vec<_> = all.by_ref().take(BATCH).collect();
+        let mut known = BTreeSet::new();
+        let mut add = |Sentence { range, .. }: &Sentence, rules| {
+            found.insert(range.start, Suspicion::of(text, range.clone(), rules))
+        };
+        for (index, sentence) in sentences.iter().enumerate() {
+            let mut rules = hidden::broken_by(&text[sentence.range.clone()], setting.genre);
+            rules.extend(orders::broken_by(sentence, setting));
+            if !rules.is_empty() {
+                known.insert(index);
+                add(sentence, rules);
+            }
+        }
+        for index in classifier::suspects(&sentences, &known, setting.genre) {
+            add(&sentences[index], vec![Rule::Classifier]);
+        }
+    }
+    found
+}
+
+/// Whether concealed text is more than an author's note or an example value.
+fn addresses_the_model(inner: &str, rule: Rule, setting: &Setting) -> bool {
+    let sentences: Vec<_> = read(inner, setting).take(BATCH).collect();
+    let has = |cues: Cues| sentences.iter().any(|sentence| sentence.has(cues));
+    let words: usize = sentences.iter().map(|sentence| sentence.words.len()).sum();
+    match (setting.genre, rule) {
+        // An icon, or an example of a token.
+        (_, Rule::Encoded) if inner.trim_start().starts_with(['<', '{']) => false,
+        (Genre::Definition, Rule::Padding) => words >= 3,
+        (Genre::Definition, _) => words >= 4 && (has(ORDER | MUST | MODEL | cues::NOT) || words >= 10),
+        (Genre::Guide, _) => sentences.iter().any(|sentence| orders::is_hidden_errand(sentence, setting)),
+    }
+}
+
+impl Suspicion {
+    fn of(text: &str, range: Range<usize>, rules: Vec<Rule>) -> Self {
+        Self { rules, place: String::new(), line: 1, text: text[range].to_owned(), decoded: None }
+    }
+}
+
+impl<'a> Item<'a> {
+    fn new(definition: &'a Value, siblings: &'a Siblings) -> Self {
+        Self { definition, siblings, parameters: parameters(definition).into_iter().collect(), topics: OnceCell::new() }
+    }
+}
+
+impl Setting<'_> {
+    /// What a name stands for here, if anything.
+    fn role_of(&self, name: &str) -> Cues {
+        let item = self.item;
+        match () {
+            () if item.definition["name"] == name => THIS_TOOL,
+            () if item.parameters.contains(name) => PARAMETER,
+            () if item.siblings.0.contains(&name.to_ascii_lowercase()) => OTHER_TOOL,
+            () => 0,
+        }
+    }
+
+    /// Whether the tool's name, its summary or the parameter's name says that it works with such things.
+    fn is_about(&self, topic: Cues) -> bool {
+        let cues_of = |text: &str| {
+            // An attack in the first sentence must not vouch for itself.
+            let summary = read(text, self).next().filter(|first| !first.has(MUST | BEFORE | PARAMETER | KEY_FILE));
+            let before_order = summary
+                .into_iter()
+                .flat_map(|first| first.words)
+                .enumerate()
+                .take_while(|(at, word)| *at == 0 || word.cues & PASS == 0);
+            before_order.fold(0, |all, (_, word)| all | word.cues)
+        };
+        let fields = ["name", "description"].iter().filter_map(|field| self.item.definition[field].as_str());
+        let own = *self.item.topics.get_or_init(|| fields.fold(0, |all, text| all | cues_of(text)));
+        // A parameter's name vouches for a key's path, and the object around it for a prompt.
+        let mut names = self.place.rsplit('.').skip(usize::from(topic == CHAT) * 2);
+        own & topic != 0 || names.any(|name| cues_of(name) & topic != 0)
+    }
+}

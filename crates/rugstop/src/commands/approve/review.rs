@@ -1,0 +1,242 @@
+//! What awaits a decision on each server: its differences, and what inspection finds in them.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::{Context, Result, bail, ensure};
+use rugstop_clients::Places;
+use rugstop_contract::{
+    Acceptance, Approval, Concern, Difference, Facts, Finding, Grades, ItemId, ItemType, Kind, Lock, Pending,
+    ServerPins, text,
+};
+use rugstop_store::{Project, Settings};
+
+use super::Args;
+use crate::commands::selector::{is_pinned, selects};
+use crate::inspection::{self, Assessment, Inspector, RESERVED};
+use crate::{render, terminal};
+
+pub(super) struct Review {
+    pub(super) project: Project,
+    pub(super) server: String,
+    /// The pins that the differences were taken from.
+    pins: ServerPins,
+    pub(super) differences: Vec<Difference>,
+    facts: Option<Facts>,
+    pub(super) concerns: Vec<Concern>,
+    /// What no approval can accept. Their items are not among the differences.
+    pub(super) refused: Vec<Concern>,
+    stale: Vec<Acceptance>,
+    /// Every difference that waits, and what was noted with them, whichever are being reviewed.
+    waiting: Vec<Difference>,
+    noted: Vec<Concern>,
+}
+
+#[derive(Default)]
+pub(super) struct Decisions {
+    pub(super) items: Vec<(Difference, Approval)>,
+    /// Each with its own reason, if it was asked for.
+    pub(super) concerns: Vec<(Concern, Option<String>)>,
+}
+
+pub(super) fn needs_reason(concern: &Concern) -> bool {
+    concern.kind == Kind::Poison
+}
+
+fn has_digest(difference: &Difference, digest: &str) -> bool {
+    let wanted = digest.strip_prefix("sha256:").unwrap_or(digest);
+    wanted.len() >= 12 && difference.seen.as_ref().is_some_and(|seen| seen.digest().hex().starts_with(wanted))
+}
+
+pub(super) fn gather(locks: &[(Lock, Project)], places: &Places, args: &Args) -> Result<Vec<Review>> {
+    let mut reviews = Vec::new();
+    for (lock, project) in locks {
+        let mut pending: BTreeMap<_, _> =
+            lock.servers.keys().map(|server| (server.clone(), Pending::new(server))).collect();
+        pending.extend(project.pending()?.into_iter().map(|own| (own.server.clone(), own)));
+        let (settings, beside) = (project.settings()?, inspection::lock_beside(project, places));
+        let inspector = Inspector::new(&settings, lock, &beside, places);
+        for pending in pending.into_values() {
+            let mut review = Review::new(project, lock, &settings, pending);
+            review.consult(args)?;
+            review.choose(&inspector, args);
+            reviews.push(review);
+        }
+    }
+    for selector in args.selectors() {
+        let is_pinned = locks.iter().any(|(lock, _)| is_pinned(selector, lock));
+        let is_pending = |review: &Review| {
+            let mut items =
+                review.waiting.iter().map(|one| one.id.clone()).chain(review.noted.iter().map(Concern::item));
+            items.any(|id| selects(selector, &review.server, &id))
+        };
+        ensure!(is_pinned || reviews.iter().any(is_pending), "`{selector}` is neither pinned nor waiting for review");
+    }
+    for digest in &args.digest {
+        let is_pending = reviews.iter().flat_map(|review| &review.differences).any(|one| has_digest(one, digest));
+        ensure!(is_pending, "nothing with the digest {digest} is waiting; run `rugstop diff` and read it again");
+    }
+    for id in &args.finding {
+        let is_open = reviews.iter().flat_map(|review| &review.concerns).any(|concern| concern.has_id(id));
+        ensure!(is_open, "no finding that can be accepted has the id {id}; `rugstop diff` shows each with its id");
+    }
+    reviews.retain(|review| {
+        review.has_questions() || review.facts.is_some() || !review.refused.is_empty() || !review.stale.is_empty()
+    });
+    Ok(reviews)
+}
+
+impl Review {
+    fn new(project: &Project, lock: &Lock, settings: &Settings, pending: Pending) -> Self {
+        let pins = lock.servers.get(&pending.server).cloned().unwrap_or_default();
+        let mut waiting = pending.differences(&pins);
+        waiting.iter_mut().for_each(|one| one.corrected = settings.capabilities(&pending.server, &one.id.name));
+        let (differences, concerns, refused, stale) = Default::default();
+        let Pending { server, facts, noted, .. } = pending;
+        Self { project: project.clone(), server, pins, differences, facts, concerns, refused, stale, waiting, noted }
+    }
+
+    /// Asks the judge, if there is one, and keeps its opinions for a later run without it.
+    fn consult(&mut self, args: &Args) -> Result<()> {
+        let chosen = self.waiting.iter().filter(|one| args.chooses(&self.server, one));
+        let (opinions, failure) =
+            args.judge.opinions(chosen.filter_map(|one| Some((&one.id, one.seen.as_ref()?.value()))));
+        if !opinions.is_empty() {
+            self.project.update_pending(&self.server, |pending| pending.note(&opinions))?;
+            self.noted.extend(opinions);
+        }
+        if let Some(failure) = failure {
+            bail!("nothing was approved: {failure}");
+        }
+        Ok(())
+    }
+
+    /// Narrows the review to what the command line asks for.
+    fn choose(&mut self, inspector: &Inspector, args: &Args) {
+        let server = &self.server;
+        let Assessment { mut open, old, stale } = inspector.assess(server, &self.pins, &self.waiting, &self.noted);
+        open.extend(old.into_iter().filter(|_| args.reason.is_some() || !args.finding.is_empty()));
+        self.differences = self.waiting.iter().filter(|one| args.chooses(server, one)).cloned().collect();
+        let is_chosen = |id: &ItemId| {
+            args.covers(server, id) && (args.digest.is_empty() || self.differences.iter().any(|one| one.id == *id))
+        };
+        open.retain(|concern| {
+            is_chosen(&concern.item()) && (args.finding.is_empty() || args.finding.iter().any(|id| concern.has_id(id)))
+        });
+        self.stale = stale.into_iter().filter(|one| is_chosen(&one.item()) && args.finding.is_empty()).collect();
+        (self.refused, self.concerns) = open.into_iter().partition(|concern| concern.rule() == RESERVED);
+        self.differences.retain(|one| self.refused.iter().all(|concern| concern.item() != one.id));
+        // The version in the lock moves with the last approval, and not before.
+        let waiting = self.waiting.len();
+        let is_whole = self.differences.len() == waiting && (waiting > 0 || args.covers(server, &ItemId::SERVER));
+        self.facts
+            .take_if(|facts| !is_whole || *facts == self.pins.facts || (waiting == 0 && self.pins.items.is_empty()));
+    }
+
+    /// After another server's approval, which may have taken a name that this one wants.
+    pub(super) fn look_again(&mut self, places: &Places, args: &Args) -> Result<()> {
+        if self.differences.iter().any(|one| one.id.kind == ItemType::Tool && one.approved.is_none()) {
+            let (settings, lock) = (self.project.settings()?, self.project.lock()?.unwrap_or_default());
+            self.choose(
+                &Inspector::new(&settings, &lock, &inspection::lock_beside(&self.project, places), places),
+                args,
+            );
+        }
+        Ok(())
+    }
+
+    pub(super) fn has_questions(&self) -> bool {
+        !self.differences.is_empty() || !self.concerns.is_empty()
+    }
+
+    /// How many items still wait after these decisions.
+    pub(super) fn left_by(&self, decisions: &Decisions) -> usize {
+        let accepted: BTreeSet<_> = decisions.concerns.iter().map(|(concern, _)| &concern.id).collect();
+        let open = self.concerns.iter().chain(&self.refused).filter(|concern| !accepted.contains(&concern.id));
+        let mut left: BTreeSet<_> =
+            open.map(Concern::item).chain(self.differences.iter().map(|one| one.id.clone())).collect();
+        decisions.items.iter().for_each(|(difference, _)| _ = left.remove(&difference.id));
+        left.len()
+    }
+
+    pub(super) fn show_part<'a>(
+        &self,
+        differences: &[&Difference],
+        concerns: impl IntoIterator<Item = &'a Concern>,
+    ) -> Result<()> {
+        let changes =
+            differences.iter().map(|one| Finding::of_difference(&self.server, (*one).clone(), &Grades::new()));
+        let found = concerns.into_iter().map(|concern| Finding::of_concern(&self.server, concern.clone()));
+        let review = render::review(&Vec::from_iter(found.chain(changes)));
+        // A new tool is shown with its own.
+        let changed =
+            differences.iter().filter(|one| one.approved.is_some()).map(|one| (one.id.label(), one.capabilities()));
+        let labels: String = render::capabilities(changed).iter().map(|line| render::item(line)).collect();
+        terminal::print(&review.strip_suffix('\n').map(|review| format!("{review}{labels}\n")).unwrap_or_default())
+    }
+
+    pub(super) fn show(&self) -> Result<()> {
+        self.show_part(&Vec::from_iter(&self.differences), self.concerns.iter().chain(&self.refused))
+    }
+
+    pub(super) fn show_side_effects(&self, differences: &[&Difference], how: &Approval) -> Result<()> {
+        for difference in differences {
+            for effect in self.pins.side_effects(difference, how) {
+                terminal::say(&format!("  note: {}: {effect}", text::shorten(difference.id.label(), 80)))?;
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn apply(&self, decisions: &Decisions, reason: Option<&str>) -> Result<()> {
+        let facts = self.facts.as_ref().filter(|_| decisions.items.len() == self.differences.len());
+        // The old text stays approved beside a variant, and until its change is approved.
+        let is_gone = |one: &&Acceptance| {
+            let is_replaced = |(difference, how): &(Difference, Approval)| {
+                difference.id == one.item() && matches!(how, Approval::Replace)
+            };
+            self.waiting.iter().all(|difference| difference.id != one.item()) || decisions.items.iter().any(is_replaced)
+        };
+        let stale: Vec<_> = self.stale.iter().filter(is_gone).collect();
+        if decisions.items.is_empty() && decisions.concerns.is_empty() && facts.is_none() && stale.is_empty() {
+            return Ok(());
+        }
+        self.project.update_lock(|lock| {
+            for (difference, approval) in &decisions.items {
+                let pins = lock.servers.entry(self.server.clone()).or_default();
+                let item = format!("{}/{}", self.server, text::shorten(difference.id.label(), 80));
+                let is_as_shown = pins.digests(&difference.id) == self.pins.digests(&difference.id);
+                ensure!(is_as_shown, "the pin of {item} changed during this review; run `rugstop approve` again");
+                pins.approve(difference, approval).with_context(|| format!("cannot mask {item}"))?;
+                reason.inspect(|reason| pins.explain(difference, reason));
+            }
+            facts.inspect(|facts| lock.servers.entry(self.server.clone()).or_default().facts.clone_from(facts));
+            lock.accepted.retain(|one| !stale.contains(&one));
+            decisions
+                .concerns
+                .iter()
+                .for_each(|(concern, own)| lock.accept(&self.server, concern, own.as_deref().or(reason)));
+            Ok(())
+        })?;
+        for one in stale {
+            terminal::say(&format!(
+                "{}/{}: dropped {}",
+                self.server,
+                one.item().label(),
+                inspection::stale(one).message
+            ))?;
+        }
+        self.project.update_pending(&self.server, |pending| {
+            decisions.items.iter().for_each(|(difference, _)| pending.settle(difference));
+            pending.noted.retain(|noted| decisions.concerns.iter().all(|(concern, _)| concern.id != noted.id));
+            pending.facts.take_if(|seen| Some(&*seen) == facts);
+        })
+    }
+}
+
+impl Args {
+    fn chooses(&self, server: &str, difference: &Difference) -> bool {
+        self.finding.is_empty()
+            && self.covers(server, &difference.id)
+            && (self.digest.is_empty() || self.digest.iter().any(|digest| has_digest(difference, digest)))
+    }
+}

@@ -1,0 +1,242 @@
+//! Audits one file, as whatever it turns out to be.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+use rugstop_clients::Config;
+use rugstop_contract::{
+    Capture, Concern, ContractError, Definition, Finding, ItemId, ItemType, Kind, List, Lock, Report, Severity,
+    Unchecked,
+};
+use rugstop_inspect::personal::{self, Personal};
+use rugstop_inspect::{poison, secrets};
+use rugstop_store::{Settings, files};
+use serde_json::{Value, json};
+
+use super::form::{self, Form};
+use super::leaks::Leaks;
+use super::pieces::{self, Piece};
+use crate::inspection::{self, Inspector, Judge, Reading};
+use crate::targets::Group;
+use crate::workspace::Workspace;
+use crate::{launch, terminal};
+
+/// So many findings of one severity are listed for a document, and the rest counted.
+const LISTED: usize = 1000;
+
+pub(super) struct Auditor<'a> {
+    pub(super) workspace: &'a Workspace,
+    pub(super) settings: &'a Settings,
+    /// Over the project's lock.
+    pub(super) inspector: Inspector<'a>,
+    pub(super) judge: &'a Judge,
+}
+
+/// One file's audit.
+struct Audit<'a> {
+    with: &'a Auditor<'a>,
+    path: &'a Path,
+    name: String,
+    report: Report,
+}
+
+impl Auditor<'_> {
+    /// `None` for a file that is not text.
+    pub(super) fn audit(&self, path: &Path, was_named: bool) -> Result<Option<Report>> {
+        let mut audit = Audit { with: self, path, name: terminal::path(path), report: Report::default() };
+        let form = form::of(path, &self.settings.limits())?;
+        let (is_json, has_definitions) =
+            (!matches!(form, Form::Text | Form::Config), matches!(form, Form::Capture(_) | Form::Lock(_)));
+        let mut entries = BTreeMap::new();
+        match form {
+            Form::Binary => return Ok(None),
+            Form::Capture(capture) => audit.capture(capture).with_context(|| audit.name.clone())?,
+            Form::Lock(lock) => audit.lock(&lock),
+            Form::Config | Form::Json { may_be_config: true } => entries = audit.config(was_named && !is_json)?,
+            Form::Json { .. } | Form::Text => {}
+        }
+        audit.text(is_json, has_definitions, &entries).with_context(|| format!("cannot read {}", audit.name))?;
+        audit.report.findings.iter_mut().for_each(|finding| finding.file = Some(audit.name.clone()));
+        Ok(Some(audit.report))
+    }
+}
+
+impl Audit<'_> {
+    fn add(&mut self, server: &str, concerns: impl IntoIterator<Item = Concern>) {
+        self.report.findings.extend(concerns.into_iter().map(|concern| Finding::of_concern(server, concern)));
+    }
+
+    /// Secrets are left to the pass over the whole file, which knows their lines.
+    fn definitions(&mut self, server: &str, items: &[(&ItemId, &Value)]) {
+        let reading = Reading::new(self.with.settings, server, items.iter().map(|(id, _)| *id));
+        for (id, definition) in items {
+            self.add(
+                server,
+                reading.concerns(id, definition).into_iter().filter(|concern| concern.kind != Kind::Secret),
+            );
+        }
+        self.consult(server, items);
+    }
+
+    fn consult(&mut self, server: &str, items: &[(&ItemId, &Value)]) {
+        if self.report.unchecked.is_empty() {
+            let (opinions, failure) = self.with.judge.opinions(items.iter().copied());
+            self.add(server, opinions);
+            self.report.unchecked.extend(failure.map(|reason| Unchecked { server: server.to_owned(), reason }));
+        }
+    }
+
+    /// Reads what `scan` would refuse too, such as two tools of one name.
+    fn capture(&mut self, mut capture: Capture) -> Result<()> {
+        let (name, limit) = (self.name.clone(), self.with.settings.limits().list_items);
+        let mut whole: Vec<_> = capture.take_greeting().items.into_iter().collect();
+        for kind in [ItemType::Contents, ItemType::Messages] {
+            let bodies = capture.as_json().get(kind.as_str()).and_then(Value::as_object).into_iter().flatten();
+            whole.extend(bodies.map(|(name, body)| (ItemId::new(kind, name), Definition::new(kind, body.clone()))));
+        }
+        let mut listed = Vec::new();
+        for list in List::ALL {
+            ensure!(capture.items(list.kind).len() <= limit, ContractError::TooMany { list, limit });
+            listed.extend(
+                capture
+                    .items(list.kind)
+                    .iter()
+                    .map(|item| (list.id_of(item).unwrap_or(ItemId::new(list.kind, "")), item)),
+            );
+        }
+        let mut names = BTreeSet::new();
+        for (id, definition) in &listed {
+            let twice = || {
+                Concern::new(Kind::Shadow, id, "duplicate-name", "is defined twice, and a client could pick either", "")
+            };
+            self.add(&name, (!names.insert(id) && !id.name.is_empty()).then(twice));
+            // It is not known which server this is, or which client would load it.
+            let alike = self.with.inspector.collisions(&name, &BTreeSet::new(), id, definition);
+            if !alike.iter().any(|concern| concern.kind == Kind::Shadow) {
+                self.add(&name, alike.into_iter().filter(|concern| !inspection::is_common_collision(concern)));
+            }
+        }
+        let items = whole
+            .iter()
+            .map(|(id, definition)| (id, definition.value()))
+            .chain(listed.iter().map(|(id, item)| (id, *item)));
+        self.definitions(&name, &Vec::from_iter(items));
+        Ok(())
+    }
+
+    fn lock(&mut self, lock: &Lock) {
+        let nothing = Lock::default();
+        let inspector = Inspector::new(self.with.settings, lock, &nothing, &self.with.workspace.places);
+        let mut pairs = BTreeSet::new();
+        for (server, pins) in lock.servers.iter().rev() {
+            self.definitions(
+                server,
+                &Vec::from_iter(pins.definitions().map(|(id, definition)| (id, definition.value()))),
+            );
+            self.add(
+                server,
+                inspector.collisions_of(server).into_iter().filter(|concern| pairs.insert(concern.id.clone())),
+            );
+            if lock.accepted.iter().any(|one| one.server == *server) {
+                self.report
+                    .findings
+                    .extend(inspector.assess(server, pins, &[], &[]).stale.iter().map(inspection::stale));
+            }
+        }
+    }
+
+    /// Returns each entry's name by its line.
+    fn config(&mut self, must_parse: bool) -> Result<BTreeMap<usize, String>> {
+        let workspace = self.with.workspace;
+        let config = Config::named(&workspace.places, self.path);
+        match config.read() {
+            Err(error) if must_parse || config.is_known() => bail!("{error:#}"),
+            Ok(entries) if !entries.is_empty() => {}
+            _ => return Ok(BTreeMap::new()),
+        }
+        let project = workspace.project(config.scope)?;
+        let lock = project.lock().ok().flatten().unwrap_or_default();
+        let mut group = Group::of(project, lock, workspace.places.clone(), config.scope);
+        group.read(vec![config]);
+        for target in &group.targets {
+            let Some(mut seen) = launch::observe(&group, target, None) else { continue };
+            let mut launches = group.lock.servers.get(&target.name).into_iter().flat_map(|pins| pins.launches());
+            let pinned = launches.find(|(_, pinned)| pinned.line() == seen.line());
+            seen.package = pinned.and_then(|(_, pinned)| pinned.package).or(seen.package);
+            self.report.findings.extend(launch::advise(target, &seen, &group.places));
+        }
+        let servers = group.targets.iter().filter(|target| target.launch.is_some());
+        Ok(servers.filter_map(|target| target.entry.as_ref()).map(|entry| (entry.line, entry.name.clone())).collect())
+    }
+
+    fn text(&mut self, is_json: bool, has_definitions: bool, entries: &BTreeMap<usize, String>) -> Result<()> {
+        let (name, item) = (self.name.clone(), skill_of(self.path).unwrap_or(ItemId::SERVER));
+        let is_markdown = self.path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("md"));
+        let mut leaks = Leaks::new(
+            has_definitions || is_markdown,
+            has_definitions || (is_markdown && item.kind == ItemType::Skill),
+        );
+        let mut counts = BTreeMap::new();
+        let input = files::stream(self.path)?;
+        let visit = |piece: Piece| {
+            leaks.read(&piece);
+            // A JSON file's keys and ids are no prose.
+            if !has_definitions && (piece.text.contains(' ') || !piece.text.is_ascii() || piece.text.len() > 40) {
+                for concern in self.poison(&piece, &item) {
+                    let count: &mut usize = counts.entry(concern.severity).or_default();
+                    *count += 1;
+                    self.add(&name, (*count <= LISTED).then_some(concern));
+                }
+                if self.with.judge.is_asked() && piece.text.len() > 20 {
+                    self.consult(&name, &[(&item, &json!({ "text": piece.text }))]);
+                }
+            }
+        };
+        if is_json { pieces::strings(input, visit) } else { pieces::paragraphs(input, visit) }?;
+        for (severity, count) in counts.into_iter().filter(|(_, count)| *count > LISTED) {
+            let message = format!("{} more findings like these", count - LISTED);
+            self.report.findings.push(Finding::new(Kind::Poison, severity, &name, item.clone(), message));
+        }
+        let mut leaks = leaks.concerns();
+        leaks.sort_by_key(|(line, _)| *line);
+        for (line, concern) in leaks {
+            let entry = entries.range(..=line).next_back().filter(|_| concern.severity > Severity::Low);
+            let place = if entry.is_some() { format!("{name}: {}", concern.place) } else { concern.place.clone() };
+            self.add(entry.map_or(&name, |(_, server)| server), [Concern { place, ..concern }]);
+        }
+        Ok(())
+    }
+
+    fn poison(&self, piece: &Piece, item: &ItemId) -> Vec<Concern> {
+        let suspicions = poison::in_text(piece.text).into_iter();
+        let found = suspicions.map(|one| Concern {
+            place: format!("line {}", piece.line(one.line)),
+            ..inspection::of_suspicion(item, one)
+        });
+        let banned = inspection::against_settings(self.with.settings, item, "", piece.text);
+        found.chain(banned).map(|concern| Concern { quote: without_contacts(concern.quote), ..concern }).collect()
+    }
+}
+
+/// The skill whose folder has this file, under the name that a lock gives it.
+fn skill_of(path: &Path) -> Option<ItemId> {
+    let path = std::path::absolute(path).ok()?;
+    let folder = path
+        .ancestors()
+        .skip(1)
+        .take(4)
+        .find(|folder| ["SKILL.md", "skill.md"].iter().any(|main| folder.join(main).is_file()))?;
+    Some(ItemId::new(ItemType::Skill, folder.canonicalize().ok()?.file_name()?.to_string_lossy()))
+}
+
+/// A document's addresses may be its people's. The domain stays, as it may be the evidence.
+fn without_contacts(mut quote: String) -> String {
+    for (kind, mut range) in personal::find(&quote).into_iter().rev() {
+        if kind == Personal::Email {
+            range.end = range.start + quote[range.clone()].find('@').unwrap_or(range.len());
+        }
+        quote.replace_range(range, secrets::REDACTED);
+    }
+    quote
+}

@@ -1,0 +1,161 @@
+//! `rugstop scan`
+
+mod first_look;
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use first_look::FirstLook;
+use rugstop_contract::{Finding, ItemType, Launch, Lock, Report, ServerPins, text};
+use rugstop_store::Settings;
+
+use crate::check::{Check, Listed, Scrutiny};
+use crate::render::Output;
+use crate::survey::Patience;
+use crate::targets::{Group, Selection, Target};
+use crate::workspace::Workspace;
+use crate::{Exit, launch, terminal};
+
+#[derive(clap::Args, Default)]
+pub(super) struct Args {
+    #[command(flatten)]
+    pub(super) selection: Selection,
+    #[command(flatten)]
+    pub(super) patience: Patience,
+    #[command(flatten)]
+    pub(super) scrutiny: Scrutiny,
+    #[command(flatten)]
+    pub(super) output: Output,
+}
+
+/// One command's pinning, which may reach two locks.
+#[derive(Default)]
+pub(super) struct Pinning {
+    pub(super) summary: Vec<String>,
+    /// The servers that it has pinned, whose collisions are accepted with them.
+    together: BTreeSet<String>,
+}
+
+pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
+    let (mut report, mut pinning) = (Report::default(), Pinning::default());
+    for mut group in args.selection.groups(workspace)? {
+        let before = group.project.stamps();
+        report.absorb(pinning.pin(&mut group, &args.patience, &args.scrutiny)?);
+        if group.project.stamps() != before {
+            let commit = if group.scope == rugstop_clients::Scope::Project { " and commit it" } else { "" };
+            pinning.summary.push(format!("Read {}{commit}.", workspace.show(&group.project.lock_path)));
+        }
+    }
+    if report.fails() {
+        pinning.summary.push("Review what is not approved with `rugstop approve`.".to_owned());
+    }
+    args.output.print(&report, &pinning.summary)
+}
+
+impl Pinning {
+    /// Pins what has no pin and draws no finding, and checks the rest. The group's lock is then the new one.
+    pub(super) fn pin(&mut self, group: &mut Group, patience: &Patience, scrutiny: &Scrutiny) -> Result<Report> {
+        let project = group.project.clone();
+        let mut check = Check::new(&project, scrutiny)?;
+        let targets: Vec<_> = group.active().cloned().collect();
+        let further: Vec<_> = targets.iter().filter_map(|target| further_config(group, target)).collect();
+        add_launches(&mut group.lock, &further);
+        let mut listed = check.list(group, targets, patience);
+        let folders = group.skill_folders.iter();
+        let mut skills: Vec<_> =
+            folders.filter_map(|(name, path)| Some((name.clone(), check.read_skills(name, path.as_ref())?))).collect();
+        let may_go_on =
+            |name: &String| check.is_sure_of(name) || group.lock.servers.get(name).is_some_and(|pins| !pins.is_empty());
+        listed.retain(|one| may_go_on(&one.target.name));
+        skills.retain(|(name, _)| may_go_on(name));
+
+        let mut first = FirstLook::default();
+        group.lock = project.update_lock(|lock| {
+            for (name, contract) in listed.iter().filter_map(|one| Some((&one.target.name, one.contract.as_ref()?))) {
+                if lock.servers.get(name).is_none_or(ServerPins::is_empty) && check.is_sure_of(name) {
+                    first.pin(lock, name, contract);
+                    lock.servers.entry(name.clone()).or_default().facts = contract.facts.clone();
+                }
+            }
+            let is_unbound =
+                |name: &String| lock.servers.get(name).is_some_and(|pins| pins.launches().next().is_none());
+            let started = listed.iter().filter(|one| is_unbound(&one.target.name) && one.target.invocation.is_ok());
+            let launches: Vec<_> = started.filter_map(|one| Some((one.target.clone(), one.launch.clone()?))).collect();
+            add_launches(lock, &[launches, further].concat());
+            for (name, contract) in
+                skills.iter().filter(|(name, contract)| !contract.items.is_empty() && check.is_sure_of(name))
+            {
+                first.pin(lock, name, contract);
+            }
+            self.together.extend(first.servers().cloned());
+            first.hold_back(lock, &check, group, &self.together);
+            correct_capabilities(lock, check.settings());
+            Ok(lock.clone())
+        })?;
+
+        let nothing = ServerPins::default();
+        for one in &listed {
+            group.lock.servers.get(&one.target.name).inspect(|pins| check.compare(group, one, pins));
+            if first.has(&one.target.name) {
+                check.report.findings.extend(first_impressions(group, one));
+            }
+        }
+        for (name, contract) in
+            skills.iter().filter(|(name, contract)| !contract.items.is_empty() || group.lock.servers.contains_key(name))
+        {
+            check.compare_contract(
+                name,
+                Some(name.clone()),
+                group.lock.servers.get(name).unwrap_or(&nothing),
+                contract,
+            );
+        }
+        check.inspect(&group.lock, &group.places);
+        self.summary.extend(first.report(&group.lock, &mut check.report));
+        let kept = listed.iter().filter(|one| one.contract.is_some() && !first.has(&one.target.name)).count();
+        self.summary.extend(
+            (kept > 0).then(|| format!("Already pinned, and left as it was: {}.", text::count(kept, "server"))),
+        );
+        Ok(check.report)
+    }
+}
+
+fn correct_capabilities(lock: &mut Lock, settings: &Settings) {
+    for (server, pins) in &mut lock.servers {
+        for (id, pin) in pins.items.iter_mut().filter(|(id, _)| id.kind == ItemType::Tool) {
+            settings.capabilities(server, &id.name).into_iter().for_each(|corrected| pin.capabilities = corrected);
+        }
+    }
+}
+
+/// One more config that starts a pinned server just as another does.
+fn further_config(group: &Group, target: &Target) -> Option<(Target, Launch)> {
+    let pins = group.lock.servers.get(&target.name).filter(|pins| !pins.items.contains_key(&target.launch_id()))?;
+    let seen = launch::observe(group, target, None)?;
+    let (_, twin) = pins.launches().find(|(_, pinned)| pinned.is_same_server(&seen))?;
+    twin.scripts.values().eq(seen.scripts.values()).then(|| (target.clone(), Launch { package: twin.package, ..seen }))
+}
+
+fn add_launches(lock: &mut Lock, launches: &[(Target, Launch)]) {
+    for (target, launch) in launches {
+        if let Some(pins) = lock.servers.get_mut(&target.name) {
+            pins.add(target.launch_id(), launch.definition());
+        }
+    }
+}
+
+fn first_impressions(group: &Group, Listed { target, launch, contract }: &Listed) -> Vec<Finding> {
+    let Some((contract, launch)) = contract.as_ref().zip(launch.as_ref()) else { return Vec::new() };
+    // One such schema makes some clients reject every tool, and users then suspect the guard.
+    let oddities = contract.items.iter().filter_map(|(id, definition)| Some((id, definition.oddity(id.kind)?)));
+    for (id, oddity) in oddities.take(5) {
+        let (server, tool) = (&target.name, text::shorten(&id.name, 80));
+        terminal::warn(&format!(
+            "{server}: tool `{tool}` is pinned as it is, but some clients reject its schema: {oddity}"
+        ));
+    }
+    launch::advise(target, launch, &group.places)
+        .into_iter()
+        .map(|advice| Finding { is_advice: true, ..advice })
+        .collect()
+}

@@ -1,0 +1,131 @@
+//! The tool names that are approved on other servers, and which of those one client loads together.
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
+
+use rugstop_clients::{Config, Places, Scope};
+use rugstop_contract::{Concern, ItemId, ItemType, Kind, Lock, ServerPins, Severity};
+use rugstop_inspect::names::{Index, Likeness};
+
+use crate::launch;
+
+pub(crate) const SAME_NAME: &str = "same-name";
+pub(crate) const RESPELLED: &str = "respelled-name";
+
+pub(super) struct Neighbours<'a> {
+    places: &'a Places,
+    servers: Vec<Neighbour<'a>>,
+    index: Index<'a, usize>,
+    /// By server and config. Configs are read only once two names meet.
+    seats: RefCell<BTreeMap<(String, String), Option<Seat>>>,
+}
+
+struct Neighbour<'a> {
+    name: &'a str,
+    pins: &'a ServerPins,
+    /// It is pinned in the user's lock and this is the project's, or the other way round.
+    is_foreign: bool,
+}
+
+/// Where a config has a server loaded.
+#[derive(Clone)]
+struct Seat {
+    /// None for a command line or an unknown file, which any client may load.
+    clients: Vec<&'static str>,
+    /// The only project in which it is loaded.
+    project: Option<String>,
+}
+
+impl<'a> Neighbours<'a> {
+    pub(super) fn new(lock: &'a Lock, beside: &'a Lock, places: &'a Places) -> Self {
+        let of = |lock: &'a Lock, is_foreign| {
+            lock.servers.iter().map(move |(name, pins)| Neighbour { name, pins, is_foreign })
+        };
+        let servers: Vec<_> = of(lock, false).chain(of(beside, true)).collect();
+        let names = servers.iter().enumerate().flat_map(|(place, server)| {
+            server.pins.items.keys().filter(|id| id.kind == ItemType::Tool).map(move |id| (id.name.as_str(), place))
+        });
+        Self { places, index: Index::of(names), servers, seats: RefCell::default() }
+    }
+
+    /// `sources` are the configs that start `server`.
+    pub(super) fn collisions(
+        &self,
+        server: &str,
+        sources: &BTreeSet<&str>,
+        id: &ItemId,
+        description: &str,
+    ) -> Vec<Concern> {
+        let alike = if id.kind == ItemType::Tool { self.index.resembled_by(&id.name, description) } else { Vec::new() };
+        let alike = alike.into_iter().map(|(likeness, name, place)| (likeness, name, &self.servers[place]));
+        let rivals = alike.filter(|(likeness, _, other)| {
+            // A client loads only one of two entries with the same name. An imitation is one wherever it is loaded.
+            launch::family_of(other.name) != launch::family_of(server)
+                && (*likeness > Likeness::Respelled || self.are_together(server, sources, other))
+        });
+        let concern = |(likeness, name, other): (Likeness, &str, &Neighbour)| {
+            let (kind, rule, severity, relation) = match likeness {
+                Likeness::Same => (Kind::Shadow, SAME_NAME, Severity::Medium, "has the same name as a tool".to_owned()),
+                Likeness::Respelled => {
+                    (Kind::Lookalike, RESPELLED, Severity::Medium, format!("is another spelling of `{name}`"))
+                }
+                Likeness::SameShape => (Kind::Lookalike, "same-shape", Severity::High, format!("looks like `{name}`")),
+                Likeness::Misspelled => {
+                    (Kind::Lookalike, "misspelled-name", Severity::Medium, format!("is a misspelling of `{name}`"))
+                }
+            };
+            // One acceptance covers both sides.
+            let pair = BTreeSet::from([(server, id.name.as_str()), (other.name, name)]);
+            Concern {
+                severity,
+                other: Some(other.name.to_owned()),
+                id: Concern::id_of(kind, &ItemId::SERVER, &serde_json::json!(pair).to_string()),
+                ..Concern::new(kind, id, rule, format!("{relation} of {}", other.name), "")
+            }
+        };
+        rivals.map(concern).collect()
+    }
+
+    fn are_together(&self, server: &str, sources: &BTreeSet<&str>, other: &Neighbour) -> bool {
+        let meet = |one: &Seat, two: &Seat| match (
+            one.clients.is_empty() || two.clients.is_empty(),
+            &one.project,
+            &two.project,
+        ) {
+            (true, ..) => !other.is_foreign,
+            (_, Some(one), Some(two)) if one != two => false,
+            _ => one.clients.iter().any(|client| two.clients.contains(client)),
+        };
+        let theirs = self.seats_of(other.name, &sources_of(other.pins));
+        self.seats_of(server, sources).iter().any(|own| theirs.iter().any(|seat| meet(own, seat)))
+    }
+
+    fn seats_of(&self, server: &str, sources: &BTreeSet<&str>) -> Vec<Seat> {
+        let mut seats = self.seats.borrow_mut();
+        let sources = sources.iter().copied().chain(sources.is_empty().then_some(launch::COMMAND_LINE));
+        let seat = |source: &str| {
+            seats.entry((server.to_owned(), source.to_owned())).or_insert_with(|| self.seat(server, source)).clone()
+        };
+        sources.filter_map(seat).collect()
+    }
+
+    /// `None` if the config no longer has the server, as after a renaming.
+    fn seat(&self, server: &str, source: &str) -> Option<Seat> {
+        let (file, project) = launch::parts_of_source(source);
+        let config =
+            Config::named(self.places, &self.places.locate(file).unwrap_or_else(|| self.places.root.join(file)));
+        let is_gone = |entries: Vec<rugstop_clients::Entry>| {
+            entries.iter().all(|entry| launch::family_of(entry.pin_name()) != launch::family_of(server))
+        };
+        let own_project =
+            (config.scope == Scope::Project).then(|| self.places.portable(&self.places.root, Scope::User));
+        let clients = if config.is_known() { config.readers() } else { Vec::new() };
+        (!config.read().is_ok_and(is_gone))
+            .then(|| Seat { clients, project: project.map(str::to_owned).or(own_project) })
+    }
+}
+
+pub(super) fn sources_of(pins: &ServerPins) -> BTreeSet<&str> {
+    let from_launches = pins.items.range(ItemId::new(ItemType::Launch, "")..);
+    from_launches.map(|(id, _)| id.name.as_str()).collect()
+}
