@@ -1,10 +1,9 @@
 //! Names that pass for other names. Being a letter apart is not enough: `get_user` and `set_user` are honest.
 
-use std::collections::HashMap;
 use std::sync::LazyLock;
 
+use foldhash::{HashMap, HashMapExt, HashSet};
 use rugstop_contract::text::words_of_name;
-use unicode_security::skeleton;
 
 use crate::letters::{is_disguise, is_invisible, plain};
 
@@ -12,8 +11,8 @@ use crate::letters::{is_disguise, is_invisible, plain};
 const LONGEST: usize = 256;
 const SHORTEST_IMITATED: usize = 4;
 
-/// Words that many real servers use, in order.
-static COMMON: LazyLock<Vec<&str>> = LazyLock::new(|| include_str!("words.txt").lines().collect());
+/// Words that many real servers use.
+static COMMON: LazyLock<HashSet<&str>> = LazyLock::new(|| include_str!("words.txt").lines().collect());
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Likeness {
@@ -26,12 +25,14 @@ pub enum Likeness {
     Misspelled,
 }
 
+type Names<'a, T> = HashMap<String, Vec<(&'a str, T)>>;
+
 /// Known names, each with what its owner wants back.
 pub struct Index<'a, T> {
-    by_shape: HashMap<String, Vec<(&'a str, T)>>,
-    by_letters: HashMap<String, Vec<(&'a str, T)>>,
+    by_shape: Names<'a, T>,
+    by_letters: Names<'a, T>,
     /// By the name with one common word left out, which is kept beside it.
-    by_rest: HashMap<String, HashMap<String, Vec<(&'a str, T)>>>,
+    by_rest: HashMap<String, Names<'a, T>>,
 }
 
 impl<'a, T: Copy> Index<'a, T> {
@@ -52,7 +53,7 @@ impl<'a, T: Copy> Index<'a, T> {
 
     /// The known names that this one passes for. An odd word that the tool's own description uses is meant.
     pub fn resembled_by(&self, name: &str, description: &str) -> Vec<(Likeness, &'a str, T)> {
-        if name.len() > LONGEST {
+        if name.len() > LONGEST || self.by_letters.is_empty() {
             return Vec::new();
         }
         let words = words(name);
@@ -83,6 +84,19 @@ impl<'a, T: Copy> Index<'a, T> {
         found.sort_by_key(|(likeness, known, _)| (*likeness, *known));
         found
     }
+}
+
+/// Among one server's names, each odd one that has the shape of another, with that other.
+pub fn twins<'a>(names: impl Iterator<Item = &'a str>) -> Vec<(&'a str, &'a str)> {
+    let mut by_shape: HashMap<String, Vec<&str>> = HashMap::new();
+    names.for_each(|name| by_shape.entry(shape(name)).or_default().push(name));
+    let mut twins = Vec::new();
+    for mut same in by_shape.into_values().filter(|same| same.len() > 1) {
+        same.sort_by_cached_key(|name| (words(name).iter().filter(|word| !is_common(word)).count(), *name));
+        let letters = words(same[0]).concat();
+        twins.extend(same[1..].iter().filter(|name| words(name).concat() != letters).map(|name| (*name, same[0])));
+    }
+    twins
 }
 
 /// Whether a name has invisible characters, or letters that only look Latin.
@@ -118,15 +132,23 @@ fn without(words: &[String], at: usize) -> String {
 
 /// The same for names that look the same, as `rn` and `m` or `I`, `l` and `1` do.
 fn shape(name: &str) -> String {
-    let lower: String =
-        plain(name).chars().map(|letter| if letter == 'I' { 'l' } else { letter.to_ascii_lowercase() }).collect();
-    skeleton(&lower).filter(|letter| letter.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+    let mut shape = String::with_capacity(name.len());
+    for letter in plain(name).chars().filter(|letter| letter.is_alphanumeric()) {
+        match letter {
+            'I' | '1' => shape.push('l'),
+            '0' => shape.push('o'),
+            'm' | 'M' => shape.push_str("rn"),
+            _ => shape.extend(letter.to_lowercase()),
+        }
+    }
+    shape
 }
 
 fn is_common(word: &str) -> bool {
-    [word, word.strip_suffix('s').filter(|stem| !stem.ends_with('s')).unwrap_or(word), &format!("{word}s")]
-        .iter()
-        .any(|form| COMMON.binary_search(form).is_ok())
+    let singular = word.strip_suffix('s').filter(|stem| !stem.ends_with('s'));
+    COMMON.contains(word)
+        || singular.is_some_and(|stem| COMMON.contains(stem))
+        || COMMON.contains(format!("{word}s").as_str())
 }
 
 /// One edit apart, and not as grammar, a dialect or a version number would make it.

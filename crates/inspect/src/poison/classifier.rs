@@ -1,8 +1,10 @@
 //! Logistic regression over a few sentences at a time, so that honest text around an attack does not dilute it.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::LazyLock;
+
+use foldhash::HashMap;
 
 use super::Genre;
 use super::cues::{self, *};

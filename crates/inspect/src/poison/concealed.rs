@@ -32,8 +32,10 @@ pub(super) fn find(text: &str) -> Vec<Concealed> {
     if text.len() < SHORTEST_CODE {
         return Vec::new();
     }
+    let has_markup = text.bytes().any(|byte| matches!(byte, b'<' | b']'));
     let plain = |rule| move |range| Concealed { rule, range, decoded: None };
-    let comments = UNSHOWN.iter().filter(|(open, _)| text.contains(open)).flat_map(|marks| between(text, *marks));
+    let comments =
+        UNSHOWN.iter().filter(|(open, _)| has_markup && text.contains(open)).flat_map(|marks| between(text, *marks));
     comments.map(plain(Rule::Comment)).chain(padded(text).map(plain(Rule::Padding))).chain(encoded(text)).collect()
 }
 

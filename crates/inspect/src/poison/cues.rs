@@ -1,7 +1,8 @@
 //! Cues: what a word or phrase means, whatever its language. Rules and the classifier are written in them.
 
-use std::collections::HashMap;
 use std::sync::LazyLock;
+
+use foldhash::HashMap;
 
 use crate::letters::{is_ideograph, plain};
 

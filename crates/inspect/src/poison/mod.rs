@@ -11,12 +11,13 @@ mod sentence;
 mod words;
 
 use std::cell::OnceCell;
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 pub use classifier::BIAS;
 use concealed::Concealed;
 use cues::{BEFORE, CHAT, Cues, KEY_FILE, MODEL, MUST, ORDER, OTHER_TOOL, PARAMETER, PASS, THIS_TOOL};
+use foldhash::HashSet;
 use rugstop_contract::{ItemId, ItemType};
 pub use rule::Rule;
 use sentence::Sentence;

@@ -1,9 +1,9 @@
 //! What one server's definitions say, whatever other servers there are.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rugstop_contract::{Concern, ItemId, ItemType, Kind, Severity, text};
-use rugstop_inspect::names::{self, Index, Likeness};
+use rugstop_inspect::names;
 use rugstop_inspect::personal::{self, Personal};
 use rugstop_inspect::poison::{self, Siblings, Suspicion};
 use rugstop_inspect::{plain, secrets};
@@ -19,7 +19,7 @@ pub(crate) struct Reading<'a> {
     settings: &'a Settings,
     server: &'a str,
     siblings: Siblings,
-    own: Index<'a, ()>,
+    twins: BTreeMap<&'a str, &'a str>,
 }
 
 /// Whether the user's settings raise it, so that it counts in approved text too.
@@ -34,7 +34,7 @@ impl<'a> Reading<'a> {
             settings,
             server,
             siblings: tools.iter().copied().collect(),
-            own: Index::of(tools.into_iter().map(|name| (name, ()))),
+            twins: names::twins(tools.into_iter()).into_iter().collect(),
         }
     }
 
@@ -73,14 +73,11 @@ impl<'a> Reading<'a> {
         if names::is_disguised(&id.name) {
             concerns.push(disguised(&id.name, "a name"));
         } else if id.kind == ItemType::Tool {
-            let twins = self
-                .own
-                .resembled_by(&id.name, "")
-                .into_iter()
-                .filter(|(likeness, ..)| *likeness == Likeness::SameShape);
             let why = |twin| format!("looks like `{twin}` on the same server");
             concerns.extend(
-                twins.take(1).map(|(_, twin, ())| Concern::new(Kind::Lookalike, id, "same-shape", why(twin), twin)),
+                self.twins
+                    .get(id.name.as_str())
+                    .map(|twin| Concern::new(Kind::Lookalike, id, "same-shape", why(twin), twin)),
             );
         }
         let mut reserved = self.settings.reserved_from(self.server).filter(|_| id.kind == ItemType::Tool);

@@ -40,7 +40,12 @@ impl Leaks {
     }
 
     pub(super) fn read(&mut self, piece: &Piece) {
-        let named = secrets::is_secret_name(piece.key).then(|| format!("\"{}\": \"{}\"", piece.key, piece.text));
+        // Nothing shorter is a secret or an address.
+        if piece.text.len() < 6 {
+            return;
+        }
+        let named = (!matches!(piece.key, "" | "type" | "description") && secrets::is_secret_name(piece.key))
+            .then(|| format!("\"{}\": \"{}\"", piece.key, piece.text));
         let text = named.as_deref().unwrap_or(piece.text);
         let secrets = secrets::find(text);
         let is_in_secret = |start: usize| {
