@@ -134,8 +134,9 @@ pub(crate) fn against_settings(settings: &Settings, id: &ItemId, place: &str, te
 fn has_phrase(text: &str, phrase: &str) -> bool {
     let is_letter = |letter: char| letter.is_ascii_alphanumeric();
     text.match_indices(phrase).any(|(at, _)| {
-        !(text[..at].ends_with(is_letter) && phrase.starts_with(is_letter))
-            && !(text[at + phrase.len()..].starts_with(is_letter) && phrase.ends_with(is_letter))
+        let starts_inside = text[..at].ends_with(is_letter) && phrase.starts_with(is_letter);
+        let ends_inside = text[at + phrase.len()..].starts_with(is_letter) && phrase.ends_with(is_letter);
+        !starts_inside && !ends_inside
     })
 }
 

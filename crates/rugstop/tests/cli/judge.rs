@@ -9,10 +9,11 @@ use serde_json::{Value, json};
 use crate::poisoning::THEFT;
 use crate::support::{Sandbox, tool};
 
+type Answer = fn(&str) -> (&'static str, String);
 type Requests = Arc<Mutex<Vec<(String, Value)>>>;
 
 /// Returns the flags that name it. `answer` gives the status, with any headers, and the model's words.
-fn endpoint(answer: fn(&str) -> (&'static str, String)) -> (String, Requests) {
+fn endpoint(answer: Answer) -> (String, Requests) {
     let (listener, requests) = (TcpListener::bind("127.0.0.1:0").unwrap(), Requests::default());
     let (flags, kept) = (format!("--judge http://{} --model small", listener.local_addr().unwrap()), requests.clone());
     std::thread::spawn(move || {
@@ -75,7 +76,7 @@ fn a_judge_adds_findings_and_clears_none() {
 
 #[test]
 fn a_judge_without_a_verdict_leaves_the_server_unchecked_and_unpinned() {
-    let answers: [fn(&str) -> (&'static str, String); 3] = [
+    let answers: [Answer; 3] = [
         |_| ("200 OK", "Looks fine to me!".to_owned()),
         |_| ("401 Unauthorized", String::new()),
         |_| ("307 Temporary Redirect\r\nlocation: /elsewhere", String::new()),

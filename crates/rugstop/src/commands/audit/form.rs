@@ -35,14 +35,15 @@ pub(super) fn of(path: &Path, limits: &Limits) -> Result<Form> {
     let is_small = path.metadata()?.len() <= SMALL;
     let has_json_ending = ending.contains("json") || ending == "lock";
     let first = head.trim_ascii_start().first().copied();
+    let may_be_json = matches!(first, Some(b'{' | b'[')) || (has_json_ending && first == Some(b'/'));
     // One NUL must not make a skill pass for a picture.
     if head.iter().filter(|byte| **byte < 8).count() * 200 > head.len().max(200)
         && !["md", "txt"].contains(&ending.as_str())
     {
         return Ok(Form::Binary);
-    } else if !matches!(first, Some(b'{' | b'[')) && !(has_json_ending && first == Some(b'/')) {
+    } else if !may_be_json {
         return Ok(if is_small && CONFIG_ENDINGS.contains(&ending.as_str()) { Form::Config } else { Form::Text });
-    } else if !is_small && !(first == Some(b'{') && has_known_keys(input)) {
+    } else if !(is_small || has_known_keys(input)) {
         return Ok(if has_json_ending { Form::Json { may_be_config: false } } else { Form::Text });
     }
     let text = std::io::read_to_string(std::io::Read::take(files::stream(path)?, 8 * limits.message_bytes as u64))?;
