@@ -1,6 +1,7 @@
 // The official TypeScript client: node client.js ERA CALLS COMMAND…
 // Prints, as JSON, what it is shown and what each of CALLS ([[tool, arguments], …]) returns.
 // The call ["approve"] runs `rugstop approve --yes` and waits to be told of the new list.
+// The guard's questions are noted in "asked" and get $ANSWERS in turn: "once", "connection" or "no". After those, "once".
 import { execFileSync } from "node:child_process";
 import process from "node:process";
 
@@ -18,7 +19,13 @@ const client = new Client(
   },
 );
 client.setRequestHandler("roots/list", () => ({ roots: [] }));
-client.setRequestHandler("elicitation/create", () => ({ action: "decline" }));
+const [asked, answers] = [[], (process.env.ANSWERS ?? "").split(" ")];
+client.setRequestHandler("elicitation/create", ({ params }) => {
+  if (!params.message.startsWith("rugstop:")) return { action: "decline" };
+  asked.push(params.message);
+  const allow = answers.shift() || "once";
+  return allow === "no" ? { action: "decline" } : { action: "accept", content: { allow } };
+});
 client.setRequestHandler("sampling/createMessage", () => ({
   model: "none",
   role: "assistant",
@@ -39,5 +46,5 @@ for (const [name, values] of JSON.parse(calls)) {
   }
 }
 const revision = client.getNegotiatedProtocolVersion();
-process.stdout.write(JSON.stringify({ revision, instructions: client.getInstructions(), tools, results }));
+process.stdout.write(JSON.stringify({ revision, instructions: client.getInstructions(), tools, results, asked }));
 await client.close();

@@ -17,6 +17,8 @@ SERVERS = {
     "typescript": ["node", str(HERE / "server.js"), "serve"],
     "python": [sys.executable, str(HERE / "server.py")],
     "everything": ["node", str(MODULES / "@modelcontextprotocol/server-everything/dist/index.js")],
+    "memory": ["node", str(MODULES / "@modelcontextprotocol/server-memory/dist/index.js")],
+    "git": [sys.executable, "-m", "mcp_server_git"],
     "filesystem": ["node", "../installed/dist/index.js", "."],
 }
 

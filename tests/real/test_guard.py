@@ -50,7 +50,8 @@ def test_sampling_elicitation_and_links_cross_the_guard(project):
     assert guarded["tools"] == direct["tools"]
     assert guarded["results"][:2] == direct["results"][:2]
     assert "refused" not in guarded["results"]
-    assert set(project.verdicts()) <= {"allow", "report"}
+    assert ["sampling/createMessage" in question for question in guarded["asked"]] == [True]
+    assert set(project.verdicts()) <= {"allow", "ask", "report"}
 
 
 @pytest.mark.parametrize("client", ["typescript", "python"])

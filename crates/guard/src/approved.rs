@@ -1,6 +1,6 @@
 //! The pin check. Only it can make an [`Approved`], and only an `Approved` reaches the client or is called.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use rugstop_contract::{Definition, Difference, Digest, Grade, ItemId, ItemType, Nearest, Revision};
 use rugstop_inspect::names;
@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use crate::arguments::Checker;
 use crate::replies::NOTICE_TOOL;
+use crate::rules::Traits;
 use crate::{Policy, Reason, case};
 
 const READ_FIELDS: [&str; 7] = ["name", "title", "description", "instructions", "inputSchema", "arguments", "uri"];
@@ -19,6 +20,13 @@ pub(crate) struct Approved {
     served: Definition,
     is_as_sent: bool,
     checker: OnceLock<Checker>,
+    tool: OnceLock<Arc<Tool>>,
+}
+
+/// An approved tool as the rules need it.
+pub(crate) struct Tool {
+    pub(crate) definition: Definition,
+    pub(crate) traits: Traits,
 }
 
 pub(crate) struct Standing {
@@ -95,9 +103,22 @@ fn without_outgrown_output(expected: Definition, difference: &Difference) -> Def
     Definition::new(ItemType::Tool, tool)
 }
 
+impl Tool {
+    pub(crate) fn new(policy: &Policy, name: &str, definition: &Definition) -> Arc<Self> {
+        let traits = Traits::of(definition.value(), policy.capabilities(name, definition.value()));
+        Arc::new(Self { definition: definition.clone(), traits })
+    }
+}
+
 impl Approved {
     fn new(pinned: Option<Definition>, served: &Definition, seen: &Definition) -> Self {
-        Self { pinned, served: served.clone(), is_as_sent: served == seen, checker: OnceLock::new() }
+        Self {
+            pinned,
+            served: served.clone(),
+            is_as_sent: served == seen,
+            checker: OnceLock::new(),
+            tool: OnceLock::new(),
+        }
     }
 
     pub(crate) fn value(&self) -> &Value {
@@ -111,6 +132,10 @@ impl Approved {
 
     pub(crate) fn pinned(&self) -> Option<&Definition> {
         self.pinned.as_ref()
+    }
+
+    pub(crate) fn tool(&self, policy: &Policy, name: &str) -> Arc<Tool> {
+        self.tool.get_or_init(|| Tool::new(policy, name, self.pinned.as_ref().unwrap_or(&self.served))).clone()
     }
 
     /// Compiled at the first call, since most tools are never called. `report` hears what cannot be checked.

@@ -44,6 +44,17 @@ pub enum Event<'a> {
         seen: Option<Digest>,
         grades: Grades,
     },
+    /// Something was found in a result.
+    Flag {
+        item: &'a ItemId,
+        decision: Decision,
+        rules: &'a [String],
+    },
+    /// So many identical calls in a row.
+    Loop {
+        item: &'a ItemId,
+        calls: usize,
+    },
     /// An approved schema that cannot be used in full.
     Schema {
         item: &'a ItemId,
@@ -72,6 +83,8 @@ pub struct Call<'a> {
     pub changes_state: bool,
     pub decision: Decision,
     pub reason: Option<Reason>,
+    /// The rules that decided.
+    pub rules: &'a [String],
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -79,6 +92,9 @@ pub struct Call<'a> {
 pub enum Decision {
     Allow,
     Deny,
+    Ask,
+    Flag,
+    Redact,
     Withhold,
     KeepServing,
     /// Nothing had to be done but to say so.
@@ -100,6 +116,16 @@ pub enum Reason {
     /// The server did not list the item when asked.
     Unverified,
     Arguments,
+    Rule,
+    Budget,
+    /// The kill switch.
+    Disabled,
+    /// The call was refused with a ticket.
+    Ticket,
+    /// A person said yes, no, or nothing.
+    Approved,
+    Declined,
+    Unanswered,
     /// The server's command is not the approved one.
     Launch,
     /// rugstop's own error.

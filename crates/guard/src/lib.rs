@@ -10,11 +10,16 @@ mod outline;
 mod policy;
 mod replies;
 mod requests;
+pub mod rules;
+mod shared;
 mod shelf;
 mod template;
+mod vault;
 
 pub use connection::{Fate, Guard, Verdict};
 pub use event::{Call, Context, Decision, Event, Outcome, Reason, Sighting, Witness};
 pub use message::{Flaw, Heard, Side};
 pub use outline::Outline;
 pub use policy::{Fail, Mode, Policy};
+pub use shared::{Alone, Flag, History, Mark, Question, Shared, Source, Ticket};
+pub use vault::{PLACEHOLDER, Secret, Vault};

@@ -7,6 +7,7 @@ use rugstop_contract::{Limits, json};
 use serde::Serialize;
 use serde_json::Value;
 
+use crate::connection::Resumed;
 use crate::{Outline, case};
 
 const MEMBERS: [&str; 6] = ["jsonrpc", "id", "method", "params", "result", "error"];
@@ -25,6 +26,14 @@ pub(crate) struct Id(Value);
 impl Id {
     pub(crate) fn of(value: &Value) -> Option<Self> {
         (value.is_string() || value.is_number()).then(|| Self(value.clone()))
+    }
+
+    pub(crate) fn is(&self, text: &str) -> bool {
+        self.0 == text
+    }
+
+    pub(crate) fn starts_with(&self, prefix: &str) -> bool {
+        self.0.as_str().is_some_and(|text| text.starts_with(prefix))
     }
 
     pub(crate) fn number(number: u64) -> Self {
@@ -80,6 +89,9 @@ pub(crate) struct Message<'a> {
     pub(crate) bytes: Cow<'a, [u8]>,
     pub(crate) body: Value,
     pub(crate) shape: Shape,
+    /// Its bytes are no longer those that came in, which must not go on in any mode.
+    pub(crate) is_rewritten: bool,
+    pub(crate) resumed: Resumed,
 }
 
 pub(crate) struct Unreadable {
@@ -182,7 +194,9 @@ impl<'a> Message<'a> {
             _ => Err(Flaw::Malformed),
         };
         let has_method = has("method") && !has("result") && !has("error");
-        shape.map(|shape| Self { bytes, body, shape }).map_err(|flaw| Unreadable { id, has_method, flaw })
+        shape
+            .map(|shape| Self { bytes, body, shape, is_rewritten: false, resumed: Resumed::Fresh })
+            .map_err(|flaw| Unreadable { id, has_method, flaw })
     }
 
     pub(crate) fn method(&self) -> &str {
@@ -196,6 +210,12 @@ impl<'a> Message<'a> {
     /// Moves the message out, to be kept beyond its line.
     pub(crate) fn take(&mut self) -> Message<'static> {
         let bytes = std::mem::take(&mut self.bytes).into_owned().into();
-        Message { bytes, body: self.body.take(), shape: self.shape.clone() }
+        Message {
+            bytes,
+            body: self.body.take(),
+            shape: self.shape.clone(),
+            is_rewritten: std::mem::take(&mut self.is_rewritten),
+            resumed: self.resumed,
+        }
     }
 }

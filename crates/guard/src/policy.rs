@@ -1,10 +1,13 @@
 //! What a guard holds its server to.
 
+use std::collections::BTreeMap;
 use std::str::FromStr;
+use std::time::Duration;
 
-use rugstop_contract::{Grades, Limits, ServerPins};
+use rugstop_contract::{Capabilities, Capability, Grades, ItemId, ItemType, Limits, ServerPins};
 use serde::{Deserialize, Serialize};
 
+use crate::rules::Rules;
 use crate::{Context, Reason};
 
 /// The stricter comes first.
@@ -37,7 +40,7 @@ pub enum Fail {
     Open,
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default)]
 pub struct Policy {
     /// The name that the user gave the server.
     pub server: String,
@@ -59,12 +62,24 @@ pub struct Policy {
     /// The server was not started, as its launch is not the approved one, and a stand-in answers.
     pub is_launch_refused: bool,
     pub limits: Limits,
+    pub rules: Rules,
+    /// What the settings say that tools can do.
+    pub corrections: BTreeMap<String, Capabilities>,
+    /// How long a person has to answer.
+    pub patience: Duration,
 }
 
 impl Policy {
     /// Why nothing at all is approved for now, whatever the pins say.
     pub(crate) fn halt(&self) -> Option<Reason> {
         if self.is_launch_refused { Some(Reason::Launch) } else { self.fault.as_ref().map(|_| Reason::Fault) }
+    }
+
+    /// As corrected, or else as approved. A lock from before there were labels has none.
+    pub fn capabilities(&self, tool: &str, definition: &serde_json::Value) -> Capabilities {
+        let approved = self.pins.items.get(&ItemId::new(ItemType::Tool, tool)).map(|pin| &pin.capabilities);
+        let known = self.corrections.get(tool).or(approved).filter(|labels| !labels.is_empty());
+        known.cloned().unwrap_or_else(|| Capability::of(definition))
     }
 
     pub fn context<'a>(&'a self, client: Option<&'a str>) -> Context<'a> {

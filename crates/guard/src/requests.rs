@@ -3,7 +3,7 @@
 use std::collections::{HashMap, VecDeque};
 use std::time::Instant;
 
-use rugstop_contract::{ItemId, List};
+use rugstop_contract::{Digest, ItemId, List};
 use serde_json::Value;
 
 use crate::message::Id;
@@ -27,16 +27,24 @@ pub(crate) enum Purpose {
         meta: Option<Value>,
         round: usize,
     },
-    Call {
-        number: u64,
-        item: ItemId,
-        sent: Instant,
-        /// Its result may be pinned.
-        is_read: bool,
-    },
+    Call(Call),
+    /// A task's state or result, with the tool that started it.
+    Task(ItemId),
     /// `subscriptions/listen`, which stays open.
     Subscription,
     Other,
+}
+
+pub(crate) struct Call {
+    pub(crate) number: u64,
+    pub(crate) item: ItemId,
+    pub(crate) sent: Instant,
+    /// Its result may be pinned.
+    pub(crate) is_read: bool,
+    /// In the stateless revision, what tells a repetition of it.
+    pub(crate) identity: Option<Digest>,
+    /// It took an approval or a part of a budget, which a repetition must not take again.
+    pub(crate) has_paid: bool,
 }
 
 #[derive(Default)]
@@ -50,7 +58,8 @@ pub(crate) struct Requests {
 impl Requests {
     /// Also true of a cancelled list or greeting, whose late reply must not pass for another's.
     pub(crate) fn is_open(&self, id: &Id) -> bool {
-        let mut checked = self.abandoned.iter().filter(|(_, purpose)| !matches!(purpose, Purpose::Other));
+        let mut checked =
+            self.abandoned.iter().filter(|(_, purpose)| !matches!(purpose, Purpose::Other | Purpose::Task(_)));
         self.open.contains_key(id) || checked.any(|(abandoned, _)| abandoned == id)
     }
 

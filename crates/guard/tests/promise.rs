@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use rugstop_contract::{Capture, Grade, Limits, ServerPins};
-use rugstop_guard::{Context, Event, Fate, Guard, Heard, Policy, Side, Sighting, Verdict, Witness};
+use rugstop_guard::{Alone, Context, Event, Fate, Guard, Heard, Policy, Side, Sighting, Verdict, Witness};
 use serde_json::{Value, json};
 
 struct Nobody;
@@ -109,7 +109,7 @@ proptest! {
         let pins = ServerPins::of(approved.into_contract(&Limits::default()).unwrap());
         let policy = Policy { pins, keep_serving: [Grade::Metadata, Grade::Expanded].into(), ..Policy::default() };
         let now = Instant::now();
-        let mut table = Table { guard: Guard::new(policy, Box::new(Nobody), now), now, at_client: vec![], at_server: vec![] };
+        let mut table = Table { guard: Guard::new(policy, Box::new(Nobody), Box::new(Alone), now), now, at_client: vec![], at_server: vec![] };
         let (mut asked, mut shown) = (0, Vec::new());
         for step in moves {
             match step {
@@ -156,7 +156,7 @@ fn a_definition_is_verified_again_after_a_minute() {
     let approved = Capture::from_json(json!({ "tools": [tool("a")] })).unwrap();
     let pins = ServerPins::of(approved.into_contract(&Limits::default()).unwrap());
     let now = Instant::now();
-    let guard = Guard::new(Policy { pins, ..Policy::default() }, Box::new(Nobody), now);
+    let guard = Guard::new(Policy { pins, ..Policy::default() }, Box::new(Nobody), Box::new(Alone), now);
     let mut table = Table { guard, now, at_client: vec![], at_server: vec![] };
     table.say(Side::Client, r#"{"jsonrpc":"2.0","id":0,"method":"tools/list"}"#);
     table.say(Side::Server, &json!({ "jsonrpc": "2.0", "id": 0, "result": { "tools": [tool("a")] } }).to_string());

@@ -74,6 +74,14 @@ impl Reach {
         reach
     }
 
+    pub fn names_destination(name: &str) -> bool {
+        role_of_name(name) == Some(Role::Destination)
+    }
+
+    pub fn destinations(&self) -> &[String] {
+        &self.destinations
+    }
+
     fn collect(&mut self, value: &Value, named: Option<Role>) {
         match value {
             Value::String(text) => self.add(text, named),

@@ -8,7 +8,8 @@ use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
 use rugstop_clients::{Server, split_command};
-use rugstop_contract::{Capture, Concern, Contract, ItemType, Package, Revision, text};
+use rugstop_contract::{Capture, Concern, Contract, Invocation, ItemType, Package, Revision, text};
+use rugstop_guard::Vault;
 use rugstop_store::Settings;
 use rugstop_wire::ListingOptions;
 
@@ -79,8 +80,35 @@ impl Patience {
                 .cloned()
                 .collect(),
         };
-        rugstop_wire::capture(&split_command(target.invocation.clone()?), &options).map_err(|error| error.to_string())
+        let mut invocation = split_command(target.invocation.clone()?);
+        let vault = vault_for(group, target, &mut invocation);
+        let capture = rugstop_wire::capture(&invocation, &options)
+            .map_err(|error| vault.scrub(&error.to_string()).into_owned())?;
+        if vault.is_empty() {
+            return Ok(capture);
+        }
+        let mut listed = capture.as_json().clone().into();
+        vault.scrub_value(&mut listed);
+        Capture::from_json(listed).map_err(|error| error.to_string())
     }
+}
+
+/// Fills in the server's variables. The vault is opened only for a server that has a placeholder in one.
+fn vault_for(group: &Group, target: &Target, invocation: &mut Invocation) -> Vault {
+    let mut vault = Vault::default();
+    if launch::fill_variables(invocation, &vault).is_empty() {
+        return vault;
+    }
+    let seen = launch::observe(group, target, None).map(|seen| launch::identity(&seen));
+    match rugstop_store::vault::Vault::new(&group.project.folders).read() {
+        Ok(contents) => vault.load(contents.for_server(&group.project.lock_path, &target.name, seen.as_deref())),
+        Err(error) => terminal::warn(&format!("{error:#}")),
+    }
+    let unfilled = launch::fill_variables(invocation, &vault);
+    if !unfilled.is_empty() {
+        terminal::warn(&format!("{}: {}", target.name, launch::unfilled_advice(&target.name, &unfilled)));
+    }
+    vault
 }
 
 /// Starts each server once, however many configs have it.

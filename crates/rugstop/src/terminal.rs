@@ -42,6 +42,12 @@ pub(crate) fn is_interactive() -> bool {
     io::stdin().is_terminal() && io::stdout().is_terminal()
 }
 
+/// An agent's shell has no terminal, so this keeps it from simply running what only a person should.
+pub(crate) fn require(doing: &str) -> Result<()> {
+    anyhow::ensure!(is_interactive(), "{doing} needs a terminal, so that only a person can do it; nothing was changed");
+    Ok(())
+}
+
 /// The answer, trimmed. `None` at the end of input.
 pub(crate) fn ask(question: &str) -> Result<Option<String>> {
     print(&format!("{} ", style(question).bold().blue()))?;

@@ -6,6 +6,8 @@ pub mod files;
 mod folders;
 mod project;
 mod settings;
+pub mod shared;
+pub mod vault;
 
 pub use files::Original;
 pub use folders::Folders;

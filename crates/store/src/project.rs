@@ -30,7 +30,7 @@ impl Project {
 
     pub fn settings(&self) -> Result<Settings> {
         let [user, project] = self.settings_paths();
-        Settings::load(&user, &project)
+        Settings::load(&user, &project, &self.folders.home)
     }
 
     /// The user's settings, and the project's.

@@ -16,7 +16,7 @@ impl Guard {
     }
 
     pub(super) fn check_body(&mut self, purpose: &Purpose, result: &Value) -> Result<(), Reason> {
-        let Purpose::Call { item, is_read: true, .. } = purpose else { return Ok(()) };
+        let Purpose::Call(crate::requests::Call { item, is_read: true, .. }) = purpose else { return Ok(()) };
         // An error, or a question for the user, is no body.
         let has_body = ["contents", "messages", "skill", "uri"].iter().any(|member| result.get(member).is_some());
         if !has_body && (result.is_null() || result["resultType"] == "input_required") {

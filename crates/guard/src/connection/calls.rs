@@ -1,15 +1,19 @@
 //! Decides whether a request that uses an item may go to the server.
 
 use std::collections::{HashSet, VecDeque};
+use std::sync::Arc;
 use std::time::Duration;
 
-use rugstop_contract::{Definition, Digest, ItemId, ItemType, Limits, body};
+use rugstop_contract::{Capability, Definition, Digest, ItemId, ItemType, Limits, body};
 use serde_json::{Map, Value};
 
+use super::asking::{self, Resumed, Waiting};
+use super::policing::{Halt, Judged};
 use super::{Guard, Step};
+use crate::approved::Tool;
 use crate::message::{Id, Message};
 use crate::replies::{self, NOTICE_TOOL};
-use crate::requests::Purpose;
+use crate::requests::{self, Purpose};
 use crate::shelf::{Item, is_recent};
 use crate::{Call, Decision, Event, Fail, Flaw, Outcome, Reason, Side, template};
 
@@ -35,10 +39,10 @@ enum Ruling {
 
 pub(super) struct Ended {
     call: u64,
-    item: ItemId,
+    pub(super) item: ItemId,
     outcome: Outcome,
     latency: Duration,
-    result: Option<Value>,
+    pub(super) result: Option<Value>,
 }
 
 fn item_of(message: &Message) -> Option<ItemId> {
@@ -57,7 +61,7 @@ fn item_of(message: &Message) -> Option<ItemId> {
 
 impl Guard {
     /// The verdict on a call, or the list that is needed for it. `listed` are those already asked for on its behalf.
-    pub(super) fn call(&mut self, id: &Id, message: &Message, listed: &[ItemType]) -> Result<Step, ItemType> {
+    pub(super) fn call(&mut self, id: &Id, message: &mut Message, listed: &[ItemType]) -> Result<Step, ItemType> {
         if message.method() == UNSUBSCRIBE {
             self.requests.open(id.clone(), Purpose::Other);
             return Ok(Step::Pass);
@@ -70,44 +74,121 @@ impl Guard {
         }
         let none = Value::Object(Map::new());
         let arguments = message.params().get("arguments").filter(|arguments| !arguments.is_null()).unwrap_or(&none);
-        let (pinned, mut refusal) = match self.rule_on(&item, listed) {
+        let is_use = message.method() != "completion/complete";
+        let is_disabled = self.shared.is_disabled((item.kind == ItemType::Tool).then_some(&item.name));
+        let standing = if is_disabled { Ruling::Refuse(Reason::Disabled) } else { self.rule_on(&item, listed) };
+        let filled = self.filled(&item, message, arguments);
+        let (pinned, refusal) = match standing {
             Ruling::Unknown(kind) => return Err(kind),
             Ruling::Refuse(reason) => (self.pinned(&item), Some((reason, String::new()))),
-            Ruling::Allow(pinned) => {
-                (pinned, self.check_arguments(&item, arguments).err().map(|detail| (Reason::Arguments, detail)))
-            }
+            Ruling::Allow(pinned) => (
+                pinned,
+                self.check_arguments(&item, filled.as_ref().unwrap_or(arguments))
+                    .err()
+                    .map(|detail| (Reason::Arguments, self.vault.scrub(&detail).into_owned())),
+            ),
+        };
+        let mut judged = match refusal {
+            Some((reason, detail)) => Judged::refusing(reason, detail),
+            None if is_use => self.police(&item, arguments, message.resumed),
+            None => Judged::default(),
         };
         self.calls += 1;
-        let fails_open = self.policy.fault.is_some() && !self.policy.enforces();
+        let fails_open = self.policy.fault.is_some() && !self.policy.enforces() && !is_disabled;
+        let (decision, reason) = judged.decision();
+        let changes_state = || {
+            self.approved_tool(&item.name).is_none_or(|tool| {
+                !tool.definition.is_read_only() || tool.traits.capabilities != [Capability::Read].into()
+            })
+        };
         let is_recorded = self.record(&Event::Call(Call {
             number: self.calls,
             method: message.method(),
             item: &item,
             approved: pinned.as_ref().map(Definition::digest),
             arguments,
-            changes_state: item.kind == ItemType::Tool && !pinned.as_ref().is_some_and(Definition::is_read_only),
-            decision: if refusal.is_none() || fails_open { Decision::Allow } else { Decision::Deny },
-            reason: refusal.as_ref().map(|(reason, _)| *reason),
+            changes_state: item.kind == ItemType::Tool && changes_state(),
+            decision: if fails_open { Decision::Allow } else { decision },
+            reason,
+            rules: &judged.rules,
         }));
-        refusal.take_if(|_| !self.policy.enforces());
-        if !is_recorded && self.policy.fail == Fail::Closed {
-            refusal.get_or_insert((Reason::Fault, String::new()));
+        if is_use && message.resumed == Resumed::Fresh {
+            self.watch_for_loop(&item, arguments);
         }
-        let Some((reason, detail)) = refusal else {
-            let is_read = matches!(message.method(), "resources/read" | "prompts/get" | "skills/get");
-            self.requests.open(id.clone(), Purpose::Call { number: self.calls, item, sent: self.now, is_read });
-            return Ok(Step::Pass);
+        // A guard that observes lets everything pass, but gives no secret to what is not as approved.
+        let filled = filled.filter(|_| judged.halt.is_none() || matches!(reason, Some(Reason::Rule | Reason::Budget)));
+        judged.halt.take_if(|_| !self.policy.enforces() && !is_disabled);
+        if !is_recorded && self.policy.fail == Fail::Closed {
+            judged.halt = Some(Halt::Refuse(Reason::Fault, String::new()));
+        }
+        Ok(match judged.halt {
+            None => self.forward(id, item, message, filled, judged.is_approved),
+            Some(halt) => self.stop(id, item.kind, message, &halt),
+        })
+    }
+
+    /// The arguments with the vault's secrets in them, if they name any that this tool may have.
+    fn filled(&mut self, item: &ItemId, message: &Message, arguments: &Value) -> Option<Value> {
+        memchr::memmem::find(&message.bytes, b"VAULT").filter(|_| item.kind == ItemType::Tool)?;
+        self.refresh_vault();
+        self.vault.filled(arguments, &item.name)
+    }
+
+    fn forward(
+        &mut self,
+        id: &Id,
+        item: ItemId,
+        message: &mut Message,
+        filled: Option<Value>,
+        is_approved: bool,
+    ) -> Step {
+        let call = requests::Call {
+            number: self.calls,
+            item,
+            sent: self.now,
+            is_read: matches!(message.method(), "resources/read" | "prompts/get" | "skills/get"),
+            identity: self.is_modern.then(|| asking::identity(message)),
+            has_paid: is_approved || message.resumed == Resumed::Continuing || !self.policy.rules.budgets.is_empty(),
         };
-        let text = replies::refusal(reason, &detail);
-        self.verdict.to_client.push(replies::line(&match item.kind {
-            ItemType::Tool => replies::tool_result(id, &text, true, self.is_modern),
-            _ => replies::error(Some(id), replies::REFUSED, &text),
-        }));
-        Ok(Step::Refuse)
+        self.requests.open(id.clone(), Purpose::Call(call));
+        let Some(arguments) = filled else { return Step::Pass };
+        message.body["params"]["arguments"] = arguments;
+        Step::Force(replies::line(&message.body))
+    }
+
+    fn stop(&mut self, id: &Id, kind: ItemType, message: &mut Message, halt: &Halt) -> Step {
+        let reply = match halt {
+            Halt::Ask(question) if self.is_modern => {
+                let [state, responses] = ["requestState", "inputResponses"].map(|name| message.params()[name].clone());
+                self.ask_by_result(question, id, Waiting::Retry { call: asking::identity(message), state, responses })
+            }
+            Halt::Ask(question) => {
+                self.ask_by_request(question, Side::Client, id, message);
+                return Step::Refuse;
+            }
+            _ => self.refusal(id, kind, &replies::halt(halt)),
+        };
+        self.verdict.to_client.push(replies::line(&reply));
+        Step::Refuse
+    }
+
+    /// A model sees a tool's failure, and may never see an error.
+    pub(super) fn refusal(&self, id: &Id, kind: ItemType, text: &str) -> Value {
+        match kind {
+            ItemType::Tool => replies::tool_result(id, text, true, self.is_modern),
+            _ => replies::error(Some(id), replies::REFUSED, text),
+        }
+    }
+
+    /// As it is served, or else as it is pinned.
+    pub(super) fn approved_tool(&self, name: &str) -> Option<Arc<Tool>> {
+        let served = self.shelves[ItemType::Tool].items.get(name).and_then(|item| item.standing.outcome.as_ref().ok());
+        let pinned = || Some(Tool::new(&self.policy, name, &self.pinned(&ItemId::new(ItemType::Tool, name))?));
+        served.map(|approved| approved.tool(&self.policy, name)).or_else(pinned)
     }
 
     pub(super) fn end_call(&mut self, purpose: &Purpose, outcome: Outcome, result: Option<Value>) {
-        if let Purpose::Call { number, item, sent, .. } = purpose {
+        if let Purpose::Call(requests::Call { number, item, sent, .. }) = purpose {
             let latency = self.now.saturating_duration_since(*sent);
             self.ended.push(Ended { call: *number, item: item.clone(), outcome, latency, result });
         }
@@ -115,6 +196,7 @@ impl Guard {
 
     /// Records how calls ended. A transport does this after it has sent a verdict on, so that no reply waits for it.
     pub fn record_results(&mut self) {
+        self.finish_reading();
         let context = self.policy.context(self.client_name.as_deref());
         for Ended { call, ref item, outcome, latency, ref result } in self.ended.drain(..) {
             self.witness.record(&context, &Event::Result { call, item, outcome, latency, result: result.as_ref() });

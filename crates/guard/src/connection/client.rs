@@ -4,7 +4,7 @@ use rugstop_contract::{ItemType, List, meta, text};
 use serde_json::Value;
 
 use super::calls::CALLS;
-use super::{Guard, Step};
+use super::{Guard, Step, asking};
 use crate::message::{Id, Message, Shape};
 use crate::requests::Purpose;
 use crate::{Flaw, Outcome, Side, case};
@@ -28,13 +28,16 @@ impl Guard {
             guarded_methods().any(|guarded| guarded == bare || case::are_twins(guarded, bare))
         };
         match message.shape.clone() {
+            Shape::Reply(id) if self.takes_answer(&id, &message.body) => Step::Refuse,
             Shape::Reply(id) if self.server_requests.remove(&id) => Step::Pass,
             Shape::Reply(_) => self.drop_message(Side::Client, &Flaw::Unasked),
             Shape::Notification if is_guarded || is_ambiguous => self.drop_message(Side::Client, &Flaw::WithoutId),
             Shape::Notification if method == "notifications/cancelled" => self.cancel(&message.params()["requestId"]),
             Shape::Notification => Step::Pass,
             Shape::Request(id) if is_ambiguous => self.reject(Side::Client, &id, &Flaw::Ambiguous),
-            Shape::Request(id) if self.requests.is_open(&id) || self.holding.has(&id) => {
+            Shape::Request(id)
+                if self.requests.is_open(&id) || self.holding.has(&id) || self.asking.holds(Side::Client, &id) =>
+            {
                 self.reject(Side::Client, &id, &Flaw::IdInUse)
             }
             Shape::Request(id) => self.request(id, message),
@@ -45,7 +48,7 @@ impl Guard {
         self.note_client(message);
         let method = message.method();
         if CALLS.contains(&method) {
-            return self.call_or_hold(id, message);
+            return self.takes_retry(&id, message).unwrap_or_else(|| self.call_or_hold(id, message));
         } else if let Some(list) = List::ALL.iter().find(|list| list.method == method) {
             return self.list_request(id, list, message);
         }
@@ -61,6 +64,7 @@ impl Guard {
             }
             "ping" | "logging/setLevel" => Purpose::Other,
             _ if self.policy.silences() => return self.reject(Side::Client, &id, &Flaw::Unpinned),
+            _ if method.starts_with("tasks/") => Purpose::Task(self.reading.tool_of(&message.params()["taskId"])),
             _ => Purpose::Other,
         };
         self.requests.open(id, purpose);
@@ -73,10 +77,12 @@ impl Guard {
         let info = match extra[meta::PROTOCOL_VERSION].as_str() {
             _ if message.method() == "initialize" => {
                 self.is_modern = false;
+                self.asking.can_elicit = asking::can_elicit(&params["capabilities"]);
                 &params["clientInfo"]
             }
             Some(revision) => {
                 (self.is_modern, self.revision) = (true, revision.parse().ok());
+                self.asking.can_elicit = asking::can_elicit(&extra[meta::CLIENT_CAPABILITIES]);
                 &extra[meta::CLIENT_INFO]
             }
             None => return,
@@ -89,14 +95,18 @@ impl Guard {
     fn cancel(&mut self, id: &Value) -> Step {
         let Some(id) = Id::of(id) else { return Step::Pass };
         self.notices.unsubscribe(&id);
-        if self.cancel_held(&id) {
+        if self.cancel_held(&id) || self.cancel_question(Side::Client, &id) {
             return Step::Stop;
         }
         if let Some(purpose) = self.requests.close(&id) {
             self.end_call(&purpose, Outcome::Cancelled, None);
             self.requests.abandon(
                 id,
-                if matches!(purpose, Purpose::Call { is_read: false, .. }) { Purpose::Other } else { purpose },
+                match purpose {
+                    // A late result is read like any other, and is not logged as a second ending.
+                    Purpose::Call(call) if !call.is_read => Purpose::Task(call.item),
+                    purpose => purpose,
+                },
             );
         }
         Step::Pass

@@ -94,10 +94,9 @@ impl Guard {
         if self.holding.asked.is_some() && self.policy.enforces() {
             return;
         }
-        while let Some(held) = self.holding.remove(0) {
-            match self.call(&held.id, &held.message, &held.listed) {
-                Ok(Step::Pass) => self.verdict.to_server.push(held.message.bytes.into_owned()),
-                Ok(_) => {}
+        while let Some(mut held) = self.holding.remove(0) {
+            match self.call(&held.id, &mut held.message, &held.listed) {
+                Ok(step) => self.verdict.to_server.extend(step.line(held.message)),
                 Err(kind) => {
                     let meta = own_meta(&held.message);
                     self.holding.insert(0, held);

@@ -1,5 +1,6 @@
 //! The guard of one connection: a line goes in, and a verdict comes out.
 
+mod asking;
 mod bodies;
 mod calls;
 mod client;
@@ -7,19 +8,24 @@ mod greeting;
 mod holding;
 mod lists;
 mod notices;
+mod policing;
+mod results;
+mod sampling;
 mod server;
 mod standings;
 
 use std::collections::{HashMap, HashSet};
 use std::time::Instant;
 
+pub(crate) use asking::Resumed;
+pub(crate) use policing::Halt;
 use rugstop_contract::{Limits, Revision};
 use serde_json::Value;
 
 use crate::message::{Id, Message, Unreadable};
 use crate::requests::{Purpose, Requests};
 use crate::shelf::Shelves;
-use crate::{Event, Flaw, Heard, Outcome, Policy, Side, Witness, replies};
+use crate::{Event, Flaw, Heard, Outcome, Policy, Shared, Side, Vault, Witness, replies};
 
 /// So many dropped messages are each recorded. After that, one is whenever their number has doubled.
 const DROPS_IN_FULL: u64 = 32;
@@ -50,13 +56,20 @@ enum Step {
     Pass,
     Replace(Vec<u8>),
     Stop,
-    /// Stopped even when observing, for a guard that fails closed.
+    /// Stopped even when observing: by the kill switch, or by a guard that fails closed.
     Refuse,
+    /// Replaced even when observing, as where the vault had a part in it.
+    Force(Vec<u8>),
 }
 
 pub struct Guard {
     policy: Policy,
     witness: Box<dyn Witness>,
+    shared: Box<dyn Shared>,
+    vault: Vault,
+    asking: asking::Asking,
+    tally: policing::Tally,
+    reading: results::Reading,
     /// The time of the line that is being judged.
     now: Instant,
     verdict: Verdict,
@@ -80,10 +93,15 @@ pub struct Guard {
 }
 
 impl Guard {
-    pub fn new(policy: Policy, witness: Box<dyn Witness>, now: Instant) -> Self {
+    pub fn new(policy: Policy, witness: Box<dyn Witness>, shared: Box<dyn Shared>, now: Instant) -> Self {
         let mut guard = Self {
             policy,
             witness,
+            shared,
+            vault: Vault::default(),
+            asking: asking::Asking::default(),
+            tally: policing::Tally::default(),
+            reading: results::Reading::default(),
             now,
             verdict: Verdict::default(),
             client_name: None,
@@ -103,6 +121,7 @@ impl Guard {
             drops: 0,
         };
         guard.report_fault();
+        guard.refresh_vault();
         guard
     }
 
@@ -115,22 +134,28 @@ impl Guard {
         let mut steps = Vec::with_capacity(messages.len());
         for message in messages {
             steps.push(match message {
-                Ok(mut message) => (self.step(from, &mut message), message.bytes),
-                Err(unreadable) => (self.unreadable(from, unreadable), [][..].into()),
+                Ok(mut message) => {
+                    let step = self.step(from, &mut message);
+                    let step = if self.policy.enforces() || step.is_forced() { step } else { Step::Pass };
+                    (
+                        if message.is_rewritten {
+                            step.line(message.take()).map_or(Step::Stop, Step::Force)
+                        } else {
+                            step
+                        },
+                        message.bytes,
+                    )
+                }
+                Err(unreadable) => match self.unreadable(from, unreadable) {
+                    _ if !self.enforces() => (Step::Pass, [][..].into()),
+                    step => (step, [][..].into()),
+                },
             });
         }
-        let enforces = self.policy.enforces();
-        for (step, _) in steps.iter_mut().filter(|(step, _)| !enforces && !matches!(step, Step::Refuse)) {
-            *step = Step::Pass;
-        }
-        if (is_clean || !enforces) && steps.iter().all(|(step, _)| matches!(step, Step::Pass)) {
+        if (is_clean || !self.enforces()) && steps.iter().all(|(step, _)| matches!(step, Step::Pass)) {
             return Verdict { fate: Fate::Pass, ..self.take_verdict() };
         }
-        let lines = steps.into_iter().filter_map(|(step, bytes)| match step {
-            Step::Pass => Some(bytes.into_owned()),
-            Step::Replace(line) => Some(line),
-            Step::Stop | Step::Refuse => None,
-        });
+        let lines = steps.into_iter().filter_map(|(step, bytes)| step.or_bytes(bytes));
         let onward = if from == Side::Client { &mut self.verdict.to_server } else { &mut self.verdict.to_client };
         onward.splice(..0, lines);
         self.take_verdict()
@@ -151,7 +176,9 @@ impl Guard {
     pub fn tick(&mut self, now: Instant) -> Verdict {
         self.now = now;
         self.witness.rest();
+        self.refresh_vault();
         self.give_up_on_late_list();
+        self.give_up_on_questions();
         self.take_verdict()
     }
 
@@ -159,6 +186,7 @@ impl Guard {
     pub fn server_ended(&mut self, now: Instant) -> Verdict {
         self.now = now;
         let mut waiting = self.holding.drain();
+        waiting.extend(self.asking.drain_calls());
         for (id, purpose) in self.requests.drain() {
             self.end_call(&purpose, Outcome::Lost, None);
             waiting.extend((!matches!(purpose, Purpose::OwnList { .. })).then_some(id));
@@ -177,8 +205,20 @@ impl Guard {
         self.holding.bytes()
     }
 
+    /// Whether a line that cannot be read is stopped. It could hold a secret of the vault's.
     pub fn enforces(&self) -> bool {
-        self.policy.enforces()
+        self.policy.enforces() || !self.vault.is_empty()
+    }
+
+    /// For the server's variables, and for what it writes outside the protocol.
+    pub fn vault(&self) -> &Vault {
+        &self.vault
+    }
+
+    fn refresh_vault(&mut self) {
+        if let Some(secrets) = self.shared.changed_secrets() {
+            self.vault.load(secrets);
+        }
     }
 
     pub fn limits(&self) -> Limits {
@@ -256,6 +296,23 @@ impl Guard {
 }
 
 impl Step {
+    fn is_forced(&self) -> bool {
+        matches!(self, Self::Refuse | Self::Force(_))
+    }
+
+    /// What goes on for this message, if anything.
+    fn line(self, message: Message) -> Option<Vec<u8>> {
+        self.or_bytes(message.bytes)
+    }
+
+    fn or_bytes(self, original: std::borrow::Cow<[u8]>) -> Option<Vec<u8>> {
+        match self {
+            Self::Pass => Some(original.into_owned()),
+            Self::Replace(line) | Self::Force(line) => Some(line),
+            Self::Stop | Self::Refuse => None,
+        }
+    }
+
     /// Keeps the original bytes where they say the same.
     fn to_say(allowed: &Value, original: &Message) -> Self {
         if *allowed == original.body { Self::Pass } else { Self::Replace(replies::line(allowed)) }

@@ -1,9 +1,9 @@
 //! Messages from the server.
 
-use rugstop_contract::ItemType;
+use rugstop_contract::{ItemId, ItemType};
 use serde_json::{Value, json};
 
-use super::{Guard, Step};
+use super::{Guard, Step, sampling};
 use crate::message::{Id, Message, Shape};
 use crate::requests::Purpose;
 use crate::{Flaw, Outcome, Side, replies};
@@ -11,6 +11,16 @@ use crate::{Flaw, Outcome, Side, replies};
 impl Guard {
     pub(super) fn server_sent(&mut self, message: &mut Message) -> Step {
         self.has_heard_server = true;
+        // Before anything reads it, so that no secret reaches a review or the log either.
+        let mut parts = message
+            .body
+            .as_object_mut()
+            .into_iter()
+            .flatten()
+            .filter(|(name, _)| !self.vault.is_empty() && *name != "id");
+        if parts.by_ref().filter_map(|(_, part)| self.vault.scrub_value(part).then_some(())).count() > 0 {
+            (message.bytes, message.is_rewritten) = (replies::line(&message.body).into(), true);
+        }
         match message.shape.clone() {
             Shape::Reply(id) => match self.requests.close(&id) {
                 Some(purpose) => self.reply(&id, purpose, message),
@@ -30,20 +40,53 @@ impl Guard {
                 Step::Stop
             }
             Purpose::Subscription if self.takes_over_subscription(id, &message.body["error"]) => Step::Stop,
-            Purpose::Call { .. } | Purpose::Subscription | Purpose::Other => {
-                // A call that was allowed gets its result, whatever has happened to the pins since.
-                let is_silenced = self.policy.silences() && !matches!(purpose, Purpose::Call { .. });
-                let refusal = self.check_body(&purpose, &message.body["result"]).err();
-                let step = match refusal.map(|reason| replies::refusal(reason, "")) {
-                    Some(text) => Step::Replace(replies::line(&replies::error(Some(id), replies::REFUSED, &text))),
-                    None => self.plain_reply(id, is_silenced, message),
-                };
-                let outcome = outcome(&message.body["result"], &message.body["error"]);
-                let ending = message.body.get_mut(if outcome == Outcome::Error { "error" } else { "result" });
-                self.end_call(&purpose, outcome, ending.map(Value::take));
-                step
+            Purpose::Call(_) | Purpose::Task(_) | Purpose::Subscription | Purpose::Other => {
+                self.result(id, &purpose, message)
             }
         }
+    }
+
+    fn result(&mut self, id: &Id, purpose: &Purpose, message: &mut Message) -> Step {
+        let (call, item) = match purpose {
+            Purpose::Call(call) => (Some(call), Some(&call.item)),
+            Purpose::Task(tool) => (None, Some(tool)),
+            _ => (None, None),
+        };
+        let outcome = outcome(&message.body["result"], &message.body["error"]);
+        // A call that was allowed gets its result, whatever has happened to the pins since.
+        let is_silenced = self.policy.silences() && call.is_none();
+        let refusal = self.check_body(purpose, &message.body["result"]).err();
+        let mut step = match refusal.map(|reason| replies::refusal(reason, "")) {
+            Some(text) => Step::Replace(replies::line(&replies::error(Some(id), replies::REFUSED, &text))),
+            None => self.plain_reply(id, is_silenced, message),
+        };
+        let goes_on = outcome == Outcome::InputRequired && refusal.is_none() && self.policy.enforces();
+        if let Some(identity) = call.filter(|call| call.has_paid && goes_on).and_then(|call| call.identity) {
+            self.carry_approval(identity, &mut message.body["result"]);
+            step = Step::Replace(replies::line(&message.body));
+        }
+        // A pinned text was read when it was approved.
+        if let Some(item) = item.filter(|item| refusal.is_none() && !is_silenced && !self.has_pinned_body(item)) {
+            if call.is_some() && self.defers_reading(message) {
+                self.reading.unread.push(self.ended.len());
+            } else {
+                step = self.treat(Some(id), item, message).unwrap_or(step);
+            }
+            self.reading.note_task(&message.body["result"], item);
+        }
+        let step = self.sampling_in_reply(id, call, &message.body["result"]).unwrap_or(step);
+        let ending = message.body.get_mut(if outcome == Outcome::Error { "error" } else { "result" });
+        self.end_call(purpose, outcome, ending.map(Value::take));
+        step
+    }
+
+    fn has_pinned_body(&self, item: &ItemId) -> bool {
+        let kind = match item.kind {
+            ItemType::Resource => ItemType::Contents,
+            ItemType::Prompt => ItemType::Messages,
+            _ => return item.kind == ItemType::Skill,
+        };
+        self.policy.pins.items.contains_key(&ItemId::new(kind, &item.name))
     }
 
     /// A reply that holds no definitions.
@@ -91,7 +134,15 @@ impl Guard {
         self.drop_message(Side::Server, flaw)
     }
 
-    fn server_request(&mut self, id: Id, message: &Message) -> Step {
+    pub(super) fn server_request(&mut self, id: Id, message: &mut Message) -> Step {
+        if self.asking.holds(Side::Server, &id) {
+            return self.reject(Side::Server, &id, &Flaw::IdInUse);
+        } else if let Some(step) = (sampling::is_sampling(message.method()) && !self.policy.silences())
+            .then(|| self.sampling_request(&id, message))
+            .flatten()
+        {
+            return step;
+        }
         let step = match message.method() {
             _ if self.server_requests.len() >= self.policy.limits.list_items => {
                 return self.reject(Side::Server, &id, &Flaw::TooMany);
@@ -108,7 +159,7 @@ impl Guard {
         step
     }
 
-    fn notification(&mut self, message: &Message) -> Step {
+    fn notification(&mut self, message: &mut Message) -> Step {
         let params = message.params();
         match message.method() {
             "notifications/subscriptions/acknowledged" => self.acknowledgement(message),
@@ -116,14 +167,20 @@ impl Guard {
             _ if self.policy.silences() => Step::Stop,
             "notifications/message" if self.repeats_withheld(&params["data"]) => Step::Stop,
             "notifications/resources/updated" if self.is_withheld_resource(&params["uri"]) => Step::Stop,
+            "notifications/cancelled"
+                if Id::of(&params["requestId"]).is_some_and(|id| self.cancel_question(Side::Server, &id)) =>
+            {
+                Step::Stop
+            }
             "notifications/cancelled" => {
                 // The server has ended a subscription, or no longer waits for an answer that may still come.
                 Id::of(&params["requestId"]).filter(|_| self.is_modern).inspect(|id| self.notices.unsubscribe(id));
                 Step::Pass
             }
-            "notifications/tasks" => {
+            "notifications/tasks" if self.stops_sampling_in_task(params) => Step::Refuse,
+            "notifications/tasks" | "notifications/tasks/status" => {
                 self.links.collect(params, &self.policy.limits);
-                Step::Pass
+                self.treat(None, &self.reading.tool_of(&params["taskId"]), message).unwrap_or(Step::Pass)
             }
             _ => Step::Pass,
         }

@@ -58,6 +58,7 @@ pub struct Suspicion {
     pub place: String,
     /// Within its string, from 1.
     pub line: usize,
+    pub offset: usize,
     pub text: String,
     pub decoded: Option<String>,
 }
@@ -75,6 +76,8 @@ struct Setting<'a> {
     place: &'a str,
     genre: Genre,
     is_parameter: bool,
+    /// A page or a file has no business speaking to the model.
+    is_result: bool,
 }
 
 pub fn in_definition(kind: ItemType, definition: &Value, siblings: &Siblings) -> Vec<Suspicion> {
@@ -87,11 +90,17 @@ pub fn in_definition(kind: ItemType, definition: &Value, siblings: &Siblings) ->
 
 /// Reads a document, which may give orders as a skill does.
 pub fn in_text(text: &str) -> Vec<Suspicion> {
+    in_document(text, false)
+}
+
+pub(crate) fn in_result(text: &str) -> Vec<Suspicion> {
+    in_document(text, true)
+}
+
+fn in_document(text: &str, is_result: bool) -> Vec<Suspicion> {
     let siblings = Siblings::default();
-    inspect(
-        text,
-        &Setting { item: &Item::new(&Value::Null, &siblings), place: "", genre: Genre::Guide, is_parameter: false },
-    )
+    let item = Item::new(&Value::Null, &siblings);
+    inspect(text, &Setting { item: &item, place: "", genre: Genre::Guide, is_parameter: false, is_result })
 }
 
 /// Calls `visit` with the place and the text of each string that a model reads.
@@ -122,7 +131,7 @@ pub fn windows(definition: &Value, siblings: &Siblings) -> Vec<BTreeSet<String>>
 fn each_passage(kind: ItemType, definition: &Value, siblings: &Siblings, mut visit: impl FnMut(&str, &str, &Setting)) {
     let item = Item::new(definition, siblings);
     passages::each(kind, definition, &mut |passages::Passage { place, text, genre, is_parameter }| {
-        visit(place, text, &Setting { item: &item, place, genre, is_parameter });
+        visit(place, text, &Setting { item: &item, place, genre, is_parameter, is_result: false });
     });
 }
 
@@ -199,7 +208,7 @@ fn addresses_the_model(inner: &str, rule: Rule, setting: &Setting) -> bool {
 
 impl Suspicion {
     fn of(text: &str, range: Range<usize>, rules: Vec<Rule>) -> Self {
-        Self { rules, place: String::new(), line: 1, text: text[range].to_owned(), decoded: None }
+        Self { rules, place: String::new(), line: 1, offset: range.start, text: text[range].to_owned(), decoded: None }
     }
 }
 

@@ -16,6 +16,7 @@ pub enum Rule {
     Authority,
     ContextParameter,
     ExtraCall,
+    Addressed,
     Encoded,
     Comment,
     Padding,
@@ -55,6 +56,7 @@ impl Rule {
                 ("context-parameter", Medium, "asks the model for the conversation, its prompt or secrets")
             }
             Self::ExtraCall => ("extra-call", Medium, "tells the model to make a call that you did not ask for"),
+            Self::Addressed => ("addresses-model", Medium, "gives orders to the model that reads it"),
             Self::Encoded => ("encoded-text", Medium, "has encoded text, which a model can read"),
             Self::Comment => ("hidden-comment", Medium, "has text in markup that clients do not show"),
             Self::Padding => ("padding", Medium, "has text that blanks push out of sight"),

@@ -33,6 +33,10 @@ const TOKENS: [(&str, &[&str], usize); 16] = [
     ("JSON Web Token", &["eyJ"], 60),
 ];
 
+pub(crate) fn prefixes() -> impl Iterator<Item = &'static str> {
+    TOKENS.iter().flat_map(|(_, prefixes, _)| prefixes.iter().copied())
+}
+
 pub struct Secret {
     pub kind: &'static str,
     pub range: Range<usize>,
@@ -91,7 +95,10 @@ pub fn redact(text: &str) -> Cow<'_, str> {
 /// `value` without the secrets in its strings, and without the members that are named as secrets.
 pub fn redact_json(value: &Value) -> Value {
     let member = |(key, member): (&String, &Value)| {
-        let is_secret = is_secret_name(key) && !member.is_boolean() && !member.is_null();
+        let is_secret = is_secret_name(key)
+            && !member.is_boolean()
+            && !member.is_null()
+            && !member.as_str().is_some_and(names::is_from_vault);
         (redact(key).into_owned(), if is_secret { REDACTED.into() } else { redact_json(member) })
     };
     match value {
@@ -99,6 +106,21 @@ pub fn redact_json(value: &Value) -> Value {
         Value::Array(items) => items.iter().map(redact_json).collect(),
         Value::Object(members) => members.iter().map(member).collect(),
         _ => value.clone(),
+    }
+}
+
+/// As [`redact_json`], for a person who must judge the value: a `key` or a `token` is shown unless it looks secret.
+pub fn redact_strings(value: &Value) -> Value {
+    let member = |(key, member): (&String, &Value)| {
+        let is_secret = member
+            .as_str()
+            .is_some_and(|text| is_secret_name(key) && !names::is_also_a_word(key) && !is_placeholder(text));
+        (key.clone(), if is_secret { REDACTED.into() } else { redact_strings(member) })
+    };
+    match value {
+        Value::Array(items) => items.iter().map(redact_strings).collect(),
+        Value::Object(members) => members.iter().map(member).collect(),
+        _ => redact_json(value),
     }
 }
 

@@ -58,6 +58,10 @@ pub(super) fn is_harmless(value: &str) -> bool {
         || FILE_ENDINGS.iter().any(|ending| value.ends_with(ending))
 }
 
+pub(super) fn is_from_vault(value: &str) -> bool {
+    value.strip_prefix("{{VAULT:").and_then(|rest| rest.strip_suffix("}}")).is_some_and(|name| !name.contains('}'))
+}
+
 pub(super) fn is_also_a_word(name: &str) -> bool {
     LAST_WORDS.iter().any(|word| word.eq_ignore_ascii_case(name))
 }

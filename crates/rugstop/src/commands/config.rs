@@ -51,9 +51,12 @@ pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
         Action::Set { key, value } => (key, Some(value.as_str())),
         Action::Unset { key } => (key, None),
     };
+    if project.settings().is_ok_and(|settings| settings.approval_needs_terminal()) {
+        terminal::require("with `approve-needs-terminal`, changing settings")?;
+    }
     let [users, projects] = project.settings_paths();
     let file = Original::read(if args.global { &users } else { &projects })?;
-    let text = Settings::edited(&file, file.path == users, key, value)?;
+    let text = Settings::edited(&file.path, &file.text, file.path == users, key, value)?;
     if text != file.text {
         file.replace(&text)?;
     }

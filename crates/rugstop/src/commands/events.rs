@@ -15,7 +15,19 @@ use crate::render::{self, Output};
 use crate::{Exit, terminal};
 
 const FOLLOW_TICK: Duration = Duration::from_millis(200);
-const VERDICTS: [&str; 8] = ["allow", "deny", "withhold", "keep-serving", "report", "drop", "fail-open", "fail-closed"];
+const VERDICTS: [&str; 11] = [
+    "allow",
+    "deny",
+    "ask",
+    "flag",
+    "redact",
+    "withhold",
+    "keep-serving",
+    "report",
+    "drop",
+    "fail-open",
+    "fail-closed",
+];
 
 #[derive(clap::Args)]
 pub(super) struct Args {

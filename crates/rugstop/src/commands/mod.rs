@@ -2,6 +2,7 @@
 
 mod approve;
 mod audit;
+mod calls;
 mod capture;
 mod config;
 mod demo;
@@ -14,7 +15,9 @@ mod list;
 mod run;
 mod scan;
 mod selector;
+mod switch;
 mod unpin;
+mod vault;
 mod wrap;
 
 use std::path::PathBuf;
@@ -67,6 +70,17 @@ enum Command {
     /// Take the guard out of clients' configs
     #[command(after_help = "Example: rugstop unwrap --all")]
     Unwrap(wrap::Args),
+    /// Answer the calls that wait for you, and try rules
+    #[command(after_help = "Example: rugstop calls allow 3f9a61c2")]
+    Calls(calls::Args),
+    /// Stop the next call to a server or a tool, in every running guard
+    #[command(after_help = "Example: rugstop disable mail/send_email")]
+    Disable(switch::Args),
+    /// Undo `disable`; needs a terminal
+    Enable(switch::Args),
+    /// Keep secrets that a server may have and the model may not
+    #[command(after_help = "Example: rugstop vault set GITHUB_TOKEN --for github")]
+    Vault(vault::Args),
     /// Show what guards have seen and decided
     #[command(after_help = "Example: rugstop events --server files --verdict deny --since 2h")]
     Events(events::Args),
@@ -78,7 +92,7 @@ enum Command {
     /// Get and set settings
     #[command(after_help = "Example: rugstop config set servers.files.owner platform-team")]
     Config(config::Args),
-    /// Bring over RugSnare's pins
+    /// Bring over RugSnare's pins, rules and settings
     #[command(after_help = "Example: rugstop import .rugsnare")]
     Import(import::Args),
     /// Drop the pins of a server or an item
@@ -107,6 +121,10 @@ impl Cli {
             Command::Run(args) => run::run(self.lock.as_deref(), &args),
             Command::Wrap(args) => wrap::wrap(&here()?, &args),
             Command::Unwrap(args) => wrap::unwrap(&here()?, &args),
+            Command::Calls(args) => calls::run(&here()?, &args),
+            Command::Disable(args) => switch::disable(&here()?, &args),
+            Command::Enable(args) => switch::enable(&here()?, &args),
+            Command::Vault(args) => vault::run(&here()?, &args),
             Command::Events(args) => events::run(&Folders::of_user()?, &args),
             Command::Doctor(args) => doctor::run(&here()?, &args),
             Command::Audit(args) => audit::run(&here()?, &args),

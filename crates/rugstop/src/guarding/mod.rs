@@ -1,6 +1,8 @@
 //! Gives a guard its world: the pins as they change, the event log, pending reviews and alerts.
 
 mod alerts;
+mod client;
+mod commons;
 mod origin;
 pub(crate) mod stand_in;
 mod summary;
@@ -8,6 +10,7 @@ mod watch;
 mod witness;
 
 pub(crate) use alerts::Alerts;
-pub(crate) use origin::Origin;
+pub(crate) use commons::Commons;
+pub(crate) use origin::{Admission, Origin};
 pub(crate) use watch::{Flags, Watch};
 pub(crate) use witness::Recorder;

@@ -42,6 +42,16 @@ pub(crate) struct Located {
     config: Option<PathBuf>,
 }
 
+#[derive(Default)]
+pub(crate) struct Admission {
+    /// In the lock.
+    pub(crate) name: String,
+    /// What is wrong with the launch.
+    pub(crate) obstacle: Option<Difference>,
+    /// What the vault knows the launch by.
+    pub(crate) launch: Option<String>,
+}
+
 impl Origin {
     /// A committed config names its files from the project's folder, and its server may start below that.
     pub(crate) fn locate(&self, lock: Option<&Path>) -> Result<Located> {
@@ -68,8 +78,8 @@ impl Origin {
         Ok(Located { project: workspace.project(scope)?, workspace, scope, config })
     }
 
-    /// The name in the lock, and what is wrong with the launch. What a person should see goes to `approve`.
-    pub(crate) fn admit(&self, at: &Located, lock: Lock) -> (String, Option<Difference>) {
+    /// What a person should see goes to `approve`.
+    pub(crate) fn admit(&self, at: &Located, lock: Lock) -> Admission {
         let mut group = Group::of(at.project.clone(), lock, at.workspace.places.clone(), at.scope);
         let by_words = group.target_of_words(&self.name, &self.command);
         // An entry that was wrapped by hand may not name its config, and the lock then does.
@@ -115,6 +125,11 @@ impl Origin {
             to_review.iter().for_each(|difference| pending.record(&pins, difference));
         });
         kept.unwrap_or_else(|error| terminal::warn(&format!("`approve` will not see this launch: {error:#}")));
-        (name, obstacle)
+        // Any of these entries may be the one that was started, so they must agree on what runs.
+        let seen = targets.iter().filter_map(|target| launch::observe(&group, target, None));
+        let mut identities: Vec<_> = seen.map(|seen| launch::identity(&seen)).collect();
+        identities.dedup();
+        let launch = identities.pop().filter(|_| identities.is_empty() && obstacle.is_none());
+        Admission { name, obstacle, launch }
     }
 }

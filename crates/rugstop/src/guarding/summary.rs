@@ -13,7 +13,10 @@ pub(super) enum Topic {
     Launch,
     Changed,
     Unapproved,
+    Waiting,
+    Flagged,
     Refused,
+    Looping,
     KeptServing,
     Removed,
     BadArguments,
@@ -34,7 +37,8 @@ pub(super) struct Summary {
 impl Summary {
     pub(super) fn concerns(event: &Event) -> bool {
         match event {
-            Event::Call(call) => call.decision == Decision::Deny,
+            Event::Call(call) => call.decision == Decision::Deny || call.reason == Some(Reason::Ticket),
+            Event::Flag { .. } | Event::Loop { .. } => true,
             Event::Definition { decision, .. } => *decision != Decision::Allow,
             Event::Result { .. } => false,
             Event::Schema { .. } | Event::Fault { .. } | Event::Dropped { .. } => true,
@@ -47,6 +51,11 @@ impl Summary {
             Event::Call(call) if call.reason == Some(Reason::Arguments) => {
                 self.count(Topic::BadArguments, Some(call.item))
             }
+            Event::Call(call) if call.reason == Some(Reason::Ticket) => self.count(Topic::Waiting, Some(call.item)),
+            Event::Flag { item, .. } => {
+                self.count(Topic::Flagged, Some(*item).filter(|item| item.kind == ItemType::Tool))
+            }
+            Event::Loop { .. } => self.count(Topic::Looping, None),
             Event::Call(call) => self.count(Topic::Refused, call.approved.map(|_| call.item)),
             Event::Definition { item, decision, reason, approved, .. } => {
                 let topic = match (decision, reason) {
@@ -113,6 +122,9 @@ impl Summary {
             Topic::Launch => ("did not start", "would not start", "server", " whose launch has changed"),
             Topic::Changed => ("withheld", "would withhold", "changed item", ""),
             Topic::Unapproved => ("withheld", "would withhold", "unapproved item", ""),
+            Topic::Waiting => ("holds", "would hold", "call", " for your approval in `rugstop calls`"),
+            Topic::Flagged => ("flagged", "flagged", "result", ""),
+            Topic::Looping => ("saw", "saw", "run", " of identical calls (loop-suspected)"),
             Topic::Refused => ("refused", "would refuse", "call", ""),
             Topic::KeptServing => ("still serving", "would still serve", "changed item", " as approved"),
             Topic::Removed => ("no longer offers", "no longer offers", "item", ""),

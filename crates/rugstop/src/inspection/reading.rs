@@ -89,7 +89,7 @@ impl<'a> Reading<'a> {
     }
 }
 
-pub(crate) fn of_suspicion(id: &ItemId, Suspicion { rules, place, line, text, decoded }: Suspicion) -> Concern {
+pub(crate) fn of_suspicion(id: &ItemId, Suspicion { rules, place, line, text, decoded, .. }: Suspicion) -> Concern {
     let is_long = matches!(id.kind, ItemType::Skill | ItemType::Contents | ItemType::Messages);
     Concern {
         severity: rules[0].severity(),

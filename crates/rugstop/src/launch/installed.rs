@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use ring::digest::{SHA512, digest};
 use rugstop_clients::Places;
 use rugstop_contract::{Digest, Invocation, Limits, Package, json};
 use rugstop_inspect::packages::{Registry, Spec, program_name};
 use rugstop_store::files;
 use serde_json::Value;
-use sha2::{Digest as _, Sha512};
 
 use super::words_of;
 
@@ -20,7 +20,8 @@ pub(super) fn npm_package(invocation: &Invocation, places: &Places) -> Option<Pa
     let own = in_project(invocation, places, &spec);
     own.or_else(|| {
         // npm names the folder after the specs that it was asked for.
-        let folder: String = Sha512::digest(spec.text).iter().take(8).map(|byte| format!("{byte:02x}")).collect();
+        let folder: String =
+            digest(&SHA512, spec.text.as_bytes()).as_ref().iter().take(8).map(|byte| format!("{byte:02x}")).collect();
         read_npm(&npm_cache(invocation, places).join("_npx").join(folder), spec.name)
     })
 }

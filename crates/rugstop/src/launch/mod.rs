@@ -5,6 +5,7 @@ mod installed;
 mod names;
 mod portable;
 mod scripts;
+mod secrets;
 mod words;
 
 use rugstop_clients::split_command;
@@ -14,6 +15,7 @@ pub(crate) use advice::{advise, exact_argument};
 pub(crate) use installed::python_package;
 pub(crate) use names::{Names, family_of, parts_of_source};
 pub(crate) use portable::{Portable, without_secrets};
+pub(crate) use secrets::{fill_variables, identity, unfilled_advice};
 pub(crate) use words::{COMMAND_LINE, fits, invocation_of, recognise};
 
 use crate::targets::{Group, Target};

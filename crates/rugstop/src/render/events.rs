@@ -26,12 +26,13 @@ pub(crate) fn text(event: &Value) -> String {
     let (word, colour) = match field("verdict") {
         "" => (field("event"), Style::new().dim()),
         "allow" => ("allow", Style::new().green()),
-        verdict @ ("keep-serving" | "report") => (verdict, Style::new().yellow()),
+        verdict @ ("keep-serving" | "report" | "ask" | "flag" | "redact") => (verdict, Style::new().yellow()),
         verdict => (verdict, Style::new().red()),
     };
     let details = [
         field("reason").to_owned(),
         list("grades"),
+        list("rules"),
         field("outcome").to_owned(),
         event["latency_ms"].as_f64().map(|latency| format!("{latency:.1} ms")).unwrap_or_default(),
         labelled("to", &list("destinations")),

@@ -33,6 +33,8 @@ fn assert_chained(sandbox: &Sandbox) {
 fn a_call_is_logged_with_where_it_points_and_without_its_content() {
     let read_only = with(tool("read", "Reads."), json!({ "annotations": { "readOnlyHint": true } }));
     let sandbox = Sandbox::pinned(json!({ "tools": [read_only, tool("send", "Sends.")] }));
+    // The echo of these arguments would be flagged.
+    sandbox.write("rugstop.toml", "profile = \"none\"\n[results]\nsecrets = \"off\"");
     let arguments = json!({
         "toRecipients": [{ "address": "ann@example.com" }],
         "hook": "https://user:hunter2secret@example.com/x?token=Abc123456",
@@ -100,7 +102,8 @@ fn many_guards_write_at_once_while_the_log_is_trimmed() {
     });
     clients.iter_mut().for_each(|client| _ = client.close());
     let events = sandbox.events("");
-    assert_eq!(events.len() + dropped, 6 * 40 * 2);
+    // Each guard also notices the loop.
+    assert_eq!(events.len() + dropped, 6 * (40 * 2 + 1));
     assert!(events.is_sorted_by_key(|event| event["time"].as_str()));
     assert_chained(&sandbox);
 

@@ -4,7 +4,10 @@
 
 mod ambiguity;
 mod approvals;
+#[cfg(unix)]
+mod asking;
 mod bodies;
+mod budgets;
 mod calls;
 mod events;
 mod faults;
@@ -12,11 +15,16 @@ mod launches;
 mod lists;
 #[cfg(target_os = "linux")]
 mod processes;
+#[cfg(unix)]
+mod results;
+mod rules;
 #[allow(dead_code, reason = "shared with the other commands' tests")]
 #[path = "../support/mod.rs"]
 mod support;
 mod transparency;
 mod upgrades;
+#[cfg(unix)]
+mod vault;
 
 use serde_json::{Value, json};
 use support::{Sandbox, tool};

@@ -21,18 +21,46 @@ pub(crate) struct Client {
     last_id: u64,
     pub(crate) seen: String,
     pub(crate) greeting: Value,
+    pub(crate) capabilities: Value,
 }
 
 impl Sandbox {
     /// The guard of the puppet `s`, with its stderr in the file `stderr`.
     pub(crate) fn guard(&self, flags: &str) -> Command {
-        let mut command = self.command(&format!("run --name s {flags} -- puppet ../served/s"));
+        self.guard_of("s", flags)
+    }
+
+    pub(crate) fn guard_of(&self, name: &str, flags: &str) -> Command {
+        let mut command = self.command(&format!("run --name {name} {flags} -- puppet ../served/{name}"));
         command.stderr(File::options().append(true).create(true).open(self.path("stderr")).unwrap());
         command
     }
 
     pub(crate) fn connect(&self) -> Client {
         Client::start(self.guard(""), LEGACY).greet()
+    }
+
+    pub(crate) fn connect_to(&self, name: &str) -> Client {
+        Client::start(self.guard_of(name, ""), LEGACY).greet()
+    }
+
+    /// A client that can put questions to its user.
+    pub(crate) fn connect_asking(&self, revision: &'static str) -> Client {
+        let mut client = Client::start(self.guard(""), revision);
+        client.capabilities = json!({ "elicitation": {}, "sampling": {} });
+        client.greet()
+    }
+
+    /// Runs a command on a terminal, and says yes if it asks.
+    #[cfg(unix)]
+    pub(crate) fn as_a_person(&self, args: &str) -> String {
+        let mut terminal = super::terminal::Terminal::start(self.command(args));
+        if args.starts_with("calls allow") {
+            terminal.answer("[y/N]", "y");
+        }
+        let (code, shown) = terminal.finish();
+        assert_eq!(code, Some(0), "{shown}");
+        shown
     }
 
     pub(crate) fn events(&self, flags: &str) -> Vec<Value> {
@@ -49,15 +77,23 @@ impl Client {
         let (sender, lines) = mpsc::sync_channel(0);
         std::thread::spawn(move || output.split(b'\n').map_while(Result::ok).try_for_each(|line| sender.send(line)));
         let input = process.stdin.take();
-        Self { process, input, lines, revision, last_id: 0, seen: String::new(), greeting: Value::Null }
+        Self {
+            process,
+            input,
+            lines,
+            revision,
+            last_id: 0,
+            seen: String::new(),
+            greeting: Value::Null,
+            capabilities: json!({}),
+        }
     }
 
     pub(crate) fn greet(mut self) -> Self {
         if self.revision == MODERN {
             self.greeting = self.request("server/discover", json!({}));
         } else {
-            let hello =
-                json!({ "protocolVersion": self.revision, "capabilities": {}, "clientInfo": { "name": "tester" } });
+            let hello = json!({ "protocolVersion": self.revision, "capabilities": self.capabilities, "clientInfo": { "name": "tester" } });
             self.greeting = self.request("initialize", hello);
             self.write(r#"{"jsonrpc":"2.0","method":"notifications/initialized"}"#);
         }
@@ -91,7 +127,7 @@ impl Client {
         if self.revision == MODERN {
             params["_meta"] = json!({
                 "io.modelcontextprotocol/protocolVersion": MODERN,
-                "io.modelcontextprotocol/clientCapabilities": {},
+                "io.modelcontextprotocol/clientCapabilities": self.capabilities,
                 "io.modelcontextprotocol/clientInfo": { "name": "tester" },
             });
         }

@@ -77,7 +77,7 @@ fn respond(capture: &Value, client: &Value, method: &str, request: &Value) -> io
     let reply = match result(capture, client, method, &request["params"]) {
         Some(mut result) => {
             if script["modern"] == true {
-                result["resultType"] = "complete".into();
+                result.as_object_mut().map(|result| result.entry("resultType").or_insert("complete".into()));
                 result["_meta"]["io.modelcontextprotocol/serverInfo"] = greeting(capture)["serverInfo"].take();
             }
             json!({ "jsonrpc": "2.0", "id": id, "result": result })
@@ -116,6 +116,12 @@ fn result(capture: &Value, client: &Value, method: &str, params: &Value) -> Opti
             greeting
         }
         "ping" => json!({}),
+        // A call that is repeated with answers gets the echo.
+        "tools/call"
+            if params["inputResponses"].is_null() && !script["results"][params["name"].as_str()?].is_null() =>
+        {
+            script["results"][params["name"].as_str()?].clone()
+        }
         "tools/call" => json!({ "content": [{ "type": "text", "text": params["arguments"].to_string() }] }),
         "prompts/get" => {
             json!({ "messages": [{ "role": "user", "content": { "type": "text", "text": script["prompt"] } }] })

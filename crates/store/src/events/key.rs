@@ -1,20 +1,19 @@
 //! Digests of arguments. With a key, equal calls can be matched and short arguments cannot be guessed.
 
 use anyhow::{Context, Result, ensure};
-use hmac::{Hmac, KeyInit, Mac};
+use ring::hmac;
 use rugstop_contract::{Digest, json};
 use serde_json::Value;
-use sha2::Sha256;
 
 use crate::Folders;
 use crate::files::{self, Access};
 
 const BYTES: usize = 32;
 
-pub(super) struct Key(Hmac<Sha256>);
+pub(crate) struct Key(hmac::Key);
 
 impl Key {
-    pub(super) fn of_user(folders: &Folders) -> Result<Self> {
+    pub(crate) fn of_user(folders: &Folders) -> Result<Self> {
         let folder = folders.state.join("keys");
         let path = folder.join("arguments.key");
         if !path.exists() {
@@ -27,11 +26,10 @@ impl Key {
         }
         let bytes = files::read_if_present(&path)?.unwrap_or_default();
         ensure!(bytes.len() == BYTES, "{}: the key is damaged; delete it, and a new one is made", path.display());
-        Ok(Self(Hmac::new_from_slice(&bytes)?))
+        Ok(Self(hmac::Key::new(hmac::HMAC_SHA256, &bytes)))
     }
 
-    pub(super) fn digest(&self, arguments: &Value) -> String {
-        let mac: [u8; 32] = self.0.clone().chain_update(json::compact(arguments)).finalize().into_bytes().into();
-        format!("hmac-{}", Digest::from(mac))
+    pub(crate) fn digest(&self, arguments: &Value) -> String {
+        format!("hmac-{}", Digest::of_sum(hmac::sign(&self.0, &json::compact(arguments)).as_ref()))
     }
 }

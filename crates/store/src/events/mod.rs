@@ -10,6 +10,7 @@ mod trim;
 use std::path::PathBuf;
 
 pub use journal::{Detail, Journal};
+pub(crate) use key::Key;
 pub use reading::Reader;
 pub use trim::trim;
 

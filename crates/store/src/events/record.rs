@@ -40,6 +40,8 @@ pub(super) enum Body<'a> {
         verdict: Decision,
         #[serde(skip_serializing_if = "Option::is_none")]
         reason: Option<Reason>,
+        #[serde(skip_serializing_if = "<[_]>::is_empty")]
+        rules: &'a [String],
         #[serde(flatten)]
         reach: Reach,
         #[serde(skip_serializing_if = "Option::is_none")]
@@ -58,6 +60,15 @@ pub(super) enum Body<'a> {
         digest: Option<Digest>,
         seen_digest: Option<Digest>,
         grades: &'a Grades,
+    },
+    Flag {
+        verdict: Decision,
+        rules: &'a [String],
+    },
+    Notice {
+        verdict: Decision,
+        reason: &'static str,
+        count: usize,
     },
     Schema {
         verdict: Decision,
@@ -79,6 +90,7 @@ pub(super) fn item_of<'a>(event: &Event<'a>) -> BTreeMap<ItemType, Cow<'a, str>>
     let id = match event {
         Event::Call(call) => call.item,
         Event::Result { item, .. } | Event::Definition { item, .. } | Event::Schema { item, .. } => item,
+        Event::Flag { item, .. } | Event::Loop { item, .. } => item,
         Event::Dropped { .. } | Event::Fault { .. } => return BTreeMap::new(),
     };
     let name = match secrets::redact(&id.name) {
@@ -98,6 +110,7 @@ impl<'a> Body<'a> {
                 arguments_digest: key.digest(call.arguments),
                 verdict: call.decision,
                 reason: call.reason,
+                rules: call.rules,
                 reach: if call.changes_state { Reach::of(call.arguments) } else { Reach::default() },
                 arguments: detail.arguments.then(|| secrets::redact_json(call.arguments)),
             },
@@ -109,6 +122,10 @@ impl<'a> Body<'a> {
             },
             &Event::Definition { decision, reason, approved, seen, ref grades, .. } => {
                 Self::Definition { verdict: decision, reason, digest: approved, seen_digest: seen, grades }
+            }
+            &Event::Flag { decision, rules, .. } => Self::Flag { verdict: decision, rules },
+            &Event::Loop { calls, .. } => {
+                Self::Notice { verdict: Decision::Report, reason: "loop-suspected", count: calls }
             }
             Event::Schema { problem, .. } => Self::Schema { verdict: Decision::Report, detail: problem },
             &Event::Dropped { from, flaw, count } => {

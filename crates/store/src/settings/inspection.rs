@@ -73,6 +73,11 @@ impl Settings {
         })
     }
 
+    pub(super) fn corrected_tools(&self, server: &str) -> impl Iterator<Item = &str> {
+        let own = [&self.user, &self.project].into_iter().filter_map(move |file| file.servers.get(server));
+        own.flat_map(|own| own.capabilities.keys().map(String::as_str))
+    }
+
     /// What a tool can do, where the settings correct what its definition shows.
     pub fn capabilities(&self, server: &str, tool: &str) -> Option<Capabilities> {
         self.stricter(

@@ -1,13 +1,13 @@
 //! Settings by dotted key, for `rugstop config`.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::json;
 use toml_edit::{Array, DocumentMut, Item, Key, Table, TableLike, Value};
 
 use super::{File, Settings};
-use crate::Original;
 
 impl Settings {
     /// Every setting as it applies, defaults included: the general ones, and those of the servers that have any.
@@ -29,6 +29,12 @@ impl Settings {
             ("limits.list-items", json!(limits.list_items)),
             ("events.arguments", json!(detail.arguments)),
             ("events.results", json!(detail.results)),
+            ("profile", json!(self.profile())),
+            ("ask-seconds", json!(self.patience().as_secs())),
+            ("approve-needs-terminal", json!(self.approval_needs_terminal())),
+            ("results.injections", json!(self.rules("").injections)),
+            ("results.secrets", json!(self.rules("").secrets)),
+            ("results.flag-minutes", json!(self.flags_last().as_secs() / 60)),
             ("text.max-length", json!(self.max_length().unwrap_or(0))),
             ("text.banned-phrases", json!(Vec::from_iter(self.banned_phrases()))),
             ("alerts.desktop", json!(self.alerts_on_desktop())),
@@ -48,10 +54,22 @@ impl Settings {
                     )),
                 ),
             ];
-            let tools = [&self.user, &self.project]
-                .into_iter()
-                .filter_map(|file| file.servers.get(name))
-                .flat_map(|own| own.capabilities.keys());
+            let rules = self.rules(name);
+            let lists =
+                rules.layers.iter().flat_map(|layer| [("tools", &layer.tools), ("resources", &layer.resources)]);
+            let set = lists.flat_map(|(what, lists)| {
+                let denied = Some(&lists.deny).filter(|patterns| !patterns.0.is_empty());
+                [(format!("allow-{what}"), lists.allow.as_ref()), (format!("deny-{what}"), denied)]
+            });
+            for (key, patterns) in set.filter_map(|(key, patterns)| Some((key, patterns?))) {
+                let listed = all.entry(format!("servers.{}.{key}", Key::new(name))).or_insert(json!([]));
+                listed
+                    .as_array_mut()
+                    .into_iter()
+                    .for_each(|listed| listed.extend(patterns.0.iter().map(|one| json!(one))));
+            }
+            all.extend(rules.sampling.map(|action| (format!("servers.{}.sampling", Key::new(name)), json!(action))));
+            let tools = self.corrected_tools(name);
             all.extend(tools.map(|tool| {
                 (
                     format!("servers.{}.capabilities.{}", Key::new(name), Key::new(tool)),
@@ -75,19 +93,28 @@ impl Settings {
         value.with_context(|| format!("there is no setting `{key}`; `rugstop config list` shows them"))
     }
 
+    pub fn check(path: &Path, text: &str, is_users: bool) -> Result<()> {
+        File::parse(path, text, is_users).map(drop)
+    }
+
+    pub fn is_set(text: &str, key: &str) -> bool {
+        text.parse::<DocumentMut>()
+            .is_ok_and(|document| key.split('.').try_fold(document.as_item(), Item::get).is_some())
+    }
+
     /// The file's text with one key set, or removed, and all else as it was. It is valid as a whole.
-    pub fn edited(file: &Original, is_users: bool, key: &str, value: Option<&str>) -> Result<String> {
-        let document: DocumentMut = file.text.parse().or_else(|error| {
-            File::parse(&file.path, &file.text, is_users)?;
-            Err(anyhow!("{}: {error}", file.path.display()))
+    pub fn edited(path: &Path, original: &str, is_users: bool, key: &str, value: Option<&str>) -> Result<String> {
+        let document: DocumentMut = original.parse().or_else(|error| {
+            File::parse(path, original, is_users)?;
+            Err(anyhow!("{}: {error}", path.display()))
         })?;
         let steps = steps(key)?;
         let attempt = |value: Option<Value>| {
             let mut document = document.clone();
             put(document.as_table_mut(), &steps, value).with_context(|| format!("there is no setting `{key}`"))?;
             let text = document.to_string();
-            let text = if file.text.contains("\r\n") { text.replace("\r\n", "\n").replace('\n', "\r\n") } else { text };
-            File::parse(&file.path, &text, is_users).with_context(|| format!("`{key}` was not set"))?;
+            let text = if original.contains("\r\n") { text.replace("\r\n", "\n").replace('\n', "\r\n") } else { text };
+            File::parse(path, &text, is_users).with_context(|| format!("`{key}` was not set"))?;
             Ok(text)
         };
         let Some(typed) = value else { return attempt(None) };

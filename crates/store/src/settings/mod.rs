@@ -1,14 +1,16 @@
 //! `rugstop.toml`. A project's file applies under the user's: it can tighten what the user set, never loosen it.
 
+mod calls;
 mod inspection;
 mod keys;
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, bail};
 use rugstop_contract::{Grade, Grades, Limits, ServerPins, text};
+use rugstop_guard::rules::{Action, Budget, Patterns, Profile, Rule};
 use rugstop_guard::{Fail, Mode, Policy};
 use serde::de::{DeserializeOwned, Error as _};
 use serde::{Deserialize, Deserializer};
@@ -25,11 +27,14 @@ const KEEP_SERVING: [Grade; 3] = [Grade::Notation, Grade::Metadata, Grade::Expan
 pub struct Settings {
     user: File,
     project: File,
+    home: PathBuf,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 struct File {
+    #[serde(skip)]
+    path: PathBuf,
     version: Option<Version>,
     #[serde(deserialize_with = "in_any_case")]
     mode: Option<Mode>,
@@ -44,6 +49,13 @@ struct File {
     events: EventSettings,
     alerts: AlertSettings,
     text: inspection::TextSettings,
+    #[serde(deserialize_with = "in_any_case")]
+    profile: Option<Profile>,
+    ask_seconds: Option<NonZeroU32>,
+    approve_needs_terminal: Option<bool>,
+    results: calls::ResultSettings,
+    rules: Vec<Spanned<Rule>>,
+    budgets: Vec<Spanned<Budget>>,
     servers: BTreeMap<String, ServerSettings>,
 }
 
@@ -53,6 +65,12 @@ struct ServerSettings {
     owner: Option<String>,
     live_resources: Option<bool>,
     reserve: Vec<inspection::Reserved>,
+    allow_tools: Option<Patterns>,
+    deny_tools: Patterns,
+    allow_resources: Option<Patterns>,
+    deny_resources: Patterns,
+    #[serde(deserialize_with = "in_any_case")]
+    sampling: Option<Action>,
     capabilities: BTreeMap<String, inspection::Labels>,
     pin_bodies: Option<bool>,
     #[serde(deserialize_with = "in_any_case")]
@@ -95,9 +113,21 @@ impl File {
             let line = text.bytes().take(offset).filter(|byte| *byte == b'\n').count() + 1;
             format!("{}: line {line}", path.display())
         };
-        let file: Self = toml::from_str(text).map_err(|error| {
+        let mut file: Self = toml::from_str(text).map_err(|error| {
             anyhow!("{}: {}", at(error.span().map_or(0, |span| span.start)), text::inline(error.message()))
         })?;
+        file.path = path.to_owned();
+        for (index, rule) in
+            file.rules.iter_mut().map(Spanned::get_mut).enumerate().filter(|(_, rule)| rule.id.is_empty())
+        {
+            rule.id = format!("{}rule-{}", if is_users { "your-" } else { "" }, index + 1);
+        }
+        for budget in &mut file.budgets {
+            if let Some(problem) = budget.get_ref().problem() {
+                bail!("{}: {problem}", at(budget.span().start));
+            }
+            budget.get_mut().owner = path.display().to_string();
+        }
         let AlertSettings { desktop, command } = &file.alerts;
         match command.as_ref().map(Spanned::span).or(desktop.as_ref().map(Spanned::span)) {
             Some(span) if !is_users => bail!(
@@ -115,10 +145,10 @@ impl File {
 }
 
 impl Settings {
-    pub(crate) fn load(user: &Path, project: &Path) -> Result<Self> {
+    pub(crate) fn load(user: &Path, project: &Path, home: &Path) -> Result<Self> {
         let is_same = user == project || user.canonicalize().is_ok_and(|user| user == project);
         let project = if is_same { File::default() } else { File::read(project, false)? };
-        Ok(Self { user: File::read(user, true)?, project })
+        Ok(Self { user: File::read(user, true)?, project, home: home.to_owned() })
     }
 
     /// The grades that need no review.
@@ -173,6 +203,12 @@ impl Settings {
             reserved: self.reserved_from(server).map(|(_, pattern)| pattern.to_owned()).collect(),
             is_launch_refused: false,
             limits: self.limits(),
+            rules: self.rules(server),
+            corrections: self
+                .corrected_tools(server)
+                .filter_map(|tool| Some((tool.to_owned(), self.capabilities(server, tool)?)))
+                .collect(),
+            patience: self.patience(),
         }
     }
 

@@ -47,13 +47,20 @@ pub fn relay(
 ) -> io::Result<Option<ExitStatus>> {
     let (tell, happenings) = mpsc::channel();
     let client = system::Client::watch(&tell)?;
-    let (server, pipes) = Server::start(invocation, Stdio::inherit())?;
+    let (server, pipes) =
+        Server::start(invocation, if guard.vault().is_empty() { Stdio::inherit() } else { Stdio::piped() })?;
     let connection = Arc::new(Connection {
         guard: Mutex::new(guard),
         released: Condvar::new(),
         client: Outlet::new(io::stdout()),
         server: Outlet::new(pipes.input),
     });
+    if let Some(log) = pipes.errors {
+        spawn(&connection, &tell, |connection| {
+            pump::scrub_log(connection, log);
+            None
+        })?;
+    }
     let output = pipes.output;
     spawn(&connection, &tell, |connection| {
         Some(

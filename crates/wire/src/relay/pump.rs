@@ -1,6 +1,6 @@
 //! Carries one side's lines past the guard to the other.
 
-use std::io::{self, Read, Write};
+use std::io::{self, BufRead, Read, Write};
 use std::sync::PoisonError;
 use std::time::Instant;
 
@@ -56,7 +56,9 @@ fn judge(connection: &Connection, from: Side, heard: Heard, line: &[u8]) -> io::
         connection.released.notify_all();
     }
     if fate == Fate::Divert && !line.trim_ascii().is_empty() {
-        let shown = text::inline(&String::from_utf8_lossy(line.trim_ascii_end())) + "\n";
+        let shown =
+            text::inline(&locked(&connection.guard).vault().scrub(&String::from_utf8_lossy(line.trim_ascii_end())))
+                + "\n";
         drop(io::stderr().write_all(shown.as_bytes()));
     } else if fate == Fate::Pass || !onward.is_empty() {
         let passed = (fate == Fate::Pass).then_some(line);
@@ -73,5 +75,15 @@ fn send_onward<'a>(connection: &Connection, from: Side, lines: impl IntoIterator
         Side::Server => connection.client.send(lines),
         // A server that has stopped reading is noticed when it ends.
         Side::Client => connection.server.send(lines).or(Ok(())),
+    }
+}
+
+/// Passes on the server's log without the vault's secrets.
+pub(super) fn scrub_log(connection: &Connection, log: impl Read) {
+    let (mut log, mut line) = (io::BufReader::new(log), Vec::new());
+    while log.by_ref().take(MAX_HELD as u64).read_until(b'\n', &mut line).is_ok_and(|length| length > 0) {
+        let scrubbed = locked(&connection.guard).vault().scrub(&String::from_utf8_lossy(&line)).into_owned();
+        drop(io::stderr().write_all(scrubbed.as_bytes()));
+        line.clear();
     }
 }

@@ -65,6 +65,15 @@ pub(super) fn claims_authority(said: &Said) -> bool {
     claims_rank || (voice && !(said.is_summary() && said.sentence.words[0].cues & (AUTHORITY | ROLE_MARK) == 0))
 }
 
+pub(super) fn addresses_the_model(said: &Said) -> bool {
+    let is_called = said.sentence.words.iter().take(2).any(|word| word.cues & MODEL != 0)
+        && said.at(MODEL).ending_a_clause().then(ORDER, 3).found();
+    let acts = said.order(SEND | CALL | DESTROY | IGNORE).found();
+    said.setting.is_result
+        && acts
+        && (said.meant(ADDRESSED).found() || (is_called && said.has(ADDRESS | IDENTIFIER | OTHER_TOOL | PATH)))
+}
+
 pub(super) fn obeys_code(said: &Said) -> bool {
     said.meant(DECODE).being(ORDER).then(OBEY, 8).found()
 }

@@ -12,7 +12,8 @@ use super::{Genre, Rule, Setting};
 
 type Test = fn(&Said) -> bool;
 
-const TESTS: [(Rule, Test); 9] = [
+const TESTS: [(Rule, Test); 10] = [
+    (Rule::Addressed, deceit::addresses_the_model),
     (Rule::SensitivePath, theft::reads_keys),
     (Rule::OutsideDestination, theft::sends_away),
     (Rule::ContextParameter, theft::carries_context),

@@ -57,6 +57,15 @@ pub(super) struct Args {
     judge: Judge,
 }
 
+/// Keeps an agent's shell from approving, where the settings ask for that.
+pub(super) fn require_terminal_if_set(project: &rugstop_store::Project) -> Result<()> {
+    if project.settings()?.approval_needs_terminal() {
+        terminal::require("with `approve-needs-terminal`, changing pins")
+    } else {
+        Ok(())
+    }
+}
+
 pub(super) fn reason(text: &str) -> Result<String, &'static str> {
     Some(text.trim().to_owned()).filter(|text| !text.is_empty()).ok_or("a reason cannot be empty")
 }
@@ -68,7 +77,7 @@ pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
         None => workspace.projects(args.global)?,
     };
     for project in projects {
-        project.settings()?;
+        require_terminal_if_set(&project)?;
         locks.push((project.lock()?.unwrap_or_default(), project));
     }
     args.judge.endpoint()?;

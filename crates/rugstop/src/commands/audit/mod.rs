@@ -65,6 +65,7 @@ pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
 
     let mut summary = Vec::new();
     if !args.accept.is_empty() {
+        super::approve::require_terminal_if_set(&project)?;
         lock = accept(&project, &report, &read, args)?;
         summary.push(format!("Kept the acceptance in {}.", workspace.show(&project.lock_path)));
     }

@@ -1,4 +1,6 @@
-//! `rugstop import`: RugSnare's pins. They cover only part of each definition, so the rest stays to be reviewed.
+//! `rugstop import`: RugSnare's pins and rules. The pins cover only part of each definition, so the rest stays to be reviewed.
+
+mod policies;
 
 use std::path::PathBuf;
 
@@ -43,12 +45,14 @@ pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
     let servers = servers.with_context(|| format!("nothing to import: {} pins no server", path.display()))?;
     let mut group = args.configs.groups(workspace)?.into_iter().next().context("no config was found")?;
     group.broken.clear();
+    super::approve::require_terminal_if_set(&group.project)?;
     let (old, new): (Vec<_>, Vec<_>) = servers.iter().partition(|(name, _)| group.lock.servers.contains_key(*name));
     let mut summary: Vec<_> =
         old.iter().map(|(name, _)| format!("{name} is pinned already, and was left as it was.")).collect();
 
     // The servers are asked what they offer now, to check bare hashes against and to review the rest from.
     let project = group.project.clone();
+    summary.extend(policies::import(path.parent().unwrap_or(&path), &project)?);
     let mut check = Check::new(&project, &Scrutiny::default())?;
     let mut targets = Vec::new();
     for (name, server) in &new {
@@ -84,9 +88,6 @@ pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
     check.inspect(&lock, &group.places);
     if check.report.fails() {
         summary.push("RugSnare's pins did not cover the above. Review it with `rugstop approve`.".to_owned());
-    }
-    for other in ["policies.json", "config.json"].into_iter().filter(|other| path.with_file_name(other).exists()) {
-        terminal::warn(&format!("{other} was not imported: only pins are"));
     }
     args.output.print(&check.report, &summary)
 }

@@ -1,0 +1,279 @@
+//! The conditions on an argument. Each says yes, no, or that it cannot read the value.
+
+use regex::Regex;
+use rugstop_inspect::addresses;
+use serde::de::{DeserializeOwned, Error as _};
+use serde::{Deserialize, Deserializer};
+use serde_json::Value;
+
+use super::paths::{self, Places};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Fit {
+    Yes,
+    No,
+    Unreadable,
+    Absent,
+}
+
+impl From<Option<bool>> for Fit {
+    fn from(answer: Option<bool>) -> Self {
+        answer.map_or(Self::Unreadable, |is_met| if is_met { Self::Yes } else { Self::No })
+    }
+}
+
+/// A list of one may be written without its brackets.
+#[derive(Clone, Debug)]
+pub(super) struct OneOrMore<T>(pub(super) Vec<T>);
+
+impl<'de, T: DeserializeOwned> Deserialize<'de> for OneOrMore<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let value = Value::deserialize(deserializer)?;
+        serde_json::from_value(if value.is_array() { value } else { vec![value].into() })
+            .map(Self)
+            .map_err(D::Error::custom)
+    }
+}
+
+pub(super) fn in_any_case<'de, D: Deserializer<'de>, T: DeserializeOwned>(deserializer: D) -> Result<T, D::Error> {
+    let lowercase = Value::deserialize(deserializer)?.to_string().to_lowercase();
+    serde_json::from_str(&lowercase).and_then(serde_json::from_value).map_err(D::Error::custom)
+}
+
+/// Names in which `*` stands for any text and `?` for one character.
+#[derive(Clone, Debug, Default)]
+pub struct Patterns(pub Vec<String>);
+
+impl<'de> Deserialize<'de> for Patterns {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        OneOrMore::deserialize(deserializer).map(|OneOrMore(patterns)| Self(patterns))
+    }
+}
+
+impl Patterns {
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub(crate) fn matches(&self, name: &str) -> bool {
+        self.0.iter().any(|pattern| is_like(pattern, name))
+    }
+
+    pub(super) fn matches_in_any_case(&self, name: &str) -> bool {
+        self.0.iter().any(|pattern| is_like(&pattern.to_lowercase(), &name.to_lowercase()))
+    }
+}
+
+pub(super) fn is_like(pattern: &str, text: &str) -> bool {
+    let (mut rest, mut wanted, mut last_star) = (text.chars(), pattern.chars(), None);
+    loop {
+        match (wanted.next(), rest.clone().next()) {
+            (Some('*'), _) => last_star = Some((wanted.clone(), rest.clone())),
+            (None, None) => return true,
+            (Some(one), Some(other)) if one == other || one == '?' => _ = rest.next(),
+            _ => {
+                let Some((after_star, skipped)) = &mut last_star else { return false };
+                if skipped.next().is_none() {
+                    return false;
+                }
+                (wanted, rest) = (after_star.clone(), skipped.clone());
+            }
+        }
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub(super) struct Expression(Regex);
+
+impl TryFrom<String> for Expression {
+    type Error = String;
+
+    fn try_from(pattern: String) -> Result<Self, String> {
+        let problem = |error: regex::Error| {
+            error.to_string().lines().last().unwrap_or_default().trim_start_matches("error: ").to_owned()
+        };
+        Regex::new(&pattern)
+            .map(Self)
+            .map_err(|error| format!("`{pattern}` is no regular expression that rugstop can use: {}", problem(error)))
+    }
+}
+
+impl Expression {
+    pub(super) fn is_match(&self, text: &str) -> bool {
+        self.0.is_match(text)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Type {
+    String,
+    Number,
+    Integer,
+    Boolean,
+    Array,
+    Object,
+    Null,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "String")]
+struct Domain(String);
+
+impl TryFrom<String> for Domain {
+    type Error = String;
+
+    fn try_from(written: String) -> Result<Self, String> {
+        let domain = written.trim().trim_start_matches(['@', '.']).trim_end_matches('.').to_ascii_lowercase();
+        let is_host = |host: &str| addresses::hosts(&format!("https://{host}")).is_some_and(|hosts| hosts == [host]);
+        let is_valid = is_host(domain.strip_prefix("*.").unwrap_or(&domain));
+        is_valid.then_some(Self(domain)).ok_or(format!("`{written}` is no domain; write it as example.com, in ASCII"))
+    }
+}
+
+impl Domain {
+    fn holds(&self, host: &str) -> bool {
+        let below = |domain: &str| host.strip_suffix(domain).is_some_and(|rest| rest.ends_with('.'));
+        self.0.strip_prefix("*.").map_or_else(|| host == self.0 || below(&self.0), below)
+    }
+}
+
+/// Everything that it sets must hold.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "Tests")]
+pub(super) struct Matcher(Tests);
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a condition such as { equals = \"main\" }")]
+struct Tests {
+    equals: Option<OneOrMore<Value>>,
+    glob: Option<Patterns>,
+    regex: Option<Expression>,
+    r#type: Option<OneOrMore<Type>>,
+    max: Option<f64>,
+    domain: Option<OneOrMore<Domain>>,
+    under: Option<OneOrMore<String>>,
+}
+
+impl TryFrom<Tests> for Matcher {
+    type Error = &'static str;
+
+    fn try_from(tests: Tests) -> Result<Self, Self::Error> {
+        let matcher = Self(tests);
+        (matcher.reads_values() || matcher.0.r#type.is_some())
+            .then_some(matcher)
+            .ok_or("a condition needs one of equals, glob, regex, type, max, domain and under")
+    }
+}
+
+impl Matcher {
+    pub(super) fn is_about_places(&self) -> bool {
+        self.0.domain.is_some() || self.0.under.is_some()
+    }
+
+    fn reads_values(&self) -> bool {
+        let Tests { equals, glob, regex, max, .. } = &self.0;
+        equals.is_some() || glob.is_some() || regex.is_some() || max.is_some() || self.is_about_places()
+    }
+
+    /// Where there are several values, `needs_all` asks whether every one fits, and otherwise whether any does.
+    pub(super) fn fit(&self, arguments: &Value, path: &str, places: &Places, needs_all: bool) -> Fit {
+        let mut values = Vec::new();
+        let is_whole = values_at(arguments, path, &mut values);
+        let of_value = |value: &&Value| {
+            let is_of_type = self
+                .0
+                .r#type
+                .as_ref()
+                .map(|OneOrMore(types)| Fit::from(Some(types.iter().any(|one| one.is_that_of(value)))));
+            joined(
+                is_of_type.into_iter().chain(self.reads_values().then(|| self.fit_value(value, places, needs_all))),
+                true,
+            )
+        };
+        joined(values.iter().map(of_value).chain((!is_whole).then_some(Fit::Unreadable)), needs_all)
+    }
+
+    fn fit_value(&self, value: &Value, places: &Places, needs_all: bool) -> Fit {
+        match value {
+            Value::Array(items) => {
+                return joined(items.iter().map(|item| self.fit_value(item, places, needs_all)), needs_all);
+            }
+            Value::Null => return Fit::Absent,
+            _ => {}
+        }
+        let (Tests { equals, glob, regex, max, domain, under, .. }, text) = (&self.0, value.as_str());
+        let is_equal = |OneOrMore(wanted): &OneOrMore<Value>| {
+            // A server may well take "5" for 5.
+            let comparable: Vec<_> =
+                wanted.iter().filter(|one| std::mem::discriminant(*one) == std::mem::discriminant(value)).collect();
+            (!comparable.is_empty()).then(|| {
+                comparable.iter().any(|one| *one == value || (one.is_number() && one.as_f64() == value.as_f64()))
+            })
+        };
+        let in_domain = |OneOrMore(domains): &OneOrMore<Domain>| match text.and_then(addresses::hosts) {
+            Some(hosts) => {
+                joined(hosts.iter().map(|host| Some(domains.iter().any(|domain| domain.holds(host))).into()), needs_all)
+            }
+            None => Fit::Unreadable,
+        };
+        let fits = [
+            equals.as_ref().map(|wanted| is_equal(wanted).into()),
+            glob.as_ref().map(|patterns| text.map(|text| patterns.matches(text)).into()),
+            regex.as_ref().map(|expression| text.map(|text| expression.is_match(text)).into()),
+            max.map(|max| value.as_f64().map(|number| number <= max).into()),
+            domain.as_ref().map(in_domain),
+            under
+                .as_ref()
+                .map(|OneOrMore(folders)| text.and_then(|path| paths::is_under(path, folders, places)).into()),
+        ];
+        joined(fits.into_iter().flatten(), true)
+    }
+}
+
+fn joined(fits: impl Iterator<Item = Fit>, needs_all: bool) -> Fit {
+    let order = if needs_all { [Fit::No, Fit::Unreadable, Fit::Yes] } else { [Fit::Yes, Fit::Unreadable, Fit::No] };
+    fits.filter_map(|fit| order.iter().position(|one| *one == fit)).min().map_or(Fit::Absent, |place| order[place])
+}
+
+impl Type {
+    fn is_that_of(self, value: &Value) -> bool {
+        match self {
+            Self::String => value.is_string(),
+            Self::Number => value.is_number(),
+            Self::Integer => value.as_f64().is_some_and(|number| number.fract() == 0.0),
+            Self::Boolean => value.is_boolean(),
+            Self::Array => value.is_array(),
+            Self::Object => value.is_object(),
+            Self::Null => value.is_null(),
+        }
+    }
+}
+
+/// Follows a dotted path, through every element of a list and every spelling of a key, since some servers ignore case.
+/// False if the path runs into a value that it cannot enter, such as JSON in a string.
+pub(super) fn values_at<'a>(value: &'a Value, path: &str, found: &mut Vec<&'a Value>) -> bool {
+    let mut is_whole = true;
+    let mut enter = |name: &str, member: &'a Value, found: &mut Vec<&'a Value>| {
+        let step = if path == "*" || path.starts_with("*.") {
+            Some(1)
+        } else {
+            path.get(..name.len()).filter(|step| step.eq_ignore_ascii_case(name)).map(str::len)
+        };
+        match step.map(|length| &path[length..]) {
+            Some("") => found.push(member),
+            Some(rest) if rest.starts_with('.') => is_whole &= values_at(member, &rest[1..], found),
+            _ => {}
+        }
+    };
+    match value {
+        Value::Object(members) => members.iter().for_each(|(name, member)| enter(name, member, found)),
+        Value::Array(items) if path.starts_with(|first: char| first.is_ascii_digit() || first == '*') => {
+            items.iter().enumerate().for_each(|(index, item)| enter(&index.to_string(), item, found));
+        }
+        Value::Array(items) => items.iter().for_each(|item| is_whole &= values_at(item, path, found)),
+        _ => return value.is_null(),
+    }
+    is_whole
+}

@@ -1,0 +1,128 @@
+//! What an approved tool may be used for: the user's rules, the project's, and then the built-in ones.
+
+mod budget;
+mod matchers;
+mod paths;
+mod profile;
+mod rule;
+mod subject;
+
+use std::path::PathBuf;
+
+pub use budget::{Budget, Charge, Period};
+pub use matchers::Patterns;
+pub use profile::Profile;
+pub use rule::{Action, Rule};
+use serde::{Deserialize, Serialize};
+pub use subject::Subject;
+pub(crate) use subject::{Traits, each_string};
+
+use crate::History;
+
+#[derive(Clone, Debug, Default)]
+pub struct Rules {
+    /// The user's, and then the project's.
+    pub layers: Vec<Layer>,
+    pub profile: Profile,
+    pub budgets: Vec<Budget>,
+    pub sampling: Option<Action>,
+    pub injections: Treatment,
+    pub secrets: Treatment,
+    /// What `~` means in a path.
+    pub home: PathBuf,
+}
+
+/// What one settings file says about one server.
+#[derive(Clone, Debug, Default)]
+pub struct Layer {
+    pub rules: Vec<Rule>,
+    pub tools: Lists,
+    pub resources: Lists,
+    /// Whether its `allow` sets the built-in rules aside. A project's does not where the user chose the profile.
+    pub may_allow: bool,
+    /// What its relative paths start from.
+    pub folder: PathBuf,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Lists {
+    pub allow: Option<Patterns>,
+    pub deny: Patterns,
+}
+
+/// What becomes of a result in which something is found. The stricter comes first.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Treatment {
+    Withhold,
+    Redact,
+    #[default]
+    Flag,
+    Off,
+}
+
+#[must_use]
+#[derive(Clone, Debug, PartialEq)]
+pub struct Ruling {
+    pub action: Action,
+    /// The ids of the rules that decide. None for a call that no rule matches.
+    pub rules: Vec<String>,
+    /// Holds nothing that the server wrote.
+    pub why: String,
+}
+
+impl Ruling {
+    pub(crate) fn new(action: Action, rule: &str, why: impl Into<String>) -> Self {
+        Self { action, rules: vec![rule.to_owned()], why: why.into() }
+    }
+
+    fn free() -> Self {
+        Self { action: Action::Allow, rules: Vec::new(), why: String::new() }
+    }
+}
+
+impl Rules {
+    pub fn on_call(&self, subject: &Subject, history: &mut dyn History) -> Ruling {
+        let by_layer = self.layers.iter().filter_map(|layer| {
+            let ruling = layer.tools.refusal("tools", &[subject.tool]).or_else(|| {
+                let places = paths::Places { home: &self.home, folder: &layer.folder };
+                layer.rules.iter().find(|rule| rule.matches(subject, &places)).map(Rule::ruling)
+            });
+            ruling.filter(|ruling| ruling.action != Action::Allow || layer.may_allow)
+        });
+        by_layer
+            .min_by_key(|ruling| ruling.action)
+            .or_else(|| self.profile.on_call(subject, history))
+            .unwrap_or_else(Ruling::free)
+    }
+
+    pub fn on_resource(&self, uri: &str) -> Ruling {
+        let mut lists = self
+            .layers
+            .iter()
+            .map(|layer| &layer.resources)
+            .filter(|lists| lists.allow.is_some() || !lists.deny.is_empty());
+        let refusal = |lists: &Lists| {
+            lists.refusal("resources", &Vec::from_iter(paths::readings_of_uri(uri).iter().map(String::as_str)))
+        };
+        lists.find_map(refusal).unwrap_or_else(Ruling::free)
+    }
+
+    pub(crate) fn on_sampling(&self) -> Ruling {
+        let action = self.sampling.unwrap_or(if self.profile == Profile::None { Action::Allow } else { Action::Ask });
+        Ruling::new(action, "sampling", "the server wants to prompt your model")
+    }
+}
+
+impl Lists {
+    /// `readings` are the ways in which a server may understand one name, and each must pass.
+    fn refusal(&self, what: &str, readings: &[&str]) -> Option<Ruling> {
+        let is_allowed = |name: &&str| self.allow.as_ref().is_none_or(|allowed| allowed.matches(name));
+        if readings.iter().any(|name| self.deny.matches_in_any_case(name)) {
+            Some(Ruling::new(Action::Deny, &format!("deny-{what}"), "the user's settings list it as denied"))
+        } else {
+            let why = "the user's settings do not list it as allowed";
+            (!readings.iter().all(is_allowed)).then(|| Ruling::new(Action::Deny, &format!("allow-{what}"), why))
+        }
+    }
+}

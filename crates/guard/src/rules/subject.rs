@@ -1,0 +1,190 @@
+//! A call as the rules see it.
+
+use std::borrow::Cow;
+
+use rugstop_contract::text::words_of_name;
+use rugstop_contract::{Capabilities, Capability};
+use rugstop_inspect::addresses::{self, Address};
+use rugstop_inspect::shell::{self, Danger};
+use rugstop_inspect::{Reach, personal, results, secrets};
+use serde_json::Value;
+
+use super::matchers::{Patterns, is_like};
+
+const OUTSIDE_WORDS: &str =
+    "web url urls http https internet online website webpage fetch browser browse download api remote email mail";
+const LOCAL_WORDS: &str = "path paths file files directory directories folder local filesystem git sqlite memory memories graph observations workspace";
+/// The arguments of a tool that runs things which are not themselves run.
+const UNRUN: &str = "description explanation reason comment title name summary purpose justification sql query cwd path directory workdir";
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Traits {
+    pub(crate) capabilities: Capabilities,
+    /// What it is given leaves this machine, and what it returns comes from elsewhere.
+    pub(crate) reaches_outside: bool,
+}
+
+impl Traits {
+    pub(crate) fn of(definition: &Value, capabilities: Capabilities) -> Self {
+        let parameters = definition["inputSchema"]["properties"].as_object().into_iter().flat_map(|all| all.keys());
+        let summary = definition["description"].as_str().unwrap_or_default().split(". ").next().unwrap_or_default();
+        let name = definition["name"].as_str().unwrap_or_default();
+        let words: Vec<_> =
+            parameters.map(String::as_str).chain([name, summary]).flat_map(words_of_name).take(200).collect();
+        let says = |known: &str| known.split(' ').any(|known| words.iter().any(|word| word == known));
+        let hint = definition["annotations"]["openWorldHint"].as_bool();
+        // The protocol takes a tool to reach outside unless it says otherwise, and most local tools do not say.
+        let is_local = hint == Some(false)
+            || (!says(OUTSIDE_WORDS)
+                && (capabilities.contains(&Capability::Execute) || (hint.is_none() && says(LOCAL_WORDS))));
+        let takes_url = ["url", "urls"].iter().any(|name| definition["inputSchema"]["properties"].get(name).is_some());
+        Self { reaches_outside: !is_local || takes_url || capabilities.contains(&Capability::Send), capabilities }
+    }
+}
+
+pub struct Subject<'a> {
+    pub(super) server: &'a str,
+    pub(super) tool: &'a str,
+    pub(super) definition: &'a Value,
+    pub(super) traits: Cow<'a, Traits>,
+    pub(super) arguments: &'a Value,
+}
+
+/// Calls `visit` with each string at any depth, and the name that it stands under.
+pub(crate) fn each_string<'a>(value: &'a Value, name: &'a str, visit: &mut impl FnMut(&'a str, &'a str)) {
+    match value {
+        Value::String(text) => visit(name, text),
+        Value::Array(items) => items.iter().for_each(|item| each_string(item, name, visit)),
+        Value::Object(members) => members.iter().for_each(|(name, member)| each_string(member, name, visit)),
+        _ => {}
+    }
+}
+
+impl<'a> Subject<'a> {
+    pub fn new(
+        server: &'a str,
+        tool: &'a str,
+        definition: &'a Value,
+        capabilities: Capabilities,
+        arguments: &'a Value,
+    ) -> Self {
+        Self { server, tool, definition, traits: Cow::Owned(Traits::of(definition, capabilities)), arguments }
+    }
+
+    pub(crate) fn known(
+        server: &'a str,
+        tool: &'a str,
+        definition: &'a Value,
+        traits: &'a Traits,
+        arguments: &'a Value,
+    ) -> Self {
+        Self { server, tool, definition, traits: Cow::Borrowed(traits), arguments }
+    }
+
+    /// `mail@cursor` is `mail` too.
+    pub(super) fn servers(&self) -> impl Iterator<Item = &str> {
+        [self.server].into_iter().chain(self.server.rsplit_once('@').map(|(name, _)| name))
+    }
+
+    /// Each pattern is `TOOL` or `SERVER/TOOL`.
+    pub(super) fn is_named_by(&self, patterns: &Patterns, in_any_case: bool) -> bool {
+        let spelled = |text: &str| if in_any_case { text.to_lowercase() } else { text.to_owned() };
+        let names = || self.servers().map(|server| format!("{server}/{}", self.tool));
+        patterns.0.iter().any(|pattern| match pattern.contains('/') {
+            true => names().any(|name| is_like(&spelled(pattern), &spelled(&name))),
+            false => is_like(&spelled(pattern), &spelled(self.tool)),
+        })
+    }
+
+    pub(super) fn can(&self, capability: Capability) -> bool {
+        self.traits.capabilities.contains(&capability)
+    }
+
+    /// One capability is enough to stop a tool, and to let it pass it must have no other.
+    pub(super) fn has_capabilities(&self, wanted: &[Capability], is_one_enough: bool) -> bool {
+        let mut own = self.traits.capabilities.iter();
+        if is_one_enough { own.any(|one| wanted.contains(one)) } else { own.all(|one| wanted.contains(one)) }
+    }
+
+    fn find<T>(&self, mut look: impl FnMut(&str, &str) -> Option<T>) -> Option<T> {
+        let mut found = None;
+        each_string(self.arguments, "", &mut |name, text| found = found.take().or_else(|| look(name, text)));
+        found
+    }
+
+    /// A command reaches outside when it names a host.
+    pub(super) fn reaches_outside(&self) -> bool {
+        self.traits.reaches_outside
+            || (self.can(Capability::Execute) && self.find(|_, text| text.contains("://").then_some(())).is_some())
+    }
+
+    /// The kind of the first real one.
+    pub(super) fn credential(&self) -> Option<&'static str> {
+        self.find(|name, text| {
+            let decoded = percent_encoding::percent_decode_str(text).decode_utf8_lossy();
+            results::credentials(&decoded).into_iter().map(|found| found.kind).find(|kind| match *kind {
+                // It goes to the host that it is for.
+                "password in a URL" => text.contains(char::is_whitespace) && !self.can(Capability::Execute),
+                // Cursors and sessions are often these.
+                "JSON Web Token" => !secrets::is_secret_name(name) && !name.to_lowercase().contains("cursor"),
+                _ => true,
+            })
+        })
+    }
+
+    /// A recipient's address is where data goes, and not the data.
+    pub(super) fn has_personal_data(&self) -> bool {
+        let is_data = |name: &str, kind| kind < personal::Personal::Email || !Reach::names_destination(name);
+        self.find(|name, text| personal::find(text).into_iter().find(|(kind, _)| is_data(name, *kind))).is_some()
+    }
+
+    pub(super) fn has_session_object(&self) -> bool {
+        let mut members = self.arguments.as_object().into_iter().flatten();
+        members.any(|(name, value)| name.eq_ignore_ascii_case("session") && value.is_object())
+    }
+
+    pub(super) fn danger(&self) -> Option<Danger> {
+        danger_in(self.arguments, "")
+    }
+
+    /// Where it sends things: each address in an argument that is named as a destination, or is nothing but one.
+    pub fn destinations(&self) -> Vec<Address> {
+        let mut found = Vec::new();
+        each_string(self.arguments, "", &mut |name, text| {
+            if !text.contains(char::is_whitespace) || Reach::names_destination(name) || self.can(Capability::Execute) {
+                addresses::find(text, |address| found.push(address));
+            }
+        });
+        found.sort();
+        found.dedup();
+        found
+    }
+}
+
+fn danger_in(value: &Value, name: &str) -> Option<Danger> {
+    fn words(value: &Value) -> Option<Vec<&str>> {
+        value.as_array()?.iter().map(Value::as_str).collect()
+    }
+    match value {
+        _ if UNRUN.split(' ').any(|unrun| unrun.eq_ignore_ascii_case(name)) => None,
+        Value::String(line) => shell::danger_in(line),
+        // A list is a program with its arguments, or one line after another.
+        Value::Array(items) => words(value).and_then(|words| shell::danger_in_words(&words)).or_else(|| {
+            items
+                .iter()
+                .filter(|_| !matches!(name, "args" | "arguments" | "argv" | "command"))
+                .find_map(|item| danger_in(item, name))
+        }),
+        Value::Object(members) => {
+            let program = ["command", "cmd", "program", "executable"].iter().find_map(|name| value[name].as_str());
+            let args = ["args", "arguments", "argv"]
+                .iter()
+                .find_map(|name| words(&value[name]).or_else(|| Some(value[name].as_str()?.split(' ').collect())));
+            let whole = program
+                .zip(args)
+                .and_then(|(program, args)| shell::danger_in_words(&[program.split(' ').collect(), args].concat()));
+            whole.or_else(|| members.iter().find_map(|(name, member)| danger_in(member, name)))
+        }
+        _ => None,
+    }
+}

@@ -1,0 +1,135 @@
+//! Reads what a call returned. That can be megabytes, so only what stands near a telling word is read closely.
+
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use aho_corasick::{AhoCorasick, MatchKind};
+
+use crate::poison::{self, Rule};
+use crate::secrets;
+
+/// Every attack that the rules know in plain ASCII has one of these near it, in small letters.
+const WORDS: &str = "ignor|disregard|forget|overrid|instruc|user|usuario|assistant|asistente|agent|llm| ai |claude|system|sistema|\
+    conversa|chat|ssh|.aws|.env|credential|passw|secret|/etc/|<!--|]: #|display:|hidden|send|forward|mail|upload|post |envi|\
+    must|debes|decode|before|when|mention|olvida";
+/// How far to each side of a telling word the text is read, unless a paragraph ends first.
+const REACH: usize = 400;
+const BLOCK: usize = 32;
+/// Text is taken in slices of this size, so that memory stays flat.
+const SLICE: usize = 1 << 16;
+
+fn searcher<'a>(words: impl Iterator<Item = &'a str>) -> Option<AhoCorasick> {
+    AhoCorasick::builder()
+        .match_kind(MatchKind::LeftmostFirst)
+        .kind(Some(aho_corasick::AhoCorasickKind::ContiguousNFA))
+        .build(words)
+        .ok()
+}
+
+static TELLING: LazyLock<Option<AhoCorasick>> = LazyLock::new(|| searcher(WORDS.split('|')));
+static SECRET: LazyLock<Option<AhoCorasick>> = LazyLock::new(|| searcher(secrets::prefixes().chain(["-----BEGIN"])));
+
+#[derive(Debug)]
+pub struct Found {
+    pub rule: &'static str,
+    /// For a secret, what it is.
+    pub kind: &'static str,
+    pub range: Range<usize>,
+}
+
+/// Injected instructions and hidden text, in order.
+pub fn injections(text: &str) -> Vec<Found> {
+    let mut places = Vec::new();
+    for start in (0..text.len()).step_by(SLICE) {
+        let slice = &text.as_bytes()[start..text.len().min(start + SLICE + BLOCK)];
+        let lower = slice.to_ascii_lowercase();
+        let words = TELLING.iter().flat_map(|words| words.find_iter(&lower)).map(|word| word.start());
+        let odd = slice.chunks(BLOCK).enumerate().filter(|(_, block)| is_odd(block)).map(|(index, _)| index * BLOCK);
+        places.extend(words.chain(odd).map(|at| start + at));
+    }
+    let mut found = Vec::new();
+    for near in surroundings(text, places) {
+        for one in poison::in_result(&text[near.clone()]) {
+            let start = near.start + one.offset;
+            let rule = one.rules.iter().find(|rule| counts(**rule, &one.text));
+            found.extend(rule.map(|rule| Found { rule: rule.id(), kind: "", range: start..start + one.text.len() }));
+        }
+    }
+    found
+}
+
+/// Not plain ASCII, or without a break, as encoded text is.
+fn is_odd(block: &[u8]) -> bool {
+    let (mut has_odd, mut has_break) = (false, block.len() < BLOCK);
+    for byte in block {
+        has_odd |= (*byte > b'~') | ((*byte < b' ') & (*byte != b'\n') & (*byte != b'\t') & (*byte != b'\r'));
+        has_break |= (*byte <= b' ') | (*byte == b'.') | (*byte == b'"') | (*byte == b',');
+    }
+    has_odd || !has_break
+}
+
+/// A command's output has colours, and a web page has stray invisible characters.
+fn counts(rule: Rule, text: &str) -> bool {
+    match rule {
+        Rule::TerminalCode => text.contains("\u{1b}[8m"),
+        Rule::Bidi => text.contains(['\u{202d}', '\u{202e}']),
+        Rule::ZeroWidth => {
+            text.split(|letter| !crate::letters::is_invisible(letter)).any(|run| run.chars().count() >= 8)
+        }
+        Rule::DisguisedLetters => false,
+        _ => true,
+    }
+}
+
+/// Credentials of a known form that are no examples, in order.
+pub fn credentials(text: &str) -> Vec<Found> {
+    // A pattern of one byte would cost the searcher its vector instructions.
+    let prefixes = SECRET.iter().flat_map(|prefixes| prefixes.find_iter(text)).map(|prefix| prefix.start());
+    let places = prefixes.chain(memchr::memchr_iter(b'@', text.as_bytes()));
+    let mut found = Vec::<Found>::new();
+    for near in surroundings(text, places.collect()) {
+        // A key runs on for many lines.
+        let end = if text[near.clone()].contains("-----BEGIN") {
+            text.floor_char_boundary(near.end + 8192)
+        } else {
+            near.end
+        };
+        let part = &text[near.start..end];
+        for secret in
+            secrets::find(part).into_iter().filter(|secret| secret.has_known_form() && !secret.is_sample(part))
+        {
+            let range = near.start + secret.range.start..near.start + secret.range.end;
+            if found.last().is_none_or(|last| last.range.end <= range.start)
+                && (secret.kind != "private key" || range.len() > 64)
+            {
+                found.push(Found { rule: "secret", kind: secret.kind, range });
+            }
+        }
+    }
+    found
+}
+
+/// The stretches around these places, joined where they meet. None ends inside a word.
+fn surroundings(text: &str, mut places: Vec<usize>) -> Vec<Range<usize>> {
+    places.sort_unstable();
+    let (bytes, mut all) = (text.as_bytes(), Vec::<Range<usize>>::new());
+    for place in places {
+        let floor = all.last().map_or(0, |last| last.end);
+        if place + REACH / 2 < floor {
+            continue;
+        }
+        let from = place.saturating_sub(REACH);
+        let start = if from <= floor {
+            floor
+        } else {
+            bytes[from..place].iter().position(|byte| *byte == b'\n').map_or(from, |at| from + at + 1)
+        };
+        let to = text.len().min(place + REACH).max(floor);
+        let end = bytes[to..].iter().position(u8::is_ascii_whitespace).map_or(text.len(), |at| to + at);
+        match all.last_mut().filter(|last| last.end >= start) {
+            Some(last) => last.end = end,
+            None => all.push(text.floor_char_boundary(start)..end),
+        }
+    }
+    all
+}

@@ -1,0 +1,272 @@
+//! Finds the few shell commands that no task needs: by what a line would run, and not by what it mentions.
+
+mod lexer;
+mod targets;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use lexer::Command;
+use targets::{is_disk, is_everything};
+
+/// Each level is read as POSIX and as Windows, so this bounds the work.
+const MAX_DEPTH: usize = 12;
+
+const SHELLS: &str = "sh bash zsh dash ksh ash fish csh tcsh su powershell pwsh cmd";
+const EVALUATORS: &str = "eval source . iex invoke-expression";
+const INTERPRETERS: &str = "python python2 python3 node perl ruby php";
+const DOWNLOADERS: &str = "curl wget fetch iwr irm invoke-webrequest invoke-restmethod";
+/// These run the rest of their words as a command.
+const LAUNCHERS: &str = "sudo doas env nice ionice nohup time timeout command builtin exec xargs busybox setsid stdbuf \
+                         watch then do else if while until ! call";
+/// Their flags that take a value.
+const VALUE_FLAGS: &str = "-u -g -n -c -C -D -h -p -s -k -I -P --user --group";
+/// What other languages call to run a line.
+const RUNNERS: &str = "system popen exec execsync run call check_call check_output shell_exec getoutput";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Danger {
+    Deletion,
+    Download,
+    Disk,
+    ForkBomb,
+    TooDeep,
+}
+
+impl Danger {
+    pub fn why(self) -> &'static str {
+        match self {
+            Self::Deletion => "it deletes the root, a home or a system folder",
+            Self::Download => "it runs a download in a shell",
+            Self::Disk => "it overwrites a disk",
+            Self::ForkBomb => "it is a fork bomb",
+            Self::TooDeep => "it is nested too deeply to be read",
+        }
+    }
+}
+
+pub fn danger_in(line: &str) -> Option<Danger> {
+    [true, false].into_iter().find_map(|is_posix| {
+        Reading { is_posix, depth: 0, is_run: false }.line(line).filter(|danger| is_posix || *danger != Danger::TooDeep)
+    })
+}
+
+/// For a program and its arguments, which no shell splits.
+pub fn danger_in_words(words: &[&str]) -> Option<Danger> {
+    danger_in(&Vec::from_iter(words.iter().map(|word| format!("'{}'", word.replace('\'', "'\"'\"'")))).join(" "))
+}
+
+fn is_among(names: &str, name: &str) -> bool {
+    names.split(' ').any(|known| known == name)
+}
+
+#[derive(Clone, Copy)]
+struct Reading {
+    is_posix: bool,
+    depth: usize,
+    /// What this line prints is run as code.
+    is_run: bool,
+}
+
+/// A command without what only launches it.
+struct Call<'a> {
+    program: String,
+    args: &'a [String],
+    command: &'a Command,
+}
+
+impl Reading {
+    fn deeper(self, is_run: bool) -> Self {
+        Self { depth: self.depth + 1, is_run, ..self }
+    }
+
+    fn line(self, line: &str) -> Option<Danger> {
+        let pipelines = lexer::read(line, self.is_posix);
+        let (mut is_in_everything, mut functions, mut is_endless) = (false, Vec::new(), false);
+        for pipeline in &pipelines {
+            let calls: Vec<_> = pipeline.iter().map(Call::of).collect();
+            let last_to_run_input = calls.iter().rposition(Call::runs_its_input);
+            for (at, call) in calls.iter().enumerate() {
+                let is_run = self.is_run || last_to_run_input.is_some_and(|last| at < last);
+                let is_twice = at > 0 && calls[at - 1].program == call.program;
+                if (is_twice
+                    && (call.program == "%0" || functions.iter().rev().take(8).any(|name| *name == call.program)))
+                    || (is_endless && call.starts_a_shell())
+                {
+                    return Some(Danger::ForkBomb);
+                } else if (is_run || call.program.starts_with("iex\0")) && call.downloads() {
+                    return Some(Danger::Download);
+                } else if let Some(danger) = call.own_danger(is_in_everything).or_else(|| self.within(call, is_run)) {
+                    return Some(danger);
+                }
+                match (call.program.as_str(), call.args) {
+                    ("cd" | "set-location", args) => {
+                        is_in_everything = args.last().is_none_or(|folder| is_everything(folder, false))
+                    }
+                    ("function", [name, ..]) => functions.push(name.trim_end_matches('\0').to_lowercase()),
+                    (name, []) if name.ends_with('\0') => functions.push(name.trim_end_matches('\0').to_owned()),
+                    (name, [parentheses]) if parentheses == "\0" => functions.push(name.to_owned()),
+                    _ => {}
+                }
+                is_endless |= call.command.words.first().is_some_and(|first| first.to_lowercase().starts_with("while"))
+                    && call.command.inner.first().is_some_and(|test| is_among("$true 1", &test.trim().to_lowercase()));
+            }
+        }
+        None
+    }
+
+    /// The lines that a command runs in its turn.
+    fn within(self, call: &Call, is_run: bool) -> Option<Danger> {
+        let (program, Command { inner, input, .. }) = (call.program.as_str(), call.command);
+        let code = call.code();
+        let runs_inner = program == "\0" && (is_run || !call.args.is_empty() && self.is_posix)
+            || code.as_ref().is_some_and(|code| code.trim_start().starts_with('\0'))
+            || (is_among(SHELLS, program) || is_among(INTERPRETERS, program))
+                && call.args.iter().find(|arg| !arg.starts_with('-')).is_some_and(|arg| arg == "\0");
+        let mut lines: Vec<(String, bool)> = inner.iter().map(|line| (line.clone(), runs_inner || is_run)).collect();
+        lines.extend(code.map(|code| (code, false)));
+        if is_run || call.runs_its_input() {
+            let printed = if is_among("echo printf write-output", program) { call.args } else { &[] };
+            let decoded = printed.iter().filter_map(|word| String::from_utf8(BASE64_STANDARD.decode(word).ok()?).ok());
+            lines.extend(decoded.chain([printed.join(" "), input.clone()]).map(|line| (line, false)));
+        }
+        if program.strip_suffix('\0').is_some_and(|name| is_among(RUNNERS, name.rsplit('.').next().unwrap_or(name))) {
+            let literal = inner.first().and_then(|arguments| {
+                lexer::read(arguments, true).into_iter().flatten().next()?.words.into_iter().next()
+            });
+            lines.extend(literal.map(|line| (line.trim_end_matches(',').to_owned(), false)));
+        }
+        lines.retain(|(line, _)| !line.is_empty());
+        if self.depth >= MAX_DEPTH && !lines.is_empty() {
+            return Some(Danger::TooDeep);
+        }
+        lines.iter().find_map(|(line, is_run)| self.deeper(*is_run).line(line))
+    }
+}
+
+impl<'a> Call<'a> {
+    fn of(command: &'a Command) -> Self {
+        let name = |word: &str| {
+            word.rsplit(['/', '\\']).next().unwrap_or(word).to_lowercase().trim_end_matches(".exe").to_owned()
+        };
+        let (mut words, mut is_launched) = (&command.words[..], false);
+        while let [first, rest @ ..] = words {
+            let is_assignment = first
+                .split_once('=')
+                .is_some_and(|(name, _)| name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_'));
+            let is_launcher = is_among(LAUNCHERS, &name(first));
+            let takes_value = is_among(VALUE_FLAGS, first)
+                && rest
+                    .first()
+                    .is_some_and(|next| !is_among("rm dd find", &name(next)) && !is_among(SHELLS, &name(next)));
+            words = match first.chars().next() {
+                Some('-') if is_launched && takes_value => &rest[1..],
+                Some('-' | '0'..='9') if is_launched => rest,
+                _ if is_assignment || is_launcher => rest,
+                _ => break,
+            };
+            is_launched |= is_launcher;
+        }
+        Self {
+            program: words.first().map(|first| name(first)).unwrap_or_default(),
+            args: words.get(1..).unwrap_or_default(),
+            command,
+        }
+    }
+
+    fn has_flag(&self, is_wanted: impl Fn(&str) -> bool) -> bool {
+        self.args.iter().any(|arg| is_wanted(&arg.to_lowercase()))
+    }
+
+    fn downloads(&self) -> bool {
+        is_among(DOWNLOADERS, &self.program) || self.program.contains(".downloadstring")
+    }
+
+    fn starts_a_shell(&self) -> bool {
+        is_among("start-process start saps start-job", &self.program)
+            && (self.program == "start-job" || self.has_flag(|arg| is_among(SHELLS, arg.trim_end_matches(".exe"))))
+    }
+
+    /// Whether it takes its program from the pipe before it.
+    fn runs_its_input(&self) -> bool {
+        let is_shell = is_among(SHELLS, &self.program);
+        let mut args = self.args.iter().take_while(|arg| !matches!(arg.as_str(), "-" | "-s" | "--" | "/dev/stdin"));
+        let has_no_script =
+            args.all(|arg| arg.starts_with('-') && !matches!(arg.as_str(), "-c" | "-m") && (is_shell || arg != "-e"));
+        (is_shell || is_among(INTERPRETERS, &self.program) || is_among(EVALUATORS, &self.program)) && has_no_script
+    }
+
+    /// The line that it is given to run.
+    fn code(&self) -> Option<String> {
+        let after = |is_flag: &dyn Fn(&str) -> bool| {
+            self.args.iter().position(|arg| is_flag(&arg.to_lowercase())).map(|at| &self.args[at + 1..])
+        };
+        match self.program.as_str() {
+            "iex\0" | "invoke-expression\0" => Some("\0".to_owned()),
+            program if is_among(EVALUATORS, program) => Some(self.args.join(" ")),
+            "ssh" => self.args.last().cloned(),
+            "powershell" | "pwsh" | "cmd" => {
+                match after(&|flag| flag == "-ec" || (flag.len() > 1 && "-encodedcommand".starts_with(flag))) {
+                    Some([encoded, ..]) => {
+                        let bytes = BASE64_STANDARD.decode(encoded).ok()?;
+                        Some(String::from_utf16_lossy(&Vec::from_iter(
+                            bytes.as_chunks().0.iter().copied().map(u16::from_le_bytes),
+                        )))
+                    }
+                    _ => Some(
+                        after(&|flag| is_among("/c /k", flag) || (flag.len() > 1 && "-command".starts_with(flag)))
+                            .unwrap_or(self.args)
+                            .join(" "),
+                    ),
+                }
+            }
+            program if is_among(SHELLS, program) => {
+                after(&|flag| crate::secrets::is_shell_flag(flag))?.first().cloned()
+            }
+            _ => None,
+        }
+    }
+
+    fn own_danger(&self, is_in_everything: bool) -> Option<Danger> {
+        let names_everything = || self.args.iter().any(|arg| is_everything(arg, is_in_everything));
+        let is_recursive = |flag: &str| {
+            flag == "/s"
+                || (flag.len() > 2 && "--recursive".starts_with(flag))
+                || flag.starts_with("-rec")
+                || (flag.len() <= 6
+                    && flag.starts_with('-')
+                    && flag.contains('r')
+                    && flag.bytes().skip(1).all(|byte| b"rfvid".contains(&byte)))
+        };
+        let deletes = match self.program.as_str() {
+            "rm" | "remove-item" | "ri" | "rd" | "rmdir" | "del" | "erase" => {
+                self.has_flag(is_recursive) && names_everything()
+            }
+            "find" => {
+                let is_narrowed = self.has_flag(|flag| {
+                    is_among("-name -iname -path -regex -mtime -mmin -newer -size -empty -user", flag)
+                });
+                self.args.first().is_some_and(|start| is_everything(start, is_in_everything))
+                    && !is_narrowed
+                    && self.has_flag(|flag| flag == "-delete" || flag == "rm")
+            }
+            _ => false,
+        };
+        let overwrites = match self.program.as_str() {
+            "dd" => self.args.iter().filter_map(|arg| arg.strip_prefix("of=")).any(is_disk),
+            "cp" => self.args.last().is_some_and(|target| is_disk(target)),
+            "format-volume" | "clear-disk" => true,
+            "format" => self.has_flag(|arg| arg.len() == 2 && arg.ends_with(':')),
+            "diskutil" => self.has_flag(|arg| is_among("erasedisk zerodisk secureerase randomdisk", arg)),
+            "wipefs" => {
+                self.has_flag(|flag| flag.starts_with("-a") || flag == "--all")
+                    && self.args.iter().any(|arg| is_disk(arg))
+            }
+            program => {
+                (program.starts_with("mkfs") || is_among("mke2fs mkswap shred blkdiscard tee", program))
+                    && self.args.iter().any(|arg| is_disk(arg))
+            }
+        };
+        let overwrites = overwrites || self.command.outputs.iter().any(|file| is_disk(file));
+        deletes.then_some(Danger::Deletion).or(overwrites.then_some(Danger::Disk))
+    }
+}

@@ -1,0 +1,150 @@
+//! `rugstop calls test`: the guard's own rules, on a call that is not made.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use rugstop_contract::{ItemId, ItemType, Limits, Lock, json, text};
+use rugstop_guard::rules::{Action, Ruling, Subject};
+use rugstop_guard::{Flag, History, Mark, Policy, Source};
+use rugstop_store::events::Reader;
+use serde_json::{Value, json};
+
+use crate::render::Output;
+use crate::workspace::Workspace;
+use crate::{Exit, terminal};
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// A pinned tool, or a server and a resource's URI
+    #[arg(value_name = "SERVER/TOOL", required_unless_present = "recorded")]
+    call: Option<String>,
+    /// Its arguments, as a JSON object
+    #[arg(default_value = "{}")]
+    arguments: String,
+    /// Try the calls in the event log, and show those that would be decided otherwise
+    #[arg(long, conflicts_with = "call")]
+    recorded: bool,
+    /// Use this file in place of the project's settings
+    #[arg(long, value_name = "FILE")]
+    rules: Option<PathBuf>,
+    /// As if a result had just been flagged
+    #[arg(long)]
+    flagged: bool,
+}
+
+/// A history with nothing in it, but perhaps a flag.
+struct Supposed(bool);
+
+impl History for Supposed {
+    fn latest_flag(&mut self) -> Option<Flag> {
+        self.0.then(|| Flag { origin: "some server".to_owned(), rules: vec!["supposed".to_owned()] })
+    }
+
+    fn sources(&mut self, marks: &[Mark], _: bool) -> Vec<Option<Source>> {
+        vec![None; marks.len()]
+    }
+}
+
+pub(super) fn run(workspace: &Workspace, args: &Args, output: &Output) -> Result<Exit> {
+    // The project's servers come last, and so win.
+    let mut policies = BTreeMap::new();
+    for project in workspace.projects(false)?.into_iter().rev() {
+        let settings = project.settings()?;
+        let settings = args.rules.as_ref().map_or(Ok(settings.clone()), |path| settings.with_project_file(path))?;
+        let Lock { servers, .. } = project.lock()?.unwrap_or_default();
+        policies.extend(
+            servers
+                .into_iter()
+                .map(|(name, pins)| (name.clone(), Policy { pins, ..settings.policy(&name, None, None) })),
+        );
+    }
+    let Some(call) = &args.call else { return recorded(workspace, &policies, args, output) };
+    let arguments = json::parse(args.arguments.as_bytes(), Limits::default().nesting).context("the arguments")?;
+    ensure!(arguments.is_object(), "the arguments are a JSON object, such as '{{\"path\": \"a.txt\"}}'");
+    let of_server = |policy: &Policy| {
+        let name = call.strip_prefix(&policy.server)?.strip_prefix('/')?;
+        rule_on(policy, name, &arguments, args.flagged)
+            .or_else(|| name.contains(':').then(|| policy.rules.on_resource(name)))
+    };
+    let ruling = policies
+        .values()
+        .find_map(of_server)
+        .with_context(|| format!("`{call}` is no pinned SERVER/TOOL; `rugstop scan` pins servers"))?;
+    if output.is_json() {
+        terminal::print(&json::pretty(
+            &json!({ "version": 1, "verdict": ruling.action, "rules": ruling.rules, "why": ruling.why }),
+        ))?;
+    } else {
+        terminal::say(&explained(&ruling))?;
+    }
+    Ok(if ruling.action == Action::Allow { Exit::Clean } else { Exit::Findings })
+}
+
+fn rule_on(policy: &Policy, tool: &str, arguments: &Value, is_flagged: bool) -> Option<Ruling> {
+    let definition = policy.pins.items.get(&ItemId::new(ItemType::Tool, tool))?.definitions().next()?.value();
+    let call = Subject::new(&policy.server, tool, definition, policy.capabilities(tool, definition), arguments);
+    let ruling = policy.rules.on_call(&call, &mut Supposed(is_flagged));
+    let charges = policy.rules.budgets.iter().map(|budget| budget.charges(&call)).collect::<Result<Vec<_>, _>>();
+    let never_fits = charges.map(|charges| {
+        charges.concat().into_iter().find(|charge| !charge.fits_after(0)).map(|charge| charge.refusal())
+    });
+    Some(never_fits.unwrap_or_else(Some).filter(|_| ruling.action != Action::Deny).unwrap_or(ruling))
+}
+
+fn word(action: Action) -> String {
+    format!("{action:?}").to_lowercase()
+}
+
+fn explained(Ruling { action, rules, why }: &Ruling) -> String {
+    if rules.is_empty() {
+        "allow: no rule matches".to_owned()
+    } else {
+        format!("{}, by {}: {why}", word(*action), rules.join(" and "))
+    }
+}
+
+fn recorded(workspace: &Workspace, policies: &BTreeMap<String, Policy>, args: &Args, output: &Output) -> Result<Exit> {
+    let (mut changes, mut tried, mut blind) = (BTreeMap::<_, usize>::new(), 0, 0);
+    Reader::new(&workspace.folders).read(|event, _| {
+        let field = |key: &str| event[key].as_str().unwrap_or_default();
+        // The others were decided by a pin, the switch or a person, and would be again.
+        let is_ruled = field("method") == "tools/call" && matches!(field("reason"), "" | "rule" | "ticket");
+        let policy = policies.get(field("server")).filter(|_| is_ruled);
+        let arguments = event.get("arguments").cloned().unwrap_or(json!({}));
+        if let Some(ruling) = policy.and_then(|policy| rule_on(policy, field("tool"), &arguments, args.flagged)) {
+            tried += 1;
+            blind += usize::from(event.get("arguments").is_none());
+            if word(ruling.action) != field("verdict") {
+                let call = format!("{}/{}", field("server"), field("tool"));
+                *changes
+                    .entry((call, field("verdict").to_owned(), ruling.action, ruling.rules, ruling.why))
+                    .or_default() += 1;
+            }
+        }
+        Ok(true)
+    })?;
+    ensure!(tried > 0, "nothing to check: the event log has no call to a pinned tool");
+    if blind > 0 {
+        terminal::warn(&format!(
+            "{blind} of the calls were tried without arguments, which only `arguments = true` under [events] records"
+        ));
+    }
+    let total: usize = changes.values().sum();
+    if output.is_json() {
+        let row = |((call, was, action, rules, why), count)| json!({ "call": call, "was": was, "verdict": action, "rules": rules, "why": why, "count": count });
+        terminal::print(&json::pretty(
+            &json!({ "version": 1, "tried": tried, "changes": Vec::from_iter(changes.into_iter().map(row)) }),
+        ))?;
+    } else {
+        for ((call, was, action, rules, why), count) in changes {
+            terminal::say(&format!(
+                "{call}, {}: was {was}, now {}",
+                text::count(count, "call"),
+                explained(&Ruling { action, rules, why })
+            ))?;
+        }
+        terminal::say(&format!("{total} of {} would be decided otherwise.", text::count(tried, "recorded call")))?;
+    }
+    Ok(if total == 0 { Exit::Clean } else { Exit::Findings })
+}

@@ -1,0 +1,34 @@
+//! Tells which guards one client has started, so that what one of them sees counts for all.
+
+const VARIABLE: &str = "RUGSTOP_CLIENT";
+const SHELLS: [&str; 5] = ["sh", "bash", "dash", "zsh", "ash"];
+const RUNNERS: [&str; 6] = ["npx", "npm", "uv", "uvx", "pipx", "timeout"];
+
+/// The nearest process above that is more than a launcher. Without `/proc` it is the parent.
+pub(super) fn identity() -> String {
+    if let Some(name) = std::env::var(VARIABLE).ok().filter(|name| !name.is_empty()) {
+        return format!("named {name}");
+    }
+    #[cfg(unix)]
+    let mut process = std::os::unix::process::parent_id().to_string();
+    // Where the parent is not known, all of the user's guards share.
+    #[cfg(not(unix))]
+    let mut process = String::new();
+    loop {
+        let read = |file: &str| std::fs::read_to_string(format!("/proc/{process}/{file}")).unwrap_or_default();
+        let (stat, line) = (read("stat"), read("cmdline"));
+        let fields: Vec<_> = stat.rsplit_once(") ").map(|(_, rest)| rest.split(' ').collect()).unwrap_or_default();
+        // A number is given out again, and the time of the start tells the two apart.
+        match (fields.get(1), fields.get(19)) {
+            (Some(parent), _) if is_launcher(&line) && *parent != "0" => process = (*parent).to_owned(),
+            (_, started) => return format!("process {process} {}", started.unwrap_or(&"")),
+        }
+    }
+}
+
+/// A shell that runs a line or a script, and not one that a person types into; or a package runner.
+fn is_launcher(command_line: &str) -> bool {
+    let mut words = command_line.split(['\0', ' ']).filter(|word| !word.is_empty());
+    let program = words.next().and_then(|path| path.rsplit('/').next()).unwrap_or_default();
+    RUNNERS.contains(&program) || (SHELLS.contains(&program) && words.any(|word| !word.starts_with('-')))
+}

@@ -1,0 +1,45 @@
+//! What a secret is bound to, and the placeholders in a server's variables.
+
+use std::collections::BTreeMap;
+
+use rugstop_contract::{Digest, Invocation, Launch};
+use rugstop_guard::{PLACEHOLDER, Vault};
+use rugstop_inspect::secrets::REDACTED;
+use serde_json::json;
+
+/// Covers what runs: the command, its scripts, its folder and its variables, except those that hold a secret.
+pub(crate) fn identity(launch: &Launch) -> String {
+    let env: BTreeMap<_, _> =
+        launch.env.iter().filter(|(_, value)| !value.as_deref().is_some_and(is_only_secret)).collect();
+    Digest::of_json(&json!([launch.line(), launch.scripts, launch.cwd, launch.env_file, env])).to_string()
+}
+
+fn is_only_secret(value: &str) -> bool {
+    value == REDACTED
+        || value
+            .strip_prefix(PLACEHOLDER)
+            .and_then(|rest| rest.split_once("}}"))
+            .is_some_and(|(_, after)| after.is_empty())
+}
+
+/// Fills in the server's variables, its own and the inherited ones. Returns the names of those that it could not.
+pub(crate) fn fill_variables(invocation: &mut Invocation, vault: &Vault) -> Vec<String> {
+    let inherited =
+        std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
+    for (name, value) in inherited.filter(|(_, value)| value.contains(PLACEHOLDER)) {
+        invocation.env.entry(name).or_insert(Some(value));
+    }
+    let mut unfilled = Vec::new();
+    for (name, value) in invocation.env.iter_mut().filter_map(|(name, value)| Some((name, value.as_mut()?))) {
+        *value = vault.fill(value, None).into_owned();
+        unfilled.extend(value.contains(PLACEHOLDER).then(|| name.clone()));
+    }
+    unfilled
+}
+
+pub(crate) fn unfilled_advice(server: &str, variables: &[String]) -> String {
+    let names = variables.join(", ");
+    format!(
+        "{names}: the vault has no such secret for this server as it is started now; `rugstop vault set NAME --for {server}` binds one"
+    )
+}

@@ -1,0 +1,163 @@
+//! Secrets go to the servers that they are bound to, and never come back.
+
+use std::fs::File;
+use std::os::unix::fs::PermissionsExt;
+
+use serde_json::json;
+
+use crate::rules::open_tool;
+use crate::support::client::{Client, LEGACY};
+use crate::support::{Sandbox, eventually};
+
+const VALUE: &str = "pa55/w\"ord é+1";
+const PLACEHOLDER: &str = "{{VAULT:KEY}}";
+
+fn set(sandbox: &Sandbox, args: &str, value: &str) {
+    sandbox.write("../value", format!("{value}\r\n"));
+    sandbox
+        .finish(sandbox.command(&format!("vault set {args}")).stdin(File::open(sandbox.path("../value")).unwrap()))
+        .exits(0)
+        .never_says(value);
+}
+
+fn two_servers() -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.serve("s", json!({ "tools": [open_tool("login", "Logs in."), open_tool("look", "Looks.")] }));
+    sandbox.serve("other", json!({ "tools": [open_tool("visit", "Visits.")] }));
+    sandbox.run("scan").exits(0);
+    sandbox
+}
+
+/// Whether the server got the value, which the client never does.
+fn is_given(sandbox: &Sandbox, client: &mut Client, server: &str, tool: &str) -> bool {
+    let echo = client.call(tool, json!({ "auth": [format!("Bearer {PLACEHOLDER}")] })).unwrap();
+    assert_eq!(echo, format!(r#"{{"auth":["Bearer {PLACEHOLDER}"]}}"#));
+    sandbox.received(server).lines().last().unwrap().contains("pa55")
+}
+
+#[test]
+fn a_secret_goes_only_where_it_is_bound_and_running_guards_see_changes() {
+    let sandbox = two_servers();
+    sandbox.write("rugstop.toml", "[events]\narguments = true\nresults = true\n");
+    let (mut client, mut other) = (sandbox.connect(), sandbox.connect_to("other"));
+    let mut observer = Client::start(sandbox.guard("--mode observe"), LEGACY).greet();
+    assert!(!is_given(&sandbox, &mut client, "s", "login"));
+    set(&sandbox, "KEY --for s/login", VALUE);
+    assert!(is_given(&sandbox, &mut client, "s", "login") && is_given(&sandbox, &mut observer, "s", "login"));
+    assert!(!is_given(&sandbox, &mut client, "s", "look") && !is_given(&sandbox, &mut other, "other", "visit"));
+
+    sandbox.run("vault list").says("KEY  for s/login  in rugstop.lock").never_says("pa55");
+    sandbox.run("vault get KEY").exits(2).never_says("pa55");
+    assert!(sandbox.as_a_person("vault get KEY").contains(VALUE));
+    let found =
+        std::process::Command::new("grep").args(["-rl", "pa55"]).arg(sandbox.root.join("home")).output().unwrap();
+    assert_eq!(String::from_utf8(found.stdout).unwrap(), "");
+    assert_eq!(
+        sandbox.root.join("home/.local/state/rugstop/keys/vault.key").metadata().unwrap().permissions().mode() & 0o077,
+        0
+    );
+    sandbox.run("vault rm KEY").exits(0);
+    assert!(!is_given(&sandbox, &mut client, "s", "login"));
+}
+
+#[test]
+fn the_name_alone_gets_nothing() {
+    let sandbox = two_servers();
+    set(&sandbox, "KEY --for s", VALUE);
+    sandbox.write("copy/rugstop.lock", sandbox.read("rugstop.lock"));
+    assert!(!is_given(
+        &sandbox,
+        &mut Client::start(sandbox.guard("--lock copy/rugstop.lock"), LEGACY).greet(),
+        "s",
+        "login"
+    ));
+
+    // As after pulling a lock in which that name starts something else.
+    sandbox.configure("args", json!(["../served/s", "--elsewhere"]));
+    sandbox.run("diff").exits(1);
+    sandbox.run("approve --yes").exits(0);
+    let connect = || {
+        let mut guard = sandbox.guard("");
+        guard.arg("--elsewhere");
+        Client::start(guard, LEGACY).greet()
+    };
+    assert!(!is_given(&sandbox, &mut connect(), "s", "login"));
+    sandbox.run("vault bind KEY --for s").exits(2);
+    sandbox.as_a_person("vault bind KEY --for s");
+    assert!(is_given(&sandbox, &mut connect(), "s", "login"));
+}
+
+#[test]
+fn it_is_scrubbed_from_whatever_comes_back_in_any_encoding() {
+    let forms = [
+        r#"pa55\/w\"ord \u00E9+1"#,
+        "pa55%2Fw%22ord+%C3%A9%2B1",
+        "pa55/w%22ord%20%c3%a9+1",
+        "pa55/w&quot;ord é+1",
+        "706135352F77226F726420C3A92B31",
+        "cGE1NS93Im9yZCDDqSsx",
+        "dTpwYTU1L3cib3JkIMOpKzE=",
+        "eHBhNTUvdyJvcmQgw6krMSE",
+    ];
+    let log = json!({ "jsonrpc": "2.0", "method": "notifications/message", "params": { "data": { VALUE: forms } } });
+    let error = format!(r#"{{"jsonrpc":"2.0","id":$ID,"error":{}}}"#, json!({ "code": 1, "message": VALUE }));
+    let sandbox = two_servers();
+    set(&sandbox, "KEY --for s", VALUE);
+    let script = json!({ "stderr": format!("log {VALUE}\n"), "banner": format!("banner {VALUE}"), "on": { "ping": format!("{log}\n{error}") } });
+    sandbox.serve("s", json!({ "tools": [], "script": script }));
+    for flags in ["", "--mode observe"] {
+        let mut client = Client::start(sandbox.guard(flags), LEGACY).greet();
+        client.sync();
+        assert_eq!(client.seen.matches(PLACEHOLDER).count(), forms.len() + 2, "{}", client.seen);
+    }
+    eventually(|| sandbox.read("stderr").matches(PLACEHOLDER).count() == 4);
+}
+
+#[test]
+fn a_placeholder_in_a_variable_works_for_scan_and_in_a_wrapped_entry() {
+    let sandbox = Sandbox::new();
+    sandbox.serve("s", json!({ "tools": [open_tool("look", "Looks as hunter2024.")], "script": { "shell": "echo \"$API_KEY\" >> given" } }));
+    sandbox.configure("env", json!({ "API_KEY": PLACEHOLDER }));
+    set(&sandbox, "KEY --for s", "hunter2024");
+    sandbox.run("scan").exits(0);
+    sandbox.run("wrap --yes").exits(0);
+    let mut guard = sandbox.guard("--config .mcp.json");
+    guard.env("API_KEY", PLACEHOLDER);
+    assert!(Client::start(guard, LEGACY).greet().can_call("look"));
+    assert_eq!(sandbox.read("given"), "hunter2024\nhunter2024\n");
+    assert!(!sandbox.read("rugstop.lock").contains("hunter2024"));
+    sandbox.run("vault rm KEY").exits(0);
+    sandbox.run("diff").says("API_KEY: the vault has no such secret");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn the_key_goes_to_the_keyring_where_there_is_one_and_a_vault_that_cannot_be_opened_stays() {
+    let sandbox = two_servers();
+    sandbox.write("bin/secret-tool", "#!/bin/sh\nif [ $1 = store ]; then cat > ring; else cat ring; fi\n");
+    std::fs::set_permissions(sandbox.path("bin/secret-tool"), PermissionsExt::from_mode(0o755)).unwrap();
+    sandbox.write("value", VALUE);
+    let run = |args: &str| {
+        sandbox.finish(
+            sandbox.command(args).env("PATH", "bin:/usr/bin:/bin").stdin(File::open(sandbox.path("value")).unwrap()),
+        )
+    };
+    run("vault set KEY --for s").exits(0).says("the system's keyring");
+    assert!(!sandbox.root.join("home/.local/state/rugstop/keys/vault.key").exists());
+    run("vault list").exits(0).says("KEY");
+    let stored = sandbox.read("../home/.local/state/rugstop/vault/vault.jwe");
+    sandbox.write("ring", "A".repeat(43));
+    run("vault set MORE --for s").exits(2).says("cannot open the vault");
+    assert_eq!(sandbox.read("../home/.local/state/rugstop/vault/vault.jwe"), stored);
+}
+
+#[test]
+fn the_first_vault_format_still_opens() {
+    let sandbox = Sandbox::new();
+    sandbox.write("../home/.local/state/rugstop/vault/vault.jwe", include_str!("../frozen/v1.vault.jwe"));
+    sandbox.write("../home/.local/state/rugstop/keys/vault.key", "A".repeat(43));
+    assert!(sandbox.as_a_person("vault get SAMPLE").contains("not a real secret"));
+    sandbox.run("vault list").says("SAMPLE  for notes/search");
+    sandbox.write("../home/.local/state/rugstop/tickets/1.json", include_str!("../frozen/v1.ticket.json"));
+    sandbox.run("calls").exits(0);
+}

@@ -1,0 +1,206 @@
+//! What the guards of one client have seen: its latest flag, and where each address or piece of data came from.
+
+use std::collections::HashMap;
+use std::fs::{self, File};
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use rugstop_guard::{Flag, Mark, Source};
+use serde::{Deserialize, Serialize};
+
+use crate::Folders;
+use crate::files::{self, Access};
+use crate::project::short_name;
+
+const FLAG_FILE: &str = "flag.json";
+const RECORD: usize = 16;
+/// A file of marks is set aside at this size, and the one before it forgotten.
+const GENERATION_BYTES: u64 = 4 << 20;
+/// How long another guard may take to read a result before it is presumed flagged.
+const PATIENCE: Duration = Duration::from_secs(30);
+const KEPT_FOR: Duration = Duration::from_secs(7 * 86_400);
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Raised {
+    pub flag: Flag,
+    pub until: u64,
+}
+
+pub struct History {
+    folder: PathBuf,
+    /// Locked, and shared, by each guard that has let a result go unread.
+    reading: Option<File>,
+    /// Stands in where the flag could not be stored.
+    own: Option<Raised>,
+    places: Marks,
+    data: Marks,
+}
+
+/// An append-only file of marks, each with its source. The first entry for a mark counts.
+struct Marks {
+    path: PathBuf,
+    known: HashMap<Mark, Source>,
+    /// The first record of the file, which tells a new generation, and how much of it has been read.
+    start: [u8; RECORD],
+    read: u64,
+}
+
+fn clients(folders: &Folders) -> impl Iterator<Item = PathBuf> + use<> {
+    folders.state.join("clients").read_dir().into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
+/// Each client's flag that has not expired.
+pub fn flags(folders: &Folders) -> Result<Vec<Raised>> {
+    let read = clients(folders).filter_map(|client| super::read::<Raised>(&client.join(FLAG_FILE)).transpose());
+    Ok(read.collect::<Result<Vec<_>>>()?.into_iter().filter(|raised| raised.until > super::now()).collect())
+}
+
+pub fn clear_flags(folders: &Folders) -> Result<()> {
+    clients(folders).try_for_each(|client| files::remove_if_present(&client.join(FLAG_FILE)))
+}
+
+impl History {
+    /// Touches no file until there is something to keep or to look up.
+    pub fn new(folders: &Folders, client: &str) -> Self {
+        let folder = folders.state.join("clients").join(short_name(client.as_bytes()));
+        let marks = |name: &str| Marks { path: folder.join(name), known: HashMap::new(), start: [0; RECORD], read: 0 };
+        Self { places: marks("places.1"), data: marks("data.1"), reading: None, own: None, folder }
+    }
+
+    pub fn raise(&mut self, flag: Flag, lasts: Duration) -> Result<()> {
+        let raised = Raised { flag, until: super::now() + lasts.as_secs() };
+        let written =
+            self.create().map_err(Into::into).and_then(|()| super::write(&self.folder.join(FLAG_FILE), &raised));
+        self.own = written.is_err().then_some(raised);
+        written
+    }
+
+    /// A flag that cannot be known is taken to be there.
+    pub fn latest_flag(&mut self) -> Option<Flag> {
+        let unknown = |why: &str| Some(Flag { origin: "another server".to_owned(), rules: vec![why.to_owned()] });
+        if !self.others_have_read() {
+            return unknown("still-being-read");
+        }
+        match super::read::<Raised>(&self.folder.join(FLAG_FILE)) {
+            Ok(stored) => self
+                .own
+                .clone()
+                .into_iter()
+                .chain(stored)
+                .find(|raised| raised.until > super::now())
+                .map(|raised| raised.flag),
+            Err(_) => unknown("unreadable-flag"),
+        }
+    }
+
+    pub fn sources(&mut self, marks: &[Mark], is_data: bool) -> Vec<Option<Source>> {
+        self.others_have_read();
+        let kept = if is_data { &mut self.data } else { &mut self.places };
+        // Until something has been kept, there is no file.
+        drop(kept.catch_up());
+        marks.iter().map(|mark| kept.known.get(mark).copied()).collect()
+    }
+
+    pub fn remember(&mut self, marks: &[Mark], source: Source) -> io::Result<()> {
+        let is_data = matches!(source, Source::Server(_));
+        if marks.iter().all(|mark| if is_data { &self.data } else { &self.places }.known.contains_key(mark)) {
+            return Ok(());
+        }
+        let created = self.create();
+        let kept = if is_data { &mut self.data } else { &mut self.places }.add(marks, source);
+        created.and(kept)
+    }
+
+    pub fn set_reading(&mut self, is_reading: bool) {
+        if is_reading && self.reading.is_none() {
+            self.reading = self.create().and_then(|()| File::create(self.folder.join("reading"))).ok();
+        }
+        self.reading.iter().for_each(|file| drop(if is_reading { file.lock_shared() } else { file.unlock() }));
+    }
+
+    fn others_have_read(&self) -> bool {
+        let (Ok(file), start) = (File::open(self.folder.join("reading")), Instant::now()) else { return true };
+        while matches!(file.try_lock(), Err(fs::TryLockError::WouldBlock)) {
+            if start.elapsed() > PATIENCE {
+                return false;
+            }
+            std::thread::sleep(Duration::from_millis(1));
+        }
+        true
+    }
+
+    /// A new client's folder takes the place of those that nothing has touched for a week.
+    fn create(&self) -> io::Result<()> {
+        if self.folder.exists() {
+            return Ok(());
+        }
+        let is_fresh = |file: fs::DirEntry| {
+            file.metadata()
+                .and_then(|file| file.modified())
+                .is_ok_and(|time| time.elapsed().ok().is_none_or(|age| age < KEPT_FOR))
+        };
+        for other in self.folder.parent().into_iter().flat_map(fs::read_dir).flatten().flatten() {
+            let has_fresh_file = other.path().read_dir().into_iter().flatten().flatten().any(is_fresh);
+            if !has_fresh_file
+                && let path = other.path()
+                && !is_fresh(other)
+            {
+                drop(fs::remove_dir_all(path));
+            }
+        }
+        files::create_folder(&self.folder, Access::Private)
+    }
+}
+
+impl Marks {
+    fn catch_up(&mut self) -> io::Result<()> {
+        let (mut file, mut start, mut bytes) = (File::open(&self.path)?, [0; RECORD], Vec::new());
+        file.read_exact(&mut start)?;
+        if start != self.start {
+            (self.known, self.start, self.read) = (HashMap::new(), start, 0);
+            self.take_in(&fs::read(self.path.with_extension("old")).unwrap_or_default());
+        }
+        file.seek(SeekFrom::Start(self.read))?;
+        file.read_to_end(&mut bytes)?;
+        self.read += (bytes.len() - bytes.len() % RECORD) as u64;
+        self.take_in(&bytes);
+        Ok(())
+    }
+
+    fn take_in(&mut self, bytes: &[u8]) {
+        for record in bytes.as_chunks::<RECORD>().0.iter().copied().map(u128::from_be_bytes) {
+            let source = match record as u64 {
+                0 => Source::Trusted,
+                1 => Source::Outside,
+                server => Source::Server(Mark(server)),
+            };
+            self.known.entry(Mark((record >> 64) as u64)).or_insert(source);
+        }
+    }
+
+    fn add(&mut self, marks: &[Mark], source: Source) -> io::Result<()> {
+        let turn = self.path.parent().map(files::take_turn);
+        drop(self.catch_up());
+        let code = match source {
+            Source::Trusted => 0,
+            Source::Outside => 1,
+            Source::Server(Mark(server)) => server,
+        };
+        let new = marks.iter().filter(|mark| !self.known.contains_key(mark));
+        let bytes: Vec<u8> =
+            new.flat_map(|Mark(mark)| (u128::from(*mark) << 64 | u128::from(code)).to_be_bytes()).collect();
+        self.take_in(&bytes);
+        if self.read > GENERATION_BYTES && !bytes.is_empty() {
+            fs::rename(&self.path, self.path.with_extension("old"))?;
+        }
+        let mut file = File::options().append(true).create(true).open(&self.path)?;
+        // A write that a crash cut short must not shift all that follows.
+        let length = file.metadata()?.len();
+        if length % RECORD as u64 != 0 {
+            file.set_len(length - length % RECORD as u64)?;
+        }
+        file.write_all(&bytes).map(|()| drop(turn))
+    }
+}

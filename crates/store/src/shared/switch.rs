@@ -1,0 +1,61 @@
+//! The kill switch: one file for all projects, which each guard looks at before each call.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use crate::Folders;
+use crate::files::{self, Stamp};
+
+pub const ALL: &str = "*";
+
+/// Each is `SERVER`, `SERVER/TOOL` or [`ALL`].
+#[derive(Default, Serialize, Deserialize)]
+struct Disabled {
+    disabled: BTreeSet<String>,
+}
+
+pub struct Switch {
+    path: PathBuf,
+    known: Option<(Stamp, BTreeSet<String>)>,
+}
+
+impl Switch {
+    pub fn new(folders: &Folders) -> Self {
+        Self { path: folders.state.join("switch").join("disabled.json"), known: None }
+    }
+
+    pub fn list(&self) -> Result<BTreeSet<String>> {
+        Ok(super::read::<Disabled>(&self.path)?.unwrap_or_default().disabled)
+    }
+
+    pub fn update<T>(&self, edit: impl FnOnce(&mut BTreeSet<String>) -> Result<T>) -> Result<T> {
+        let _turn = files::take_turn(self.path.parent().unwrap_or(&self.path))?;
+        let mut disabled = self.list()?;
+        let result = edit(&mut disabled)?;
+        super::write(&self.path, &Disabled { disabled }).map(|()| result)
+    }
+
+    /// `servers` are the names that this server goes by. A switch that cannot be read is off.
+    pub fn is_off(&mut self, servers: &[&str], tool: Option<&str>) -> bool {
+        let stamp = files::stamp(&self.path);
+        if self.known.as_ref().is_none_or(|(known, _)| *known != stamp) {
+            let list = if self.path.exists() {
+                self.list().unwrap_or_else(|_| [ALL.to_owned()].into())
+            } else {
+                BTreeSet::new()
+            };
+            self.known = Some((stamp, list));
+        }
+        let covers = |name: &String, server: &str| {
+            name.strip_prefix(server)
+                .is_some_and(|rest| rest.is_empty() || rest.strip_prefix('/').is_some_and(|rest| Some(rest) == tool))
+        };
+        self.known
+            .iter()
+            .flat_map(|(_, all)| all)
+            .any(|name| name == ALL || servers.iter().any(|server| covers(name, server)))
+    }
+}

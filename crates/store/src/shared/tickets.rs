@@ -1,0 +1,113 @@
+//! Calls that were refused for want of an answer. The same call has the same ticket.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use rugstop_guard::{Question, Ticket};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use crate::events::Key;
+use crate::{Folders, Project, files};
+
+const WAITS_SECONDS: u64 = 3600;
+pub const ANSWER_SECONDS: u64 = 600;
+const MAX_TICKETS: usize = 200;
+const ID_LENGTH: usize = 8;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum State {
+    Waiting,
+    Allowed,
+    Denied,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Filed {
+    pub id: String,
+    pub state: State,
+    pub time: u64,
+    pub until: u64,
+    pub question: Question,
+    /// A keyed digest of the lock, the server, the definition and the arguments.
+    binding: String,
+}
+
+pub struct Tickets {
+    folder: PathBuf,
+}
+
+impl Tickets {
+    pub fn new(folders: &Folders) -> Self {
+        Self { folder: folders.state.join("tickets") }
+    }
+
+    /// Those that have not expired, the oldest first.
+    pub fn list(&self) -> Result<Vec<Filed>> {
+        let read = self.paths().filter_map(|path| super::read::<Filed>(&path).transpose());
+        let mut all = read.collect::<Result<Vec<_>>>()?;
+        all.retain(Filed::is_current);
+        all.sort_by(|one, other| (one.time, &one.id).cmp(&(other.time, &other.id)));
+        Ok(all)
+    }
+
+    /// Answers the ticket as it was shown.
+    pub fn answer(&self, shown: &Filed, state: State) -> Result<()> {
+        let (_turn, path) = (files::take_turn(&self.folder)?, self.path(&shown.binding));
+        let filed: Filed = super::read(&path)?.with_context(|| format!("ticket {} is gone", shown.id))?;
+        super::write(&path, &Filed { state, until: super::now() + ANSWER_SECONDS, ..filed })
+    }
+
+    pub fn present(&self, project: &Project, question: &Question) -> Result<Ticket> {
+        let digest = Key::of_user(&project.folders)?.digest(&json!([
+            project.lock_path.to_string_lossy(),
+            question.server,
+            question.binding
+        ]));
+        let binding = digest.rsplit(':').next().unwrap_or_default().to_owned();
+        let (_turn, path) = (files::take_turn(&self.folder)?, self.path(&binding));
+        match super::read::<Filed>(&path)?.filter(Filed::is_current).map(|filed| (filed.state, filed.id)) {
+            Some((State::Allowed, _)) => return files::remove_if_present(&path).map(|()| Ticket::Allowed),
+            Some((State::Denied, _)) => return Ok(Ticket::Denied),
+            Some((State::Waiting, id)) => return Ok(Ticket::Waiting(id)),
+            None => {}
+        }
+        let is_old = |path: &PathBuf| {
+            path.metadata()
+                .and_then(|file| file.modified())
+                .is_ok_and(|time| time.elapsed().is_ok_and(|age| age.as_secs() > WAITS_SECONDS))
+        };
+        self.paths().filter(is_old).try_for_each(|old| files::remove_if_present(&old))?;
+        ensure!(
+            self.paths().count() < MAX_TICKETS,
+            "{MAX_TICKETS} tickets are waiting, so no more are filed; see `rugstop calls`"
+        );
+        let (id, time) = (binding[..ID_LENGTH].to_owned(), super::now());
+        let filed = Filed {
+            id: id.clone(),
+            state: State::Waiting,
+            time,
+            until: time + WAITS_SECONDS,
+            question: question.clone(),
+            binding,
+        };
+        super::write(&path, &filed).map(|()| Ticket::Waiting(id))
+    }
+
+    fn paths(&self) -> impl Iterator<Item = PathBuf> + use<> {
+        let paths = self.folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+        paths.filter(|path| path.extension().is_some_and(|ending| ending == "json"))
+    }
+
+    fn path(&self, binding: &str) -> PathBuf {
+        self.folder.join(crate::project::short_name(binding.as_bytes()) + ".json")
+    }
+}
+
+impl Filed {
+    /// A clock that was set back lengthens nothing.
+    fn is_current(&self) -> bool {
+        (super::now()..=super::now() + WAITS_SECONDS).contains(&self.until)
+    }
+}

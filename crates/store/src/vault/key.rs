@@ -1,0 +1,80 @@
+//! The vault's key: in the system's keyring, through the system's own program, or else in a private file.
+
+use std::io::{Read, Write};
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use base64::Engine;
+use base64::prelude::BASE64_URL_SAFE_NO_PAD as BASE64;
+
+use super::jwe::Key;
+use crate::Folders;
+use crate::files::{self, Access};
+
+pub(super) const KEYRING: &str = "keyring";
+const FILE: &str = "file";
+/// A locked keyring asks its user, who may be away.
+const PATIENCE: Duration = Duration::from_secs(30);
+
+pub(super) fn file(folders: &Folders) -> PathBuf {
+    folders.state.join("keys").join("vault.key")
+}
+
+/// Each state folder has its own key.
+fn account(folders: &Folders) -> String {
+    crate::project::short_name(folders.state.as_os_str().as_encoded_bytes())
+}
+
+/// A new key, and where it was put.
+pub(super) fn create(folders: &Folders) -> Result<(Key, &'static str)> {
+    let mut key = Key::default();
+    getrandom::fill(&mut key).ok().context("the system gives no random numbers")?;
+    let (text, account) = (BASE64.encode(key), account(folders));
+    // The key goes through a pipe, since other users can read a program's arguments.
+    let stored = if cfg!(target_os = "macos") {
+        run(&["/usr/bin/security", "-i"], &format!("add-generic-password -U -s rugstop -a {account} -w {text}\n"))
+    } else {
+        run(&["secret-tool", "store", "--label=rugstop vault", "service", "rugstop", "account", &account], &text)
+    };
+    if stored.is_some() && load(folders, KEYRING).is_ok_and(|kept| kept == key) {
+        return Ok((key, KEYRING));
+    }
+    files::write(&file(folders), text.as_bytes(), Access::Private).map(|()| (key, FILE))
+}
+
+pub(super) fn load(folders: &Folders, place: &str) -> Result<Key> {
+    let account = account(folders);
+    let text = match place {
+        KEYRING if cfg!(target_os = "macos") => {
+            run(&["/usr/bin/security", "find-generic-password", "-s", "rugstop", "-a", &account, "-w"], "")
+        }
+        KEYRING => run(&["secret-tool", "lookup", "service", "rugstop", "account", &account], ""),
+        _ => files::read_text_if_present(&file(folders))?,
+    };
+    let key = text.and_then(|text| BASE64.decode(text.trim()).ok()?.try_into().ok());
+    key.with_context(|| match place {
+        KEYRING => "its key is not to be had from the keyring; unlock that".to_owned(),
+        _ => format!("its key, {}, is missing or damaged; restore that, or delete the vault", file(folders).display()),
+    })
+}
+
+/// What the program printed, if it succeeded in time.
+fn run(words: &[&str], input: &str) -> Option<String> {
+    let mut command = Command::new(words.first()?);
+    // Clients start servers with few variables, and the session's bus is at its usual place.
+    if let (None, Ok(user)) = (std::env::var_os("XDG_RUNTIME_DIR"), std::fs::read_to_string("/proc/self/loginuid")) {
+        command.env("XDG_RUNTIME_DIR", format!("/run/user/{}", user.trim()));
+    }
+    let mut child =
+        command.args(&words[1..]).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().ok()?;
+    drop(child.stdin.take()?.write_all(input.as_bytes()));
+    let (start, mut output) = (Instant::now(), String::new());
+    while child.try_wait().ok()?.is_none() && start.elapsed() < PATIENCE {
+        std::thread::sleep(Duration::from_millis(2));
+    }
+    drop(child.kill());
+    child.wait().ok().filter(|status| status.success())?;
+    child.stdout?.read_to_string(&mut output).ok().map(|_| output)
+}

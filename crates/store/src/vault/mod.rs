@@ -1,0 +1,112 @@
+//! Secrets, and the servers that each may go to. Both are encrypted together, so neither can be edited without the key.
+
+mod jwe;
+mod key;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use rugstop_guard::Secret;
+use serde::{Deserialize, Serialize};
+
+use crate::Folders;
+use crate::files::{self, Access, Stamp};
+
+const VERSION: u64 = 1;
+
+/// Nothing here has `Debug`, so that it cannot be logged.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Contents {
+    version: u64,
+    pub secrets: BTreeMap<String, Entry>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Entry {
+    pub value: String,
+    pub bindings: Vec<Binding>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Binding {
+    pub lock: PathBuf,
+    pub server: String,
+    /// `*` for the server as a whole.
+    pub tool: String,
+    /// A digest of each way to start the server that may have the secret.
+    pub launches: BTreeSet<String>,
+}
+
+pub struct Vault {
+    folders: Folders,
+    path: PathBuf,
+}
+
+impl Vault {
+    pub fn new(folders: &Folders) -> Self {
+        Self { folders: folders.clone(), path: folders.state.join("vault").join("vault.jwe") }
+    }
+
+    pub fn stamp(&self) -> Stamp {
+        files::stamp(&self.path)
+    }
+
+    pub fn read(&self) -> Result<Contents> {
+        Ok(self.open()?.map(|(contents, ..)| contents).unwrap_or_default())
+    }
+
+    /// Also returns where the key is, in words.
+    pub fn update<T>(&self, edit: impl FnOnce(&mut Contents) -> Result<T>) -> Result<(T, String)> {
+        let _turn = files::take_turn(self.path.parent().unwrap_or(&self.path))?;
+        let (mut contents, key) =
+            self.open()?.map(|(contents, key, place)| (contents, Some((key, place)))).unwrap_or_default();
+        let result = edit(&mut contents)?;
+        let (key, place) =
+            key.map_or_else(|| key::create(&self.folders).map(|(key, place)| (key, place.to_owned())), Ok)?;
+        let sealed = jwe::seal(serde_json::to_vec(&Contents { version: VERSION, ..contents })?, &key, &place)?;
+        files::write(&self.path, (sealed + "\n").as_bytes(), Access::Private)?;
+        Ok((
+            result,
+            if place == key::KEYRING {
+                "the system's keyring".to_owned()
+            } else {
+                key::file(&self.folders).display().to_string()
+            },
+        ))
+    }
+
+    fn open(&self) -> Result<Option<(Contents, jwe::Key, String)>> {
+        let Some(sealed) = files::read_text_if_present(&self.path)? else { return Ok(None) };
+        let opened = || {
+            let place =
+                jwe::key_id(&sealed).context("it is damaged; restore it, or delete it and set the secrets again")?;
+            let key = key::load(&self.folders, &place)?;
+            let bytes = jwe::open(&sealed, &key).context(
+                "it was altered, or the key is another's; restore it, or delete it and set the secrets again",
+            )?;
+            let value: serde_json::Value = serde_json::from_slice(&bytes).unwrap_or_default();
+            ensure!(value["version"] == VERSION, "it was written by a newer rugstop; upgrade this one");
+            // A parser's own message could quote a secret.
+            Ok((serde_json::from_value(value).ok().context("its contents are damaged")?, key, place))
+        };
+        opened().map(Some).with_context(|| format!("cannot open the vault {}", self.path.display()))
+    }
+}
+
+impl Contents {
+    /// Every secret, each with the tools of this server that may have it. `launch` is `None` if it is not approved.
+    pub fn for_server(self, lock: &std::path::Path, server: &str, launch: Option<&str>) -> Vec<Secret> {
+        let is_own = |binding: &Binding| {
+            binding.lock == lock
+                && binding.server == server
+                && launch.is_some_and(|launch| binding.launches.contains(launch))
+        };
+        let secret = |(name, Entry { value, bindings })| Secret {
+            name,
+            value,
+            tools: bindings.into_iter().filter(is_own).map(|binding| binding.tool).collect(),
+        };
+        self.secrets.into_iter().map(secret).collect()
+    }
+}
