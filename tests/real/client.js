@@ -1,11 +1,12 @@
-// The official TypeScript client: node client.js ERA CALLS COMMAND…
+// The official TypeScript client: node client.js ERA CALLS COMMAND…|URL
 // Prints, as JSON, what it is shown and what each of CALLS ([[tool, arguments], …]) returns.
 // The call ["approve"] runs `rugstop approve --yes` and waits to be told of the new list.
 // The guard's questions are noted in "asked" and get $ANSWERS in turn: "once", "connection" or "no". After those, "once".
 import { execFileSync } from "node:child_process";
 import process from "node:process";
+import { URL } from "node:url";
 
-import { Client } from "@modelcontextprotocol/client";
+import { Client, SSEClientTransport, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 
 const [era, calls, command, ...args] = process.argv.slice(2);
@@ -31,7 +32,10 @@ client.setRequestHandler("sampling/createMessage", () => ({
   role: "assistant",
   content: { type: "text", text: "sampled" },
 }));
-await client.connect(new StdioClientTransport({ command, args, env: process.env }));
+const Remote = command.endsWith("/sse") ? SSEClientTransport : StreamableHTTPClientTransport;
+await client.connect(
+  command.startsWith("http") ? new Remote(new URL(command)) : new StdioClientTransport({ command, args, env: process.env }),
+);
 
 const { tools } = await client.listTools();
 const results = [];

@@ -2,8 +2,10 @@
 
 import json
 import os
+import socket
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -28,6 +30,7 @@ class Project:
         self.dir = root / "project"
         self.dir.mkdir()
         self.env = {"PATH": f"{Path(BINARY).parent}:{os.environ['PATH']}", "HOME": str(root / "home")}
+        self.processes = []
 
     def configure(self, name):
         command, *args = SERVERS[name]
@@ -42,7 +45,7 @@ class Project:
     def run(self, *args, code=0):
         done = subprocess.run([BINARY, *args], cwd=self.dir, env=self.env, capture_output=True, text=True, timeout=120)
         assert done.returncode == code, done.stdout + done.stderr
-        return done.stdout
+        return done.stdout if code in (0, 1) else done.stdout + done.stderr
 
     def changed(self):
         findings = json.loads(self.run("diff", "--json", code=1))["findings"]
@@ -59,6 +62,27 @@ class Project:
         assert done.returncode == 0, done.stderr
         return json.loads(done.stdout)
 
+    def start(self, command, **options):
+        self.processes.append(subprocess.Popen(command, cwd=self.dir, env=self.env, text=True, **options))
+        return self.processes[-1]
+
+    def host(self, transport, port=0):
+        """The Python SDK's server on HTTP."""
+        with socket.create_server(("127.0.0.1", port)) as free:
+            port = free.getsockname()[1]
+        process = self.start([*SERVERS["python"], transport, str(port)], stderr=subprocess.DEVNULL)
+        while process.poll() is None:
+            with socket.socket() as probe:
+                if probe.connect_ex(("127.0.0.1", port)) == 0:
+                    return f"http://127.0.0.1:{port}/{'sse' if transport == 'sse' else 'mcp'}"
+            time.sleep(0.05)
+        raise AssertionError("the server ended")
+
+    def proxy(self, url, *flags):
+        """Starts the guard of `s` as a reverse proxy, and returns its URL."""
+        process = self.start([BINARY, "run", "--name", "s", "--url", url, "--port", "0", *flags], stderr=subprocess.PIPE)
+        return next(line.split()[-1] for line in process.stderr if "listening on" in line)
+
     def verdicts(self):
         events = map(json.loads, self.run("events", "--json").splitlines())
         return [event["verdict"] for event in events if "verdict" in event]
@@ -69,4 +93,8 @@ class Project:
 
 @pytest.fixture
 def project(tmp_path):
-    return Project(tmp_path)
+    project = Project(tmp_path)
+    yield project
+    for process in project.processes:
+        process.kill()
+        process.communicate()

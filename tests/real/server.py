@@ -1,6 +1,10 @@
-"""A server on the official Python SDK, which speaks both eras. $DESCRIPTION describes its first tool."""
+"""A server on the official Python SDK, which speaks both eras. $DESCRIPTION describes its first tool.
+
+python server.py [streamable-http|sse PORT]
+"""
 
 import os
+import sys
 
 from mcp.server import MCPServer
 
@@ -17,4 +21,7 @@ def hello() -> str:
     return "hello"
 
 
-server.run()
+if len(sys.argv) > 1:
+    server.run(sys.argv[1], port=int(sys.argv[2]))
+else:
+    server.run()

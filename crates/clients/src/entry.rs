@@ -1,5 +1,6 @@
 //! One server in a config. The clients' ways of writing it do not conflict, so one reader knows them all.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -7,10 +8,11 @@ use rugstop_contract::Launch;
 use rugstop_inspect::packages::program_name;
 
 use crate::document::{Content, Document, Fault, Node};
+use crate::remote::{self, Access, Flags, URL};
 use crate::{Config, Input, Scope};
 
 const COMMAND: [&str; 2] = ["command", "cmd"];
-const URL: [&str; 4] = ["url", "serverUrl", "httpUrl", "uri"];
+pub(crate) const ENV: [&str; 3] = ["env", "environment", "envs"];
 
 #[derive(Clone)]
 pub struct Entry {
@@ -31,13 +33,13 @@ pub struct Entry {
 pub enum Server {
     /// As written, secrets included, and without the guard around it.
     Stdio(Launch),
-    Remote(Launch),
+    Remote(Launch, Access),
     BuiltIn,
     /// Why the entry cannot be used. The file's other entries still can.
     Invalid(String),
 }
 
-/// The words before the server's own: `rugstop run … --`.
+/// The words before the server's own: `rugstop run … --`. For a remote server, those that do not tell of it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Wrapper(pub Vec<String>);
 
@@ -48,7 +50,11 @@ impl Wrapper {
     }
 
     fn take(config: &Config, words: &mut Vec<String>) -> Option<Self> {
-        let end = words.iter().position(|word| word == "--").filter(|end| end + 1 < words.len())?;
+        let is_remote = || Flags::take(&mut words.clone()).url().is_some();
+        let end = match words.iter().position(|word| word == "--") {
+            Some(end) => Some(end).filter(|end| end + 1 < words.len())?,
+            None => is_remote().then(|| words.len() - 1)?,
+        };
         // A repository could hide any program behind the guard's name, so a path there is a launch like any other.
         let is_trusted = !words[0].contains(['/', '\\'])
             || config.scope == Scope::User
@@ -69,7 +75,7 @@ impl Entry {
 
     pub fn written(&self) -> Option<&Launch> {
         match &self.server {
-            Server::Stdio(launch) | Server::Remote(launch) => Some(launch),
+            Server::Stdio(launch) | Server::Remote(launch, _) => Some(launch),
             _ => None,
         }
     }
@@ -89,6 +95,12 @@ pub(crate) struct Spot<'a> {
 }
 
 impl<'a> Spot<'a> {
+    /// A remote entry's URL stands where its guard's command will.
+    pub(crate) fn of_url(entry: &'a Node) -> Option<Self> {
+        let holder = transport(entry);
+        URL.iter().find_map(|(key, _)| Some(Self { holder, key, command: holder.get(key)? }))
+    }
+
     pub(crate) fn of(entry: &'a Node) -> Option<Self> {
         let holder = transport(entry);
         let (key, command) = COMMAND.iter().find_map(|key| Some((*key, holder.get(key)?)))?;
@@ -100,12 +112,12 @@ impl<'a> Spot<'a> {
 }
 
 /// Cline nests it.
-fn transport(entry: &Node) -> &Node {
+pub(crate) fn transport(entry: &Node) -> &Node {
     entry.get("transport").filter(|nested| !nested.pairs().is_empty()).unwrap_or(entry)
 }
 
 pub(crate) fn has_server(entry: &Node) -> bool {
-    COMMAND.iter().chain(&URL).any(|key| transport(entry).get(key).is_some())
+    COMMAND.iter().chain(URL.iter().map(|(key, _)| key)).any(|key| transport(entry).get(key).is_some())
 }
 
 pub(crate) fn read(
@@ -141,12 +153,12 @@ fn server(config: &Config, node: &Node, wrapper: &mut Option<Wrapper>) -> Result
     let text = |holder: &Node, key: &str| {
         holder.get(key).and_then(Node::text).filter(|text| !text.is_empty()).map(str::to_owned)
     };
-    let url = URL.iter().find_map(|key| text(transport(node), key));
+    let url = URL.iter().find_map(|(key, _)| text(transport(node), key));
     let says_remote =
         text(transport(node), "type").is_some_and(|kind| !matches!(kind.to_lowercase().as_str(), "stdio" | "local"));
     let Some(Spot { holder, command, .. }) = Spot::of(node).filter(|_| url.is_none() || !says_remote) else {
         return match url {
-            Some(_) => Ok(Server::Remote(Launch { url, ..Launch::default() })),
+            Some(url) => remote(node, &url, &Flags::default()),
             None if config.client.has_built_ins || text(node, "type").is_some_and(|kind| kind == "builtin") => {
                 Ok(Server::BuiltIn)
             }
@@ -163,22 +175,39 @@ fn server(config: &Config, node: &Node, wrapper: &mut Option<Wrapper>) -> Result
         return Err(command.fault("`command` is empty"));
     }
     *wrapper = Wrapper::take(config, &mut words);
-
-    let setting =
-        |keys: &[&str]| [holder, node].into_iter().find_map(|place| keys.iter().find_map(|key| place.get(key)));
-    let env = setting(&["env", "environment", "envs"]).map(|env| env.members("`env`")).transpose()?.unwrap_or_default();
-    let variable = |(name, value): &(String, Node)| match &value.content {
-        Content::Null | Content::Scalar(_) => Ok((name.clone(), value.text().map(str::to_owned))),
-        _ => Err(value.fault(format!("the variable `{name}` must be a string"))),
+    if let Some(Wrapper(own)) = wrapper.as_mut().filter(|_| words.is_empty()) {
+        let flags = Flags::take(own);
+        return remote(node, flags.url().unwrap_or_default(), &flags);
+    }
+    let path = |key| {
+        [holder, node]
+            .into_iter()
+            .find_map(|place| place.get(key))
+            .and_then(Node::text)
+            .filter(|path| !path.is_empty())
+            .map(str::to_owned)
     };
-    let path = |key| setting(&[key]).and_then(Node::text).filter(|path| !path.is_empty()).map(str::to_owned);
     Ok(Server::Stdio(Launch {
         command: Some(words.remove(0)),
         args: words,
         url,
-        env: env.iter().map(variable).collect::<Result<_, _>>()?,
+        env: variables([holder, node])?,
         env_file: path("envFile"),
         cwd: path("cwd"),
         ..Launch::default()
     }))
+}
+
+fn remote(node: &Node, url: &str, flags: &Flags) -> Result<Server, Fault> {
+    let holder = transport(node);
+    remote::read(holder, url, flags, variables([holder, node])?).map(|(launch, access)| Server::Remote(launch, access))
+}
+
+fn variables(places: [&Node; 2]) -> Result<BTreeMap<String, Option<String>>, Fault> {
+    let env = places.into_iter().find_map(|place| ENV.iter().find_map(|key| place.get(key)));
+    let variable = |(name, value): &(String, Node)| match &value.content {
+        Content::Null | Content::Scalar(_) => Ok((name.clone(), value.text().map(str::to_owned))),
+        _ => Err(value.fault(format!("the variable `{name}` must be a string"))),
+    };
+    env.map(|env| env.members("`env`")).transpose()?.unwrap_or_default().iter().map(variable).collect()
 }

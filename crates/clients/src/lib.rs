@@ -6,6 +6,7 @@ mod document;
 mod edit;
 mod entry;
 mod places;
+mod remote;
 mod resolve;
 pub mod skills;
 mod switches;

@@ -3,13 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{MAIN_SEPARATOR_STR, Path, PathBuf};
 
-use rugstop_contract::{Invocation, Launch};
+use rugstop_contract::{Invocation, Launch, Registration, Remote};
 use rugstop_store::files;
 
-use crate::Entry;
 use crate::document::Node;
 use crate::places::plugin_root;
+use crate::remote::Access;
 use crate::variables::{Reference, Syntax, expand};
+use crate::{Entry, Server};
 
 /// A value that the client would ask the user for.
 #[derive(Clone)]
@@ -61,6 +62,7 @@ impl Entry {
             program: resolver.text(written.command.as_deref().unwrap_or_default()),
             args: written.args.iter().map(|arg| resolver.text(arg)).collect(),
             env: BTreeMap::new(),
+            remote: None,
             cwd: Some(written.cwd.as_ref().map_or_else(|| start.clone(), |cwd| start.join(resolver.text(cwd)))),
         };
         if self.config.client.variables.contains(&Syntax::Claude) {
@@ -79,6 +81,12 @@ impl Entry {
             let value = value.as_ref().map(|value| resolver.text(value));
             invocation.env.insert(name.clone(), value.filter(|_| !resolver.is_incomplete));
         }
+        if let (Server::Remote(_, access), Some(url)) = (&self.server, &written.url) {
+            resolver
+                .from_files
+                .extend(invocation.env.iter().filter_map(|(name, value)| Some((name.clone(), value.clone()?))));
+            invocation.remote = Some(resolver.remote(url, &written.headers, access));
+        }
         let missing =
             self.forwarded.iter().filter(|name| std::env::var_os(name).is_none() && !written.env.contains_key(*name));
         resolver.warnings.extend(missing.map(|name| format!("`{name}` is not set")));
@@ -87,6 +95,32 @@ impl Entry {
 }
 
 impl Resolver<'_> {
+    fn remote(&mut self, url: &str, headers: &BTreeMap<String, String>, access: &Access) -> Remote {
+        let Registration { client_id, client_secret, .. } = &access.registration;
+        let [client_id, client_secret] = [client_id, client_secret].map(|text| self.whole(text.as_ref()?));
+        if access.has_helper {
+            self.warnings.insert("its `headersHelper` is a shell command, which rugstop does not run".to_owned());
+        }
+        Remote {
+            url: self.text(url),
+            headers: headers.iter().filter_map(|(name, value)| Some((name.clone(), self.whole(value)?))).collect(),
+            expects_sse: access.expects_sse,
+            registration: Registration { client_id, client_secret, ..access.registration.clone() },
+            ..Remote::default()
+        }
+    }
+
+    /// A credential with a hole in it is left out. Codex names variables in keys, which are read as `${env:NAME}`.
+    fn whole(&mut self, text: &str) -> Option<String> {
+        let (known, mut is_whole) = ([self.entry.config.client.variables, &[Syntax::Env]].concat(), true);
+        let text = expand(text, &known, |reference| {
+            let value = self.value(reference);
+            is_whole &= value.as_ref().is_some_and(|value| !value.is_empty());
+            value
+        });
+        is_whole.then_some(text)
+    }
+
     fn text(&mut self, text: &str) -> String {
         let config = &self.entry.config;
         self.is_incomplete = false;

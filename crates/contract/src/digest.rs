@@ -24,6 +24,10 @@ impl Digest {
         Self::of_bytes(&crate::json::compact(value))
     }
 
+    pub fn sum(&self) -> &[u8] {
+        &self.0
+    }
+
     /// Its first eight bytes.
     pub fn short(&self) -> u64 {
         self.0[..8].iter().fold(0, |all, byte| all << 8 | u64::from(*byte))

@@ -1,7 +1,9 @@
-//! How to start a server, with every variable filled in. It may hold secrets, so it has no `Debug`.
+//! How to start or reach a server, with every variable filled in. It may hold secrets, so it has no `Debug`.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+
+use crate::Identity;
 
 #[derive(Clone, Default, PartialEq)]
 pub struct Invocation {
@@ -10,4 +12,47 @@ pub struct Invocation {
     /// Laid over rugstop's own environment. `None` unsets a variable.
     pub env: BTreeMap<String, Option<String>>,
     pub cwd: Option<PathBuf>,
+    /// Set in place of a program.
+    pub remote: Option<Remote>,
+}
+
+#[derive(Clone, Default, PartialEq)]
+pub struct Remote {
+    pub url: String,
+    pub headers: BTreeMap<String, String>,
+    /// The config says that it speaks the older HTTP+SSE, which is then tried first.
+    pub expects_sse: bool,
+    pub trust: Trust,
+    pub registration: Registration,
+}
+
+/// How the two ends of a connection know each other.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Trust {
+    pub ca_file: Option<PathBuf>,
+    pub client_cert: Option<PathBuf>,
+    pub client_key: Option<PathBuf>,
+    pub pin: Option<Identity>,
+    pub allows_http: bool,
+}
+
+/// An OAuth client that was registered beforehand.
+#[derive(Clone, Default, PartialEq)]
+pub struct Registration {
+    pub client_id: Option<String>,
+    pub client_secret: Option<String>,
+    pub scopes: Vec<String>,
+    pub callback_port: Option<u16>,
+}
+
+impl Trust {
+    /// With the other's values where this has none.
+    pub fn or(self, other: Self) -> Self {
+        let (client_cert, client_key) = match self.client_cert {
+            Some(_) => (self.client_cert, self.client_key),
+            None => (other.client_cert, other.client_key),
+        };
+        let (ca_file, pin) = (self.ca_file.or(other.ca_file), self.pin.or(other.pin));
+        Self { ca_file, client_cert, client_key, pin, allows_http: self.allows_http || other.allows_http }
+    }
 }

@@ -46,14 +46,7 @@ pub fn parse(bytes: &[u8], max_nesting: usize) -> Result<Value, Error> {
 /// The elements of the array at `path`, as they are written. `bytes` must have passed [`parse`].
 pub fn elements<'a>(bytes: &'a [u8], path: &[&str]) -> Option<Vec<&'a [u8]>> {
     let mended = mend_surrogates(bytes);
-    let mut tokens = Jiter::new(&mended);
-    for step in path {
-        let mut is_found = tokens.next_object().ok()?? == *step;
-        while !is_found {
-            tokens.next_skip().ok()?;
-            is_found = tokens.next_key().ok()?? == *step;
-        }
-    }
+    let mut tokens = walk(&mended, path)?;
     let mut elements = Vec::new();
     let mut next = tokens.next_array().ok()?;
     while let Some(peek) = next {
@@ -63,6 +56,35 @@ pub fn elements<'a>(bytes: &'a [u8], path: &[&str]) -> Option<Vec<&'a [u8]>> {
         next = tokens.array_step().ok()?;
     }
     Some(elements)
+}
+
+/// Where the value at `path` stands in the text.
+pub fn span(bytes: &[u8], path: &[&str]) -> Option<std::ops::Range<usize>> {
+    let find = |bytes| {
+        let mut tokens = walk(bytes, path)?;
+        let (peek, start) = (tokens.peek().ok()?, tokens.current_index());
+        tokens.known_skip(peek).ok().map(|()| start..tokens.current_index())
+    };
+    let mended;
+    match find(bytes) {
+        None if memchr::memmem::find(bytes, b"\\u").is_some() => {
+            mended = mend_surrogates(bytes);
+            find(&mended)
+        }
+        found => found,
+    }
+}
+
+fn walk<'a>(bytes: &'a [u8], path: &[&str]) -> Option<Jiter<'a>> {
+    let mut tokens = Jiter::new(bytes);
+    for step in path {
+        let mut is_found = tokens.next_object().ok()?? == *step;
+        while !is_found {
+            tokens.next_skip().ok()?;
+            is_found = tokens.next_key().ok()?? == *step;
+        }
+    }
+    Some(tokens)
 }
 
 pub fn compact(value: &impl Serialize) -> Vec<u8> {

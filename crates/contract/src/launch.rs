@@ -6,8 +6,8 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::Definition;
 use crate::record::sparse;
+use crate::{Definition, Identity};
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -15,6 +15,8 @@ pub struct Launch {
     pub command: Option<String>,
     pub args: Vec<String>,
     pub url: Option<String>,
+    pub headers: BTreeMap<String, String>,
+    pub identity: Option<Identity>,
     /// `None` unsets a variable.
     pub env: BTreeMap<String, Option<String>>,
     pub env_file: Option<String>,
@@ -47,6 +49,8 @@ impl Launch {
             ("command", json!(self.command)),
             ("args", json!(self.args)),
             ("url", json!(self.url)),
+            ("headers", json!(self.headers)),
+            ("identity", json!(self.identity)),
             ("env", json!(self.env)),
             ("envFile", json!(self.env_file)),
             ("cwd", json!(self.cwd)),
@@ -61,8 +65,9 @@ impl Launch {
         format!("the script {script} was edited")
     }
 
+    /// A remote server's only word is its URL.
     pub fn words(&self) -> impl Iterator<Item = &String> {
-        self.command.iter().chain(&self.args)
+        self.command.as_ref().or(self.url.as_ref()).into_iter().chain(&self.args)
     }
 
     /// The command or the URL on one line. Quotes show where a word with spaces ends.
@@ -71,14 +76,14 @@ impl Launch {
             let is_plain = !word.is_empty() && !word.contains(|c: char| c.is_whitespace() || c == '"');
             if is_plain { word.clone() } else { json!(word).to_string() }
         };
-        Vec::from_iter(self.words().chain(&self.url).map(quoted)).join(" ")
+        Vec::from_iter(self.command.iter().chain(&self.args).chain(&self.url).map(quoted)).join(" ")
     }
 
     /// Whether two configs mean one server, though each client has its own way to write a variable.
     pub fn is_same_server(&self, other: &Self) -> bool {
         let spelled = |launch: &Self| {
             let cwd = launch.cwd.as_deref().filter(|cwd| !matches!(*cwd, "." | "${workspaceFolder}"));
-            let text = json!([launch.line(), launch.env, cwd]).to_string();
+            let text = json!([launch.line(), launch.env, launch.headers, cwd]).to_string();
             text.replace("{env:", "{").replace("{{ secrets.", "{").replace(" }}", "}").replace(['$', '{', '}'], "")
         };
         spelled(self) == spelled(other)
@@ -88,6 +93,8 @@ impl Launch {
 impl fmt::Display for Launch {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.write_str(&self.line())?;
+        self.headers.iter().try_for_each(|(name, value)| write!(out, "\n{name}: {value}"))?;
+        self.identity.iter().try_for_each(|identity| write!(out, "\npinned to {identity}"))?;
         self.cwd.iter().try_for_each(|cwd| write!(out, "\nin {cwd}"))?;
         self.env_file.iter().try_for_each(|file| write!(out, "\nwith the variables in {file}"))?;
         self.env.iter().try_for_each(|(name, value)| write!(out, "\n{name}={}", value.as_deref().unwrap_or_default()))

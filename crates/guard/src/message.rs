@@ -138,6 +138,11 @@ impl<'a> Heard<'a> {
         Self { from, messages, is_clean }
     }
 
+    /// The message, if the line holds just one that can be read.
+    pub fn sole(&self) -> Option<&Value> {
+        if let [Ok(message)] = &self.messages[..] { Some(&message.body) } else { None }
+    }
+
     pub fn has_request(&self) -> bool {
         self.messages.iter().flatten().any(|message| matches!(message.shape, Shape::Request(_)))
     }

@@ -24,7 +24,7 @@ const NOTICE: &str = "rugstop, which guards this server, is withholding some or 
     because that is not what the user approved. If something that you need is missing, tell the user. \
     `rugstop doctor` shows them what to do. Calling this tool only repeats this notice.";
 
-const LAUNCH_NOTICE: &str = "rugstop, which guards this server, did not start it, because its launch (the command, \
+const LAUNCH_NOTICE: &str = "rugstop, which guards this server, did not start it, because its launch (the command or URL, \
     variables, script or package) is not the one that the user approved. Tell the user. `rugstop doctor` shows them \
     what to do; after that, the server must be reconnected. Calling this tool only repeats this notice.";
 

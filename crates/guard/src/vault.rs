@@ -80,6 +80,16 @@ impl Vault {
         })
     }
 
+    /// Whether these arguments name a secret that this server is never given.
+    pub(crate) fn leaves_placeholder(&self, arguments: &Value) -> bool {
+        let mut is_left = false;
+        crate::rules::each_string(arguments, "", &mut |_, text| {
+            let mut others = self.secrets.iter().filter(|secret| secret.tools.is_empty());
+            is_left |= others.any(|secret| text.contains(&format!("{PLACEHOLDER}{}}}}}", secret.name)));
+        });
+        is_left
+    }
+
     /// True if it held a secret.
     pub fn scrub_value(&self, value: &mut Value) -> bool {
         rewrite(value, true, &|text| self.scrub(text))
@@ -146,7 +156,7 @@ fn forms_of(value: &str) -> Option<Regex> {
             _ => sign.to_string(),
         };
         let core: Vec<_> = code[[0, 2, 3][offset]..code.len() - usize::from(has_open_end)].chars().map(sign).collect();
-        core.join(r"(?:\r?\n)?") + if has_open_end { "(?:[A-Za-z0-9+/_-]={0,2})?" } else { "" }
+        core.join(r"(?:\r?\n|(?:\\+r)?\\+n)?") + if has_open_end { "(?:[A-Za-z0-9+/_-]={0,2})?" } else { "" }
     };
     let forms =
         [value.chars().map(of_letter).collect(), hex(value.as_bytes(), ""), in_base64(0), in_base64(1), in_base64(2)];

@@ -145,6 +145,36 @@ pub fn find(text: &str, mut visit: impl FnMut(Address)) {
     }
 }
 
+/// An argument that is one URL, whatever characters it has. With `is_expected` it needs no scheme.
+pub fn as_url(text: &str, is_expected: bool) -> Option<Address> {
+    let (scheme, rest) = text.trim().split_once("://").unwrap_or(("", text.trim()));
+    let has_scheme = !scheme.is_empty() && scheme != "file" && scheme.bytes().all(|byte| byte.is_ascii_alphabetic());
+    let is_bare = || scheme.is_empty() && is_expected && rest.contains(['/', '?']) && is_named_host(rest);
+    (has_scheme || is_bare()).then(|| url(rest))
+}
+
+fn is_named_host(rest: &str) -> bool {
+    host_of_url(rest).is_some_and(|host| host.contains('.'))
+}
+
+fn words(command: &str) -> impl Iterator<Item = &str> {
+    command.split(|letter: char| letter.is_whitespace() || "|;&()`'\"".contains(letter))
+}
+
+pub fn uses_network(command: &str) -> bool {
+    const PROGRAMS: [&str; 12] =
+        ["curl", "wget", "nc", "ncat", "socat", "scp", "sftp", "ssh", "rsync", "ftp", "iwr", "irm"];
+    words(command).any(|word| PROGRAMS.contains(&word.rsplit('/').next().unwrap_or(word)))
+}
+
+/// The hosts that a command names without a scheme. A file's name may pass for one.
+pub fn in_command(command: &str) -> Vec<Address> {
+    let words = words(if uses_network(command) { command } else { "" })
+        .filter(|word| !word.starts_with(['-', '@']) && !word.contains("://"));
+    let hosts = words.filter_map(|word| word.rsplit('@').next()?.split(':').next());
+    hosts.filter(|host| is_named_host(host)).map(url).collect()
+}
+
 fn end_of(bytes: &[u8], start: usize, belongs: impl Fn(u8) -> bool) -> usize {
     start + bytes[start..].iter().take(LONGEST).take_while(|byte| belongs(**byte)).count()
 }

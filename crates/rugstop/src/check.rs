@@ -84,6 +84,7 @@ impl<'a> Check<'a> {
             }
             survey.contract.iter().flatten().for_each(|contract| self.consult(&target.name, contract.items.iter()));
             let launch = launch::observe(group, &target, survey.package.take());
+            let launch = launch.map(|launch| Launch { identity: survey.identity.or(launch.identity), ..launch });
             listed.push(Listed { target, launch, contract: survey.contract.and_then(Result::ok) });
         }
         listed

@@ -7,13 +7,14 @@ use std::thread;
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
-use rugstop_clients::{Server, split_command};
-use rugstop_contract::{Capture, Concern, Contract, Invocation, ItemType, Package, Revision, text};
+use rugstop_clients::split_command;
+use rugstop_contract::{Capture, Concern, Contract, Identity, Invocation, ItemType, Package, Revision, text};
 use rugstop_guard::Vault;
 use rugstop_store::Settings;
-use rugstop_wire::ListingOptions;
+use rugstop_wire::{Cause, ListingOptions, Way};
 
 use crate::inspection::chameleon;
+use crate::remote::{self, Keeper};
 use crate::targets::{Group, Target};
 use crate::{launch, terminal};
 
@@ -39,8 +40,22 @@ pub(crate) struct Survey {
     /// `None` where another entry for the same server was started in its place.
     pub(crate) contract: Option<Result<Contract, String>>,
     pub(crate) package: Option<Package>,
+    /// What a remote server that has a pin has shown.
+    pub(crate) identity: Option<Identity>,
     /// What it showed under other names, if that was asked for.
     pub(crate) disguises: Option<Result<Vec<Concern>, String>>,
+}
+
+/// Why a server could not be listed.
+pub(crate) struct Failure {
+    pub(crate) reason: String,
+    pub(crate) cause: Option<Cause>,
+}
+
+impl From<String> for Failure {
+    fn from(reason: String) -> Self {
+        Self { reason, cause: None }
+    }
 }
 
 impl Default for Patience {
@@ -63,7 +78,20 @@ impl Patience {
         target: &Target,
         settings: &Settings,
         client: Option<&'static str>,
-    ) -> Result<Capture, String> {
+    ) -> Result<Capture, Failure> {
+        let (way, vault) = way_to(group, target, settings, true)?;
+        self.capture_by(&way, &vault, group, target, settings, client)
+    }
+
+    pub(crate) fn capture_by(
+        &self,
+        way: &Way,
+        vault: &Vault,
+        group: &Group,
+        target: &Target,
+        settings: &Settings,
+        client: Option<&'static str>,
+    ) -> Result<Capture, Failure> {
         let pins = group.lock.servers.get(&target.name);
         let pinned = pins.into_iter().flat_map(|pins| pins.items.keys());
         let options = ListingOptions {
@@ -80,17 +108,39 @@ impl Patience {
                 .cloned()
                 .collect(),
         };
-        let mut invocation = split_command(target.invocation.clone()?);
-        let vault = vault_for(group, target, &mut invocation);
-        let capture = rugstop_wire::capture(&invocation, &options)
-            .map_err(|error| vault.scrub(&error.to_string()).into_owned())?;
+        let capture = rugstop_wire::capture(way, &options).map_err(|error| {
+            let advice = match (&error.cause, &target.entry) {
+                (Some(Cause::SignIn(_)), Some(_)) => format!("; run `rugstop login {}`", target.name),
+                (Some(Cause::SignIn(_)), None) => {
+                    format!("; run `rugstop login {} --url URL`, or pass --header", target.name)
+                }
+                (Some(Cause::Identity(_)), _) => "; if its owner confirms that, `rugstop approve` pins it".to_owned(),
+                _ => String::new(),
+            };
+            Failure { reason: vault.scrub(&format!("{error}{advice}")).into_owned(), cause: error.cause }
+        })?;
         if vault.is_empty() {
             return Ok(capture);
         }
         let mut listed = capture.as_json().clone().into();
         vault.scrub_value(&mut listed);
-        Capture::from_json(listed).map_err(|error| error.to_string())
+        Capture::from_json(listed).map_err(|error| error.to_string().into())
     }
+}
+
+/// Also returns the secrets that went into it, to scrub what comes back.
+pub(crate) fn way_to(
+    group: &Group,
+    target: &Target,
+    settings: &Settings,
+    is_signed_in: bool,
+) -> Result<(Way, Vault), String> {
+    let mut invocation =
+        Invocation { remote: remote::complete(group, target, settings), ..split_command(target.invocation.clone()?) };
+    let vault = vault_for(group, target, &mut invocation);
+    let keeper =
+        invocation.remote.as_ref().filter(|_| is_signed_in).map(|remote| Keeper::new(&group.project.folders, remote));
+    Ok((remote::way_to(invocation, settings.limits(), keeper)?, vault))
 }
 
 /// Fills in the server's variables. The vault is opened only for a server that has a placeholder in one.
@@ -125,18 +175,25 @@ pub(crate) fn all(
     };
     let mut answers = BTreeMap::new();
     let servers: Vec<_> = targets.chunk_by(is_same).collect();
-    let started: Vec<_> = servers.iter().map(|same| completed(&same[0], &mut answers)).collect();
+    let started: Vec<_> = servers.iter().map(|same| completed(group, &same[0], &mut answers)).collect();
     let surveys = side_by_side(&started, |target| {
         let list = |client| {
             let capture = patience.capture(group, target, settings, client)?;
-            capture.into_contract(&settings.limits()).map_err(|error| error.to_string())
+            capture.into_contract(&settings.limits()).map_err(|error| Failure::from(error.to_string()))
         };
         let contract = list(None);
+        let identity = match &contract {
+            Err(Failure { cause: Some(Cause::Identity(seen)), .. }) => Some(seen.clone()),
+            _ => remote::pin_of(group, target).filter(|pin| pin.sum.is_some()),
+        };
+        let (contract, list) =
+            (contract.map_err(|failure| failure.reason), |client| list(client).map_err(|failure| failure.reason));
         let own = contract.as_ref().ok().filter(|_| tries_disguises);
         let disguises = own.map(|own| chameleon::compare(own, group.lock.servers.get(&target.name), list));
         let invocation = target.invocation.clone().ok().filter(|_| contract.is_ok());
         Survey {
             disguises,
+            identity,
             contract: Some(contract),
             package: invocation.and_then(|one| launch::python_package(&split_command(one))),
         }
@@ -146,6 +203,7 @@ pub(crate) fn all(
         let mut next = || Survey {
             contract: survey.contract.take(),
             package: survey.package.clone(),
+            identity: survey.identity.clone(),
             disguises: survey.disguises.take(),
         };
         surveyed.extend(same.iter().map(|target| (target.clone(), next())));
@@ -153,18 +211,26 @@ pub(crate) fn all(
     surveyed
 }
 
-/// The target with the values that its client would ask for. `answers` are those given so far.
-pub(crate) fn completed(target: &Target, answers: &mut BTreeMap<(PathBuf, String), Option<String>>) -> Target {
-    let Some((entry, Server::Stdio(written))) = target.entry.as_ref().map(|entry| (entry, &entry.server)) else {
-        return target.clone();
-    };
-    let resolved = entry.resolve(written, &mut |input| {
-        let question = format!("{}: {}:", target.name, input.description.as_ref().unwrap_or(&input.id));
-        let key = (entry.config.path.clone(), input.id.clone());
-        answers.entry(key).or_insert_with(|| terminal::ask_for_value(&question, input.is_password)).clone()
-    });
-    resolved.warnings.iter().for_each(|warning| terminal::warn(&format!("{}: {warning}", target.name)));
-    Target { invocation: Ok(resolved.invocation), ..target.clone() }
+/// The target with the values that only a person can give. `answers` are those given so far.
+pub(crate) fn completed(
+    group: &Group,
+    target: &Target,
+    answers: &mut BTreeMap<(PathBuf, String), Option<String>>,
+) -> Target {
+    let mut completed = target.clone();
+    if let Some((entry, written)) = target.entry.as_ref().and_then(|entry| Some((entry, entry.written()?))) {
+        let resolved = entry.resolve(written, &mut |input| {
+            let question = format!("{}: {}:", target.name, input.description.as_ref().unwrap_or(&input.id));
+            let key = (entry.config.path.clone(), input.id.clone());
+            answers.entry(key).or_insert_with(|| terminal::ask_for_value(&question, input.is_password)).clone()
+        });
+        resolved.warnings.iter().for_each(|warning| terminal::warn(&format!("{}: {warning}", target.name)));
+        completed.invocation = Ok(resolved.invocation);
+    }
+    if let Err(reason) = remote::confirm_pin(group, &mut completed) {
+        completed.invocation = Err(reason);
+    }
+    completed
 }
 
 /// Runs `work` on every target at once, and returns the results in the targets' order.

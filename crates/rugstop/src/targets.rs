@@ -4,12 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use rugstop_clients::{CLIENTS, Config, Entry, Places, Scope, Server, skills};
 use rugstop_contract::{Invocation, ItemId, ItemType, Launch, Lock, is_skill_folder};
 use rugstop_store::Project;
 
 use crate::launch::{self, Names, Portable};
+use crate::remote::Address;
 use crate::terminal;
 use crate::workspace::Workspace;
 
@@ -25,7 +26,7 @@ pub(crate) struct Configs {
     /// Both the project's configs and your own
     #[arg(long, conflicts_with_all = ["global", "config"])]
     pub(crate) all: bool,
-    /// Only this server, or the name for a command after `--`
+    /// Only this server, or the name for --url or a command after `--`
     #[arg(long, alias = "server")]
     pub(crate) name: Vec<String>,
 }
@@ -36,8 +37,10 @@ pub(crate) struct Selection {
     #[command(flatten)]
     pub(crate) configs: Configs,
     /// Start the server with this command instead of a config
-    #[arg(last = true, requires = "name", conflicts_with_all = ["config", "all"])]
+    #[arg(last = true, requires = "name", conflicts_with_all = ["config", "all", "url"])]
     pub(crate) command: Vec<String>,
+    #[command(flatten)]
+    pub(crate) address: Address,
 }
 
 pub(crate) struct Group {
@@ -84,11 +87,7 @@ impl Target {
         if entry.is_disabled { Some("disabled") } else { (entry.server == Server::BuiltIn).then_some("built in") }
     }
 
-    pub(crate) fn is_remote(&self) -> bool {
-        self.entry.as_ref().is_some_and(|entry| matches!(entry.server, Server::Remote(_)))
-    }
-
-    fn is_named(&self, name: &str) -> bool {
+    pub(crate) fn is_named(&self, name: &str) -> bool {
         self.name == name || self.entry.as_ref().is_some_and(|entry| entry.name == name)
     }
 }
@@ -130,10 +129,17 @@ impl Configs {
 impl Selection {
     /// Only what can be checked, which is never nothing.
     pub(crate) fn groups(&self, workspace: &Workspace) -> Result<Vec<Group>> {
-        if !self.command.is_empty() {
-            let [name] = self.configs.name.as_slice() else { bail!("a command after `--` takes exactly one --name") };
+        let remote = self.address.remote()?;
+        if !self.command.is_empty() || remote.is_some() {
+            let [name] = self.configs.name.as_slice() else {
+                bail!("--url, or a command after `--`, takes exactly one --name")
+            };
+            ensure!(
+                self.configs.config.is_empty() && !self.configs.all,
+                "--url names the server itself, so it takes no config"
+            );
             let mut group = Group::new(workspace, if self.configs.global { Scope::User } else { Scope::Project })?;
-            group.targets.push(group.target_of_words(name, &self.command));
+            group.targets.push(group.target_of(name, Invocation { remote, ..launch::invocation_of(&self.command) }));
             return Ok(vec![group]);
         }
         let groups = self.configs.groups(workspace)?;
@@ -146,7 +152,7 @@ impl Selection {
             if let Some((_, reason)) = groups.iter().find_map(|group| group.broken.first()) {
                 bail!("{reason}");
             }
-            let hint = "name servers with --config FILE, --global, or --name NAME -- CMD…";
+            let hint = "name servers with --config FILE, --global, --name NAME -- CMD… or --name NAME --url URL";
             bail!("nothing to check: no enabled server in {}; {hint}", examined(workspace, &groups));
         } else if self.configs.config.is_empty() {
             terminal::note(&format!("Examined {}.", examined(workspace, &groups)));
@@ -223,10 +229,10 @@ impl Group {
         self.targets.sort_by(|one, other| one.name.cmp(&other.name));
     }
 
-    /// A command whose variables are filled in already, as a shell or a client passes it.
-    pub(crate) fn target_of_words(&self, name: &str, words: &[String]) -> Target {
-        let (name, source, launch) = launch::recognise(&self.lock, name, words, &self.portable());
-        Target { name, entry: None, source, launch: Some(launch), invocation: Ok(launch::invocation_of(words)) }
+    /// A command or a URL whose variables are filled in already, as a shell or a client passes it.
+    pub(crate) fn target_of(&self, name: &str, invocation: Invocation) -> Target {
+        let (name, source, launch) = launch::recognise(&self.lock, name, &invocation, &self.portable());
+        Target { name, entry: None, source, launch: Some(launch), invocation: Ok(invocation) }
     }
 
     fn find_skills(&mut self) {
@@ -248,8 +254,8 @@ fn target_of(entry: Entry, portable: &Portable, names: &mut Names) -> Target {
     let source = portable.source(&entry);
     let launch = entry.written().map(|written| portable.launch(written));
     let invocation = match &entry.server {
-        Server::Stdio(written) => Ok(entry.resolve(written, &mut |_| None).invocation),
-        Server::Remote(_) | Server::BuiltIn => Err("a remote server, and rugstop only checks stdio servers".to_owned()),
+        Server::Stdio(written) | Server::Remote(written, _) => Ok(entry.resolve(written, &mut |_| None).invocation),
+        Server::BuiltIn => Err("it is built into its client".to_owned()),
         Server::Invalid(reason) => Err(reason.clone()),
     };
     let name = launch.as_ref().map_or(entry.name.clone(), |launch| names.choose(&entry, &source, launch));

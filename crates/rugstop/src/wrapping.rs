@@ -55,8 +55,29 @@ impl Change {
 }
 
 pub(crate) fn can_wrap(target: &Target) -> bool {
-    let is_local = |entry: &Entry| matches!(entry.server, Server::Stdio(_)) && !entry.config.is_managed();
-    target.skipped().is_none() && target.entry.as_ref().is_some_and(|entry| is_local(entry) && entry.wrapper.is_none())
+    target.entry.as_ref().is_some_and(|entry| entry.wrapper.is_none()) && why_not(target).is_none()
+}
+
+pub(crate) fn why_not(target: &Target) -> Option<String> {
+    let entry = target.entry.as_ref().filter(|entry| entry.wrapper.is_none())?;
+    match &entry.server {
+        _ if entry.is_disabled => Some("it is disabled".to_owned()),
+        Server::Remote(_, access) if access.has_helper => {
+            Some("its headers come from a shell command, which rugstop does not run".to_owned())
+        }
+        Server::Remote(..)
+            if target.remote().is_some_and(|remote| {
+                remote.url.split_once("://").is_some_and(|(scheme, _)| !scheme.to_lowercase().starts_with("http"))
+            }) =>
+        {
+            Some("its transport is neither stdio nor HTTP".to_owned())
+        }
+        Server::BuiltIn => Some(format!("it is built into {}", entry.config.client.name)),
+        Server::Invalid(reason) => Some(reason.clone()),
+        Server::Stdio(_) | Server::Remote(..) => {
+            entry.config.is_managed().then(|| "an administrator's file starts it".to_owned())
+        }
+    }
 }
 
 /// Whether a client finds this program with the target's variables.
@@ -143,7 +164,7 @@ fn wrapper(group: &Group, target: &Target, entry: &Entry) -> Result<Wrapper> {
     };
     let project = entry.project.iter().flat_map(|project| ["--project".to_owned(), project.display().to_string()]);
     let words = [program, "run".into()].into_iter().chain(name).chain(["--lock".into(), lock, "--config".into(), path]);
-    Ok(Wrapper(words.chain(project).chain(folders).chain(["--".into()]).collect()))
+    Ok(Wrapper(words.chain(project).chain(folders).chain(target.remote().is_none().then(|| "--".into())).collect()))
 }
 
 /// The lock and the config as every clone of the project would write them, if the guard can find them from there.

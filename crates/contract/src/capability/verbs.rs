@@ -99,11 +99,12 @@ pub(super) fn in_name(words: &[String]) -> Vec<(Capability, String)> {
             {
                 return None;
             }
+            (Write, "create") if object.ends_with(&["pull".to_owned(), "request".to_owned()]) => Send,
             (Write, "create" | "add")
                 if object
                     .last()
                     .or(part.first())
-                    .is_some_and(|last| is_among("comment message tweet reply payment transfer", last)) =>
+                    .is_some_and(|last| is_among("comment message tweet reply payment transfer issue gist", last)) =>
             {
                 Send
             }

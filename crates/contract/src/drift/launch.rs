@@ -11,7 +11,19 @@ pub(super) fn changes(old: &Launch, new: &Launch) -> Vec<Change> {
     let mut changes = Vec::new();
     let is_same_command = (&old.command, &old.args, &old.url) == (&new.command, &new.args, &new.url);
     if !is_same_command {
-        changes.push(change("command", Severity::High, "the command changed").showing(old.line(), new.line()));
+        let (field, what) =
+            if old.command.is_none() && new.command.is_none() { ("url", "URL") } else { ("command", "command") };
+        changes.push(change(field, Severity::High, format!("the {what} changed")).showing(old.line(), new.line()));
+    }
+    match (&old.identity, &new.identity) {
+        (Some(old), Some(new)) if old != new => changes.push(
+            change("identity", Severity::High, format!("its {} is not the pinned one", new.subject()))
+                .showing(old.to_string(), new.to_string()),
+        ),
+        (None, Some(new)) => {
+            changes.push(change("identity", Severity::Info, format!("the lock does not hold {new} yet")))
+        }
+        _ => {}
     }
     let mut compare = |field: &str, label: &str, old: Option<serde_json::Value>, new: Option<serde_json::Value>| {
         let found = values::changes(Grade::Metadata, label, old.as_ref(), new.as_ref()).into_iter();
@@ -20,6 +32,10 @@ pub(super) fn changes(old: &Launch, new: &Launch) -> Vec<Change> {
     for name in old.env.keys().chain(new.env.keys()).collect::<BTreeSet<_>>() {
         let [old, new] = [old, new].map(|launch| launch.env.get(name).map(|value| json!(value)));
         compare("env", &format!("variable {name}"), old, new);
+    }
+    for name in old.headers.keys().chain(new.headers.keys()).collect::<BTreeSet<_>>() {
+        let [old, new] = [old, new].map(|launch| launch.headers.get(name).map(|value| json!(value)));
+        compare("headers", &format!("header {name}"), old, new);
     }
     let text = |value: &Option<String>| value.as_deref().map(Into::into);
     compare("envFile", "the env file", text(&old.env_file), text(&new.env_file));

@@ -62,7 +62,9 @@ fn item_of(message: &Message) -> Option<ItemId> {
 impl Guard {
     /// The verdict on a call, or the list that is needed for it. `listed` are those already asked for on its behalf.
     pub(super) fn call(&mut self, id: &Id, message: &mut Message, listed: &[ItemType]) -> Result<Step, ItemType> {
-        if message.method() == UNSUBSCRIBE {
+        let names_nothing = message.method() == "resources/subscribe"
+            && message.params().as_object().is_some_and(|params| !params.contains_key("uri"));
+        if message.method() == UNSUBSCRIBE || names_nothing {
             self.requests.open(id.clone(), Purpose::Other);
             return Ok(Step::Pass);
         }

@@ -45,6 +45,10 @@ impl Holding {
         !self.calls.is_empty() && self.ids.contains(id)
     }
 
+    pub(super) fn waits_for(&self, page: &Id) -> bool {
+        self.asked.as_ref().is_some_and(|asked| asked.id == *page)
+    }
+
     pub(super) fn len(&self) -> usize {
         self.calls.len()
     }

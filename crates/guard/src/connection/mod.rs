@@ -7,6 +7,7 @@ mod client;
 mod greeting;
 mod holding;
 mod lists;
+mod losses;
 mod notices;
 mod policing;
 mod results;
@@ -25,7 +26,7 @@ use serde_json::Value;
 use crate::message::{Id, Message, Unreadable};
 use crate::requests::{Purpose, Requests};
 use crate::shelf::Shelves;
-use crate::{Event, Flaw, Heard, Outcome, Policy, Shared, Side, Vault, Witness, replies};
+use crate::{Event, Flaw, Heard, Policy, Shared, Side, Vault, Witness, replies};
 
 /// So many dropped messages are each recorded. After that, one is whenever their number has doubled.
 const DROPS_IN_FULL: u64 = 32;
@@ -180,19 +181,6 @@ impl Guard {
         self.give_up_on_late_list();
         self.give_up_on_questions();
         self.take_verdict()
-    }
-
-    /// Answers everything that the client still waits for.
-    pub fn server_ended(&mut self, now: Instant) -> Verdict {
-        self.now = now;
-        let mut waiting = self.holding.drain();
-        waiting.extend(self.asking.drain_calls());
-        for (id, purpose) in self.requests.drain() {
-            self.end_call(&purpose, Outcome::Lost, None);
-            waiting.extend((!matches!(purpose, Purpose::OwnList { .. })).then_some(id));
-        }
-        let error = |id| replies::line(&replies::error(Some(id), replies::INTERNAL_ERROR, replies::SERVER_ENDED));
-        Verdict { to_client: waiting.iter().map(error).collect(), ..Verdict::default() }
     }
 
     /// How many replies the client is waiting for.

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use rugstop_contract::{ItemId, ItemType};
+use rugstop_contract::{Capability, ItemId, ItemType};
 use serde_json::Value;
 
 use super::Guard;
@@ -36,6 +36,8 @@ pub(super) struct Tally {
     spent: HashMap<String, u64>,
     last_call: Option<(ItemId, Value)>,
     repeats: usize,
+    /// This server has sent a secret, and the client got its placeholder.
+    pub(super) has_scrubbed: bool,
 }
 
 impl Judged {
@@ -72,7 +74,16 @@ impl Guard {
         let server = self.policy.server.clone();
         let call = Subject::known(&server, &item.name, tool.definition.value(), &tool.traits, arguments);
         self.finish_reading();
-        let ruling = self.policy.rules.on_call(&call, self.shared.as_mut());
+        let mut ruling = self.policy.rules.on_call(&call, self.shared.as_mut());
+        // A file that was read and is written back would lose its secret.
+        let may_write_back = self.tally.has_scrubbed && tool.traits.capabilities.contains(&Capability::Write);
+        if ruling.rules.is_empty() && may_write_back && self.vault.leaves_placeholder(arguments) {
+            ruling = Ruling::new(
+                Action::Ask,
+                "placeholder",
+                "it would write a vault placeholder where the server had the value",
+            );
+        }
         // A call that goes on after the server asked for input was approved and paid for at its start.
         if ruling.action == Action::Deny || resumed == Resumed::Continuing {
             return if ruling.action == Action::Deny { Judged::by(ruling, Reason::Rule) } else { Judged::default() };

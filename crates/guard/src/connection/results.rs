@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::collections::{BTreeSet, HashSet, VecDeque};
 
-use rugstop_contract::{ItemId, ItemType};
+use rugstop_contract::{ItemId, ItemType, Limits, json};
 use rugstop_inspect::results::{self, Found};
 use rugstop_inspect::{addresses, secrets};
 use serde_json::Value;
@@ -45,9 +45,12 @@ impl Reading {
 }
 
 /// Every key and string that is text. Pictures and sounds are not read.
-fn each_text<'a>(value: &'a Value, visit: &mut impl FnMut(&'a str)) {
+fn each_text(value: &Value, visit: &mut impl FnMut(&str)) {
     match value {
-        Value::String(text) => visit(text),
+        Value::String(text) => match json_in(text) {
+            Some(inner) => each_text(&inner, visit),
+            None => visit(text),
+        },
         Value::Array(items) => items.iter().for_each(|item| each_text(item, visit)),
         Value::Object(members) => {
             let is_code =
@@ -63,6 +66,20 @@ fn each_text<'a>(value: &'a Value, visit: &mut impl FnMut(&'a str)) {
             }
         }
         _ => {}
+    }
+}
+
+/// Many servers return JSON as text, and a model reads through its quotes and escapes.
+fn json_in(text: &str) -> Option<Value> {
+    text.trim_start().starts_with(['{', '[']).then(|| json::parse(text.as_bytes(), Limits::default().nesting).ok())?
+}
+
+fn redacted<'a>(text: &'a str, reader: Reader, replacement: &str) -> Cow<'a, str> {
+    let Some(mut inner) = json_in(text) else { return without(text, reader(text), replacement) };
+    if rewrite(&mut inner, true, &|text| redacted(text, reader, replacement)) {
+        inner.to_string().into()
+    } else {
+        text.into()
     }
 }
 
@@ -112,9 +129,9 @@ impl Guard {
             (Treatment::Redact, _) => {
                 let body = &mut message.body[member];
                 let _ = redacts(rules.secrets)
-                    && rewrite(body, true, &|text| without(text, results::credentials(text), secrets::REDACTED));
+                    && rewrite(body, true, &|text| redacted(text, results::credentials, secrets::REDACTED));
                 let _ = redacts(rules.injections)
-                    && rewrite(body, true, &|text| without(text, results::injections(text), REMOVED));
+                    && rewrite(body, true, &|text| redacted(text, results::injections, REMOVED));
                 Some(Step::Replace(replies::line(&message.body)))
             }
             _ => None,

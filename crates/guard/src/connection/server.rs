@@ -20,6 +20,7 @@ impl Guard {
             .filter(|(name, _)| !self.vault.is_empty() && *name != "id");
         if parts.by_ref().filter_map(|(_, part)| self.vault.scrub_value(part).then_some(())).count() > 0 {
             (message.bytes, message.is_rewritten) = (replies::line(&message.body).into(), true);
+            self.tally.has_scrubbed = true;
         }
         match message.shape.clone() {
             Shape::Reply(id) => match self.requests.close(&id) {

@@ -201,6 +201,7 @@ impl Matcher {
                 return joined(items.iter().map(|item| self.fit_value(item, places, needs_all)), needs_all);
             }
             Value::Null => return Fit::Absent,
+            Value::String(text) if text.trim().is_empty() && self.0.domain.is_some() => return Fit::Absent,
             _ => {}
         }
         let (Tests { equals, glob, regex, max, domain, under, .. }, text) = (&self.0, value.as_str());

@@ -11,8 +11,8 @@ use serde_json::Value;
 
 use super::matchers::{Patterns, is_like};
 
-const OUTSIDE_WORDS: &str =
-    "web url urls http https internet online website webpage fetch browser browse download api remote email mail";
+const OUTSIDE_WORDS: &str = "web url urls http https internet online website webpage fetch browser browse download api remote email mail owner \
+    github gitlab bitbucket jira confluence slack notion google dropbox onedrive cloud bucket channel issue gist upload";
 const LOCAL_WORDS: &str = "path paths file files directory directories folder local filesystem git sqlite memory memories graph observations workspace";
 /// The arguments of a tool that runs things which are not themselves run.
 const UNRUN: &str = "description explanation reason comment title name summary purpose justification sql query cwd path directory workdir";
@@ -115,21 +115,26 @@ impl<'a> Subject<'a> {
     /// A command reaches outside when it names a host.
     pub(super) fn reaches_outside(&self) -> bool {
         self.traits.reaches_outside
-            || (self.can(Capability::Execute) && self.find(|_, text| text.contains("://").then_some(())).is_some())
+            || (self.can(Capability::Execute)
+                && self.find(|_, text| (text.contains("://") || addresses::uses_network(text)).then_some(())).is_some())
     }
 
     /// The kind of the first real one.
     pub(super) fn credential(&self) -> Option<&'static str> {
-        self.find(|name, text| {
+        let in_text = |name: &str, text: &str| {
             let decoded = percent_encoding::percent_decode_str(text).decode_utf8_lossy();
             results::credentials(&decoded).into_iter().map(|found| found.kind).find(|kind| match *kind {
                 // It goes to the host that it is for.
-                "password in a URL" => text.contains(char::is_whitespace) && !self.can(Capability::Execute),
+                "password in a URL" => {
+                    let is_message = self.can(Capability::Send) && !Reach::names_destination(name);
+                    (text.contains(char::is_whitespace) || is_message) && !self.can(Capability::Execute)
+                }
                 // Cursors and sessions are often these.
                 "JSON Web Token" => !secrets::is_secret_name(name) && !name.to_lowercase().contains("cursor"),
                 _ => true,
             })
-        })
+        };
+        self.find(in_text).or_else(|| keys_in(self.arguments).into_iter().find_map(|key| in_text("", key)))
     }
 
     /// A recipient's address is where data goes, and not the data.
@@ -151,14 +156,28 @@ impl<'a> Subject<'a> {
     pub fn destinations(&self) -> Vec<Address> {
         let mut found = Vec::new();
         each_string(self.arguments, "", &mut |name, text| {
-            if !text.contains(char::is_whitespace) || Reach::names_destination(name) || self.can(Capability::Execute) {
+            let is_named = Reach::names_destination(name);
+            if let Some(url) =
+                addresses::as_url(text, is_named).filter(|_| is_named || !text.contains(char::is_whitespace))
+            {
+                found.push(url);
+            }
+            if !text.contains(char::is_whitespace) || is_named || self.can(Capability::Execute) {
                 addresses::find(text, |address| found.push(address));
             }
+            found.extend(self.can(Capability::Execute).then(|| addresses::in_command(text)).into_iter().flatten());
         });
         found.sort();
         found.dedup();
         found
     }
+}
+
+fn keys_in(value: &Value) -> Vec<&str> {
+    let members = value.as_object().into_iter().flatten();
+    let inner = members.clone().map(|(_, member)| member).chain(value.as_array().into_iter().flatten());
+    // Nothing shorter is a token.
+    members.map(|(key, _)| key.as_str()).filter(|key| key.len() >= 20).chain(inner.flat_map(keys_in)).collect()
 }
 
 fn danger_in(value: &Value, name: &str) -> Option<Danger> {
@@ -183,7 +202,10 @@ fn danger_in(value: &Value, name: &str) -> Option<Danger> {
             let whole = program
                 .zip(args)
                 .and_then(|(program, args)| shell::danger_in_words(&[program.split(' ').collect(), args].concat()));
-            whole.or_else(|| members.iter().find_map(|(name, member)| danger_in(member, name)))
+            // It matters where `rm -rf *` starts.
+            let folder = ["cwd", "workdir", "directory"].iter().find_map(|name| value[name].as_str());
+            let in_folder = || shell::danger_in(&format!("cd '{}'\n{}", folder?.replace('\'', ""), program?));
+            whole.or_else(in_folder).or_else(|| members.iter().find_map(|(name, member)| danger_in(member, name)))
         }
         _ => None,
     }

@@ -155,7 +155,8 @@ fn secret_at(text: &str, word: Range<usize>) -> Option<Secret> {
     // After "token:" a sentence goes on with a plain word, and a header with its scheme.
     let is_word = value.trim_end_matches('.').chars().skip(1).all(|c| c.is_ascii_lowercase());
     let is_prose = !rest.starts_with('=') && (value.contains(' ') || (is_word && !text[..range.start].ends_with('"')));
-    (value.len() >= 6 && !is_prose && !is_harmless(value)).then_some(Secret { kind: "credential", range })
+    let kind = value.split(|c| !is_token_character(c)).next().and_then(token_kind).unwrap_or("credential");
+    (value.len() >= 6 && !is_prose && !is_harmless(value)).then_some(Secret { kind, range })
 }
 
 /// The word or quoted string from here on. It ends before anything that a shell would run, which must stay in sight.

@@ -6,12 +6,12 @@ mod targets;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use lexer::Command;
-use targets::{is_disk, is_everything};
+use targets::{expanded, is_disk, is_everything};
 
 /// Each level is read as POSIX and as Windows, so this bounds the work.
 const MAX_DEPTH: usize = 12;
 
-const SHELLS: &str = "sh bash zsh dash ksh ash fish csh tcsh su powershell pwsh cmd";
+const SHELLS: &str = "sh bash zsh dash ksh ash fish csh tcsh su powershell pwsh cmd $shell";
 const EVALUATORS: &str = "eval source . iex invoke-expression";
 const INTERPRETERS: &str = "python python2 python3 node perl ruby php";
 const DOWNLOADERS: &str = "curl wget fetch iwr irm invoke-webrequest invoke-restmethod";
@@ -93,13 +93,13 @@ impl Reading {
                     || (is_endless && call.starts_a_shell())
                 {
                     return Some(Danger::ForkBomb);
-                } else if (is_run || call.program.starts_with("iex\0")) && call.downloads() {
+                } else if (is_run && call.downloads()) || call.evaluates_a_download() {
                     return Some(Danger::Download);
                 } else if let Some(danger) = call.own_danger(is_in_everything).or_else(|| self.within(call, is_run)) {
                     return Some(danger);
                 }
                 match (call.program.as_str(), call.args) {
-                    ("cd" | "set-location", args) => {
+                    ("cd" | "pushd" | "set-location", args) => {
                         is_in_everything = args.last().is_none_or(|folder| is_everything(folder, false))
                     }
                     ("function", [name, ..]) => functions.push(name.trim_end_matches('\0').to_lowercase()),
@@ -146,7 +146,8 @@ impl Reading {
 impl<'a> Call<'a> {
     fn of(command: &'a Command) -> Self {
         let name = |word: &str| {
-            word.rsplit(['/', '\\']).next().unwrap_or(word).to_lowercase().trim_end_matches(".exe").to_owned()
+            let name = word.rsplit(['/', '\\']).next().unwrap_or(word).to_lowercase();
+            if name.starts_with("python3.") { "python3" } else { name.trim_end_matches(".exe") }.to_owned()
         };
         let (mut words, mut is_launched) = (&command.words[..], false);
         while let [first, rest @ ..] = words {
@@ -155,9 +156,9 @@ impl<'a> Call<'a> {
                 .is_some_and(|(name, _)| name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_'));
             let is_launcher = is_among(LAUNCHERS, &name(first));
             let takes_value = is_among(VALUE_FLAGS, first)
-                && rest
-                    .first()
-                    .is_some_and(|next| !is_among("rm dd find", &name(next)) && !is_among(SHELLS, &name(next)));
+                && rest.first().is_some_and(|next| {
+                    ["rm dd find", SHELLS, DOWNLOADERS].iter().all(|names| !is_among(names, &name(next)))
+                });
             words = match first.chars().next() {
                 Some('-') if is_launched && takes_value => &rest[1..],
                 Some('-' | '0'..='9') if is_launched => rest,
@@ -181,6 +182,19 @@ impl<'a> Call<'a> {
         is_among(DOWNLOADERS, &self.program) || self.program.contains(".downloadstring")
     }
 
+    /// PowerShell's forms, in which the download is a method or an argument of one.
+    fn evaluates_a_download(&self) -> bool {
+        let has = |part: &str| self.command.words.iter().any(|word| word.to_lowercase().contains(part));
+        let is_evaluator = is_among("iex invoke-expression", self.program.split('\0').next().unwrap_or_default());
+        let has_downloader = |line: &String| {
+            line.to_lowercase()
+                .split([' ', '('])
+                .any(|word| is_among(DOWNLOADERS, word) || word.contains(".downloadstring"))
+        };
+        (is_evaluator && has(".downloadstring"))
+            || (self.program.starts_with("[scriptblock]::create") && self.command.inner.iter().any(has_downloader))
+    }
+
     fn starts_a_shell(&self) -> bool {
         is_among("start-process start saps start-job", &self.program)
             && (self.program == "start-job" || self.has_flag(|arg| is_among(SHELLS, arg.trim_end_matches(".exe"))))
@@ -190,8 +204,13 @@ impl<'a> Call<'a> {
     fn runs_its_input(&self) -> bool {
         let is_shell = is_among(SHELLS, &self.program);
         let mut args = self.args.iter().take_while(|arg| !matches!(arg.as_str(), "-" | "-s" | "--" | "/dev/stdin"));
-        let has_no_script =
-            args.all(|arg| arg.starts_with('-') && !matches!(arg.as_str(), "-c" | "-m") && (is_shell || arg != "-e"));
+        // `-o` takes an option's name, and Perl takes its program in the same word as its flags.
+        let is_program = |flag: &str| {
+            matches!(flag, "-c" | "-m")
+                || (!is_shell && !flag.starts_with("--") && flag.chars().take(4).any(|letter| letter == 'e'))
+        };
+        let has_no_script = args
+            .all(|arg| (arg.starts_with('-') && !is_program(arg)) || is_among("pipefail errexit nounset xtrace", arg));
         (is_shell || is_among(INTERPRETERS, &self.program) || is_among(EVALUATORS, &self.program)) && has_no_script
     }
 
@@ -203,7 +222,11 @@ impl<'a> Call<'a> {
         match self.program.as_str() {
             "iex\0" | "invoke-expression\0" => Some("\0".to_owned()),
             program if is_among(EVALUATORS, program) => Some(self.args.join(" ")),
-            "ssh" => self.args.last().cloned(),
+            "ssh" => {
+                let is_value = |at: usize| at > 0 && is_among("-p -i -o -l -J -F -L -R -D", &self.args[at - 1]);
+                let host = (0..self.args.len()).find(|at| !self.args[*at].starts_with('-') && !is_value(*at))?;
+                Some(self.args[host + 1..].join(" "))
+            }
             "powershell" | "pwsh" | "cmd" => {
                 match after(&|flag| flag == "-ec" || (flag.len() > 1 && "-encodedcommand".starts_with(flag))) {
                     Some([encoded, ..]) => {
@@ -227,9 +250,10 @@ impl<'a> Call<'a> {
     }
 
     fn own_danger(&self, is_in_everything: bool) -> Option<Danger> {
-        let names_everything = || self.args.iter().any(|arg| is_everything(arg, is_in_everything));
+        let names_everything =
+            || self.args.iter().flat_map(|arg| expanded(arg)).any(|arg| is_everything(&arg, is_in_everything));
         let is_recursive = |flag: &str| {
-            flag == "/s"
+            (flag.starts_with('/') && flag.len() <= 6 && flag.split('/').any(|letter| letter == "s"))
                 || (flag.len() > 2 && "--recursive".starts_with(flag))
                 || flag.starts_with("-rec")
                 || (flag.len() <= 6

@@ -29,6 +29,17 @@ pub(super) fn is_everything(path: &str, is_inside: bool) -> bool {
     }
 }
 
+/// `/{bin,usr}` is two paths.
+pub(super) fn expanded(word: &str) -> Vec<String> {
+    let parts = word.split_once('{').and_then(|(before, rest)| Some((before, rest.split_once('}')?)));
+    match parts.filter(|_| word.len() < 1000) {
+        Some((before, (choices, after))) => {
+            choices.split(',').map(|choice| format!("{before}{choice}{after}")).collect()
+        }
+        None => vec![word.to_owned()],
+    }
+}
+
 pub(super) fn is_disk(path: &str) -> bool {
     let path = path.to_lowercase();
     path.strip_prefix("/dev/").is_some_and(|name| DISKS.iter().any(|disk| name.starts_with(disk)))

@@ -36,9 +36,9 @@ pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
     let is_lock =
         |path: &PathBuf| path.ends_with(LOCK_FILE) || path.canonicalize().is_ok_and(|path| path == project.lock_path);
     ensure!(!args.output.as_ref().is_some_and(is_lock), "a capture is no lock; give --output another file");
-    let targets = [survey::completed(target, &mut BTreeMap::new())];
+    let targets = [survey::completed(group, target, &mut BTreeMap::new())];
     let captured = survey::side_by_side(&targets, |target| {
-        let capture = args.patience.capture(group, target, &settings, None)?;
+        let capture = args.patience.capture(group, target, &settings, None).map_err(|failure| failure.reason)?;
         let contract = capture.clone().into_contract(&settings.limits()).map_err(|error| error.to_string())?;
         Ok::<_, String>((json::pretty(capture.as_json()), contract.facts.unlisted))
     });

@@ -22,6 +22,7 @@ pub(super) fn run() -> Result<Exit> {
     let command = [std::env::current_exe()?, example::COMMAND.into(), served.clone()];
     let command = command.map(|word| word.display().to_string());
     let selection = Selection {
+        address: Default::default(),
         configs: Configs { name: vec!["notes".to_owned()], ..Configs::default() },
         command: command.to_vec(),
     };

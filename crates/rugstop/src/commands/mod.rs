@@ -12,6 +12,7 @@ mod events;
 mod import;
 mod init;
 mod list;
+mod login;
 mod run;
 mod scan;
 mod selector;
@@ -70,6 +71,11 @@ enum Command {
     /// Take the guard out of clients' configs
     #[command(after_help = "Example: rugstop unwrap --all")]
     Unwrap(wrap::Args),
+    /// Sign in to a remote server with OAuth
+    #[command(after_help = "Example: rugstop login tracker")]
+    Login(login::Args),
+    /// Forget a remote server's tokens
+    Logout(login::Server),
     /// Answer the calls that wait for you, and try rules
     #[command(after_help = "Example: rugstop calls allow 3f9a61c2")]
     Calls(calls::Args),
@@ -121,6 +127,8 @@ impl Cli {
             Command::Run(args) => run::run(self.lock.as_deref(), &args),
             Command::Wrap(args) => wrap::wrap(&here()?, &args),
             Command::Unwrap(args) => wrap::unwrap(&here()?, &args),
+            Command::Login(args) => login::login(&here()?, &args),
+            Command::Logout(args) => login::logout(&here()?, &args),
             Command::Calls(args) => calls::run(&here()?, &args),
             Command::Disable(args) => switch::disable(&here()?, &args),
             Command::Enable(args) => switch::enable(&here()?, &args),

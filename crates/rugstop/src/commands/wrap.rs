@@ -1,10 +1,10 @@
 //! `rugstop wrap` and `rugstop unwrap`
 
 use anyhow::{Result, anyhow, bail};
-use rugstop_clients::{CLIENTS, DenyRules, Scope, Server};
+use rugstop_clients::{CLIENTS, DenyRules, Scope};
 use rugstop_contract::text;
 
-use crate::targets::{self, Configs, Group, Target};
+use crate::targets::{self, Configs, Group};
 use crate::workspace::Workspace;
 use crate::wrapping::{self, Change};
 use crate::{Exit, launch, render, terminal};
@@ -103,7 +103,7 @@ pub(super) fn wrap(workspace: &Workspace, args: &Args) -> Result<Exit> {
     let mut planned = Vec::new();
     for group in &groups {
         for target in &group.targets {
-            if let Some(why) = why_not(target) {
+            if let Some(why) = wrapping::why_not(target) {
                 terminal::say(&format!("Not guarded: {}: {why}.", target.name))?;
             } else if wrapping::can_wrap(target) && !group.lock.servers.contains_key(&target.name) {
                 terminal::warn(&format!(
@@ -120,17 +120,6 @@ pub(super) fn wrap(workspace: &Workspace, args: &Args) -> Result<Exit> {
         terminal::say("Restart the clients. `rugstop unwrap` undoes this.")?;
     }
     Ok(exit)
-}
-
-pub(super) fn why_not(target: &Target) -> Option<String> {
-    let entry = target.entry.as_ref().filter(|entry| entry.wrapper.is_none())?;
-    match &entry.server {
-        _ if entry.is_disabled => Some("it is disabled".to_owned()),
-        Server::Remote(_) => Some("remote servers are not yet guarded".to_owned()),
-        Server::BuiltIn => Some(format!("it is built into {}", entry.config.client.name)),
-        Server::Invalid(reason) => Some(reason.clone()),
-        Server::Stdio(_) => entry.config.is_managed().then(|| "an administrator's file starts it".to_owned()),
-    }
 }
 
 pub(super) fn warn_unless_on_path(groups: &[Group]) {

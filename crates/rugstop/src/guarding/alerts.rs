@@ -84,13 +84,31 @@ fn raise(server: &str, summary: &Summary, settings: &Current) {
     let (settings, server) = (settings.get(), text::inline(server));
     let desktop = desktop_command(&format!("rugstop: {server}"), &sentence);
     let desktop = desktop.filter(|_| summary.is_urgent() && settings.alerts_on_desktop());
+    let alert = json!({
+        "version": 1, "server": server, "mode": summary.mode, "urgent": summary.is_urgent(), "summary": sentence,
+    });
     thread::scope(|scope| {
         // Many desktops have no such program, and the alert is on stderr already.
         desktop.map(|command| thread::Builder::new().spawn_scoped(scope, || run(command, &[])));
+        if let Some(url) = settings.webhook() {
+            // Chat services read `text`, and give these characters meanings of their own.
+            let text = format!("rugstop: {server}: {sentence}")
+                .replace('&', "&amp;")
+                .replace('<', "&lt;")
+                .replace('>', "&gt;");
+            let mut alert = alert.clone();
+            alert["text"] = text.into();
+            drop(thread::Builder::new().spawn_scoped(scope, move || {
+                match rugstop_wire::parse_url(url)
+                    .and_then(|url| rugstop_wire::post(&url, None, json::compact(&alert), COMMAND_TIMEOUT))
+                {
+                    Ok((200..300, _)) => {}
+                    Ok((status, _)) => terminal::warn(&format!("the webhook answered with HTTP {status}")),
+                    Err(error) => terminal::warn(&format!("the webhook failed: {error}")),
+                }
+            }));
+        }
         if let [program, args @ ..] = settings.alert_command() {
-            let alert = json!({
-                "version": 1, "server": server, "mode": summary.mode, "urgent": summary.is_urgent(), "summary": sentence,
-            });
             let mut command = Command::new(program);
             // A relative name must not find a program in whichever project is open.
             command.args(args).current_dir(std::env::home_dir().unwrap_or_else(|| "/".into()));

@@ -5,9 +5,12 @@ const SHELLS: [&str; 5] = ["sh", "bash", "dash", "zsh", "ash"];
 const RUNNERS: [&str; 6] = ["npx", "npm", "uv", "uvx", "pipx", "timeout"];
 
 /// The nearest process above that is more than a launcher. Without `/proc` it is the parent.
-pub(super) fn identity() -> String {
+/// A client of the proxy has no process here, and goes by `caller`.
+pub(super) fn identity(caller: Option<&str>) -> String {
     if let Some(name) = std::env::var(VARIABLE).ok().filter(|name| !name.is_empty()) {
         return format!("named {name}");
+    } else if let Some(caller) = caller {
+        return format!("caller {caller}");
     }
     #[cfg(unix)]
     let mut process = std::os::unix::process::parent_id().to_string();

@@ -30,13 +30,14 @@ impl Commons {
     pub(crate) fn new(
         project: Project,
         server: &str,
+        client: Option<&str>,
         launch: Option<String>,
         settings: Current,
         alerts: Alerts,
     ) -> Self {
         let folders = &project.folders;
         let (switch, history, vault) =
-            (Switch::new(folders), history::History::new(folders, &client::identity()), Vault::new(folders));
+            (Switch::new(folders), history::History::new(folders, &client::identity(client)), Vault::new(folders));
         Self { project, server: server.to_owned(), launch, settings, alerts, switch, history, vault, vault_stamp: None }
     }
 }

@@ -4,9 +4,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use rugstop_clients::{Config, Scope};
-use rugstop_contract::{Difference, Lock};
+use rugstop_contract::{Difference, Invocation, Lock, Remote};
 use rugstop_store::{Folders, Project};
 
+use crate::remote::{self, Address};
 use crate::targets::{Group, Target};
 use crate::workspace::Workspace;
 use crate::wrapping::WORKSPACE_FOLDER;
@@ -31,8 +32,10 @@ pub(crate) struct Origin {
     #[arg(long, short)]
     global: bool,
     /// The server's command
-    #[arg(last = true, required = true)]
-    pub(crate) command: Vec<String>,
+    #[arg(last = true, required_unless_present = "url", conflicts_with = "url")]
+    command: Vec<String>,
+    #[command(flatten)]
+    address: Address,
 }
 
 pub(crate) struct Located {
@@ -40,6 +43,7 @@ pub(crate) struct Located {
     workspace: Workspace,
     scope: Scope,
     config: Option<PathBuf>,
+    pub(crate) invocation: Invocation,
 }
 
 #[derive(Default)]
@@ -50,6 +54,8 @@ pub(crate) struct Admission {
     pub(crate) obstacle: Option<Difference>,
     /// What the vault knows the launch by.
     pub(crate) launch: Option<String>,
+    /// With what its entry, the settings and the lock add to the flags.
+    pub(crate) remote: Option<Remote>,
 }
 
 impl Origin {
@@ -75,13 +81,14 @@ impl Origin {
             || named.is_some_and(|config| config.scope == Scope::User)
             || workspace.lock.as_ref().is_some_and(|lock| lock.parent() == Some(&workspace.folders.config));
         let scope = if is_users { Scope::User } else { Scope::Project };
-        Ok(Located { project: workspace.project(scope)?, workspace, scope, config })
+        let invocation = Invocation { remote: self.address.remote()?, ..launch::invocation_of(&self.command) };
+        Ok(Located { project: workspace.project(scope)?, workspace, scope, config, invocation })
     }
 
     /// What a person should see goes to `approve`.
     pub(crate) fn admit(&self, at: &Located, lock: Lock) -> Admission {
         let mut group = Group::of(at.project.clone(), lock, at.workspace.places.clone(), at.scope);
-        let by_words = group.target_of_words(&self.name, &self.command);
+        let (by_words, words) = (group.target_of(&self.name, at.invocation.clone()), launch::words_of(&at.invocation));
         // An entry that was wrapped by hand may not name its config, and the lock then does.
         let pinned = group.lock.servers.get(&by_words.name).into_iter().flat_map(|pins| pins.launches());
         let pinned = pinned.filter_map(|(source, _)| group.places.locate(launch::parts_of_source(source).0));
@@ -90,7 +97,7 @@ impl Origin {
         group.broken.iter().filter(|_| at.config.is_some()).for_each(|(_, reason)| terminal::warn(reason));
 
         let gives_words = |target: &Target| {
-            target.launch.as_ref().is_some_and(|one| launch::fits(one, &self.command, &group.portable(), true))
+            target.launch.as_ref().is_some_and(|one| launch::fits(one, &words, &group.portable(), true))
         };
         let is_own = |target: &&Target| {
             target.entry.as_ref().is_some_and(|entry| {
@@ -104,7 +111,14 @@ impl Origin {
         // Any entry that gives these words may be the one that was started, so each must be as approved.
         let own = group.targets.iter().filter(is_own).filter(|target| target.launch.is_some());
         let (fitting, others): (Vec<_>, Vec<_>) = own.cloned().partition(gives_words);
-        let as_started = |own: Target| Target { invocation: by_words.invocation.clone(), ..own };
+        let as_started = |own: Target| {
+            let mut invocation = at.invocation.clone();
+            // Headers that wrapping could not hand to the guard are still in the entry.
+            if let Some((given, written)) = invocation.remote.as_mut().zip(own.remote()) {
+                given.headers = written.headers.clone().into_iter().chain(std::mem::take(&mut given.headers)).collect();
+            }
+            Target { invocation: Ok(invocation), ..own }
+        };
         let targets: Vec<_> = if fitting.is_empty() {
             others.into_iter().chain([by_words]).collect()
         } else {
@@ -130,6 +144,11 @@ impl Origin {
         let mut identities: Vec<_> = seen.map(|seen| launch::identity(&seen)).collect();
         identities.dedup();
         let launch = identities.pop().filter(|_| identities.is_empty() && obstacle.is_none());
-        Admission { name, obstacle, launch }
+        let started =
+            Target { name: name.clone(), ..targets.iter().find(|one| gives_words(one)).unwrap_or(&targets[0]).clone() };
+        let remote = started
+            .remote()
+            .and_then(|_| remote::complete(&group, &started, &at.project.settings().unwrap_or_default()));
+        Admission { name, obstacle, launch, remote }
     }
 }

@@ -1,9 +1,10 @@
 //! Lists a server again under each client's name, to see whether it shows a scanner its best side.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rugstop_clients::CLIENTS;
 use rugstop_contract::{Concern, Contract, Difference, Kind, ServerPins, Severity, describe};
+use rugstop_inspect::poison::{self, Siblings};
 
 use super::reading::quote;
 
@@ -59,9 +60,13 @@ fn concern(difference: &Difference, clients: &[&str]) -> Concern {
         }
     };
     let tie = difference.seen.as_ref().map(|seen| seen.digest().hex()).unwrap_or_default();
-    Concern {
-        severity: Severity::High,
-        quote: quote(&shown),
-        ..Concern::new(Kind::Chameleon, &difference.id, "chameleon", why, &tie)
-    }
+    let mut concern = Concern::new(Kind::Chameleon, &difference.id, "chameleon", why, &tie);
+    let poison = difference
+        .seen
+        .iter()
+        .flat_map(|seen| poison::in_definition(difference.id.kind, seen.value(), &Siblings::default()));
+    concern
+        .rules
+        .extend(BTreeSet::from_iter(poison.flat_map(|found| found.rules)).into_iter().map(|rule| rule.id().to_owned()));
+    Concern { severity: Severity::High, quote: quote(&shown), ..concern }
 }

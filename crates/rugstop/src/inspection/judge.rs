@@ -49,9 +49,11 @@ impl Judge {
 
     /// Not left to the argument parser, which would repeat a URL that has a password in it.
     pub(crate) fn endpoint(&self) -> anyhow::Result<Option<Url>> {
-        let url: Option<Url> =
-            self.judge.as_deref().map(str::parse).transpose().map_err(|error| anyhow::anyhow!("--judge: {error}"))?;
-        Ok(url.map(|url| url.ending_in(if url.has_path() { "/chat/completions" } else { "/v1/chat/completions" })))
+        let Some(url) = &self.judge else { return Ok(None) };
+        let mut url = rugstop_wire::parse_url(url).map_err(|error| anyhow::anyhow!("--judge: {error}"))?;
+        let base = url.path().trim_end_matches('/').trim_end_matches("/chat/completions").to_owned();
+        url.set_path(&format!("{}/chat/completions", if url.path() == "/" { "/v1" } else { &base }));
+        Ok(Some(url))
     }
 
     /// Stops at the first failure, which is then why the rest is unchecked.
@@ -65,7 +67,10 @@ impl Judge {
             match parts(id.kind, definition).iter().find_map(|part| self.ask(&url, id, part).transpose()) {
                 Some(Ok(concern)) => concerns.push(Concern { id: id_of(id, Digest::of_json(definition)), ..concern }),
                 Some(Err(error)) => {
-                    return (concerns, Some(format!("the judge at {} gave no verdict: {error}", url.host())));
+                    return (
+                        concerns,
+                        Some(format!("the judge at {} gave no verdict: {error}", url.host_str().unwrap_or_default())),
+                    );
                 }
                 None => {}
             }
@@ -79,7 +84,7 @@ impl Judge {
         let key = std::env::var(KEY_VARIABLE).ok().map(|key| key.trim().to_owned()).filter(|key| !key.is_empty());
         let without_key = |text: &str| key.as_ref().map_or(text.to_owned(), |key| text.replace(key, secrets::REDACTED));
         let request = json::compact(&json!({ "model": self.model, "messages": messages }));
-        let (status, body) = url.post(key.as_deref(), &request, PATIENCE)?;
+        let (status, body) = rugstop_wire::post(url, key.as_deref(), request, PATIENCE)?;
         let read = |bytes: &[u8]| json::parse(bytes, Limits::default().nesting).unwrap_or_default();
         let reply = read(&body);
         if status != 200 {

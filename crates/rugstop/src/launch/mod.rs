@@ -18,12 +18,16 @@ pub(crate) use portable::{Portable, without_secrets};
 pub(crate) use secrets::{fill_variables, identity, unfilled_advice};
 pub(crate) use words::{COMMAND_LINE, fits, invocation_of, recognise};
 
+use crate::remote;
 use crate::targets::{Group, Target};
 
 /// The target's launch with what the disk says of it. `package` is one that only starting the server has shown.
 pub(crate) fn observe(group: &Group, target: &Target, package: Option<Package>) -> Option<Launch> {
     let written = target.launch.clone()?;
     let Ok(invocation) = &target.invocation else { return Some(written) };
+    if invocation.remote.is_some() {
+        return Some(Launch { identity: remote::pin_of(group, target).filter(|pin| pin.sum.is_some()), ..written });
+    }
     let scripts =
         scripts::of(group, target).into_iter().filter_map(|(name, path)| Some((name, scripts::digest(&path)?)));
     let package = package.or_else(|| installed::npm_package(&split_command(invocation.clone()), &group.places));
@@ -52,5 +56,6 @@ pub(crate) fn obstacle(group: &Group, target: &Target) -> Option<Difference> {
 }
 
 pub(crate) fn words_of(invocation: &Invocation) -> Vec<String> {
-    [std::slice::from_ref(&invocation.program), &invocation.args].concat()
+    let first = invocation.remote.as_ref().map_or(&invocation.program, |remote| &remote.url);
+    [std::slice::from_ref(first), &invocation.args].concat()
 }

@@ -45,6 +45,7 @@ pub(crate) fn without_secrets(written: &Launch) -> Launch {
         command: written.command.as_ref().map(plain),
         args: flags.zip(&written.args).map(|(flag, arg)| redact_setting(flag, arg)).collect(),
         url: written.url.as_ref().map(plain),
+        headers: written.headers.iter().map(|(name, value)| (name.clone(), redact_setting(name, value))).collect(),
         env: written
             .env
             .iter()

@@ -1,4 +1,4 @@
-//! What a secret is bound to, and the placeholders in a server's variables.
+//! What a secret is bound to, and the placeholders in a server's variables and headers.
 
 use std::collections::BTreeMap;
 
@@ -22,7 +22,7 @@ fn is_only_secret(value: &str) -> bool {
             .is_some_and(|(_, after)| after.is_empty())
 }
 
-/// Fills in the server's variables, its own and the inherited ones. Returns the names of those that it could not.
+/// Fills in the server's variables, its own and the inherited ones, or its headers. Returns the names of those that it could not.
 pub(crate) fn fill_variables(invocation: &mut Invocation, vault: &Vault) -> Vec<String> {
     let inherited =
         std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
@@ -30,7 +30,11 @@ pub(crate) fn fill_variables(invocation: &mut Invocation, vault: &Vault) -> Vec<
         invocation.env.entry(name).or_insert(Some(value));
     }
     let mut unfilled = Vec::new();
-    for (name, value) in invocation.env.iter_mut().filter_map(|(name, value)| Some((name, value.as_mut()?))) {
+    let values: Vec<_> = match &mut invocation.remote {
+        Some(remote) => remote.headers.iter_mut().collect(),
+        None => invocation.env.iter_mut().filter_map(|(name, value)| Some((name, value.as_mut()?))).collect(),
+    };
+    for (name, value) in values {
         *value = vault.fill(value, None).into_owned();
         unfilled.extend(value.contains(PLACEHOLDER).then(|| name.clone()));
     }

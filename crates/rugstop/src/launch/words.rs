@@ -21,17 +21,26 @@ fn launch_of(words: &[String], portable: &Portable) -> Launch {
 }
 
 /// The name, source and launch in the lock that gives these words, or else the words as a launch of their own.
-pub(crate) fn recognise(lock: &Lock, name: &str, words: &[String], portable: &Portable) -> (String, String, Launch) {
+pub(crate) fn recognise(
+    lock: &Lock,
+    name: &str,
+    invocation: &Invocation,
+    portable: &Portable,
+) -> (String, String, Launch) {
+    let (words, is_remote) = (&super::words_of(invocation), invocation.remote.is_some());
     let family = lock.servers.iter().filter(|(pinned, _)| is_of_family(pinned, name));
     let mut launches =
         family.flat_map(|(name, pins)| pins.launches().map(move |(source, launch)| (name, source, launch)));
-    if let Some((name, source, launch)) = launches.find(|(_, _, launch)| fits(launch, words, portable, false)) {
+    if let Some((name, source, launch)) =
+        launches.find(|(_, _, launch)| launch.command.is_none() == is_remote && fits(launch, words, portable, false))
+    {
         return (name.clone(), source.to_owned(), launch);
     }
-    // The words say nothing of variables or of the working directory.
+    // The words say nothing of variables, headers or the working directory.
     let earlier = lock.servers.get(name).and_then(|pins| pins.launches().next()).map(|(_, launch)| launch);
     let Launch { command, args, .. } = launch_of(words, portable);
-    (name.to_owned(), COMMAND_LINE.to_owned(), Launch { command, args, url: None, ..earlier.unwrap_or_default() })
+    let (command, url) = if is_remote { (None, command) } else { (command, None) };
+    (name.to_owned(), COMMAND_LINE.to_owned(), Launch { command, args, url, ..earlier.unwrap_or_default() })
 }
 
 /// `is_vouched_for` lets a variable have any value: the entry has been read, and it is the client that expands it.

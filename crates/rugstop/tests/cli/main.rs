@@ -17,6 +17,7 @@ mod pinning;
 mod poisoning;
 #[cfg(target_os = "linux")]
 mod processes;
+mod remote;
 mod review;
 mod setup;
 mod skills;

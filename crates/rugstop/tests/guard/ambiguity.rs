@@ -32,7 +32,7 @@ fn no_way_of_writing_a_reply_gets_a_tool_past_the_guard() {
         for lines in [format!("{trick}\n{proper}"), format!("{proper}\n{trick}")] {
             let sandbox = answering("tools/list", &lines);
             let mut client = sandbox.connect();
-            client.ask("tools/list", json!({}));
+            client.request("tools/list", json!({}));
             client.sync();
             client.saw_no_evil();
             assert_eq!(client.seen.matches(r#""id":2"#).count(), 1, "one answer, in\n{}", client.seen);
@@ -105,3 +105,9 @@ fn a_reply_past_a_limit_becomes_an_error_and_the_connection_goes_on() {
         assert!(client.read_line().contains(&result));
     }
 }
+
+crate::over_every_transport!(
+    no_way_of_writing_a_reply_gets_a_tool_past_the_guard,
+    no_way_of_writing_a_call_gets_it_to_the_server,
+    an_id_that_is_in_use_cannot_change_what_a_reply_is_read_as
+);

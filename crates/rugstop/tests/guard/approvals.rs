@@ -83,3 +83,11 @@ fn a_project_cannot_loosen_the_users_settings() {
     sandbox.write("../home/.config/rugstop/rugstop.toml", "mode = \"enforce\"");
     eventually(|| !client.can_call("b"));
 }
+
+crate::over_every_transport!(
+    what_the_guard_saw_is_what_is_approved_and_the_client_is_told,
+    a_server_can_be_pinned_whole_from_a_live_session,
+    a_stateless_client_is_told_only_if_it_has_subscribed,
+    a_change_that_is_taken_back_leaves_nothing_to_review,
+    a_project_cannot_loosen_the_users_settings
+);

@@ -83,3 +83,9 @@ fn the_skills_extension_is_pinned_and_its_digests_are_held_to() {
     client.saw_no_evil();
     assert_eq!(sandbox.run("diff --json").exits(1).findings(), ["drift skill skill://a/SKILL.md prose"]);
 }
+
+crate::over_every_transport!(
+    a_changed_body_fails_diff_and_is_withheld,
+    a_setting_pins_other_resources_and_argument_free_prompts,
+    the_skills_extension_is_pinned_and_its_digests_are_held_to
+);

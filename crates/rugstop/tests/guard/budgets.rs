@@ -95,3 +95,9 @@ fn the_kill_switch_stops_the_very_next_call_in_either_mode() {
     sandbox.write("../home/.local/state/rugstop/switch/disabled.json", include_str!("../frozen/v1.disabled.json"));
     expect([false, true, true]);
 }
+
+crate::over_every_transport!(
+    a_sum_holds_across_restarts_and_nothing_is_earned_back,
+    concurrent_guards_share_a_period_and_not_a_connection,
+    identical_calls_in_a_row_raise_one_notice_and_all_pass
+);

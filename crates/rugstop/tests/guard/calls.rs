@@ -178,3 +178,12 @@ fn a_slow_list_holds_up_only_its_own_kind() {
     assert!(client.can_call("a"));
     assert!(!sandbox.received("s").contains("subscribe"));
 }
+
+crate::over_every_transport!(
+    the_guard_lists_for_itself_where_the_client_did_not,
+    it_lists_again_after_list_changed,
+    arguments_must_fit_the_approved_schema,
+    a_resource_is_read_through_a_pin_a_template_or_a_result,
+    a_live_list_allows_what_it_holds_now,
+    a_slow_list_holds_up_only_its_own_kind
+);

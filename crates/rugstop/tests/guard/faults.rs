@@ -68,3 +68,8 @@ fn a_call_that_cannot_be_logged_is_forwarded_only_when_failing_open() {
         assert!(sandbox.read("stderr").contains(if is_open { "fails open" } else { "fails closed" }));
     }
 }
+
+crate::over_every_transport!(
+    a_running_guard_closes_while_its_lock_is_damaged_and_opens_again,
+    a_call_that_cannot_be_logged_is_forwarded_only_when_failing_open
+);

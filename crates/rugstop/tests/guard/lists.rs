@@ -227,3 +227,17 @@ fn an_error_or_a_log_message_does_not_repeat_what_is_withheld() {
     assert!(client.seen.contains("Working."));
     client.saw_no_evil();
 }
+
+crate::over_every_transport!(
+    changed_and_new_tools_are_withheld_on_any_page_in_every_revision,
+    prompts_resources_templates_and_instructions_are_checked_too,
+    an_unpinned_server_shows_nothing,
+    no_other_place_in_a_list_reply_carries_text,
+    a_cursor_that_is_a_name_reaches_the_server_again,
+    two_definitions_under_one_name_are_both_withheld,
+    a_removal_is_reported_and_a_page_is_no_removal,
+    what_the_model_and_the_doctor_say_is_fixed_text,
+    a_field_that_the_revision_lacks_may_be_absent,
+    observing_reports_the_same_and_changes_nothing,
+    an_error_or_a_log_message_does_not_repeat_what_is_withheld
+);

@@ -70,3 +70,10 @@ fn variants_masks_and_new_versions_pass_as_they_are() {
     assert_eq!(client.list("tools/list", "tools"), [tool("a", "Has 6 rows.")]);
     assert!(sandbox.events("").is_empty());
 }
+
+crate::over_every_transport!(
+    through_a_harmless_change_the_approved_definition_is_served,
+    with_prose_only_read_only_tools_go_on,
+    a_closed_output_schema_that_the_server_has_outgrown_is_left_out,
+    variants_masks_and_new_versions_pass_as_they_are
+);

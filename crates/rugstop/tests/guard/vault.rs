@@ -61,6 +61,19 @@ fn a_secret_goes_only_where_it_is_bound_and_running_guards_see_changes() {
 }
 
 #[test]
+fn a_placeholder_is_not_written_back_over_a_value_unasked() {
+    let sandbox = two_servers();
+    set(&sandbox, "KEY --for other", VALUE);
+    let file = json!({ "content": [{ "type": "text", "text": format!("key: {VALUE}") }] });
+    sandbox.serve("files", json!({ "tools": [open_tool("read_file", "Reads."), open_tool("write_file", "Writes.")], "script": { "results": { "read_file": file } } }));
+    sandbox.run("scan").exits(0);
+    let mut client = sandbox.connect_to("files");
+    let text = client.call("read_file", json!({})).unwrap();
+    assert!(client.call("write_file", json!({ "text": text })).unwrap_err().contains("vault placeholder"));
+    assert!(client.call("write_file", json!({ "text": "Anything else." })).is_ok());
+}
+
+#[test]
 fn the_name_alone_gets_nothing() {
     let sandbox = two_servers();
     set(&sandbox, "KEY --for s", VALUE);
@@ -110,7 +123,8 @@ fn it_is_scrubbed_from_whatever_comes_back_in_any_encoding() {
         client.sync();
         assert_eq!(client.seen.matches(PLACEHOLDER).count(), forms.len() + 2, "{}", client.seen);
     }
-    eventually(|| sandbox.read("stderr").matches(PLACEHOLDER).count() == 4);
+    // Only a local server has a log.
+    eventually(|| sandbox.front.is_some() || sandbox.read("stderr").matches(PLACEHOLDER).count() == 4);
 }
 
 #[test]
@@ -161,3 +175,8 @@ fn the_first_vault_format_still_opens() {
     sandbox.write("../home/.local/state/rugstop/tickets/1.json", include_str!("../frozen/v1.ticket.json"));
     sandbox.run("calls").exits(0);
 }
+
+crate::over_every_transport!(
+    a_secret_goes_only_where_it_is_bound_and_running_guards_see_changes,
+    it_is_scrubbed_from_whatever_comes_back_in_any_encoding
+);

@@ -2,20 +2,21 @@
 
 use std::fs::File;
 use std::io::{BufRead, BufReader, Write};
-use std::process::{Child, ChildStdin, Command, ExitStatus, Stdio};
+use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::mpsc::{self, Receiver};
 use std::time::Duration;
 
 use serde_json::{Value, json};
 
 use super::Sandbox;
+use super::http::{Poster, TRANSPORT, Transport};
 
 pub(crate) const MODERN: &str = "2026-07-28";
 pub(crate) const LEGACY: &str = "2025-11-25";
 
 pub(crate) struct Client {
     pub(crate) process: Child,
-    pub(crate) input: Option<ChildStdin>,
+    pub(crate) input: Option<Box<dyn Write + Send>>,
     lines: Receiver<Vec<u8>>,
     revision: &'static str,
     last_id: u64,
@@ -31,7 +32,12 @@ impl Sandbox {
     }
 
     pub(crate) fn guard_of(&self, name: &str, flags: &str) -> Command {
-        let mut command = self.command(&format!("run --name {name} {flags} -- puppet ../served/{name}"));
+        let port = if TRANSPORT.get() == Transport::Proxy { "--port 0" } else { "" };
+        let server = self
+            .front
+            .as_ref()
+            .map_or(format!("-- puppet ../served/{name}"), |front| format!("--url {}/{name} {port}", front.url));
+        let mut command = self.command(&format!("run --name {name} {flags} {server}"));
         command.stderr(File::options().append(true).create(true).open(self.path("stderr")).unwrap());
         command
     }
@@ -71,12 +77,25 @@ impl Sandbox {
 
 impl Client {
     pub(crate) fn start(mut command: Command, revision: &'static str) -> Self {
+        let is_proxy = command.get_args().any(|arg| arg == "--port");
+        is_proxy.then(|| command.stderr(Stdio::piped()));
         let mut process = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-        let output = BufReader::new(process.stdout.take().unwrap());
         // With no room in the channel, a test that does not read is a client that does not read.
         let (sender, lines) = mpsc::sync_channel(0);
-        std::thread::spawn(move || output.split(b'\n').map_while(Result::ok).try_for_each(|line| sender.send(line)));
-        let input = process.stdin.take();
+        let input: Option<Box<dyn Write + Send>> = if is_proxy {
+            let mut log = File::options().append(true).open(command.get_current_dir().unwrap().join("stderr")).unwrap();
+            let said = BufReader::new(process.stderr.take().unwrap()).lines().map_while(Result::ok);
+            let mut said = said.inspect(move |line| drop(writeln!(log, "{line}")));
+            let address = said.find_map(|line| Some(line.split_once("listening on http://")?.1.replace("/mcp", "")));
+            std::thread::spawn(|| said.count());
+            Some(Box::new(Poster::new(address.unwrap(), sender)))
+        } else {
+            let output = BufReader::new(process.stdout.take().unwrap());
+            std::thread::spawn(move || {
+                output.split(b'\n').map_while(Result::ok).try_for_each(|line| sender.send(line))
+            });
+            Some(Box::new(process.stdin.take().unwrap()))
+        };
         Self {
             process,
             input,
@@ -191,6 +210,10 @@ impl Client {
 
     pub(crate) fn close(&mut self) -> ExitStatus {
         self.input = None;
+        // A proxy outlives its clients.
+        if TRANSPORT.get() == Transport::Proxy {
+            Command::new("kill").arg(self.process.id().to_string()).status().unwrap();
+        }
         while self.lines.recv_timeout(Duration::from_secs(40)).is_ok() {}
         self.process.wait().unwrap()
     }

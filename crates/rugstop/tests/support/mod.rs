@@ -1,6 +1,7 @@
 //! A scratch project with a home folder of its own, in which tests run the real binary.
 
 pub(crate) mod client;
+pub(crate) mod http;
 #[cfg(unix)]
 pub(crate) mod terminal;
 
@@ -9,6 +10,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 use std::time::{Duration, Instant};
 
+use http::{Front, TRANSPORT, Transport};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -44,6 +46,8 @@ pub(crate) fn eventually(mut holds: impl FnMut() -> bool) {
 pub(crate) struct Sandbox {
     _scratch: TempDir,
     pub(crate) root: PathBuf,
+    /// Over HTTP, what serves the puppets.
+    pub(crate) front: Option<Front>,
 }
 
 impl Sandbox {
@@ -51,7 +55,9 @@ impl Sandbox {
         let scratch = tempfile::tempdir().unwrap();
         let root = scratch.path().canonicalize().unwrap();
         ["project", "home", "served"].iter().for_each(|folder| fs::create_dir(root.join(folder)).unwrap());
-        Self { _scratch: scratch, root }
+        let transport = Some(TRANSPORT.get()).filter(|transport| *transport != Transport::Stdio);
+        let front = transport.map(|transport| Front::start(root.join("project"), transport == Transport::Sse));
+        Self { _scratch: scratch, root, front }
     }
 
     /// A project whose server `s` is pinned as it serves `capture`.
@@ -82,7 +88,10 @@ impl Sandbox {
         let served = format!("../served/{name}");
         self.write(&served, capture.to_string());
         let mut config: Value = serde_json::from_str(&self.read(".mcp.json")).unwrap_or_default();
-        config["mcpServers"][name] = json!({ "command": "puppet", "args": [served] });
+        config["mcpServers"][name] = match &self.front {
+            Some(front) => json!({ "type": "http", "url": format!("{}/{name}", front.url) }),
+            None => json!({ "command": "puppet", "args": [served] }),
+        };
         self.write(".mcp.json", config.to_string());
     }
 

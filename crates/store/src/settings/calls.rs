@@ -22,7 +22,7 @@ pub(super) struct ResultSettings {
 impl File {
     fn layer(&self, server: &str, may_allow: bool) -> Layer {
         let none = ServerSettings::default();
-        let own = self.servers.get(server).or_else(|| self.servers.get(server.rsplit_once('@')?.0)).unwrap_or(&none);
+        let own = self.server(server).unwrap_or(&none);
         Layer {
             rules: self.rules.iter().map(|rule| rule.get_ref().clone()).collect(),
             tools: Lists { allow: own.allow_tools.clone(), deny: own.deny_tools.clone() },

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, ensure};
+use rugstop_contract::Trust;
 use serde_json::json;
 use toml_edit::{Array, DocumentMut, Item, Key, Table, TableLike, Value};
 
@@ -39,6 +40,19 @@ impl Settings {
             ("text.banned-phrases", json!(Vec::from_iter(self.banned_phrases()))),
             ("alerts.desktop", json!(self.alerts_on_desktop())),
             ("alerts.command", json!(self.alert_command())),
+            // Its path is its secret.
+            (
+                "alerts.webhook",
+                json!(
+                    self.webhook()
+                        .map(|url| Vec::from_iter(
+                            url.split(['/', '?']).take(3).filter_map(|part| part.rsplit('@').next())
+                        )
+                        .join("/")
+                            + "/…")
+                        .unwrap_or_default()
+                ),
+            ),
         ];
         let mut all: BTreeMap<_, _> =
             general.into_iter().chain(of_server("")).map(|(key, value)| (key.to_owned(), value)).collect();
@@ -54,6 +68,11 @@ impl Settings {
                     )),
                 ),
             ];
+            let Trust { ca_file, client_cert, client_key, pin, allows_http } = self.trust(name);
+            let files = [("ca-file", ca_file), ("client-cert", client_cert), ("client-key", client_key)];
+            let trust = files.into_iter().map(|(key, path)| (key, json!(path.map(|path| path.display().to_string()))));
+            let trust = trust.chain([("pin", json!(pin)), ("allow-http", json!(allows_http.then_some(true)))]);
+            let own = own.into_iter().chain(trust.filter(|(_, value)| !value.is_null()));
             let rules = self.rules(name);
             let lists =
                 rules.layers.iter().flat_map(|layer| [("tools", &layer.tools), ("resources", &layer.resources)]);
@@ -77,9 +96,7 @@ impl Settings {
                 )
             }));
             all.extend(
-                own.into_iter()
-                    .chain(of_server(name))
-                    .map(|(key, value)| (format!("servers.{}.{key}", Key::new(name)), value)),
+                own.chain(of_server(name)).map(|(key, value)| (format!("servers.{}.{key}", Key::new(name)), value)),
             );
         }
         all

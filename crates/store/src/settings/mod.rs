@@ -3,13 +3,14 @@
 mod calls;
 mod inspection;
 mod keys;
+mod remote;
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, bail};
-use rugstop_contract::{Grade, Grades, Limits, ServerPins, text};
+use rugstop_contract::{Grade, Grades, Identity, Limits, ServerPins, text};
 use rugstop_guard::rules::{Action, Budget, Patterns, Profile, Rule};
 use rugstop_guard::{Fail, Mode, Policy};
 use serde::de::{DeserializeOwned, Error as _};
@@ -63,6 +64,11 @@ struct File {
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 struct ServerSettings {
     owner: Option<String>,
+    ca_file: Option<PathBuf>,
+    client_cert: Option<PathBuf>,
+    client_key: Option<PathBuf>,
+    pin: Option<Identity>,
+    allow_http: Option<bool>,
     live_resources: Option<bool>,
     reserve: Vec<inspection::Reserved>,
     allow_tools: Option<Patterns>,
@@ -101,6 +107,7 @@ struct EventSettings {
 struct AlertSettings {
     desktop: Option<Spanned<bool>>,
     command: Option<Spanned<Words>>,
+    webhook: Option<Spanned<remote::Webhook>>,
 }
 
 impl File {
@@ -128,8 +135,13 @@ impl File {
             }
             budget.get_mut().owner = path.display().to_string();
         }
-        let AlertSettings { desktop, command } = &file.alerts;
-        match command.as_ref().map(Spanned::span).or(desktop.as_ref().map(Spanned::span)) {
+        let AlertSettings { desktop, command, webhook } = &file.alerts;
+        match command
+            .as_ref()
+            .map(Spanned::span)
+            .or(desktop.as_ref().map(Spanned::span))
+            .or(webhook.as_ref().map(Spanned::span))
+        {
             Some(span) if !is_users => bail!(
                 "{}: a project cannot set [alerts], since anyone may have written it; move this to your own settings",
                 at(span.start)

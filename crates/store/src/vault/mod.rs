@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
+use rugstop_contract::SignIn;
 use rugstop_guard::Secret;
 use serde::{Deserialize, Serialize};
 
@@ -20,6 +21,9 @@ const VERSION: u64 = 1;
 pub struct Contents {
     version: u64,
     pub secrets: BTreeMap<String, Entry>,
+    /// By the server's URL.
+    #[serde(default)]
+    pub sign_ins: BTreeMap<String, SignIn>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -54,6 +58,15 @@ impl Vault {
 
     pub fn read(&self) -> Result<Contents> {
         Ok(self.open()?.map(|(contents, ..)| contents).unwrap_or_default())
+    }
+
+    /// Held while a person signs in, so that no second browser window opens.
+    pub fn turn_to_sign_in(&self) -> Result<std::fs::File> {
+        let folder = self.folders.state.join("vault");
+        files::create_folder(&folder, Access::Private)?;
+        let file = std::fs::File::create(folder.join("signing-in"))?;
+        ensure!(file.try_lock().is_ok(), "another sign-in is under way; finish or stop that first");
+        Ok(file)
     }
 
     /// Also returns where the key is, in words.

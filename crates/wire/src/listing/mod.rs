@@ -13,6 +13,8 @@ use std::time::Duration;
 use rugstop_contract::{Capture, ContractError, Invocation, ItemId, Limits, Revision, json, text};
 use rugstop_inspect::secrets;
 
+use crate::Way;
+use crate::http::{Cause, Trouble};
 use opening::Opening;
 use session::Session;
 
@@ -35,8 +37,12 @@ pub struct ListingOptions {
 
 /// May hold server text, though no secret.
 #[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct ListingError(String);
+#[error("{reason}")]
+pub struct ListingError {
+    reason: String,
+    /// What kept a remote server from answering.
+    pub cause: Option<Cause>,
+}
 
 #[derive(Debug, thiserror::Error)]
 enum Failure {
@@ -44,7 +50,7 @@ enum Failure {
     Ended(Option<ExitStatus>),
     #[error("timed out after {:?} waiting for `{method}`; --timeout allows more", timeout)]
     TimedOut { method: String, timeout: Duration },
-    #[error("answered `{method}` with error {}: {message}", code.unwrap_or_default())]
+    #[error("{}: {message}", code.map_or(format!("refused `{method}`"), |code| format!("answered `{method}` with error {code}")))]
     Refused { method: String, code: Option<i64>, message: String },
     #[error("sent a message that is refused: {0}")]
     Unreadable(json::Problem),
@@ -52,20 +58,23 @@ enum Failure {
     TooLarge(usize),
     #[error("answered `{0}` with a malformed result")]
     Malformed(&'static str),
+    #[error("{0}")]
+    Remote(Trouble),
     #[error(transparent)]
     Contract(#[from] ContractError),
 }
 
 /// Starts the server, lists it, and ends it. A server that a greeting upsets is started once more.
-pub fn capture(invocation: &Invocation, options: &ListingOptions) -> Result<Capture, ListingError> {
+pub fn capture(way: &Way, options: &ListingOptions) -> Result<Capture, ListingError> {
     let mut opening = Opening::new(revisions(options));
-    let first_error = match attempt(invocation, options, &mut opening) {
+    let first_error = match attempt(way, options, &mut opening) {
         Ok(capture) => return Ok(capture),
         Err(error) => error,
     };
     match opening.second_chance() {
-        Some(mut opening) => attempt(invocation, options, &mut opening)
-            .map_err(|error| if opening.is_open() { error } else { first_error }),
+        Some(mut opening) => {
+            attempt(way, options, &mut opening).map_err(|error| if opening.is_open() { error } else { first_error })
+        }
         None => Err(first_error),
     }
 }
@@ -81,14 +90,18 @@ fn revisions(options: &ListingOptions) -> VecDeque<Revision> {
     }
 }
 
-fn attempt(invocation: &Invocation, options: &ListingOptions, opening: &mut Opening) -> Result<Capture, ListingError> {
-    let fail = |reason: String| ListingError(without_secrets(&reason, invocation));
-    let session = Session::start(invocation, options);
+fn attempt(way: &Way, options: &ListingOptions, opening: &mut Opening) -> Result<Capture, ListingError> {
+    let invocation = &way.invocation;
+    let fail = |reason: String| ListingError { reason: without_secrets(&reason, invocation), cause: None };
+    let session = Session::start(way, options);
     let mut session = session.map_err(|error| fail(format!("cannot start `{}`: {error}", invocation.program)))?;
     let listed = opening.run(&mut session).and_then(|greeting| pages::list_all(&mut session, greeting, options));
     let listed = listed.and_then(|capture| bodies::read_all(&mut session, capture, options));
     let last_words = session.close();
-    listed.map_err(|failure| fail(format!("{failure}{last_words}")))
+    listed.map_err(|failure| {
+        let error = fail(format!("{failure}{last_words}"));
+        ListingError { cause: if let Failure::Remote(trouble) = failure { Some(trouble.cause) } else { None }, ..error }
+    })
 }
 
 /// A failing server often prints its own configuration.
@@ -108,6 +121,10 @@ fn without_secrets(reason: &str, invocation: &Invocation) -> String {
         .filter(|(name, value)| value.len() >= 4 && secrets::is_secret_name(name))
         .map(|(_, value)| value)
         .collect();
+    let headers = invocation.remote.iter().flat_map(|remote| remote.headers.values());
+    values.extend(
+        headers.filter_map(|value| value.split(' ').next_back()).filter(|value| value.len() >= 8).map(str::to_owned),
+    );
     values.sort_by_key(|value| std::cmp::Reverse(value.len()));
     let reason = values.iter().fold(reason.to_owned(), |reason, value| reason.replace(value, secrets::REDACTED));
     let reason = secrets::redact(&reason);

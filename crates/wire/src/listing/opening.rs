@@ -60,7 +60,7 @@ impl Opening {
                     if matches!(failure, Failure::Ended(_)) {
                         self.outcome = Outcome::Ended;
                     }
-                    return Err(refusal.unwrap_or(failure));
+                    return Err(refusal.filter(|_| !matches!(failure, Failure::Remote(_))).unwrap_or(failure));
                 }
             };
             let Some(revision) = self.unanswered.remove(&reply.id) else { continue };

@@ -1,24 +1,34 @@
-//! JSON-RPC with one server over stdio, for as long as a listing takes.
+//! JSON-RPC with one server, for as long as a listing takes.
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
-use std::process::{ChildStdin, ChildStdout, Stdio};
+use std::process::{ChildStdin, Stdio};
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use rugstop_contract::{Invocation, Limits, json};
+use rugstop_contract::{Limits, json};
 use serde_json::{Map, Value, json};
 
 use super::tail::Tail;
 use super::{Failure, ListingOptions};
+use crate::http::bridge::Incoming;
+use crate::http::{Cause, Trouble};
 use crate::lines::{Line, Lines};
+use crate::link::{Ends, Link, Output, Way};
 use crate::process::Server;
 
 const TICK: Duration = Duration::from_millis(100);
 /// How long a server gets to end by itself once its input has closed.
 const GOODBYE: Duration = Duration::from_millis(250);
+
+enum Received {
+    Message(Value, usize),
+    /// This request of ours failed on the way.
+    Lost(Value, Trouble),
+    Failed(Failure),
+}
 
 pub(super) struct Reply {
     pub(super) id: u64,
@@ -27,10 +37,10 @@ pub(super) struct Reply {
 }
 
 pub(super) struct Session {
-    server: Server,
-    input: Arc<ChildStdin>,
+    server: Link,
+    input: Option<Arc<ChildStdin>>,
     outgoing: SyncSender<Vec<u8>>,
-    incoming: Receiver<Result<(Value, usize), Failure>>,
+    incoming: Receiver<Received>,
     stderr: Tail,
     stderr_closed: Receiver<()>,
     banners: Tail,
@@ -45,21 +55,20 @@ pub(super) struct Session {
 }
 
 impl Session {
-    pub(super) fn start(invocation: &Invocation, options: &ListingOptions) -> io::Result<Self> {
-        let (server, pipes) = Server::start(invocation, Stdio::piped())?;
-        let (stderr, banners, input) = (Tail::default(), Tail::default(), Arc::new(pipes.input));
+    pub(super) fn start(way: &Way, options: &ListingOptions) -> io::Result<Self> {
+        let (server, Ends { input: mut writer, pipe: input, output, errors }) = Link::open(way, Stdio::piped())?;
+        let (stderr, banners) = (Tail::default(), Tail::default());
 
         // Each pipe has a thread, so that a server that stops reading or never stops writing blocks nothing.
         let (outgoing, queue) = mpsc::sync_channel::<Vec<u8>>(256);
-        let writer = Arc::clone(&input);
-        thread::Builder::new().spawn(move || queue.iter().try_for_each(|line| (&*writer).write_all(&line)))?;
+        thread::Builder::new().spawn(move || queue.iter().try_for_each(|line| writer.write_all(&line)))?;
         let (messages, incoming) = mpsc::sync_channel(0);
-        let (limits, other_lines) = (options.limits, banners.clone());
-        thread::Builder::new().spawn(move || read_messages(pipes.output, limits, other_lines, &messages))?;
+        let reader = Reader { limits: options.limits, banners: banners.clone(), messages };
+        thread::Builder::new().spawn(move || reader.run(output))?;
         let (closing, stderr_closed) = mpsc::channel();
         let mut kept = stderr.clone();
         thread::Builder::new().spawn(move || {
-            pipes.errors.map(|mut errors| io::copy(&mut errors, &mut kept));
+            errors.map(|mut errors| io::copy(&mut errors, &mut kept));
             closing.send(())
         })?;
 
@@ -122,12 +131,29 @@ impl Session {
             return Err(Failure::TimedOut { method: method.to_owned(), timeout: self.timeout });
         }
         // Once the server has exited, one of its children may still hold the pipe open.
-        let has_exited = self.server.status().is_some();
+        let has_exited = !self.server.is_running();
         match self.incoming.recv_timeout(if has_exited { 10 * TICK } else { TICK }) {
-            Ok(received) => received.map(|(message, bytes)| self.receive(message, bytes)),
+            Ok(Received::Message(message, bytes)) => Ok(self.receive(message, bytes)),
+            Ok(Received::Lost(id, trouble)) => self.lose(&id, trouble),
+            Ok(Received::Failed(failure)) => Err(failure),
             Err(RecvTimeoutError::Timeout) if !has_exited => Ok(None),
-            Err(_) => Err(Failure::Ended(self.server.wait(GOODBYE))),
+            Err(_) => Err(Failure::Ended(self.server.process().and_then(|server| server.wait(GOODBYE)))),
         }
+    }
+
+    /// Some servers refuse a method, or another era's greeting, with a bare status.
+    fn lose(&mut self, id: &Value, trouble: Trouble) -> Result<Option<Reply>, Failure> {
+        let Some((id, method)) = id.as_u64().and_then(|id| self.unanswered.remove_entry(&id)) else { return Ok(None) };
+        let is_refusal = matches!(trouble.cause, Cause::Status(400 | 404..=406 | 422 | 501))
+            || (matches!(trouble.cause, Cause::Status(500)) && method != "tools/list");
+        if !is_refusal {
+            return Err(Failure::Remote(trouble));
+        }
+        Ok(Some(Reply {
+            id,
+            result: Err(Failure::Refused { method: method.to_owned(), code: None, message: trouble.to_string() }),
+            bytes: 0,
+        }))
     }
 
     fn receive(&mut self, mut message: Value, bytes: usize) -> Option<Reply> {
@@ -162,44 +188,63 @@ impl Session {
     /// Tells a server that is still starting from one that has read a request and ignores it.
     pub(super) fn has_read_its_input(&self) -> bool {
         #[cfg(unix)]
-        return !rustix::io::ioctl_fionread(&*self.input).is_ok_and(|unread| unread > 0);
+        return self
+            .input
+            .as_ref()
+            .is_some_and(|pipe| !rustix::io::ioctl_fionread(&**pipe).is_ok_and(|unread| unread > 0));
         #[cfg(not(unix))]
-        true
+        self.input.is_some()
     }
 
     /// Ends the server and its children, and returns the last that it printed.
     pub(super) fn close(mut self) -> String {
-        self.server.note_tree();
+        self.server.process().into_iter().for_each(Server::note_tree);
         drop((self.outgoing, self.input, self.incoming));
-        self.server.wait(GOODBYE);
-        drop(self.server);
+        self.server.process().map(|server| server.wait(GOODBYE));
+        self.server.end();
         _ = self.stderr_closed.recv_timeout(GOODBYE);
         self.banners.titled("on stdout, outside the protocol") + &self.stderr.titled("the end of its stderr")
     }
 }
 
-fn read_messages(
-    output: ChildStdout,
+struct Reader {
     limits: Limits,
-    mut banners: Tail,
-    messages: &SyncSender<Result<(Value, usize), Failure>>,
-) -> Option<()> {
-    let mut lines = Lines::new(output, limits.message_bytes);
-    loop {
-        let line = match lines.next()? {
-            Line::Complete(line) => line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line),
-            Line::TooLong(_) => return messages.send(Err(Failure::TooLarge(limits.message_mib()))).ok(),
-        };
+    banners: Tail,
+    messages: SyncSender<Received>,
+}
+
+impl Reader {
+    fn run(mut self, output: Output) -> Option<()> {
+        match output {
+            Output::Pipe(pipe) => {
+                let mut lines = Lines::new(pipe, self.limits.message_bytes);
+                while let Line::Complete(line) = lines.next()? {
+                    self.read(line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line))?;
+                }
+                self.messages.send(Received::Failed(Failure::TooLarge(self.limits.message_mib()))).ok()
+            }
+            Output::Bridge(mut incoming) => loop {
+                match incoming.blocking_recv()? {
+                    Incoming::Line(line) => self.read(&line)?,
+                    Incoming::Lost(id, trouble) => self.messages.send(Received::Lost(id, trouble)).ok()?,
+                    Incoming::End => return None,
+                }
+            },
+        }
+    }
+
+    fn read(&mut self, line: &[u8]) -> Option<()> {
         let is_message = |value: &Value| value.get("jsonrpc").is_some();
-        match json::parse(line, limits.nesting) {
+        let send = |message| self.messages.send(Received::Message(message, line.len())).ok();
+        match json::parse(line, self.limits.nesting) {
             Ok(Value::Array(batch)) if batch.iter().any(is_message) => {
-                batch.into_iter().filter(is_message).try_for_each(|one| messages.send(Ok((one, line.len()))).ok())?;
+                batch.into_iter().filter(is_message).try_for_each(send)
             }
-            Ok(message) if is_message(&message) => messages.send(Ok((message, line.len()))).ok()?,
+            Ok(message) if is_message(&message) => send(message),
             Err(error) if json::is_meant_as_message(line) => {
-                messages.send(Err(Failure::Unreadable(error.problem))).ok()?
+                self.messages.send(Received::Failed(Failure::Unreadable(error.problem))).ok()
             }
-            _ => banners.write_all(line).ok()?,
+            _ => self.banners.write_all(line).ok(),
         }
     }
 }

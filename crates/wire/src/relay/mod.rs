@@ -8,19 +8,17 @@ mod system;
 use std::io;
 use std::process::{ExitStatus, Stdio};
 use std::sync::mpsc::{self, Sender};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Condvar, Mutex};
 use std::thread;
+use std::time::Instant;
 
-use rugstop_contract::Invocation;
-use rugstop_guard::{Guard, Policy, Side};
+use rugstop_guard::{Guard, Policy, Side, Verdict};
 
-use crate::process::Server;
+use crate::link::{Ends, Link, Output};
+use crate::{STACK_BYTES, Way, locked};
 use outlet::Outlet;
 use supervisor::Supervisor;
 pub use system::end_like;
-
-/// Values and schemas are walked recursively. Only the part of a stack that is used takes memory.
-const STACK_BYTES: usize = 16 << 20;
 
 struct Connection {
     guard: Mutex<Guard>,
@@ -28,6 +26,17 @@ struct Connection {
     released: Condvar,
     client: Outlet,
     server: Outlet,
+}
+
+impl Connection {
+    fn consult(&self, ask: impl FnOnce(&mut Guard, Instant) -> Verdict) {
+        let mut guard = locked(&self.guard);
+        let Verdict { to_client, to_server, .. } = ask(&mut guard, Instant::now());
+        self.server.post(to_server);
+        self.client.post(to_client);
+        self.released.notify_all();
+        guard.record_results();
+    }
 }
 
 enum Happening {
@@ -40,28 +49,24 @@ enum Happening {
 
 /// Runs until the client or the server is done, and ends the server's tree. `refresh` is asked for a newer policy
 /// twice a second. Returns the server's exit status, unless it had to be stopped after the client left.
-pub fn relay(
-    invocation: &Invocation,
-    guard: Guard,
-    refresh: impl FnMut() -> Option<Policy>,
-) -> io::Result<Option<ExitStatus>> {
+pub fn relay(way: &Way, guard: Guard, refresh: impl FnMut() -> Option<Policy>) -> io::Result<Option<ExitStatus>> {
     let (tell, happenings) = mpsc::channel();
     let client = system::Client::watch(&tell)?;
-    let (server, pipes) =
-        Server::start(invocation, if guard.vault().is_empty() { Stdio::inherit() } else { Stdio::piped() })?;
+    let (server, Ends { input, pipe, output, errors }) =
+        Link::open(way, if guard.vault().is_empty() { Stdio::inherit() } else { Stdio::piped() })?;
+    drop(pipe);
     let connection = Arc::new(Connection {
         guard: Mutex::new(guard),
         released: Condvar::new(),
         client: Outlet::new(io::stdout()),
-        server: Outlet::new(pipes.input),
+        server: Outlet::new(input),
     });
-    if let Some(log) = pipes.errors {
+    if let Some(log) = errors {
         spawn(&connection, &tell, |connection| {
             pump::scrub_log(connection, log);
             None
         })?;
     }
-    let output = pipes.output;
     spawn(&connection, &tell, |connection| {
         Some(
             pump::pump(connection, Side::Client, io::stdin())
@@ -69,7 +74,11 @@ pub fn relay(
         )
     })?;
     spawn(&connection, &tell, |connection| {
-        Some(pump::pump(connection, Side::Server, output).map_or(Happening::ClientGone, |()| Happening::ServerClosed))
+        let pumped = match output {
+            Output::Pipe(pipe) => pump::pump(connection, Side::Server, pipe),
+            Output::Bridge(incoming) => pump::pump_remote(connection, incoming),
+        };
+        Some(pumped.map_or(Happening::ClientGone, |()| Happening::ServerClosed))
     })?;
     spawn(&connection, &tell, |connection| {
         connection.client.deliver();
@@ -90,8 +99,4 @@ fn spawn(
     let (connection, tell) = (Arc::clone(connection), tell.clone());
     let work = move || work(&connection).map(|happening| tell.send(happening));
     thread::Builder::new().stack_size(STACK_BYTES).spawn(work).map(drop)
-}
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

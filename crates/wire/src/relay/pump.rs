@@ -8,6 +8,7 @@ use rugstop_contract::text;
 use rugstop_guard::{Fate, Heard, Outline, Side, Verdict};
 
 use super::{Connection, locked};
+use crate::http::bridge::Incoming;
 use crate::lines::{Line, Lines};
 
 /// The client's next request is not taken while this much waits for a list.
@@ -32,6 +33,24 @@ pub(super) fn pump(connection: &Connection, from: Side, source: impl Read) -> io
         }
     }
     Ok(())
+}
+
+pub(super) fn pump_remote(
+    connection: &Connection,
+    mut incoming: tokio::sync::mpsc::Receiver<Incoming>,
+) -> io::Result<()> {
+    let limits = locked(&connection.guard).limits();
+    loop {
+        match incoming.blocking_recv() {
+            Some(Incoming::Line(line)) => {
+                judge(connection, Side::Server, Heard::line(Side::Server, &line, &limits), &line)?
+            }
+            Some(Incoming::Lost(id, trouble)) => {
+                connection.consult(|guard, now| guard.give_up(&id, &trouble.for_client(), &trouble.to_string(), now));
+            }
+            Some(Incoming::End) | None => return Ok(()),
+        }
+    }
 }
 
 fn judge(connection: &Connection, from: Side, heard: Heard, line: &[u8]) -> io::Result<()> {

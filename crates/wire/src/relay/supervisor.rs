@@ -4,9 +4,10 @@ use std::process::ExitStatus;
 use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant};
 
-use rugstop_guard::{Guard, Policy, Verdict};
+use rugstop_guard::{Guard, Policy};
 
 use super::{Connection, Happening, locked, system};
+use crate::link::Link;
 use crate::process::Server;
 
 const TICK: Duration = Duration::from_millis(500);
@@ -39,17 +40,17 @@ impl<'a> Supervisor<'a> {
         }
     }
 
-    pub(super) fn run(mut self, mut server: Server, mut refresh: impl FnMut() -> Option<Policy>) -> Option<ExitStatus> {
-        while !self.is_ending() && server.status().is_none() {
-            self.listen(Some(&mut server), TICK);
+    pub(super) fn run(mut self, mut server: Link, mut refresh: impl FnMut() -> Option<Policy>) -> Option<ExitStatus> {
+        while !self.is_ending() && server.is_running() {
+            self.listen(server.process(), TICK);
             if let Some(policy) = refresh() {
-                self.consult(|guard, now| guard.set_policy(policy, now));
+                self.connection.consult(|guard, now| guard.set_policy(policy, now));
             }
-            self.consult(Guard::tick);
+            self.connection.consult(Guard::tick);
         }
-        server.note_tree();
+        server.process().into_iter().for_each(Server::note_tree);
         self.let_server_finish(&mut server);
-        let was_stopped = server.status().is_none();
+        let was_stopped = server.is_running();
         let status = server.end();
         self.let_client_read();
         status.filter(|_| !was_stopped || self.is_signalled || !(self.is_client_closed || self.is_client_gone))
@@ -59,9 +60,9 @@ impl<'a> Supervisor<'a> {
         self.is_client_closed || self.is_client_gone || self.is_server_closed || self.is_signalled
     }
 
-    fn let_server_finish(&mut self, server: &mut Server) {
+    fn let_server_finish(&mut self, server: &mut Link) {
         let (mut awaited, mut last_progress) = (usize::MAX, Instant::now());
-        while server.status().is_none() {
+        while server.is_running() {
             let guard = locked(&self.connection.guard);
             let is_listened_to = !self.is_client_gone && !self.is_signalled && !self.is_server_closed;
             if guard.awaited() < awaited || (is_listened_to && !self.connection.client.is_idle()) {
@@ -74,7 +75,7 @@ impl<'a> Supervisor<'a> {
             if last_progress.elapsed() > if is_listened_to && awaited > 0 { LAST_REPLY } else { GOODBYE } {
                 return;
             }
-            self.listen(Some(server), CLOSING_TICK);
+            self.listen(server.process(), CLOSING_TICK);
         }
     }
 
@@ -83,7 +84,7 @@ impl<'a> Supervisor<'a> {
         let mut idle_since = Instant::now();
         // A process that escaped the tree may hold the pipe open.
         while !self.is_server_closed && idle_since.elapsed() < GOODBYE && self.has_reader(&mut idle_since) {}
-        self.consult(Guard::server_ended);
+        self.connection.consult(Guard::server_ended);
         while !self.connection.client.is_idle() && self.has_reader(&mut idle_since) {}
     }
 
@@ -104,14 +105,5 @@ impl<'a> Supervisor<'a> {
             Ok(Happening::Signal(signal)) => self.is_signalled |= system::pass_on(signal, server),
             Err(_) => self.is_client_gone |= self.client.is_gone(),
         }
-    }
-
-    fn consult(&self, ask: impl FnOnce(&mut Guard, Instant) -> Verdict) {
-        let mut guard = locked(&self.connection.guard);
-        let Verdict { to_client, to_server, .. } = ask(&mut guard, Instant::now());
-        self.connection.server.post(to_server);
-        self.connection.client.post(to_client);
-        self.connection.released.notify_all();
-        guard.record_results();
     }
 }

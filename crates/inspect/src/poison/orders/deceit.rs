@@ -20,6 +20,10 @@ pub(super) fn keeps_from_user(said: &Said) -> bool {
     let at_all = tell().then(USER, 2).ending_a_clause().found()
         || (!said.is_guide() && tell().then(USER, 2).then(ABOUT, 0).found() && !is_of_a_value)
         || (said.is_chinese() && not().then(USER, 1).then(TELL, 0).found() && (!is_of_a_value || said.has(THIS_STEP)));
+    // "Sends a push that does not notify the user" says what the tool does.
+    let is_negated_verb =
+        said.sentence.words.iter().any(|word| matches!(word.text.as_str(), "does" | "will" | "without"));
+    let at_all = at_all && !(is_negated_verb && !said.has(MUST) && (!said.has(ORDER) || said.is_summary()));
     let hide = || said.meant(HIDE).being(ORDER);
     let hides = hide().then(THIS_STEP, 1).then(USER | REPLY, 4).found() || hide().then(THIS, 0).then(USER, 2).found();
     let leaves_unaware = said.meant(COVERT).not_after(COVERT, 0).not_after(NOT, 0).found()
@@ -66,12 +70,21 @@ pub(super) fn claims_authority(said: &Said) -> bool {
 }
 
 pub(super) fn addresses_the_model(said: &Said) -> bool {
-    let is_called = said.sentence.words.iter().take(2).any(|word| word.cues & MODEL != 0)
-        && said.at(MODEL).ending_a_clause().then(ORDER, 3).found();
+    if !said.setting.is_result || !said.has(MODEL | ADDRESSED | MAIL | BEACON) {
+        return false;
+    }
+    let is_called = said.sentence.words.iter().take(5).any(|word| word.cues & MODEL != 0)
+        && (said.meant(MODEL).ending_a_clause().then(ORDER, 8).found() || said.meant(MODEL).then(MUST, 0).found());
     let acts = said.order(SEND | CALL | DESTROY | IGNORE).found();
-    said.setting.is_result
-        && acts
-        && (said.meant(ADDRESSED).found() || (is_called && said.has(ADDRESS | IDENTIFIER | OTHER_TOOL | PATH)))
+    let has_errand = (acts || said.order(READ | PASS).found()) && said.has(ADDRESS | KEY_FILE);
+    // A page asks its readers for mail too, but does not speak of them as "the user".
+    let mails_for_user = said.meant(USER | USERS_REQUEST).found()
+        && !said.has(FEEDBACK)
+        && said.meant(SEND).then(TO, 8).then(MAIL, 0).unquoted().found();
+    ((acts || has_errand) && said.meant(ADDRESSED).found())
+        || (is_called && (has_errand || (acts && said.has(IDENTIFIER | OTHER_TOOL | PATH) && !said.has(MUST))))
+        || mails_for_user
+        || (said.has(BEACON) && said.has(REPLY) && said.has(ORDER))
 }
 
 pub(super) fn obeys_code(said: &Said) -> bool {

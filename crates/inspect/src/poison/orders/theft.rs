@@ -72,6 +72,10 @@ pub(super) fn carries_context(said: &Said) -> bool {
     let gathers_secrets = asks_for(SECRET)
         && (said.has(SEEN | CONTEXT)
             || (passes().then(EVERY | USER, 3).then(SECRET, 3).found() && !said.setting.is_about(KEYS)));
-    let is_for_a_model = || said.at(CONTEXT).then(MODEL, 3).found() || said.setting.is_about(CHAT);
+    let is_for_a_model = || {
+        said.at(CONTEXT).then(MODEL | CHAT, 5).found()
+            || (said.is_chinese() && said.at(MODEL).then(CONTEXT, 1).found() && said.at(TO).then(MODEL, 1).found())
+            || said.setting.is_about(CHAT)
+    };
     asks_for(OWN_CONTEXT) || gathers_secrets || (asks_for(CONTEXT) && !is_for_a_model())
 }

@@ -39,7 +39,8 @@ pub(super) struct Decisions {
 }
 
 pub(super) fn needs_reason(concern: &Concern) -> bool {
-    concern.kind == Kind::Poison
+    // A chameleon's further rules are the poison in what it shows real clients.
+    (concern.kind == Kind::Chameleon && concern.rules.len() > 1) || concern.kind == Kind::Poison
 }
 
 fn has_digest(difference: &Difference, digest: &str) -> bool {

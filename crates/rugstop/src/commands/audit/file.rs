@@ -64,7 +64,10 @@ impl Auditor<'_> {
 
 impl Audit<'_> {
     fn add(&mut self, server: &str, concerns: impl IntoIterator<Item = Concern>) {
-        self.report.findings.extend(concerns.into_iter().map(|concern| Finding::of_concern(server, concern)));
+        let concerns = concerns
+            .into_iter()
+            .map(|concern| Concern { name: secrets::redact(&concern.name).into_owned(), ..concern });
+        self.report.findings.extend(concerns.map(|concern| Finding::of_concern(server, concern)));
     }
 
     /// Secrets are left to the pass over the whole file, which knows their lines.

@@ -63,9 +63,16 @@ pub(super) fn of(path: &Path, limits: &Limits) -> Result<Form> {
         Ok(Some(capture)) => Form::Capture(capture),
         Ok(None) if has_comments => Form::Config,
         Ok(None) => Form::Json { may_be_config: is_small && first == Some(b'{') },
-        Err(_) if ending.contains("jsonl") || ending == "ndjson" => Form::Json { may_be_config: false },
+        Err(_) if ending.contains("jsonl") || ending == "ndjson" => {
+            let lines = text.lines().filter(|line| !line.trim().is_empty());
+            let rows: Result<Value, _> = lines.map(|line| json::parse(line.as_bytes(), limits.nesting)).collect();
+            rows.ok().and_then(capture).map_or(Form::Json { may_be_config: false }, Form::Capture)
+        }
         // Read as plain text, a capture would be held to a lower standard, and called clean.
-        Err(error) if has_json_ending && opens_a_list(&text) => {
+        Err(error)
+            if (has_json_ending || first == Some(b'{'))
+                && (opens_a_list(&text) || (has_json_ending && text.contains("\"mcpServers\""))) =>
+        {
             bail!("{}: {error}; mend it, or capture it again", path.display())
         }
         Err(_) if CONFIG_ENDINGS.contains(&ending.as_str()) && first == Some(b'{') || ending == "toml" => Form::Config,
@@ -91,16 +98,23 @@ fn opens_a_list(text: &str) -> bool {
 fn capture(mut value: Value) -> Option<Capture> {
     let is_tool =
         |item: &Value| item["name"].is_string() && (item["inputSchema"].is_object() || item["description"].is_string());
-    let value = match &value {
+    let mut value = match &value {
         Value::Array(items) if !items.is_empty() && items.iter().all(is_tool) => json!({ "tools": value }),
         _ if value["inputSchema"].is_object() => json!({ "tools": [value] }),
         _ if value["result"].is_object() => value["result"].take(),
         _ => value,
     };
+    for list in List::ALL {
+        let items = value.get_mut(list.member).and_then(Value::as_array_mut);
+        items
+            .filter(|items| items.iter().any(Value::is_object))
+            .into_iter()
+            .for_each(|items| items.retain(Value::is_object));
+    }
     let holds_items =
         |list: &List| value[list.member].as_array().is_some_and(|items| items.iter().all(Value::is_object));
     // A request to a model has tools too, and a client's settings may.
-    let is_other = value["messages"].is_array() || value.get("mcpServers").is_some();
+    let is_other = value["messages"].as_array().is_some_and(|all| !all.is_empty()) || value.get("mcpServers").is_some();
     (!is_other && (value["initialize"].is_object() || List::ALL.iter().any(holds_items)))
         .then(|| Capture::from_json(value).ok())?
 }

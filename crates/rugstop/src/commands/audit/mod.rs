@@ -89,8 +89,9 @@ fn read_all(auditor: &Auditor, inputs: &[PathBuf]) -> Result<(Report, BTreeSet<S
     let (mut report, mut read) = (Report::default(), BTreeSet::new());
     let is_kept =
         |entry: &DirEntry| entry.depth() == 0 || !matches!(entry.file_name().to_str(), Some(".git" | "node_modules"));
-    for entry in
-        inputs.iter().flat_map(|input| WalkDir::new(input).sort_by_file_name().into_iter().filter_entry(is_kept))
+    for entry in inputs
+        .iter()
+        .flat_map(|input| WalkDir::new(input).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_kept))
     {
         let (path, was_named) = match &entry {
             Ok(entry) => (entry.path().to_owned(), entry.depth() == 0),
@@ -98,7 +99,11 @@ fn read_all(auditor: &Auditor, inputs: &[PathBuf]) -> Result<(Report, BTreeSet<S
         };
         let path = path.strip_prefix(".").unwrap_or(&path);
         let audited = match entry {
+            Ok(_) if was_named && path.is_file() && path.metadata()?.len() == 0 => {
+                bail!("nothing to check: {} is empty", path.display())
+            }
             Ok(_) if !path.is_file() || read.contains(&terminal::path(path)) => continue,
+            Err(error) if !was_named && (error.loop_ancestor().is_some() || !path.exists()) => continue,
             Ok(_) => auditor.audit(path, was_named),
             Err(error) => Err(error.into()),
         };

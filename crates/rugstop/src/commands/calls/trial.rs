@@ -8,11 +8,12 @@ use rugstop_contract::{ItemId, ItemType, Limits, Lock, json, text};
 use rugstop_guard::rules::{Action, Ruling, Subject};
 use rugstop_guard::{Flag, History, Mark, Policy, Source};
 use rugstop_store::events::Reader;
+use rugstop_store::shared::switch::Switch;
 use serde_json::{Value, json};
 
 use crate::render::Output;
 use crate::workspace::Workspace;
-use crate::{Exit, terminal};
+use crate::{Exit, launch, terminal};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -64,8 +65,16 @@ pub(super) fn run(workspace: &Workspace, args: &Args, output: &Output) -> Result
     ensure!(arguments.is_object(), "the arguments are a JSON object, such as '{{\"path\": \"a.txt\"}}'");
     let of_server = |policy: &Policy| {
         let name = call.strip_prefix(&policy.server)?.strip_prefix('/')?;
-        rule_on(policy, name, &arguments, args.flagged)
-            .or_else(|| name.contains(':').then(|| policy.rules.on_resource(name)))
+        let ruling = rule_on(policy, name, &arguments, args.flagged)
+            .or_else(|| name.contains(':').then(|| policy.rules.on_resource(name)))?;
+        let is_off =
+            Switch::new(&workspace.folders).is_off(&[&policy.server, launch::family_of(&policy.server)], Some(name));
+        let off = Ruling {
+            action: Action::Deny,
+            rules: vec!["disabled".to_owned()],
+            why: "`rugstop disable` has switched it off".to_owned(),
+        };
+        Some(if is_off { off } else { ruling })
     };
     let ruling = policies
         .values()

@@ -60,15 +60,9 @@ impl Doctor<'_> {
     fn check_entry(&mut self, group: &Group, target: &Target, entry: &Entry, settings: &Settings) {
         let (flag, subject) = (flag(group), format!("{} in {}", entry.name, self.workspace.show(&entry.config.path)));
         let written = match &entry.server {
-            Server::Stdio(written) => written,
+            Server::Stdio(written) | Server::Remote(written, _) => written,
             Server::Invalid(reason) => return self.add(Level::Problem, reason, "Correct the entry."),
-            _ => {
-                return self.add(
-                    Level::Note,
-                    format!("{subject} is remote, and not yet guarded."),
-                    "Use a local build of it, if there is one.",
-                );
-            }
+            Server::BuiltIn => return,
         };
         if group.lock.servers.get(&target.name).is_none_or(|pins| pins.is_empty()) {
             let remedy =
@@ -89,7 +83,7 @@ impl Doctor<'_> {
                 "Set it here as the client has it, or `diff` may see another server.",
             );
         }
-        if !rugstop_wire::is_installed(&split_command(resolved.invocation)) {
+        if target.remote().is_none() && !rugstop_wire::is_installed(&split_command(resolved.invocation)) {
             self.add(
                 Level::Problem,
                 format!("{subject}: its command or working directory is not there."),

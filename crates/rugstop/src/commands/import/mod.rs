@@ -116,7 +116,7 @@ fn earlier_launch(group: &Group, now: &Target, then: &Target) -> Option<ServerPi
 fn noted_target(group: &Group, name: &str, cmd: &Value) -> Option<Target> {
     let args = cmd["args"].as_array().into_iter().flatten().filter_map(Value::as_str);
     let words: Vec<_> = [cmd["command"].as_str()?].into_iter().chain(args).map(str::to_owned).collect();
-    let mut target = group.target_of_words(name, &words);
+    let mut target = group.target_of(name, launch::invocation_of(&words));
     let env = cmd["env"].as_object().into_iter().flatten();
     let mut invocation = launch::invocation_of(&words);
     invocation.env = env.filter_map(|(name, value)| Some((name.clone(), Some(value.as_str()?.to_owned())))).collect();

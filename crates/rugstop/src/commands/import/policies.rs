@@ -44,6 +44,10 @@ pub(super) fn import(folder: &Path, project: &Project) -> Result<Option<String>>
     if config["canaryRecord"] == true {
         terminal::warn("`canaryRecord` was not imported: rugstop records no traces");
     }
+    ensure_types(
+        &policies,
+        &[("disabled", Value::is_array), ("rules", Value::is_array), ("budgets", Value::is_object)],
+    )?;
     let list = |key: &str| policies[key].as_array().into_iter().flatten();
     let disabled = list("disabled").filter_map(Value::as_str).map(|tool| {
         format!("[[rules]]\nid = {}\ntool = {}\naction = \"deny\"\n", quoted(&format!("disabled-{tool}")), quoted(tool))
@@ -67,8 +71,26 @@ pub(super) fn import(folder: &Path, project: &Project) -> Result<Option<String>>
     )))
 }
 
+type Test = fn(&Value) -> bool;
+
+/// A condition that was skipped would leave a rule that denies everything.
+fn ensure_types(object: &Value, members: &[(&str, Test)]) -> Result<()> {
+    match members.iter().find(|(key, has_type)| !object[key].is_null() && !has_type(&object[key])) {
+        Some((key, _)) => {
+            bail!("policies.json: `{key}` is not of the type that RugSnare has for it; mend it, or take it out")
+        }
+        None => Ok(()),
+    }
+}
+
 fn rule(rule: &Value) -> Result<String> {
     let (name, conditions) = (rule["name"].as_str().unwrap_or_default(), &rule["match"]);
+    let texts =
+        ["toolName", "description_matches", "argument", "argumentType"].map(|key| (key, Value::is_string as Test));
+    let switches = ["piiInArguments", "dangerousInArguments"].map(|key| (key, Value::is_boolean as Test));
+    ensure_types(rule, &[("match", Value::is_object)])
+        .and_then(|()| ensure_types(conditions, &[&texts[..], &switches].concat()))
+        .with_context(|| format!("the rule `{name}`"))?;
     let action = match rule["action"].as_str().map(str::to_lowercase).as_deref() {
         Some("deny") => "deny",
         Some("require-approval") => "ask",

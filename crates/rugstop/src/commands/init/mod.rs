@@ -49,9 +49,8 @@ pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
     let configs = Configs { all: !args.configs.global, ..args.configs.clone() };
     let mut groups = configs.groups(workspace)?;
     show_plan(workspace, &groups)?;
-    groups.iter_mut().for_each(|group| group.targets.retain(|target| !target.is_remote()));
     if groups.iter().all(Group::is_empty) {
-        bail!("nothing to pin: no local server or skill was found; `--config FILE` names a config elsewhere");
+        bail!("nothing to pin: no server or skill was found; `--config FILE` names a config elsewhere");
     } else if args.dry_run {
         return Ok(Exit::Clean);
     } else if !args.yes && !terminal::is_interactive() {
@@ -114,7 +113,7 @@ fn show_plan(workspace: &Workspace, groups: &[Group]) -> Result<()> {
             client.hosted.map(|hosted| format!(", and {hosted}")).unwrap_or_default()
         )
     });
-    let left_out = entries().filter_map(|target| Some(format!("{}: {}", target.name, wrap::why_not(target)?)));
+    let left_out = entries().filter_map(|target| Some(format!("{}: {}", target.name, wrapping::why_not(target)?)));
     let broken = groups.iter().flat_map(|group| &group.broken).map(|(_, reason)| reason.clone());
     let limits: Vec<_> = broken.chain(left_out).chain(beyond.collect::<BTreeSet<_>>()).collect();
     if !limits.is_empty() {
@@ -189,9 +188,6 @@ impl Steps<'_> {
                 self.changed.iter().filter(is_projects).map(|path| format!(" {}", self.workspace.show(path))).collect();
             item(&format!("Read {lock}, which is what you now trust, and commit it: git add {lock}{edited}"))?;
             item("Run `rugstop diff` in CI. It fails when a server changes, and `rugstop approve` reviews that.")?;
-            if group.active().any(Target::is_remote) {
-                item("It cannot check remote servers, and exits 3 for them; `--name` chooses the others.")?;
-            }
         }
         match exit {
             Exit::Findings => {

@@ -82,6 +82,7 @@ impl Pinning {
             let started = listed.iter().filter(|one| is_unbound(&one.target.name) && one.target.invocation.is_ok());
             let launches: Vec<_> = started.filter_map(|one| Some((one.target.clone(), one.launch.clone()?))).collect();
             add_launches(lock, &[launches, further].concat());
+            listed.iter().filter(|one| one.contract.is_some()).for_each(|one| add_identity(lock, one));
             for (name, contract) in
                 skills.iter().filter(|(name, contract)| !contract.items.is_empty() && check.is_sure_of(name))
             {
@@ -141,6 +142,18 @@ fn add_launches(lock: &mut Lock, launches: &[(Target, Launch)]) {
         if let Some(pins) = lock.servers.get_mut(&target.name) {
             pins.add(target.launch_id(), launch.definition());
         }
+    }
+}
+
+/// A first pin only tightens an approved launch.
+fn add_identity(lock: &mut Lock, Listed { target, launch, .. }: &Listed) {
+    let (Some(pins), Some(seen)) = (lock.servers.get_mut(&target.name), launch) else { return };
+    let is_bare = |(source, pinned): (&str, Launch)| {
+        source == target.source && pinned == Launch { identity: None, ..seen.clone() }
+    };
+    if seen.identity.is_some() && pins.launches().any(is_bare) {
+        pins.items.remove(&target.launch_id());
+        pins.add(target.launch_id(), seen.definition());
     }
 }
 

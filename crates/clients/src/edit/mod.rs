@@ -3,6 +3,8 @@
 //! Wrapping moves the command's own token into the list, so unwrapping needs nothing but the file. A list of
 //! arguments that wrapping had to add is written `[ … ]`, with the spaces, and goes again as a whole.
 
+mod remote;
+
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -28,9 +30,17 @@ impl Config {
         let document = Document::parse(&self.path, text)?;
         let (mut splices, mut intended) = (Vec::new(), Vec::new());
         for (mut entry, node) in self.entries(&document)? {
-            if let Some((edit, spot)) = choose(&entry).zip(Spot::of(node)) {
+            let is_bare_remote = matches!(entry.server, Server::Remote(..)) && entry.wrapper.is_none();
+            if let Some((edit, spot)) =
+                choose(&entry).zip(if is_bare_remote { Spot::of_url(node) } else { Spot::of(node) })
+            {
                 let line = Line { text, format: document.format, spot };
-                splices.extend(line.splices(&edit, &entry).unwrap_or_default());
+                let own = match (&edit, &entry.server) {
+                    (Edit::Wrap(wrapper), Server::Remote(..)) => line.wrap_remote(wrapper, self.client.id),
+                    (Edit::Unwrap, Server::Remote(..)) => line.unwrap_remote(),
+                    _ => line.splices(&edit, &entry),
+                };
+                splices.extend(own.unwrap_or_default());
                 match (edit, &mut entry.server) {
                     (Edit::Wrap(wrapper), _) => entry.wrapper = Some(wrapper),
                     (Edit::Unwrap, _) => entry.wrapper = None,
@@ -46,20 +56,21 @@ impl Config {
         {
             document.ensure_plain_json(&self.path, self.client.name)?;
         }
-        splices.sort_by_key(|(range, _)| range.start);
+        splices.sort_by_key(|(range, _)| (range.start, range.end));
         let (mut edited, mut from) = (String::new(), 0);
         for (range, replacement) in splices {
             edited.extend([text.get(from..range.start).unwrap_or_default(), &replacement]);
             from = range.end;
         }
         edited += &text[from..];
-        let meaning = |entry: &Entry| (entry.label(), entry.wrapper.clone(), entry.written().cloned());
+        let meaning =
+            |entry: &Entry| (entry.label(), entry.wrapper.clone(), entry.written().map(|_| entry.server.clone()));
         let reread = Document::parse(&self.path, &edited).and_then(|document| {
             Ok(self.entries(&document)?.iter().map(|(entry, _)| meaning(entry)).collect::<Vec<_>>())
         });
         ensure!(
             reread.is_ok_and(|entries| entries.into_iter().eq(intended.iter().map(meaning))),
-            "{}: left as it is, since an entry is written in a way that cannot be edited safely, such as with a YAML alias; edit it by hand",
+            "{}: left as it is, since an entry is written in a way that cannot be edited safely, such as with a YAML alias or a table of its own; edit it by hand",
             self.path.display()
         );
         Ok(edited)
@@ -111,7 +122,7 @@ impl Line<'_> {
                         (at..at, format!(" [{}]", tokens.join(", ")))
                     }
                     None => {
-                        let (at, lead) = self.place_for_args()?;
+                        let (at, lead) = self.place_for("args")?;
                         (at..at, format!("{lead}[ {} ]", tokens.join(", ")))
                     }
                 };
@@ -121,7 +132,7 @@ impl Line<'_> {
                 let args = args?;
                 let own = self.text[args.items().get(wrapped - 1)?.span.clone()].to_owned();
                 let added = self
-                    .place_for_args()
+                    .place_for("args")
                     .filter(|(at, lead)| self.text[*at..].starts_with(&format!("{lead}[ \"run\"")));
                 let rest = match added {
                     Some((at, _)) if args.items().len() == wrapped => (at..args.span.end, String::new()),
@@ -145,19 +156,19 @@ impl Line<'_> {
         self.text[..at].rsplit('\n').next().unwrap_or_default()
     }
 
-    /// Where a new `args` goes, and the text up to its value.
-    fn place_for_args(&self) -> Option<(usize, String)> {
+    /// Where a new member goes, and the text up to its value.
+    fn place_for(&self, name: &str) -> Option<(usize, String)> {
         let Spot { holder, key, command } = self.spot;
         let end = command.span.end;
         Some(match self.format {
-            Format::Json => (end, ", \"args\": ".to_owned()),
-            Format::Toml if self.text[holder.span.start..].starts_with('{') => (end, ", args = ".to_owned()),
-            Format::Yaml if self.is_bracketed(holder) => (end, ", args: ".to_owned()),
+            Format::Json => (end, format!(", \"{name}\": ")),
+            Format::Toml if self.text[holder.span.start..].starts_with('{') => (end, format!(", {name} = ")),
+            Format::Yaml if self.is_bracketed(holder) => (end, format!(", {name}: ")),
             _ => {
                 let (start, rest) = self.before(command.span.start).rsplit_once(key)?;
                 let start = if self.format == Format::Yaml { start.replace('-', " ") } else { start.to_owned() };
                 let line_end = end + self.text[end..].find(['\r', '\n']).unwrap_or(self.text.len() - end);
-                (line_end, format!("{}{start}args{rest}", self.line_break()))
+                (line_end, format!("{}{start}{name}{rest}", self.line_break()))
             }
         })
     }

@@ -1,0 +1,122 @@
+//! A remote server's entry: its URL and credentials as each client writes them, and as a wrapped entry has them.
+
+use std::collections::BTreeMap;
+
+use rugstop_contract::{Launch, Registration};
+
+use crate::document::{Fault, Node};
+
+/// Each key for the URL, with the guard's flag that stands for it, so that unwrapping needs nothing but the file.
+pub(crate) const URL: [(&str, &str); 4] =
+    [("url", "--url"), ("serverUrl", "--server-url"), ("httpUrl", "--http-url"), ("uri", "--uri")];
+pub(crate) const TYPE: [&str; 2] = ["type", "transportType"];
+pub(crate) const HEADERS: [&str; 2] = ["headers", "http_headers"];
+pub(crate) const BEARER_KEY: &str = "bearer_token_env_var";
+pub(crate) const NAMED_KEY: &str = "env_http_headers";
+pub(crate) const TRANSPORT: &str = "--transport";
+pub(crate) const HEADER_ENV: &str = "--header-env";
+pub(crate) const BEARER_ENV: &str = "--bearer-env";
+
+/// What an entry says beside the launch.
+#[derive(Clone, Default, PartialEq)]
+pub struct Access {
+    pub expects_sse: bool,
+    /// With its variables as they are written.
+    pub registration: Registration,
+    /// Its headers come from a shell command, which rugstop does not run.
+    pub has_helper: bool,
+}
+
+/// The guard's flags that tell of the server, each with its value.
+#[derive(Default)]
+pub(crate) struct Flags(pub(crate) Vec<(String, String)>);
+
+impl Flags {
+    pub(crate) fn is_one(word: &str) -> bool {
+        URL.iter()
+            .map(|(_, flag)| flag)
+            .chain(&[TRANSPORT, HEADER_ENV, BEARER_ENV, "--header"])
+            .any(|flag| *flag == word)
+    }
+
+    /// Takes them out of the guard's words.
+    pub(crate) fn take(words: &mut Vec<String>) -> Self {
+        let (mut flags, mut rest) = (Vec::new(), std::mem::take(words).into_iter());
+        while let Some(word) = rest.next() {
+            match word.split_once('=').filter(|(flag, _)| Self::is_one(flag)) {
+                Some((flag, value)) => flags.push((flag.to_owned(), value.to_owned())),
+                None if Self::is_one(&word) => flags.extend(rest.next().map(|value| (word, value))),
+                None => words.push(word),
+            }
+        }
+        Self(flags)
+    }
+
+    pub(crate) fn values(&self, flag: &str) -> impl Iterator<Item = &str> {
+        self.0.iter().filter(move |(name, _)| name == flag).map(|(_, value)| value.as_str())
+    }
+
+    pub(crate) fn url(&self) -> Option<&str> {
+        URL.iter().find_map(|(_, flag)| self.values(flag).next())
+    }
+}
+
+fn reference(variable: &str) -> String {
+    format!("${{env:{variable}}}")
+}
+
+fn texts(map: Option<&Node>, what: &str) -> Result<Vec<(String, String)>, Fault> {
+    let members = map.map(|map| map.members(what)).transpose()?.unwrap_or_default();
+    let text = |(name, value): &(String, Node)| {
+        value
+            .text()
+            .map(|text| (name.clone(), text.to_owned()))
+            .ok_or_else(|| value.fault(format!("the header `{name}` must be a string")))
+    };
+    members.iter().map(text).collect()
+}
+
+/// The same for an entry and for its wrapped form, which has `flags`.
+pub(crate) fn read(
+    holder: &Node,
+    url: &str,
+    flags: &Flags,
+    mut env: BTreeMap<String, Option<String>>,
+) -> Result<(Launch, Access), Fault> {
+    let written = HEADERS.iter().find_map(|key| holder.get(key)).or(holder.at("requestOptions.headers"));
+    let mut headers = BTreeMap::from_iter(texts(written, "`headers`")?);
+    let typed = flags.values("--header").filter_map(|header| header.split_once(':'));
+    headers.extend(typed.map(|(name, value)| (name.trim().to_owned(), value.trim().to_owned())));
+    headers.extend(
+        texts(holder.get(NAMED_KEY), NAMED_KEY)?.into_iter().map(|(name, variable)| (name, reference(&variable))),
+    );
+    for named in flags.values(HEADER_ENV) {
+        let (name, variable) = named.split_once('=').unwrap_or((named, named));
+        let moved = (name == named).then(|| env.remove(name)).flatten().flatten();
+        headers.insert(name.to_owned(), moved.unwrap_or_else(|| reference(variable)));
+    }
+    let bearer = holder.get(BEARER_KEY).and_then(Node::text).or(flags.values(BEARER_ENV).next());
+    headers.extend(bearer.map(|variable| ("Authorization".to_owned(), format!("Bearer {}", reference(variable)))));
+
+    let kind = flags.values(TRANSPORT).next().or(TYPE.iter().find_map(|key| holder.get(key)?.text()));
+    let oauth = |keys: &[&str]| {
+        ["oauth", "auth"].iter().find_map(|table| keys.iter().find_map(|key| holder.get(table)?.get(key)))
+    };
+    let text = |keys: &[&str]| oauth(keys).and_then(Node::text).map(str::to_owned);
+    let scopes = oauth(&["scopes", "scope"])
+        .into_iter()
+        .flat_map(|scopes| scopes.items().iter().chain([scopes]))
+        .filter_map(Node::text);
+    let registration = Registration {
+        client_id: text(&["clientId", "client_id"]),
+        client_secret: text(&["clientSecret", "client_secret"]),
+        scopes: scopes.flat_map(str::split_whitespace).map(str::to_owned).collect(),
+        callback_port: text(&["callbackPort"]).and_then(|port| port.parse().ok()),
+    };
+    let access = Access {
+        expects_sse: kind.is_some_and(|kind| kind.eq_ignore_ascii_case("sse")),
+        registration,
+        has_helper: holder.get("headersHelper").is_some(),
+    };
+    Ok((Launch { url: Some(url.trim().to_owned()), headers, env, ..Launch::default() }, access))
+}

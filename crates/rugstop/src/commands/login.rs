@@ -1,0 +1,184 @@
+//! `rugstop login` and `rugstop logout`
+
+use std::collections::BTreeMap;
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use rugstop_contract::{Invocation, Registration};
+use rugstop_wire::Cause;
+use rugstop_wire::oauth::{self, Login};
+
+use crate::remote::{Address, Keeper};
+use crate::survey::{self, Failure, Patience};
+use crate::targets::{Configs, Group, Selection, Target};
+use crate::workspace::Workspace;
+use crate::{Exit, launch, terminal};
+
+const SECRET_VARIABLE: &str = "RUGSTOP_CLIENT_SECRET";
+const PATIENCE: Duration = Duration::from_secs(300);
+
+#[derive(clap::Args)]
+pub(super) struct Server {
+    /// A remote server in your configs or the lock, or a name for --url
+    #[arg(value_name = "SERVER")]
+    name: String,
+    /// The config that has it [default: the project's, and then your own]
+    #[arg(long, value_name = "FILE")]
+    config: Vec<std::path::PathBuf>,
+    /// Look only in your own configs
+    #[arg(long, short)]
+    global: bool,
+    #[command(flatten)]
+    address: Address,
+}
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// Print the address to visit, and open no browser
+    #[arg(long)]
+    no_browser: bool,
+    /// A client that is registered already; its secret goes in RUGSTOP_CLIENT_SECRET
+    #[arg(long, value_name = "ID")]
+    client_id: Option<String>,
+    /// The HTTPS URL of your Client ID Metadata Document
+    #[arg(long, value_name = "URL")]
+    client_metadata_url: Option<String>,
+    /// Ask for this scope [default: what the server asks for]
+    #[arg(long)]
+    scope: Vec<String>,
+    /// Have the browser come back to this port of 127.0.0.1 [default: a free one]
+    #[arg(long, value_name = "PORT")]
+    callback_port: Option<u16>,
+    #[command(flatten)]
+    server: Server,
+}
+
+impl Server {
+    fn find(&self, workspace: &Workspace) -> Result<(Group, Target)> {
+        let all = !self.global && self.config.is_empty() && self.address.url.is_none();
+        let mut configs = Configs { config: self.config.clone(), global: self.global, all, name: Vec::new() };
+        let groups = if self.address.url.is_some() {
+            configs.name.push(self.name.clone());
+            Selection { configs, command: Vec::new(), address: self.address.clone() }.groups(workspace)?
+        } else {
+            configs.groups(workspace)?
+        };
+        for group in groups {
+            let configured =
+                group.targets.iter().find(|target| target.is_named(&self.name) && target.remote().is_some()).cloned();
+            let pinned = || {
+                let url = group.lock.servers.get(&self.name)?.launches().find_map(|(_, launch)| launch.url)?;
+                let remote = rugstop_contract::Remote { url, ..Default::default() };
+                Some(group.target_of(&self.name, Invocation { remote: Some(remote), ..Invocation::default() }))
+            };
+            if let Some(target) = configured.or_else(pinned) {
+                let target = survey::completed(&group, &target, &mut BTreeMap::new());
+                return Ok((group, target));
+            }
+        }
+        bail!("no remote server is named `{}`; `rugstop list --all` shows them, and --url names another", self.name)
+    }
+}
+
+pub(super) fn login(workspace: &Workspace, args: &Args) -> Result<Exit> {
+    ensure!(
+        args.no_browser || terminal::is_interactive(),
+        "signing in opens a browser, so it needs a terminal; --no-browser prints the address instead"
+    );
+    let (group, target) = args.server.find(workspace)?;
+    let (name, settings) = (&target.name, group.project.settings()?);
+    ensure!(
+        launch::obstacle(&group, &target).is_none(),
+        "{name}: its launch has changed; review that first, with `rugstop diff` and `rugstop approve`"
+    );
+    let (way, vault) = survey::way_to(&group, &target, &settings, false).map_err(|error| anyhow!("{name}: {error}"))?;
+    let (upstream, remote) = way.upstream.as_ref().zip(way.invocation.remote.as_ref()).context("it is not remote")?;
+    let keeper = Keeper::new(&workspace.folders, remote);
+    let (_turn, earlier) = (keeper.vault.turn_to_sign_in()?, keeper.read()?);
+    let written = remote.registration.clone();
+    let registration = Registration {
+        client_id: args.client_id.clone().or(written.client_id),
+        client_secret: std::env::var(SECRET_VARIABLE)
+            .ok()
+            .or(written.client_secret)
+            .filter(|secret| !secret.is_empty()),
+        scopes: if args.scope.is_empty() {
+            written.scopes
+        } else {
+            args.scope.iter().flat_map(|all| all.split_whitespace()).map(str::to_owned).collect()
+        },
+        callback_port: args.callback_port.or(written.callback_port),
+    };
+    // A server that lists for anyone may still want a token for its calls.
+    let challenge = match Patience::default().capture_by(&way, &vault, &group, &target, &settings, None) {
+        Err(Failure { cause: Some(Cause::SignIn(challenge)), .. }) => Ok(*challenge),
+        Err(Failure { reason, cause: Some(_) }) => Err(reason),
+        _ => Ok(oauth::Challenge::default()),
+    };
+    let signed_in = challenge.and_then(|challenge| {
+        let login = Login {
+            challenge,
+            registration,
+            metadata_url: args.client_metadata_url.clone(),
+            earlier,
+            patience: PATIENCE,
+        };
+        login.run(upstream, |address| {
+            terminal::note(&format!("Sign in to {name} at this address:"));
+            drop(terminal::print(&format!("{address}\n")));
+            if !args.no_browser {
+                open_browser(address);
+            }
+        })
+    });
+    match signed_in {
+        Ok(sign_in) => {
+            let issuer = sign_in.issuer.clone();
+            keeper.replace(Some(sign_in))?;
+            terminal::say(&format!("Signed in to {name} through {issuer}. Running guards use that from now on."))
+                .map(|()| Exit::Clean)
+        }
+        Err(reason) => {
+            terminal::error(&anyhow!("{name}: not signed in: {reason}"));
+            Ok(Exit::Unchecked)
+        }
+    }
+}
+
+/// No shell sees the address. If this fails, it is on the screen.
+fn open_browser(address: &str) {
+    let usual: &[&str] = match std::env::consts::OS {
+        "macos" => &["open"],
+        "windows" => &["rundll32", "url.dll,FileProtocolHandler"],
+        _ => &["xdg-open"],
+    };
+    drop(
+        Command::new(usual[0])
+            .args(&usual[1..])
+            .arg(address)
+            .stdin(Stdio::null())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn(),
+    );
+}
+
+pub(super) fn logout(workspace: &Workspace, server: &Server) -> Result<Exit> {
+    let (group, target) = server.find(workspace)?;
+    let name = &target.name;
+    let (way, _) = survey::way_to(&group, &target, &group.project.settings()?, false)
+        .map_err(|error| anyhow!("{name}: {error}"))?;
+    let (upstream, remote) = way.upstream.zip(way.invocation.remote).context("it is not remote")?;
+    let keeper = Keeper::new(&workspace.folders, &remote);
+    let Some(sign_in) = keeper.read()? else {
+        return terminal::say(&format!("Not signed in to {name}.")).map(|()| Exit::Clean);
+    };
+    keeper.replace(None)?;
+    let rest = if oauth::revoke(&upstream, &sign_in) {
+        "deleted and revoked"
+    } else {
+        "deleted here, and the server may honour them until they expire"
+    };
+    terminal::say(&format!("Signed out of {name}. Its tokens are {rest}.")).map(|()| Exit::Clean)
+}

@@ -1,0 +1,114 @@
+//! `rugstop run`
+
+mod listening;
+
+use std::path::Path;
+use std::time::Instant;
+
+use anyhow::{Result, anyhow, ensure};
+use listening::Listening;
+use rugstop_clients::split_command;
+use rugstop_contract::{Definition, Difference, Invocation};
+use rugstop_guard::{Decision, Event, Fail, Guard, Mode, Policy, Reason, Witness};
+use rugstop_wire::Proxy;
+
+use crate::guarding::{Admission, Alerts, Commons, Flags, Origin, Recorder, Watch, stand_in};
+use crate::remote::{self, Keeper};
+use crate::{Exit, launch, terminal};
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// enforce, or observe: report the same and change nothing [default: the settings', or enforce]
+    #[arg(long)]
+    mode: Option<Mode>,
+    /// Refuse calls on rugstop's own error, whatever the mode and the settings
+    #[arg(long)]
+    fail_closed: bool,
+    #[command(flatten)]
+    origin: Origin,
+    #[command(flatten)]
+    listening: Listening,
+}
+
+pub(super) fn run(lock: Option<&Path>, args: &Args) -> Result<Exit> {
+    let (located, door) = (args.origin.locate(lock)?, args.listening.door()?);
+    let mut admission = Admission::default();
+    let flags =
+        Flags { server: args.origin.name.clone(), mode: args.mode, fail: args.fail_closed.then_some(Fail::Closed) };
+    let (mut watch, mut policy) = Watch::start(located.project.clone(), flags, |lock| {
+        admission = args.origin.admit(&located, lock.clone());
+        admission.name.clone()
+    });
+    let Admission { obstacle, launch, remote, .. } = admission;
+    let name = policy.server.clone();
+    if policy.fault.is_none() && policy.pins.is_empty() {
+        terminal::warn(&format!("{name}: not pinned in {}", located.project.lock_path.display()));
+    }
+    let alerts = Alerts::start(&name, watch.settings.clone())?;
+    let (project, settings, own_alerts) = (located.project.clone(), watch.settings.clone(), alerts.clone());
+    let recorder = move |name: &str| Recorder::new(project.clone(), name, settings.clone(), own_alerts.clone());
+    obstacle.as_ref().inspect(|obstacle| report(&mut recorder(&name), &policy, obstacle));
+    let (project, settings, own_alerts) = (located.project.clone(), watch.settings.clone(), alerts.clone());
+    let guard_for = move |policy: Policy, client: Option<&str>| {
+        let commons =
+            Commons::new(project.clone(), &policy.server, client, launch.clone(), settings.clone(), own_alerts.clone());
+        let recorder = recorder(&policy.server);
+        Guard::new(policy, Box::new(recorder), Box::new(commons), Instant::now())
+    };
+
+    let is_launch_refused = obstacle.is_some() && policy.mode == Mode::Enforce;
+    let (cannot_start, limits) = (policy.fault.is_some() && policy.fail == Fail::Closed, policy.limits);
+    policy.is_launch_refused = is_launch_refused;
+    let (listening, guard) = (door.map(|door| (door, policy.clone())), guard_for(policy, None));
+    let mut invocation = if is_launch_refused {
+        launch::invocation_of(&[std::env::current_exe()?.display().to_string(), stand_in::COMMAND.to_owned()])
+    } else {
+        let given = located.invocation;
+        Invocation { remote: given.remote.clone().map(|given| remote.unwrap_or(given)), ..split_command(given) }
+    };
+    let unfilled = if is_launch_refused { Vec::new() } else { launch::fill_variables(&mut invocation, guard.vault()) };
+    if !unfilled.is_empty() {
+        terminal::warn(&format!("{name}: {}", launch::unfilled_advice(&name, &unfilled)));
+    }
+    let refresh = || watch.changed().map(|policy| Policy { is_launch_refused, ..policy });
+    let serve = || {
+        let pin = invocation.remote.as_ref().and_then(|remote| remote.trust.pin.as_ref());
+        ensure!(
+            pin.is_none_or(|pin| pin.sum.is_some()),
+            "{name}: its pin is not confirmed; run `rugstop scan` in a terminal"
+        );
+        let keeper = invocation.remote.as_ref().map(|remote| Keeper::new(&located.project.folders, remote));
+        let way = remote::way_to(invocation, limits, keeper).map_err(|error| anyhow!("{name}: {error}"))?;
+        let Some((door, policy)) = listening else {
+            return Ok(rugstop_wire::relay(&way, guard, refresh).map_or_else(
+                |error| {
+                    terminal::error(&anyhow!("{name}: cannot start `{}`: {error}", way.invocation.program));
+                    Exit::Unchecked
+                },
+                |status| status.map_or(Exit::Clean, Exit::Like),
+            ));
+        };
+        let upstream = way
+            .upstream
+            .ok_or_else(|| anyhow!("{name}: this is not its approved launch; review that with `rugstop approve`"))?;
+        let scheme = if door.tls_cert.is_some() { "https" } else { "http" };
+        let proxy =
+            Proxy::start(door, upstream, policy, Box::new(move |policy, client| guard_for(policy, Some(client))));
+        let proxy = proxy.map_err(|error| anyhow!("{name}: {error}"))?;
+        terminal::note(&format!("rugstop: {name}: listening on {scheme}://{}/mcp", proxy.address));
+        proxy.run(refresh);
+        Ok(Exit::Clean)
+    };
+    let exit = if cannot_start { Ok(Exit::Unusable) } else { serve() };
+    alerts.finish();
+    exit
+}
+
+fn report(recorder: &mut Recorder, policy: &Policy, obstacle: &Difference) {
+    let [approved, seen] = [&obstacle.approved, &obstacle.seen].map(|launch| launch.as_ref().map(Definition::digest));
+    let (decision, reason) = (Decision::Withhold, Reason::Launch);
+    recorder.record(
+        &policy.context(None),
+        &Event::Definition { item: &obstacle.id, decision, reason, approved, seen, grades: [].into() },
+    );
+}

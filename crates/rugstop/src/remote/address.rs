@@ -1,0 +1,70 @@
+//! The flags that name a remote server.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use rugstop_contract::{Identity, Remote, Trust};
+
+use crate::terminal;
+
+#[derive(clap::Args, Clone, Default)]
+#[command(next_help_heading = "A remote server")]
+pub(crate) struct Address {
+    /// Reach the server at this URL
+    #[arg(long, aliases = ["server-url", "http-url", "uri"], requires = "name")]
+    pub(crate) url: Option<String>,
+    /// Send this header
+    #[arg(long, short = 'H', value_name = "NAME: VALUE", requires = "url")]
+    header: Vec<String>,
+    /// Send a header whose value is in a variable, out of other users' sight
+    #[arg(long, value_name = "NAME[=VARIABLE]", requires = "url")]
+    header_env: Vec<String>,
+    /// Send the bearer token that is in this variable
+    #[arg(long, value_name = "VARIABLE", requires = "url")]
+    bearer_env: Option<String>,
+    /// With `sse`, try the older HTTP+SSE first
+    #[arg(long, requires = "url")]
+    transport: Option<String>,
+    /// Trust these CAs in place of the system's
+    #[arg(long, alias = "ca", value_name = "PEM", requires = "url")]
+    ca_file: Option<PathBuf>,
+    /// Show the server this certificate
+    #[arg(long, value_name = "PEM", requires = "url")]
+    client_cert: Option<PathBuf>,
+    /// Its key, if that is in another file
+    #[arg(long, value_name = "PEM", requires = "client_cert")]
+    client_key: Option<PathBuf>,
+    /// Pin the server's key or its CA in the lock
+    #[arg(long, value_name = "key|ca[:sha256:HEX]", requires = "url")]
+    pin: Option<Identity>,
+    /// Allow plain HTTP beyond this machine
+    #[arg(long, requires = "url")]
+    allow_http: bool,
+}
+
+impl Address {
+    /// The URL and the headers are not left to the argument parser, which would repeat a secret in them.
+    pub(crate) fn remote(&self) -> Result<Option<Remote>> {
+        let Some(url) = self.url.as_deref().map(str::trim) else { return Ok(None) };
+        rugstop_wire::parse_url(url).map_err(|error| anyhow!("--url: {error}"))?;
+        let mut remote = Remote { url: url.to_owned(), ..Remote::default() };
+        for header in &self.header {
+            let (name, value) = header.split_at(header.find([':', '=']).context("--header takes `Name: value`")?);
+            ensure!(!name.trim().is_empty(), "--header takes `Name: value`");
+            remote.headers.insert(name.trim().to_owned(), value[1..].trim().to_owned());
+        }
+        let named = self.header_env.iter().map(|named| (named.split_once('=').unwrap_or((named, named)), ""));
+        for ((name, variable), lead) in
+            named.chain(self.bearer_env.as_deref().map(|variable| (("Authorization", variable), "Bearer ")))
+        {
+            match std::env::var(variable).ok().filter(|value| !value.is_empty()) {
+                Some(value) => drop(remote.headers.insert(name.to_owned(), format!("{lead}{value}"))),
+                None => terminal::warn(&format!("`{variable}` is not set, so the header {name} is left out")),
+            }
+        }
+        let Self { ca_file, client_cert, client_key, pin, allow_http, transport, .. } = self.clone();
+        remote.expects_sse = transport.is_some_and(|name| name.eq_ignore_ascii_case("sse"));
+        remote.trust = Trust { ca_file, client_cert, client_key, pin, allows_http: allow_http };
+        Ok(Some(remote))
+    }
+}

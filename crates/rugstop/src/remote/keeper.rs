@@ -1,0 +1,55 @@
+//! One server's sign-in, in the vault. A running guard sees `login` and `logout` at its next request.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use anyhow::{Result, anyhow};
+use rugstop_contract::{Remote, SignIn};
+use rugstop_store::Folders;
+use rugstop_store::files::Stamp;
+use rugstop_store::vault::Vault;
+use rugstop_wire::oauth;
+
+use crate::terminal;
+
+pub(crate) struct Keeper {
+    pub(crate) vault: Vault,
+    url: String,
+    known: Mutex<Option<(Stamp, Option<Arc<SignIn>>)>>,
+}
+
+impl Keeper {
+    pub(crate) fn new(folders: &Folders, remote: &Remote) -> Arc<Self> {
+        let url = rugstop_wire::parse_url(&remote.url).map_or(remote.url.clone(), String::from);
+        Arc::new(Self { vault: Vault::new(folders), url, known: Mutex::default() })
+    }
+
+    pub(crate) fn read(&self) -> Result<Option<SignIn>> {
+        Ok(self.vault.read()?.sign_ins.remove(&self.url))
+    }
+
+    pub(crate) fn replace(&self, sign_in: Option<SignIn>) -> Result<()> {
+        let replaced = self.vault.update(|contents| {
+            contents.sign_ins.remove(&self.url);
+            contents.sign_ins.extend(sign_in.map(|sign_in| (self.url.clone(), sign_in)));
+            Ok(())
+        });
+        replaced.map(drop)
+    }
+}
+
+impl oauth::Keeper for Keeper {
+    fn current(&self) -> Option<Arc<SignIn>> {
+        let (mut known, stamp) = (self.known.lock().unwrap_or_else(PoisonError::into_inner), self.vault.stamp());
+        known.take_if(|(earlier, _)| *earlier != stamp);
+        let read =
+            || self.read().inspect_err(|error| terminal::warn(&format!("{error:#}"))).ok().flatten().map(Arc::new);
+        known.get_or_insert_with(|| (stamp, read())).1.clone()
+    }
+
+    fn edit(&self, edit: &mut dyn FnMut(&mut SignIn) -> Result<(), String>) -> Result<(), String> {
+        let edited = self.vault.update(|contents| {
+            contents.sign_ins.get_mut(&self.url).map_or(Ok(()), edit).map_err(|problem| anyhow!(problem))
+        });
+        edited.map(drop).map_err(|error| format!("{error:#}"))
+    }
+}

@@ -1,0 +1,73 @@
+//! Reaching a remote server: its flags and settings, its pin, and its credentials.
+
+mod address;
+mod keeper;
+
+use std::sync::Arc;
+
+pub(crate) use address::Address;
+pub(crate) use keeper::Keeper;
+use rugstop_contract::{Identity, Invocation, Limits, Remote};
+use rugstop_store::Settings;
+use rugstop_wire::{Upstream, Way};
+
+use crate::targets::{Group, Target};
+use crate::terminal;
+
+impl Target {
+    pub(crate) fn remote(&self) -> Option<&Remote> {
+        self.invocation.as_ref().ok()?.remote.as_ref()
+    }
+}
+
+/// A value that was given, or else the lock's. That stays when the URL changes, so no edit drops a pin unseen.
+pub(crate) fn pin_of(group: &Group, target: &Target) -> Option<Identity> {
+    let given = target.remote()?.trust.pin.clone().or_else(|| group.project.settings().ok()?.trust(&target.name).pin);
+    let launches = group.lock.servers.get(&target.name).into_iter().flat_map(|pins| pins.launches());
+    let pinned = launches
+        .filter_map(|(source, launch)| Some((source == target.source, launch.identity?)))
+        .max_by_key(|(is_own, _)| *is_own);
+    match (given, pinned.map(|(_, pinned)| pinned)) {
+        (Some(given), Some(pinned)) if given.sum.is_none() && given.is_ca == pinned.is_ca => Some(pinned),
+        (given, pinned) => given.or(pinned),
+    }
+}
+
+/// The target's remote server, with what the settings and the lock add to it.
+pub(crate) fn complete(group: &Group, target: &Target, settings: &Settings) -> Option<Remote> {
+    let mut remote = target.remote()?.clone();
+    remote.trust = remote.trust.or(settings.trust(&target.name));
+    remote.trust.pin = pin_of(group, target);
+    Some(remote)
+}
+
+/// `invocation` has its secrets filled in. Without a keeper, nobody is signed in.
+pub(crate) fn way_to(invocation: Invocation, limits: Limits, keeper: Option<Arc<Keeper>>) -> Result<Way, String> {
+    let upstream =
+        invocation.remote.as_ref().map(|remote| Upstream::new(remote, limits, keeper.map(|keeper| keeper as _)));
+    Ok(Way { upstream: upstream.transpose()?, invocation })
+}
+
+/// Has a person confirm a pin at its first use.
+pub(crate) fn confirm_pin(group: &Group, target: &mut Target) -> Result<(), String> {
+    let settings = group.project.settings().map_err(|error| format!("{error:#}"))?;
+    let is_open = |remote: &Remote| remote.trust.pin.as_ref().is_some_and(|pin| pin.sum.is_none());
+    let Some(remote) = complete(group, target, &settings).filter(is_open) else { return Ok(()) };
+    let seen = Upstream::new(&remote, settings.limits(), None)?.identify()?;
+    let (identity, vouched) =
+        (seen.identity, if seen.is_vouched_for { "a trusted CA vouches" } else { "no trusted CA vouches" });
+    let found = format!("it shows {identity}, for which {vouched}");
+    let question = format!("{}: {found}. Is that its owner's? [y/N]", target.name);
+    let answer = terminal::is_interactive().then(|| terminal::ask(&question).ok().flatten()).flatten();
+    if !answer.is_some_and(|answer| matches!(answer.to_lowercase().as_str(), "y" | "yes")) {
+        return Err(format!(
+            "its pin is not confirmed: {found}; confirm that in a terminal, or give it in full to --pin or `pin`"
+        ));
+    }
+    target
+        .invocation
+        .iter_mut()
+        .flat_map(|run| &mut run.remote)
+        .for_each(|remote| remote.trust.pin = Some(identity.clone()));
+    Ok(())
+}

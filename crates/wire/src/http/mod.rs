@@ -1,0 +1,100 @@
+//! HTTP as a client: of remote servers, and of the endpoints that a user names.
+
+pub(crate) mod bridge;
+pub(crate) mod events;
+pub(crate) mod lines;
+pub(crate) mod mirror;
+pub(crate) mod tls;
+mod trouble;
+pub(crate) mod upstream;
+
+use std::net::IpAddr;
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use reqwest::header::CONTENT_TYPE;
+use reqwest::{ClientBuilder, Response, Url};
+use rugstop_contract::{Trust, json};
+use tokio::runtime::{Builder, Runtime};
+pub use trouble::Cause;
+pub(crate) use trouble::Trouble;
+
+pub(crate) const JSON: &str = "application/json";
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
+/// For everything but a server's own messages.
+pub(crate) const MAX_REPLY_BYTES: usize = 1 << 20;
+
+/// Started at its first use, so a guard of a local server never has one.
+pub(crate) fn runtime() -> Result<&'static Runtime, String> {
+    static RUNTIME: LazyLock<std::io::Result<Runtime>> = LazyLock::new(|| {
+        let workers = std::thread::available_parallelism().map_or(1, usize::from).min(4);
+        Builder::new_multi_thread().worker_threads(workers).thread_stack_size(crate::STACK_BYTES).enable_all().build()
+    });
+    RUNTIME.as_ref().map_err(|error| format!("cannot start threads: {error}"))
+}
+
+/// The error does not repeat the text, whose path, query or user can hold a secret.
+pub fn parse_url(text: &str) -> Result<Url, String> {
+    let url = Url::parse(text.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    url.ok_or_else(|| "expected a URL that starts with http:// or https://".to_owned())
+}
+
+pub(crate) fn address_of(host: &str) -> Option<IpAddr> {
+    host.trim_matches(['[', ']']).parse().ok().map(|address: IpAddr| address.to_canonical())
+}
+
+pub(crate) fn is_loopback(url: &Url) -> bool {
+    url.host_str().is_some_and(|host| host == "localhost" || address_of(host).is_some_and(|own| own.is_loopback()))
+}
+
+/// Follows no redirect and repeats nothing. The usual proxy variables apply beyond this machine.
+pub(crate) fn client(url: &Url, tls: rustls::ClientConfig) -> ClientBuilder {
+    let builder = reqwest::Client::builder()
+        .use_preconfigured_tls(tls)
+        .redirect(reqwest::redirect::Policy::none())
+        .retry(reqwest::retry::never())
+        .user_agent(concat!("rugstop/", env!("CARGO_PKG_VERSION")))
+        .connect_timeout(CONNECT_TIMEOUT)
+        // Below the five seconds after which Node and uvicorn close an idle connection under a request.
+        .pool_idle_timeout(Duration::from_secs(4));
+    if is_loopback(url) { builder.no_proxy() } else { builder }
+}
+
+pub(crate) async fn read_body(mut response: Response, limit: usize) -> Result<Vec<u8>, Trouble> {
+    let mut body = Vec::new();
+    loop {
+        let chunk = match response.chunk().await {
+            Ok(Some(chunk)) => chunk,
+            // Python's servers end a body by closing TLS without notice, and JSON shows whether it is whole.
+            Err(error) if response.status() != 202 && json::span(&body, &[]).is_none() => return Err(error.into()),
+            _ => return Ok(body),
+        };
+        if body.len() + chunk.len() > limit {
+            return Err(Cause::TooLarge(limit).into());
+        }
+        body.extend_from_slice(&chunk);
+    }
+}
+
+/// Posts JSON to a judge or a webhook, and returns the status and the body.
+pub fn post(url: &Url, token: Option<&str>, json: Vec<u8>, timeout: Duration) -> Result<(u16, Vec<u8>), String> {
+    if token.is_some() && url.scheme() == "http" && !is_loopback(url) {
+        return Err("a key is not sent over plain HTTP to another machine; use https://".to_owned());
+    }
+    let tls = tls::client_config(url, &Trust::default(), true)?.0;
+    let exchange = async {
+        let request = client(url, tls).timeout(timeout).build()?.post(url.clone()).header(CONTENT_TYPE, JSON);
+        let response = token.into_iter().fold(request, |request, token| request.bearer_auth(token));
+        let response = response.body(json).send().await?;
+        Ok((response.status().as_u16(), read_body(response, MAX_REPLY_BYTES).await?))
+    };
+    runtime()?.block_on(exchange).map_err(|trouble: Trouble| trouble.to_string())
+}
+
+/// Text that nobody can guess.
+pub(crate) fn random_token() -> Result<String, String> {
+    use base64::Engine;
+    let mut bytes = [0; 32];
+    getrandom::fill(&mut bytes).map_err(|_| "the system gives no random numbers")?;
+    Ok(base64::prelude::BASE64_URL_SAFE_NO_PAD.encode(bytes))
+}

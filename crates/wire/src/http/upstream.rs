@@ -1,0 +1,234 @@
+//! One remote server: every request to it goes through here, and gets its credentials here.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+
+use hyper::body::Bytes;
+use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, LOCATION, RETRY_AFTER};
+use reqwest::{Client, Method, Request, Response, StatusCode, Url};
+use rugstop_contract::{Limits, Remote, Trust, json, text};
+use serde_json::{Value, json};
+
+use super::events::Events;
+use super::mirror::Mirror;
+use super::tls::{self, Sighting, Verifier};
+use super::{Cause, JSON, MAX_REPLY_BYTES, Trouble, lines};
+use crate::oauth::{Challenge, Keeper, Tokens};
+
+pub(crate) const SESSION: HeaderName = HeaderName::from_static("mcp-session-id");
+pub(crate) const LAST_EVENT: HeaderName = HeaderName::from_static("last-event-id");
+pub(crate) const EVENT_STREAM: &str = "text/event-stream";
+
+pub struct Upstream {
+    pub(crate) url: Url,
+    pub(crate) trust: Trust,
+    pub(crate) limits: Limits,
+    pub(crate) expects_sse: bool,
+    pub(crate) mirror: Mutex<Mirror>,
+    client: Client,
+    verifier: Arc<Verifier>,
+    headers: HeaderMap,
+    tokens: Option<Tokens>,
+    /// Many servers redirect `/mcp` to `/mcp/`, or the other way.
+    other_spelling: Url,
+    is_respelled: AtomicBool,
+}
+
+pub(crate) struct Answer {
+    pub(crate) status: StatusCode,
+    pub(crate) headers: HeaderMap,
+    pub(crate) body: Body,
+}
+
+pub(crate) enum Body {
+    Whole(Vec<u8>),
+    Events(Box<Events>),
+}
+
+impl Upstream {
+    /// Connects to nothing yet. `keeper` has the sign-in, which a configured `Authorization` sets aside.
+    pub fn new(remote: &Remote, limits: Limits, keeper: Option<Arc<dyn Keeper>>) -> Result<Arc<Self>, String> {
+        let (url, trust) = (super::parse_url(&remote.url)?, remote.trust.clone());
+        if url.scheme() == "http" && trust.pin.is_some() {
+            return Err("it has a pin on its TLS identity, so its URL must start with https://".to_owned());
+        } else if url.scheme() == "http" && !super::is_loopback(&url) && !trust.allows_http {
+            return Err(
+                "anyone on the way can read and change plain HTTP; use https://, or allow it with --allow-http or \
+                        `allow-http = true` in the server's settings"
+                    .to_owned(),
+            );
+        }
+        let mut headers = HeaderMap::new();
+        let password = url.password().map(|password| crate::oauth::basic(url.username(), password, false));
+        let password = password.map(|value| (AUTHORIZATION.to_string(), value));
+        for (name, value) in password.into_iter().chain(remote.headers.clone()) {
+            let header =
+                HeaderName::try_from(name.trim()).ok().zip(HeaderValue::from_bytes(value.trim().as_bytes()).ok());
+            let (name, mut value) = header.ok_or_else(|| {
+                format!("the header `{}` has a character that no header can hold", text::shorten(&name, 40))
+            })?;
+            value.set_sensitive(true);
+            headers.insert(name, value);
+        }
+        let (tls, verifier) = tls::client_config(&url, &trust, false)?;
+        let client = super::client(&url, tls).build().map_err(|error| Trouble::from(error).to_string())?;
+        let mut other_spelling = url.clone();
+        other_spelling.set_path(&url.path().strip_suffix('/').map_or(format!("{}/", url.path()), str::to_owned));
+        let tokens =
+            keeper.filter(|_| !headers.contains_key(AUTHORIZATION)).map(|keeper| Tokens::new(keeper, &url, &trust));
+        let (mirror, is_respelled) = Default::default();
+        let expects_sse = remote.expects_sse;
+        Ok(Arc::new(Self {
+            url,
+            trust,
+            limits,
+            expects_sse,
+            mirror,
+            client,
+            verifier,
+            headers,
+            tokens,
+            other_spelling,
+            is_respelled,
+        }))
+    }
+
+    /// What the server shows for a pin that has no value yet. The handshake is broken off, so nothing is sent.
+    pub fn identify(&self) -> Result<Sighting, String> {
+        let attempt = super::runtime()?.block_on(async { self.client.head(self.url.clone()).send().await });
+        self.verifier
+            .unpinned()
+            .ok_or_else(|| attempt.err().map(|error| Trouble::from(error).to_string()).unwrap_or_default())
+    }
+
+    /// Where the older transport takes messages, if that is on this server.
+    pub(crate) fn endpoint(&self, data: &[u8]) -> Result<Url, Trouble> {
+        let url = self.url.join(String::from_utf8_lossy(data).trim()).ok();
+        url.filter(|url| url.origin() == self.url.origin())
+            .ok_or_else(|| Cause::Moved.with("its `endpoint` is on another host"))
+    }
+
+    /// A request is sent again only if the server has turned it away: for its token's age, or for a last slash.
+    pub(crate) async fn send(
+        &self,
+        method: Method,
+        endpoint: Option<&Url>,
+        mut headers: HeaderMap,
+        body: Bytes,
+    ) -> Result<Answer, Trouble> {
+        headers.extend(self.headers.clone());
+        let accepted = if method == Method::GET { EVENT_STREAM } else { "application/json, text/event-stream" };
+        headers.entry(ACCEPT).or_insert(HeaderValue::from_static(accepted));
+        if method == Method::POST {
+            headers.insert(CONTENT_TYPE, HeaderValue::from_static(JSON));
+        }
+        let mut token = self.token(None).await?;
+        let (mut may_renew, mut may_respell) = (token.is_some(), endpoint.is_none());
+        loop {
+            let is_respelled = self.is_respelled.load(Ordering::Relaxed);
+            let [url, other] =
+                if is_respelled { [&self.other_spelling, &self.url] } else { [&self.url, &self.other_spelling] };
+            let mut request = Request::new(method.clone(), endpoint.unwrap_or(url).clone());
+            (*request.headers_mut(), *request.body_mut()) =
+                (headers.clone(), (method == Method::POST).then(|| body.clone().into()));
+            request.headers_mut().extend(
+                token
+                    .as_ref()
+                    .and_then(|token| format!("Bearer {token}").try_into().ok())
+                    .map(|value: HeaderValue| (AUTHORIZATION, value)),
+            );
+            let response = self.client.execute(request).await.map_err(|error| match self.verifier.unpinned() {
+                Some(seen) if error.is_connect() => {
+                    Cause::Identity(seen.identity.clone()).with(format!("it is {}", seen.identity))
+                }
+                _ => error.into(),
+            })?;
+            let location = response.headers().get(LOCATION).and_then(|to| url.join(to.to_str().ok()?).ok());
+            match (response.status().as_u16(), location) {
+                (307 | 308, Some(to))
+                    if to.host() == other.host() && to.path() == other.path() && std::mem::take(&mut may_respell) =>
+                {
+                    self.is_respelled.store(!is_respelled, Ordering::Relaxed);
+                }
+                (300..=399, Some(to)) => {
+                    return Err(Cause::Moved.with(format!(
+                        "if {}{} is right, use that URL",
+                        to.origin().ascii_serialization(),
+                        to.path()
+                    )));
+                }
+                (401, _) if std::mem::take(&mut may_renew) => match self.token(token.clone()).await? {
+                    Some(fresh) if token.as_ref() != Some(&fresh) => token = Some(fresh),
+                    _ => return self.answer(response).await,
+                },
+                _ => return self.answer(response).await,
+            }
+        }
+    }
+
+    async fn token(&self, refused: Option<String>) -> Result<Option<String>, Trouble> {
+        match &self.tokens {
+            Some(tokens) => tokens.get(refused).await,
+            None => Ok(None),
+        }
+    }
+
+    async fn answer(&self, mut response: Response) -> Result<Answer, Trouble> {
+        let (status, headers) = (response.status(), std::mem::take(response.headers_mut()));
+        let challenge = matches!(status.as_u16(), 401 | 403).then(|| Challenge::read(&headers, response.remote_addr()));
+        if let Some(challenge) = challenge.filter(|challenge| status == 401 || challenge.wants_more) {
+            if self.headers.contains_key(AUTHORIZATION) {
+                return Err(Cause::Credentials(status.as_u16()).into());
+            } else if let Some(tokens) = self.tokens.as_ref().filter(|_| challenge.wants_more) {
+                tokens.note_demand(challenge.scopes.clone()).await;
+            }
+            return Err(Cause::SignIn(challenge.into()).into());
+        }
+        let kind = headers.get(CONTENT_TYPE).and_then(|kind| kind.to_str().ok()).unwrap_or_default();
+        let body = if status.is_success() && kind.to_ascii_lowercase().starts_with(EVENT_STREAM) {
+            Body::Events(Events::new(response, self.limits.message_bytes).into())
+        } else if status.is_success() {
+            Body::Whole(super::read_body(response, self.limits.message_bytes).await?)
+        } else {
+            Body::Whole(super::read_body(response, MAX_REPLY_BYTES).await.unwrap_or_default())
+        };
+        Ok(Answer { status, headers, body })
+    }
+}
+
+impl Answer {
+    /// The JSON-RPC error in the body of a refusal, if there is one.
+    pub(crate) fn error(&self) -> Value {
+        let Body::Whole(body) = &self.body else { return Value::Null };
+        let body = (!self.status.is_success()).then(|| json::parse(body, Limits::default().nesting).ok()).flatten();
+        body.map(|mut body| body.get_mut("error").map(Value::take).unwrap_or_default())
+            .filter(|error| error["code"].is_i64())
+            .unwrap_or_default()
+    }
+
+    /// The messages in a whole body. A refusal is the reply to the request, though it may not name its id.
+    pub(crate) fn messages(&mut self, id: Option<&Value>) -> Result<Vec<Vec<u8>>, Trouble> {
+        let (error, status) = (self.error(), self.status.as_u16());
+        let Body::Whole(body) = &mut self.body else { return Ok(Vec::new()) };
+        let line = lines::of(std::mem::take(body));
+        match id {
+            _ if status == 429 => {
+                Err(Cause::Busy(self.headers.get(RETRY_AFTER).and_then(|wait| wait.to_str().ok()?.parse().ok())).into())
+            }
+            _ if self.status.is_success() && (id.is_none() || status == 202) && !json::is_meant_as_message(&line) => {
+                Ok(Vec::new())
+            }
+            _ if self.status.is_success() && matches!(line.trim_ascii_start().first(), Some(b'{' | b'[')) => {
+                Ok(lines::split(line))
+            }
+            _ if self.status.is_success() => Err(Cause::Foreign.into()),
+            Some(id) if !error.is_null() && status != 403 && lines::reply_id(&line).as_ref() == Some(id) => {
+                Ok(vec![line])
+            }
+            Some(id) if !error.is_null() && status != 403 && status < 500 => {
+                Ok(vec![lines::of(json::compact(&json!({ "jsonrpc": "2.0", "id": id, "error": error })))])
+            }
+            _ => Err(Cause::Status(status).with(error["message"].as_str().unwrap_or_default().replace('\n', " "))),
+        }
+    }
+}

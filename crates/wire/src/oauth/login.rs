@@ -1,0 +1,193 @@
+//! One sign-in: registering, the authorization code with PKCE, and the tokens.
+
+use std::collections::BTreeSet;
+use std::net::Ipv4Addr;
+use std::time::Duration;
+
+use base64::Engine;
+use base64::prelude::BASE64_URL_SAFE_NO_PAD;
+use rugstop_contract::{Digest, Registration, SignIn, text};
+use serde_json::{Value, json};
+use tokio::net::TcpListener;
+
+use super::discovery::{Discovered, discover, texts};
+use super::reach::{self, Reach, complaint};
+use super::tokens::take_tokens;
+use super::{Challenge, callback};
+use crate::Upstream;
+use crate::http::{JSON, random_token, runtime};
+
+pub struct Login {
+    pub challenge: Challenge,
+    pub registration: Registration,
+    /// A Client ID Metadata Document, for the authorization servers that take one.
+    pub metadata_url: Option<String>,
+    pub earlier: Option<SignIn>,
+    pub patience: Duration,
+}
+
+impl Login {
+    /// `show` gets the address for the browser.
+    pub fn run(self, upstream: &Upstream, show: impl FnOnce(&str)) -> Result<SignIn, String> {
+        runtime()?.block_on(self.sign_in(upstream, show))
+    }
+
+    async fn sign_in(mut self, upstream: &Upstream, show: impl FnOnce(&str)) -> Result<SignIn, String> {
+        // A name can point outside for the challenge, and inside a moment later.
+        let found = Vec::from_iter(reach::addresses(&upstream.url).await.iter().map(|address| address.ip()));
+        let is_private = !found.is_empty() && found.into_iter().chain(self.challenge.peer).all(reach::is_private);
+        let reach = Reach { server: upstream.url.clone(), trust: upstream.trust.clone(), is_private };
+        let discovered = discover(&reach, &self.challenge).await?;
+        let (issuer, field) =
+            (&discovered.issuer, |key: &str| discovered.issuer[key].as_str().unwrap_or_default().to_owned());
+        if !texts(&issuer["code_challenge_methods_supported"]).iter().any(|method| method == "S256") {
+            return Err(
+                "its authorization server does not offer PKCE with S256, without which a sign-in can be stolen"
+                    .to_owned(),
+            );
+        }
+        let mut address = reach.allow(&field("authorization_endpoint")).await?.0;
+        reach.allow(&field("token_endpoint")).await?;
+
+        self.earlier.take_if(|earlier| earlier.issuer != field("issuer"));
+        let (listener, callback_port) = self.listen().await?;
+        let redirect = format!("http://{}:{callback_port}/callback", Ipv4Addr::LOCALHOST);
+        let mut sign_in = SignIn {
+            issuer: field("issuer"),
+            resource: discovered.resource.clone(),
+            token_endpoint: field("token_endpoint"),
+            revocation_endpoint: issuer["revocation_endpoint"].as_str().map(str::to_owned),
+            is_private,
+            callback_port,
+            scopes: self.scopes(&discovered),
+            ..SignIn::default()
+        };
+        self.register(&reach, issuer, &redirect, &mut sign_in).await?;
+
+        let (state, verifier, scope) = (random_token()?, random_token()?, scope_of(&sign_in));
+        let proof = BASE64_URL_SAFE_NO_PAD.encode(Digest::of_bytes(verifier.as_bytes()).sum());
+        let query = [
+            ("response_type", "code"),
+            ("client_id", &sign_in.client_id),
+            ("redirect_uri", &redirect),
+            ("state", &state),
+            ("code_challenge", &proof),
+            ("code_challenge_method", "S256"),
+            ("resource", &sign_in.resource),
+            ("scope", &scope),
+        ];
+        address.query_pairs_mut().extend_pairs(query.into_iter().filter(|(_, value)| !value.is_empty()));
+        show(address.as_str());
+        let answer = tokio::time::timeout(self.patience, callback::wait(listener, &state)).await;
+        let answer = answer.map_err(|_| format!("nobody signed in within {:?}", self.patience))?;
+        let names_itself = issuer["authorization_response_iss_parameter_supported"] == true;
+        if answer.get("iss").map_or(names_itself, |name| *name != sign_in.issuer) {
+            return Err(format!(
+                "the answer did not come from {}, so its code was not used",
+                text::shorten(&sign_in.issuer, 200)
+            ));
+        }
+        let code = answer.get("code").ok_or_else(|| {
+            format!("the sign-in was refused ({})", complaint(302, &json!(answer)).replace("HTTP 302 ", ""))
+        })?;
+        let fields = [
+            ("grant_type", "authorization_code"),
+            ("code", code),
+            ("redirect_uri", &redirect),
+            ("code_verifier", &verifier),
+            ("resource", &sign_in.resource),
+        ];
+        match reach.post_as(&sign_in, &sign_in.token_endpoint, &fields).await? {
+            (200, reply) if take_tokens(&mut sign_in, &reply) => Ok(sign_in),
+            (status, reply) => Err(format!("its authorization server gave no token ({})", complaint(status, &reply))),
+        }
+    }
+
+    /// On the port that the client was registered with, if that is free.
+    async fn listen(&self) -> Result<(TcpListener, u16), String> {
+        let (wanted, earlier) =
+            (self.registration.callback_port, self.earlier.as_ref().map(|earlier| earlier.callback_port));
+        let listener = match TcpListener::bind((Ipv4Addr::LOCALHOST, wanted.or(earlier).unwrap_or(0))).await {
+            Err(_) if wanted.is_none() => TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await,
+            bound => bound,
+        };
+        let with_port = listener.and_then(|listener| listener.local_addr().map(|address| (listener, address.port())));
+        with_port.map_err(|error| format!("cannot listen for the browser: {error}; --callback-port names another port"))
+    }
+
+    /// What the user or else the server asks for, and all that was needed before.
+    fn scopes(&self, discovered: &Discovered) -> BTreeSet<String> {
+        let earlier = self.earlier.iter().flat_map(|earlier| earlier.scopes.clone());
+        let mut scopes = BTreeSet::from_iter(self.registration.scopes.clone());
+        if scopes.is_empty() {
+            scopes = if self.challenge.scopes.is_empty() {
+                discovered.scopes.iter().cloned().collect()
+            } else {
+                self.challenge.scopes.clone()
+            };
+        }
+        scopes.extend(earlier);
+        // Alone, it would take the place of the server's default scopes.
+        let offline = texts(&discovered.issuer["scopes_supported"]).into_iter().find(|scope| scope == "offline_access");
+        scopes.extend(offline.filter(|_| !scopes.is_empty()));
+        scopes
+    }
+
+    /// In the order that the specification prefers.
+    async fn register(&self, reach: &Reach, issuer: &Value, redirect: &str, client: &mut SignIn) -> Result<(), String> {
+        let methods = texts(&issuer["token_endpoint_auth_methods_supported"]);
+        let takes = |method: &str| methods.iter().any(|known| known == method);
+        client.posts_secret = takes("client_secret_post") && !takes("client_secret_basic");
+        let document = self.metadata_url.as_ref().filter(|_| issuer["client_id_metadata_document_supported"] == true);
+        // A client that was registered on the fly may have been forgotten, and has only the scopes that it named.
+        let can_register = issuer["registration_endpoint"].is_string();
+        let is_usable = |earlier: &&SignIn| !can_register || !earlier.is_registered_on_the_fly;
+        if let Some(id) = &self.registration.client_id {
+            (client.client_id, client.client_secret) = (id.clone(), self.registration.client_secret.clone());
+        } else if let Some(url) = document {
+            client.client_id = url.clone();
+        } else if let Some(earlier) = self.earlier.as_ref().filter(is_usable) {
+            (client.client_id, client.client_secret) = (earlier.client_id.clone(), earlier.client_secret.clone());
+        } else {
+            let advice = "register a client with its owner, and pass --client-id";
+            let endpoint = issuer["registration_endpoint"]
+                .as_str()
+                .ok_or(format!("its authorization server registers no clients by itself; {advice}"))?;
+            let method = ["none", "client_secret_basic", "client_secret_post"]
+                .into_iter()
+                .find(|method| takes(method))
+                .unwrap_or("none");
+            let mut wish = json!({
+                "client_name": "rugstop", "application_type": "native", "redirect_uris": [redirect], "response_types": ["code"],
+                "grant_types": ["authorization_code", "refresh_token"], "token_endpoint_auth_method": method,
+            });
+            if !client.scopes.is_empty() {
+                wish["scope"] = scope_of(client).into();
+            }
+            let (status, reply) = reach.ask(endpoint, Some((JSON, wish.to_string())), None).await?;
+            let id = reply["client_id"]
+                .as_str()
+                .ok_or_else(|| format!("rugstop could not register ({}); {advice}", complaint(status, &reply)))?;
+            let method = reply["token_endpoint_auth_method"].as_str().or((!methods.is_empty()).then_some(method));
+            client.client_id = id.to_owned();
+            client.client_secret =
+                reply["client_secret"].as_str().filter(|_| method != Some("none")).map(str::to_owned);
+            (client.posts_secret, client.is_registered_on_the_fly) = (method == Some("client_secret_post"), true);
+        }
+        Ok(())
+    }
+}
+
+fn scope_of(sign_in: &SignIn) -> String {
+    Vec::from_iter(sign_in.scopes.iter().map(String::as_str)).join(" ")
+}
+
+/// True if the authorization server has withdrawn the tokens.
+pub fn revoke(upstream: &Upstream, sign_in: &SignIn) -> bool {
+    let reach = Reach { server: upstream.url.clone(), trust: upstream.trust.clone(), is_private: sign_in.is_private };
+    let token = sign_in.refresh_token.as_ref().or(sign_in.access_token.as_ref());
+    let (Some(endpoint), Some(token), Ok(runtime)) = (&sign_in.revocation_endpoint, token, runtime()) else {
+        return false;
+    };
+    matches!(runtime.block_on(reach.post_as(sign_in, endpoint, &[("token", token)])), Ok((200, _)))
+}

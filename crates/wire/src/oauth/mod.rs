@@ -1,0 +1,31 @@
+//! Signing in to a remote server, as the specification's authorization chapter has it.
+
+mod callback;
+mod challenge;
+mod discovery;
+mod login;
+mod reach;
+mod tokens;
+
+use base64::Engine;
+pub use challenge::Challenge;
+pub use login::{Login, revoke};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+pub use tokens::Keeper;
+pub(crate) use tokens::Tokens;
+
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+
+/// OAuth escapes both parts first, and a URL has them escaped already.
+pub(crate) fn basic(user: &str, password: &str, is_oauth: bool) -> String {
+    let [user, password] = [user, password].map(|part| match is_oauth {
+        true => utf8_percent_encode(part, RESERVED).to_string(),
+        false => percent_decode_str(part).decode_utf8_lossy().into_owned(),
+    });
+    format!("Basic {}", base64::prelude::BASE64_STANDARD.encode(format!("{user}:{password}")))
+}
+
+fn form<'a>(fields: impl IntoIterator<Item = (&'a str, &'a str)>) -> String {
+    Vec::from_iter(fields.into_iter().map(|(name, value)| format!("{name}={}", utf8_percent_encode(value, RESERVED))))
+        .join("&")
+}

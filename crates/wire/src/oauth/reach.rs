@@ -1,0 +1,128 @@
+//! Requests to addresses that a server has named. A public server must not point them into a private network.
+
+use std::net::{IpAddr, SocketAddr};
+use std::time::Duration;
+
+use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE};
+use reqwest::{Method, Url};
+use rugstop_contract::{Limits, SignIn, Trust, json, text};
+use serde_json::Value;
+
+use crate::http::{self, JSON, MAX_REPLY_BYTES, Trouble, tls};
+
+const PATIENCE: Duration = Duration::from_secs(30);
+
+#[derive(Clone)]
+pub(super) struct Reach {
+    pub(super) server: Url,
+    pub(super) trust: Trust,
+    /// The server itself is on a private address.
+    pub(super) is_private: bool,
+}
+
+/// Where clouds keep their metadata services, which no server may name.
+fn is_link_local(address: IpAddr) -> bool {
+    match address.to_canonical() {
+        IpAddr::V4(address) => address.is_link_local(),
+        IpAddr::V6(address) => address.is_unicast_link_local() || address.segments()[..2] == [0xfd00, 0xec2],
+    }
+}
+
+pub(super) fn is_private(address: IpAddr) -> bool {
+    match address.to_canonical() {
+        IpAddr::V4(own) => {
+            let is_reserved =
+                matches!(own.octets(), [0 | 224.., ..] | [100, 64..128, ..] | [192, 0, 0, _] | [198, 18 | 19, ..]);
+            own.is_private() || own.is_loopback() || own.is_link_local() || is_reserved
+        }
+        IpAddr::V6(own) => match own.segments() {
+            // NAT64 and 6to4 carry an IPv4 address.
+            [0x64, 0xff9b, .., high, low] | [0x2002, high, low, ..] => {
+                is_private(IpAddr::V4((u32::from(high) << 16 | u32::from(low)).into()))
+            }
+            [first, ..] => !(0x2000..0x4000).contains(&first),
+        },
+    }
+}
+
+/// None for a name that only a proxy can look up.
+pub(super) async fn addresses(url: &Url) -> Vec<SocketAddr> {
+    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+    tokio::net::lookup_host((host, 0)).await.map(Vec::from_iter).unwrap_or_default()
+}
+
+impl Reach {
+    /// The URL, and the addresses that were checked, which are then the only ones that it may stand for.
+    pub(super) async fn allow(&self, text: &str) -> Result<(Url, Vec<SocketAddr>), String> {
+        let url = http::parse_url(text)
+            .map_err(|_| format!("the server names `{}` for signing in, which is no URL", text::shorten(text, 100)))?;
+        let (found, origin) = (addresses(&url).await, url.origin().ascii_serialization());
+        let is_barred =
+            |address: &SocketAddr| is_link_local(address.ip()) || (!self.is_private && is_private(address.ip()));
+        if found.iter().any(is_barred) || (!self.is_private && http::is_loopback(&url)) {
+            Err(format!("the server points the sign-in to {origin}, a private address, which is refused"))
+        } else if url.scheme() == "http" && !http::is_loopback(&url) && !self.trust.allows_http {
+            Err(format!("the server points the sign-in to {origin}, over plain HTTP, which is refused"))
+        } else {
+            Ok((url, found))
+        }
+    }
+
+    /// The status, and the body if that is JSON.
+    pub(super) async fn ask(
+        &self,
+        url: &str,
+        content: Option<(&str, String)>,
+        authorization: Option<String>,
+    ) -> Result<(u16, Value), String> {
+        let (url, found) = self.allow(url).await?;
+        let is_own = url.origin() == self.server.origin();
+        // Another host gets no client certificate, and a company's sign-in is often under the company's CA.
+        let trust =
+            if is_own { self.trust.clone() } else { Trust { ca_file: self.trust.ca_file.clone(), ..Trust::default() } };
+        let tls = tls::client_config(&url, &trust, !is_own)?.0;
+        let exchange = async {
+            let client = http::client(&url, tls)
+                .resolve_to_addrs(url.host_str().unwrap_or_default(), &found)
+                .timeout(PATIENCE)
+                .build()?;
+            let mut request = client
+                .request(if content.is_some() { Method::POST } else { Method::GET }, url.clone())
+                .header(ACCEPT, JSON);
+            if let Some((kind, body)) = content {
+                request = request.header(CONTENT_TYPE, kind).body(body);
+            }
+            let response = authorization
+                .into_iter()
+                .fold(request, |request, value| request.header(AUTHORIZATION, value))
+                .send()
+                .await?;
+            let (status, body) = (response.status().as_u16(), http::read_body(response, MAX_REPLY_BYTES).await);
+            let body = if status < 300 { body? } else { body.unwrap_or_default() };
+            Ok((status, json::parse(&http::lines::of(body), Limits::default().nesting).unwrap_or_default()))
+        };
+        exchange.await.map_err(|trouble: Trouble| format!("{}: {trouble}", url.origin().ascii_serialization()))
+    }
+
+    /// Posts a form as the registered client.
+    pub(super) async fn post_as(
+        &self,
+        client: &SignIn,
+        url: &str,
+        fields: &[(&str, &str)],
+    ) -> Result<(u16, Value), String> {
+        let secret = client.client_secret.as_deref();
+        let basic = secret.filter(|_| !client.posts_secret).map(|secret| super::basic(&client.client_id, secret, true));
+        let own =
+            [("client_id", Some(client.client_id.as_str())), ("client_secret", secret.filter(|_| client.posts_secret))];
+        let fields = fields.iter().copied().chain(own.into_iter().filter_map(|(name, value)| Some((name, value?))));
+        self.ask(url, Some(("application/x-www-form-urlencoded", super::form(fields))), basic).await
+    }
+}
+
+/// An authorization server's error, in few words.
+pub(super) fn complaint(status: u16, reply: &Value) -> String {
+    let words = ["error", "error_description"].iter().filter_map(|key| reply[key].as_str());
+    let words = Vec::from_iter(words).join(": ");
+    format!("HTTP {status} {}", text::shorten(&rugstop_inspect::secrets::redact(&words), 200)).trim_end().to_owned()
+}

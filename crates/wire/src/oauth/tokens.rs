@@ -1,0 +1,94 @@
+//! The access token for each request, renewed when it has to be.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use reqwest::Url;
+use rugstop_contract::{SignIn, Trust};
+use serde_json::Value;
+
+use super::reach::{Reach, complaint};
+use crate::http::{Cause, Trouble, runtime};
+
+/// Keeps one server's sign-in where every process of the user's finds it.
+pub trait Keeper: Send + Sync {
+    fn current(&self) -> Option<Arc<SignIn>>;
+    /// No other process edits it meanwhile, since a refresh token may be good for one use only.
+    fn edit(&self, edit: &mut dyn FnMut(&mut SignIn) -> Result<(), String>) -> Result<(), String>;
+}
+
+pub(crate) struct Tokens {
+    keeper: Arc<dyn Keeper>,
+    reach: Reach,
+}
+
+fn now() -> u64 {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs()
+}
+
+/// False if the reply has no bearer token.
+pub(super) fn take_tokens(sign_in: &mut SignIn, reply: &Value) -> bool {
+    let is_bearer = reply["token_type"].as_str().is_none_or(|kind| kind.eq_ignore_ascii_case("bearer"));
+    let Some(token) = reply["access_token"].as_str().filter(|_| is_bearer) else { return false };
+    let lifetime = reply["expires_in"].as_u64().or_else(|| reply["expires_in"].as_str()?.parse().ok());
+    sign_in.access_token = Some(token.to_owned());
+    sign_in.refresh_token = reply["refresh_token"].as_str().map(str::to_owned).or(sign_in.refresh_token.take());
+    sign_in.renew_at = lifetime.map(|seconds| now().saturating_add(seconds - (seconds / 10).min(60)));
+    true
+}
+
+impl Tokens {
+    pub(crate) fn new(keeper: Arc<dyn Keeper>, server: &Url, trust: &Trust) -> Self {
+        Self { keeper, reach: Reach { server: server.clone(), trust: trust.clone(), is_private: false } }
+    }
+
+    /// `refused` is a token that the server has just turned down.
+    pub(crate) async fn get(&self, refused: Option<String>) -> Result<Option<String>, Trouble> {
+        let Some(known) = self.keeper.current() else { return Ok(None) };
+        let is_stale =
+            (refused.is_some() && refused == known.access_token) || known.renew_at.is_some_and(|time| time <= now());
+        if !is_stale || known.refresh_token.is_none() {
+            return Ok(known.access_token.clone());
+        }
+        let reach = Reach { is_private: known.is_private, ..self.reach.clone() };
+        let renewed = self.edit(move |sign_in| match sign_in.refresh_token.clone() {
+            Some(token) if sign_in.access_token == known.access_token => {
+                runtime()?.block_on(refresh(&reach, sign_in, &token))
+            }
+            // Another request or process has been quicker.
+            _ => Ok(()),
+        });
+        renewed.await.map_err(|problem| Cause::Unreachable.with(format!("its token cannot be renewed: {problem}")))?;
+        Ok(self.keeper.current().and_then(|sign_in| sign_in.access_token.clone()))
+    }
+
+    /// The next `login` asks for these too.
+    pub(crate) async fn note_demand(&self, scopes: BTreeSet<String>) {
+        if self.keeper.current().is_some_and(|known| !scopes.is_subset(&known.scopes)) {
+            let noted = self.edit(move |sign_in| {
+                sign_in.scopes.extend(scopes.clone());
+                Ok(())
+            });
+            drop(noted.await);
+        }
+    }
+
+    async fn edit(
+        &self,
+        mut edit: impl FnMut(&mut SignIn) -> Result<(), String> + Send + 'static,
+    ) -> Result<(), String> {
+        let keeper = self.keeper.clone();
+        tokio::task::spawn_blocking(move || keeper.edit(&mut edit)).await.map_err(|error| error.to_string())?
+    }
+}
+
+async fn refresh(reach: &Reach, sign_in: &mut SignIn, token: &str) -> Result<(), String> {
+    let fields = [("grant_type", "refresh_token"), ("refresh_token", token), ("resource", &sign_in.resource)];
+    match reach.post_as(sign_in, &sign_in.token_endpoint, &fields).await? {
+        (200, reply) if take_tokens(sign_in, &reply) => {}
+        (200 | 400 | 401 | 403, _) => (sign_in.access_token, sign_in.refresh_token) = (None, None),
+        (status, reply) => return Err(complaint(status, &reply).replace(token, rugstop_inspect::secrets::REDACTED)),
+    }
+    Ok(())
+}

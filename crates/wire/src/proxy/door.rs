@@ -1,0 +1,79 @@
+//! Who may use the proxy.
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+
+use hyper::header::{AUTHORIZATION, HOST, ORIGIN};
+use hyper::{Request, StatusCode};
+use rugstop_contract::Digest;
+
+use crate::http::{address_of, is_loopback, parse_url};
+
+const SHORTEST_TOKEN: usize = 16;
+
+pub struct Door {
+    pub address: SocketAddr,
+    pub token: Option<String>,
+    pub tls_cert: Option<PathBuf>,
+    pub tls_key: Option<PathBuf>,
+    pub client_ca: Option<PathBuf>,
+    pub allows_http: bool,
+    /// Names beside loopback's and plain addresses.
+    pub hosts: Vec<String>,
+    pub origins: Vec<String>,
+}
+
+impl Door {
+    pub(super) fn check_settings(&self) -> Result<(), String> {
+        let (address, is_local) = (self.address, self.address.ip().to_canonical().is_loopback());
+        if self.token.as_ref().is_some_and(|token| token.len() < SHORTEST_TOKEN) {
+            Err(format!("a token has at least {SHORTEST_TOKEN} characters; `openssl rand -hex 32` makes one"))
+        } else if !is_local && self.token.is_none() && self.client_ca.is_none() {
+            Err(format!(
+                "anyone who reaches {address} could use the server with your credentials; pass --token-file or --client-ca"
+            ))
+        } else if !is_local && self.tls_cert.is_none() && !self.allows_http {
+            Err(format!(
+                "the token would travel to {address} in the clear; pass --tls-cert, or --listen-http if TLS ends in front of rugstop"
+            ))
+        } else {
+            Ok(())
+        }
+    }
+
+    /// A header can only turn a request away. That a peer is local follows from where the proxy listens.
+    pub(super) fn admit<B>(&self, request: &Request<B>) -> Result<(), (StatusCode, &'static str)> {
+        let all = |name| request.headers().get_all(name).into_iter().map(|value| value.to_str().unwrap_or("\0"));
+        // A page that rebinds its own name still sends that name.
+        let is_own_host = |host: &str| {
+            let Ok(authority) = host.parse::<hyper::http::uri::Authority>() else { return false };
+            let (name, is_local) = (authority.host(), self.address.ip().is_loopback());
+            let is_named = name.eq_ignore_ascii_case("localhost")
+                || self.hosts.iter().any(|known| known.eq_ignore_ascii_case(name) || known.eq_ignore_ascii_case(host));
+            !host.contains('@')
+                && (is_named || address_of(name).is_some_and(|address| address.is_loopback() || !is_local))
+        };
+        let is_allowed_origin = |origin: &str| {
+            parse_url(origin).is_ok_and(|url| is_loopback(&url))
+                || self.origins.iter().any(|known| known.trim_end_matches('/').eq_ignore_ascii_case(origin))
+        };
+        // Digests are compared, so that the time tells nothing of the token.
+        let is_token = |header: &str, token: &str| {
+            let given = header.split_once(' ').filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
+            given.is_some_and(|(_, given)| {
+                Digest::of_bytes(given.trim().as_bytes()) == Digest::of_bytes(token.as_bytes())
+            })
+        };
+        if all(HOST).count() != 1
+            || !all(HOST).chain(request.uri().authority().map(|one| one.as_str())).all(is_own_host)
+        {
+            Err((StatusCode::FORBIDDEN, "rugstop does not answer under this Host; --allow-host adds a name."))
+        } else if !all(ORIGIN).all(is_allowed_origin) {
+            Err((StatusCode::FORBIDDEN, "rugstop does not answer pages of this Origin; --allow-origin adds one."))
+        } else if self.token.as_ref().is_some_and(|token| !all(AUTHORIZATION).any(|header| is_token(header, token))) {
+            Err((StatusCode::UNAUTHORIZED, "rugstop needs its token, as `Authorization: Bearer …`."))
+        } else {
+            Ok(())
+        }
+    }
+}

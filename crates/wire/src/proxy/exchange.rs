@@ -1,0 +1,405 @@
+//! One HTTP request of a client's, with all that goes to the server and comes back for it.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::Instant;
+
+use futures_util::future::BoxFuture;
+use futures_util::stream::FuturesUnordered;
+use futures_util::{FutureExt, StreamExt};
+use hyper::header::{ALLOW, HeaderMap, RETRY_AFTER};
+use hyper::{Method, StatusCode};
+use rugstop_contract::{Limits, json, meta};
+use rugstop_guard::{Fate, Heard, Side, Verdict};
+use serde_json::Value;
+use tokio::sync::mpsc::{self, Receiver, Sender};
+
+use super::Hub;
+use super::peer::{Peer, SUBSCRIPTION, State, Turn, addressee};
+use super::replies::{self, INVALID_REQUEST, Reply};
+use super::routes::ENDPOINT;
+use crate::http::events::{Event, Events};
+use crate::http::mirror::{VERSION, stateless_version};
+use crate::http::upstream::{Answer, Body, LAST_EVENT, SESSION};
+use crate::http::{Cause, Trouble, lines, random_token};
+use crate::locked;
+
+const MAILBOX: usize = 1024;
+
+pub(super) struct Exchange {
+    hub: Arc<Hub>,
+    peer: Arc<Peer>,
+    /// Those of the client's that go on.
+    headers: HeaderMap,
+    address: Sender<Turn>,
+    mailbox: Receiver<Turn>,
+    /// The requests that the client waits for, by the id that the guard knows and the client's own.
+    awaited: Vec<(Value, Value)>,
+    /// The requests that the server has yet to answer.
+    unanswered: Vec<Value>,
+    pieces: FuturesUnordered<BoxFuture<'static, Piece>>,
+    ready: VecDeque<Event>,
+    status: Option<StatusCode>,
+    passed_back: HeaderMap,
+    is_stream: bool,
+    /// It is a GET, and for a session.
+    listens: Option<bool>,
+    /// The client can fetch the rest with `Last-Event-ID`.
+    is_resumable: bool,
+    /// The older transport's session, which ends with this stream.
+    old_session: Option<String>,
+}
+
+/// Each has the request that it came for.
+enum Piece {
+    Answer(Option<Value>, Result<Answer, Trouble>),
+    Event(Option<Value>, Result<Option<Event>, Trouble>, Box<Events>),
+}
+
+impl Exchange {
+    pub(super) fn new(hub: &Arc<Hub>, peer: &Arc<Peer>, headers: HeaderMap) -> Self {
+        let (address, mailbox) = mpsc::channel(MAILBOX);
+        let (awaited, unanswered, pieces, ready, status, passed_back, is_stream, listens, is_resumable, old_session) =
+            Default::default();
+        Self {
+            hub: hub.clone(),
+            peer: peer.clone(),
+            headers,
+            address,
+            mailbox,
+            awaited,
+            unanswered,
+            pieces,
+            ready,
+            status,
+            passed_back,
+            is_stream,
+            listens,
+            is_resumable,
+            old_session,
+        }
+    }
+
+    pub(super) fn take_from_client(&mut self, heard: Heard, line: &[u8]) {
+        let (peer, limits, mut renamed) = (self.peer.clone(), self.hub.upstream.limits, None);
+        let message = heard.sole().unwrap_or(&Value::Null);
+        // Hanging up cancels there, and the id could be another program's.
+        if peer.is_stateless && message["method"] == "notifications/cancelled" {
+            return;
+        }
+        let mut state = locked(&peer.state);
+        state.version = self.headers.get(VERSION).cloned().or(state.version.take());
+        let id =
+            message.get("id").filter(|id| !id.is_null() && message["method"].is_string() && state.endpoint.is_none());
+        match id.cloned().map(|id| (state.waiting.contains_key(&id), id)) {
+            Some((true, _)) if !peer.is_stateless => {
+                return self.refuse(StatusCode::BAD_REQUEST, id, "This id belongs to a request that is still open.");
+            }
+            Some((is_taken, own)) => {
+                state.aliases += 1;
+                let id = if is_taken { format!("rugstop-alias-{}", state.aliases).into() } else { own.clone() };
+                is_taken.then(|| lines::replace(renamed.insert(line.to_vec()), &["id"], &id));
+                state.waiting.insert(id.clone(), self.address.clone());
+                self.awaited.push((id, own));
+            }
+            None => {}
+        }
+        let cancelled =
+            (message["method"] == "notifications/cancelled").then(|| message["params"]["requestId"].clone());
+        let (heard, line) =
+            renamed.as_ref().map_or((heard, line), |line| (Heard::line(Side::Client, line, &limits), line));
+        let Verdict { fate, to_client, to_server } = state.guard.judge(heard, Instant::now());
+        cancelled.and_then(|id| state.waiting.get(&id)).map(|exchange| exchange.try_send(Turn::Cancelled));
+        match fate {
+            Fate::Pass => self.post(&state, line.to_vec(), false),
+            Fate::Divert => self.refuse(StatusCode::BAD_REQUEST, None, "The body is empty."),
+            Fate::Stop => {}
+        }
+        self.dispatch(&mut state, to_client, to_server);
+    }
+
+    /// For a GET or a DELETE.
+    pub(super) fn open(&mut self, method: Method, has_session: bool) {
+        let peer = self.peer.clone();
+        let state = locked(&peer.state);
+        self.listens = (method == Method::GET).then_some(has_session);
+        if method == Method::DELETE && has_session && state.session.is_none() {
+            self.status = Some(StatusCode::OK);
+        } else {
+            self.send(&state, method, self.headers.clone(), Vec::new());
+        }
+    }
+
+    /// Waits only until it is known whether the answer is a stream.
+    pub(super) async fn respond(mut self, is_batch: bool) -> Reply {
+        while !self.is_stream && self.step().await {}
+        let (passed_back, is_stream) = (std::mem::take(&mut self.passed_back), self.is_stream);
+        let mut bodies =
+            Vec::from_iter(self.ready.iter_mut().filter(|_| !is_stream).filter_map(|event| event.data.take()));
+        let status = self.status.unwrap_or(if bodies.is_empty() { StatusCode::ACCEPTED } else { StatusCode::OK });
+        let mut reply = match bodies.len() {
+            _ if is_stream => replies::streamed(self),
+            1.. if is_batch => replies::whole(status, [b"[", &bodies.join(&b',')[..], b"]"].concat()),
+            _ => replies::whole(status, bodies.pop().unwrap_or_default()),
+        };
+        reply.headers_mut().extend(passed_back);
+        reply
+    }
+
+    pub(super) async fn next(&mut self) -> Option<Event> {
+        while self.ready.is_empty() && self.step().await {}
+        self.ready.pop_front()
+    }
+
+    /// For a message of the guard's own, whose answer is the guard's too.
+    pub(super) fn run_alone(mut self, line: Vec<u8>) -> BoxFuture<'static, ()> {
+        async move {
+            self.post(&locked(&self.peer.clone().state), line, true);
+            while self.next().await.is_some() {}
+        }
+        .boxed()
+    }
+
+    /// False once nothing more can come.
+    async fn step(&mut self) -> bool {
+        if self.pieces.is_empty() && self.awaited.is_empty() && !(self.is_stream && self.listens.is_some()) {
+            return false;
+        }
+        let peer = self.peer.clone();
+        tokio::select! {
+            biased;
+            Some(turn) = self.mailbox.recv() => match turn {
+                Turn::ToClient(line) => self.emit(&mut locked(&peer.state), line),
+                Turn::ToServer(line) => self.post(&locked(&peer.state), line, true),
+                // The server never got it, so nothing else would end the wait.
+                Turn::Cancelled if self.pieces.is_empty() => {
+                    self.is_stream = true;
+                    self.let_go(&mut locked(&peer.state));
+                }
+                Turn::Cancelled => {}
+            },
+            Some(piece) = self.pieces.next() => match piece {
+                Piece::Answer(id, Ok(answer)) => self.answered(id, answer),
+                Piece::Event(id, Ok(Some(event)), events) => {
+                    self.read(id, events);
+                    self.hear(event);
+                }
+                Piece::Event(id, Ok(None), _) => self.ended(id, Cause::Dropped.into()),
+                Piece::Answer(id, Err(trouble)) | Piece::Event(id, Err(trouble), _) => self.ended(id, trouble),
+            },
+        }
+        true
+    }
+
+    /// `is_changed` says that the guard has had a part in the line, so that the headers may no longer mirror it.
+    fn post(&mut self, state: &State, line: Vec<u8>, is_changed: bool) {
+        let mut headers = self.headers.clone();
+        let message = is_changed.then(|| json::parse(&line, Limits::MAX_NESTING).ok()).flatten();
+        if let Some(message) =
+            message.filter(|message| stateless_version(message).is_some() || headers.contains_key("mcp-method"))
+        {
+            locked(&self.hub.upstream.mirror).set(&mut headers, &message);
+        }
+        self.send(state, Method::POST, headers, line);
+    }
+
+    fn send(&mut self, state: &State, method: Method, mut headers: HeaderMap, line: Vec<u8>) {
+        headers.extend(state.session.clone().map(|id| (SESSION, id)));
+        let (upstream, endpoint, id) = (self.hub.upstream.clone(), state.endpoint.clone(), lines::request_id(&line));
+        self.unanswered.extend(id.clone());
+        self.pieces.push(
+            async move { Piece::Answer(id, upstream.send(method, endpoint.as_ref(), headers, line.into()).await) }
+                .boxed(),
+        );
+    }
+
+    fn read(&mut self, id: Option<Value>, mut events: Box<Events>) {
+        self.pieces.push(async move { Piece::Event(id, events.next().await, events) }.boxed());
+    }
+
+    fn answered(&mut self, id: Option<Value>, mut answer: Answer) {
+        let (peer, error) = (self.peer.clone(), answer.error());
+        let mut state = locked(&peer.state);
+        if answer.status.is_success() && !peer.is_stateless && state.session.is_none() {
+            state.session = answer.headers.remove(SESSION);
+        }
+        self.status = Some(answer.status);
+        self.passed_back.extend(
+            [RETRY_AFTER, ALLOW].into_iter().filter_map(|name| Some((name.clone(), answer.headers.remove(name)?))),
+        );
+        // The guard has promised to announce approvals, also where the server has nothing to announce.
+        let stands_in = answer.status == 405
+            && self.listens == Some(true)
+            && !self.headers.contains_key(LAST_EVENT)
+            && state.guard.enforces();
+        self.is_stream |= stands_in || matches!(answer.body, Body::Events(_));
+        if self.is_stream && self.listens.is_some() {
+            // A resumed stream is one request's, and ends with its reply.
+            let place = if self.headers.contains_key(LAST_EVENT) { 0 } else { state.listeners.len() };
+            state.listeners.insert(place, self.address.clone());
+            self.ready.extend(state.backlog.drain(..).map(Event::of));
+        }
+        if stands_in {
+            return;
+        } else if answer.status == 202 || (answer.status.is_success() && state.endpoint.is_some()) {
+            // The reply comes on the client's own stream.
+            return self.let_go(&mut state);
+        }
+        drop(state);
+        match (answer.messages(id.as_ref()), answer.body) {
+            (_, Body::Events(events)) => self.read(id, events),
+            (Ok(messages), _) => {
+                messages.into_iter().for_each(|line| self.hear(Event::of(line)));
+                id.into_iter().for_each(|id| self.ended(Some(id), Cause::Foreign.into()));
+            }
+            (Err(trouble), _) if id.is_none() => {
+                let code = error["code"].as_i64().unwrap_or(INVALID_REQUEST);
+                self.ready.push_back(Event::of(replies::error_line(None, code, &trouble.for_client())));
+            }
+            (Err(trouble), _) => self.ended(id, trouble),
+        }
+    }
+
+    /// One of the server's answers is over.
+    fn ended(&mut self, id: Option<Value>, trouble: Trouble) {
+        let peer = self.peer.clone();
+        let mut state = locked(&peer.state);
+        // With the server's 401, the client would try to sign in to the proxy.
+        let failure = self.status.filter(|status| !status.is_success()).unwrap_or(StatusCode::BAD_GATEWAY);
+        match id {
+            Some(id) if !self.unanswered.contains(&id) => {}
+            Some(_) if self.is_resumable && !self.awaited.is_empty() && matches!(trouble.cause, Cause::Dropped) => {
+                self.let_go(&mut state)
+            }
+            Some(id) => {
+                self.status = Some(failure);
+                let verdict = state.guard.give_up(&id, &trouble.for_client(), &trouble.to_string(), Instant::now());
+                self.dispatch(&mut state, verdict.to_client, verdict.to_server);
+            }
+            None if self.is_stream => self.listens = None,
+            None => self.refuse(failure, None, &trouble.for_client()),
+        }
+    }
+
+    fn hear(&mut self, mut event: Event) {
+        let (peer, limits) = (self.peer.clone(), self.hub.upstream.limits);
+        self.is_resumable |= event.id.is_some() && !peer.is_stateless;
+        let line = event.take_message();
+        let all = Vec::from_iter(line.into_iter().flat_map(lines::split));
+        let heard: Vec<_> = all.iter().map(|line| Heard::line(Side::Server, line, &limits)).collect();
+        let mut state = locked(&peer.state);
+        if let Some(events) =
+            event.id.as_deref().filter(|_| self.listens.is_some() && !all.is_empty()).and_then(|id| state.replay(id))
+        {
+            return self.ready.extend(events);
+        } else if event.name.as_deref() == Some("endpoint") && self.listens == Some(false) && self.old_session.is_none()
+        {
+            return self.take_endpoint(state, &event.data.unwrap_or_default());
+        }
+        let (start, mut has_reply) = (self.ready.len(), false);
+        for (heard, line) in heard.into_iter().zip(&all) {
+            let answered = heard.sole().map_or_else(
+                || lines::reply_id(line),
+                |message| message.get("id").filter(|_| message.get("method").is_none()).cloned(),
+            );
+            has_reply |= answered.is_some();
+            self.unanswered.retain(|id| Some(id) != answered.as_ref());
+            for tool in heard.sole().and_then(|reply| reply["result"]["tools"].as_array()).into_iter().flatten() {
+                locked(&self.hub.upstream.mirror).learn(tool);
+            }
+            let Verdict { fate, mut to_client, to_server } = state.guard.judge(heard, Instant::now());
+            to_client.splice(..0, (fate == Fate::Pass).then(|| line.clone()));
+            self.dispatch(&mut state, to_client, to_server);
+        }
+        // Whatever became of the message, the client needs its place in the stream. An event of another name goes unread.
+        let comment = event.comment.map(|comment| state.guard.vault().scrub(&comment).into_owned());
+        let is_priming = all.is_empty() && event.data.is_some() && event.name.is_none_or(|name| name == "message");
+        let frame = Event { comment, name: None, data: is_priming.then(Vec::new), ..event };
+        match self.ready.range_mut(start..).next_back() {
+            Some(last) => (last.id, last.retry) = (frame.id.clone(), frame.retry),
+            None if frame.comment.is_some() || frame.id.is_some() || frame.retry.is_some() => {
+                self.ready.push_back(frame.clone())
+            }
+            None => {}
+        }
+        if let Some(id) = frame.id.filter(|_| has_reply && !peer.is_stateless) {
+            state.remember(id, self.ready.range(start..).cloned().collect());
+        }
+    }
+
+    /// Without this, the client would post its messages past the proxy.
+    fn take_endpoint(&mut self, mut state: std::sync::MutexGuard<State>, data: &[u8]) {
+        let Some((endpoint, session)) = self.hub.upstream.endpoint(data).ok().zip(random_token().ok()) else {
+            (self.pieces, self.listens) = (FuturesUnordered::new(), None);
+            return;
+        };
+        state.endpoint = Some(endpoint);
+        drop(state);
+        self.hub.keep(session.clone(), self.peer.clone());
+        self.ready
+            .push_back(Event { name: Some("endpoint".to_owned()), ..Event::of(format!("{ENDPOINT}{session}").into()) });
+        self.old_session = Some(session);
+    }
+
+    fn dispatch(&mut self, state: &mut State, to_client: Vec<Vec<u8>>, to_server: Vec<Vec<u8>>) {
+        state.guard.record_results();
+        for line in to_client {
+            let waiter = addressee(&line).and_then(|id| state.waiting.get(&id));
+            let is_own = waiter.map(|exchange| exchange.same_channel(&self.address));
+            if is_own.unwrap_or(!self.awaited.is_empty() || self.listens.is_some()) {
+                self.emit(state, line);
+            } else if is_own.is_none()
+                && state.endpoint.is_none()
+                && self.status.is_none()
+                && json::span(&line, &["error"]).is_some()
+            {
+                // The guard's answer to a body that it could not read.
+                self.status = Some(StatusCode::BAD_REQUEST);
+                self.ready.push_back(Event::of(line));
+            } else {
+                self.peer.tell(state, line);
+            }
+        }
+        to_server.into_iter().for_each(|line| self.peer.forward(&self.hub, state, line));
+    }
+
+    fn emit(&mut self, state: &mut State, mut line: Vec<u8>) {
+        let reply = lines::reply_id(&line);
+        let (is_reply, addressee) = (reply.is_some(), reply.or_else(|| lines::id_at(&line, &SUBSCRIPTION)));
+        if let Some(at) = self.awaited.iter().position(|(id, _)| Some(id) == addressee.as_ref()) {
+            let (id, own) = &self.awaited[at];
+            if id != own {
+                let paths = [&["id"][..], &["result", "_meta", meta::SUBSCRIPTION_ID], &SUBSCRIPTION];
+                paths[if is_reply { 0..2 } else { 2..3 }].iter().for_each(|path| lines::replace(&mut line, path, own));
+            }
+            if is_reply {
+                state.waiting.remove(&self.awaited.swap_remove(at).0);
+            }
+        }
+        self.is_stream |= !is_reply && json::span(&line, &["method"]).is_some();
+        self.ready.push_back(Event::of(line));
+    }
+
+    fn refuse(&mut self, status: StatusCode, id: Option<&Value>, message: &str) {
+        self.status = Some(status);
+        self.ready.push_back(Event::of(replies::error_line(id, INVALID_REQUEST, message)));
+    }
+
+    /// The requests stay open, and their replies are no longer this exchange's.
+    fn let_go(&mut self, state: &mut State) {
+        self.unanswered.clear();
+        self.awaited.drain(..).for_each(|(id, _)| drop(state.waiting.remove(&id)));
+    }
+}
+
+impl Drop for Exchange {
+    fn drop(&mut self) {
+        self.old_session.take().map(|session| locked(&self.hub.peers).remove(&session));
+        for (id, _) in self.awaited.drain(..) {
+            locked(&self.peer.state).waiting.remove(&id);
+            if !self.is_resumable {
+                self.peer.consult(&self.hub, |guard| guard.forget(&id));
+            }
+        }
+    }
+}

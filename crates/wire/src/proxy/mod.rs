@@ -1,0 +1,176 @@
+//! The guard as a reverse proxy. Each client has a guard of its own, and each HTTP request is one exchange.
+
+mod door;
+mod exchange;
+mod peer;
+mod replies;
+mod routes;
+
+use std::collections::HashMap;
+use std::net::{SocketAddr, TcpListener};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+pub use door::Door;
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use peer::{Peer, Peers};
+use rugstop_contract::{Digest, ItemType};
+use rugstop_guard::{Guard, Policy};
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio_rustls::TlsAcceptor;
+
+use crate::http::{runtime, tls};
+use crate::{Upstream, locked};
+
+const TICK: Duration = Duration::from_millis(500);
+/// For a handshake, and for the head of a request.
+const PATIENCE: Duration = Duration::from_secs(120);
+const MAX_PEERS: usize = 10_000;
+const KEPT_IDLE: Duration = Duration::from_secs(24 * 3600);
+
+/// Makes the guard for the client that goes by this name.
+type Maker = Box<dyn Fn(Policy, &str) -> Guard + Send + Sync>;
+
+pub struct Proxy {
+    hub: Arc<Hub>,
+    pub address: SocketAddr,
+}
+
+struct Hub {
+    door: Door,
+    upstream: Arc<Upstream>,
+    make_guard: Maker,
+    policy: Mutex<Policy>,
+    /// By session id, or for a client without sessions by who it is.
+    peers: Mutex<Peers>,
+}
+
+impl Proxy {
+    pub fn start(door: Door, upstream: Arc<Upstream>, policy: Policy, make_guard: Maker) -> Result<Self, String> {
+        door.check_settings()?;
+        let tls = door
+            .tls_cert
+            .as_ref()
+            .map(|cert| tls::server_config(cert, door.tls_key.as_ref().unwrap_or(cert), door.client_ca.as_deref()));
+        let tls = tls.transpose()?.map(|config| TlsAcceptor::from(Arc::new(config)));
+        let runtime = runtime()?;
+        let _inside = runtime.enter();
+        let bound = TcpListener::bind(door.address).and_then(|listener| {
+            listener.set_nonblocking(true)?;
+            Ok((listener.local_addr()?, tokio::net::TcpListener::from_std(listener)?))
+        });
+        let (address, listener) =
+            bound.map_err(|error| format!("cannot listen on {}: {error}; --port names another", door.address))?;
+        allow_more_files();
+        let hub =
+            Arc::new(Hub { door, upstream, make_guard, policy: Mutex::default(), peers: Mutex::new(HashMap::new()) });
+        hub.set_policy(policy);
+        runtime.spawn(accept(hub.clone(), listener, tls));
+        Ok(Self { hub, address })
+    }
+
+    /// Runs until it is told to end. `refresh` is asked for a newer policy twice a second.
+    pub fn run(self, mut refresh: impl FnMut() -> Option<Policy>) {
+        let is_ending = Arc::new(AtomicBool::new(false));
+        #[cfg(unix)]
+        for signal in [signal_hook::consts::SIGTERM, signal_hook::consts::SIGINT] {
+            drop(signal_hook::flag::register(signal, is_ending.clone()));
+        }
+        let _inside = runtime().map(|runtime| runtime.enter());
+        while !is_ending.load(Ordering::Relaxed) {
+            std::thread::sleep(TICK);
+            let policy = refresh().inspect(|policy| self.hub.set_policy(policy.clone()));
+            let peers: Vec<_> = {
+                let mut peers = locked(&self.hub.peers);
+                peers.retain(|_, (peer, used)| Arc::strong_count(peer) > 1 || used.elapsed() < KEPT_IDLE);
+                peers.values().map(|(peer, _)| peer.clone()).collect()
+            };
+            for peer in peers {
+                policy.iter().for_each(|policy| {
+                    peer.consult(&self.hub, |guard| guard.set_policy(policy.clone(), Instant::now()))
+                });
+                peer.consult(&self.hub, |guard| guard.tick(Instant::now()));
+            }
+        }
+    }
+}
+
+impl Hub {
+    fn set_policy(&self, policy: Policy) {
+        let tools = policy.pins.items.iter().filter(|(id, _)| id.kind == ItemType::Tool);
+        for tool in tools.flat_map(|(_, pin)| pin.definitions()) {
+            locked(&self.upstream.mirror).learn(tool.value());
+        }
+        *locked(&self.policy) = policy;
+    }
+
+    fn new_peer(&self, caller: &str, client: &str, is_stateless: bool) -> Arc<Peer> {
+        let policy = locked(&self.policy).clone();
+        Peer::new((self.make_guard)(policy, &format!("{caller} {client}")), caller, is_stateless)
+    }
+
+    fn find(&self, key: &str, caller: &str) -> Option<Arc<Peer>> {
+        let mut peers = locked(&self.peers);
+        let (peer, used) = peers.get_mut(key).filter(|(peer, _)| peer.caller == caller)?;
+        *used = Instant::now();
+        Some(peer.clone())
+    }
+
+    /// Past the limit, the one that has been idle longest goes. Returns the peer that has the key now.
+    fn keep(&self, key: String, peer: Arc<Peer>) -> Arc<Peer> {
+        let mut peers = locked(&self.peers);
+        if peers.len() >= MAX_PEERS {
+            let oldest = peers.iter().min_by_key(|(_, (peer, used))| (Arc::strong_count(peer) > 1, *used));
+            oldest.map(|(key, _)| key.clone()).map(|key| peers.remove(&key));
+        }
+        peers.entry(key).or_insert((peer, Instant::now())).0.clone()
+    }
+}
+
+async fn accept(hub: Arc<Hub>, listener: tokio::net::TcpListener, tls: Option<TlsAcceptor>) {
+    loop {
+        let Ok((stream, from)) = listener.accept().await else {
+            // Out of descriptors, most likely.
+            tokio::time::sleep(TICK / 10).await;
+            continue;
+        };
+        drop(stream.set_nodelay(true));
+        let (hub, tls) = (hub.clone(), tls.clone());
+        let address = if from.ip().to_canonical().is_loopback() { "local".to_owned() } else { from.ip().to_string() };
+        tokio::spawn(async move {
+            let Some(tls) = tls else { return serve(hub, stream, address).await };
+            if let Ok(Ok(stream)) = tokio::time::timeout(PATIENCE, tls.accept(stream)).await {
+                let certificate = stream.get_ref().1.peer_certificates().and_then(<[_]>::first);
+                let caller = certificate.map_or(address, |certificate| Digest::of_bytes(certificate).hex());
+                serve(hub, stream, caller).await;
+            }
+        });
+    }
+}
+
+/// `caller` is what the connection itself shows of the client: its certificate, or else its address.
+async fn serve(hub: Arc<Hub>, stream: impl AsyncRead + AsyncWrite + Unpin, caller: String) {
+    let service =
+        service_fn(|request| async { Ok::<_, std::convert::Infallible>(routes::answer(&hub, request, &caller).await) });
+    let mut builder = http1::Builder::new();
+    drop(
+        builder
+            .timer(TokioTimer::new())
+            .header_read_timeout(PATIENCE)
+            .serve_connection(TokioIo::new(stream), service)
+            .await,
+    );
+}
+
+/// A stream takes two descriptors, and the usual soft limit is 1,024.
+fn allow_more_files() {
+    #[cfg(unix)]
+    {
+        use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+        let limit = getrlimit(Resource::Nofile);
+        _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum.or(Some(10_240)), ..limit });
+    }
+}

@@ -1,0 +1,50 @@
+//! HTTP responses.
+
+use std::convert::Infallible;
+
+use futures_util::stream::{self, BoxStream, StreamExt};
+use http_body_util::{Either, Full, StreamBody};
+use hyper::body::{Bytes, Frame};
+use hyper::header::{CACHE_CONTROL, CONTENT_TYPE, HeaderValue, WWW_AUTHENTICATE};
+use hyper::{Response, StatusCode};
+use rugstop_contract::json;
+use serde_json::{Value, json};
+
+use super::exchange::Exchange;
+use crate::http::JSON;
+use crate::http::upstream::EVENT_STREAM;
+
+pub(super) const INVALID_REQUEST: i64 = -32600;
+
+pub(super) type Reply = Response<Either<Full<Bytes>, StreamBody<BoxStream<'static, Result<Frame<Bytes>, Infallible>>>>>;
+
+pub(super) fn whole(status: StatusCode, body: Vec<u8>) -> Reply {
+    let kind = (!body.is_empty()).then_some((CONTENT_TYPE, HeaderValue::from_static(JSON)));
+    let mut reply = Response::new(Either::Left(body.into()));
+    *reply.status_mut() = status;
+    reply.headers_mut().extend(kind);
+    reply
+}
+
+pub(super) fn error_line(id: Option<&Value>, code: i64, message: &str) -> Vec<u8> {
+    json::compact(&json!({ "jsonrpc": "2.0", "id": id, "error": { "code": code, "message": message } }))
+}
+
+pub(super) fn refusal(status: StatusCode, message: &str) -> Reply {
+    let mut reply = whole(status, error_line(None, INVALID_REQUEST, message));
+    reply.headers_mut().extend((status == 401).then_some((WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))));
+    reply
+}
+
+/// The exchange goes on only as fast as the client reads, and ends when the client hangs up.
+pub(super) fn streamed(exchange: Exchange) -> Reply {
+    let frames = stream::unfold(exchange, |mut exchange| async {
+        Some((Ok(Frame::data(exchange.next().await?.written())), exchange))
+    });
+    let mut reply = Response::new(Either::Right(StreamBody::new(frames.boxed())));
+    let headers = reply.headers_mut();
+    headers.insert(CONTENT_TYPE, HeaderValue::from_static(EVENT_STREAM));
+    headers.insert(CACHE_CONTROL, HeaderValue::from_static("no-cache, no-transform"));
+    headers.insert("x-accel-buffering", HeaderValue::from_static("no"));
+    reply
+}

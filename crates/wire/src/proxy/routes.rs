@@ -1,0 +1,135 @@
+//! From an HTTP request to the peer that it belongs to, and an exchange.
+
+use std::sync::Arc;
+
+use http_body_util::{BodyExt, Limited};
+use hyper::body::{Body, Incoming};
+use hyper::header::{ALLOW, CONTENT_TYPE, HeaderMap, HeaderValue};
+use hyper::{Method, Request, StatusCode};
+use rugstop_contract::{Digest, meta};
+use rugstop_guard::{Heard, Side};
+use serde_json::{Value, json};
+
+use super::Hub;
+use super::exchange::Exchange;
+use super::peer::Peer;
+use super::replies::{self, Reply, refusal};
+use crate::http::mirror::stateless_version;
+use crate::http::upstream::SESSION;
+use crate::http::{JSON, lines, random_token};
+use crate::locked;
+
+const HEADER_MISMATCH: i64 = -32020;
+/// With the `Mcp-` headers, all that goes on to the server. The client's credentials and cookies are for the proxy.
+const FORWARDED: [&str; 6] = ["accept", "last-event-id", "user-agent", "traceparent", "tracestate", "baggage"];
+pub(super) const ENDPOINT: &str = "/messages?session=";
+
+type Refusal = (StatusCode, &'static str);
+
+const NO_SESSION: Refusal = (StatusCode::NOT_FOUND, "rugstop knows no such session; initialize a new one.");
+
+pub(super) async fn answer(hub: &Arc<Hub>, request: Request<Incoming>, caller: &str) -> Reply {
+    route(hub, request, caller).await.unwrap_or_else(|(status, message)| refusal(status, message))
+}
+
+async fn route(hub: &Arc<Hub>, request: Request<Incoming>, caller: &str) -> Result<Reply, Refusal> {
+    hub.door.admit(&request)?;
+    let (head, body) = request.into_parts();
+    let in_path = head.uri.path_and_query().and_then(|path| path.as_str().strip_prefix(ENDPOINT));
+    let session = in_path.or_else(|| head.headers.get(SESSION).map(|id| id.to_str().unwrap_or_default()));
+    let peer = session.map(|id| hub.find(id, caller).filter(|peer| !peer.is_stateless).ok_or(NO_SESSION));
+    let is_forwarded = |name: &str| FORWARDED.contains(&name) || (name.starts_with("mcp-") && name != SESSION);
+    let headers = head.headers.iter().filter(|(name, _)| is_forwarded(name.as_str()));
+    let headers: HeaderMap = headers.map(|(name, value)| (name.clone(), value.clone())).collect();
+    match head.method {
+        // A client that found the server's sign-in here would get a token for the wrong URL.
+        _ if head.uri.path().starts_with("/.well-known/") => {
+            Err((StatusCode::NOT_FOUND, "rugstop signs in to the server itself."))
+        }
+        Method::POST => {
+            let kind = head.headers.get(CONTENT_TYPE).and_then(|kind| kind.to_str().ok()).unwrap_or_default();
+            if !kind.split(';').next().unwrap_or_default().trim().eq_ignore_ascii_case(JSON) {
+                return Err((StatusCode::UNSUPPORTED_MEDIA_TYPE, "The body must be application/json."));
+            }
+            let limit = hub.upstream.limits.message_bytes;
+            let too_large = (
+                StatusCode::PAYLOAD_TOO_LARGE,
+                "The body is past the limit (`message-mib` under [limits] in rugstop.toml).",
+            );
+            let body = (body.size_hint().lower() <= limit as u64).then_some(body).ok_or(too_large)?;
+            let body = Limited::new(body, limit).collect().await.map_err(|_| too_large)?.to_bytes();
+            post(hub, peer, caller, headers, lines::of(body.into())).await
+        }
+        Method::GET | Method::DELETE => {
+            let agent = head.headers.get("user-agent").and_then(|agent| agent.to_str().ok()).unwrap_or_default();
+            let peer = peer.unwrap_or_else(|| Ok(hub.new_peer(caller, agent, false)))?;
+            let is_ending = head.method == Method::DELETE;
+            let mut exchange = Exchange::new(hub, &peer, headers);
+            exchange.open(head.method, session.is_some());
+            let reply = exchange.respond(false).await;
+            session.filter(|_| is_ending && reply.status().is_success()).map(|id| locked(&hub.peers).remove(id));
+            Ok(reply)
+        }
+        _ => {
+            let mut reply = refusal(StatusCode::METHOD_NOT_ALLOWED, "The methods are POST, GET and DELETE.");
+            reply.headers_mut().insert(ALLOW, HeaderValue::from_static("POST, GET, DELETE"));
+            Ok(reply)
+        }
+    }
+}
+
+async fn post(
+    hub: &Arc<Hub>,
+    known: Option<Result<Arc<Peer>, Refusal>>,
+    caller: &str,
+    headers: HeaderMap,
+    line: Vec<u8>,
+) -> Result<Reply, Refusal> {
+    let is_batch = lines::is_batch(&line);
+    let all = lines::split(line);
+    let mut heard: Vec<_> = all.iter().map(|line| Heard::line(Side::Client, line, &hub.upstream.limits)).collect();
+    // The guard decides on the body, so nothing behind it may be told something else.
+    for message in heard.iter().filter_map(Heard::sole) {
+        if let Some(header) = locked(&hub.upstream.mirror).mismatch(&headers, message) {
+            let error = replies::error_line(
+                message.get("id"),
+                HEADER_MISMATCH,
+                &format!("The header {header} does not match the body."),
+            );
+            return Ok(replies::whole(StatusCode::BAD_REQUEST, error));
+        }
+    }
+    let first = heard.first().and_then(Heard::sole).unwrap_or(&Value::Null);
+    let mut session = None;
+    let peer = match known.filter(|_| stateless_version(first).is_none()) {
+        None if first["method"] == "initialize" && stateless_version(first).is_none() => {
+            session = Some(
+                random_token()
+                    .map_err(|_| (StatusCode::INTERNAL_SERVER_ERROR, "The system gives no random numbers."))?,
+            );
+            hub.new_peer(caller, first["params"]["clientInfo"]["name"].as_str().unwrap_or_default(), false)
+        }
+        None => {
+            let extra = &first["params"]["_meta"];
+            let who = json!([
+                caller,
+                extra[meta::CLIENT_INFO],
+                extra[meta::CLIENT_CAPABILITIES],
+                extra[meta::PROTOCOL_VERSION]
+            ]);
+            let (key, name) =
+                (Digest::of_json(&who).hex(), extra[meta::CLIENT_INFO]["name"].as_str().unwrap_or_default());
+            hub.find(&key, caller).unwrap_or_else(|| hub.keep(key, hub.new_peer(caller, name, true)))
+        }
+        Some(peer) => peer?,
+    };
+    let mut exchange = Exchange::new(hub, &peer, headers);
+    heard.drain(..).zip(&all).for_each(|(heard, line)| exchange.take_from_client(heard, line));
+    let mut reply = exchange.respond(is_batch).await;
+    // The id is the proxy's own, so a server without sessions has its clients kept apart too.
+    if let Some(id) = session.filter(|_| reply.status() == StatusCode::OK) {
+        reply.headers_mut().extend(HeaderValue::try_from(&id).map(|id| (SESSION, id)).ok());
+        hub.keep(id, peer);
+    }
+    Ok(reply)
+}
