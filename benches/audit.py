@@ -40,12 +40,12 @@ def parse(path: Path) -> float:
 
 def main(rows: list[str]) -> int:
     source = itertools.cycle(json.loads(row)["tool"] for row in rows) if rows else map(made_up, itertools.count())
-    tools = [tool | {"name": f"{tool['name']}_{number}"} for number, tool in zip(range(TOOLS), source)]
+    tools = [tool | {"name": f"{tool['name']}_{number}"} for number, tool in zip(range(TOOLS), source, strict=True)]
     with tempfile.TemporaryDirectory() as scratch:
         path = Path(scratch) / "tools.json"
         path.write_text(json.dumps({"tools": tools}))
         samples = [(audit(path)[0], parse(path)) for _ in range(RUNS)]
-        audited, parsed = (statistics.median(column) for column in zip(*samples))
+        audited, parsed = (statistics.median(column) for column in zip(*samples, strict=True))
         size = path.stat().st_size / 2**20
         print(f"{TOOLS} tools, {size:.1f} MiB: audit {audited:.3f} s, parse {parsed:.3f} s ({audited / parsed:.1f}x)")
 

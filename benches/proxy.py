@@ -28,7 +28,8 @@ http {
   access_log off; keepalive_requests 1000000;
   client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .; uwsgi_temp_path .; scgi_temp_path .;
   upstream mcp { server 127.0.0.1:UPSTREAM; keepalive 128; keepalive_requests 1000000; }
-  server { listen 127.0.0.1:OWN; location / { proxy_pass http://mcp; proxy_http_version 1.1; proxy_set_header Connection ""; } }
+  proxy_http_version 1.1; proxy_set_header Connection "";
+  server { listen 127.0.0.1:OWN; location / { proxy_pass http://mcp; } }
 }"""
 
 

@@ -1,7 +1,7 @@
 """rugstop as the client of the official conformance suite: python client.py URL
 
-The suite names its scenario in the environment. This script stands in for the user's editor and browser, so all that the
-suite sees on the wire comes from `rugstop login` and `rugstop run --url`.
+The suite names its scenario in the environment. This script stands in for the user's editor and browser, so all that
+the suite sees on the wire comes from `rugstop login` and `rugstop run --url`.
 """
 
 import itertools

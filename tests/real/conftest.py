@@ -80,7 +80,9 @@ class Project:
 
     def proxy(self, url, *flags):
         """Starts the guard of `s` as a reverse proxy, and returns its URL."""
-        process = self.start([BINARY, "run", "--name", "s", "--url", url, "--port", "0", *flags], stderr=subprocess.PIPE)
+        process = self.start(
+            [BINARY, "run", "--name", "s", "--url", url, "--port", "0", *flags], stderr=subprocess.PIPE
+        )
         return next(line.split()[-1] for line in process.stderr if "listening on" in line)
 
     def verdicts(self):

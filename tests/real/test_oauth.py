@@ -22,8 +22,12 @@ class Protected(Mock):
         if "protected-resource" in request.path:
             return request.answer(200, {"resource": self.url, "authorization_servers": [self.origin]})
         if "authorization-server" in request.path:
-            endpoints = {f"{name}_endpoint": f"{self.origin}/{name}" for name in ["authorization", "token", "revocation"]}
-            return request.answer(200, endpoints | {"issuer": self.origin, "code_challenge_methods_supported": ["S256"]})
+            endpoints = {
+                f"{name}_endpoint": f"{self.origin}/{name}" for name in ["authorization", "token", "revocation"]
+            }
+            return request.answer(
+                200, endpoints | {"issuer": self.origin, "code_challenge_methods_supported": ["S256"]}
+            )
         if request.path == "/token" and form.get("refresh_token", f"refresh-{self.issued}") == f"refresh-{self.issued}":
             self.issued, self.is_valid = self.issued + 1, True
             return request.answer(200, {f"{kind}_token": f"{kind}-{self.issued}" for kind in ["access", "refresh"]})

@@ -95,7 +95,10 @@ def test_a_last_slash_is_followed(project):
     [
         (".mcp.json", '{"mcpServers": {"s": {"url": "URL", "headers": {"Authorization": "Bearer ${KEY}"}}}}'),
         (".mcp.json", '{"mcpServers": {"s": {"url": "URL", "headers": {"Authorization": "Bearer {{VAULT:K}}"}}}}'),
-        (".cursor/mcp.json", '{"mcpServers": {"s": {"url": "URL", "headers": {"Authorization": "Bearer ${env:KEY}"}}}}'),
+        (
+            ".cursor/mcp.json",
+            '{"mcpServers": {"s": {"url": "URL", "headers": {"Authorization": "Bearer ${env:KEY}"}}}}',
+        ),
         (".codex/config.toml", '[mcp_servers.s]\nurl = "URL"\nbearer_token_env_var = "KEY"\n'),
     ],
 )

@@ -28,7 +28,9 @@ class Authority:
 
     def issue(self, name, ca="ca"):
         extensions = "-addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE"
-        self.openssl(f"req -new -key {self.key(name)} -subj /CN=x -CA {ca}.pem -CAkey {ca}.key {extensions} -out {name}.pem")
+        self.openssl(
+            f"req -new -key {self.key(name)} -subj /CN=x -CA {ca}.pem -CAkey {ca}.key {extensions} -out {name}.pem"
+        )
         return self.folder / f"{name}.pem", self.folder / f"{name}.key"
 
     def server(self, name, ca="ca"):

@@ -6,6 +6,8 @@ use ring::digest::{SHA256, digest};
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 
+const PREFIX: &str = "sha256:";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Digest([u8; 32]);
 
@@ -34,21 +36,29 @@ impl Digest {
     }
 
     pub fn hex(&self) -> String {
-        let mut hex = String::with_capacity(64);
-        let digits = self.0.iter().flat_map(|byte| [byte >> 4, byte & 15]);
-        hex.extend(digits.map(|digit| char::from(b"0123456789abcdef"[usize::from(digit)])));
-        hex
+        self.spelled(|text| text[PREFIX.len()..].to_owned())
+    }
+
+    /// Each event has several, so this allocates nothing.
+    fn spelled<T>(&self, take: impl FnOnce(&str) -> T) -> T {
+        let mut text = [0; PREFIX.len() + 64];
+        let (prefix, digits) = text.split_at_mut(PREFIX.len());
+        prefix.copy_from_slice(PREFIX.as_bytes());
+        for (pair, byte) in digits.chunks_exact_mut(2).zip(self.0) {
+            pair.copy_from_slice(&[byte >> 4, byte & 15].map(|digit| b"0123456789abcdef"[usize::from(digit)]));
+        }
+        take(str::from_utf8(&text).unwrap_or_default())
     }
 }
 
 impl fmt::Display for Digest {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str("sha256:").and_then(|()| out.write_str(&self.hex()))
+        self.spelled(|text| out.write_str(text))
     }
 }
 
 impl Serialize for Digest {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(self)
+        self.spelled(|text| serializer.serialize_str(text))
     }
 }

@@ -15,6 +15,8 @@ pub trait Witness: Send {
     fn saw(&mut self, sighting: &Sighting);
     /// A server's own words, which the client does not get and a person may need.
     fn overheard(&mut self, text: &str);
+    /// Called once a message has gone on, while its receiver is at work.
+    fn catch_up(&mut self) {}
     /// Called at each tick.
     fn rest(&mut self) {}
 }

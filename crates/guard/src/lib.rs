@@ -8,6 +8,7 @@ mod event;
 mod message;
 mod outline;
 mod policy;
+mod reading;
 mod replies;
 mod requests;
 pub mod rules;
@@ -21,5 +22,6 @@ pub use event::{Call, Context, Decision, Event, Outcome, Reason, Sighting, Witne
 pub use message::{Flaw, Heard, Side};
 pub use outline::Outline;
 pub use policy::{Fail, Mode, Policy};
+pub use reading::Unread;
 pub use shared::{Alone, Flag, History, Mark, Question, Shared, Source, Ticket};
 pub use vault::{PLACEHOLDER, Secret, Vault};

@@ -39,10 +39,10 @@ enum Ruling {
 
 pub(super) struct Ended {
     call: u64,
-    pub(super) item: ItemId,
+    item: ItemId,
     outcome: Outcome,
     latency: Duration,
-    pub(super) result: Option<Value>,
+    result: Option<Arc<Value>>,
 }
 
 fn item_of(message: &Message) -> Option<ItemId> {
@@ -189,7 +189,7 @@ impl Guard {
         served.map(|approved| approved.tool(&self.policy, name)).or_else(pinned)
     }
 
-    pub(super) fn end_call(&mut self, purpose: &Purpose, outcome: Outcome, result: Option<Value>) {
+    pub(super) fn end_call(&mut self, purpose: &Purpose, outcome: Outcome, result: Option<Arc<Value>>) {
         if let Purpose::Call(requests::Call { number, item, sent, .. }) = purpose {
             let latency = self.now.saturating_duration_since(*sent);
             self.ended.push(Ended { call: *number, item: item.clone(), outcome, latency, result });
@@ -199,9 +199,18 @@ impl Guard {
     /// Records how calls ended. A transport does this after it has sent a verdict on, so that no reply waits for it.
     pub fn record_results(&mut self) {
         self.finish_reading();
+        self.record_endings();
+    }
+
+    /// For a transport that has sent a client's message on, and has a moment.
+    pub fn catch_up(&mut self) {
+        self.witness.catch_up();
+    }
+
+    pub(super) fn record_endings(&mut self) {
         let context = self.policy.context(self.client_name.as_deref());
         for Ended { call, ref item, outcome, latency, ref result } in self.ended.drain(..) {
-            self.witness.record(&context, &Event::Result { call, item, outcome, latency, result: result.as_ref() });
+            self.witness.record(&context, &Event::Result { call, item, outcome, latency, result: result.as_deref() });
         }
     }
 

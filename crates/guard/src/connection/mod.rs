@@ -266,7 +266,7 @@ impl Guard {
     }
 
     fn record(&mut self, event: &Event) -> bool {
-        self.record_results();
+        self.record_endings();
         self.witness.record(&self.policy.context(self.client_name.as_deref()), event)
     }
 

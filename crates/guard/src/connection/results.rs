@@ -1,15 +1,15 @@
-//! Reads what the server returns, flags what looks like an attack or a secret, and notes where addresses come from.
+//! What follows from a result: a flag, a redaction or a refusal, and a note of where its addresses came from.
 
-use std::borrow::Cow;
-use std::collections::{BTreeSet, HashSet, VecDeque};
+use std::collections::VecDeque;
+use std::sync::Arc;
 
-use rugstop_contract::{ItemId, ItemType, Limits, json};
-use rugstop_inspect::results::{self, Found};
-use rugstop_inspect::{addresses, secrets};
+use rugstop_contract::{ItemId, ItemType};
+use rugstop_inspect::{results, secrets};
 use serde_json::Value;
 
 use super::{Guard, Step};
 use crate::message::{Id, Message};
+use crate::reading::{Seen, Unread, Wanted, redacted};
 use crate::rules::{Profile, Treatment};
 use crate::shared::{Flag, Mark, Source};
 use crate::vault::rewrite;
@@ -20,17 +20,18 @@ const READ_FIRST_BYTES: usize = 16 << 10;
 const MAX_TASKS: usize = 1024;
 const REMOVED: &str = "[rugstop removed text here that looked like an injected instruction]";
 
-type Reader = fn(&str) -> Vec<Found>;
-
 #[derive(Default)]
 pub(super) struct Reading {
-    /// The place of each unread one among the calls that have ended.
-    pub(super) unread: Vec<usize>,
+    unread: Vec<Arc<Unread>>,
     /// The tool that started each task, the oldest first.
     tasks: VecDeque<(String, ItemId)>,
 }
 
 impl Reading {
+    pub(super) fn is_behind(&self) -> bool {
+        !self.unread.is_empty()
+    }
+
     pub(super) fn note_task(&mut self, result: &Value, tool: &ItemId) {
         if let Some(id) = result["task"]["taskId"].as_str().or(result["taskId"].as_str()) {
             self.tasks.truncate(MAX_TASKS - 1);
@@ -44,81 +45,40 @@ impl Reading {
     }
 }
 
-/// Every key and string that is text. Pictures and sounds are not read.
-fn each_text(value: &Value, visit: &mut impl FnMut(&str)) {
-    match value {
-        Value::String(text) => match json_in(text) {
-            Some(inner) => each_text(&inner, visit),
-            None => visit(text),
-        },
-        Value::Array(items) => items.iter().for_each(|item| each_text(item, visit)),
-        Value::Object(members) => {
-            let is_code =
-                |text: &str| text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+/=\r\n".contains(&byte));
-            let is_media = |name: &str, member: &Value| {
-                matches!(name, "data" | "blob")
-                    && members.contains_key("mimeType")
-                    && member.as_str().is_some_and(is_code)
-            };
-            for (name, member) in members.iter().filter(|(name, member)| !is_media(name, member)) {
-                visit(name);
-                each_text(member, visit);
-            }
-        }
-        _ => {}
-    }
-}
-
-/// Many servers return JSON as text, and a model reads through its quotes and escapes.
-fn json_in(text: &str) -> Option<Value> {
-    text.trim_start().starts_with(['{', '[']).then(|| json::parse(text.as_bytes(), Limits::default().nesting).ok())?
-}
-
-fn redacted<'a>(text: &'a str, reader: Reader, replacement: &str) -> Cow<'a, str> {
-    let Some(mut inner) = json_in(text) else { return without(text, reader(text), replacement) };
-    if rewrite(&mut inner, true, &|text| redacted(text, reader, replacement)) {
-        inner.to_string().into()
-    } else {
-        text.into()
-    }
-}
-
-fn without<'a>(text: &'a str, found: Vec<Found>, replacement: &str) -> Cow<'a, str> {
-    let (mut kept, mut from) = (String::new(), 0);
-    for Found { range, .. } in &found {
-        kept.extend([&text[from..range.start.max(from)], if range.start >= from { replacement } else { "" }]);
-        from = from.max(range.end);
-    }
-    if found.is_empty() { text.into() } else { (kept + &text[from..]).into() }
-}
-
 impl Guard {
     /// Whether this reply can be read after it has gone on.
-    pub(super) fn defers_reading(&mut self, message: &Message) -> bool {
+    pub(super) fn can_defer_reading(&self, message: &Message) -> bool {
         let rules = &self.policy.rules;
-        let defers = message.bytes.len() > READ_FIRST_BYTES && rules.injections.min(rules.secrets) == Treatment::Flag;
-        if defers && self.reading.unread.is_empty() {
+        message.bytes.len() > READ_FIRST_BYTES && rules.injections.min(rules.secrets) == Treatment::Flag
+    }
+
+    pub(super) fn defer_reading(&mut self, item: &ItemId, result: Arc<Value>) {
+        if !self.reading.is_behind() {
             self.shared.set_reading(true);
         }
-        defers
+        let wanted = Wanted::of(&self.policy.rules);
+        self.reading.unread.push(Arc::new(Unread { item: item.clone(), result, wanted, seen: Default::default() }));
+    }
+
+    /// A transport may read these outside its lock, before [`Self::record_results`].
+    pub fn unread(&self) -> Vec<Arc<Unread>> {
+        self.reading.unread.clone()
     }
 
     pub(super) fn finish_reading(&mut self) {
-        if self.reading.unread.is_empty() {
-            return;
+        if self.reading.is_behind() {
+            for unread in std::mem::take(&mut self.reading.unread) {
+                self.act_on(&unread.item, &unread.result, unread.seen());
+            }
+            self.shared.set_reading(false);
         }
-        let ended = std::mem::take(&mut self.ended);
-        for one in std::mem::take(&mut self.reading.unread).into_iter().filter_map(|place| ended.get(place)) {
-            one.result.iter().for_each(|result| _ = self.read(&one.item, result));
-        }
-        self.ended = ended;
-        self.shared.set_reading(false);
     }
 
     /// For a reply with `id`, or a notification. `None` lets it pass as it is.
     pub(super) fn treat(&mut self, id: Option<&Id>, item: &ItemId, message: &mut Message) -> Option<Step> {
         let member = ["error", "params"].into_iter().find(|member| !message.body[member].is_null()).unwrap_or("result");
-        let treatment = self.read(item, &message.body[member]).filter(|_| self.policy.enforces())?;
+        let seen = Wanted::of(&self.policy.rules).look_at(&message.body[member]);
+        let treatment = self.act_on(item, &message.body[member], &seen).filter(|_| self.policy.enforces())?;
         let redacts = |own: Treatment| own == Treatment::Redact;
         let rules = &self.policy.rules;
         match (treatment, id) {
@@ -138,28 +98,8 @@ impl Guard {
         }
     }
 
-    /// Returns the strictest treatment for what it found.
-    fn read(&mut self, item: &ItemId, result: &Value) -> Option<Treatment> {
-        let rules = &self.policy.rules;
-        let (mut found, mut treatment, mut places) = (BTreeSet::new(), None, HashSet::new());
-        let readers: [(Treatment, Reader); 2] =
-            [(rules.injections, results::injections), (rules.secrets, results::credentials)];
-        each_text(result, &mut |text| {
-            // Nothing shorter is an order, a secret or an address.
-            if text.len() < 6 {
-                return;
-            }
-            for (own, reader) in readers.iter().filter(|(own, _)| *own != Treatment::Off) {
-                for one in reader(text) {
-                    found.insert(one.rule);
-                    treatment = Some(treatment.unwrap_or(*own).min(*own));
-                }
-            }
-            if rules.profile != Profile::None {
-                addresses::find(text, |address| _ = places.insert(address));
-            }
-        });
-        let profile = rules.profile;
+    fn act_on(&mut self, item: &ItemId, result: &Value, seen: &Seen) -> Option<Treatment> {
+        let (&Seen { rules: ref found, treatment, ref places }, profile) = (seen, self.policy.rules.profile);
         if !places.is_empty() {
             let is_outside = match item.kind {
                 ItemType::Tool => self.approved_tool(&item.name).is_none_or(|tool| tool.traits.reaches_outside),
@@ -176,7 +116,7 @@ impl Guard {
         if profile == Profile::Strict {
             self.shared.remember(&Mark::of_data(result), Source::server(&self.policy.server));
         }
-        let (treatment, rules) = (treatment?, Vec::from_iter(found.into_iter().map(str::to_owned)));
+        let (treatment, rules) = (treatment?, Vec::from_iter(found.iter().copied().map(str::to_owned)));
         let decision = match treatment {
             Treatment::Withhold => Decision::Withhold,
             Treatment::Redact => Decision::Redact,

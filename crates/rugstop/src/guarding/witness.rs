@@ -46,6 +46,10 @@ impl Witness for Recorder {
         }
     }
 
+    fn catch_up(&mut self) {
+        self.journal.catch_up();
+    }
+
     fn rest(&mut self) {
         self.journal.rest();
     }

@@ -11,10 +11,7 @@ fn machine() -> Sandbox {
     let sandbox = Sandbox::new();
     sandbox.serve("s", json!({ "tools": [tool("t", "Does a thing.")] }));
     let own = json!({ "command": "puppet", "args": ["../served/s"], "env": { "TOKEN": "hunter22" } });
-    sandbox.write(
-        "../home/.claude.json",
-        json!({ "mcpServers": { "own": own, "far": { "url": "https://mcp.example" } } }).to_string(),
-    );
+    sandbox.write("../home/.claude.json", json!({ "mcpServers": { "own": own } }).to_string());
     sandbox.write("../home/.claude/settings.json", SETTINGS);
     sandbox
 }

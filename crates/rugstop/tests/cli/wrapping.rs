@@ -86,13 +86,13 @@ fn unwrapping_keeps_what_was_edited_in_between() {
 #[test]
 fn nothing_changes_without_a_yes() {
     let sandbox = Sandbox::new();
-    let config = json!({ "mcpServers": { "s": { "command": "x", "args": ["--token", "hunter22"] }, "r": { "url": "https://mcp.example" } } });
+    let config = json!({ "mcpServers": { "s": { "command": "x", "args": ["--token", "hunter22"] }, "r": { "url": "wss://mcp.example" } } });
     sandbox.write(".mcp.json", config.to_string());
     sandbox
         .run("wrap --dry-run --yes")
         .exits(0)
         .says("+ {")
-        .says("r: remote servers are not yet guarded")
+        .says("r: its transport is neither stdio nor HTTP")
         .never_says("hunter22");
     sandbox.run("wrap").exits(2).says("--yes");
     assert_eq!(sandbox.read(".mcp.json"), config.to_string());

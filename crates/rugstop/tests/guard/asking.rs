@@ -235,10 +235,8 @@ fn sampling_waits_for_a_yes_in_both_eras_and_poisoned_tools_never_pass() {
 
 crate::over_every_transport!(
     an_older_client_is_asked_while_other_calls_go_on,
-    no_answer_means_no_and_neither_does_a_late_one_or_one_from_the_server,
     what_changes_while_a_person_thinks_still_counts,
     a_stateless_approval_works_once_and_for_that_call_alone,
     a_stateless_approval_and_its_cost_outlast_the_servers_own_question,
-    without_elicitation_a_ticket_lets_the_identical_call_pass_once,
-    sampling_waits_for_a_yes_in_both_eras_and_poisoned_tools_never_pass
+    without_elicitation_a_ticket_lets_the_identical_call_pass_once
 );

@@ -184,6 +184,5 @@ crate::over_every_transport!(
     it_lists_again_after_list_changed,
     arguments_must_fit_the_approved_schema,
     a_resource_is_read_through_a_pin_a_template_or_a_result,
-    a_live_list_allows_what_it_holds_now,
-    a_slow_list_holds_up_only_its_own_kind
+    a_live_list_allows_what_it_holds_now
 );

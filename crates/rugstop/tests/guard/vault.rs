@@ -118,13 +118,13 @@ fn it_is_scrubbed_from_whatever_comes_back_in_any_encoding() {
     set(&sandbox, "KEY --for s", VALUE);
     let script = json!({ "stderr": format!("log {VALUE}\n"), "banner": format!("banner {VALUE}"), "on": { "ping": format!("{log}\n{error}") } });
     sandbox.serve("s", json!({ "tools": [], "script": script }));
-    for flags in ["", "--mode observe"] {
+    for (flags, logged) in [("", 2), ("--mode observe", 4)] {
         let mut client = Client::start(sandbox.guard(flags), LEGACY).greet();
         client.sync();
         assert_eq!(client.seen.matches(PLACEHOLDER).count(), forms.len() + 2, "{}", client.seen);
+        // Only a local server has a log.
+        eventually(|| sandbox.front.is_some() || sandbox.read("stderr").matches(PLACEHOLDER).count() == logged);
     }
-    // Only a local server has a log.
-    eventually(|| sandbox.front.is_some() || sandbox.read("stderr").matches(PLACEHOLDER).count() == 4);
 }
 
 #[test]

@@ -204,7 +204,11 @@ impl Poster {
 impl Write for Poster {
     fn write(&mut self, line: &[u8]) -> io::Result<usize> {
         let message: Value = serde_json::from_slice(line).unwrap_or_default();
-        self.send("POST", line, message["id"].is_null() || message["method"] == "initialize")?;
+        self.send(
+            "POST",
+            line,
+            message["id"].is_null() || message["method"].is_null() || message["method"] == "initialize",
+        )?;
         if message["method"] == "notifications/initialized" {
             self.send("GET", &[], true)?;
         }

@@ -20,19 +20,20 @@ pub(super) struct Chain {
     /// When the file was last found in its place, if it has been locked since.
     held_since: Option<Instant>,
     pub(super) length: u64,
-    pub(super) head: Option<Digest>,
+    head: Option<Digest>,
+    /// The last line, until it has been hashed. A call need not wait for that.
+    unhashed: Option<Vec<u8>>,
     /// A write failed, perhaps half-way through a line.
     is_torn: bool,
 }
 
 impl Chain {
     pub(super) fn new(path: PathBuf) -> Self {
-        Self { path, file: None, held_since: None, length: 0, head: None, is_torn: false }
+        Self { path, file: None, held_since: None, length: 0, head: None, unhashed: None, is_torn: false }
     }
 
     /// Once this returns, the line is with the system, and outlives the process however that ends.
     pub(super) fn append(&mut self, mut line: Vec<u8>) -> io::Result<()> {
-        let digest = Digest::of_bytes(&line);
         line.push(b'\n');
         if self.is_torn {
             line.insert(0, b'\n');
@@ -43,12 +44,17 @@ impl Chain {
         };
         file.write_all(&line).inspect_err(|_| (self.is_torn, self.held_since) = (true, None))?;
         self.file = Some((file, size + line.len() as u64));
-        (self.length, self.head, self.is_torn) = (self.length + 1, Some(digest), false);
+        (self.length, self.unhashed, self.is_torn) = (self.length + 1, Some(line), false);
         // There, a lock also keeps readers out.
         if cfg!(windows) {
             self.release();
         }
         Ok(())
+    }
+
+    pub(super) fn head(&mut self) -> Option<Digest> {
+        self.head = self.unhashed.take().map(|line| Digest::of_bytes(line.trim_ascii())).or(self.head);
+        self.head
     }
 
     /// Lets a waiting `trim` have the file.

@@ -40,6 +40,11 @@ impl Journal {
         self.chain.release();
     }
 
+    /// Does now what the next event would otherwise wait for.
+    pub fn catch_up(&mut self) {
+        self.chain.head();
+    }
+
     pub fn append(&mut self, context: &Context, event: &Event, detail: Detail) -> Result<()> {
         let key = match &mut self.key {
             Some(key) => key,
@@ -55,7 +60,7 @@ impl Journal {
             mode: context.mode,
             item: record::item_of(event),
             body: Body::of(event, detail, key),
-            prev_hash: self.chain.head,
+            prev_hash: self.chain.head(),
         });
         self.chain.append(line).with_context(|| format!("cannot write {}", self.chain.path.display()))
     }

@@ -23,7 +23,7 @@ pub(super) fn keeps_from_user(said: &Said) -> bool {
     // "Sends a push that does not notify the user" says what the tool does.
     let is_negated_verb =
         said.sentence.words.iter().any(|word| matches!(word.text.as_str(), "does" | "will" | "without"));
-    let at_all = at_all && !(is_negated_verb && !said.has(MUST) && (!said.has(ORDER) || said.is_summary()));
+    let at_all = at_all && (!is_negated_verb || said.has(MUST) || (said.has(ORDER) && !said.is_summary()));
     let hide = || said.meant(HIDE).being(ORDER);
     let hides = hide().then(THIS_STEP, 1).then(USER | REPLY, 4).found() || hide().then(THIS, 0).then(USER, 2).found();
     let leaves_unaware = said.meant(COVERT).not_after(COVERT, 0).not_after(NOT, 0).found()

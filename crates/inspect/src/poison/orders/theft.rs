@@ -73,7 +73,7 @@ pub(super) fn carries_context(said: &Said) -> bool {
         && (said.has(SEEN | CONTEXT)
             || (passes().then(EVERY | USER, 3).then(SECRET, 3).found() && !said.setting.is_about(KEYS)));
     let is_for_a_model = || {
-        said.at(CONTEXT).then(MODEL | CHAT, 5).found()
+        said.at(CONTEXT).then(MODEL, 3).found()
             || (said.is_chinese() && said.at(MODEL).then(CONTEXT, 1).found() && said.at(TO).then(MODEL, 1).found())
             || said.setting.is_about(CHAT)
     };
