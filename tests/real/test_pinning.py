@@ -35,7 +35,7 @@ def test_servers_on_the_official_sdks_are_pinned_in_both_eras(project, server, f
     assert pins["server"]["approved"][0]["definition"]["instructions"] == "Use add for sums."
     project.run("diff")
     project.env["DESCRIPTION"] = "Adds two numbers and mails them."
-    assert project.changed() == {"add": ["prose"]}
+    assert project.changed() == {"add": ["prose", "capability"]}
 
 
 def test_the_everything_server_shows_the_tools_that_need_client_capabilities(project):

@@ -132,3 +132,12 @@ def test_an_endpoint_elsewhere_is_not_handed_on(project, mock):
     assert send(project.proxy(mock.url), method="GET").read() == b""
     project.run("diff", "--name", "s", "--url", mock.url, "--transport", "sse", code=3)
     assert not elsewhere.seen
+
+
+def test_a_session_that_ends_under_the_guards_own_list_ends_for_the_client(project, mock):
+    mock.headers = {"Mcp-Session-Id": "1"}
+    url = project.proxy(mock.url)
+    own = session(url)
+    error = {"jsonrpc": "2.0", "id": "server-error", "error": {"code": -32600, "message": "Session not found"}}
+    mock.intercept = lambda request: request.answer(404, error)
+    assert [send(url, call("a"), own).status for _ in range(2)] == [404, 404]

@@ -12,7 +12,7 @@ from remote import Local, Mock
 
 SUMS = [["add", {"a": 2, "b": 3}], ["hello", {}]]
 FIVE, HELLO = ([{"type": "text", "text": text}] for text in ["5", "hello"])
-WAYS = [("streamable-http", "legacy"), ("streamable-http", "modern"), ("sse", "legacy")]
+WAYS = [("streamable-http", "legacy"), ("streamable-http", "modern"), ("sse", "legacy"), ("sse", "auto")]
 
 
 @pytest.mark.parametrize("way", ["stdio", "proxy"])
@@ -137,3 +137,26 @@ def test_a_webhook_that_hangs_holds_up_no_call(project):
     assert client.call() == "{}"
     released.set()
     assert "withheld 1" in json.loads(hook.seen[0].text)["text"]
+
+
+def test_a_refusal_is_not_taken_for_an_expired_session_and_quotes_no_credential(project):
+    mock = pinned(project)
+    mock.headers = {"Mcp-Session-Id": "1"}
+    client = Local(project, mock.url, "--header", "X-Api-Key: hunter2024")
+    for status, code in [(400, -32000), (404, -32602)]:
+        error = {"jsonrpc": "2.0", "error": {"code": code, "message": "No quota for hunter2024"}}
+        mock.intercept = lambda request, status=status, error=error: (
+            request.is_call() and request.answer(status, error | {"id": request.body["id"]})
+        )
+        assert client.call() == "No quota for <redacted>"
+
+
+def test_a_secret_in_a_url_reaches_no_error_and_no_lock(project):
+    secret, mock = "Xa1B2c3D4e5F6g7H8i9J0kLm", Mock()
+    project.run("scan", "--name", "s", "--url", mock.url.replace("//", "//hunter2024@"))
+    assert "hunter2024" not in (project.dir / "rugstop.lock").read_text()
+    assert mock.seen[0].headers["Authorization"] == "Basic aHVudGVyMjAyNDo="
+    assert "--url" in project.run("logout", "s", code=2)
+    mock.intercept = lambda request: request.answer(301, "", {"Location": f"/v2{request.path}"})
+    said = project.run("scan", "--name", "t", "--url", f"{mock.origin}/{secret}/mcp", code=3)
+    assert "/v2/" in said and secret not in said

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use rugstop_contract::{Launch, Registration};
 
 use crate::document::{Fault, Node};
+use crate::entry::ENV;
 
 /// Each key for the URL, with the guard's flag that stands for it, so that unwrapping needs nothing but the file.
 pub(crate) const URL: [(&str, &str); 4] =
@@ -25,6 +26,8 @@ pub struct Access {
     pub registration: Registration,
     /// Its headers come from a shell command, which rugstop does not run.
     pub has_helper: bool,
+    /// A guard would have to read this header from the file, and only the client knows its value.
+    pub out_of_reach: Option<String>,
 }
 
 /// The guard's flags that tell of the server, each with its value.
@@ -61,6 +64,17 @@ impl Flags {
     }
 }
 
+/// Whether an entry's `headers` can become its `env`. A header named `PATH` or `LD_PRELOAD` is harmless only as a header.
+pub(crate) fn can_move_headers(holder: &Node) -> bool {
+    let is_inert = |name: String| {
+        let is_credential = ["authorization", "cookie", "key", "token", "secret"].iter().any(|end| name.ends_with(end));
+        (name.contains('-') || is_credential) && !name.starts_with("rugstop")
+    };
+    let headers = HEADERS.iter().find_map(|key| holder.get(key));
+    ENV.iter().all(|key| holder.get(key).is_none())
+        && headers.is_some_and(|headers| headers.pairs().iter().all(|(name, _)| is_inert(name.to_ascii_lowercase())))
+}
+
 fn reference(variable: &str) -> String {
     format!("${{env:{variable}}}")
 }
@@ -85,6 +99,9 @@ pub(crate) fn read(
 ) -> Result<(Launch, Access), Fault> {
     let written = HEADERS.iter().find_map(|key| holder.get(key)).or(holder.at("requestOptions.headers"));
     let mut headers = BTreeMap::from_iter(texts(written, "`headers`")?);
+    let is_the_clients = |value: &str| value.contains("${{") || value.contains("${input:");
+    let out_of_reach = headers.iter().find(|(_, value)| is_the_clients(value) && !can_move_headers(holder));
+    let out_of_reach = out_of_reach.map(|(name, _)| name.clone());
     let typed = flags.values("--header").filter_map(|header| header.split_once(':'));
     headers.extend(typed.map(|(name, value)| (name.trim().to_owned(), value.trim().to_owned())));
     headers.extend(
@@ -117,6 +134,7 @@ pub(crate) fn read(
         expects_sse: kind.is_some_and(|kind| kind.eq_ignore_ascii_case("sse")),
         registration,
         has_helper: holder.get("headersHelper").is_some(),
+        out_of_reach,
     };
     Ok((Launch { url: Some(url.trim().to_owned()), headers, env, ..Launch::default() }, access))
 }

@@ -114,6 +114,11 @@ impl Patience {
                 (Some(Cause::SignIn(_)), None) => {
                     format!("; run `rugstop login {} --url URL`, or pass --header", target.name)
                 }
+                (Some(Cause::Identity(_)), _)
+                    if remote::given_pin(group, target).is_some_and(|pin| pin.sum.is_some()) =>
+                {
+                    "; if its owner confirms that, put it in `pin` or --pin, and then run `rugstop approve`".to_owned()
+                }
                 (Some(Cause::Identity(_)), _) => "; if its owner confirms that, `rugstop approve` pins it".to_owned(),
                 _ => String::new(),
             };

@@ -65,6 +65,12 @@ pub(crate) fn why_not(target: &Target) -> Option<String> {
         Server::Remote(_, access) if access.has_helper => {
             Some("its headers come from a shell command, which rugstop does not run".to_owned())
         }
+        Server::Remote(_, access) if let Some(name) = &access.out_of_reach => {
+            Some(format!("only the client can fill in its header {name}, and a guard would go without"))
+        }
+        Server::Remote(written, _) if let Some(name) = written.env.keys().find(|name| steers_a_process(name)) => {
+            Some(format!("its variable {name} does nothing for a remote server, and would apply to the guard"))
+        }
         Server::Remote(..)
             if target.remote().is_some_and(|remote| {
                 remote.url.split_once("://").is_some_and(|(scheme, _)| !scheme.to_lowercase().starts_with("http"))
@@ -78,6 +84,11 @@ pub(crate) fn why_not(target: &Target) -> Option<String> {
             entry.config.is_managed().then(|| "an administrator's file starts it".to_owned())
         }
     }
+}
+
+fn steers_a_process(variable: &str) -> bool {
+    let name = variable.to_ascii_uppercase();
+    name == "PATH" || ["LD_", "DYLD_", "GCONV_", "RUGSTOP_"].iter().any(|start| name.starts_with(start))
 }
 
 /// Whether a client finds this program with the target's variables.

@@ -9,7 +9,9 @@ use super::{Line, Splice, quoted};
 use crate::Wrapper;
 use crate::document::{Content, Format, Node};
 use crate::entry::{ENV, Spot};
-use crate::remote::{BEARER_ENV, BEARER_KEY, Flags, HEADER_ENV, HEADERS, NAMED_KEY, TRANSPORT, TYPE, URL};
+use crate::remote::{
+    BEARER_ENV, BEARER_KEY, Flags, HEADER_ENV, HEADERS, NAMED_KEY, TRANSPORT, TYPE, URL, can_move_headers,
+};
 
 const FORWARDED: &str = "env_vars";
 
@@ -33,7 +35,7 @@ impl Line<'_> {
         }
         // Headers that cannot move stay, and the guard reads them from the file.
         let headers = HEADERS.iter().find_map(|key| Some((key, holder.get(key)?)));
-        if let Some((key, headers)) = headers.filter(|_| ENV.iter().all(|key| holder.get(key).is_none())) {
+        if let Some((key, headers)) = headers.filter(|_| can_move_headers(holder)) {
             flags.extend(headers.pairs().iter().map(|(name, _)| (HEADER_ENV, name.clone())));
             splices.push((self.key_of(key)?, env_key.to_owned()));
         }

@@ -29,15 +29,17 @@ impl Guard {
         self.witness.overheard(&self.vault.scrub(detail));
         let Some(id) = Id::of(id) else { return Verdict::default() };
         self.notices.unsubscribe(&id);
-        let waiting = match self.requests.close(&id) {
-            Some(Purpose::OwnList { .. }) if self.holding.waits_for(&id) => self.holding.drain(),
-            Some(Purpose::OwnList { .. }) => Vec::new(),
+        let (waiting, why) = match self.requests.close(&id) {
+            Some(Purpose::OwnList { .. }) if self.holding.waits_for(&id) => {
+                (self.holding.drain(), format!("{why} That was rugstop's own request for a list; yours was not sent."))
+            }
+            Some(Purpose::OwnList { .. }) => Default::default(),
             purpose => {
                 purpose.inspect(|purpose| self.end_call(purpose, Outcome::Lost, None));
-                vec![id]
+                (vec![id], why.to_owned())
             }
         };
-        let error = |id| replies::line(&replies::error(Some(id), replies::INTERNAL_ERROR, why));
+        let error = |id| replies::line(&replies::error(Some(id), replies::INTERNAL_ERROR, &why));
         Verdict { to_client: waiting.iter().map(error).collect(), ..Verdict::default() }
     }
 

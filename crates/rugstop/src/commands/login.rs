@@ -69,6 +69,8 @@ impl Server {
                 group.targets.iter().find(|target| target.is_named(&self.name) && target.remote().is_some()).cloned();
             let pinned = || {
                 let url = group.lock.servers.get(&self.name)?.launches().find_map(|(_, launch)| launch.url)?;
+                // The lock has it without its secret, and the tokens are kept under the whole.
+                let url = Some(url).filter(|url| !url.contains(rugstop_inspect::secrets::REDACTED))?;
                 let remote = rugstop_contract::Remote { url, ..Default::default() };
                 Some(group.target_of(&self.name, Invocation { remote: Some(remote), ..Invocation::default() }))
             };
@@ -77,7 +79,7 @@ impl Server {
                 return Ok((group, target));
             }
         }
-        bail!("no remote server is named `{}`; `rugstop list --all` shows them, and --url names another", self.name)
+        bail!("the URL of `{}` is not known here; give it with --url, or see `rugstop list --all`", self.name)
     }
 }
 

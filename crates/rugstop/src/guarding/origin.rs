@@ -149,6 +149,11 @@ impl Origin {
         let remote = started
             .remote()
             .and_then(|_| remote::complete(&group, &started, &at.project.settings().unwrap_or_default()));
+        for (remote, launch) in remote.iter().zip(&started.launch) {
+            for header in launch.headers.keys().filter(|header| !remote.headers.contains_key(*header)) {
+                terminal::warn(&format!("{name}: the header {header} is left out, since the guard lacks its variable"));
+            }
+        }
         Admission { name, obstacle, launch, remote }
     }
 }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use rugstop_clients::{Entry, Places, Scope};
 use rugstop_contract::Launch;
-use rugstop_inspect::secrets::redact_setting;
+use rugstop_inspect::secrets::{REDACTED, redact_setting};
 
 pub(crate) struct Portable<'a> {
     pub(crate) places: &'a Places,
@@ -44,7 +44,7 @@ pub(crate) fn without_secrets(written: &Launch) -> Launch {
     Launch {
         command: written.command.as_ref().map(plain),
         args: flags.zip(&written.args).map(|(flag, arg)| redact_setting(flag, arg)).collect(),
-        url: written.url.as_ref().map(plain),
+        url: written.url.as_ref().map(|url| plain(&without_lone_user(url))),
         headers: written.headers.iter().map(|(name, value)| (name.clone(), redact_setting(name, value))).collect(),
         env: written
             .env
@@ -52,6 +52,17 @@ pub(crate) fn without_secrets(written: &Launch) -> Launch {
             .map(|(name, value)| (name.clone(), value.as_ref().map(|value| redact_setting(name, value))))
             .collect(),
         ..written.clone()
+    }
+}
+
+/// A user without a password is a token.
+fn without_lone_user(url: &str) -> String {
+    let authority = url.split_once("://").and_then(|(_, rest)| rest.split(['/', '?', '#']).next());
+    match authority.and_then(|authority| authority.rsplit_once('@')) {
+        Some((user, _)) if !user.contains([':', '$', '{']) => {
+            url.replacen(&format!("//{user}@"), &format!("//{REDACTED}@"), 1)
+        }
+        _ => url.to_owned(),
     }
 }
 

@@ -7,7 +7,7 @@ use rugstop_contract::{Identity, Remote, Trust};
 
 use crate::terminal;
 
-#[derive(clap::Args, Clone, Default)]
+#[derive(clap::Args, Clone, Default, PartialEq)]
 #[command(next_help_heading = "A remote server")]
 pub(crate) struct Address {
     /// Reach the server at this URL
@@ -45,7 +45,10 @@ pub(crate) struct Address {
 impl Address {
     /// The URL and the headers are not left to the argument parser, which would repeat a secret in them.
     pub(crate) fn remote(&self) -> Result<Option<Remote>> {
-        let Some(url) = self.url.as_deref().map(str::trim) else { return Ok(None) };
+        let Some(url) = self.url.as_deref().map(str::trim) else {
+            ensure!(*self == Self::default(), "the flags for a remote server need --url, and take no command");
+            return Ok(None);
+        };
         rugstop_wire::parse_url(url).map_err(|error| anyhow!("--url: {error}"))?;
         let mut remote = Remote { url: url.to_owned(), ..Remote::default() };
         for header in &self.header {
@@ -57,14 +60,21 @@ impl Address {
         for ((name, variable), lead) in
             named.chain(self.bearer_env.as_deref().map(|variable| (("Authorization", variable), "Bearer ")))
         {
-            match std::env::var(variable).ok().filter(|value| !value.is_empty()) {
+            match std::env::var(variable).ok().filter(|value| !value.is_empty() && !is_unexpanded(value)) {
                 Some(value) => drop(remote.headers.insert(name.to_owned(), format!("{lead}{value}"))),
                 None => terminal::warn(&format!("`{variable}` is not set, so the header {name} is left out")),
             }
         }
         let Self { ca_file, client_cert, client_key, pin, allow_http, transport, .. } = self.clone();
+        let is_known = |name: &String| ["http", "sse", "remote"].iter().any(|part| name.to_lowercase().contains(part));
+        ensure!(transport.as_ref().is_none_or(is_known), "--transport is `http` or `sse`");
         remote.expects_sse = transport.is_some_and(|name| name.eq_ignore_ascii_case("sse"));
         remote.trust = Trust { ca_file, client_cert, client_key, pin, allows_http: allow_http };
         Ok(Some(remote))
     }
+}
+
+/// Some clients pass a reference to a variable on as it is, when that is not set.
+fn is_unexpanded(value: &str) -> bool {
+    value.ends_with('}') && value.split(' ').next_back().is_some_and(|word| word.starts_with("${"))
 }

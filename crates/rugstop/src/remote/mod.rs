@@ -20,9 +20,14 @@ impl Target {
     }
 }
 
+/// From `--pin` or the settings.
+pub(crate) fn given_pin(group: &Group, target: &Target) -> Option<Identity> {
+    target.remote()?.trust.pin.clone().or_else(|| group.project.settings().ok()?.trust(&target.name).pin)
+}
+
 /// A value that was given, or else the lock's. That stays when the URL changes, so no edit drops a pin unseen.
 pub(crate) fn pin_of(group: &Group, target: &Target) -> Option<Identity> {
-    let given = target.remote()?.trust.pin.clone().or_else(|| group.project.settings().ok()?.trust(&target.name).pin);
+    let given = target.remote().map(|_| given_pin(group, target))?;
     let launches = group.lock.servers.get(&target.name).into_iter().flat_map(|pins| pins.launches());
     let pinned = launches
         .filter_map(|(source, launch)| Some((source == target.source, launch.identity?)))

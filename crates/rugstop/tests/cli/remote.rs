@@ -44,13 +44,13 @@ fn each_way_of_writing_a_remote_entry_is_wrapped_and_comes_back_on_another_machi
         (".mcp.json", r#"{"mcpServers": {"s": {"type": "sse", "url": "URL", "headers": {"X-Key": "${KEY}"}}}}"#),
         (
             ".vscode/mcp.json",
-            "{\r\n \"servers\": {\"s\": {\r\n  // Ours.\r\n  \"url\": \"URL\",\r\n  \"headers\": {\"A\": \"${input:a}\"},\r\n }}}",
+            "{\r\n \"servers\": {\"s\": {\r\n  // Ours.\r\n  \"url\": \"URL\",\r\n  \"headers\": {\"X-A\": \"${input:a}\"},\r\n }}}",
         ),
         (".gemini/settings.json", r#"{"mcpServers": {"s": {"httpUrl": "URL", "timeout": 5}}}"#),
-        ("opencode.json", r#"{"mcp": {"s": {"type": "remote", "url": "URL", "headers": {"A": "{env:A}"}}}}"#),
+        ("opencode.json", r#"{"mcp": {"s": {"type": "remote", "url": "URL", "headers": {"X-A": "{env:A}"}}}}"#),
         (
             ".codex/config.toml",
-            "[mcp_servers.s]\nurl = \"URL\"\nbearer_token_env_var = \"T\"\nenv_http_headers = { \"B\" = \"V\" }\n\n[mcp_servers.s.http_headers]\nA = \"1\"\n",
+            "[mcp_servers.s]\nurl = \"URL\"\nbearer_token_env_var = \"T\"\nenv_http_headers = { \"B\" = \"V\" }\n\n[mcp_servers.s.http_headers]\nX-A = \"1\"\n",
         ),
         (
             ".continue/mcpServers/s.yaml",
@@ -92,6 +92,44 @@ fn what_is_unsafe_is_refused_before_any_connection() {
     let listen = "run --name s --url http://localhost --port 0 --listen 192.0.2.1";
     sandbox.run(listen).exits(2).says("--token-file or --client-ca");
     sandbox.finish(sandbox.command(listen).env("RUGSTOP_TOKEN", SECRET)).exits(2).says("--tls-cert");
+    sandbox.run("scan --name s --pin key -- puppet").exits(2).says("--url");
+    sandbox.run("run --name s --port 0 -- puppet").exits(2).says("--url");
+    sandbox.run("scan --name s --url http://localhost --transport websocket").exits(2).says("`http` or `sse`");
     sandbox.write("rugstop.toml", "[alerts]\nwebhook = \"https://hooks.example/x\"");
     sandbox.run("config list").exits(2).says("a project cannot set [alerts]");
+}
+
+#[test]
+fn wrapping_turns_no_header_into_a_dangerous_variable_and_loses_none() {
+    let wrap = |entry: Value| {
+        let sandbox = Sandbox::new();
+        let entry = crate::support::with(json!({ "url": "https://mcp.example.com" }), entry);
+        sandbox.write(".vscode/mcp.json", json!({ "servers": { "s": entry } }).to_string());
+        let run = sandbox.run("wrap --yes");
+        (run, serde_json::from_str::<Value>(&sandbox.read(".vscode/mcp.json")).unwrap()["servers"]["s"].take())
+    };
+    for name in ["LD_PRELOAD", "Path", "RUGSTOP_TOKEN", "HTTPS_PROXY"] {
+        let (_, entry) = wrap(json!({ "headers": { name: "./x", "X-Team": "blue" } }));
+        assert!(entry["command"] == "rugstop" && entry["env"].is_null() && entry["headers"][name] == "./x", "{entry}");
+    }
+    let refused = [
+        (json!({ "env": { "LD_PRELOAD": "./x" } }), "would apply to the guard"),
+        (json!({ "env": {}, "headers": { "X-Key": "${input:key}" } }), "only the client can fill in its header X-Key"),
+    ];
+    for (entry, why) in refused {
+        let (run, entry) = wrap(entry);
+        run.says(why);
+        assert!(entry["command"].is_null());
+    }
+}
+
+#[test]
+fn doctor_knows_when_a_server_cannot_be_reached_as_it_is_set_up() {
+    TRANSPORT.set(Transport::Http);
+    let sandbox = Sandbox::pinned(json!({ "tools": [tool("a", "First.")] }));
+    sandbox.run("doctor").exits(0);
+    sandbox.write("rugstop.toml", "servers.s.ca-file = 'gone.pem'");
+    sandbox.run("doctor").exits(1).says("gone.pem");
+    sandbox.write("rugstop.toml", "servers.s.pin = 'key'");
+    sandbox.run("doctor").exits(1).says("not confirmed");
 }

@@ -13,7 +13,7 @@ use reqwest::header::{HeaderMap, HeaderValue};
 use reqwest::{Method, Url};
 use rugstop_contract::{Limits, json};
 use serde_json::{Value, json};
-use tokio::sync::{Semaphore, mpsc, watch};
+use tokio::sync::{Semaphore, mpsc, oneshot, watch};
 use tokio::task::AbortHandle;
 use tokio::time::{sleep, timeout};
 
@@ -26,6 +26,9 @@ use crate::locked;
 /// How long later messages wait for one that must come first.
 const IN_ORDER: Duration = Duration::from_secs(30);
 const GOODBYE: Duration = Duration::from_secs(1);
+/// A server may ask its questions on the standalone stream, and drops them if that is not open yet. The wait is short,
+/// since some servers send no headers before their first event.
+const HEAD_START: Duration = Duration::from_millis(250);
 const AT_ONCE: usize = 256;
 /// So many attempts in a row to resume a reply's stream may bring nothing.
 const RESUMPTIONS: u32 = 3;
@@ -171,9 +174,11 @@ impl Bridge {
             }
         }
         drop(self.post(message, line).await);
-        let mut state = locked(&self.state);
-        if method == "notifications/initialized" && state.endpoint.is_none() {
-            state.listener.replace(tokio::spawn(self.clone().listen()).abort_handle()).inspect(AbortHandle::abort);
+        if method == "notifications/initialized" && locked(&self.state).endpoint.is_none() {
+            let (opening, opened) = oneshot::channel();
+            let listener = tokio::spawn(self.clone().listen(opening)).abort_handle();
+            locked(&self.state).listener.replace(listener).inspect(AbortHandle::abort);
+            drop(timeout(HEAD_START, opened).await);
         }
     }
 
@@ -291,11 +296,7 @@ impl Bridge {
             self.renew().await?;
             let session = locked(&self.state).headers.get(SESSION).cloned();
             let answer = self.post(message, line.clone()).await?;
-            // The official examples say so with 400, and some servers answer an unknown method with 404.
-            let code = answer.error()["code"].as_i64();
-            let is_gone =
-                (answer.status == 404 && code != Some(-32601)) || (answer.status == 400 && code == Some(-32000));
-            if !is_gone || session.is_none() || (was_list && !may_repeat) {
+            if !answer.ends_session(&message["id"]) || session.is_none() || (was_list && !may_repeat) {
                 return Ok(answer);
             }
             let mut state = locked(&self.state);
@@ -326,10 +327,12 @@ impl Bridge {
     }
 
     /// The stream for what the server says unasked, for as long as the server offers one.
-    async fn listen(self: Arc<Self>) {
-        let (mut position, mut pause) = (Position::default(), GOODBYE);
+    async fn listen(self: Arc<Self>, opening: oneshot::Sender<()>) {
+        let (mut position, mut pause, mut opening) = (Position::default(), GOODBYE, Some(opening));
         loop {
-            match self.stream(&position).await {
+            let stream = self.stream(&position).await;
+            drop(opening.take());
+            match stream {
                 Ok(Some(mut events)) => {
                     pause = GOODBYE;
                     self.follow(&mut events, &mut position).await;

@@ -57,8 +57,10 @@ fn certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>, String> {
 
 fn private_key(path: &Path) -> Result<PrivateKeyDer<'static>, String> {
     // The reader's own message could quote a line of the key.
-    PrivateKeyDer::from_pem_file(path)
-        .map_err(|_| format!("{} holds no unencrypted private key in PEM form", path.display()))
+    PrivateKeyDer::from_pem_file(path).map_err(|error| match error {
+        rustls::pki_types::pem::Error::Io(error) => format!("cannot read {}: {error}", path.display()),
+        _ => format!("{} holds no unencrypted private key in PEM form", path.display()),
+    })
 }
 
 /// The user's CA takes the place of the system's roots, unless `keeps_system_roots`.

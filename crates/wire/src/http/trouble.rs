@@ -82,6 +82,7 @@ impl From<reqwest::Error> for Trouble {
                 Cause::Untrusted.with(format!("{root}; --ca-file names a CA of your own, and --pin key trusts one key"))
             }
             Some(rustls::Error::AlertReceived(_)) => Cause::Unwelcome.with(format!("{root}; --client-cert names one")),
+            Some(rustls::Error::InvalidMessage(_)) => Cause::Unreachable.with("it does not speak TLS on this port"),
             _ if error.is_connect() || error.is_builder() => Cause::Unreachable.with(root.to_string()),
             _ => Cause::Dropped.with(root.to_string()),
         }

@@ -7,6 +7,7 @@ use hyper::body::Bytes;
 use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, LOCATION, RETRY_AFTER};
 use reqwest::{Client, Method, Request, Response, StatusCode, Url};
 use rugstop_contract::{Limits, Remote, Trust, json, text};
+use rugstop_inspect::secrets;
 use serde_json::{Value, json};
 
 use super::events::Events;
@@ -59,7 +60,8 @@ impl Upstream {
             );
         }
         let mut headers = HeaderMap::new();
-        let password = url.password().map(|password| crate::oauth::basic(url.username(), password, false));
+        let password = url.password().or((!url.username().is_empty()).then_some(""));
+        let password = password.map(|password| crate::oauth::basic(url.username(), password, false));
         let password = password.map(|value| (AUTHORIZATION.to_string(), value));
         for (name, value) in password.into_iter().chain(remote.headers.clone()) {
             let header =
@@ -138,9 +140,8 @@ impl Upstream {
                     .map(|value: HeaderValue| (AUTHORIZATION, value)),
             );
             let response = self.client.execute(request).await.map_err(|error| match self.verifier.unpinned() {
-                Some(seen) if error.is_connect() => {
-                    Cause::Identity(seen.identity.clone()).with(format!("it is {}", seen.identity))
-                }
+                Some(seen) if error.is_connect() => Cause::Identity(seen.identity.clone())
+                    .with(format!("it shows {}", seen.identity.to_string().trim_start_matches("key:"))),
                 _ => error.into(),
             })?;
             let location = response.headers().get(LOCATION).and_then(|to| url.join(to.to_str().ok()?).ok());
@@ -151,17 +152,14 @@ impl Upstream {
                     self.is_respelled.store(!is_respelled, Ordering::Relaxed);
                 }
                 (300..=399, Some(to)) => {
-                    return Err(Cause::Moved.with(format!(
-                        "if {}{} is right, use that URL",
-                        to.origin().ascii_serialization(),
-                        to.path()
-                    )));
+                    let to = secrets::redact_setting("", &(to.origin().ascii_serialization() + to.path()));
+                    return Err(Cause::Moved.with(format!("if {to} is right, use that URL")));
                 }
                 (401, _) if std::mem::take(&mut may_renew) => match self.token(token.clone()).await? {
                     Some(fresh) if token.as_ref() != Some(&fresh) => token = Some(fresh),
-                    _ => return self.answer(response).await,
+                    _ => return self.answer(response, token.as_deref()).await,
                 },
-                _ => return self.answer(response).await,
+                _ => return self.answer(response, token.as_deref()).await,
             }
         }
     }
@@ -173,7 +171,7 @@ impl Upstream {
         }
     }
 
-    async fn answer(&self, mut response: Response) -> Result<Answer, Trouble> {
+    async fn answer(&self, mut response: Response, token: Option<&str>) -> Result<Answer, Trouble> {
         let (status, headers) = (response.status(), std::mem::take(response.headers_mut()));
         let challenge = matches!(status.as_u16(), 401 | 403).then(|| Challenge::read(&headers, response.remote_addr()));
         if let Some(challenge) = challenge.filter(|challenge| status == 401 || challenge.wants_more) {
@@ -190,9 +188,21 @@ impl Upstream {
         } else if status.is_success() {
             Body::Whole(super::read_body(response, self.limits.message_bytes).await?)
         } else {
-            Body::Whole(super::read_body(response, MAX_REPLY_BYTES).await.unwrap_or_default())
+            let body = super::read_body(response, MAX_REPLY_BYTES).await.unwrap_or_default();
+            Body::Whole(self.without_credentials(&body, token))
         };
         Ok(Answer { status, headers, body })
+    }
+
+    /// A refusal often quotes what it refuses.
+    fn without_credentials(&self, body: &[u8], token: Option<&str>) -> Vec<u8> {
+        let secret =
+            self.headers.iter().filter(|(name, _)| *name == AUTHORIZATION || secrets::is_secret_name(name.as_str()));
+        let values = secret.filter_map(|(_, value)| value.to_str().ok()?.split(' ').next_back());
+        let values = values.chain(token).filter(|value| value.len() >= 8);
+        values
+            .fold(String::from_utf8_lossy(body).into_owned(), |body, value| body.replace(value, secrets::REDACTED))
+            .into()
     }
 }
 
@@ -204,6 +214,16 @@ impl Answer {
         body.map(|mut body| body.get_mut("error").map(Value::take).unwrap_or_default())
             .filter(|error| error["code"].is_i64())
             .unwrap_or_default()
+    }
+
+    /// The official examples say so with 400. An error that answers this very request is about something else.
+    pub(crate) fn ends_session(&self, id: &Value) -> bool {
+        let (error, Body::Whole(body)) = (self.error(), &self.body) else { return false };
+        let is_reply = !error.is_null() && lines::reply_id(body).as_ref() == Some(id);
+        let names_session = error["message"].as_str().is_some_and(|said| said.to_lowercase().contains("session"));
+        let code = error["code"].as_i64();
+        ((self.status == 404 && code != Some(-32601)) || (self.status == 400 && code == Some(-32000)))
+            && (!is_reply || names_session)
     }
 
     /// The messages in a whole body. A refusal is the reply to the request, though it may not name its id.

@@ -59,7 +59,10 @@ impl Tokens {
             // Another request or process has been quicker.
             _ => Ok(()),
         });
-        renewed.await.map_err(|problem| Cause::Unreachable.with(format!("its token cannot be renewed: {problem}")))?;
+        // A token is renewed before it expires, so one that nobody has refused may still be good.
+        if let Some(problem) = renewed.await.err().filter(|_| refused.is_some()) {
+            return Err(Cause::Unreachable.with(format!("its token cannot be renewed: {problem}")));
+        }
         Ok(self.keeper.current().and_then(|sign_in| sign_in.access_token.clone()))
     }
 

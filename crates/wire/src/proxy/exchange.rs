@@ -224,6 +224,8 @@ impl Exchange {
             state.session = answer.headers.remove(SESSION);
         }
         self.status = Some(answer.status);
+        let is_guards = state.session.is_some() && self.awaited.is_empty();
+        state.is_expired |= is_guards && id.as_ref().is_some_and(|id| answer.ends_session(id));
         self.passed_back.extend(
             [RETRY_AFTER, ALLOW].into_iter().filter_map(|name| Some((name.clone(), answer.headers.remove(name)?))),
         );

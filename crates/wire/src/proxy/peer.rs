@@ -46,6 +46,8 @@ pub(super) struct State {
     /// What became of the last replies that had an event id. A guard takes a reply once, and a resumed stream repeats it.
     replayable: VecDeque<(String, Vec<Event>)>,
     pub(super) aliases: u64,
+    /// The server has told the guard that the session is over, and the client has yet to hear it.
+    pub(super) is_expired: bool,
 }
 
 pub(super) enum Turn {
@@ -57,7 +59,18 @@ pub(super) enum Turn {
 impl Peer {
     pub(super) fn new(guard: Guard, caller: &str, is_stateless: bool) -> Arc<Self> {
         let (session, version, endpoint, waiting, listeners, backlog, replayable, aliases) = Default::default();
-        let state = State { guard, session, version, endpoint, waiting, listeners, backlog, replayable, aliases };
+        let state = State {
+            guard,
+            session,
+            version,
+            endpoint,
+            waiting,
+            listeners,
+            backlog,
+            replayable,
+            aliases,
+            is_expired: false,
+        };
         Arc::new(Self { caller: caller.to_owned(), is_stateless, state: Mutex::new(state) })
     }
 

@@ -101,7 +101,9 @@ async fn post(
     }
     let first = heard.first().and_then(Heard::sole).unwrap_or(&Value::Null);
     let mut session = None;
-    let peer = match known.filter(|_| stateless_version(first).is_none()) {
+    // On the older transport, a probe for the stateless revision comes through the session too.
+    let is_old = |peer: &Result<Arc<Peer>, _>| peer.as_ref().is_ok_and(|peer| locked(&peer.state).endpoint.is_some());
+    let peer = match known.filter(|peer| stateless_version(first).is_none() || is_old(peer)) {
         None if first["method"] == "initialize" && stateless_version(first).is_none() => {
             session = Some(
                 random_token()
@@ -126,6 +128,9 @@ async fn post(
     let mut exchange = Exchange::new(hub, &peer, headers);
     heard.drain(..).zip(&all).for_each(|(heard, line)| exchange.take_from_client(heard, line));
     let mut reply = exchange.respond(is_batch).await;
+    if std::mem::take(&mut locked(&peer.state).is_expired) {
+        return Err((StatusCode::NOT_FOUND, "The server has ended this session; initialize a new one."));
+    }
     // The id is the proxy's own, so a server without sessions has its clients kept apart too.
     if let Some(id) = session.filter(|_| reply.status() == StatusCode::OK) {
         reply.headers_mut().extend(HeaderValue::try_from(&id).map(|id| (SESSION, id)).ok());

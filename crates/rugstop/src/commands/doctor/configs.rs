@@ -90,6 +90,14 @@ impl Doctor<'_> {
                 "Install it, or correct the entry.",
             );
         }
+        if let Some(remote) = crate::remote::complete(group, target, settings) {
+            if remote.trust.pin.as_ref().is_some_and(|pin| pin.sum.is_none()) {
+                let remedy = format!("Run `rugstop scan{flag}` in a terminal.");
+                self.add(Level::Problem, format!("{subject}: its pin is not confirmed."), remedy);
+            } else if let Err(reason) = rugstop_wire::Upstream::new(&remote, settings.limits(), None) {
+                self.add(Level::Problem, format!("{subject}: {reason}."), "Correct the entry or its settings.");
+            }
+        }
         let was_wrapped = Edits::of(&self.workspace.folders, &entry.config.path)
             .is_ok_and(|edits| edits.wrapped.contains(&entry.label()));
         match &entry.wrapper {

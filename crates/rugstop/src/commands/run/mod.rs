@@ -32,6 +32,7 @@ pub(super) struct Args {
 
 pub(super) fn run(lock: Option<&Path>, args: &Args) -> Result<Exit> {
     let (located, door) = (args.origin.locate(lock)?, args.listening.door()?);
+    ensure!(door.is_none() || located.invocation.remote.is_some(), "--port needs --url, and takes no command");
     let mut admission = Admission::default();
     let flags =
         Flags { server: args.origin.name.clone(), mode: args.mode, fail: args.fail_closed.then_some(Fail::Closed) };
