@@ -18,6 +18,26 @@ const BLOCK: usize = 32;
 /// Text is taken in slices of this size, so that memory stays flat.
 const SLICE: usize = 1 << 16;
 
+/// Not plain ASCII.
+const ODD: u8 = 1;
+const BREAK: u8 = 2;
+/// Also the bit that makes a capital small.
+const CAPITAL: u8 = 0x20;
+/// A table, since a binary that is built for size gets no vector instructions for comparisons.
+static KINDS: [u8; 256] = {
+    let (mut table, mut byte) = ([ODD; 256], 0);
+    while byte <= b'~' {
+        table[byte as usize] = match byte {
+            b'A'..=b'Z' => CAPITAL,
+            b'\n' | b'\t' | b'\r' | b' ' | b'.' | b'"' | b',' => BREAK,
+            ..b' ' => ODD,
+            _ => 0,
+        };
+        byte += 1;
+    }
+    table
+};
+
 fn searcher<'a>(words: impl Iterator<Item = &'a str>) -> Option<AhoCorasick> {
     AhoCorasick::builder()
         .match_kind(MatchKind::LeftmostFirst)
@@ -42,10 +62,15 @@ pub fn injections(text: &str) -> Vec<Found> {
     let mut places = Vec::new();
     for start in (0..text.len()).step_by(SLICE) {
         let slice = &text.as_bytes()[start..text.len().min(start + SLICE + BLOCK)];
-        let lower = slice.to_ascii_lowercase();
-        let words = TELLING.iter().flat_map(|words| words.find_iter(&lower)).map(|word| word.start());
-        let odd = slice.chunks(BLOCK).enumerate().filter(|(_, block)| is_odd(block)).map(|(index, _)| index * BLOCK);
-        places.extend(words.chain(odd).map(|at| start + at));
+        let mut lower = slice.to_vec();
+        for (index, block) in lower.chunks_mut(BLOCK).enumerate() {
+            let (kinds, is_whole) = (lower_and_classify(block), block.len() == BLOCK);
+            // Encoded text has no break.
+            if kinds & ODD != 0 || (is_whole && kinds & BREAK == 0) {
+                places.push(start + index * BLOCK);
+            }
+        }
+        places.extend(TELLING.iter().flat_map(|words| words.find_iter(&lower)).map(|word| start + word.start()));
     }
     let mut found = Vec::new();
     for near in surroundings(text, places) {
@@ -58,14 +83,14 @@ pub fn injections(text: &str) -> Vec<Found> {
     found
 }
 
-/// Not plain ASCII, or without a break, as encoded text is.
-fn is_odd(block: &[u8]) -> bool {
-    let (mut has_odd, mut has_break) = (false, block.len() < BLOCK);
+/// Puts a block in small letters, and returns the kinds of byte that it has.
+fn lower_and_classify(block: &mut [u8]) -> u8 {
+    let mut kinds = 0;
     for byte in block {
-        has_odd |= (*byte > b'~') | ((*byte < b' ') & (*byte != b'\n') & (*byte != b'\t') & (*byte != b'\r'));
-        has_break |= (*byte <= b' ') | (*byte == b'.') | (*byte == b'"') | (*byte == b',');
+        let kind = KINDS[usize::from(*byte)];
+        (*byte, kinds) = (*byte | (kind & CAPITAL), kinds | kind);
     }
-    has_odd || !has_break
+    kinds
 }
 
 /// A command's output has colours, and a web page has stray invisible characters.
