@@ -40,7 +40,7 @@ def parse(path: Path) -> float:
 
 def main(rows: list[str]) -> int:
     source = itertools.cycle(json.loads(row)["tool"] for row in rows) if rows else map(made_up, itertools.count())
-    tools = [tool | {"name": f"{tool['name']}_{number}"} for number, tool in zip(range(TOOLS), source, strict=True)]
+    tools = [tool | {"name": f"{tool['name']}_{number}"} for number, tool in enumerate(itertools.islice(source, TOOLS))]
     with tempfile.TemporaryDirectory() as scratch:
         path = Path(scratch) / "tools.json"
         path.write_text(json.dumps({"tools": tools}))

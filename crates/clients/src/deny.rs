@@ -8,7 +8,19 @@ use jsonc_parser::cst::{CstArray, CstNode, CstObjectProp, CstRootNode};
 use crate::document::{Document, json_syntax};
 use crate::{Client, Places, Scope};
 
-const COMMANDS: [&str; 8] = ["approve", "scan", "init", "import", "unpin", "unwrap", "config set", "config unset"];
+const COMMANDS: [&str; 11] = [
+    "approve",
+    "sign",
+    "receipts sign",
+    "events trim",
+    "scan",
+    "init",
+    "import",
+    "unpin",
+    "unwrap",
+    "config set",
+    "config unset",
+];
 const FILES: [&str; 4] = ["**/rugstop.lock", "**/rugstop.toml", "~/.config/rugstop/**", "~/.local/state/rugstop/**"];
 
 struct Kind {

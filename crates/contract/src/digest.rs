@@ -21,6 +21,22 @@ impl Digest {
         Self(sum.try_into().unwrap_or_default())
     }
 
+    /// Reads what `Display` writes, and nothing else.
+    pub fn parse(text: &str) -> Option<Self> {
+        let digits = text.strip_prefix(PREFIX).filter(|digits| digits.len() == 64)?.as_bytes();
+        let value = |digit: u8| char::from(digit).to_digit(16).filter(|_| !digit.is_ascii_uppercase());
+        let mut sum = [0; 32];
+        for (byte, pair) in sum.iter_mut().zip(digits.chunks_exact(2)) {
+            *byte = (value(pair[0])? << 4 | value(pair[1])?) as u8;
+        }
+        Some(Self(sum))
+    }
+
+    /// As people and other tools write one: in any case, and perhaps without its prefix.
+    pub fn of_hex(text: &str) -> Option<Self> {
+        Self::parse(&format!("{PREFIX}{}", text.trim().to_ascii_lowercase().trim_start_matches(PREFIX)))
+    }
+
     /// Compact JSON is canonical here: `Value` sorts keys, and `json::parse` gives each number one spelling.
     pub fn of_json(value: &Value) -> Self {
         Self::of_bytes(&crate::json::compact(value))

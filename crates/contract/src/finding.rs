@@ -42,6 +42,8 @@ pub enum Kind {
     Missing,
     /// A tool named by `--forbid-tool` is offered.
     Forbidden,
+    /// The server is not as its publisher has signed it, or its manifest is older than one before.
+    Manifest,
 }
 
 #[derive(Clone, Debug)]

@@ -61,6 +61,7 @@ impl Lock {
 
 fn read_server(mut record: Record) -> Result<ServerPins, FormatError> {
     let mut pins = ServerPins { facts: read_facts(&mut record)?.unwrap_or_default(), ..ServerPins::default() };
+    pins.manifest_version = record.optional("manifestVersion")?;
     if let Some(pin) = record.child("server")? {
         pins.items.insert(ItemId::SERVER, read_pin(pin, &ItemId::SERVER)?);
     }
@@ -80,8 +81,11 @@ fn write_server(pins: &ServerPins) -> Value {
         let items = pins.items.iter().filter(|(id, _)| id.kind == kind);
         (kind.member(), items.map(|(id, pin)| (id.name.clone(), write_pin(pin))).collect())
     });
-    let own =
-        [("observed", write_facts(&pins.facts)), ("server", pins.items.get(&ItemId::SERVER).map(write_pin).into())];
+    let own = [
+        ("observed", write_facts(&pins.facts)),
+        ("manifestVersion", pins.manifest_version.into()),
+        ("server", pins.items.get(&ItemId::SERVER).map(write_pin).into()),
+    ];
     sparse(own.into_iter().chain(lists)).into()
 }
 

@@ -12,6 +12,8 @@ use crate::{
 pub struct ServerPins {
     pub facts: Facts,
     pub items: BTreeMap<ItemId, Pin>,
+    /// The version of the publisher's manifest at the last approval. No lower one is taken.
+    pub manifest_version: Option<u64>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -47,7 +49,7 @@ pub enum Approval {
 impl ServerPins {
     pub fn of(contract: Contract) -> Self {
         let items = contract.items.into_iter().map(|(id, definition)| (id.clone(), Pin::of(id.kind, definition)));
-        Self { facts: contract.facts, items: items.collect() }
+        Self { facts: contract.facts, items: items.collect(), manifest_version: None }
     }
 
     /// How one item differs from its pin, if it does. `None` for `seen` means that the server left it out.

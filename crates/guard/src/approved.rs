@@ -46,6 +46,8 @@ impl Standing {
         } else if id.kind == ItemType::Resource && policy.has_live_resources {
             let outcome = if policy.silences() { Err(Reason::Unpinned) } else { Ok(Approved::new(None, seen, seen)) };
             return Self { outcome, difference: None };
+        } else if policy.publisher.as_ref().is_some_and(|one| !one.manifest.covers(&policy.pins, id, seen, revision)) {
+            return Self { outcome: Err(Reason::Manifest), difference: policy.pins.difference(id, Some(seen)) };
         }
         let Some(Nearest { approved, expected, difference }) = policy.pins.nearest(id, seen, revision) else {
             let reason = if policy.silences() { Reason::Unpinned } else { Reason::New };
@@ -55,6 +57,9 @@ impl Standing {
             return Self { outcome: Ok(Approved::new(Some(approved), &expected, seen)), difference: None };
         }
         let mut to_review = &difference.grades() - &policy.accept;
+        if policy.publisher.as_ref().is_some_and(|publisher| publisher.vouches_for(&difference)) {
+            to_review.clear();
+        }
         // Settings that accept a grade do not accept poison that comes with it.
         if to_review.is_empty() && brings_poison(policy, id, &approved, seen) {
             to_review = difference.grades();

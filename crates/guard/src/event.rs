@@ -21,8 +21,14 @@ pub trait Witness: Send {
     fn rest(&mut self) {}
 }
 
+/// What a client says that it is.
+pub struct ClientInfo {
+    pub name: String,
+    pub version: Option<String>,
+}
+
 pub struct Context<'a> {
-    pub client: Option<&'a str>,
+    pub client: Option<&'a ClientInfo>,
     pub server: &'a str,
     pub mode: Mode,
     pub fail: Fail,
@@ -115,6 +121,8 @@ pub enum Reason {
     Duplicate,
     /// The settings keep its name for another server.
     Reserved,
+    /// Its publisher has not signed it.
+    Manifest,
     /// The server did not list the item when asked.
     Unverified,
     Arguments,

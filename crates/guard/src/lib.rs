@@ -18,7 +18,7 @@ mod template;
 mod vault;
 
 pub use connection::{Fate, Guard, Verdict};
-pub use event::{Call, Context, Decision, Event, Outcome, Reason, Sighting, Witness};
+pub use event::{Call, ClientInfo, Context, Decision, Event, Outcome, Reason, Sighting, Witness};
 pub use message::{Flaw, Heard, Side};
 pub use outline::Outline;
 pub use policy::{Fail, Mode, Policy};

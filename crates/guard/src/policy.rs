@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::str::FromStr;
 use std::time::Duration;
 
-use rugstop_contract::{Capabilities, Capability, Grades, ItemId, ItemType, Limits, ServerPins};
+use rugstop_contract::{Capabilities, Capability, Grades, ItemId, ItemType, Limits, Publisher, ServerPins};
 use serde::{Deserialize, Serialize};
 
 use crate::rules::Rules;
-use crate::{Context, Reason};
+use crate::{ClientInfo, Context, Reason};
 
 /// The stricter comes first.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -50,6 +50,8 @@ pub struct Policy {
     pub pins: ServerPins,
     /// Why the lock or the settings cannot be read. `fail` then decides on everything.
     pub fault: Option<String>,
+    /// Where the user trusts its author's key: nothing passes that the manifest lacks.
+    pub publisher: Option<Publisher>,
     /// Changes of only these grades pass as they are.
     pub accept: Grades,
     /// Through changes of only these grades, the approved definition is served.
@@ -75,14 +77,17 @@ impl Policy {
         if self.is_launch_refused { Some(Reason::Launch) } else { self.fault.as_ref().map(|_| Reason::Fault) }
     }
 
-    /// As corrected, or else as approved. A lock from before there were labels has none.
+    /// As corrected, or else as approved and as the publisher says. A lock from before there were labels has none.
     pub fn capabilities(&self, tool: &str, definition: &serde_json::Value) -> Capabilities {
         let approved = self.pins.items.get(&ItemId::new(ItemType::Tool, tool)).map(|pin| &pin.capabilities);
         let known = self.corrections.get(tool).or(approved).filter(|labels| !labels.is_empty());
-        known.cloned().unwrap_or_else(|| Capability::of(definition))
+        let mut labels = known.cloned().unwrap_or_else(|| Capability::of(definition));
+        let publisher = self.publisher.iter().filter(|_| !self.corrections.contains_key(tool));
+        labels.extend(publisher.flat_map(|publisher| publisher.manifest.capabilities(tool)));
+        labels
     }
 
-    pub fn context<'a>(&'a self, client: Option<&'a str>) -> Context<'a> {
+    pub fn context<'a>(&'a self, client: Option<&'a ClientInfo>) -> Context<'a> {
         Context { client, server: &self.server, mode: self.mode, fail: self.fail }
     }
 

@@ -14,7 +14,7 @@ use rugstop_store::{Project, Settings};
 use crate::inspection::{self, Inspector, Judge};
 use crate::survey::{self, Patience};
 use crate::targets::{Group, Target};
-use crate::{launch, terminal};
+use crate::{launch, publishers, terminal};
 
 pub(crate) struct Check<'a> {
     project: &'a Project,
@@ -48,10 +48,10 @@ pub(crate) struct Listed {
 }
 
 impl<'a> Check<'a> {
-    pub(crate) fn new(project: &'a Project, scrutiny: &Scrutiny) -> Result<Self> {
+    pub(crate) fn new(project: &'a Project, settings: Settings, scrutiny: &Scrutiny) -> Result<Self> {
         scrutiny.judge.endpoint()?;
         let (compared, noted, unsure, report) = Default::default();
-        Ok(Self { project, settings: project.settings()?, scrutiny: scrutiny.clone(), compared, noted, unsure, report })
+        Ok(Self { project, settings, scrutiny: scrutiny.clone(), compared, noted, unsure, report })
     }
 
     /// Starts those targets whose launch is as approved, or has no pin yet, and reports the others.
@@ -135,7 +135,18 @@ impl<'a> Check<'a> {
             pending.noted.retain(|concern| concern.kind == Kind::Chameleon || Judge::is_about(concern, seen));
             pending.facts = (seen.facts != pins.facts).then(|| seen.facts.clone());
         });
-        self.add(name, file, differences, Finding::of_facts(name, &pins.facts, &seen.facts));
+        let start = self.report.findings.len();
+        self.add(name, file.clone(), differences, Finding::of_facts(name, &pins.facts, &seen.facts));
+        let held = publishers::hold(self.project, &self.settings, name, pins, seen, &mut self.report.findings[start..]);
+        match held {
+            Ok(findings) => {
+                self.report.findings.extend(findings.into_iter().map(|one| Finding { file: file.clone(), ..one }))
+            }
+            Err(error) => {
+                self.report.unchecked.push(Unchecked { server: name.to_owned(), reason: format!("{error:#}") });
+                self.report.has_bad_file = true;
+            }
+        }
     }
 
     pub(crate) fn compare_offline(&mut self, name: &str, file: String, old: &ServerPins, new: &ServerPins) {

@@ -7,6 +7,7 @@ mod exit;
 mod guarding;
 mod inspection;
 mod launch;
+mod publishers;
 mod remote;
 mod render;
 mod survey;

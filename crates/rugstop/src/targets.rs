@@ -7,7 +7,7 @@ use std::sync::Arc;
 use anyhow::{Result, bail, ensure};
 use rugstop_clients::{CLIENTS, Config, Entry, Places, Scope, Server, skills};
 use rugstop_contract::{Invocation, ItemId, ItemType, Launch, Lock, is_skill_folder};
-use rugstop_store::Project;
+use rugstop_store::{Project, Settings};
 
 use crate::launch::{self, Names, Portable};
 use crate::remote::Address;
@@ -178,6 +178,16 @@ impl Group {
     pub(crate) fn of(project: Project, lock: Lock, places: Places, scope: Scope) -> Self {
         let (examined, is_discovered, broken, targets, skill_folders) = Default::default();
         Self { scope, project, lock, places, examined, is_discovered, broken, targets, skill_folders }
+    }
+
+    /// Fails where keys are trusted, unless this very lock is signed by one. A lock that is not needed may be absent.
+    pub(crate) fn trusted_settings(&self) -> Result<Settings> {
+        if self.project.trust_path()?.is_none() || (self.is_empty() && self.lock.servers.is_empty()) {
+            return self.project.settings();
+        }
+        let (lock, settings) = self.project.trusted()?;
+        ensure!(lock == self.lock, "{} changed while it was being read; try again", self.project.lock_path.display());
+        Ok(settings)
     }
 
     pub(crate) fn active(&self) -> impl Iterator<Item = &Target> {

@@ -7,10 +7,19 @@ use anyhow::{Context, Result};
 use rugstop_clients::{Config, Places, Scope};
 use rugstop_store::{Folders, LOCK_FILE, Project};
 
+#[derive(clap::Args, Default)]
+pub(crate) struct Trust {
+    /// The lock must be signed by this public key, or by one of these allowed signers [default: RUGSTOP_TRUST, or your settings']
+    #[arg(long = "trust", value_name = "FILE", help_heading = "Files")]
+    file: Option<PathBuf>,
+}
+
 pub(crate) struct Workspace {
     pub(crate) folders: Folders,
     /// `--lock`, which stands in for both locks.
     pub(crate) lock: Option<PathBuf>,
+    /// `--trust`
+    pub(crate) trust: Option<PathBuf>,
     /// Its root is the nearest folder with a lock, or else the working directory.
     pub(crate) places: Places,
 }
@@ -21,18 +30,26 @@ impl Workspace {
         Ok(Self::at(&cwd, Folders::of_user()?, lock))
     }
 
+    pub(crate) fn trusting(self, trust: &Trust) -> Self {
+        Self { trust: trust.file.clone(), ..self }
+    }
+
     pub(crate) fn at(cwd: &Path, folders: Folders, lock: Option<PathBuf>) -> Self {
         let root = cwd.ancestors().find(|folder| folder.join(LOCK_FILE).exists()).unwrap_or(cwd);
         Self {
             places: Places { home: folders.home.clone(), root: root.to_owned(), cwd: cwd.to_owned() },
             folders,
             lock,
+            trust: None,
         }
     }
 
     pub(crate) fn project(&self, scope: Scope) -> Result<Project> {
         let folder = if scope == Scope::Project { &self.places.root } else { &self.folders.config };
-        Project::at(&self.lock.clone().unwrap_or_else(|| folder.join(LOCK_FILE)), self.folders.clone())
+        let mut project =
+            Project::at(&self.lock.clone().unwrap_or_else(|| folder.join(LOCK_FILE)), self.folders.clone())?;
+        project.trust.clone_from(&self.trust);
+        Ok(project)
     }
 
     /// The project's lock and then the user's, or only the user's.

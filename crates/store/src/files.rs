@@ -40,7 +40,7 @@ pub struct Original {
     pub path: PathBuf,
     pub text: String,
     /// `None` if there is no such file yet.
-    pub(crate) bytes: Option<Vec<u8>>,
+    pub bytes: Option<Vec<u8>>,
 }
 
 impl Original {
@@ -85,7 +85,12 @@ pub enum Access {
 }
 
 pub fn write(path: &Path, bytes: &[u8], access: Access) -> Result<()> {
-    let write = || -> std::io::Result<()> {
+    write_with(path, access, |file| Ok(file.write_all(bytes)?))
+}
+
+/// For content that is too large to hold.
+pub fn write_with<T>(path: &Path, access: Access, fill: impl FnOnce(&mut File) -> Result<T>) -> Result<T> {
+    let write = || -> Result<T> {
         // A link stays a link, as people who keep their configs in a repository expect.
         let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
         let folder = path.parent().unwrap_or(&path);
@@ -98,20 +103,20 @@ pub fn write(path: &Path, bytes: &[u8], access: Access) -> Result<()> {
         let mut draft = builder.prefix(".rugstop-").tempfile_in(folder)?;
         if let Ok(existing) = fs::metadata(&path) {
             if !existing.is_file() {
-                return Err(std::io::Error::other("not a regular file"));
+                bail!("not a regular file");
             }
             draft.as_file().set_permissions(existing.permissions())?;
         }
-        draft.write_all(bytes)?;
+        let filled = fill(draft.as_file_mut())?;
         draft.as_file().sync_all()?;
-        draft.persist(&path)?;
-        Ok(())
+        draft.persist(&path).map_err(std::io::Error::from)?;
+        Ok(filled)
     };
     write().with_context(|| format!("cannot write {}", path.display()))
 }
 
 /// Tells one state of a file from the next without reading it.
-pub(crate) fn stamp(path: &Path) -> Stamp {
+pub fn stamp(path: &Path) -> Stamp {
     let metadata = fs::metadata(path).ok();
     #[cfg(unix)]
     let identity = metadata.as_ref().map(|file| {
@@ -133,6 +138,14 @@ pub fn remove_if_present(path: &Path) -> Result<()> {
         }
         _ => Ok(()),
     }
+}
+
+/// Options under which a new file is the user's alone.
+pub(crate) fn private() -> fs::OpenOptions {
+    let mut options = File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options
 }
 
 pub(crate) fn create_folder(path: &Path, access: Access) -> std::io::Result<()> {

@@ -5,11 +5,16 @@ pub mod events;
 pub mod files;
 mod folders;
 mod project;
+pub mod publisher;
+pub mod receipts;
+mod seal;
 mod settings;
 pub mod shared;
+pub mod signing;
 pub mod vault;
 
 pub use files::Original;
 pub use folders::Folders;
 pub use project::{LOCK_FILE, Project};
+pub use seal::{Seal, TRUST_VARIABLE};
 pub use settings::{SETTINGS_FILE, Settings};

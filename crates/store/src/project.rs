@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Context, Result, anyhow};
 use rugstop_contract::{Digest, FormatError, Lock, Pending};
@@ -15,13 +16,18 @@ pub const LOCK_FILE: &str = "rugstop.lock";
 pub struct Project {
     pub lock_path: PathBuf,
     pub folders: Folders,
+    /// `--trust`
+    pub trust: Option<PathBuf>,
+    /// Each edit that this process made to the lock, as the digests before and after.
+    edits: Arc<Mutex<Vec<[Digest; 2]>>>,
 }
 
 impl Project {
     pub fn at(lock_path: &Path, folders: Folders) -> Result<Self> {
         let path = std::path::absolute(lock_path).with_context(|| format!("cannot use {}", lock_path.display()))?;
         let resolved = path.parent().and_then(|folder| folder.canonicalize().ok()).zip(path.file_name());
-        Ok(Self { lock_path: resolved.map_or_else(|| path.clone(), |(folder, name)| folder.join(name)), folders })
+        let lock_path = resolved.map_or_else(|| path.clone(), |(folder, name)| folder.join(name));
+        Ok(Self { lock_path, folders, trust: None, edits: Arc::default() })
     }
 
     pub fn root(&self) -> &Path {
@@ -29,8 +35,19 @@ impl Project {
     }
 
     pub fn settings(&self) -> Result<Settings> {
+        let [_, project] = self.settings_paths();
+        self.settings_from(&files::read_text_if_present(&project)?.unwrap_or_default())
+    }
+
+    /// With `text` as the content of the file beside the lock.
+    pub(crate) fn settings_from(&self, text: &str) -> Result<Settings> {
         let [user, project] = self.settings_paths();
-        Settings::load(&user, &project, &self.folders.home)
+        Settings::load(&user, &project, text, &self.folders.home)
+    }
+
+    pub(crate) fn users_settings(&self) -> Result<Settings> {
+        let [user, _] = self.settings_paths();
+        Settings::load(&user, &user, &files::read_text_if_present(&user)?.unwrap_or_default(), &self.folders.home)
     }
 
     /// The user's settings, and the project's.
@@ -74,9 +91,19 @@ impl Project {
         let mut lock = before.clone();
         let result = edit(&mut lock)?;
         if lock != before {
-            files::write(&self.lock_path, lock.to_text().as_bytes(), Access::Usual)?;
+            let text = lock.to_text();
+            files::write(&self.lock_path, text.as_bytes(), Access::Usual)?;
+            let edit = [digest_of(&before), Digest::of_bytes(text.as_bytes())];
+            self.edits.lock().unwrap_or_else(PoisonError::into_inner).push(edit);
         }
         Ok(result)
+    }
+
+    /// Whether this process's edits, and no others, made the one lock into the other.
+    pub(crate) fn led_from(&self, before: &Lock, after: &Lock) -> bool {
+        let edits = self.edits.lock().unwrap_or_else(PoisonError::into_inner);
+        edits.iter().try_fold(digest_of(before), |now, [from, to]| (now == *from).then_some(*to))
+            == Some(digest_of(after))
     }
 
     /// Every server's pending review, by name.
@@ -108,9 +135,13 @@ impl Project {
         }
     }
 
-    fn state(&self) -> PathBuf {
+    pub(crate) fn state(&self) -> PathBuf {
         self.folders.state.join("reviews").join(short_name(self.lock_path.as_os_str().as_encoded_bytes()))
     }
+}
+
+fn digest_of(lock: &Lock) -> Digest {
+    Digest::of_bytes(lock.to_text().as_bytes())
 }
 
 /// A file name for any text, so that a config cannot choose where rugstop writes.

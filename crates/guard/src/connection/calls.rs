@@ -208,7 +208,7 @@ impl Guard {
     }
 
     pub(super) fn record_endings(&mut self) {
-        let context = self.policy.context(self.client_name.as_deref());
+        let context = self.policy.context(self.client.as_ref());
         for Ended { call, ref item, outcome, latency, ref result } in self.ended.drain(..) {
             self.witness.record(&context, &Event::Result { call, item, outcome, latency, result: result.as_deref() });
         }
@@ -291,8 +291,7 @@ impl Guard {
         let tool = self.shelves[id.kind].items.get(&id.name).filter(|_| id.kind == ItemType::Tool);
         let Some((seen, Ok(approved))) = tool.map(|tool| (&tool.seen, &tool.standing.outcome)) else { return Ok(()) };
         let checker = approved.checker(|problem| {
-            self.witness
-                .record(&self.policy.context(self.client_name.as_deref()), &Event::Schema { item: id, problem });
+            self.witness.record(&self.policy.context(self.client.as_ref()), &Event::Schema { item: id, problem });
         });
         checker.check(&approved.value()["inputSchema"], &seen.value()["inputSchema"], arguments)
     }

@@ -87,8 +87,11 @@ impl Guard {
             }
             None => return,
         };
-        if let Some(name) = info["name"].as_str().filter(|name| self.client_name.as_deref() != Some(name)) {
-            self.client_name = Some(text::shorten(name, 100).into_owned());
+        if let Some(name) =
+            info["name"].as_str().filter(|name| self.client.as_ref().is_none_or(|known| known.name != *name))
+        {
+            let short = |said: &str| text::shorten(said, 100).into_owned();
+            self.client = Some(crate::ClientInfo { name: short(name), version: info["version"].as_str().map(short) });
         }
     }
 

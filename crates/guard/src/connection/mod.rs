@@ -74,7 +74,7 @@ pub struct Guard {
     /// The time of the line that is being judged.
     now: Instant,
     verdict: Verdict,
-    client_name: Option<String>,
+    client: Option<crate::ClientInfo>,
     revision: Option<Revision>,
     is_modern: bool,
     has_heard_server: bool,
@@ -105,7 +105,7 @@ impl Guard {
             reading: results::Reading::default(),
             now,
             verdict: Verdict::default(),
-            client_name: None,
+            client: None,
             revision: None,
             is_modern: false,
             has_heard_server: false,
@@ -267,7 +267,7 @@ impl Guard {
 
     fn record(&mut self, event: &Event) -> bool {
         self.record_endings();
-        self.witness.record(&self.policy.context(self.client_name.as_deref()), event)
+        self.witness.record(&self.policy.context(self.client.as_ref()), event)
     }
 
     /// Sends a message of the guard's own, which one that only observes never does.

@@ -122,8 +122,7 @@ impl Guard {
             Treatment::Redact => Decision::Redact,
             _ => Decision::Flag,
         };
-        self.witness
-            .record(&self.policy.context(self.client_name.as_deref()), &Event::Flag { item, decision, rules: &rules });
+        self.witness.record(&self.policy.context(self.client.as_ref()), &Event::Flag { item, decision, rules: &rules });
         // What the model never got cannot have turned it, but a redaction may have left some.
         let has_reached = match treatment {
             Treatment::Withhold => false,

@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::{Result, anyhow, bail, ensure};
-use rugstop_contract::json;
+use rugstop_contract::{Capture, Contract, json};
 use rugstop_store::LOCK_FILE;
 use rugstop_store::files::{self, Access};
 
 use crate::survey::{self, Patience};
-use crate::targets::Selection;
+use crate::targets::{Group, Selection, Target};
 use crate::workspace::Workspace;
 use crate::{Exit, terminal};
 
@@ -26,37 +26,42 @@ pub(super) struct Args {
 
 pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
     let groups = args.selection.groups(workspace)?;
+    let (group, target) = sole(&groups)?;
+    let is_lock = |path: &PathBuf| {
+        path.ends_with(LOCK_FILE) || path.canonicalize().is_ok_and(|path| path == group.project.lock_path)
+    };
+    ensure!(!args.output.as_ref().is_some_and(is_lock), "a capture is no lock; give --output another file");
+    let Some((capture, _)) = take(group, target, &args.patience)? else { return Ok(Exit::Unchecked) };
+    let text = json::pretty(capture.as_json());
+    match &args.output {
+        Some(path) => files::write(path, text.as_bytes(), Access::Usual)?,
+        None => terminal::print(&text)?,
+    }
+    Ok(Exit::Clean)
+}
+
+pub(super) fn sole(groups: &[Group]) -> Result<(&Group, &Target)> {
     let mut all: Vec<_> = groups.iter().flat_map(|group| group.active().map(move |target| (group, target))).collect();
     all.dedup_by_key(|(group, target)| (group.scope, &target.name));
-    let [(group, target)] = all[..] else {
+    let [sole] = all[..] else {
         let names: Vec<_> = all.iter().map(|(_, target)| target.name.as_str()).collect();
         bail!("a capture holds one server; choose with --name among {}", names.join(", "));
     };
-    let (project, settings) = (&group.project, group.project.settings()?);
-    let is_lock =
-        |path: &PathBuf| path.ends_with(LOCK_FILE) || path.canonicalize().is_ok_and(|path| path == project.lock_path);
-    ensure!(!args.output.as_ref().is_some_and(is_lock), "a capture is no lock; give --output another file");
-    let targets = [survey::completed(group, target, &mut BTreeMap::new())];
+    Ok(sole)
+}
+
+/// `None` if the server did not answer, which has then been said.
+pub(super) fn take(group: &Group, target: &Target, patience: &Patience) -> Result<Option<(Capture, Contract)>> {
+    let (settings, targets) = (group.project.settings()?, [survey::completed(group, target, &mut BTreeMap::new())]);
     let captured = survey::side_by_side(&targets, |target| {
-        let capture = args.patience.capture(group, target, &settings, None).map_err(|failure| failure.reason)?;
+        let capture = patience.capture(group, target, &settings, None).map_err(|failure| failure.reason)?;
         let contract = capture.clone().into_contract(&settings.limits()).map_err(|error| error.to_string())?;
-        Ok::<_, String>((json::pretty(capture.as_json()), contract.facts.unlisted))
+        Ok::<_, String>((capture, contract))
     });
-    for result in captured {
-        let (text, unlisted) = match result {
-            Ok(captured) => captured,
-            Err(reason) => {
-                terminal::error(&anyhow!("{}: {reason}", target.name));
-                return Ok(Exit::Unchecked);
-            }
-        };
-        for list in unlisted.iter().filter_map(|kind| kind.list()) {
-            terminal::warn(&format!("{}: it advertises `{}` and does not answer it", target.name, list.method));
-        }
-        match &args.output {
-            Some(path) => files::write(path, text.as_bytes(), Access::Usual)?,
-            None => terminal::print(&text)?,
-        }
+    let said = |reason: &String| terminal::error(&anyhow!("{}: {reason}", target.name));
+    let taken = captured.into_iter().find_map(|result| result.inspect_err(said).ok());
+    for list in taken.iter().flat_map(|(_, contract)| &contract.facts.unlisted).filter_map(|kind| kind.list()) {
+        terminal::warn(&format!("{}: it advertises `{}` and does not answer it", target.name, list.method));
     }
-    Ok(Exit::Clean)
+    Ok(taken)
 }

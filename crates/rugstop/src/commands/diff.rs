@@ -9,23 +9,25 @@ use rugstop_contract::{
     Capture, Change, Finding, FormatError, Grade, ItemId, ItemType, Kind, Limits, Lock, Report, ServerPins, Severity,
     is_skill_folder, json, text,
 };
-use rugstop_store::{Project, files};
+use rugstop_store::{Project, Settings, files};
 
 use crate::check::{Check, Scrutiny};
 use crate::render::Output;
 use crate::survey::Patience;
 use crate::targets::{Group, Selection};
-use crate::workspace::Workspace;
+use crate::workspace::{Trust, Workspace};
 use crate::{Exit, terminal};
 
 #[derive(clap::Args, Default)]
 pub(super) struct Args {
     /// Compare this capture or lock with --new, and start nothing
-    #[arg(long, value_name = "FILE", requires = "new", conflicts_with_all = ["config", "command", "chameleon"])]
+    #[arg(long, value_name = "FILE", requires = "new", conflicts_with_all = ["config", "command", "chameleon", "file"])]
     pub(super) old: Option<PathBuf>,
     /// The capture or lock to compare with --old
     #[arg(long, value_name = "FILE", requires = "old")]
     pub(super) new: Option<PathBuf>,
+    #[command(flatten)]
+    pub(super) trust: Trust,
     #[command(flatten)]
     pub(super) focus: Focus,
     #[command(flatten)]
@@ -59,10 +61,10 @@ pub(super) struct Focus {
 type Offered = BTreeMap<String, Vec<ItemId>>;
 
 pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
-    let (mut report, mut offered) = (Report::default(), Offered::new());
+    let (mut report, mut offered, mut summary) = (Report::default(), Offered::new(), Vec::new());
     if let (Some(old), Some(new)) = (&args.old, &args.new) {
         let project = workspace.project(Scope::Project)?;
-        let mut check = Check::new(&project, &args.scrutiny)?;
+        let mut check = Check::new(&project, project.settings()?, &args.scrutiny)?;
         offered = offline(&mut check, &workspace.places, old, new, &args.selection.configs.name)?;
         report = check.report;
     } else {
@@ -73,13 +75,16 @@ pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
                 workspace.show(&group.project.lock_path)
             );
         }
-        for group in &groups {
-            report.absorb(live(group, args, &mut offered)?);
+        // Before anything is started.
+        let settings = groups.iter().map(Group::trusted_settings).collect::<Result<Vec<_>>>()?;
+        for (group, settings) in groups.iter().zip(settings) {
+            if group.project.trust_path()?.is_some() && !group.lock.servers.is_empty() {
+                summary.push(format!("A trusted key has signed {}.", workspace.show(&group.project.lock_path)));
+            }
+            report.absorb(live(group, settings, args, &mut offered)?);
         }
     }
     let left_out = args.focus.apply(&mut report, &offered);
-
-    let mut summary = Vec::new();
     if left_out > 0 {
         let flag = if args.focus.schema_only { "--schema-only" } else { "--prose-only" };
         summary.push(format!("{flag} left out {}.", text::count(left_out, "other finding")));
@@ -100,8 +105,8 @@ pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
     args.output.print(&report, &summary)
 }
 
-fn live(group: &Group, args: &Args, offered: &mut Offered) -> Result<Report> {
-    let (mut check, lock) = (Check::new(&group.project, &args.scrutiny)?, &group.lock);
+fn live(group: &Group, settings: Settings, args: &Args, offered: &mut Offered) -> Result<Report> {
+    let (mut check, lock) = (Check::new(&group.project, settings, &args.scrutiny)?, &group.lock);
     let is_absent = |name: &&String| !is_skill_folder(name) && group.targets.iter().all(|target| target.name != **name);
     for name in lock.servers.keys().filter(is_absent).filter(|_| args.selection.configs.name.is_empty()) {
         let (severity, message) = if group.has_lost(name) {

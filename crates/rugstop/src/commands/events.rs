@@ -117,7 +117,11 @@ pub(super) fn run(folders: &Folders, args: &Args) -> Result<Exit> {
         }
         Some(Action::Trim { keep_last }) => {
             anyhow::ensure!(args.filter == Filter::default(), "`trim` works on the whole log, and takes no filter");
-            let (dropped, kept) = events::trim(folders, keep_last)?;
+            let events::Trimmed { dropped, kept, spared } = events::trim(folders, keep_last)?;
+            if !spared.is_empty() {
+                let sessions = text::count(spared.len(), "session");
+                terminal::warn(&format!("left out {sessions} in which `rugstop receipts verify` finds a fault"));
+            }
             terminal::say(&format!("Dropped {}, kept {kept}.", text::count(dropped, "event")))?;
         }
     }

@@ -13,12 +13,16 @@ mod import;
 mod init;
 mod list;
 mod login;
+mod manifest;
+mod receipts;
 mod run;
 mod scan;
 mod selector;
+mod sign;
 mod switch;
 mod unpin;
 mod vault;
+mod verify;
 mod wrap;
 
 use std::path::PathBuf;
@@ -90,6 +94,18 @@ enum Command {
     /// Show what guards have seen and decided
     #[command(after_help = "Example: rugstop events --server files --verdict deny --since 2h")]
     Events(events::Args),
+    /// Sign the lock and its settings with an SSH key
+    #[command(after_help = "Example: rugstop sign --key ~/.ssh/id_ed25519")]
+    Sign(sign::Args),
+    /// Sign the event log, verify it, and export it for an auditor
+    #[command(after_help = "Example: rugstop receipts verify --pub receipts.pub")]
+    Receipts(receipts::Args),
+    /// As a server's author, sign what it offers
+    #[command(after_help = "Example: rugstop manifest sign --key release-key --name notes -- node server.js")]
+    Manifest(manifest::Args),
+    /// Check a downloaded file against its publisher's release log or signed checksums
+    #[command(after_help = verify::HELP)]
+    Verify(verify::Args),
     /// Say what is wrong or withheld, and what to do about it
     Doctor(doctor::Args),
     /// Look for poisoning, secrets and personal data in files, and start nothing
@@ -118,12 +134,22 @@ enum Command {
 impl Cli {
     pub(crate) fn run(self) -> Result<Exit> {
         let here = || Workspace::here(self.lock.clone());
+        let edits = matches!(
+            self.command,
+            Command::Init(_)
+                | Command::Scan(_)
+                | Command::Unpin(_)
+                | Command::Config(_)
+                | Command::Import(_)
+                | Command::Audit(_)
+        );
+        let _reminder = edits.then(|| here().ok().map(sign::Reminder::start));
         match self.command {
             Command::Init(args) => init::run(&here()?, &args),
             Command::List(args) => list::run(&here()?, &args),
             Command::Scan(args) => scan::run(&here()?, &args),
-            Command::Diff(args) => diff::run(&here()?, &args),
-            Command::Approve(args) => approve::run(&here()?, &args),
+            Command::Diff(args) => diff::run(&here()?.trusting(&args.trust), &args),
+            Command::Approve(args) => approve::run(&here()?.trusting(&args.trust), &args),
             Command::Run(args) => run::run(self.lock.as_deref(), &args),
             Command::Wrap(args) => wrap::wrap(&here()?, &args),
             Command::Unwrap(args) => wrap::unwrap(&here()?, &args),
@@ -134,7 +160,11 @@ impl Cli {
             Command::Enable(args) => switch::enable(&here()?, &args),
             Command::Vault(args) => vault::run(&here()?, &args),
             Command::Events(args) => events::run(&Folders::of_user()?, &args),
-            Command::Doctor(args) => doctor::run(&here()?, &args),
+            Command::Sign(args) => sign::run(&here()?, &args),
+            Command::Receipts(args) => receipts::run(&Folders::of_user()?, &args),
+            Command::Manifest(args) => manifest::run(&here()?, &args),
+            Command::Verify(args) => verify::run(&args),
+            Command::Doctor(args) => doctor::run(&here()?.trusting(&args.trust), &args),
             Command::Audit(args) => audit::run(&here()?, &args),
             Command::Config(args) => config::run(&here()?, &args),
             Command::Import(args) => import::run(&here()?, &args),

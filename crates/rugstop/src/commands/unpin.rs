@@ -45,6 +45,7 @@ pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
         }
         Ok(())
     })?;
+    selectors.iter().try_for_each(|selector| project.forget_manifests(selector))?;
     for pending in project.pending()? {
         if selectors.iter().any(|selector| is_whole_server(selector, &pending.server)) {
             project.update_pending(&pending.server, |pending| {

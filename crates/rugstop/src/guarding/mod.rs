@@ -3,6 +3,7 @@
 mod alerts;
 mod client;
 mod commons;
+mod notary;
 mod origin;
 pub(crate) mod stand_in;
 mod summary;
@@ -11,6 +12,7 @@ mod witness;
 
 pub(crate) use alerts::Alerts;
 pub(crate) use commons::Commons;
+pub(crate) use notary::Notary;
 pub(crate) use origin::{Admission, Origin};
 pub(crate) use watch::{Flags, Watch};
 pub(crate) use witness::Recorder;

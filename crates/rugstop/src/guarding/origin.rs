@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use rugstop_clients::{Config, Scope};
 use rugstop_contract::{Difference, Invocation, Lock, Remote};
-use rugstop_store::{Folders, Project};
+use rugstop_store::{Folders, Project, Settings};
 
 use crate::remote::{self, Address};
 use crate::targets::{Group, Target};
-use crate::workspace::Workspace;
+use crate::workspace::{Trust, Workspace};
 use crate::wrapping::WORKSPACE_FOLDER;
 use crate::{launch, terminal};
 
@@ -31,6 +31,8 @@ pub(crate) struct Origin {
     /// Use your own lock, in place of the project's
     #[arg(long, short)]
     global: bool,
+    #[command(flatten)]
+    trust: Trust,
     /// The server's command
     #[arg(last = true, required_unless_present = "url", conflicts_with = "url")]
     command: Vec<String>,
@@ -72,7 +74,7 @@ impl Origin {
             [home, config, state] => Folders { home: home.clone(), config: config.clone(), state: state.clone() },
             _ => Folders::of_user()?,
         };
-        let mut workspace = Workspace::at(&cwd, folders, lock);
+        let mut workspace = Workspace::at(&cwd, folders, lock).trusting(&self.trust);
         let named = config.as_ref().map(|path| Config::named(&workspace.places, path));
         if let Some(config) = named.as_ref().filter(|config| config.scope == Scope::Project && config.is_known()) {
             workspace.places.root = Workspace::at(&config.places.root, workspace.folders.clone(), None).places.root;
@@ -86,7 +88,7 @@ impl Origin {
     }
 
     /// What a person should see goes to `approve`.
-    pub(crate) fn admit(&self, at: &Located, lock: Lock) -> Admission {
+    pub(crate) fn admit(&self, at: &Located, lock: Lock, settings: &Settings) -> Admission {
         let mut group = Group::of(at.project.clone(), lock, at.workspace.places.clone(), at.scope);
         let (by_words, words) = (group.target_of(&self.name, at.invocation.clone()), launch::words_of(&at.invocation));
         // An entry that was wrapped by hand may not name its config, and the lock then does.
@@ -146,9 +148,7 @@ impl Origin {
         let launch = identities.pop().filter(|_| identities.is_empty() && obstacle.is_none());
         let started =
             Target { name: name.clone(), ..targets.iter().find(|one| gives_words(one)).unwrap_or(&targets[0]).clone() };
-        let remote = started
-            .remote()
-            .and_then(|_| remote::complete(&group, &started, &at.project.settings().unwrap_or_default()));
+        let remote = started.remote().and_then(|_| remote::complete(&group, &started, settings));
         for (remote, launch) in remote.iter().zip(&started.launch) {
             for header in launch.headers.keys().filter(|header| !remote.headers.contains_key(*header)) {
                 terminal::warn(&format!("{name}: the header {header} is left out, since the guard lacks its variable"));

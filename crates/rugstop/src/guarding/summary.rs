@@ -13,6 +13,7 @@ pub(super) enum Topic {
     Launch,
     Changed,
     Unapproved,
+    Unsigned,
     Waiting,
     Flagged,
     Refused,
@@ -62,6 +63,7 @@ impl Summary {
                     (Decision::KeepServing, _) => Topic::KeptServing,
                     (_, Reason::Launch) => Topic::Launch,
                     (_, Reason::Removed) => Topic::Removed,
+                    (_, Reason::Manifest) => Topic::Unsigned,
                     (_, Reason::Changed) => Topic::Changed,
                     _ => Topic::Unapproved,
                 };
@@ -79,7 +81,7 @@ impl Summary {
                 } else {
                     "fails closed, so calls are refused"
                 };
-                self.faults.insert(format!("rugstop {effect}: {}", problem.replace('\n', " ")));
+                self.faults.insert(format!("rugstop {effect}: {}", problem.replace('\n', ". ")));
             }
             Event::Result { .. } => {}
         }
@@ -122,6 +124,7 @@ impl Summary {
             Topic::Launch => ("did not start", "would not start", "server", " whose launch has changed"),
             Topic::Changed => ("withheld", "would withhold", "changed item", ""),
             Topic::Unapproved => ("withheld", "would withhold", "unapproved item", ""),
+            Topic::Unsigned => ("withheld", "would withhold", "item", " that the publisher's manifest lacks"),
             Topic::Waiting => ("holds", "would hold", "call", " for your approval in `rugstop calls`"),
             Topic::Flagged => ("flagged", "flagged", "result", ""),
             Topic::Looping => ("saw", "saw", "run", " of identical calls (loop-suspected)"),

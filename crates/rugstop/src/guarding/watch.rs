@@ -1,13 +1,14 @@
 //! Reads a guard's policy, and again whenever the lock or the settings change.
 
+use std::path::PathBuf;
 use std::sync::{Arc, PoisonError, RwLock};
 use std::time::Duration;
 
 use anyhow::Result;
 use rugstop_contract::Lock;
 use rugstop_guard::{Fail, Mode, Policy};
-use rugstop_store::files::Stamp;
-use rugstop_store::{Project, Settings};
+use rugstop_store::files::{self, Stamp};
+use rugstop_store::{Project, Settings, signing};
 
 /// An editor or git may be half-way through a file that does not parse.
 const SECOND_LOOK: Duration = Duration::from_millis(100);
@@ -37,26 +38,31 @@ impl Current {
 pub(crate) struct Watch {
     project: Project,
     flags: Flags,
-    stamps: [Stamp; 3],
+    /// Every file that the policy rests on, as it was before it was last read.
+    watched: Vec<(PathBuf, Stamp)>,
     pub(crate) settings: Current,
 }
 
 impl Watch {
     /// Without settings it is not known how to fail, so a guard that starts with broken ones fails closed.
-    /// `identify` says under which name the lock has this server.
-    pub(crate) fn start(project: Project, mut flags: Flags, identify: impl FnOnce(&Lock) -> String) -> (Self, Policy) {
-        let (stamps, lock) = (project.stamps(), project.lock().map(Option::unwrap_or_default));
-        flags.server = lock.as_ref().map_or(flags.server, identify);
-        let watch = Self { stamps, project, flags, settings: Current::default() };
-        let policy = match watch.read_settings() {
-            Ok(()) => watch.policy(lock),
-            Err(error) => Policy { fail: Fail::Closed, ..watch.policy(Err(error)) },
-        };
-        (watch, policy)
+    /// With a lock that is not trusted, it does not start. `identify` says under which name the lock has this server.
+    pub(crate) fn start(
+        project: Project,
+        flags: Flags,
+        identify: impl FnOnce(&Lock, &Settings) -> String,
+    ) -> Result<(Self, Policy)> {
+        let mut watch = Self { project, flags, watched: Vec::new(), settings: Current::default() };
+        let (lock, has_settings) = watch.read_files();
+        let lock = if watch.is_sealed() { Ok(lock?) } else { lock };
+        if let Ok(lock) = &lock {
+            watch.flags.server = identify(lock, &watch.settings.get());
+        }
+        let policy = watch.policy(lock);
+        Ok((watch, if has_settings { policy } else { Policy { fail: Fail::Closed, ..policy } }))
     }
 
     pub(crate) fn changed(&mut self) -> Option<Policy> {
-        if self.project.stamps() == self.stamps {
+        if self.watched.iter().all(|(path, stamp)| files::stamp(path) == *stamp) {
             return None;
         }
         let policy = self.read();
@@ -68,20 +74,54 @@ impl Watch {
     }
 
     fn read(&mut self) -> Policy {
-        self.stamps = self.project.stamps();
-        self.policy(self.read_settings().and_then(|()| self.project.lock()).map(Option::unwrap_or_default))
+        let (lock, _) = self.read_files();
+        self.policy(lock)
     }
 
-    fn read_settings(&self) -> Result<()> {
-        self.project.settings().map(|settings| self.settings.set(settings))
+    fn is_sealed(&self) -> bool {
+        self.project.trust_path().is_ok_and(|path| path.is_some())
     }
 
-    fn policy(&self, lock: Result<Lock>) -> Policy {
-        let Flags { server, mode, fail } = &self.flags;
-        let policy = self.settings.get().policy(server, *mode, *fail);
-        match lock {
-            Ok(mut lock) => Policy { pins: lock.servers.remove(server).unwrap_or_default(), ..policy },
-            Err(error) => Policy { fault: Some(format!("{error:#}")), ..policy },
+    fn watch(&mut self, paths: impl IntoIterator<Item = PathBuf>) {
+        self.watched.extend(paths.into_iter().map(|path| (path.clone(), files::stamp(&path))));
+    }
+
+    /// The lock, and whether the settings could be read. Those that could not leave the last ones in force.
+    fn read_files(&mut self) -> (Result<Lock>, bool) {
+        self.watched.clear();
+        self.watch(self.project.settings_paths().into_iter().chain([self.project.lock_path.clone()]));
+        let read = match self.project.trust_path() {
+            Ok(Some(keys)) => {
+                self.watch([keys, signing::signature_path(&self.project.lock_path)]);
+                self.project.trusted().map(|(lock, settings)| (Ok(lock), settings))
+            }
+            _ => self.project.settings().map(|settings| (self.project.lock().map(Option::unwrap_or_default), settings)),
+        };
+        match read {
+            Ok((lock, settings)) => {
+                self.settings.set(settings);
+                (lock, true)
+            }
+            Err(error) => (Err(error), false),
+        }
+    }
+
+    fn policy(&mut self, lock: Result<Lock>) -> Policy {
+        let (settings, Flags { server, mode, fail }) = (self.settings.get(), self.flags.clone());
+        let policy = settings.policy(&server, mode, fail);
+        // Failing open is for rugstop's own errors. If it covered a bad signature, breaking one would lift every pin.
+        let strictly = if policy.mode == Mode::Enforce { Fail::Closed } else { policy.fail };
+        let pins = match lock {
+            Ok(mut lock) => lock.servers.remove(&server).unwrap_or_default(),
+            Err(error) => {
+                let fail = if self.is_sealed() { strictly } else { policy.fail };
+                return Policy { fault: Some(format!("{error:#}")), fail, ..policy };
+            }
+        };
+        self.watch(settings.publisher_files(&server));
+        match self.project.publisher(&settings, &server, &pins) {
+            Ok(publisher) => Policy { pins, publisher, ..policy },
+            Err(error) => Policy { fault: Some(format!("{error:#}")), fail: strictly, ..policy },
         }
     }
 }

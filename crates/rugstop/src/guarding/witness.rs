@@ -4,28 +4,40 @@ use rugstop_contract::{ItemType, text};
 use rugstop_guard::{Context, Event, Sighting, Witness};
 use rugstop_inspect::secrets;
 use rugstop_store::Project;
-use rugstop_store::events::Journal;
 
-use super::Alerts;
+use super::notary::SharedJournal;
 use super::watch::Current;
+use super::{Alerts, Notary};
 
 pub(crate) struct Recorder {
     project: Project,
     server: String,
     settings: Current,
-    journal: Journal,
+    journal: SharedJournal,
     alerts: Alerts,
 }
 
 impl Recorder {
-    pub(crate) fn new(project: Project, server: &str, settings: Current, alerts: Alerts) -> Self {
-        Self { journal: Journal::new(&project.folders), project, server: server.to_owned(), settings, alerts }
+    pub(crate) fn new(project: Project, server: &str, settings: Current, alerts: Alerts, notary: &Notary) -> Self {
+        Self { journal: notary.open_journal(), project, server: server.to_owned(), settings, alerts }
+    }
+}
+
+impl Drop for Recorder {
+    fn drop(&mut self) {
+        self.journal.get().close();
     }
 }
 
 impl Witness for Recorder {
     fn record(&mut self, context: &Context, event: &Event) -> bool {
-        let appended = self.journal.append(context, event, self.settings.get().event_detail());
+        let mut journal = self.journal.get();
+        // The process is ending, and a call that is not logged does not go on.
+        if journal.is_closed() {
+            return false;
+        }
+        let appended = journal.append(context, event, self.settings.get().event_detail());
+        drop(journal);
         self.alerts.note(context, event);
         if let Err(error) = &appended {
             self.alerts.note(context, &Event::Fault { problem: &format!("{error:#}"), fail: context.fail });
@@ -47,11 +59,11 @@ impl Witness for Recorder {
     }
 
     fn catch_up(&mut self) {
-        self.journal.catch_up();
+        self.journal.get().catch_up();
     }
 
     fn rest(&mut self) {
-        self.journal.rest();
+        self.journal.get().rest();
     }
 
     fn overheard(&mut self, text: &str) {

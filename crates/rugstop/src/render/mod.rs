@@ -3,6 +3,7 @@
 mod concerns;
 pub(crate) mod events;
 mod json;
+pub(crate) mod markdown;
 mod renames;
 mod subject;
 mod table;

@@ -6,20 +6,24 @@ mod approving;
 mod audit;
 mod capabilities;
 mod clients;
+mod docs;
 mod examples;
 mod files;
 mod grading;
 mod judge;
 mod launches;
 mod listing;
+mod manifests;
 mod names;
 mod pinning;
 mod poisoning;
 #[cfg(target_os = "linux")]
 mod processes;
+mod releases;
 mod remote;
 mod review;
 mod setup;
+mod signing;
 mod skills;
 #[allow(dead_code, reason = "shared with the guard's tests")]
 #[path = "../support/mod.rs"]

@@ -15,9 +15,11 @@ mod launches;
 mod lists;
 #[cfg(target_os = "linux")]
 mod processes;
+mod receipts;
 #[cfg(unix)]
 mod results;
 mod rules;
+mod signatures;
 #[allow(dead_code, reason = "shared with the other commands' tests")]
 #[path = "../support/mod.rs"]
 mod support;

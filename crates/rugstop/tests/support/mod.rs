@@ -2,6 +2,7 @@
 
 pub(crate) mod client;
 pub(crate) mod http;
+mod keys;
 #[cfg(unix)]
 pub(crate) mod terminal;
 

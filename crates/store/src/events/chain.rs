@@ -23,7 +23,7 @@ pub(super) struct Chain {
     head: Option<Digest>,
     /// The last line, until it has been hashed. A call need not wait for that.
     unhashed: Option<Vec<u8>>,
-    /// A write failed, perhaps half-way through a line.
+    /// A write failed, and part of its line may still be there.
     is_torn: bool,
 }
 
@@ -42,7 +42,11 @@ impl Chain {
             Some(held) => held,
             None => self.lock_current()?,
         };
-        file.write_all(&line).inspect_err(|_| (self.is_torn, self.held_since) = (true, None))?;
+        if let Err(error) = file.write_all(&line) {
+            // Half a line amid the others would read as tampering.
+            (self.is_torn, self.held_since) = (self.is_torn || file.set_len(size).is_err(), None);
+            return Err(error);
+        }
         self.file = Some((file, size + line.len() as u64));
         (self.length, self.unhashed, self.is_torn) = (self.length + 1, Some(line), false);
         // There, a lock also keeps readers out.
@@ -55,6 +59,10 @@ impl Chain {
     pub(super) fn head(&mut self) -> Option<Digest> {
         self.head = self.unhashed.take().map(|line| Digest::of_bytes(line.trim_ascii())).or(self.head);
         self.head
+    }
+
+    pub(super) fn close(&mut self) {
+        (self.file, self.held_since) = (None, None);
     }
 
     /// Lets a waiting `trim` have the file.
@@ -80,10 +88,7 @@ impl Chain {
 
 fn open(path: &Path) -> io::Result<(File, u64)> {
     files::create_folder(path.parent().unwrap_or(path), Access::Private)?;
-    let mut options = File::options();
-    #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    let file = options.read(true).append(true).create(true).open(path)?;
+    let file = files::private().read(true).append(true).create(true).open(path)?;
     let size = file.metadata()?.len();
     Ok((file, size))
 }

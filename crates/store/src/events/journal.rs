@@ -10,6 +10,7 @@ use super::key::Key;
 use super::record::{self, Body, Record};
 use super::{VERSION, folder};
 use crate::Folders;
+use crate::receipts::Claim;
 
 /// What is logged whole, beyond the digest of a call's arguments and its outcome.
 #[derive(Clone, Copy, Debug, Default)]
@@ -23,6 +24,8 @@ pub struct Journal {
     session: String,
     chain: Chain,
     key: Option<Key>,
+    client_version: Option<String>,
+    is_closed: bool,
 }
 
 impl Journal {
@@ -32,12 +35,28 @@ impl Journal {
         let unique = getrandom::u32().unwrap_or(std::process::id());
         let session = format!("{}-{unique:08x}", Timestamp::now().strftime("%Y%m%dT%H%M%SZ"));
         let chain = Chain::new(folder(folders).join(format!("{session}.jsonl")));
-        Self { folders: folders.clone(), session, chain, key: None }
+        Self { folders: folders.clone(), session, chain, key: None, client_version: None, is_closed: false }
     }
 
     /// To be called now and then, since the file stays locked after an event.
     pub fn rest(&mut self) {
         self.chain.release();
+    }
+
+    /// No event may follow this, since the head is then signed as the last.
+    pub fn close(&mut self) {
+        self.is_closed = true;
+        self.chain.close();
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.is_closed
+    }
+
+    /// `None` before the first event.
+    pub fn head(&mut self) -> Option<Claim> {
+        let (session, hash) = (self.session.clone(), self.chain.head()?.to_string());
+        Some(Claim::Head { session, first: 1, last: self.chain.length, hash, closed: self.is_closed })
     }
 
     /// Does now what the next event would otherwise wait for.
@@ -50,18 +69,23 @@ impl Journal {
             Some(key) => key,
             none => none.insert(Key::of_user(&self.folders)?),
         };
+        let version = context.client.and_then(|client| client.version.as_deref());
         let line = json::compact(&Record {
             version: VERSION,
             seq: self.chain.length + 1,
             time: &format!("{:.6}", Timestamp::now()),
             session: &self.session,
-            client: context.client,
+            client: context.client.map(|client| client.name.as_str()),
+            client_version: version.filter(|_| version != self.client_version.as_deref()),
             server: context.server,
             mode: context.mode,
             item: record::item_of(event),
             body: Body::of(event, detail, key),
             prev_hash: self.chain.head(),
         });
+        if version != self.client_version.as_deref() {
+            self.client_version = version.map(str::to_owned);
+        }
         self.chain.append(line).with_context(|| format!("cannot write {}", self.chain.path.display()))
     }
 }

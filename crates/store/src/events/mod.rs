@@ -12,12 +12,13 @@ use std::path::PathBuf;
 pub use journal::{Detail, Journal};
 pub(crate) use key::Key;
 pub use reading::Reader;
-pub use trim::trim;
+pub(crate) use reading::sessions;
+pub use trim::{Trimmed, trim};
 
 use crate::Folders;
 
 const VERSION: u64 = 1;
 
-fn folder(folders: &Folders) -> PathBuf {
+pub(crate) fn folder(folders: &Folders) -> PathBuf {
     folders.state.join("events")
 }

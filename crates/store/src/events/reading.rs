@@ -1,7 +1,7 @@
 //! Reads all guards' events in order of time, holding one event of each file.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet, BinaryHeap};
+use std::collections::{BTreeMap, BinaryHeap};
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, ErrorKind, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
@@ -16,6 +16,7 @@ use crate::files::{self, Stamp};
 
 pub struct Reader {
     folder: PathBuf,
+    left_out: Vec<String>,
     pub(super) files: BTreeMap<PathBuf, Position>,
     /// The lines that were no event, by file.
     pub damaged: BTreeMap<PathBuf, usize>,
@@ -25,7 +26,7 @@ pub struct Reader {
 #[derive(Clone, Copy, Default)]
 pub(super) struct Position {
     pub(super) offset: u64,
-    seq: u64,
+    pub(super) seq: u64,
     /// The digest of its first line, which a trim changes.
     start: Option<Digest>,
     stamp: Option<Stamp>,
@@ -43,13 +44,19 @@ struct Cursor {
 
 impl Reader {
     pub fn new(folders: &Folders) -> Self {
-        Self { folder: folder(folders), files: BTreeMap::new(), damaged: BTreeMap::new() }
+        Self { left_out: Vec::new(), folder: folder(folders), files: BTreeMap::new(), damaged: BTreeMap::new() }
+    }
+
+    pub(super) fn without(self, sessions: Vec<String>) -> Self {
+        Self { left_out: sessions, ..self }
     }
 
     /// Hands out each event that is new since the last call, with its line, for as long as `take` takes them.
     pub fn read(&mut self, mut take: impl FnMut(&Value, &[u8]) -> Result<bool>) -> Result<()> {
         let (mut cursors, mut queue) = (Vec::new(), BinaryHeap::new());
-        for path in self.paths()? {
+        let mut paths = sessions(&self.folder)?;
+        paths.retain(|session, _| !self.left_out.contains(session));
+        for path in paths.into_values() {
             let (known, stamp) = (self.files.get(&path).copied().unwrap_or_default(), Some(files::stamp(&path)));
             if known.stamp == stamp {
                 continue;
@@ -76,15 +83,6 @@ impl Reader {
             }
         }
         Ok(())
-    }
-
-    fn paths(&self) -> Result<BTreeSet<PathBuf>> {
-        let entries = match fs::read_dir(&self.folder) {
-            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(BTreeSet::new()),
-            entries => entries.with_context(|| format!("cannot read {}", self.folder.display()))?,
-        };
-        let paths = entries.flatten().map(|entry| entry.path());
-        Ok(paths.filter(|path| path.extension().is_some_and(|extension| extension == "jsonl")).collect())
     }
 
     /// Moves to the file's next event. A last line without its line break is still being written, or was torn.
@@ -138,6 +136,18 @@ impl Cursor {
         self.position.offset += if is_whole { self.line.len() as u64 } else { 0 };
         Ok(is_whole)
     }
+}
+
+/// Each guard's file, by its session.
+pub(crate) fn sessions(folder: &Path) -> Result<BTreeMap<String, PathBuf>> {
+    let entries = match fs::read_dir(folder) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(BTreeMap::new()),
+        entries => entries.with_context(|| format!("cannot read {}", folder.display()))?,
+    };
+    let named = |entry: fs::DirEntry| {
+        Some((entry.file_name().to_string_lossy().strip_suffix(".jsonl")?.to_owned(), entry.path()))
+    };
+    Ok(entries.flatten().filter_map(named).collect())
 }
 
 fn open_at(path: &Path, offset: u64) -> io::Result<BufReader<File>> {

@@ -19,6 +19,9 @@ pub(super) struct Record<'a> {
     pub(super) time: &'a str,
     pub(super) session: &'a str,
     pub(super) client: Option<&'a str>,
+    /// Only in a session's first event that has a client, and when that changes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) client_version: Option<&'a str>,
     pub(super) server: &'a str,
     pub(super) mode: Mode,
     /// The item's name, under its type.

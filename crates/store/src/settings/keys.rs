@@ -30,6 +30,9 @@ impl Settings {
             ("limits.list-items", json!(limits.list_items)),
             ("events.arguments", json!(detail.arguments)),
             ("events.results", json!(detail.results)),
+            ("events.sign-seconds", json!(self.signing_period().as_secs())),
+            ("signing.key", json!(self.signing_key().unwrap_or_default().display().to_string())),
+            ("signing.trust", json!(self.trusted_keys().unwrap_or_default().display().to_string())),
             ("profile", json!(self.profile())),
             ("ask-seconds", json!(self.patience().as_secs())),
             ("approve-needs-terminal", json!(self.approval_needs_terminal())),
@@ -70,8 +73,12 @@ impl Settings {
             ];
             let Trust { ca_file, client_cert, client_key, pin, allows_http } = self.trust(name);
             let files = [("ca-file", ca_file), ("client-cert", client_cert), ("client-key", client_key)];
-            let trust = files.into_iter().map(|(key, path)| (key, json!(path.map(|path| path.display().to_string()))));
+            let files = files
+                .into_iter()
+                .chain([("publisher", self.publisher_keys(name)), ("manifest", self.manifest_path(name))]);
+            let trust = files.map(|(key, path)| (key, json!(path.map(|path| path.display().to_string()))));
             let trust = trust.chain([("pin", json!(pin)), ("allow-http", json!(allows_http.then_some(true)))]);
+            let trust = trust.chain([("accept-tightening", json!(self.accepts_tightening(name).then_some(true)))]);
             let own = own.into_iter().chain(trust.filter(|(_, value)| !value.is_null()));
             let rules = self.rules(name);
             let lists =

@@ -4,6 +4,7 @@ mod calls;
 mod inspection;
 mod keys;
 mod remote;
+mod signing;
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
@@ -49,6 +50,7 @@ struct File {
     limits: LimitSettings,
     events: EventSettings,
     alerts: AlertSettings,
+    signing: signing::SigningSettings,
     text: inspection::TextSettings,
     #[serde(deserialize_with = "in_any_case")]
     profile: Option<Profile>,
@@ -69,6 +71,9 @@ struct ServerSettings {
     client_key: Option<PathBuf>,
     pin: Option<Identity>,
     allow_http: Option<bool>,
+    publisher: Option<PathBuf>,
+    manifest: Option<PathBuf>,
+    accept_tightening: Option<bool>,
     live_resources: Option<bool>,
     reserve: Vec<inspection::Reserved>,
     allow_tools: Option<Patterns>,
@@ -96,10 +101,11 @@ struct LimitSettings {
 }
 
 #[derive(Clone, Copy, Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 struct EventSettings {
     arguments: Option<bool>,
     results: Option<bool>,
+    sign_seconds: Option<NonZeroU32>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -111,10 +117,6 @@ struct AlertSettings {
 }
 
 impl File {
-    fn read(path: &Path, is_users: bool) -> Result<Self> {
-        Self::parse(path, &files::read_text_if_present(path)?.unwrap_or_default(), is_users)
-    }
-
     fn parse(path: &Path, text: &str, is_users: bool) -> Result<Self> {
         let at = |offset: usize| {
             let line = text.bytes().take(offset).filter(|byte| *byte == b'\n').count() + 1;
@@ -135,19 +137,25 @@ impl File {
             }
             budget.get_mut().owner = path.display().to_string();
         }
-        let AlertSettings { desktop, command, webhook } = &file.alerts;
-        match command
-            .as_ref()
-            .map(Spanned::span)
-            .or(desktop.as_ref().map(Spanned::span))
-            .or(webhook.as_ref().map(Spanned::span))
-        {
-            Some(span) if !is_users => bail!(
-                "{}: a project cannot set [alerts], since anyone may have written it; move this to your own settings",
+        let (AlertSettings { desktop, command, webhook }, signing) = (&file.alerts, &file.signing);
+        let users_alone = [
+            ("alerts", command.as_ref().map(Spanned::span)),
+            ("alerts", desktop.as_ref().map(Spanned::span)),
+            ("alerts", webhook.as_ref().map(Spanned::span)),
+            ("signing", signing.key.as_ref().or(signing.trust.as_ref()).map(Spanned::span)),
+        ];
+        match users_alone.into_iter().find_map(|(table, span)| Some((table, span?))) {
+            Some((table, span)) if !is_users => bail!(
+                "{}: a project cannot set [{table}], since anyone may have written it; move this to your own settings",
                 at(span.start)
             ),
             _ => Ok(file),
         }
+    }
+
+    /// A path starts at the file that has it.
+    fn locate(&self, path: &Path, home: &Path) -> PathBuf {
+        path.strip_prefix("~").map_or_else(|_| self.path.with_file_name("").join(path), |rest| home.join(rest))
     }
 
     /// A server's own setting, or else the general one.
@@ -157,10 +165,15 @@ impl File {
 }
 
 impl Settings {
-    pub(crate) fn load(user: &Path, project: &Path, home: &Path) -> Result<Self> {
-        let is_same = user == project || user.canonicalize().is_ok_and(|user| user == project);
-        let project = if is_same { File::default() } else { File::read(project, false)? };
-        Ok(Self { user: File::read(user, true)?, project, home: home.to_owned() })
+    /// `text` is what the file at `project` holds.
+    pub(crate) fn load(user: &Path, project: &Path, text: &str, home: &Path) -> Result<Self> {
+        let home = home.to_owned();
+        if user == project || user.canonicalize().is_ok_and(|user| user == project) {
+            return Ok(Self { user: File::parse(user, text, true)?, project: File::default(), home });
+        }
+        let project = File::parse(project, text, false)?;
+        let user = File::parse(user, &files::read_text_if_present(user)?.unwrap_or_default(), true)?;
+        Ok(Self { user, project, home })
     }
 
     /// The grades that need no review.
@@ -208,6 +221,7 @@ impl Settings {
             fail: fail.or(set_fail).unwrap_or(if mode == Mode::Observe { Fail::Open } else { Fail::Closed }),
             pins: ServerPins::default(),
             fault: None,
+            publisher: None,
             accept: self.accepted(),
             keep_serving: self.stricter(keep_serving, common).unwrap_or(KEEP_SERVING.into()),
             has_live_resources: self.has_live_resources(server),

@@ -28,16 +28,10 @@ impl File {
 }
 
 impl Settings {
-    /// The user's values come first. A path starts at the file that has it.
+    /// The user's values come first.
     pub fn trust(&self, server: &str) -> Trust {
         let of_file = |file: &File| {
-            let located = |path: &Option<PathBuf>| {
-                let path = path.as_ref()?;
-                Some(
-                    path.strip_prefix("~")
-                        .map_or_else(|_| file.path.with_file_name("").join(path), |rest| self.home.join(rest)),
-                )
-            };
+            let located = |path: &Option<PathBuf>| Some(file.locate(path.as_ref()?, &self.home));
             let own = file.server(server)?;
             let [ca_file, client_cert, client_key] = [&own.ca_file, &own.client_cert, &own.client_key].map(located);
             Some(Trust { ca_file, client_cert, client_key, pin: own.pin.clone(), allows_http: false })

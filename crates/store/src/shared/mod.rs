@@ -29,7 +29,7 @@ pub fn nonce() -> Option<String> {
     Some(rugstop_contract::Digest::of_sum(&bytes).hex()[..32].to_owned())
 }
 
-fn read<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
+pub(crate) fn read<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
     let Some(bytes) = files::read_if_present(path)? else { return Ok(None) };
     let damaged =
         || format!("{}: the file is damaged, and was left as it is; delete it to start afresh", path.display());
@@ -42,7 +42,7 @@ fn read<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
     serde_json::from_value(value).with_context(damaged)
 }
 
-fn write(path: &Path, content: &impl Serialize) -> Result<()> {
+pub(crate) fn write(path: &Path, content: &impl Serialize) -> Result<()> {
     let mut value = serde_json::to_value(content)?;
     value["version"] = VERSION.into();
     files::write(path, json::pretty(&value).as_bytes(), Access::Private)

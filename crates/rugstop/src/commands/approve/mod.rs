@@ -12,8 +12,9 @@ use rugstop_clients::Config;
 use rugstop_contract::{Approval, ItemId, Kind, Pattern, Severity, text};
 
 use super::selector::{is_pinned, selects};
+use super::sign::Renewal;
 use crate::inspection::Judge;
-use crate::workspace::Workspace;
+use crate::workspace::{Trust, Workspace};
 use crate::{Exit, terminal};
 
 #[derive(clap::Args, Default)]
@@ -55,6 +56,8 @@ pub(super) struct Args {
     span: Option<String>,
     #[command(flatten)]
     judge: Judge,
+    #[command(flatten)]
+    pub(super) trust: Trust,
 }
 
 /// Keeps an agent's shell from approving, where the settings ask for that.
@@ -71,11 +74,18 @@ pub(super) fn reason(text: &str) -> Result<String, &'static str> {
 }
 
 pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
-    let mut locks = Vec::new();
     let projects = match &args.config {
         Some(path) => vec![workspace.project(Config::named(&workspace.places, path).scope)?],
         None => workspace.projects(args.global)?,
     };
+    let renewals = projects.iter().filter_map(Renewal::start).collect::<Vec<_>>();
+    let exit = review_all(workspace, projects.clone(), args)?;
+    renewals.into_iter().try_for_each(|renewal| renewal.finish(workspace))?;
+    Ok(exit)
+}
+
+fn review_all(workspace: &Workspace, projects: Vec<rugstop_store::Project>, args: &Args) -> Result<Exit> {
+    let mut locks = Vec::new();
     for project in projects {
         require_terminal_if_set(&project)?;
         locks.push((project.lock()?.unwrap_or_default(), project));

@@ -216,6 +216,7 @@ impl Review {
                 .concerns
                 .iter()
                 .for_each(|(concern, own)| lock.accept(&self.server, concern, own.as_deref().or(reason)));
+            crate::publishers::note_version(&self.project, &self.project.settings()?, lock, &self.server);
             Ok(())
         })?;
         for one in stale {

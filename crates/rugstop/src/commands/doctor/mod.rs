@@ -1,6 +1,7 @@
 //! `rugstop doctor`. A refused model is sent here, so it prints no text of any server's.
 
 mod configs;
+mod evidence;
 mod permissions;
 
 use anyhow::Result;
@@ -12,7 +13,7 @@ use serde_json::json;
 
 use crate::render::{self, Output};
 use crate::targets::{self, Configs, Group};
-use crate::workspace::Workspace;
+use crate::workspace::{Trust, Workspace};
 use crate::{Exit, terminal};
 
 const REVIEW: &str = "A person must review it with `rugstop approve`, in a terminal of their own. An agent must not.";
@@ -25,6 +26,8 @@ pub(super) struct Args {
     /// Only this config
     #[arg(long, value_name = "FILE")]
     config: Vec<std::path::PathBuf>,
+    #[command(flatten)]
+    pub(super) trust: Trust,
     #[command(flatten)]
     output: Output,
 }
@@ -65,10 +68,15 @@ pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
     }
     for group in &groups {
         let settings = group.project.settings();
-        doctor.unless_broken(settings).inspect(|settings| doctor.check_configs(group, settings));
+        if let Some(settings) = doctor.unless_broken(settings) {
+            doctor.check_configs(group, &settings);
+            doctor.check_signature(group);
+            doctor.check_manifests(group, &settings);
+        }
         doctor.check_reviews(group);
         doctor.check_permissions(group);
     }
+    doctor.check_receipts();
     let pinned: usize = groups.iter().map(|group| group.lock.servers.len()).sum();
     if pinned == 0 && doctor.found.iter().all(|one| one.level == Level::Note) {
         doctor.add(Level::Problem, "Nothing is pinned, so a guard shows nothing.", "Run `rugstop init`.");
@@ -127,6 +135,12 @@ impl Doctor<'_> {
             differences.retain(|one| {
                 one.severity() > Severity::Info && !(one.id.kind == ItemType::Launch && is_configs(&one.id.name))
             });
+            let publisher = group.project.settings().ok().zip(group.lock.servers.get(&pending.server));
+            if let Some(Ok(Some(publisher))) =
+                publisher.map(|(settings, pins)| group.project.publisher(&settings, &pending.server, pins))
+            {
+                differences.retain(|one| !publisher.vouches_for(one));
+            }
             let kinds = [
                 (Kind::Drift, "changed item"),
                 (Kind::New, "new item"),

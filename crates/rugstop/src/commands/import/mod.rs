@@ -53,7 +53,7 @@ pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
     // The servers are asked what they offer now, to check bare hashes against and to review the rest from.
     let project = group.project.clone();
     summary.extend(policies::import(path.parent().unwrap_or(&path), &project)?);
-    let mut check = Check::new(&project, &Scrutiny::default())?;
+    let mut check = Check::new(&project, project.settings()?, &Scrutiny::default())?;
     let mut targets = Vec::new();
     for (name, server) in &new {
         let noted = noted_target(&group, name, &server["cmd"]);

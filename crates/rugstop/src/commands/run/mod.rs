@@ -12,7 +12,7 @@ use rugstop_contract::{Definition, Difference, Invocation};
 use rugstop_guard::{Decision, Event, Fail, Guard, Mode, Policy, Reason, Witness};
 use rugstop_wire::Proxy;
 
-use crate::guarding::{Admission, Alerts, Commons, Flags, Origin, Recorder, Watch, stand_in};
+use crate::guarding::{Admission, Alerts, Commons, Flags, Notary, Origin, Recorder, Watch, stand_in};
 use crate::remote::{self, Keeper};
 use crate::{Exit, launch, terminal};
 
@@ -36,10 +36,10 @@ pub(super) fn run(lock: Option<&Path>, args: &Args) -> Result<Exit> {
     let mut admission = Admission::default();
     let flags =
         Flags { server: args.origin.name.clone(), mode: args.mode, fail: args.fail_closed.then_some(Fail::Closed) };
-    let (mut watch, mut policy) = Watch::start(located.project.clone(), flags, |lock| {
-        admission = args.origin.admit(&located, lock.clone());
+    let (mut watch, mut policy) = Watch::start(located.project.clone(), flags, |lock, settings| {
+        admission = args.origin.admit(&located, lock.clone(), settings);
         admission.name.clone()
-    });
+    })?;
     let Admission { obstacle, launch, remote, .. } = admission;
     let name = policy.server.clone();
     if policy.fault.is_none() && policy.pins.is_empty() {
@@ -47,7 +47,10 @@ pub(super) fn run(lock: Option<&Path>, args: &Args) -> Result<Exit> {
     }
     let alerts = Alerts::start(&name, watch.settings.clone())?;
     let (project, settings, own_alerts) = (located.project.clone(), watch.settings.clone(), alerts.clone());
-    let recorder = move |name: &str| Recorder::new(project.clone(), name, settings.clone(), own_alerts.clone());
+    let notary = Notary::new(&project.folders, settings.clone(), alerts.clone());
+    let own_notary = notary.clone();
+    let recorder =
+        move |name: &str| Recorder::new(project.clone(), name, settings.clone(), own_alerts.clone(), &own_notary);
     obstacle.as_ref().inspect(|obstacle| report(&mut recorder(&name), &policy, obstacle));
     let (project, settings, own_alerts) = (located.project.clone(), watch.settings.clone(), alerts.clone());
     let guard_for = move |policy: Policy, client: Option<&str>| {
@@ -71,7 +74,10 @@ pub(super) fn run(lock: Option<&Path>, args: &Args) -> Result<Exit> {
     if !unfilled.is_empty() {
         terminal::warn(&format!("{name}: {}", launch::unfilled_advice(&name, &unfilled)));
     }
-    let refresh = || watch.changed().map(|policy| Policy { is_launch_refused, ..policy });
+    let refresh = || {
+        notary.tick();
+        watch.changed().map(|policy| Policy { is_launch_refused, ..policy })
+    };
     let serve = || {
         let pin = invocation.remote.as_ref().and_then(|remote| remote.trust.pin.as_ref());
         ensure!(
@@ -101,6 +107,7 @@ pub(super) fn run(lock: Option<&Path>, args: &Args) -> Result<Exit> {
         Ok(Exit::Clean)
     };
     let exit = if cannot_start { Ok(Exit::Unusable) } else { serve() };
+    notary.finish();
     alerts.finish();
     exit
 }

@@ -14,7 +14,7 @@ use crate::render::Output;
 use crate::survey::Patience;
 use crate::targets::{Group, Selection, Target};
 use crate::workspace::Workspace;
-use crate::{Exit, launch, terminal};
+use crate::{Exit, launch, publishers, terminal};
 
 #[derive(clap::Args, Default)]
 pub(super) struct Args {
@@ -56,7 +56,7 @@ impl Pinning {
     /// Pins what has no pin and draws no finding, and checks the rest. The group's lock is then the new one.
     pub(super) fn pin(&mut self, group: &mut Group, patience: &Patience, scrutiny: &Scrutiny) -> Result<Report> {
         let project = group.project.clone();
-        let mut check = Check::new(&project, scrutiny)?;
+        let mut check = Check::new(&project, project.settings()?, scrutiny)?;
         let targets: Vec<_> = group.active().cloned().collect();
         let further: Vec<_> = targets.iter().filter_map(|target| further_config(group, target)).collect();
         add_launches(&mut group.lock, &further);
@@ -91,6 +91,7 @@ impl Pinning {
             self.together.extend(first.servers().cloned());
             first.hold_back(lock, &check, group, &self.together);
             correct_capabilities(lock, check.settings());
+            listed.iter().for_each(|one| publishers::note_version(&project, check.settings(), lock, &one.target.name));
             Ok(lock.clone())
         })?;
 

@@ -1,0 +1,225 @@
+//! One pass over the receipts and then the events, a line at a time, wherever they come from.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::{Context, Result, ensure};
+use rugstop_contract::{Digest, json};
+use serde::Serialize;
+
+use super::diagnosis::{Expected, Fault, Problem, diagnose};
+use super::ledger::{Claim, Receipt, VERSION};
+use super::runs::Runs;
+use crate::signing::{Purpose, Signers};
+
+/// More of them say nothing more.
+const MAX_RECEIPT_PROBLEMS: usize = 20;
+
+#[derive(Default, Serialize)]
+pub struct Audit {
+    #[serde(rename = "findings")]
+    pub problems: Vec<Problem>,
+    pub chains: Vec<Chain>,
+    pub receipts: u64,
+    /// The hash of the last receipt.
+    pub head: Option<Digest>,
+    /// When the receipt that `--head` names was signed.
+    pub anchored: Option<String>,
+    /// How many of the events under that receipt were trimmed after it.
+    pub trimmed_since: u64,
+    #[serde(skip)]
+    state: State,
+}
+
+#[derive(Serialize)]
+pub struct Chain {
+    pub session: String,
+    pub events: u64,
+    /// The entries before its first that no trim accounts for, and that were gone before any receipt.
+    pub unaccounted: u64,
+    /// Those after the last receipt.
+    pub unsigned: u64,
+    pub trimmed: u64,
+    /// Its last line is half written, as after a crash, and no receipt speaks of that.
+    pub torn: bool,
+    pub intact: bool,
+    /// What would sign the unsigned events.
+    #[serde(skip)]
+    pub claim: Option<Claim>,
+}
+
+#[derive(Default)]
+struct State {
+    signers: Option<Signers>,
+    /// Until it is found.
+    wanted: Option<Digest>,
+    lines: u64,
+    /// The line before is itself in doubt, so a broken link to it is no news.
+    follows_fault: bool,
+    expected: BTreeMap<String, Expected>,
+    current: Option<Current>,
+}
+
+#[derive(Default)]
+struct Current {
+    session: String,
+    expected: Expected,
+    runs: Runs,
+    matched: BTreeSet<u64>,
+    events: u64,
+    unsigned: u64,
+}
+
+impl Audit {
+    pub(super) fn new(signers: Option<Signers>, wanted: Option<Digest>) -> Self {
+        Self { state: State { signers, wanted, ..State::default() }, ..Self::default() }
+    }
+
+    pub fn events(&self) -> u64 {
+        self.chains.iter().map(|chain| chain.events).sum()
+    }
+
+    pub fn unsigned(&self) -> u64 {
+        self.chains.iter().map(|chain| chain.unsigned).sum()
+    }
+
+    /// A last line without its line break was torn, and claims nothing.
+    pub(super) fn receipt(&mut self, line: &[u8]) -> Result<()> {
+        self.state.lines += 1;
+        let Some(text) = line.strip_suffix(b"\n").map(<[u8]>::trim_ascii).filter(|text| !text.is_empty()) else {
+            return Ok(());
+        };
+        ensure!(self.state.signers.is_some(), "there are receipts, but no public key to check them with; give --pub");
+        let (before, number) = (self.head.replace(Digest::of_bytes(text)), self.state.lines);
+        let (receipt, follows_fault) = (self.opened(text), std::mem::take(&mut self.state.follows_fault));
+        let trouble = match receipt {
+            Ok(None) => anyhow::bail!("receipt {number} was written by a newer rugstop; upgrade this one"),
+            Ok(Some(Receipt { claim, prev_hash, time, .. })) => {
+                self.receipts += 1;
+                self.expect(claim);
+                if self.state.wanted.take_if(|wanted| Some(*wanted) == self.head).is_some() {
+                    self.anchored = Some(time);
+                    self.state.expected.values_mut().for_each(|expected| expected.anchored = expected.end());
+                }
+                let is_linked = follows_fault || prev_hash == before.as_ref().map(Digest::to_string);
+                (!is_linked).then(|| {
+                    "it does not follow the one before it, so a receipt was removed, added or moved".to_owned()
+                })
+            }
+            Err(error) => {
+                self.state.follows_fault = true;
+                Some(format!("{error:#}"))
+            }
+        };
+        let problem =
+            |trouble| Problem::new(Fault::Receipt, None, Some(number), format!("receipt {number}: {trouble}"));
+        let has_room = self.problems.len() < MAX_RECEIPT_PROBLEMS;
+        self.problems.extend(trouble.filter(|_| has_room).map(problem));
+        Ok(())
+    }
+
+    /// `None` for a receipt that is well signed and of a later format.
+    fn opened(&self, text: &[u8]) -> Result<Option<Receipt>> {
+        let line = json::parse(text, 8).ok().context("it is damaged")?;
+        let signers = self.state.signers.as_ref().context("there is no key")?;
+        ensure!(line.as_object().is_some_and(|members| members.len() == 2), "it is damaged");
+        let signature = line["signature"].as_str().unwrap_or_default();
+        signers.check(Purpose::Receipt, json::compact(&line["receipt"]).as_slice(), signature)?;
+        if line["receipt"]["version"].as_u64() > Some(VERSION) {
+            return Ok(None);
+        }
+        serde_json::from_slice(&json::compact(&line["receipt"])).ok().context("it is damaged")
+    }
+
+    fn expect(&mut self, claim: Claim) {
+        match claim {
+            Claim::Head { session, first, last, hash, closed } => {
+                let expected = self.state.expected.entry(session).or_default();
+                expected.first = if expected.heads.is_empty() { first } else { expected.first.min(first) };
+                expected.is_closed |= closed;
+                // A later receipt cannot take back an earlier one.
+                if let Some(hash) = Digest::parse(&hash).filter(|_| last < 1 << 53) {
+                    expected.heads.entry(last).or_insert(hash);
+                }
+            }
+            Claim::Trim { session, last } => {
+                let expected = self.state.expected.entry(session).or_default();
+                let lost = last.min(expected.anchored).saturating_sub(expected.trimmed);
+                self.trimmed_since = self.trimmed_since.saturating_add(lost);
+                expected.trimmed = expected.trimmed.max(last);
+            }
+        }
+    }
+
+    pub(super) fn begin(&mut self, session: &str) {
+        self.end_chain();
+        let expected = self.state.expected.remove(session).unwrap_or_default();
+        self.state.current = Some(Current { session: session.to_owned(), expected, ..Current::default() });
+    }
+
+    pub(super) fn event(&mut self, line: &[u8]) {
+        let Some(current) = &mut self.state.current else { return };
+        let Some((seq, hash)) = current.runs.add(line, &current.session) else { return };
+        current.events += 1;
+        current.unsigned += u64::from(seq > current.expected.end());
+        if current.expected.heads.get(&seq) == Some(&hash) {
+            current.matched.insert(seq);
+        }
+        self.state.wanted.take_if(|wanted| *wanted == hash);
+    }
+
+    pub(super) fn finish(&mut self) {
+        self.end_chain();
+        for (session, expected) in std::mem::take(&mut self.state.expected) {
+            let (first, last, trimmed) = (expected.start(), expected.end(), expected.trimmed);
+            let message = format!("its file is missing, with the signed entries {first} to {last}");
+            let problem =
+                Problem { session: Some(session.clone()), ..Problem::new(Fault::Missing, Some(first), None, message) };
+            self.problems.extend((first <= last).then_some(problem));
+            self.chains.push(Chain {
+                session,
+                events: 0,
+                unaccounted: 0,
+                unsigned: 0,
+                trimmed,
+                torn: false,
+                intact: first > last,
+                claim: None,
+            });
+        }
+        if let Some(head) = self.state.wanted {
+            let message =
+                format!("nothing here has the hash {head}, so the receipts were cut or replaced since it was taken");
+            self.problems.push(Problem::new(Fault::Head, None, None, message));
+        }
+    }
+
+    fn end_chain(&mut self) {
+        let Some(Current { session, expected, runs, matched, events, unsigned }) = self.state.current.take() else {
+            return;
+        };
+        let problems = diagnose(&runs, &expected, &matched);
+        let claim = match (runs.all.as_slice(), problems.is_empty() && unsigned > 0) {
+            ([run], true) => run.entries.map(|(first, last)| {
+                // `trim` has its own receipt, and this one must not excuse more.
+                let first = if expected.heads.is_empty() { first } else { expected.first };
+                Claim::Head { session: session.clone(), first, last, hash: run.hash.to_string(), closed: false }
+            }),
+            _ => None,
+        };
+        let first =
+            runs.all.first().and_then(|run| run.entries).filter(|_| problems.is_empty()).map_or(1, |(first, _)| first);
+        let unaccounted = (first - 1).saturating_sub(expected.trimmed);
+        let (intact, trimmed) = (problems.is_empty(), expected.trimmed);
+        self.problems.extend(problems.into_iter().map(|problem| Problem { session: Some(session.clone()), ..problem }));
+        self.chains.push(Chain {
+            session,
+            events,
+            unaccounted,
+            unsigned,
+            trimmed,
+            torn: runs.is_torn && intact,
+            intact,
+            claim,
+        });
+    }
+}

@@ -1,0 +1,85 @@
+//! Receipts: signed claims about the event log, in one hash chain of their own.
+
+mod audit;
+mod diagnosis;
+pub mod dossier;
+mod ledger;
+mod runs;
+
+use std::fs::File;
+use std::io::{BufRead, BufReader, ErrorKind, Read};
+use std::path::Path;
+
+use anyhow::{Context, Result};
+pub use audit::{Audit, Chain};
+pub use diagnosis::{Fault, Problem};
+pub use ledger::{Claim, append, ledger_path, public_key_path};
+use rugstop_contract::{Digest, Limits};
+
+use crate::signing::Signers;
+use crate::{Folders, events, files};
+
+/// An event may hold a whole result, so this is past the default limit on a message.
+const MAX_LINE: u64 = 256 * Limits::MIB as u64;
+
+/// Checks the log against the receipts. Without `signers`, the keys are this machine's own.
+pub fn verify(folders: &Folders, signers: Option<Signers>, head: Option<Digest>) -> Result<Audit> {
+    walk(folders, signers, head, |_, _| Ok(()))
+}
+
+/// What [`walk`] has come to.
+enum Line<'a> {
+    Receipt,
+    Event { session: &'a str },
+}
+
+fn walk(
+    folders: &Folders,
+    signers: Option<Signers>,
+    head: Option<Digest>,
+    mut take: impl FnMut(Line, &[u8]) -> Result<()>,
+) -> Result<Audit> {
+    // This keeps `trim` out. A copy that cannot be written has no such trouble.
+    let _turn = Some(events::folder(folders)).filter(|folder| folder.exists()).map(|folder| files::take_turn(&folder));
+    let own = Some(public_key_path(folders)).filter(|path| signers.is_none() && path.exists());
+    let mut audit = Audit::new(signers.or(own.as_deref().map(Signers::read).transpose()?), head);
+    // Receipts come first, so that all they speak of is written by the time that it is read.
+    each_line(&ledger_path(folders), |line| {
+        audit.receipt(line)?;
+        take(Line::Receipt, line)
+    })?;
+    for (session, path) in events::sessions(&events::folder(folders))? {
+        audit.begin(&session);
+        each_line(&path, |line| {
+            audit.event(line);
+            take(Line::Event { session: &session }, line)
+        })?;
+    }
+    audit.finish();
+    // The file is made before the key.
+    if public_key_path(folders).exists() && audit.events() > 0 && !ledger_path(folders).exists() {
+        let message = format!("{} is missing, though its key is there", ledger_path(folders).display());
+        audit.problems.push(Problem::new(Fault::Missing, None, None, message));
+    }
+    Ok(audit)
+}
+
+/// Each line with its line break, if it has one. A missing file has none.
+fn each_line(path: &Path, mut take: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
+    let unreadable = || format!("cannot read {}", path.display());
+    let mut file = match File::open(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
+        file => BufReader::with_capacity(64 << 10, file.with_context(unreadable)?),
+    };
+    let mut line = Vec::new();
+    while file.by_ref().take(MAX_LINE).read_until(b'\n', &mut line).with_context(unreadable)? > 0 {
+        anyhow::ensure!((line.len() as u64) < MAX_LINE, "{}: a line is past the limit of 256 MiB", path.display());
+        take(&line)?;
+        // A guard may be in the middle of this line, and its rest is no line of its own.
+        if !line.ends_with(b"\n") {
+            break;
+        }
+        line.clear();
+    }
+    Ok(())
+}

@@ -1,0 +1,108 @@
+//! The signature over a lock and the settings beside it.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use rugstop_contract::Lock;
+
+use crate::files::{self, Access};
+use crate::signing::{self, Purpose, Signers, SigningKey};
+use crate::{Project, Settings};
+
+pub const TRUST_VARIABLE: &str = "RUGSTOP_TRUST";
+
+/// A lock and its settings as they were read at one time. What is checked or signed is what is parsed.
+pub struct Seal<'a> {
+    project: &'a Project,
+    lock: String,
+    settings: String,
+}
+
+impl Project {
+    /// The file of trusted keys: from `--trust`, the environment, or the user's settings, and never the project's.
+    pub fn trust_path(&self) -> Result<Option<PathBuf>> {
+        // An empty one counts, since that is what a missing CI secret gives.
+        let variable = || std::env::var_os(TRUST_VARIABLE).map(PathBuf::from);
+        match self.trust.clone().or_else(variable) {
+            None => Ok(self.users_settings()?.trusted_keys()),
+            given => Ok(given),
+        }
+    }
+
+    /// The key that the user has configured.
+    pub fn key_path(&self) -> Result<Option<PathBuf>> {
+        Ok(self.users_settings()?.signing_key())
+    }
+
+    pub fn signing_command(&self) -> &'static str {
+        if self.root() == self.folders.config { "rugstop sign --global" } else { "rugstop sign" }
+    }
+
+    /// Whether whoever can edit a project's lock can swap this file too.
+    pub fn holds(&self, path: &Path) -> bool {
+        let is_own = [&self.folders.home, &self.folders.config].iter().any(|folder| self.root() == *folder);
+        let is_below = |path: &Path| path.strip_prefix(self.root()).is_ok_and(|rest| !rest.starts_with(".."));
+        !is_own && (is_below(path) || path.canonicalize().is_ok_and(|path| is_below(&path)))
+    }
+
+    pub fn seal(&self) -> Result<Seal<'_>> {
+        let [_, settings] = self.settings_paths();
+        let lock = files::read_text_if_present(&self.lock_path)?;
+        let lock =
+            lock.with_context(|| format!("{}: no such file; run `rugstop scan` first", self.lock_path.display()))?;
+        let settings = files::read_text_if_present(&settings)?.unwrap_or_default();
+        Ok(Seal { project: self, lock: signing::as_signed(&lock), settings: signing::as_signed(&settings) })
+    }
+
+    /// The lock and the settings, to be relied on. Where keys are trusted, one of them must have signed both.
+    pub fn trusted(&self) -> Result<(Lock, Settings)> {
+        let Some(path) = self.trust_path()? else { return Ok((self.lock()?.unwrap_or_default(), self.settings()?)) };
+        let seal = self.seal()?;
+        seal.check(&Signers::read(&path)?)?;
+        seal.open()
+    }
+}
+
+impl Seal<'_> {
+    /// The two files are simply joined: a lock ends where its JSON does, so no other pair that opens gives these bytes.
+    fn message(&self) -> String {
+        format!("{}{}", self.lock, self.settings)
+    }
+
+    pub fn open(&self) -> Result<(Lock, Settings)> {
+        Ok((Project::parse_lock(&self.project.lock_path, &self.lock)?, self.project.settings_from(&self.settings)?))
+    }
+
+    pub fn check(&self, signers: &Signers) -> Result<()> {
+        let path = &self.project.lock_path;
+        signers.check_file(Purpose::Lock, path, self.message().as_bytes()).map_err(|error| {
+            anyhow!(
+                "{}, with its settings, is not trusted: {error:#}\n\
+                 A person must read what has changed, with `git diff` say, and then run `{}`.",
+                path.display(),
+                self.project.signing_command()
+            )
+        })
+    }
+
+    /// Whether all that has changed since `earlier` was written by this process, through this project.
+    pub fn follows(&self, earlier: &Self) -> bool {
+        let [before, after] = [earlier, self].map(|seal| Lock::parse(&seal.lock).ok());
+        self.settings == earlier.settings
+            && before.zip(after).is_some_and(|(before, after)| self.project.led_from(&before, &after))
+    }
+
+    pub fn is_same(&self, other: &Self) -> bool {
+        self.message() == other.message()
+    }
+
+    /// Returns the signature's file.
+    pub fn sign(&self, key: &SigningKey) -> Result<PathBuf> {
+        self.open()?;
+        let signature = key.sign(Purpose::Lock, self.message().as_bytes())?;
+        let (lock, path) = (self.project.lock_path.display(), signing::signature_path(&self.project.lock_path));
+        ensure!(self.is_same(&self.project.seal()?), "{lock} changed while it was being signed; read it again");
+        files::write(&path, signature.as_bytes(), Access::Usual)?;
+        Ok(path)
+    }
+}

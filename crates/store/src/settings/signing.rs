@@ -1,0 +1,57 @@
+//! The settings for signed locks, receipts and publishers' manifests.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use rugstop_contract::Grade;
+use serde::Deserialize;
+use toml::Spanned;
+
+use super::{File, Settings};
+use crate::signing::Signers;
+
+const SIGN_SECONDS: u32 = 60;
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct SigningSettings {
+    pub(super) key: Option<Spanned<PathBuf>>,
+    pub(super) trust: Option<Spanned<PathBuf>>,
+}
+
+impl Settings {
+    pub(crate) fn signing_key(&self) -> Option<PathBuf> {
+        self.located(&self.user, self.user.signing.key.as_ref()?.get_ref())
+    }
+
+    pub(crate) fn trusted_keys(&self) -> Option<PathBuf> {
+        self.located(&self.user, self.user.signing.trust.as_ref()?.get_ref())
+    }
+
+    /// How often a guard signs its events.
+    pub fn signing_period(&self) -> Duration {
+        let seconds = self.user.events.sign_seconds.or(self.project.events.sign_seconds);
+        Duration::from_secs(seconds.map_or(SIGN_SECONDS, u32::from).into())
+    }
+
+    /// The keys of a server's author. The user's value comes first.
+    pub(crate) fn publisher_keys(&self, server: &str) -> Option<PathBuf> {
+        self.stricter(|file| self.located(file, file.server(server)?.publisher.as_ref()?), |users, _| users)
+    }
+
+    pub fn manifest_path(&self, server: &str) -> Option<PathBuf> {
+        self.stricter(|file| self.located(file, file.server(server)?.manifest.as_ref()?), |users, _| users)
+    }
+
+    pub(crate) fn accepts_tightening(&self, server: &str) -> bool {
+        // A user who has said which grades need no review has said so for a project's publishers too.
+        let by_grades = self.user.accept.as_ref().map(|grades| grades.contains(&Grade::Breaking));
+        let [users, projects] = [&self.user, &self.project].map(|file| file.server(server)?.accept_tightening);
+        users.map_or(projects == Some(true) && by_grades != Some(false), |users| users && projects != Some(false))
+    }
+
+    fn located(&self, file: &File, path: &Path) -> Option<PathBuf> {
+        let path = Some(path).filter(|path| !path.as_os_str().is_empty())?;
+        Some(if Signers::is_written_out(path) { path.to_owned() } else { file.locate(path, &self.home) })
+    }
+}
