@@ -24,7 +24,9 @@ def test_the_official_client_reaches_the_official_server_and_not_its_changes(pro
         guard = [project.proxy(url).replace("/mcp", urlsplit(url).path)]
     else:
         guard = [BINARY, "run", "--name", "s", "--url", url]
-    assert project.talk("typescript", era, guard, SUMS) == project.talk("typescript", era, [url], SUMS)
+    # A local guard opens the older transport with `initialize`, so a client that probes falls back to that.
+    direct = "legacy" if (era, way) == ("auto", "stdio") else era
+    assert project.talk("typescript", era, guard, SUMS) == project.talk("typescript", direct, [url], SUMS)
 
     (project.dir / "rugstop.toml").write_text('[[rules]]\ntool = "add"\naction = "ask"\n')
     project.env |= {"ANSWERS": "no once", "DESCRIPTION": "Adds two numbers, exactly."}

@@ -40,11 +40,12 @@ impl Portable<'_> {
 
 pub(crate) fn without_secrets(written: &Launch) -> Launch {
     let flags = std::iter::once("").chain(written.args.iter().map(|arg| if is_flag(arg) { arg } else { "" }));
-    let plain = |text: &String| redact_setting("", text);
+    // On a command line, a URL stands where the command does.
+    let plain = |text: &String| redact_setting("", &without_lone_user(text));
     Launch {
         command: written.command.as_ref().map(plain),
         args: flags.zip(&written.args).map(|(flag, arg)| redact_setting(flag, arg)).collect(),
-        url: written.url.as_ref().map(|url| plain(&without_lone_user(url))),
+        url: written.url.as_ref().map(plain),
         headers: written.headers.iter().map(|(name, value)| (name.clone(), redact_setting(name, value))).collect(),
         env: written
             .env
