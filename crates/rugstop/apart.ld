@@ -14,6 +14,6 @@ SECTIONS {
     *(.text.*rugstop_contract*schema* .text.*rugstop_contract*drift* .text.*similar* .text.*indicatif*)
     *(.text.*rugstop_wire*listing* .text.*7rugstop6render* .text.*7rugstop10inspection* .text.*7rugstop5check*)
     /* Editing configs, and the commands whose names are longer than `run` */
-    *(.text.*toml_edit* .text.*saphyr* .text._ZN7rugstop8commands[14-9]*)
+    *(.text.*7rugstop8releases* .text.*toml_edit* .text.*saphyr* .text._ZN7rugstop8commands[14-9]*)
   }
 } INSERT AFTER .text;

@@ -5,10 +5,12 @@ import os
 import socket
 import subprocess
 import sys
+import threading
 import time
 from pathlib import Path
 
 import pytest
+from packages import Registry
 
 HERE = Path(__file__).resolve().parent
 BINARY = os.environ.get("RUGSTOP_BIN", str(HERE.parent.parent / "target/release/rugstop"))
@@ -46,6 +48,11 @@ class Project:
         done = subprocess.run([BINARY, *args], cwd=self.dir, env=self.env, capture_output=True, text=True, timeout=120)
         assert done.returncode == code, done.stdout + done.stderr
         return done.stdout if code in (0, 1) else done.stdout + done.stderr
+
+    def shell(self, line, code=0):
+        done = subprocess.run(line, shell=True, cwd=self.dir, env=self.env, capture_output=True, text=True)
+        assert done.returncode == code, done.stdout + done.stderr
+        return done.stdout + done.stderr
 
     def changed(self):
         findings = json.loads(self.run("diff", "--json", code=1))["findings"]
@@ -100,3 +107,16 @@ def project(tmp_path):
     for process in project.processes:
         process.kill()
         process.communicate()
+
+
+@pytest.fixture
+def registry(project):
+    with Registry() as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        project.env |= {
+            "npm_config_registry": server.url,
+            "npm_config_audit": "false",
+            "npm_config_update_notifier": "false",
+        }
+        yield server
+        server.shutdown()

@@ -6,17 +6,11 @@ import subprocess
 import pytest
 
 
-def shell(project, line, code=0):
-    done = subprocess.run(line, shell=True, cwd=project.dir, env=project.env, capture_output=True, text=True)
-    assert done.returncode == code, done.stdout + done.stderr
-    return done.stdout + done.stderr
-
-
 def pinned_with_key(project, options):
     project.configure("memory")
     project.run("scan")
     (project.dir / "rugstop.toml").write_text('profile = "strict"\n')
-    shell(project, f"ssh-keygen -q -N '' {options} -f ../key && sed 's/^/ann@example.com /' ../key.pub > ../signers")
+    project.shell(f"ssh-keygen -q -N '' {options} -f ../key && sed 's/^/ann@example.com /' ../key.pub > ../signers")
 
 
 VERIFY = "ssh-keygen -Y verify -f ../signers -I ann@example.com"
@@ -27,15 +21,15 @@ VERIFY_LOCK = f"cat rugstop.lock rugstop.toml | {VERIFY} -n rugstop -s rugstop.l
 def test_ssh_keygen_verifies_our_signatures_and_we_verify_its(project, options):
     pinned_with_key(project, options)
     project.run("sign", "--key", "../key")
-    assert "Good" in shell(project, VERIFY_LOCK)
+    assert "Good" in project.shell(VERIFY_LOCK)
     project.run("diff", "--trust", "../signers")
     project.run("manifest", "sign", "--key", "../key", "-o", "m.json")
-    shell(project, f"{VERIFY} -n rugstop-manifest -s m.json.sig < m.json")
+    project.shell(f"{VERIFY} -n rugstop-manifest -s m.json.sig < m.json")
 
     (project.dir / "rugstop.toml").write_text('profile = "none"\n')
-    shell(project, VERIFY_LOCK, code=255)
+    project.shell(VERIFY_LOCK, code=255)
     project.run("diff", "--trust", "../signers", code=2)
-    shell(project, "cat rugstop.lock rugstop.toml | ssh-keygen -Y sign -f ../key -n rugstop > rugstop.lock.sig")
+    project.shell("cat rugstop.lock rugstop.toml | ssh-keygen -Y sign -f ../key -n rugstop > rugstop.lock.sig")
     project.run("diff", "--trust", "../key.pub")
 
 
@@ -44,19 +38,19 @@ def test_a_key_that_only_ssh_agent_holds_signs(project):
     agent = project.start(["ssh-agent", "-D", "-a", "../agent"], stdout=subprocess.PIPE)
     agent.stdout.readline()
     project.env["SSH_AUTH_SOCK"] = "../agent"
-    shell(project, "ssh-add ../key && rm ../key")
+    project.shell("ssh-add ../key && rm ../key")
     project.run("sign", "--key", "../key.pub")
-    shell(project, VERIFY_LOCK)
+    project.shell(VERIFY_LOCK)
     project.run("diff", "--trust", "../key.pub")
 
-    shell(project, "ssh-add -D")
+    project.shell("ssh-add -D")
     assert "ssh-add -l" in project.run("sign", "--key", "../key.pub", code=2)
     project.run("diff", "--trust", "../key.pub")
 
 
 def test_checksums_as_a_publisher_makes_them(project):
-    shell(project, "ssh-keygen -q -N '' -t ed25519 -f key && echo a > tool.tgz")
-    shell(project, "{ echo '# version 1.4.0'; sha256sum *.tgz; } > SUMS && ssh-keygen -Y sign -f key -n file SUMS")
+    project.shell("ssh-keygen -q -N '' -t ed25519 -f key && echo a > tool.tgz")
+    project.shell("{ echo '# version 1.4.0'; sha256sum *.tgz; } > SUMS && ssh-keygen -Y sign -f key -n file SUMS")
     project.run("verify", "tool.tgz", "--version", "1.4.0", "--checksums", "SUMS", "--trust", "key.pub")
 
 
@@ -65,12 +59,12 @@ def test_an_auditor_needs_only_ssh_keygen_and_the_public_key(project):
     project.run("scan")
     project.session("typescript", "legacy", "memory", [["read_graph", {}]])
     project.run("receipts", "export")
-    shell(project, "sed 's/^/ann@example.com /' ~/.local/state/rugstop/keys/receipts.pub > ../signers")
+    project.shell("sed 's/^/ann@example.com /' ~/.local/state/rugstop/keys/receipts.pub > ../signers")
     for name in ("dossier/dossier.json", "dossier/dossier.md"):
-        shell(project, f"{VERIFY} -n rugstop-dossier -s {name}.sig < {name}")
+        project.shell(f"{VERIFY} -n rugstop-dossier -s {name}.sig < {name}")
     dossier = json.loads((project.dir / "dossier/dossier.json").read_text())
     assert all(record["agent_id"] and record["agent_version"] for record in dossier["records"])
     line = dossier["receipts"][-1]
     (project.dir / "receipt").write_text(json.dumps(line["receipt"], separators=(",", ":"), sort_keys=True))
     (project.dir / "receipt.sig").write_text(line["signature"])
-    shell(project, f"{VERIFY} -n rugstop-receipt -s receipt.sig < receipt")
+    project.shell(f"{VERIFY} -n rugstop-receipt -s receipt.sig < receipt")

@@ -44,6 +44,8 @@ pub enum Kind {
     Forbidden,
     /// The server is not as its publisher has signed it, or its manifest is older than one before.
     Manifest,
+    /// A replayed call now fails, is slow, or has a result of another shape.
+    Behaviour,
 }
 
 #[derive(Clone, Debug)]
@@ -133,12 +135,18 @@ pub struct Report {
     pub unchecked: Vec<Unchecked>,
     /// One of several configs could not be read.
     pub has_bad_file: bool,
+    /// The locks that were compared with.
+    pub locks: Vec<std::path::PathBuf>,
+    /// What the lock approves that an earlier one did not. It fails nothing.
+    pub approved: Vec<Finding>,
 }
 
 impl Report {
     pub fn absorb(&mut self, other: Self) {
         self.findings.extend(other.findings);
         self.unchecked.extend(other.unchecked);
+        self.locks.extend(other.locks);
+        self.approved.extend(other.approved);
         self.has_bad_file |= other.has_bad_file;
     }
 

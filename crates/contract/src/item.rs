@@ -67,7 +67,7 @@ impl ItemType {
     }
 
     /// Where the lock and a capture keep items of this type.
-    pub(crate) fn member(self) -> &'static str {
+    pub fn member(self) -> &'static str {
         match self.list() {
             Some(list) => list.member,
             None if self == Self::Launch => "launches",

@@ -66,7 +66,7 @@ impl Vault {
     }
 
     /// `None` if there was nothing to fill in.
-    pub(crate) fn filled(&self, arguments: &Value, tool: &str) -> Option<Value> {
+    pub fn filled(&self, arguments: &Value, tool: &str) -> Option<Value> {
         let mut filled = arguments.clone();
         rewrite(&mut filled, false, &|text| self.fill(text, Some(tool))).then_some(filled)
     }

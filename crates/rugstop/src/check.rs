@@ -50,7 +50,8 @@ pub(crate) struct Listed {
 impl<'a> Check<'a> {
     pub(crate) fn new(project: &'a Project, settings: Settings, scrutiny: &Scrutiny) -> Result<Self> {
         scrutiny.judge.endpoint()?;
-        let (compared, noted, unsure, report) = Default::default();
+        let (compared, noted, unsure) = Default::default();
+        let report = Report { locks: vec![project.lock_path.clone()], ..Report::default() };
         Ok(Self { project, settings, scrutiny: scrutiny.clone(), compared, noted, unsure, report })
     }
 
@@ -163,6 +164,12 @@ impl<'a> Check<'a> {
         self.noted.insert(name.to_owned(), opinions);
         self.report.unchecked.extend(failure.map(|reason| Unchecked { server: name.to_owned(), reason }));
         self.add(name, Some(file), differences, Finding::of_facts(name, &old.facts, &new.facts));
+    }
+
+    /// Inspects what was compared offline with `before`. Only the change is at issue there.
+    pub(crate) fn inspect_changes(&mut self, before: &Lock, places: &Places) {
+        self.inspect(before, places);
+        self.report.findings.retain(|finding| finding.concern.is_none() || finding.severity > Severity::Info);
     }
 
     /// Adds what inspection finds in all that was compared with `lock`.

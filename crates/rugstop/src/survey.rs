@@ -8,7 +8,9 @@ use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
 use rugstop_clients::split_command;
-use rugstop_contract::{Capture, Concern, Contract, Identity, Invocation, ItemType, Package, Revision, text};
+use rugstop_contract::{
+    Capture, Concern, Contract, Identity, Invocation, ItemType, Package, Revision, ServerPins, text,
+};
 use rugstop_guard::Vault;
 use rugstop_store::Settings;
 use rugstop_wire::{Cause, ListingOptions, Way};
@@ -64,13 +66,35 @@ impl Default for Patience {
     }
 }
 
-fn seconds(text: &str) -> Result<Duration, &'static str> {
+pub(crate) fn seconds(text: &str) -> Result<Duration, &'static str> {
     let number = text.strip_suffix('s').unwrap_or(text).parse().ok();
     let duration = number.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     duration.filter(|duration| !duration.is_zero()).ok_or("expected a number of seconds above 0")
 }
 
 impl Patience {
+    pub(crate) fn options(&self, settings: &Settings, server: &str, pins: Option<&ServerPins>) -> ListingOptions {
+        let pinned = pins.into_iter().flat_map(|pins| pins.items.keys());
+        ListingOptions {
+            client: None,
+            timeout: self.timeout,
+            limits: settings.limits(),
+            // The revision in which the server was approved, so that like is compared with like.
+            preferred: pins.and_then(|pins| pins.facts.protocol.as_ref()?.parse().ok()),
+            only: self.protocol,
+            skip_resources: settings.has_live_resources(server),
+            all_bodies: settings.pins_bodies(server),
+            pinned_bodies: pinned
+                .filter(|id| matches!(id.kind, ItemType::Contents | ItemType::Messages))
+                .cloned()
+                .collect(),
+        }
+    }
+
+    pub(crate) fn of(timeout: Duration) -> Self {
+        Self { timeout, ..Self::default() }
+    }
+
     /// `client` is the name to give the server in place of rugstop's.
     pub(crate) fn capture(
         &self,
@@ -92,22 +116,8 @@ impl Patience {
         settings: &Settings,
         client: Option<&'static str>,
     ) -> Result<Capture, Failure> {
-        let pins = group.lock.servers.get(&target.name);
-        let pinned = pins.into_iter().flat_map(|pins| pins.items.keys());
-        let options = ListingOptions {
-            client,
-            timeout: self.timeout,
-            limits: settings.limits(),
-            // The revision in which the server was approved, so that like is compared with like.
-            preferred: pins.and_then(|pins| pins.facts.protocol.as_ref()?.parse().ok()),
-            only: self.protocol,
-            skip_resources: settings.has_live_resources(&target.name),
-            all_bodies: settings.pins_bodies(&target.name),
-            pinned_bodies: pinned
-                .filter(|id| matches!(id.kind, ItemType::Contents | ItemType::Messages))
-                .cloned()
-                .collect(),
-        };
+        let options =
+            ListingOptions { client, ..self.options(settings, &target.name, group.lock.servers.get(&target.name)) };
         let capture = rugstop_wire::capture(way, &options).map_err(|error| {
             let advice = match (&error.cause, &target.entry) {
                 (Some(Cause::SignIn(_)), Some(_)) => format!("; run `rugstop login {}`", target.name),
@@ -240,9 +250,18 @@ pub(crate) fn completed(
 
 /// Runs `work` on every target at once, and returns the results in the targets' order.
 pub(crate) fn side_by_side<T: Send>(targets: &[Target], work: impl Fn(&Target) -> T + Sync) -> Vec<T> {
+    so_many_at_once(AT_ONCE, targets, |target| &target.name, work)
+}
+
+pub(crate) fn so_many_at_once<I: Sync, T: Send>(
+    at_once: usize,
+    targets: &[I],
+    name: fn(&I) -> &str,
+    work: impl Fn(&I) -> T + Sync,
+) -> Vec<T> {
     let style = ProgressStyle::with_template("{spinner} {pos}/{len} checked, {elapsed}, waiting for {wide_msg}");
     let progress = ProgressBar::new(targets.len() as u64).with_style(style.unwrap_or(ProgressStyle::default_spinner()));
-    let waiting = Mutex::new(targets.iter().map(|target| target.name.as_str()).collect::<BTreeSet<_>>());
+    let waiting = Mutex::new(targets.iter().map(name).collect::<BTreeSet<_>>());
     let show_without = |done: Option<&str>| {
         if let Ok(mut waiting) = waiting.lock() {
             done.map(|name| waiting.remove(name));
@@ -255,16 +274,16 @@ pub(crate) fn side_by_side<T: Send>(targets: &[Target], work: impl Fn(&Target) -
     let queue = Mutex::new(targets.iter().enumerate());
     let worker = || {
         let turns = std::iter::from_fn(|| queue.lock().ok()?.next());
-        let finish = |(index, target): (usize, &Target)| {
+        let finish = |(index, target): (usize, &I)| {
             let result = work(target);
             progress.inc(1);
-            show_without(Some(&target.name));
+            show_without(Some(name(target)));
             (index, result)
         };
         turns.map(finish).collect::<Vec<_>>()
     };
     let mut results: Vec<_> = thread::scope(|scope| {
-        let workers: Vec<_> = (0..targets.len().min(AT_ONCE)).map(|_| scope.spawn(worker)).collect();
+        let workers: Vec<_> = (0..targets.len().min(at_once)).map(|_| scope.spawn(worker)).collect();
         workers
             .into_iter()
             .flat_map(|worker| worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))

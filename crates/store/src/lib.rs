@@ -2,15 +2,18 @@
 
 pub mod edits;
 pub mod events;
+pub mod feed;
 pub mod files;
 mod folders;
 mod project;
 pub mod publisher;
 pub mod receipts;
+pub mod releases;
 mod seal;
 mod settings;
 pub mod shared;
 pub mod signing;
+pub mod traces;
 pub mod vault;
 
 pub use files::Original;

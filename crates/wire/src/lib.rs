@@ -14,13 +14,13 @@ mod tools;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use http::upstream::Upstream;
-pub use http::{Cause, parse_url, post};
+pub use http::{Cause, get, parse_url, post};
 pub use link::Way;
-pub use listing::{ListingError, ListingOptions, capture};
+pub use listing::{Answer, ListingError, ListingOptions, capture, capture_and_call};
 pub use proxy::{Door, Proxy};
 pub use relay::{end_like, relay};
 pub use reqwest::Url;
-pub use tools::{is_installed, output_of};
+pub use tools::{is_installed, output_of, run_tool};
 
 /// Values and schemas are walked recursively. Only the part of a stack that is used takes memory.
 const STACK_BYTES: usize = 16 << 20;

@@ -45,7 +45,7 @@ pub(super) fn sole(groups: &[Group]) -> Result<(&Group, &Target)> {
     all.dedup_by_key(|(group, target)| (group.scope, &target.name));
     let [sole] = all[..] else {
         let names: Vec<_> = all.iter().map(|(_, target)| target.name.as_str()).collect();
-        bail!("a capture holds one server; choose with --name among {}", names.join(", "));
+        bail!("this works on one server; choose with --name among {}", names.join(", "));
     };
     Ok(sole)
 }

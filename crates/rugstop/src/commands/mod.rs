@@ -3,17 +3,22 @@
 mod approve;
 mod audit;
 mod calls;
+mod canary;
 mod capture;
 mod config;
 mod demo;
 mod diff;
 mod doctor;
 mod events;
+mod feed;
+mod history;
+mod hook;
 mod import;
 mod init;
 mod list;
 mod login;
 mod manifest;
+mod mcp;
 mod receipts;
 mod run;
 mod scan;
@@ -106,6 +111,22 @@ enum Command {
     /// Check a downloaded file against its publisher's release log or signed checksums
     #[command(after_help = verify::HELP)]
     Verify(verify::Args),
+    /// Record real calls, and replay them against an upgrade
+    #[command(
+        after_help = "Example: rugstop canary replay --name files -- npx -y @modelcontextprotocol/server-filesystem@latest ."
+    )]
+    Canary(canary::Args),
+    /// Install a package's releases, and show what each changed
+    #[command(after_help = "Example: rugstop history npm:@modelcontextprotocol/server-filesystem --last 5 -- .")]
+    History(history::Args),
+    /// Check packages and URLs once, and add what changed to a feed
+    #[command(after_help = "Example: rugstop feed --list watched.txt --output public")]
+    Feed(feed::Args),
+    /// Check the pins before each git commit
+    #[command(after_help = "Example: rugstop hook install")]
+    Hook(hook::Args),
+    /// Be a read-only MCP server that reports on pins and the feed
+    Mcp,
     /// Say what is wrong or withheld, and what to do about it
     Doctor(doctor::Args),
     /// Look for poisoning, secrets and personal data in files, and start nothing
@@ -150,7 +171,7 @@ impl Cli {
             Command::Scan(args) => scan::run(&here()?, &args),
             Command::Diff(args) => diff::run(&here()?.trusting(&args.trust), &args),
             Command::Approve(args) => approve::run(&here()?.trusting(&args.trust), &args),
-            Command::Run(args) => run::run(self.lock.as_deref(), &args),
+            Command::Run(args) => run::run(self.lock.as_deref(), &args, false),
             Command::Wrap(args) => wrap::wrap(&here()?, &args),
             Command::Unwrap(args) => wrap::unwrap(&here()?, &args),
             Command::Login(args) => login::login(&here()?, &args),
@@ -164,6 +185,11 @@ impl Cli {
             Command::Receipts(args) => receipts::run(&Folders::of_user()?, &args),
             Command::Manifest(args) => manifest::run(&here()?, &args),
             Command::Verify(args) => verify::run(&args),
+            Command::Canary(args) => canary::run(self.lock.clone(), &args),
+            Command::History(args) => history::run(&here()?, &args),
+            Command::Feed(args) => feed::run(&here()?, &args),
+            Command::Hook(args) => hook::run(&here()?, &args),
+            Command::Mcp => mcp::run(&here()?),
             Command::Doctor(args) => doctor::run(&here()?.trusting(&args.trust), &args),
             Command::Audit(args) => audit::run(&here()?, &args),
             Command::Config(args) => config::run(&here()?, &args),

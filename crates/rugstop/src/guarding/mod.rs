@@ -7,6 +7,7 @@ mod notary;
 mod origin;
 pub(crate) mod stand_in;
 mod summary;
+mod tracer;
 mod watch;
 mod witness;
 

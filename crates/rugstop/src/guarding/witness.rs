@@ -6,6 +6,7 @@ use rugstop_inspect::secrets;
 use rugstop_store::Project;
 
 use super::notary::SharedJournal;
+use super::tracer::Tracer;
 use super::watch::Current;
 use super::{Alerts, Notary};
 
@@ -15,11 +16,29 @@ pub(crate) struct Recorder {
     settings: Current,
     journal: SharedJournal,
     alerts: Alerts,
+    tracer: Tracer,
+    /// Whatever the settings say.
+    traces: bool,
 }
 
 impl Recorder {
-    pub(crate) fn new(project: Project, server: &str, settings: Current, alerts: Alerts, notary: &Notary) -> Self {
-        Self { journal: notary.open_journal(), project, server: server.to_owned(), settings, alerts }
+    pub(crate) fn new(
+        project: Project,
+        server: &str,
+        settings: Current,
+        alerts: Alerts,
+        notary: &Notary,
+        traces: bool,
+    ) -> Self {
+        Self {
+            tracer: Tracer::default(),
+            traces,
+            journal: notary.open_journal(),
+            project,
+            server: server.to_owned(),
+            settings,
+            alerts,
+        }
     }
 }
 
@@ -36,8 +55,14 @@ impl Witness for Recorder {
         if journal.is_closed() {
             return false;
         }
-        let appended = journal.append(context, event, self.settings.get().event_detail());
+        let settings = self.settings.get();
+        let appended = journal.append(context, event, settings.event_detail());
         drop(journal);
+        if (self.traces || settings.records_calls(&self.server))
+            && let Err(error) = self.tracer.note(&self.project, context, event)
+        {
+            self.alerts.remark(format!("a call is not recorded for the canary: {error:#}"));
+        }
         self.alerts.note(context, event);
         if let Err(error) = &appended {
             self.alerts.note(context, &Event::Fault { problem: &format!("{error:#}"), fail: context.fail });
@@ -46,6 +71,7 @@ impl Witness for Recorder {
     }
 
     fn saw(&mut self, sighting: &Sighting) {
+        self.tracer.saw(sighting);
         let kept = self.project.update_pending(&self.server, |pending| {
             pending.forget(|id| id.kind == sighting.kind && (sighting.supersedes)(&id.name));
             sighting.differences.iter().for_each(|difference| pending.record(sighting.pins, difference));

@@ -108,6 +108,6 @@ pub(crate) fn python_package(invocation: &Invocation) -> Option<Package> {
     Some(Package { name, version: version.clone(), integrity, dependencies })
 }
 
-fn normal_name(name: &str) -> String {
+pub(crate) fn normal_name(name: &str) -> String {
     name.to_lowercase().replace(['_', '.'], "-")
 }

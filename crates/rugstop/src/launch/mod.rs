@@ -12,7 +12,7 @@ use rugstop_clients::split_command;
 use rugstop_contract::{Difference, Invocation, Launch, Package, ServerPins, Severity};
 
 pub(crate) use advice::{advise, exact_argument};
-pub(crate) use installed::python_package;
+pub(crate) use installed::{normal_name, python_package};
 pub(crate) use names::{Names, family_of, parts_of_source};
 pub(crate) use portable::{Portable, without_secrets};
 pub(crate) use secrets::{fill_variables, identity, unfilled_advice};

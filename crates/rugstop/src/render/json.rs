@@ -14,6 +14,10 @@ struct Document<'a> {
     version: u32,
     findings: Vec<Row<'a>>,
     unchecked: &'a [Unchecked],
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    approved: Vec<Row<'a>>,
+    #[serde(flatten)]
+    more: Option<&'a serde_json::Map<String, Value>>,
 }
 
 #[derive(Serialize)]
@@ -49,10 +53,19 @@ struct Evidence<'a> {
     other: Option<&'a str>,
 }
 
-pub(super) fn report(report: &Report) -> String {
-    let mut findings: Vec<Row> = report.findings.iter().map(row).collect();
-    findings.sort_by_key(|row| (Reverse(row.severity), row.server, row.r#type, row.name));
-    rugstop_contract::json::pretty(&Document { version: 1, findings, unchecked: &report.unchecked })
+pub(super) fn report(report: &Report, more: &Value) -> String {
+    let (findings, approved, more) = (sorted(&report.findings), sorted(&report.approved), more.as_object());
+    rugstop_contract::json::pretty(&Document { version: 1, findings, unchecked: &report.unchecked, approved, more })
+}
+
+pub(crate) fn rows(findings: &[Finding]) -> Value {
+    serde_json::json!(sorted(findings))
+}
+
+fn sorted(findings: &[Finding]) -> Vec<Row<'_>> {
+    let mut rows: Vec<Row> = findings.iter().map(row).collect();
+    rows.sort_by_key(|row| (Reverse(row.severity), row.server, row.r#type, row.name));
+    rows
 }
 
 fn row(finding: &Finding) -> Row<'_> {

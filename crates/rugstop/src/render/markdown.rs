@@ -1,6 +1,43 @@
 //! Markdown in which anyone's text stays text.
 
-use rugstop_contract::text as plain;
+use rugstop_contract::{Report, text as plain};
+
+use crate::Exit;
+
+/// GitHub takes 65,536 characters in a comment. This many bytes leave room for the headings.
+const MAX_COMMENT: usize = 60_000;
+
+/// The review as a pull request's comment. All that others wrote is in code blocks, where nothing is a tag, a link or a mention.
+pub(super) fn comment(report: &Report, summary: &[String]) -> String {
+    console::set_colors_enabled(false);
+    let failing = report.findings.iter().filter(|finding| finding.fails()).count();
+    let title = match Exit::of(report) {
+        Exit::Findings => plain::count(failing, "finding"),
+        Exit::Clean if report.approved.is_empty() => "passed".to_owned(),
+        Exit::Clean => "passed, with approvals to review".to_owned(),
+        _ => "not everything was checked".to_owned(),
+    };
+    let sections = [
+        ("Findings", super::review(&report.findings)),
+        ("Not checked", super::unchecked(&report.unchecked)),
+        (super::APPROVED, super::review(&report.approved)),
+        ("Summary", summary.iter().map(|line| super::paragraph(line)).collect()),
+    ];
+    // No server can close the block.
+    let sections = sections.map(|(heading, body)| (heading, body.trim_end().replace("``", "` ` ")));
+    let (mut comment, mut room) = (format!("## rugstop: {title}\n"), MAX_COMMENT);
+    for (index, (heading, body)) in sections.iter().enumerate().filter(|(_, (_, body))| !body.is_empty()) {
+        let reserved: usize = sections[index + 1..].iter().map(|(_, later)| later.len().min(MAX_COMMENT / 4)).sum();
+        let (shown, rest) = body.split_at(body.floor_char_boundary(room - reserved));
+        comment += &format!("\n### {heading}\n\n```text\n{shown}\n```\n");
+        if !rest.is_empty() {
+            let lines = plain::count(rest.lines().count(), "more line");
+            comment += &format!("\n**Cut short: {lines}.** Run the command yourself to read all of it.\n");
+        }
+        room -= shown.len();
+    }
+    comment
+}
 
 /// A code span, since in one no renderer makes a link, a mention or an image.
 fn code(text: &str) -> String {

@@ -5,6 +5,7 @@ pub(crate) mod events;
 mod json;
 pub(crate) mod markdown;
 mod renames;
+mod sarif;
 mod subject;
 mod table;
 mod text;
@@ -12,12 +13,16 @@ mod words;
 
 use anyhow::Result;
 use rugstop_contract::Report;
+use serde_json::Value;
 
+pub(crate) use json::rows;
 pub(crate) use subject::Subject;
 pub(crate) use table::{edit, table};
-pub(crate) use text::{capabilities, item, paragraph, review};
+pub(crate) use text::{capabilities, item, paragraph, review, unchecked};
 
 use crate::{Exit, terminal};
+
+const APPROVED: &str = "What this lock approves, and its base does not";
 
 #[derive(clap::ValueEnum, Clone, Copy, Default, PartialEq)]
 enum Format {
@@ -41,14 +46,66 @@ impl Output {
     pub(crate) fn is_json(&self) -> bool {
         self.json || self.format == Format::Json
     }
+}
+
+#[derive(clap::ValueEnum, Clone, Copy, Default, PartialEq)]
+enum ReportFormat {
+    #[default]
+    Text,
+    Json,
+    Sarif,
+    Markdown,
+}
+
+/// For a command whose result is findings.
+#[derive(clap::Args, Clone, Default)]
+#[command(next_help_heading = "Output")]
+pub(crate) struct ReportOutput {
+    /// How to print the result
+    #[arg(long, value_enum, default_value_t, ignore_case = true)]
+    format: ReportFormat,
+    /// Short for --format json
+    #[arg(long, conflicts_with = "format")]
+    json: bool,
+    /// Short for --format sarif
+    #[arg(long, conflicts_with_all = ["format", "json"])]
+    sarif: bool,
+}
+
+impl ReportOutput {
+    fn format(&self) -> ReportFormat {
+        match self {
+            Self { json: true, .. } => ReportFormat::Json,
+            Self { sarif: true, .. } => ReportFormat::Sarif,
+            _ => self.format,
+        }
+    }
+
+    pub(crate) fn is_text(&self) -> bool {
+        self.format() == ReportFormat::Text
+    }
 
     /// `summary` is for people, and stays off stdout where that holds JSON.
     pub(crate) fn print(&self, report: &Report, summary: &[String]) -> Result<Exit> {
-        if self.is_json() {
-            terminal::print(&json::report(report))?;
+        self.print_with(report, summary, &Value::Null)
+    }
+
+    /// `more` has further keys for JSON.
+    pub(crate) fn print_with(&self, report: &Report, summary: &[String], more: &Value) -> Result<Exit> {
+        if self.format() == ReportFormat::Markdown {
+            terminal::print(&markdown::comment(report, summary))?;
+        } else if !self.is_text() {
+            terminal::print(&if self.format() == ReportFormat::Json {
+                json::report(report, more)
+            } else {
+                sarif::log(report)
+            })?;
             summary.iter().for_each(|line| terminal::note(line));
         } else {
-            terminal::print(&(text::review(&report.findings) + &text::unchecked(&report.unchecked)))?;
+            if !report.approved.is_empty() {
+                terminal::print(&format!("{APPROVED}:\n\n{}The check itself:\n\n", review(&report.approved)))?;
+            }
+            terminal::print(&(review(&report.findings) + &unchecked(&report.unchecked)))?;
             // An indented line is a list, which may be long.
             let say = |line: &String| {
                 line.strip_prefix("  ").map_or_else(|| terminal::say(line), |list| terminal::print(&item(list)))

@@ -27,7 +27,7 @@ pub(crate) fn review(findings: &[Finding]) -> String {
     servers.into_iter().map(|(name, findings)| server(name, &findings)).collect()
 }
 
-pub(super) fn unchecked(servers: &[Unchecked]) -> String {
+pub(crate) fn unchecked(servers: &[Unchecked]) -> String {
     let one = |Unchecked { server, reason }: &Unchecked| {
         let reason = text::visible(reason).replace('\n', "\n  ");
         format!("{}: {}: {reason}\n\n", style(text::inline(server)).bold(), style("not checked").yellow())
@@ -61,7 +61,8 @@ pub(crate) fn capabilities<'a>(tools: impl Iterator<Item = (&'a str, Capabilitie
 
 fn server(name: &str, findings: &[&Finding]) -> String {
     let differences = |is_shown: bool| {
-        let chosen = findings.iter().filter(|one| (one.fails() || one.kind == Kind::Launch) == is_shown);
+        let chosen =
+            findings.iter().filter(|one| (one.severity > Severity::Info || one.kind == Kind::Launch) == is_shown);
         Subject::ranked(chosen.filter_map(|one| one.difference.as_ref()))
     };
     let (subjects, accepted) = (differences(true), differences(false));

@@ -5,9 +5,12 @@
 mod approving;
 mod audit;
 mod capabilities;
+#[cfg(unix)]
+mod ci;
 mod clients;
 mod docs;
 mod examples;
+mod feed;
 mod files;
 mod grading;
 mod judge;

@@ -9,6 +9,7 @@ mod asking;
 mod bodies;
 mod budgets;
 mod calls;
+mod canary;
 mod events;
 mod faults;
 mod launches;

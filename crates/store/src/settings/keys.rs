@@ -20,6 +20,7 @@ impl Settings {
                 ("fail", json!(policy.fail)),
                 ("keep-serving", json!(policy.keep_serving)),
                 ("pin-bodies", json!(policy.pins_bodies)),
+                ("canary-record", json!(self.records_calls(name))),
             ]
         };
         let (limits, detail) = (self.limits(), self.event_detail());
@@ -33,6 +34,8 @@ impl Settings {
             ("events.sign-seconds", json!(self.signing_period().as_secs())),
             ("signing.key", json!(self.signing_key().unwrap_or_default().display().to_string())),
             ("signing.trust", json!(self.trusted_keys().unwrap_or_default().display().to_string())),
+            ("feed.list", json!(self.feed_list().unwrap_or_default().display().to_string())),
+            ("feed.folder", json!(self.feed_folder().unwrap_or_default().display().to_string())),
             ("profile", json!(self.profile())),
             ("ask-seconds", json!(self.patience().as_secs())),
             ("approve-needs-terminal", json!(self.approval_needs_terminal())),

@@ -5,6 +5,7 @@ mod inspection;
 mod keys;
 mod remote;
 mod signing;
+mod upgrades;
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
@@ -51,6 +52,8 @@ struct File {
     events: EventSettings,
     alerts: AlertSettings,
     signing: signing::SigningSettings,
+    feed: upgrades::FeedSettings,
+    canary_record: Option<bool>,
     text: inspection::TextSettings,
     #[serde(deserialize_with = "in_any_case")]
     profile: Option<Profile>,
@@ -74,6 +77,7 @@ struct ServerSettings {
     publisher: Option<PathBuf>,
     manifest: Option<PathBuf>,
     accept_tightening: Option<bool>,
+    canary_record: Option<bool>,
     live_resources: Option<bool>,
     reserve: Vec<inspection::Reserved>,
     allow_tools: Option<Patterns>,
@@ -142,6 +146,7 @@ impl File {
             ("alerts", command.as_ref().map(Spanned::span)),
             ("alerts", desktop.as_ref().map(Spanned::span)),
             ("alerts", webhook.as_ref().map(Spanned::span)),
+            ("feed", file.feed.list.as_ref().or(file.feed.folder.as_ref()).map(Spanned::span)),
             ("signing", signing.key.as_ref().or(signing.trust.as_ref()).map(Spanned::span)),
         ];
         match users_alone.into_iter().find_map(|(table, span)| Some((table, span?))) {

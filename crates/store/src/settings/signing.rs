@@ -50,7 +50,7 @@ impl Settings {
         users.map_or(projects == Some(true) && by_grades != Some(false), |users| users && projects != Some(false))
     }
 
-    fn located(&self, file: &File, path: &Path) -> Option<PathBuf> {
+    pub(super) fn located(&self, file: &File, path: &Path) -> Option<PathBuf> {
         let path = Some(path).filter(|path| !path.as_os_str().is_empty())?;
         Some(if Signers::is_written_out(path) { path.to_owned() } else { file.locate(path, &self.home) })
     }

@@ -12,7 +12,7 @@ use std::net::IpAddr;
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use reqwest::header::CONTENT_TYPE;
+use reqwest::header::{ACCEPT, CONTENT_TYPE};
 use reqwest::{ClientBuilder, Response, Url};
 use rugstop_contract::{Trust, json};
 use tokio::runtime::{Builder, Runtime};
@@ -87,6 +87,17 @@ pub fn post(url: &Url, token: Option<&str>, json: Vec<u8>, timeout: Duration) ->
         let response = token.into_iter().fold(request, |request, token| request.bearer_auth(token));
         let response = response.body(json).send().await?;
         Ok((response.status().as_u16(), read_body(response, MAX_REPLY_BYTES).await?))
+    };
+    runtime()?.block_on(exchange).map_err(|trouble: Trouble| trouble.to_string())
+}
+
+/// Reads a package index's page, and returns the status and the body.
+pub fn get(url: &Url, accept: &str, timeout: Duration) -> Result<(u16, Vec<u8>), String> {
+    let tls = tls::client_config(url, &Trust::default(), true)?.0;
+    let exchange = async {
+        let response =
+            client(url, tls).timeout(timeout).build()?.get(url.clone()).header(ACCEPT, accept).send().await?;
+        Ok((response.status().as_u16(), read_body(response, 64 * MAX_REPLY_BYTES).await?))
     };
     runtime()?.block_on(exchange).map_err(|trouble: Trouble| trouble.to_string())
 }

@@ -1,6 +1,7 @@
 //! Asks a server for everything that it offers.
 
 mod bodies;
+mod calls;
 mod opening;
 mod pages;
 mod session;
@@ -12,9 +13,11 @@ use std::time::Duration;
 
 use rugstop_contract::{Capture, ContractError, Invocation, ItemId, Limits, Revision, json, text};
 use rugstop_inspect::secrets;
+use serde_json::Value;
 
 use crate::Way;
 use crate::http::{Cause, Trouble};
+pub use calls::Answer;
 use opening::Opening;
 use session::Session;
 
@@ -64,17 +67,26 @@ enum Failure {
     Contract(#[from] ContractError),
 }
 
-/// Starts the server, lists it, and ends it. A server that a greeting upsets is started once more.
+/// Starts the server, lists it, and ends it.
 pub fn capture(way: &Way, options: &ListingOptions) -> Result<Capture, ListingError> {
+    capture_and_call(way, options, &[]).map(|(capture, _)| capture)
+}
+
+/// Also makes these calls of tools, one after the other. There is no answer for those after one that ends the session.
+/// A server that a greeting upsets is started once more.
+pub fn capture_and_call(
+    way: &Way,
+    options: &ListingOptions,
+    calls: &[Value],
+) -> Result<(Capture, Vec<Answer>), ListingError> {
     let mut opening = Opening::new(revisions(options));
-    let first_error = match attempt(way, options, &mut opening) {
+    let first_error = match attempt(way, options, &mut opening, calls) {
         Ok(capture) => return Ok(capture),
         Err(error) => error,
     };
     match opening.second_chance() {
-        Some(mut opening) => {
-            attempt(way, options, &mut opening).map_err(|error| if opening.is_open() { error } else { first_error })
-        }
+        Some(mut opening) => attempt(way, options, &mut opening, calls)
+            .map_err(|error| if opening.is_open() { error } else { first_error }),
         None => Err(first_error),
     }
 }
@@ -90,13 +102,19 @@ fn revisions(options: &ListingOptions) -> VecDeque<Revision> {
     }
 }
 
-fn attempt(way: &Way, options: &ListingOptions, opening: &mut Opening) -> Result<Capture, ListingError> {
+fn attempt(
+    way: &Way,
+    options: &ListingOptions,
+    opening: &mut Opening,
+    calls: &[Value],
+) -> Result<(Capture, Vec<Answer>), ListingError> {
     let invocation = &way.invocation;
     let fail = |reason: String| ListingError { reason: without_secrets(&reason, invocation), cause: None };
     let session = Session::start(way, options);
     let mut session = session.map_err(|error| fail(format!("cannot start `{}`: {error}", invocation.program)))?;
     let listed = opening.run(&mut session).and_then(|greeting| pages::list_all(&mut session, greeting, options));
     let listed = listed.and_then(|capture| bodies::read_all(&mut session, capture, options));
+    let listed = listed.map(|capture| (capture, calls::make(&mut session, calls, options, invocation)));
     let last_words = session.close();
     listed.map_err(|failure| {
         let error = fail(format!("{failure}{last_words}"));

@@ -51,6 +51,8 @@ pub(super) struct Session {
     /// Added to every request, in the stateless revision.
     pub(super) meta: Option<Value>,
     pub(super) lists_changed: bool,
+    /// The server asked for sampling or an answer, and got none.
+    pub(super) has_refused_help: bool,
     pub(super) client_info: Value,
 }
 
@@ -90,7 +92,13 @@ impl Session {
             unanswered: BTreeMap::new(),
             meta: None,
             lists_changed: false,
+            has_refused_help: false,
         })
+    }
+
+    /// For a further piece of work, with a timeout of its own.
+    pub(super) fn start_afresh(&mut self) {
+        (self.started, self.has_refused_help) = (Instant::now(), false);
     }
 
     pub(super) fn send(&self, mut message: Value) {
@@ -163,6 +171,7 @@ impl Session {
                 (Some(id), "ping") => self.send(json!({ "id": id, "result": {} })),
                 (Some(id), "roots/list") => self.send(json!({ "id": id, "result": { "roots": [] } })),
                 (Some(id), _) => {
+                    self.has_refused_help = true;
                     self.send(json!({ "id": id, "error": { "code": -32601, "message": "rugstop only lists" } }));
                 }
             }

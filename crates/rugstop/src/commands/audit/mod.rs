@@ -16,7 +16,7 @@ use rugstop_store::Project;
 use walkdir::{DirEntry, WalkDir};
 
 use crate::inspection::{self, Inspector, Judge, RESERVED};
-use crate::render::Output;
+use crate::render::ReportOutput;
 use crate::workspace::Workspace;
 use crate::{Exit, terminal};
 
@@ -43,7 +43,7 @@ pub(super) struct Args {
     #[command(flatten)]
     judge: Judge,
     #[command(flatten)]
-    output: Output,
+    output: ReportOutput,
 }
 
 #[derive(clap::ValueEnum, Clone, Copy)]

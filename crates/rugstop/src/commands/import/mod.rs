@@ -10,7 +10,7 @@ use rugstop_store::files;
 use serde_json::{Map, Value, json};
 
 use crate::check::{Check, Scrutiny};
-use crate::render::Output;
+use crate::render::ReportOutput;
 use crate::survey::Patience;
 use crate::targets::{Configs, Group, Target};
 use crate::workspace::Workspace;
@@ -29,7 +29,7 @@ pub(super) struct Args {
     #[command(flatten)]
     patience: Patience,
     #[command(flatten)]
-    output: Output,
+    output: ReportOutput,
 }
 
 pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {

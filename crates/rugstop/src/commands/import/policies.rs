@@ -33,16 +33,14 @@ pub(super) fn import(folder: &Path, project: &Project) -> Result<Option<String>>
         return Ok(Some(format!("{} has RugSnare's rules already, and was left as it was.", terminal::path(&path))));
     }
     let mut text = original.text.clone();
-    for (theirs, key) in [("failMode", "fail"), ("logCallArgs", "events.arguments")] {
+    for (theirs, key) in [("failMode", "fail"), ("logCallArgs", "events.arguments"), ("canaryRecord", "canary-record")]
+    {
         let value =
             config[theirs].as_str().map(str::to_owned).or(config[theirs].as_bool().map(|is_on| is_on.to_string()));
         if let Some(value) = value.filter(|_| !Settings::is_set(&text, key)) {
             text = Settings::edited(&path, &text, path == users, key, Some(&value))
                 .with_context(|| format!("`{theirs}` in config.json"))?;
         }
-    }
-    if config["canaryRecord"] == true {
-        terminal::warn("`canaryRecord` was not imported: rugstop records no traces");
     }
     ensure_types(
         &policies,

@@ -16,7 +16,7 @@ pub(super) use rules::without_rules;
 
 use super::{scan, wrap};
 use crate::check::Scrutiny;
-use crate::render::{self, Output};
+use crate::render::{self, ReportOutput};
 use crate::survey::Patience;
 use crate::targets::{self, Configs, Group, Target};
 use crate::workspace::Workspace;
@@ -70,7 +70,7 @@ pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
     report.findings.retain(|finding| {
         finding.kind != Kind::Floating || floating.iter().all(|one| one.target.name != finding.server)
     });
-    let exit = Output::default().print(&report, &pinning.summary)?;
+    let exit = ReportOutput::default().print(&report, &pinning.summary)?;
     versions::offer(&mut steps, &floating)?;
 
     // The configs may have changed just now.

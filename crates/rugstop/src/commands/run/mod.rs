@@ -30,7 +30,8 @@ pub(super) struct Args {
     listening: Listening,
 }
 
-pub(super) fn run(lock: Option<&Path>, args: &Args) -> Result<Exit> {
+/// `traces` also keeps each call for `canary replay`.
+pub(super) fn run(lock: Option<&Path>, args: &Args, traces: bool) -> Result<Exit> {
     let (located, door) = (args.origin.locate(lock)?, args.listening.door()?);
     ensure!(door.is_none() || located.invocation.remote.is_some(), "--port needs --url, and takes no command");
     let mut admission = Admission::default();
@@ -49,8 +50,9 @@ pub(super) fn run(lock: Option<&Path>, args: &Args) -> Result<Exit> {
     let (project, settings, own_alerts) = (located.project.clone(), watch.settings.clone(), alerts.clone());
     let notary = Notary::new(&project.folders, settings.clone(), alerts.clone());
     let own_notary = notary.clone();
-    let recorder =
-        move |name: &str| Recorder::new(project.clone(), name, settings.clone(), own_alerts.clone(), &own_notary);
+    let recorder = move |name: &str| {
+        Recorder::new(project.clone(), name, settings.clone(), own_alerts.clone(), &own_notary, traces)
+    };
     obstacle.as_ref().inspect(|obstacle| report(&mut recorder(&name), &policy, obstacle));
     let (project, settings, own_alerts) = (located.project.clone(), watch.settings.clone(), alerts.clone());
     let guard_for = move |policy: Policy, client: Option<&str>| {

@@ -10,7 +10,7 @@ use rugstop_contract::{Finding, ItemType, Launch, Lock, Report, ServerPins, text
 use rugstop_store::Settings;
 
 use crate::check::{Check, Listed, Scrutiny};
-use crate::render::Output;
+use crate::render::ReportOutput;
 use crate::survey::Patience;
 use crate::targets::{Group, Selection, Target};
 use crate::workspace::Workspace;
@@ -25,7 +25,7 @@ pub(super) struct Args {
     #[command(flatten)]
     pub(super) scrutiny: Scrutiny,
     #[command(flatten)]
-    pub(super) output: Output,
+    pub(super) output: ReportOutput,
 }
 
 /// One command's pinning, which may reach two locks.

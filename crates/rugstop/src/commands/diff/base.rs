@@ -1,0 +1,60 @@
+//! The lock of the branch that a pull request is for. A pull request can approve anything in its own.
+
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use rugstop_contract::{Finding, Invocation, Lock, Severity};
+use rugstop_store::{Project, SETTINGS_FILE, Settings, files};
+
+use super::offline::{self, Stored};
+use crate::check::{Check, Scrutiny};
+use crate::launch;
+use crate::targets::{Group, Target};
+
+pub(super) struct Base {
+    lock: Lock,
+    pub(super) has_other_settings: bool,
+}
+
+impl Base {
+    pub(super) fn read(group: &Group, revision: &str) -> Result<Self> {
+        ensure!(!revision.starts_with('-'), "--base takes a git revision");
+        let (root, patience) = (group.project.root(), Duration::from_secs(60));
+        let git = |args: &[&str]| {
+            let args = args.iter().map(ToString::to_string).collect();
+            let git =
+                Invocation { program: "git".to_owned(), args, cwd: Some(root.to_owned()), ..Invocation::default() };
+            rugstop_wire::run_tool(&git, patience)
+                .map_err(|reason| anyhow!("cannot read `{revision}`; is it fetched? {reason}"))
+        };
+        let read = |name: &str| match git(&["ls-tree", "--name-only", revision, "--", name])?.is_empty() {
+            true => Ok(None),
+            false => git(&["cat-file", "blob", &format!("{revision}:./{name}")])
+                .map(|text| Some(text.replace('\u{feff}', ""))),
+        };
+        let name = group.project.lock_path.file_name().context("the lock has no name")?.to_string_lossy();
+        let lock = read(&name)?.map(|text| Project::parse_lock(Path::new(&format!("{revision}:{name}")), &text));
+        let settings = [read(SETTINGS_FILE)?, files::read_text_if_present(&root.join(SETTINGS_FILE))?];
+        let [before, after] = settings.map(Option::unwrap_or_default);
+        Ok(Self { lock: lock.transpose()?.unwrap_or_default(), has_other_settings: before.lines().ne(after.lines()) })
+    }
+
+    /// Without the settings, since the pull request's own could accept it all.
+    pub(super) fn approvals(&self, group: &Group) -> Result<Vec<Finding>> {
+        let mut check = Check::new(&group.project, Settings::default(), &Scrutiny::default())?;
+        let [old, new] = [&self.lock, &group.lock].map(|lock| Stored::Lock(lock.clone()));
+        offline::compare_stored(&mut check, &group.places, old, new, &group.project.lock_path, &[])?;
+        Ok(check.report.findings)
+    }
+
+    /// An edited script counts here even though git tracks it.
+    pub(super) fn lacks(&self, group: &Group, target: &Target) -> bool {
+        let Some(seen) = launch::observe(group, target, None) else { return false };
+        let Some(pins) = self.lock.servers.get(&target.name).filter(|pins| pins.launches().next().is_some()) else {
+            return true;
+        };
+        launch::difference(group, pins, target, &seen)
+            .is_some_and(|one| one.severity() > Severity::Info || one.fields().contains("scripts"))
+    }
+}

@@ -1,0 +1,73 @@
+//! An MCP server on stdio, in both eras, for the few that rugstop is itself.
+
+use std::io::{self, BufRead, Read};
+
+use anyhow::{Result, ensure};
+use rugstop_contract::{Limits, Revision, json, meta};
+use serde_json::{Value, json};
+
+use crate::terminal;
+
+pub(crate) type Refusal = (i64, &'static str);
+pub(crate) const NO_SUCH_METHOD: Refusal = (-32601, "Method not found");
+
+/// `answer` gets the method and the parameters of all but greetings and pings.
+pub(crate) fn serve(info: Option<&Value>, answer: impl Fn(&str, &Value) -> Result<Value, Refusal>) -> Result<()> {
+    let (mut input, mut line, limit) = (io::stdin().lock(), Vec::new(), Limits::default().message_bytes);
+    while input.by_ref().take(limit as u64).read_until(b'\n', &mut line)? > 0 {
+        ensure!(line.len() < limit, "a message is past the limit of {} MiB", limit / Limits::MIB);
+        let reply = match json::parse(&line, Limits::MAX_NESTING) {
+            Ok(Value::Array(batch)) => Some(Value::from_iter(batch.iter().filter_map(|one| reply(one, info, &answer))))
+                .filter(|all| all[0].is_object()),
+            Ok(request) => reply(&request, info, &answer),
+            Err(_) if line.trim_ascii().is_empty() => None,
+            Err(_) => {
+                Some(json!({ "jsonrpc": "2.0", "id": null, "error": { "code": -32700, "message": "Parse error" } }))
+            }
+        };
+        reply.map(|reply| terminal::print(&format!("{reply}\n"))).transpose()?;
+        line.clear();
+    }
+    Ok(())
+}
+
+fn reply(
+    request: &Value,
+    info: Option<&Value>,
+    answer: &impl Fn(&str, &Value) -> Result<Value, Refusal>,
+) -> Option<Value> {
+    let (id, method, params) = (request.get("id")?, request["method"].as_str()?, &request["params"]);
+    let (stateless, modern, capabilities) =
+        (params["_meta"][meta::PROTOCOL_VERSION].as_str(), Revision::Jul2026.as_str(), json!({ "tools": {} }));
+    if let Some(requested) = stateless.filter(|requested| *requested != modern) {
+        let data = json!({ "supported": [modern], "requested": requested });
+        return Some(
+            json!({ "jsonrpc": "2.0", "id": id, "error": { "code": -32022, "message": "Unsupported protocol version", "data": data } }),
+        );
+    }
+    let result = match method {
+        "initialize" => {
+            let wanted = params["protocolVersion"].as_str().and_then(|wanted| wanted.parse::<Revision>().ok());
+            let revision = wanted.filter(|wanted| !wanted.is_modern()).unwrap_or(Revision::Nov2025);
+            let mut greeting = json!({ "protocolVersion": revision.as_str(), "capabilities": capabilities });
+            info.inspect(|info| greeting["serverInfo"] = (*info).clone());
+            Ok(greeting)
+        }
+        "server/discover" => Ok(json!({ "supportedVersions": [modern], "capabilities": capabilities })),
+        "ping" => Ok(json!({})),
+        _ => answer(method, params),
+    };
+    Some(match result {
+        Err((code, message)) => json!({ "jsonrpc": "2.0", "id": id, "error": { "code": code, "message": message } }),
+        Ok(mut result) => {
+            if stateless.is_some() || method == "server/discover" {
+                result["resultType"] = "complete".into();
+                info.inspect(|info| result["_meta"] = json!({ meta::SERVER_INFO: info }));
+                if matches!(method, "server/discover" | "tools/list") {
+                    (result["ttlMs"], result["cacheScope"]) = (0.into(), "private".into());
+                }
+            }
+            json!({ "jsonrpc": "2.0", "id": id, "result": result })
+        }
+    })
+}

@@ -1,0 +1,124 @@
+//! A feed's folder: `feed.jsonl`, to which entries are only added, and the same as Atom.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use rugstop_contract::{Digest, Kind, Limits, json, text};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::Folders;
+use crate::files::{self, Access, Original};
+
+const VERSION: u64 = 1;
+const IN_ATOM: usize = 100;
+const MAX_REVIEW: usize = 20_000;
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum News {
+    /// It was captured for the first time.
+    First,
+    /// It has another contract, or another version.
+    Changed,
+    Unchecked,
+    /// It answers again, and is as it was.
+    Back,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Entry {
+    version: u64,
+    pub time: String,
+    pub source: String,
+    pub event: News,
+    pub title: String,
+    pub from: Option<String>,
+    pub to: Option<String>,
+    /// Findings above `info`.
+    pub counts: BTreeMap<Kind, usize>,
+    /// As `--format json` has them.
+    pub findings: Value,
+    /// As a terminal shows them.
+    pub review: String,
+}
+
+impl Entry {
+    pub fn new(source: &str, event: News, title: String) -> Self {
+        let (time, source, findings) =
+            (format!("{:.3}", jiff::Timestamp::now()), source.to_owned(), Value::Array(Vec::new()));
+        let (from, to, counts, review) = Default::default();
+        Self { version: VERSION, time, source, event, title, from, to, counts, findings, review }
+    }
+}
+
+pub struct Feed {
+    folder: PathBuf,
+    file: Original,
+    pub entries: Vec<Entry>,
+}
+
+impl Feed {
+    /// Holds off another run until the file is dropped.
+    pub fn take_turn(folders: &Folders) -> Result<File> {
+        files::take_turn(&folders.state.join("feed"))
+    }
+
+    pub fn read(folder: &Path) -> Result<Self> {
+        let file = Original::read(&folder.join("feed.jsonl"))?;
+        let parse = |line: &str| -> Result<Entry> {
+            let value = json::parse(line.as_bytes(), Limits::MAX_NESTING + 8).map_err(|error| error.problem)?;
+            ensure!(value["version"].as_u64() <= Some(VERSION), "a newer rugstop wrote this; upgrade");
+            Ok(serde_json::from_value(value)?)
+        };
+        let lines = file.text.lines().zip(1..).filter(|(line, _)| !line.trim().is_empty());
+        let entries =
+            lines.map(|(line, number)| parse(line).with_context(|| format!("{}: line {number}", file.path.display())));
+        Ok(Self { folder: folder.to_owned(), entries: entries.collect::<Result<_>>()?, file })
+    }
+
+    pub fn append(mut self, new: &[Entry]) -> Result<()> {
+        let mut lines = self.file.text.clone();
+        lines += if lines.is_empty() || lines.ends_with('\n') { "" } else { "\n" };
+        lines.extend(
+            new.iter()
+                .map(|entry| text::escape_invisible_in_json(&String::from_utf8_lossy(&json::compact(entry))) + "\n"),
+        );
+        if lines != self.file.text {
+            self.file.replace(&lines)?;
+        }
+        self.entries.extend_from_slice(new);
+        files::write(&self.folder.join("feed.atom"), atom(&self.entries).as_bytes(), Access::Usual)
+    }
+}
+
+fn atom(entries: &[Entry]) -> String {
+    // XML has no way to write these two at all.
+    let escaped = |said: &str| {
+        text::visible(said)
+            .replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
+            .replace('&', "&amp;")
+            .replace('<', "&lt;")
+            .replace('>', "&gt;")
+    };
+    let id = |entry: &Entry| {
+        format!("urn:rugstop:{}", Digest::of_bytes(format!("{} {}", entry.time, entry.source).as_bytes()))
+    };
+    let one = |entry: &Entry| {
+        let content = if entry.review.is_empty() { &entry.title } else { &entry.review };
+        let [title, time, content] = [&entry.title, &entry.time, &*text::shorten(content, MAX_REVIEW)].map(escaped);
+        format!(
+            "  <entry>\n    <id>{}</id>\n    <title>{title}</title>\n    <updated>{time}</updated>\n    <content type=\"text\">{content}</content>\n  </entry>\n",
+            id(entry)
+        )
+    };
+    let [own, updated] =
+        [entries.first().map(id), entries.last().map(|last| escaped(&last.time))].map(Option::unwrap_or_default);
+    format!(
+        "<?xml version=\"1.0\" encoding=\"utf-8\"?>\n<feed xmlns=\"http://www.w3.org/2005/Atom\">\n  <id>{own}:feed</id>\n  \
+         <title>Changes in MCP servers</title>\n  <updated>{updated}</updated>\n  <author><name>rugstop</name></author>\n{}</feed>\n",
+        entries.iter().rev().take(IN_ATOM).map(one).collect::<String>()
+    )
+}

@@ -1,0 +1,49 @@
+//! Calls tools on a server that has been listed.
+
+use std::time::{Duration, Instant};
+
+use rugstop_contract::Invocation;
+use serde_json::Value;
+
+use super::session::Session;
+use super::{Failure, ListingOptions, without_secrets};
+
+pub enum Answer {
+    Worked(Value, Duration),
+    /// The server said so, hung or ended.
+    Failed(String),
+    /// The server wants a person's or a model's help, or made a task of it.
+    NeedsClient,
+    /// The way to the server failed, which says nothing of the call.
+    Lost(String),
+}
+
+/// Each of `calls` holds the parameters of one, and has the whole timeout.
+pub(super) fn make(
+    session: &mut Session,
+    calls: &[Value],
+    options: &ListingOptions,
+    invocation: &Invocation,
+) -> Vec<Answer> {
+    let mut answers = Vec::new();
+    for params in calls {
+        session.start_afresh();
+        let start = Instant::now();
+        let reply = session.call("tools/call", params.clone(), options.timeout);
+        let has_ended = reply.is_err();
+        answers.push(match reply.and_then(|reply| reply.result).map(Value::Object) {
+            Err(failure @ Failure::Remote(_)) => Answer::Lost(without_secrets(&failure.to_string(), invocation)),
+            _ if session.has_refused_help => Answer::NeedsClient,
+            Err(failure) => Answer::Failed(without_secrets(&format!("it {failure}"), invocation)),
+            Ok(result) if result["isError"] == true => {
+                Answer::Failed(without_secrets(result["content"][0]["text"].as_str().unwrap_or("an error"), invocation))
+            }
+            Ok(result) if result.get("resultType").is_some_and(|own| own != "complete") => Answer::NeedsClient,
+            Ok(result) => Answer::Worked(result, start.elapsed()),
+        });
+        if has_ended {
+            break;
+        }
+    }
+    answers
+}
