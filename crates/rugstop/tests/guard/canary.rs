@@ -28,6 +28,11 @@ fn recorded(results: &[Value]) -> Sandbox {
     sandbox
 }
 
+fn stored(sandbox: &Sandbox) -> String {
+    let files = sandbox.root.join("home/.local/state/rugstop/traces").read_dir().unwrap();
+    files.map(|file| std::fs::read_to_string(file.unwrap().path()).unwrap()).collect()
+}
+
 fn replay(sandbox: &Sandbox, candidate: &Value, flags: &str) -> Run {
     sandbox.write("../served/next", candidate.to_string());
     sandbox.write("../served/next.received", "");
@@ -138,8 +143,7 @@ fn traces_are_small_and_scrubbed_and_an_export_has_no_result() {
     let mut client = sandbox.connect();
     assert!(client.call("get_rows", json!({ "text": token })).is_ok());
     client.close();
-    let files = sandbox.root.join("home/.local/state/rugstop/traces").read_dir().unwrap();
-    let stored: String = files.map(|file| std::fs::read_to_string(file.unwrap().path()).unwrap()).collect();
+    let stored = stored(&sandbox);
     assert!(stored.contains(r#""server_version":"1.0.0""#) && stored.lines().all(|line| line.len() <= 64_000));
     assert!(!stored.contains(&token) && !stored.contains("hunter2024"), "{stored}");
 
@@ -169,7 +173,9 @@ fn the_vault_opens_for_a_candidate_only_on_request() {
     sandbox.finish(sandbox.command("vault set PIN --for s").stdin(secret)).exits(0);
     let mut client = sandbox.connect();
     assert!(client.call("get_rows", json!({ "text": "{{VAULT:PIN}}" })).is_ok());
+    assert!(client.call("write_row", json!({ "text": "{{VAULT:PIN}}" })).is_ok());
     client.close();
+    assert!(sandbox.received("s").contains("horse") && !stored(&sandbox).contains("horse"));
     replay(&sandbox, &server(&Value::Null), "").says("it needs the vault");
     assert!(!sandbox.received("next").contains("horse"));
     replay(&sandbox, &server(&text(&json!("A row."))), "--with-secrets").exits(2).says("needs a terminal");
