@@ -43,6 +43,11 @@ pub fn parse(bytes: &[u8], max_nesting: usize) -> Result<Value, Error> {
     })
 }
 
+/// The object or array that a text holds. Many servers return JSON that way.
+pub fn in_text(text: &str, max_nesting: usize) -> Option<Value> {
+    text.trim_start().starts_with(['{', '[']).then(|| parse(text.as_bytes(), max_nesting).ok())?
+}
+
 /// The elements of the array at `path`, as they are written. `bytes` must have passed [`parse`].
 pub fn elements<'a>(bytes: &'a [u8], path: &[&str]) -> Option<Vec<&'a [u8]>> {
     let mended = mend_surrogates(bytes);
@@ -97,6 +102,11 @@ pub fn compact(value: &impl Serialize) -> Vec<u8> {
 /// Indented JSON for people and `git diff`, in which invisible characters are written as escapes.
 pub fn pretty(value: &impl Serialize) -> String {
     text::escape_invisible_in_json(&serde_json::to_string_pretty(value).unwrap_or_default()) + "\n"
+}
+
+/// As [`pretty`], on one line.
+pub fn line(value: &impl Serialize) -> String {
+    text::escape_invisible_in_json(&serde_json::to_string(value).unwrap_or_default()) + "\n"
 }
 
 struct Fault(usize, Problem);

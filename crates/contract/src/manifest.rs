@@ -7,7 +7,7 @@ use serde_json::json;
 
 use crate::record::Record;
 use crate::{
-    Capabilities, Capability, Contract, Definition, Difference, FormatError, ItemId, ItemType, ServerPins, json,
+    Capabilities, Capability, Contract, Definition, Difference, FormatError, ItemId, ItemType, Pin, ServerPins, json,
     tightening,
 };
 
@@ -64,9 +64,14 @@ impl Manifest {
         self.entries.get(id).is_some_and(|entry| entry.digests.contains(&definition.digest().to_string()))
     }
 
+    /// Whether any approved variant is listed.
+    pub fn lists_pin(&self, id: &ItemId, pin: &Pin) -> bool {
+        pin.definitions().any(|one| self.lists(id, one))
+    }
+
     /// One that does not may be for another server of the same publisher.
     pub fn shares_a_pin(&self, pins: &ServerPins) -> bool {
-        pins.items.iter().any(|(id, pin)| pin.definitions().any(|one| self.lists(id, one)))
+        pins.items.iter().any(|(id, pin)| self.lists_pin(id, pin))
     }
 
     /// Whether `seen` is listed, or says the same as a listed definition that is pinned.

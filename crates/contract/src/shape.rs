@@ -74,7 +74,7 @@ impl Shape {
 
     /// A block's kind, with JSON as a kind of its own. Only that has a shape which the protocol does not fix.
     fn of_block(block: &Value, is_secret: &dyn Fn(&str) -> bool) -> (String, Self) {
-        match block["text"].as_str().and_then(json_in) {
+        match block["text"].as_str().and_then(|text| json::in_text(text, Limits::MAX_NESTING)) {
             Some(value) => ("json".to_owned(), Self::of(&value, 0, is_secret)),
             None => (
                 block["type"].as_str().filter(|kind| !is_data(kind)).unwrap_or("other").to_owned(),
@@ -94,7 +94,7 @@ impl Shape {
             Value::Null => Self::plain(Type::Null),
             Value::Bool(_) => Self::plain(Type::Boolean),
             Value::Number(_) => Self::plain(Type::Number),
-            Value::String(text) => match json_in(text) {
+            Value::String(text) => match json::in_text(text, Limits::MAX_NESTING) {
                 Some(value) => Self { json: Some(inner(&value).into()), ..Self::plain(Type::Json) },
                 None => Self::plain(Type::String),
             },
@@ -126,7 +126,7 @@ impl Shape {
             };
             self.fields.insert(key, merged);
         }
-        // Or merging more of them would take ever longer.
+        // Past this they are a table's keys, and each further merge would take longer.
         if self.fields.len() > 4 * MAX_FIELDS {
             let any = std::mem::take(&mut self.fields).into_values().reduce(Self::merge);
             self.fields.extend(any.map(|shape| (ANY_KEY.to_owned(), Self { optional: true, ..shape })));
@@ -205,10 +205,6 @@ impl Shape {
             }),
         );
     }
-}
-
-fn json_in(text: &str) -> Option<Value> {
-    text.trim_start().starts_with(['{', '[']).then(|| json::parse(text.as_bytes(), Limits::MAX_NESTING).ok())?
 }
 
 /// An id, a date or a path, where a field's name would stand.

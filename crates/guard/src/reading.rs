@@ -73,10 +73,11 @@ impl Wanted {
     }
 }
 
-/// Every key and string that is text. Pictures and sounds are not read.
+/// Every key and string that is text, also inside JSON in a string, whose escapes a model reads through.
+/// Pictures and sounds are not read.
 fn each_text(value: &Value, visit: &mut impl FnMut(&str)) {
     match value {
-        Value::String(text) => match json_in(text) {
+        Value::String(text) => match json::in_text(text, Limits::default().nesting) {
             Some(inner) => each_text(&inner, visit),
             None => visit(text),
         },
@@ -98,13 +99,10 @@ fn each_text(value: &Value, visit: &mut impl FnMut(&str)) {
     }
 }
 
-/// Many servers return JSON as text, and a model reads through its quotes and escapes.
-fn json_in(text: &str) -> Option<Value> {
-    text.trim_start().starts_with(['{', '[']).then(|| json::parse(text.as_bytes(), Limits::default().nesting).ok())?
-}
-
 pub(crate) fn redacted<'a>(text: &'a str, reader: Reader, replacement: &str) -> Cow<'a, str> {
-    let Some(mut inner) = json_in(text) else { return without(text, reader(text), replacement) };
+    let Some(mut inner) = json::in_text(text, Limits::default().nesting) else {
+        return without(text, reader(text), replacement);
+    };
     if rewrite(&mut inner, true, &|text| redacted(text, reader, replacement)) {
         inner.to_string().into()
     } else {

@@ -48,10 +48,7 @@ pub(crate) fn hold(
 pub(crate) fn note_version(project: &Project, settings: &Settings, lock: &mut Lock, server: &str) {
     let Some(pins) = lock.servers.get_mut(server) else { return };
     let Ok(Some(publisher)) = project.publisher(settings, server, pins) else { return };
-    let contradicts = |id: &ItemId| {
-        let listed = |pin: &rugstop_contract::Pin| pin.definitions().any(|one| publisher.manifest.lists(id, one));
-        pins.items.get(id).is_some_and(|pin| !listed(pin))
-    };
+    let contradicts = |id: &ItemId| pins.items.get(id).is_some_and(|pin| !publisher.manifest.lists_pin(id, pin));
     if publisher.manifest.shares_a_pin(pins) && !publisher.manifest.items().any(contradicts) {
         pins.manifest_version = Some(publisher.manifest.version);
     }

@@ -82,10 +82,7 @@ impl Feed {
     pub fn append(mut self, new: &[Entry]) -> Result<()> {
         let mut lines = self.file.text.clone();
         lines += if lines.is_empty() || lines.ends_with('\n') { "" } else { "\n" };
-        lines.extend(
-            new.iter()
-                .map(|entry| text::escape_invisible_in_json(&String::from_utf8_lossy(&json::compact(entry))) + "\n"),
-        );
+        lines.extend(new.iter().map(json::line));
         if lines != self.file.text {
             self.file.replace(&lines)?;
         }

@@ -101,8 +101,7 @@ impl Trace {
 
     /// Only what a replay needs, and so none of the result's values.
     pub fn to_corpus_line(&self) -> String {
-        let bare = Self { result: None, latency_ms: None, time: None, ..self.clone() };
-        rugstop_contract::text::escape_invisible_in_json(&String::from_utf8_lossy(&json::compact(&bare))) + "\n"
+        json::line(&Self { result: None, latency_ms: None, time: None, ..self.clone() })
     }
 
     fn into_line(mut self) -> Vec<u8> {

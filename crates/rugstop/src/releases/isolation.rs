@@ -26,8 +26,7 @@ const BUBBLEWRAP: &str =
     "bwrap --unshare-all --die-with-parent --new-session --cap-drop ALL --proc /proc --dev /dev --tmpfs /tmp";
 const UNSHARE: &str = "unshare --map-root-user --net";
 
-#[derive(Clone, Copy, PartialEq, serde::Serialize)]
-#[serde(rename_all = "lowercase")]
+#[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Isolation {
     /// From the user's files and the network.
     Full,

@@ -53,8 +53,7 @@ impl Doctor<'_> {
                 |one: &Publisher| one.accepts_tightening && pins.manifest_version < Some(one.manifest.version);
             let Some(publisher) = publisher.filter(|publisher| !may_differ(publisher)) else { continue };
             let pinned = pins.items.iter().filter(|(id, _)| Manifest::is_about(id.kind));
-            let unsigned =
-                pinned.filter(|(id, pin)| !pin.definitions().any(|one| publisher.manifest.lists(id, one))).count();
+            let unsigned = pinned.filter(|(id, pin)| !publisher.manifest.lists_pin(id, pin)).count();
             if unsigned > 0 {
                 let message =
                     format!("{server}: its publisher's manifest lacks {}.", text::count(unsigned, "approved item"));
