@@ -153,6 +153,8 @@ impl Shape {
     fn compare(&self, new: &Self, usual: &Self, path: &str, changes: &mut Vec<ShapeChange>) {
         let values = |shape: &Self| &shape.r#type - &[Type::Null].into();
         let (before, mut after) = (values(self), values(new));
+        let is_lost =
+            after.is_empty() && !new.r#type.is_empty() && !self.optional && !usual.r#type.contains(&Type::Null);
         // Any text may happen to be JSON.
         if usual.r#type.contains(&Type::String) && !before.is_disjoint(&[Type::Json, Type::String].into()) {
             after = after
@@ -161,8 +163,6 @@ impl Shape {
                 .chain(before.clone())
                 .collect();
         }
-        let is_lost =
-            after.is_empty() && !new.r#type.is_empty() && !self.optional && !usual.r#type.contains(&Type::Null);
         if !before.is_empty() && (is_lost || !after.is_subset(&before)) {
             let summary = format!("`{path}` was {}, and is now {}", names(&before), names(&new.r#type));
             changes.push(ShapeChange { summary, is_breaking: true });

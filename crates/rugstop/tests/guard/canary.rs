@@ -73,6 +73,12 @@ fn other_values_are_safe_and_another_shape_is_not() {
 }
 
 #[test]
+fn a_string_that_is_now_always_null_breaks() {
+    let sandbox = recorded(&[json!({ "name": "a" })]);
+    replay(&sandbox, &server(&text(&json!({ "name": null }))), "").exits(1).says("was a string, and is now null");
+}
+
+#[test]
 fn a_field_that_another_call_lacked_may_come_and_go() {
     let sandbox = recorded(&[json!({ "id": 1, "note": "a" }), json!({ "id": 2 })]);
     for result in [json!({ "id": 3 }), json!({ "id": 3, "note": "b" })] {
