@@ -5,7 +5,6 @@ It makes up its tools, unless it is given a JSON Lines file whose rows each have
 
 import itertools
 import json
-import os
 import statistics
 import subprocess
 import sys
@@ -13,7 +12,8 @@ import tempfile
 import time
 from pathlib import Path
 
-BINARY = os.environ.get("RUGSTOP_BIN", str(Path(__file__).resolve().parent.parent / "target/release/rugstop"))
+from common import BINARY
+
 TOOLS, RUNS, GOAL = 10_000, 7, 20
 
 

@@ -16,8 +16,9 @@ import time
 from contextlib import ExitStack
 from pathlib import Path
 
+from common import BINARY
+
 HERE = Path(__file__).resolve().parent
-BINARY = os.environ.get("RUGSTOP_BIN", str(HERE.parent / "target/release/rugstop"))
 ROUNDS, SECONDS, CONNECTIONS, STREAMS = 5, 4, 64, 1000
 META = {"io.modelcontextprotocol/protocolVersion": "2026-07-28", "io.modelcontextprotocol/clientCapabilities": {}}
 CALL = {"name": "get_order", "arguments": {"id": "42"}, "_meta": META}

@@ -1,35 +1,13 @@
-"""How `scan` and `diff` grow with servers and with tools. Run it after `cargo build --release`."""
+"""How `scan` and `diff` grow with servers and with tools."""
 
-import json
-import os
 import statistics
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
-BINARY = str(Path(__file__).resolve().parent.parent / "target/release/rugstop")
+from common import configure, serve, timed
+
 RUNS = 5
-
-
-def serve(folder: Path, tools: int, ending: str = "") -> None:
-    def tool(number: int) -> dict[str, object]:
-        members = {f"field{n}": {"type": "string", "description": f"Field {n} of record {number}."} for n in range(4)}
-        description = f"Looks up record {number} and returns its fields. " * 4 + ending
-        return {
-            "name": f"tool{number}",
-            "description": description,
-            "inputSchema": {"type": "object", "properties": members},
-        }
-
-    greeting = {"protocolVersion": "2025-11-25", "capabilities": {"tools": {}}}
-    (folder / "served.json").write_text(json.dumps({"initialize": greeting, "tools": [tool(n) for n in range(tools)]}))
-
-
-def configure(folder: Path, servers: int, delay: int) -> None:
-    entry = {"command": "sh", "args": ["-c", f'sleep {delay}; exec "$0" example-server served.json', BINARY]}
-    (folder / ".mcp.json").write_text(json.dumps({"mcpServers": {f"s{n}": entry for n in range(servers)}}))
 
 
 def measure(folder: Path, command: str, expected: int) -> tuple[float, float]:
@@ -38,13 +16,7 @@ def measure(folder: Path, command: str, expected: int) -> tuple[float, float]:
     for _ in range(RUNS):
         if command == "scan":
             (folder / "rugstop.lock").unlink(missing_ok=True)
-        state = tempfile.mkdtemp(dir=folder)
-        start = time.perf_counter()
-        # A child that Python starts would count Python's own memory as its peak.
-        timed = ["/usr/bin/time", "--quiet", "--format=%M", "--output=peak", BINARY, command]
-        done = subprocess.run(timed, cwd=folder, env=os.environ | {"RUGSTOP_HOME": state}, capture_output=True)
-        assert done.returncode == expected, done.stderr
-        samples.append((time.perf_counter() - start, int((folder / "peak").read_text()) / 1024))
+        samples.append(timed(folder, Path(tempfile.mkdtemp(dir=folder)), command, expected))
     return statistics.median(took for took, _ in samples), statistics.median(peak for _, peak in samples)
 
 

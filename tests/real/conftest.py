@@ -27,16 +27,77 @@ SERVERS = {
 }
 
 
+class Connection:
+    """A client that keeps one guard running, and cannot put questions to its user."""
+
+    def __init__(self, process):
+        self.process, self.last_id = process, 0
+        hello = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "editor", "version": "1"}}
+        self.request("initialize", hello)
+        self.send(method="notifications/initialized")
+
+    def send(self, **message):
+        print(json.dumps({"jsonrpc": "2.0", **message}), file=self.process.stdin, flush=True)
+
+    def request(self, method, params):
+        self.last_id += 1
+        self.send(id=self.last_id, method=method, params=params)
+        return next(reply for reply in map(json.loads, self.process.stdout) if reply.get("id") == self.last_id)
+
+    def tools(self):
+        return {tool["name"]: tool for tool in self.request("tools/list", {})["result"]["tools"]}
+
+    def can_call(self, name, **arguments):
+        reply = self.request("tools/call", {"name": name, "arguments": arguments})
+        return "result" in reply and not reply["result"].get("isError")
+
+    def close(self):
+        self.process.communicate()
+
+
+def tool(name, description, *parameters):
+    properties = {parameter: {"type": "string"} for parameter in parameters}
+    return {"name": name, "description": description, "inputSchema": {"type": "object", "properties": properties}}
+
+
+def eventually(holds):
+    """The limit is there only to end a failing test."""
+    deadline = time.monotonic() + 30
+    while not holds():
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.05)
+
+
 class Project:
     def __init__(self, root):
         self.dir = root / "project"
         self.dir.mkdir()
         self.env = {"PATH": f"{Path(BINARY).parent}:{os.environ['PATH']}", "HOME": str(root / "home")}
         self.processes = []
+        self.servers = {}
 
     def configure(self, name):
-        command, *args = SERVERS[name]
-        (self.dir / ".mcp.json").write_text(json.dumps({"mcpServers": {name: {"command": command, "args": args}}}))
+        self.servers = {}
+        self.add(name, SERVERS[name])
+
+    def add(self, name, launch):
+        self.servers[name] = {"command": launch[0], "args": launch[1:]}
+        (self.dir / ".mcp.json").write_text(json.dumps({"mcpServers": self.servers}))
+
+    def serve(self, name, tools, version="1.0.0"):
+        """Sets what a scripted server offers, also while it runs."""
+        draft = self.dir.parent / "draft"
+        info = {"name": name, "version": version}
+        hello = {"protocolVersion": "2025-11-25", "capabilities": {"tools": {}}, "serverInfo": info}
+        draft.write_text(json.dumps({"initialize": hello, "tools": tools}))
+        draft.replace(self.dir.parent / name)
+        if name not in self.servers:
+            self.add(name, ["rugstop", "example-server", f"../{name}"])
+
+    def connect(self, name):
+        entry = self.servers[name]
+        guard = [BINARY, "run", "--name", name, "--", entry["command"], *entry["args"]]
+        return Connection(self.start(guard, stdin=subprocess.PIPE, stdout=subprocess.PIPE))
 
     def install_filesystem(self, release):
         """An upgrade in place, as `npm update` does it: the command stays the same."""
@@ -105,8 +166,8 @@ def project(tmp_path):
     project = Project(tmp_path)
     yield project
     for process in project.processes:
-        process.kill()
-        process.communicate()
+        with process:
+            process.kill()
 
 
 @pytest.fixture

@@ -1,3 +1,8 @@
 import js from "@eslint/js";
+import globals from "globals";
 
-export default [js.configs.recommended];
+export default [
+  { ignores: ["target/"] },
+  js.configs.recommended,
+  { files: ["crates/**/*.js"], languageOptions: { globals: globals.browser } },
+];

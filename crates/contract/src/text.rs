@@ -33,6 +33,16 @@ pub fn visible(text: &str) -> Cow<'_, str> {
     INVISIBLE.replace_all(&undisguised, |found: &Captures| spell_invisible(&found[0])).into_owned().into()
 }
 
+/// Text that was made visible, in parts, each with whether it stands for something hidden.
+pub fn spelled_parts(visible: &str) -> Vec<(&str, bool)> {
+    static SPELLED: LazyLock<Regex> = LazyLock::new(|| {
+        constant(r"<U\+[0-9A-F]{4,6}>(×[0-9]+)?|<hidden U\+E00xx: [ -=?-~]*>|<[0-9]+ blank characters>")
+    });
+    let spelled = SPELLED.find_iter(visible).map(|found| found.as_str()).chain([""]);
+    let parts = SPELLED.split(visible).zip(spelled).flat_map(|(plain, spelled)| [(plain, false), (spelled, true)]);
+    parts.filter(|(part, _)| !part.is_empty()).collect()
+}
+
 /// As [`visible`], on one line.
 pub fn inline(text: &str) -> String {
     visible(text).replace('\n', "\\n")

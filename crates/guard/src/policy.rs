@@ -1,6 +1,7 @@
 //! What a guard holds its server to.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::str::FromStr;
 use std::time::Duration;
 
@@ -17,6 +18,12 @@ pub enum Mode {
     #[default]
     Enforce,
     Observe,
+}
+
+impl fmt::Display for Mode {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(out)
+    }
 }
 
 impl FromStr for Mode {

@@ -182,7 +182,7 @@ impl Group {
 
     /// Fails where keys are trusted, unless this very lock is signed by one. A lock that is not needed may be absent.
     pub(crate) fn trusted_settings(&self) -> Result<Settings> {
-        if self.project.trust_path()?.is_none() || (self.is_empty() && self.lock.servers.is_empty()) {
+        if !self.project.needs_signature()? || (self.is_empty() && self.lock.servers.is_empty()) {
             return self.project.settings();
         }
         let (lock, settings) = self.project.trusted()?;

@@ -128,8 +128,14 @@ pub fn stamp(path: &Path) -> Stamp {
     Stamp(metadata.map(|file| (file.len(), file.modified().ok())), identity)
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Hash)]
 pub struct Stamp(Option<(u64, Option<SystemTime>)>, Option<(u64, i64, i64)>);
+
+/// None if there is no such folder.
+pub(crate) fn json_files(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let paths = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+    paths.filter(|path| path.extension().is_some_and(|ending| ending == "json"))
+}
 
 pub fn remove_if_present(path: &Path) -> Result<()> {
     match fs::remove_file(path) {

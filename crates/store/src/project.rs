@@ -1,6 +1,5 @@
 //! One lock, with the settings beside it and the reviews that wait on it.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -61,6 +60,11 @@ impl Project {
         [&self.lock_path, &user, &project].map(|path| files::stamp(path))
     }
 
+    /// Changes whenever a pending review does.
+    pub fn pending_stamp(&self) -> Stamp {
+        files::stamp(&self.state())
+    }
+
     /// `None` if nothing was ever pinned here.
     pub fn lock(&self) -> Result<Option<Lock>> {
         let text = files::read_text_if_present(&self.lock_path)?;
@@ -108,8 +112,7 @@ impl Project {
 
     /// Every server's pending review, by name.
     pub fn pending(&self) -> Result<Vec<Pending>> {
-        let paths = fs::read_dir(self.state()).into_iter().flatten().flatten().map(|entry| entry.path());
-        let reviews = paths.filter(|path| path.extension().is_some_and(|extension| extension == "json"));
+        let reviews = files::json_files(&self.state());
         let mut all = reviews.filter_map(|path| read_pending(&path).transpose()).collect::<Result<Vec<_>>>()?;
         all.sort_by(|a, b| a.server.cmp(&b.server));
         Ok(all)

@@ -59,7 +59,7 @@ impl Project {
             (Some(keys), Some(path)) => (keys, path),
             _ => bail!("the settings of {server} need both `publisher` and `manifest`"),
         };
-        if self.holds(&keys) && self.trust_path()?.is_some() {
+        if self.holds(&keys) && self.needs_signature()? {
             bail!(
                 "{} is inside the project, where the lock's signature does not cover it\n\
                  Write the key itself into `publisher`, or keep the file elsewhere.",

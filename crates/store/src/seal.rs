@@ -19,14 +19,19 @@ pub struct Seal<'a> {
 }
 
 impl Project {
-    /// The file of trusted keys: from `--trust`, the environment, or the user's settings, and never the project's.
-    pub fn trust_path(&self) -> Result<Option<PathBuf>> {
+    /// The files of trusted keys, each of which must hold a signer: the administrator's, and one from `--trust`, the
+    /// environment or the user's settings. A project names none.
+    pub fn trust_paths(&self) -> Result<Vec<PathBuf>> {
         // An empty one counts, since that is what a missing CI secret gives.
-        let variable = || std::env::var_os(TRUST_VARIABLE).map(PathBuf::from);
-        match self.trust.clone().or_else(variable) {
-            None => Ok(self.users_settings()?.trusted_keys()),
-            given => Ok(given),
-        }
+        let own = match self.trust.clone().or_else(|| std::env::var_os(TRUST_VARIABLE).map(PathBuf::from)) {
+            None => self.users_settings()?.users_trusted_keys(),
+            given => given,
+        };
+        Ok(Settings::administrators_keys(&self.folders.home)?.into_iter().chain(own).collect())
+    }
+
+    pub fn needs_signature(&self) -> Result<bool> {
+        Ok(!self.trust_paths()?.is_empty())
     }
 
     /// The key that the user has configured.
@@ -56,9 +61,12 @@ impl Project {
 
     /// The lock and the settings, to be relied on. Where keys are trusted, one of them must have signed both.
     pub fn trusted(&self) -> Result<(Lock, Settings)> {
-        let Some(path) = self.trust_path()? else { return Ok((self.lock()?.unwrap_or_default(), self.settings()?)) };
+        let paths = self.trust_paths()?;
+        if paths.is_empty() {
+            return Ok((self.lock()?.unwrap_or_default(), self.settings()?));
+        }
         let seal = self.seal()?;
-        seal.check(&Signers::read(&path)?)?;
+        seal.check_against(&paths)?;
         seal.open()
     }
 }
@@ -71,6 +79,10 @@ impl Seal<'_> {
 
     pub fn open(&self) -> Result<(Lock, Settings)> {
         Ok((Project::parse_lock(&self.project.lock_path, &self.lock)?, self.project.settings_from(&self.settings)?))
+    }
+
+    pub fn check_against(&self, files_of_keys: &[PathBuf]) -> Result<()> {
+        files_of_keys.iter().try_for_each(|path| self.check(&Signers::read(path)?))
     }
 
     pub fn check(&self, signers: &Signers) -> Result<()> {

@@ -5,10 +5,12 @@ mod lines;
 mod link;
 mod listing;
 pub mod oauth;
+pub mod otlp;
 mod process;
 mod proxy;
 pub mod reaper;
 mod relay;
+pub mod site;
 mod tools;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -23,7 +25,7 @@ pub use reqwest::Url;
 pub use tools::{is_installed, output_of, run_tool};
 
 /// Values and schemas are walked recursively. Only the part of a stack that is used takes memory.
-const STACK_BYTES: usize = 16 << 20;
+pub const STACK_BYTES: usize = 16 << 20;
 
 fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)

@@ -1,4 +1,4 @@
-//! What an approved tool may be used for: the user's rules, the project's, and then the built-in ones.
+//! What an approved tool may be used for: the administrator's rules, the user's, the project's, and then the built-in ones.
 
 mod budget;
 mod matchers;
@@ -21,7 +21,7 @@ use crate::History;
 
 #[derive(Clone, Debug, Default)]
 pub struct Rules {
-    /// The user's, and then the project's.
+    /// One for each settings file, the highest first.
     pub layers: Vec<Layer>,
     pub profile: Profile,
     pub budgets: Vec<Budget>,
@@ -38,7 +38,7 @@ pub struct Layer {
     pub rules: Vec<Rule>,
     pub tools: Lists,
     pub resources: Lists,
-    /// Whether its `allow` sets the built-in rules aside. A project's does not where the user chose the profile.
+    /// Whether its `allow` sets the built-in rules aside. It does not where a higher file chose the profile.
     pub may_allow: bool,
     /// What its relative paths start from.
     pub folder: PathBuf,

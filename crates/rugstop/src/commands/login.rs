@@ -1,7 +1,6 @@
 //! `rugstop login` and `rugstop logout`
 
 use std::collections::BTreeMap;
-use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -13,7 +12,7 @@ use crate::remote::{Address, Keeper};
 use crate::survey::{self, Failure, Patience};
 use crate::targets::{Configs, Group, Selection, Target};
 use crate::workspace::Workspace;
-use crate::{Exit, launch, terminal};
+use crate::{Exit, launch, machine, terminal};
 
 const SECRET_VARIABLE: &str = "RUGSTOP_CLIENT_SECRET";
 const PATIENCE: Duration = Duration::from_secs(300);
@@ -130,7 +129,7 @@ pub(super) fn login(workspace: &Workspace, args: &Args) -> Result<Exit> {
             terminal::note(&format!("Sign in to {name} at this address:"));
             drop(terminal::print(&format!("{address}\n")));
             if !args.no_browser {
-                open_browser(address);
+                machine::open_browser(address);
             }
         })
     });
@@ -146,24 +145,6 @@ pub(super) fn login(workspace: &Workspace, args: &Args) -> Result<Exit> {
             Ok(Exit::Unchecked)
         }
     }
-}
-
-/// No shell sees the address. If this fails, it is on the screen.
-fn open_browser(address: &str) {
-    let usual: &[&str] = match std::env::consts::OS {
-        "macos" => &["open"],
-        "windows" => &["rundll32", "url.dll,FileProtocolHandler"],
-        _ => &["xdg-open"],
-    };
-    drop(
-        Command::new(usual[0])
-            .args(&usual[1..])
-            .arg(address)
-            .stdin(Stdio::null())
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .spawn(),
-    );
 }
 
 pub(super) fn logout(workspace: &Workspace, server: &Server) -> Result<Exit> {

@@ -20,11 +20,12 @@ mod login;
 mod manifest;
 mod mcp;
 mod receipts;
+mod report;
 mod run;
 mod scan;
-mod selector;
 mod sign;
 mod switch;
+mod ui;
 mod unpin;
 mod vault;
 mod verify;
@@ -71,6 +72,12 @@ enum Command {
     /// Review what was last seen, and pin what you accept
     #[command(after_help = "Example: rugstop approve files/read_file")]
     Approve(approve::Args),
+    /// Review changes, answer calls and search events on a local page
+    #[command(after_help = "Example: rugstop ui")]
+    Ui(ui::Args),
+    /// Write this machine's inventory, or merge those of many
+    #[command(after_help = "Example: rugstop report --format html --output servers.html")]
+    Report(report::Args),
     /// Guard a live connection: only what is approved reaches the client, or is called
     #[command(after_help = "Example: rugstop run --name files -- npx -y @modelcontextprotocol/server-filesystem .")]
     Run(run::Args),
@@ -171,6 +178,8 @@ impl Cli {
             Command::Scan(args) => scan::run(&here()?, &args),
             Command::Diff(args) => diff::run(&here()?.trusting(&args.trust), &args),
             Command::Approve(args) => approve::run(&here()?.trusting(&args.trust), &args),
+            Command::Ui(args) => ui::run(here()?.trusting(&args.trust), &args),
+            Command::Report(args) => report::run(&here()?.trusting(&args.trust), &args),
             Command::Run(args) => run::run(self.lock.as_deref(), &args, false),
             Command::Wrap(args) => wrap::wrap(&here()?, &args),
             Command::Unwrap(args) => wrap::unwrap(&here()?, &args),

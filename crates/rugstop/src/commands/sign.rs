@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use rugstop_clients::Scope;
 use rugstop_contract::text;
-use rugstop_store::signing::{self, Signers, SigningKey};
+use rugstop_store::signing::{self, SigningKey};
 use rugstop_store::{Project, Seal};
 
 use crate::workspace::Workspace;
@@ -55,8 +55,7 @@ pub(super) struct Reminder(Workspace, Vec<(Project, [rugstop_store::files::Stamp
 
 impl Reminder {
     pub(super) fn start(workspace: Workspace) -> Self {
-        let needs_signature =
-            |project: &Project| is_signed(project) || project.trust_path().is_ok_and(|keys| keys.is_some());
+        let needs_signature = |project: &Project| is_signed(project) || project.needs_signature().unwrap_or(false);
         let signed = workspace.projects(false).into_iter().flatten().filter(needs_signature);
         let stamped = signed.map(|project| (project.clone(), Self::stamps(&project))).collect();
         Self(workspace, stamped)
@@ -100,8 +99,10 @@ impl<'a> Renewal<'a> {
             return Ok(());
         };
         let key = SigningKey::read(&path).context("approved, but not signed")?;
-        let signers = project.trust_path()?.map_or_else(|| Ok(key.as_signers()), |path| Signers::read(&path))?;
-        if self.before.check(&signers).is_ok() && now.follows(&self.before) {
+        let trusted = project.trust_paths()?;
+        let was_signed =
+            if trusted.is_empty() { self.before.check(&key.as_signers()) } else { self.before.check_against(&trusted) };
+        if was_signed.is_ok() && now.follows(&self.before) {
             return sign(workspace, project, &now, &key).context("approved, but not signed; run `rugstop sign`");
         }
         remind(workspace, project, ", and has more in it than a trusted signature and this review cover");

@@ -1,9 +1,9 @@
 //! `rugstop disable` and `rugstop enable`
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use rugstop_store::shared::switch::{ALL, Switch};
 
-use super::selector::is_pinned;
+use crate::review::selector::is_pinned;
 use crate::workspace::Workspace;
 use crate::{Exit, terminal};
 
@@ -19,10 +19,7 @@ pub(super) struct Args {
 
 pub(super) fn disable(workspace: &Workspace, args: &Args) -> Result<Exit> {
     let names = if args.all { vec![ALL.to_owned()] } else { args.names.clone() };
-    Switch::new(&workspace.folders).update(|disabled| {
-        disabled.extend(names.iter().map(|name| name.trim_end_matches("/*").trim_end_matches('/').to_owned()));
-        Ok(())
-    })?;
+    Switch::new(&workspace.folders).disable(&names)?;
     // It may be another project's, so it is disabled all the same.
     let locks: Vec<_> =
         workspace.projects(false).into_iter().flatten().filter_map(|project| project.lock().ok()?).collect();
@@ -36,17 +33,7 @@ pub(super) fn disable(workspace: &Workspace, args: &Args) -> Result<Exit> {
 
 pub(super) fn enable(workspace: &Workspace, args: &Args) -> Result<Exit> {
     terminal::require("enabling")?;
-    let left = Switch::new(&workspace.folders).update(|disabled| {
-        for name in &args.names {
-            let is_covered =
-                |one: &String| one.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'));
-            let removed = disabled.extract_if(.., is_covered).count();
-            let all = Vec::from_iter(disabled.iter().map(|one| if one == ALL { "--all" } else { one })).join(", ");
-            ensure!(removed > 0, "`{name}` was not disabled by that name, so nothing was changed (disabled: {all})");
-        }
-        disabled.retain(|_| !args.all);
-        Ok(Vec::from_iter(disabled.clone()))
-    })?;
+    let left = Switch::new(&workspace.folders).enable((!args.all).then_some(&args.names))?;
     terminal::say(&if left.is_empty() {
         "Nothing is disabled now.".to_owned()
     } else {

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail};
 
-use super::selector::{is_pinned, is_whole_server, selects};
+use crate::review::selector::{is_pinned, is_whole_server, selects};
 use crate::workspace::Workspace;
 use crate::{Exit, terminal};
 

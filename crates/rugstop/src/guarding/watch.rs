@@ -13,7 +13,7 @@ use rugstop_store::{Project, Settings, signing};
 /// An editor or git may be half-way through a file that does not parse.
 const SECOND_LOOK: Duration = Duration::from_millis(100);
 
-/// What the command line says, which wins over the settings.
+/// What the command line says, which wins over all settings but the administrator's.
 #[derive(Clone)]
 pub(crate) struct Flags {
     pub(crate) server: String,
@@ -79,7 +79,7 @@ impl Watch {
     }
 
     fn is_sealed(&self) -> bool {
-        self.project.trust_path().is_ok_and(|path| path.is_some())
+        self.project.needs_signature().unwrap_or(false)
     }
 
     fn watch(&mut self, paths: impl IntoIterator<Item = PathBuf>) {
@@ -89,10 +89,12 @@ impl Watch {
     /// The lock, and whether the settings could be read. Those that could not leave the last ones in force.
     fn read_files(&mut self) -> (Result<Lock>, bool) {
         self.watched.clear();
-        self.watch(self.project.settings_paths().into_iter().chain([self.project.lock_path.clone()]));
-        let read = match self.project.trust_path() {
-            Ok(Some(keys)) => {
-                self.watch([keys, signing::signature_path(&self.project.lock_path)]);
+        self.watch(
+            self.project.settings_paths().into_iter().chain([self.project.lock_path.clone(), Settings::system_path()]),
+        );
+        let read = match self.project.trust_paths() {
+            Ok(keys) if !keys.is_empty() => {
+                self.watch(keys.into_iter().chain([signing::signature_path(&self.project.lock_path)]));
                 self.project.trusted().map(|(lock, settings)| (Ok(lock), settings))
             }
             _ => self.project.settings().map(|settings| (self.project.lock().map(Option::unwrap_or_default), settings)),

@@ -23,8 +23,7 @@ pub(super) fn comment(report: &Report, summary: &[String]) -> String {
         (super::APPROVED, super::review(&report.approved)),
         ("Summary", summary.iter().map(|line| super::paragraph(line)).collect()),
     ];
-    // No server can close the block.
-    let sections = sections.map(|(heading, body)| (heading, body.trim_end().replace("``", "` ` ")));
+    let sections = sections.map(|(heading, body)| (heading, for_block(&body)));
     let (mut comment, mut room) = (format!("## rugstop: {title}\n"), MAX_COMMENT);
     for (index, (heading, body)) in sections.iter().enumerate().filter(|(_, (_, body))| !body.is_empty()) {
         let reserved: usize = sections[index + 1..].iter().map(|(_, later)| later.len().min(MAX_COMMENT / 4)).sum();
@@ -37,6 +36,11 @@ pub(super) fn comment(report: &Report, summary: &[String]) -> String {
         room -= shown.len();
     }
     comment
+}
+
+/// No server can close the block that this goes into.
+pub(super) fn for_block(body: &str) -> String {
+    body.trim_end().replace("``", "` ` ")
 }
 
 /// A code span, since in one no renderer makes a link, a mention or an image.
@@ -53,16 +57,14 @@ pub(crate) fn text(line: &str) -> String {
     plain::inline(line).chars().flat_map(escaped).collect()
 }
 
-pub(crate) fn table<const COLUMNS: usize>(
-    heading: [&str; COLUMNS],
-    rows: impl Iterator<Item = [String; COLUMNS]>,
-) -> String {
+pub(crate) fn table(heading: &[&str], rows: impl Iterator<Item = impl AsRef<[String]>>) -> String {
     // A backslash before the one that keeps a bar in its cell would undo it.
-    let cell = |text: String| code(&text.replace("\\|", "<U+005C>|")).replace('|', "\\|");
-    let body: String = rows.map(|row| format!("| {} |\n", row.map(cell).join(" | "))).collect();
+    let cell = |text: &String| code(&text.replace("\\|", "<U+005C>|")).replace('|', "\\|");
+    let body: String =
+        rows.map(|row| format!("| {} |\n", Vec::from_iter(row.as_ref().iter().map(cell)).join(" | "))).collect();
     if body.is_empty() {
         "None.\n".to_owned()
     } else {
-        format!("| {} |\n{}|\n{body}", heading.join(" | "), "|---".repeat(COLUMNS))
+        format!("| {} |\n{}|\n{body}", heading.join(" | "), "|---".repeat(heading.len()))
     }
 }

@@ -1,7 +1,11 @@
 //! Turns a report into output. Every command shares these renderers, and they escape all server text.
 
+mod cards;
 mod concerns;
+mod document;
 pub(crate) mod events;
+mod groups;
+mod html;
 mod json;
 pub(crate) mod markdown;
 mod renames;
@@ -15,10 +19,14 @@ use anyhow::Result;
 use rugstop_contract::Report;
 use serde_json::Value;
 
+pub(crate) use cards::{Card, Warning, cards};
+pub(crate) use document::{Document, Section, Table};
+pub(crate) use html::STYLE;
 pub(crate) use json::rows;
 pub(crate) use subject::Subject;
 pub(crate) use table::{edit, table};
-pub(crate) use text::{capabilities, item, paragraph, review, unchecked};
+pub(crate) use text::{capabilities, item, label, paragraph, review, unchecked};
+pub(crate) use words::word_diff;
 
 use crate::{Exit, terminal};
 

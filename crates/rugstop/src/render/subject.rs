@@ -10,7 +10,7 @@ use super::words::{self, Piece};
 pub(crate) struct Subject<'a> {
     /// One, or for a rename the removed and the new.
     pub(crate) differences: Vec<&'a Difference>,
-    pub(super) id: &'a ItemId,
+    pub(crate) id: &'a ItemId,
     pub(super) points: Vec<Point>,
 }
 

@@ -7,12 +7,13 @@ use similar::{Algorithm, DiffTag};
 
 use crate::wrapping::Change;
 
-pub(crate) fn table<const COLUMNS: usize>(heading: &[String; COLUMNS], rows: &[[String; COLUMNS]]) -> String {
+pub(crate) fn table(heading: &[&str], rows: &[impl AsRef<[String]>]) -> String {
     let cell = |text: &String| if text.is_empty() { "-".to_owned() } else { text::brief(text) };
-    let rows: Vec<_> = [heading].into_iter().chain(rows).map(|row| row.each_ref().map(cell)).collect();
+    let rows = rows.iter().map(|row| Vec::from_iter(row.as_ref().iter().map(cell)));
+    let rows: Vec<_> = [heading.iter().map(|title| title.to_uppercase()).collect()].into_iter().chain(rows).collect();
     let width = |column: usize| rows.iter().map(|row| measure_text_width(&row[column])).max().unwrap_or(0);
-    let widths: Vec<_> = (0..COLUMNS).map(width).collect();
-    let line = |row: &[String; COLUMNS]| {
+    let widths: Vec<_> = (0..heading.len()).map(width).collect();
+    let line = |row: &Vec<String>| {
         let cells: Vec<_> =
             row.iter().zip(&widths).map(|(cell, width)| pad_str(cell, *width, Alignment::Left, None)).collect();
         cells.join("  ").trim_end().to_owned() + "\n"

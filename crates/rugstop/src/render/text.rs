@@ -7,17 +7,14 @@ use console::style;
 use rugstop_contract::{Capabilities, Capability, Finding, ItemId, ItemType, Kind, Severity, Unchecked, text};
 
 use super::concerns;
-use super::subject::{Heading, Point, Subject};
-use super::words::{self, Piece};
+use super::groups::{self, Group, Member};
+use super::subject::{Heading, Subject};
+use super::words;
 use crate::terminal;
 
 /// Everything under a heading is indented this far, so that server text cannot imitate a heading.
 pub(super) const INDENT: &str = "          ";
 const MAX_NAMES: usize = 60;
-const SHORT_TEXT: usize = 60;
-
-type Member<'a> = (&'a ItemId, &'a Point);
-type ByEdit<'a> = BTreeMap<Vec<&'a Piece>, Vec<Member<'a>>>;
 
 pub(crate) fn review(findings: &[Finding]) -> String {
     let mut servers: BTreeMap<&str, Vec<&Finding>> = BTreeMap::new();
@@ -67,7 +64,7 @@ fn server(name: &str, findings: &[&Finding]) -> String {
     };
     let (subjects, accepted) = (differences(true), differences(false));
     let mut blocks = concerns::blocks(findings);
-    blocks.extend(grouped(&subjects));
+    blocks.extend(groups::of(&subjects).iter().map(block));
     for finding in findings.iter().filter(|finding| finding.difference.is_none() && finding.concern.is_none()) {
         let item = if finding.item.kind == ItemType::Server { String::new() } else { label(&finding.item) + ": " };
         blocks.push((finding.severity, line(finding.severity, &(item + &text::inline(&finding.message)))));
@@ -102,29 +99,9 @@ fn tally(subjects: &[Subject]) -> String {
     if parts.is_empty() { String::new() } else { format!(": {}", parts.join(", ")) }
 }
 
-fn grouped(subjects: &[Subject]) -> Vec<(Severity, String)> {
-    let mut groups: BTreeMap<(&Heading, ItemType), ByEdit> = BTreeMap::new();
-    for subject in subjects {
-        for point in &subject.points {
-            let same_heading = groups.entry((&point.heading, subject.id.kind)).or_default();
-            same_heading.entry(point.edits().collect()).or_default().push((subject.id, point));
-        }
-    }
-    let mut blocks = Vec::new();
-    for ((heading, _), by_edit) in groups {
-        let mut alike: Vec<Vec<Member>> = by_edit.into_values().collect();
-        alike.iter_mut().for_each(|members| members.sort_by_key(|(id, _)| *id));
-        alike.sort_by_key(|members| members[0].0);
-        let is_short = |members: &Vec<Member>| matches!(&members[0].1.text[..], [Piece::Added(new)] if new.len() <= SHORT_TEXT && !new.contains('\n'));
-        let (short, rest): (Vec<_>, Vec<_>) = alike.into_iter().partition(is_short);
-        blocks.extend(rest.iter().map(|members| (heading.severity.0, same_change(heading, members))));
-        blocks.extend(match short.as_slice() {
-            [] => None,
-            [members] => Some((heading.severity.0, same_change(heading, members))),
-            _ => Some((heading.severity.0, short_additions(heading, &short.concat()))),
-        });
-    }
-    blocks
+fn block(group: &Group) -> (Severity, String) {
+    let Group { heading, members, is_list } = group;
+    (heading.severity.0, if *is_list { short_additions(heading, members) } else { same_change(heading, members) })
 }
 
 fn same_change(heading: &Heading, members: &[Member]) -> String {
@@ -144,22 +121,23 @@ fn same_change(heading: &Heading, members: &[Member]) -> String {
     block
 }
 
-/// Fourteen new titles are one line of news, and each is still shown.
 fn short_additions(heading: &Heading, members: &[Member]) -> String {
     let one = |(id, point): &Member| format!("{} {}", text::inline(id.label()), words::marked(&point.text));
     head(heading, members) + &wrap(INDENT, &members.iter().map(one).collect::<Vec<_>>().join(", "), INDENT)
 }
 
 fn head(heading: &Heading, members: &[Member]) -> String {
-    let ids: BTreeSet<&ItemId> = members.iter().map(|(id, _)| *id).collect();
-    let who = match members[0].0.kind {
-        ItemType::Server => String::new(),
-        kind if ids.len() > 3 => format!("{}: ", style(counted(ids.len(), kind)).bold()),
-        _ => format!("{}: ", style(names(ids)).bold()),
-    };
+    let who = Some(who(members)).filter(|_| members[0].0.kind != ItemType::Server);
+    let who = who.map(|who| format!("{}: ", style(who).bold())).unwrap_or_default();
     let grades: Vec<_> = heading.grades.iter().map(ToString::to_string).collect();
     let grades = if grades.is_empty() { String::new() } else { format!(" [{}]", grades.join(", ")) };
     line(heading.severity.0, &format!("{who}{}{}", text::inline(&heading.summary), style(grades).dim()))
+}
+
+/// A few items by name, and more by their number.
+pub(super) fn who(members: &[Member]) -> String {
+    let ids: BTreeSet<&ItemId> = members.iter().map(|(id, _)| *id).collect();
+    if ids.len() > 3 { counted(ids.len(), members[0].0.kind) } else { names(ids) }
 }
 
 pub(super) fn line(severity: Severity, safe_text: &str) -> String {
@@ -172,7 +150,7 @@ pub(super) fn line(severity: Severity, safe_text: &str) -> String {
     wrap(&format!("  {tag}  "), safe_text, INDENT)
 }
 
-fn label(id: &ItemId) -> String {
+pub(crate) fn label(id: &ItemId) -> String {
     let name = text::inline(id.label());
     match id.kind {
         ItemType::Tool | ItemType::Server => name,

@@ -72,10 +72,17 @@ fn tokens(text: &str) -> Vec<&str> {
     tokens
 }
 
+/// Marked, and without colour.
+pub(crate) fn word_diff(old: &str, new: &str) -> String {
+    console::strip_ansi_codes(&marked(&diff(old, new))).into_owned()
+}
+
 /// Unchanged text is cut to its ends. Added text never is.
 pub(super) fn marked(pieces: &[Piece]) -> String {
     let mark = |(index, piece): (usize, &Piece)| match piece {
-        Piece::Same(same) => style(shown(&context(same, index > 0, index + 1 < pieces.len()))).dim().to_string(),
+        Piece::Same(same) => {
+            style(shown(&context(same, index > 0, index + 1 < pieces.len(), CONTEXT_CHARS))).dim().to_string()
+        }
         // Escaping the closing mark stops added text from passing itself off as unchanged.
         Piece::Removed(old) => {
             style(format!("[-{}-]", edit(&text::shorten(old, 600)).replace("-]", "-\\]"))).red().to_string()
@@ -85,10 +92,11 @@ pub(super) fn marked(pieces: &[Piece]) -> String {
     pieces.iter().enumerate().map(mark).collect()
 }
 
-fn context(same: &str, follows_edit: bool, precedes_edit: bool) -> String {
-    let head = if follows_edit { same.floor_char_boundary(CONTEXT_CHARS) } else { 0 };
-    let tail = same.ceil_char_boundary(same.len().saturating_sub(if precedes_edit { CONTEXT_CHARS } else { 0 }));
-    if tail < head + CONTEXT_CHARS / 2 {
+/// Keeps about `room` characters beside each edit.
+pub(super) fn context(same: &str, follows_edit: bool, precedes_edit: bool, room: usize) -> String {
+    let head = if follows_edit { same.floor_char_boundary(room) } else { 0 };
+    let tail = same.ceil_char_boundary(same.len().saturating_sub(if precedes_edit { room } else { 0 }));
+    if tail < head + room / 2 {
         return same.to_owned();
     }
     let head = same[..head].rsplit_once(' ').map_or(&same[..head], |(words, _)| words);
@@ -96,12 +104,12 @@ fn context(same: &str, follows_edit: bool, precedes_edit: bool) -> String {
     format!("{head} … {tail}").trim_start_matches(|c| c == ' ' && !follows_edit).to_owned()
 }
 
-fn edit(words: &str) -> String {
+pub(super) fn edit(words: &str) -> String {
     if words.len() < 8 && words.trim().is_empty() { text::inline(words).replace(' ', "·") } else { shown(words) }
 }
 
 /// Padding can push text out of sight, so a long blank stretch is named instead of printed.
-fn shown(words: &str) -> String {
+pub(super) fn shown(words: &str) -> String {
     let visible = text::visible(words);
     let bytes = visible.as_bytes().chunk_by(|a, b| a.is_ascii_whitespace() == b.is_ascii_whitespace());
     let name = |run: &[u8]| {

@@ -24,6 +24,7 @@ mod poisoning;
 mod processes;
 mod releases;
 mod remote;
+mod report;
 mod review;
 mod setup;
 mod signing;

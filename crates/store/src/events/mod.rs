@@ -3,6 +3,7 @@
 mod chain;
 mod journal;
 mod key;
+mod outbox;
 mod reading;
 mod record;
 mod trim;
@@ -11,6 +12,7 @@ use std::path::PathBuf;
 
 pub use journal::{Detail, Journal};
 pub(crate) use key::Key;
+pub use outbox::{Entry, Outbox};
 pub use reading::Reader;
 pub(crate) use reading::sessions;
 pub use trim::{Trimmed, trim};

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use rugstop_contract::{Digest, Limits, json};
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{VERSION, folder};
@@ -23,12 +24,14 @@ pub struct Reader {
 }
 
 /// How far a file has been handed out.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub(super) struct Position {
     pub(super) offset: u64,
     pub(super) seq: u64,
     /// The digest of its first line, which a trim changes.
     start: Option<Digest>,
+    /// Set once the file has been read to its end.
+    #[serde(skip)]
     stamp: Option<Stamp>,
 }
 
@@ -53,6 +56,14 @@ impl Reader {
 
     /// Hands out each event that is new since the last call, with its line, for as long as `take` takes them.
     pub fn read(&mut self, mut take: impl FnMut(&Value, &[u8]) -> Result<bool>) -> Result<()> {
+        self.read_placed(|event, line, _, _| take(event, line))
+    }
+
+    /// Also says which file each is from, and how far that is then read.
+    pub(super) fn read_placed(
+        &mut self,
+        mut take: impl FnMut(&Value, &[u8], &Path, Position) -> Result<bool>,
+    ) -> Result<()> {
         let (mut cursors, mut queue) = (Vec::new(), BinaryHeap::new());
         let mut paths = sessions(&self.folder)?;
         paths.retain(|session, _| !self.left_out.contains(session));
@@ -74,10 +85,11 @@ impl Reader {
         }
         while let Some(Reverse((_, index))) = queue.pop() {
             let cursor = &mut cursors[index];
-            if !take(&cursor.event, &cursor.line)? {
+            let position = Position { stamp: None, ..cursor.position };
+            if !take(&cursor.event, &cursor.line, &cursor.path, position)? {
                 break;
             }
-            self.files.insert(cursor.path.clone(), cursor.position);
+            self.files.insert(cursor.path.clone(), position);
             if self.advance(cursor)? {
                 queue.push(cursor.rank(index));
             }
@@ -138,6 +150,10 @@ impl Cursor {
     }
 }
 
+pub(super) fn session_of(path: &Path) -> String {
+    path.file_stem().unwrap_or_default().to_string_lossy().into_owned()
+}
+
 /// Each guard's file, by its session.
 pub(crate) fn sessions(folder: &Path) -> Result<BTreeMap<String, PathBuf>> {
     let entries = match fs::read_dir(folder) {
@@ -150,7 +166,7 @@ pub(crate) fn sessions(folder: &Path) -> Result<BTreeMap<String, PathBuf>> {
     Ok(entries.flatten().filter_map(named).collect())
 }
 
-fn open_at(path: &Path, offset: u64) -> io::Result<BufReader<File>> {
+pub(super) fn open_at(path: &Path, offset: u64) -> io::Result<BufReader<File>> {
     let mut file = File::open(path)?;
     file.seek(SeekFrom::Start(offset))?;
     Ok(BufReader::new(file))

@@ -2,11 +2,12 @@
 
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::{Reader, folder};
+use super::reading::session_of;
+use super::{Reader, folder, outbox};
 use crate::Folders;
 use crate::files::{self, Access};
 use crate::receipts::{self, Claim};
@@ -16,6 +17,8 @@ pub struct Trimmed {
     pub kept: usize,
     /// The sessions that were left whole because they fail verification. A trim would destroy the proof.
     pub spared: Vec<String>,
+    /// The position of an export that has yet to deliver what was kept for its sake.
+    pub held_by: Option<PathBuf>,
 }
 
 pub fn trim(folders: &Folders, keep: usize) -> Result<Trimmed> {
@@ -28,20 +31,21 @@ pub fn trim(folders: &Folders, keep: usize) -> Result<Trimmed> {
         total += 1;
         Ok(true)
     })?;
-    let excess = total.saturating_sub(keep);
-    let (mut oldest, mut to_go) = (sound(), 0..excess);
-    oldest.read(|_, _| Ok(to_go.next().is_some()))?;
-    let cuts = oldest.files.iter().filter(|(_, position)| excess > 0 && position.offset > 0);
+    let (mut oldest, undelivered, mut dropped, mut held_by) = (sound(), outbox::undelivered(folders)?, 0, None);
+    oldest.read_placed(|_, _, path, position| {
+        let is_excess = dropped + keep.min(total) < total;
+        held_by = undelivered(path, position.seq).filter(|_| is_excess);
+        dropped += usize::from(is_excess && held_by.is_none());
+        Ok(is_excess && held_by.is_none())
+    })?;
+    let cuts = oldest.files.iter().filter(|(_, position)| dropped > 0 && position.offset > 0);
     // First the receipt, so that no crash leaves a cut that looks like tampering.
-    let claims = cuts.clone().map(|(path, position)| Claim::Trim {
-        session: path.file_stem().unwrap_or_default().to_string_lossy().into_owned(),
-        last: position.seq,
-    });
+    let claims = cuts.clone().map(|(path, position)| Claim::Trim { session: session_of(path), last: position.seq });
     receipts::append(folders, claims.collect())?;
     for (path, position) in cuts {
         cut(path, position.offset).with_context(|| format!("cannot trim {}", path.display()))?;
     }
-    Ok(Trimmed { dropped: excess, kept: total - excess, spared })
+    Ok(Trimmed { dropped, kept: total - dropped, spared, held_by })
 }
 
 fn cut(path: &Path, offset: u64) -> Result<()> {

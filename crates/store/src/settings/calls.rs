@@ -7,7 +7,7 @@ use std::time::Duration;
 use rugstop_guard::rules::{Action, Layer, Lists, Profile, Rules, Treatment};
 use serde::Deserialize;
 
-use super::{File, ServerSettings, Settings, in_any_case};
+use super::{Author, File, ServerSettings, Settings, in_any_case};
 
 #[derive(Clone, Copy, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
@@ -39,20 +39,20 @@ impl Settings {
     }
 
     pub(super) fn rules(&self, server: &str) -> Rules {
-        let of_sampling = |file: &File| file.servers.get(server)?.sampling;
-        let project_may_allow = self.user.profile.is_none();
-        let budgets = [&self.user, &self.project].into_iter().flat_map(|file| &file.budgets);
+        // A file's `allow` counts only where none above it has chosen the profile.
+        let ranked = || {
+            self.files().scan(true, |is_open, file| {
+                Some((file, std::mem::replace(is_open, *is_open && file.profile.is_none())))
+            })
+        };
+        let of_sampling = |(file, may_allow): (&File, bool)| {
+            file.servers.get(server)?.sampling.filter(|action| may_allow || *action != Action::Allow)
+        };
         Rules {
-            layers: vec![self.user.layer(server, true), self.project.layer(server, project_may_allow)],
+            layers: ranked().map(|(file, may_allow)| file.layer(server, may_allow)).collect(),
             profile: self.profile(),
-            budgets: budgets.map(|budget| budget.get_ref().clone()).collect(),
-            sampling: [
-                of_sampling(&self.user),
-                of_sampling(&self.project).filter(|action| project_may_allow || *action != Action::Allow),
-            ]
-            .into_iter()
-            .flatten()
-            .min(),
+            budgets: self.files().flat_map(|file| &file.budgets).map(|budget| budget.get_ref().clone()).collect(),
+            sampling: ranked().filter_map(of_sampling).min(),
             injections: self.stricter(|file| file.results.injections, Ord::min).unwrap_or_default(),
             secrets: self.stricter(|file| file.results.secrets, Ord::min).unwrap_or_default(),
             home: self.home.clone(),
@@ -77,7 +77,9 @@ impl Settings {
 
     /// These settings with another file in place of the project's.
     pub fn with_project_file(&self, path: &Path) -> anyhow::Result<Self> {
-        let project = File::parse(&std::path::absolute(path)?, &crate::files::read_text(path)?, false)?;
-        Ok(Self { project, ..self.clone() })
+        let project = File::parse(&std::path::absolute(path)?, &crate::files::read_text(path)?, Author::Project)?;
+        let mut settings = Self { project, ..self.clone() };
+        settings.subordinate(true);
+        Ok(settings)
     }
 }

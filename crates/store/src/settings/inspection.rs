@@ -48,13 +48,13 @@ impl Settings {
     }
 
     pub fn banned_phrases(&self) -> impl Iterator<Item = &str> {
-        let phrases = self.user.text.banned_phrases.iter().chain(&self.project.text.banned_phrases);
+        let phrases = self.files().flat_map(|file| &file.text.banned_phrases);
         phrases.map(|phrase| phrase.trim()).filter(|phrase| !phrase.is_empty())
     }
 
     /// Each pattern, with the server that it is kept for.
     pub(super) fn reservations(&self) -> impl Iterator<Item = (&str, &str)> {
-        let servers = self.user.servers.iter().chain(&self.project.servers);
+        let servers = self.files().flat_map(|file| &file.servers);
         servers.flat_map(|(owner, own)| own.reserve.iter().map(move |pattern| (owner.as_str(), pattern.0.as_str())))
     }
 
@@ -63,7 +63,7 @@ impl Settings {
         let is_own =
             move |owner: &str| server.strip_prefix(owner).is_some_and(|rest| rest.is_empty() || rest.starts_with('@'));
         // One file may reserve a pattern for two servers, and a project cannot add itself to the user's.
-        [&self.user, &self.project].into_iter().flat_map(move |file| {
+        self.files().flat_map(move |file| {
             let all = move || {
                 file.servers
                     .iter()
@@ -74,7 +74,7 @@ impl Settings {
     }
 
     pub(super) fn corrected_tools(&self, server: &str) -> impl Iterator<Item = &str> {
-        let own = [&self.user, &self.project].into_iter().filter_map(move |file| file.servers.get(server));
+        let own = self.files().filter_map(move |file| file.servers.get(server));
         own.flat_map(|own| own.capabilities.keys().map(String::as_str))
     }
 

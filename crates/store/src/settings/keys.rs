@@ -8,7 +8,7 @@ use rugstop_contract::Trust;
 use serde_json::json;
 use toml_edit::{Array, DocumentMut, Item, Key, Table, TableLike, Value};
 
-use super::{File, Settings};
+use super::{Author, File, Settings};
 
 impl Settings {
     /// Every setting as it applies, defaults included: the general ones, and those of the servers that have any.
@@ -62,7 +62,7 @@ impl Settings {
         ];
         let mut all: BTreeMap<_, _> =
             general.into_iter().chain(of_server("")).map(|(key, value)| (key.to_owned(), value)).collect();
-        let named = self.user.servers.keys().chain(self.project.servers.keys()).map(String::as_str);
+        let named = self.files().flat_map(|file| file.servers.keys()).map(String::as_str);
         for name in named.chain(also_server).collect::<BTreeSet<_>>() {
             let own = [
                 ("owner", json!(self.owner(name).unwrap_or_default())),
@@ -121,7 +121,7 @@ impl Settings {
     }
 
     pub fn check(path: &Path, text: &str, is_users: bool) -> Result<()> {
-        File::parse(path, text, is_users).map(drop)
+        File::parse(path, text, if is_users { Author::User } else { Author::Project }).map(drop)
     }
 
     pub fn is_set(text: &str, key: &str) -> bool {
@@ -132,7 +132,7 @@ impl Settings {
     /// The file's text with one key set, or removed, and all else as it was. It is valid as a whole.
     pub fn edited(path: &Path, original: &str, is_users: bool, key: &str, value: Option<&str>) -> Result<String> {
         let document: DocumentMut = original.parse().or_else(|error| {
-            File::parse(path, original, is_users)?;
+            Self::check(path, original, is_users)?;
             Err(anyhow!("{}: {error}", path.display()))
         })?;
         let steps = steps(key)?;
@@ -141,7 +141,7 @@ impl Settings {
             put(document.as_table_mut(), &steps, value).with_context(|| format!("there is no setting `{key}`"))?;
             let text = document.to_string();
             let text = if original.contains("\r\n") { text.replace("\r\n", "\n").replace('\n', "\r\n") } else { text };
-            File::parse(path, &text, is_users).with_context(|| format!("`{key}` was not set"))?;
+            Self::check(path, &text, is_users).with_context(|| format!("`{key}` was not set"))?;
             Ok(text)
         };
         let Some(typed) = value else { return attempt(None) };

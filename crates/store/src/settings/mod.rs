@@ -1,5 +1,7 @@
-//! `rugstop.toml`. A project's file applies under the user's: it can tighten what the user set, never loosen it.
+//! `rugstop.toml`. A project's file applies under the user's, and both under the administrator's: each can tighten
+//! what is set above it, and never loosen it.
 
+mod admin;
 mod calls;
 mod inspection;
 mod keys;
@@ -28,9 +30,17 @@ const KEEP_SERVING: [Grade; 3] = [Grade::Notation, Grade::Metadata, Grade::Expan
 
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
+    admin: File,
     user: File,
     project: File,
     home: PathBuf,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Author {
+    Administrator,
+    User,
+    Project,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -121,7 +131,7 @@ struct AlertSettings {
 }
 
 impl File {
-    fn parse(path: &Path, text: &str, is_users: bool) -> Result<Self> {
+    fn parse(path: &Path, text: &str, author: Author) -> Result<Self> {
         let at = |offset: usize| {
             let line = text.bytes().take(offset).filter(|byte| *byte == b'\n').count() + 1;
             format!("{}: line {line}", path.display())
@@ -130,10 +140,15 @@ impl File {
             anyhow!("{}: {}", at(error.span().map_or(0, |span| span.start)), text::inline(error.message()))
         })?;
         file.path = path.to_owned();
+        let prefix = match author {
+            Author::Administrator => "admin-",
+            Author::User => "your-",
+            Author::Project => "",
+        };
         for (index, rule) in
             file.rules.iter_mut().map(Spanned::get_mut).enumerate().filter(|(_, rule)| rule.id.is_empty())
         {
-            rule.id = format!("{}rule-{}", if is_users { "your-" } else { "" }, index + 1);
+            rule.id = format!("{prefix}rule-{}", index + 1);
         }
         for budget in &mut file.budgets {
             if let Some(problem) = budget.get_ref().problem() {
@@ -150,7 +165,7 @@ impl File {
             ("signing", signing.key.as_ref().or(signing.trust.as_ref()).map(Spanned::span)),
         ];
         match users_alone.into_iter().find_map(|(table, span)| Some((table, span?))) {
-            Some((table, span)) if !is_users => bail!(
+            Some((table, span)) if author == Author::Project => bail!(
                 "{}: a project cannot set [{table}], since anyone may have written it; move this to your own settings",
                 at(span.start)
             ),
@@ -172,13 +187,16 @@ impl File {
 impl Settings {
     /// `text` is what the file at `project` holds.
     pub(crate) fn load(user: &Path, project: &Path, text: &str, home: &Path) -> Result<Self> {
-        let home = home.to_owned();
-        if user == project || user.canonicalize().is_ok_and(|user| user == project) {
-            return Ok(Self { user: File::parse(user, text, true)?, project: File::default(), home });
+        let mut settings = Self { admin: admin::read()?, home: home.to_owned(), ..Self::default() };
+        let is_one_file = user == project || user.canonicalize().is_ok_and(|user| user == project);
+        if is_one_file {
+            settings.user = File::parse(user, text, Author::User)?;
+        } else {
+            settings.project = File::parse(project, text, Author::Project)?;
+            settings.user = File::parse(user, &files::read_text_if_present(user)?.unwrap_or_default(), Author::User)?;
         }
-        let project = File::parse(project, text, false)?;
-        let user = File::parse(user, &files::read_text_if_present(user)?.unwrap_or_default(), true)?;
-        Ok(Self { user, project, home })
+        settings.subordinate(is_one_file);
+        Ok(settings)
     }
 
     /// The grades that need no review.
@@ -200,7 +218,7 @@ impl Settings {
     }
 
     pub fn owner(&self, server: &str) -> Option<&str> {
-        [&self.project, &self.user].into_iter().find_map(|file| file.servers.get(server)?.owner.as_deref())
+        [&self.admin, &self.project, &self.user].into_iter().find_map(|file| file.servers.get(server)?.owner.as_deref())
     }
 
     /// The server's resource list is data, such as files or rows, and is not pinned.
@@ -219,7 +237,8 @@ impl Settings {
         let set_fail = self.stricter(|file| file.of_server(server, |own| own.fail, file.fail), Ord::min);
         let keep_serving =
             |file: &File| file.of_server(server, |own| own.keep_serving.clone(), file.keep_serving.clone());
-        let mode = mode.or(set_mode).unwrap_or_default();
+        let least_mode = self.admin.of_server(server, |own| own.mode, self.admin.mode);
+        let mode = mode.or(set_mode).into_iter().chain(least_mode).min().unwrap_or_default();
         Policy {
             server: server.to_owned(),
             mode,
@@ -245,24 +264,32 @@ impl Settings {
 
     /// What is logged is the user's to say. Where they have not, the project may.
     pub fn event_detail(&self) -> Detail {
-        let (user, project) = (self.user.events, self.project.events);
         Detail {
-            arguments: user.arguments.or(project.arguments) == Some(true),
-            results: user.results.or(project.results) == Some(true),
+            arguments: self.highest(|file| file.events.arguments) == Some(true),
+            results: self.highest(|file| file.events.results) == Some(true),
         }
     }
 
     pub fn alerts_on_desktop(&self) -> bool {
-        self.user.alerts.desktop.as_ref().is_none_or(|is_on| *is_on.get_ref())
+        self.highest(|file| file.alerts.desktop.as_ref()).is_none_or(|is_on| *is_on.get_ref())
     }
 
     /// A program and its arguments, or nothing.
     pub fn alert_command(&self) -> &[String] {
-        self.user.alerts.command.as_ref().map_or(&[], |words| &words.get_ref().0)
+        self.highest(|file| file.alerts.command.as_ref()).map_or(&[], |words| &words.get_ref().0)
+    }
+
+    /// The highest first.
+    fn files(&self) -> impl Iterator<Item = &File> {
+        [&self.admin, &self.user, &self.project].into_iter()
+    }
+
+    fn highest<'a, T>(&'a self, get: impl Fn(&'a File) -> Option<T>) -> Option<T> {
+        self.files().find_map(get)
     }
 
     fn stricter<T>(&self, get: impl Fn(&File) -> Option<T>, choose: impl Fn(T, T) -> T) -> Option<T> {
-        [&self.user, &self.project].into_iter().filter_map(get).reduce(choose)
+        self.files().filter_map(get).reduce(choose)
     }
 }
 

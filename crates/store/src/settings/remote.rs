@@ -28,7 +28,7 @@ impl File {
 }
 
 impl Settings {
-    /// The user's values come first.
+    /// A higher file's values come first.
     pub fn trust(&self, server: &str) -> Trust {
         let of_file = |file: &File| {
             let located = |path: &Option<PathBuf>| Some(file.locate(path.as_ref()?, &self.home));
@@ -41,6 +41,6 @@ impl Settings {
     }
 
     pub fn webhook(&self) -> Option<&str> {
-        self.user.alerts.webhook.as_ref().map(|url| url.get_ref().0.as_str())
+        self.highest(|file| file.alerts.webhook.as_ref()).map(|url| url.get_ref().0.as_str())
     }
 }

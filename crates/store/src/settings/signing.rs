@@ -21,33 +21,38 @@ pub(super) struct SigningSettings {
 
 impl Settings {
     pub(crate) fn signing_key(&self) -> Option<PathBuf> {
-        self.located(&self.user, self.user.signing.key.as_ref()?.get_ref())
+        self.highest(|file| self.located(file, file.signing.key.as_ref()?.get_ref()))
     }
 
     pub(crate) fn trusted_keys(&self) -> Option<PathBuf> {
+        self.highest(|file| self.located(file, file.signing.trust.as_ref()?.get_ref()))
+    }
+
+    pub(crate) fn users_trusted_keys(&self) -> Option<PathBuf> {
         self.located(&self.user, self.user.signing.trust.as_ref()?.get_ref())
     }
 
     /// How often a guard signs its events.
     pub fn signing_period(&self) -> Duration {
-        let seconds = self.user.events.sign_seconds.or(self.project.events.sign_seconds);
+        let seconds = self.highest(|file| file.events.sign_seconds);
         Duration::from_secs(seconds.map_or(SIGN_SECONDS, u32::from).into())
     }
 
-    /// The keys of a server's author. The user's value comes first.
+    /// The keys of a server's author.
     pub(crate) fn publisher_keys(&self, server: &str) -> Option<PathBuf> {
-        self.stricter(|file| self.located(file, file.server(server)?.publisher.as_ref()?), |users, _| users)
+        self.highest(|file| self.located(file, file.server(server)?.publisher.as_ref()?))
     }
 
     pub fn manifest_path(&self, server: &str) -> Option<PathBuf> {
-        self.stricter(|file| self.located(file, file.server(server)?.manifest.as_ref()?), |users, _| users)
+        self.highest(|file| self.located(file, file.server(server)?.manifest.as_ref()?))
     }
 
     pub(crate) fn accepts_tightening(&self, server: &str) -> bool {
-        // A user who has said which grades need no review has said so for a project's publishers too.
-        let by_grades = self.user.accept.as_ref().map(|grades| grades.contains(&Grade::Breaking));
-        let [users, projects] = [&self.user, &self.project].map(|file| file.server(server)?.accept_tightening);
-        users.map_or(projects == Some(true) && by_grades != Some(false), |users| users && projects != Some(false))
+        let own = |file: &File| file.server(server)?.accept_tightening;
+        // Whoever has said which grades need no review has said so for the publishers of lower files too.
+        let by_grades = |file: &File| file.accept.as_ref().is_some_and(|grades| !grades.contains(&Grade::Breaking));
+        let first = self.highest(|file| own(file).or(by_grades(file).then_some(false)));
+        first == Some(true) && self.stricter(own, Ord::min) == Some(true)
     }
 
     pub(super) fn located(&self, file: &File, path: &Path) -> Option<PathBuf> {

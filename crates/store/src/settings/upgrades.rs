@@ -18,14 +18,14 @@ impl Settings {
     /// What is kept is the user's to say. Where they have not, the project may.
     pub fn records_calls(&self, server: &str) -> bool {
         let of_file = |file: &File| file.of_server(server, |own| own.canary_record, file.canary_record);
-        self.stricter(of_file, |users, _| users) == Some(true)
+        self.highest(of_file) == Some(true)
     }
 
     pub fn feed_list(&self) -> Option<PathBuf> {
-        self.located(&self.user, self.user.feed.list.as_ref()?.get_ref())
+        self.highest(|file| self.located(file, file.feed.list.as_ref()?.get_ref()))
     }
 
     pub fn feed_folder(&self) -> Option<PathBuf> {
-        self.located(&self.user, self.user.feed.folder.as_ref()?.get_ref())
+        self.highest(|file| self.located(file, file.feed.folder.as_ref()?.get_ref()))
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use crate::Folders;
@@ -31,7 +31,32 @@ impl Switch {
         Ok(super::read::<Disabled>(&self.path)?.unwrap_or_default().disabled)
     }
 
-    pub fn update<T>(&self, edit: impl FnOnce(&mut BTreeSet<String>) -> Result<T>) -> Result<T> {
+    pub fn disable(&self, names: &[String]) -> Result<()> {
+        self.update(|disabled| {
+            disabled.extend(names.iter().map(|name| name.trim_end_matches("/*").trim_end_matches('/').to_owned()));
+            Ok(())
+        })
+    }
+
+    /// A server's name covers its tools, and `None` everything. Returns what is still disabled.
+    pub fn enable(&self, names: Option<&[String]>) -> Result<Vec<String>> {
+        self.update(|disabled| {
+            for name in names.unwrap_or_default() {
+                let is_covered =
+                    |one: &String| one.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'));
+                let removed = disabled.extract_if(.., is_covered).count();
+                let all = Vec::from_iter(disabled.iter().map(|one| if one == ALL { "--all" } else { one })).join(", ");
+                ensure!(
+                    removed > 0,
+                    "`{name}` was not disabled by that name, so nothing was changed (disabled: {all})"
+                );
+            }
+            disabled.retain(|_| names.is_some());
+            Ok(Vec::from_iter(disabled.clone()))
+        })
+    }
+
+    fn update<T>(&self, edit: impl FnOnce(&mut BTreeSet<String>) -> Result<T>) -> Result<T> {
         let _turn = files::take_turn(self.path.parent().unwrap_or(&self.path))?;
         let mut disabled = self.list()?;
         let result = edit(&mut disabled)?;

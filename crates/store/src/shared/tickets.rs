@@ -45,11 +45,18 @@ impl Tickets {
 
     /// Those that have not expired, the oldest first.
     pub fn list(&self) -> Result<Vec<Filed>> {
-        let read = self.paths().filter_map(|path| super::read::<Filed>(&path).transpose());
+        let read = files::json_files(&self.folder).filter_map(|path| super::read::<Filed>(&path).transpose());
         let mut all = read.collect::<Result<Vec<_>>>()?;
         all.retain(Filed::is_current);
         all.sort_by(|one, other| (one.time, &one.id).cmp(&(other.time, &other.id)));
         Ok(all)
+    }
+
+    pub fn find(&self, id: &str) -> Result<Filed> {
+        let named = self.list()?.into_iter().find(|filed| filed.id.eq_ignore_ascii_case(id));
+        named.with_context(|| {
+            format!("there is no ticket {id}; it may have expired, and `rugstop calls` lists the others")
+        })
     }
 
     /// Answers the ticket as it was shown.
@@ -78,9 +85,9 @@ impl Tickets {
                 .and_then(|file| file.modified())
                 .is_ok_and(|time| time.elapsed().is_ok_and(|age| age.as_secs() > WAITS_SECONDS))
         };
-        self.paths().filter(is_old).try_for_each(|old| files::remove_if_present(&old))?;
+        files::json_files(&self.folder).filter(is_old).try_for_each(|old| files::remove_if_present(&old))?;
         ensure!(
-            self.paths().count() < MAX_TICKETS,
+            files::json_files(&self.folder).count() < MAX_TICKETS,
             "{MAX_TICKETS} tickets are waiting, so no more are filed; see `rugstop calls`"
         );
         let (id, time) = (binding[..ID_LENGTH].to_owned(), super::now());
@@ -93,11 +100,6 @@ impl Tickets {
             binding,
         };
         super::write(&path, &filed).map(|()| Ticket::Waiting(id))
-    }
-
-    fn paths(&self) -> impl Iterator<Item = PathBuf> + use<> {
-        let paths = self.folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
-        paths.filter(|path| path.extension().is_some_and(|ending| ending == "json"))
     }
 
     fn path(&self, binding: &str) -> PathBuf {

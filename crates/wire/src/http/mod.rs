@@ -3,6 +3,7 @@
 pub(crate) mod bridge;
 pub(crate) mod events;
 pub(crate) mod lines;
+pub(crate) mod listening;
 pub(crate) mod mirror;
 pub(crate) mod tls;
 mod trouble;

@@ -3,10 +3,10 @@
 use std::net::SocketAddr;
 use std::path::PathBuf;
 
-use hyper::header::{AUTHORIZATION, HOST, ORIGIN};
+use hyper::header::{HOST, ORIGIN};
 use hyper::{Request, StatusCode};
-use rugstop_contract::Digest;
 
+use crate::http::listening::{bearer_tokens, secret};
 use crate::http::{address_of, is_loopback, parse_url};
 
 const SHORTEST_TOKEN: usize = 16;
@@ -57,23 +57,21 @@ impl Door {
             parse_url(origin).is_ok_and(|url| is_loopback(&url))
                 || self.origins.iter().any(|known| known.trim_end_matches('/').eq_ignore_ascii_case(origin))
         };
-        // Digests are compared, so that the time tells nothing of the token.
-        let is_token = |header: &str, token: &str| {
-            let given = header.split_once(' ').filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
-            given.is_some_and(|(_, given)| {
-                Digest::of_bytes(given.trim().as_bytes()) == Digest::of_bytes(token.as_bytes())
-            })
-        };
         if all(HOST).count() != 1
             || !all(HOST).chain(request.uri().authority().map(|one| one.as_str())).all(is_own_host)
         {
             Err((StatusCode::FORBIDDEN, "rugstop does not answer under this Host; --allow-host adds a name."))
         } else if !all(ORIGIN).all(is_allowed_origin) {
             Err((StatusCode::FORBIDDEN, "rugstop does not answer pages of this Origin; --allow-origin adds one."))
-        } else if self.token.as_ref().is_some_and(|token| !all(AUTHORIZATION).any(|header| is_token(header, token))) {
-            Err((StatusCode::UNAUTHORIZED, "rugstop needs its token, as `Authorization: Bearer …`."))
         } else {
             Ok(())
         }
+    }
+
+    pub(super) fn check_token<B>(&self, request: &Request<B>) -> Result<(), (StatusCode, &'static str)> {
+        let is_admitted =
+            self.token.as_ref().is_none_or(|token| bearer_tokens(request).any(|one| one == secret(token)));
+        let refusal = (StatusCode::UNAUTHORIZED, "rugstop needs its token, as `Authorization: Bearer …`.");
+        is_admitted.then_some(()).ok_or(refusal)
     }
 }

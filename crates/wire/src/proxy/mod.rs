@@ -2,37 +2,35 @@
 
 mod door;
 mod exchange;
+mod metrics;
 mod peer;
 mod replies;
 mod routes;
 
 use std::collections::HashMap;
-use std::net::{SocketAddr, TcpListener};
+use std::net::SocketAddr;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 pub use door::Door;
-use hyper::server::conn::http1;
-use hyper::service::service_fn;
-use hyper_util::rt::{TokioIo, TokioTimer};
+use metrics::Metrics;
 use peer::{Peer, Peers};
 use rugstop_contract::{Digest, ItemType};
-use rugstop_guard::{Guard, Policy};
+use rugstop_guard::{Guard, Policy, Shared, Witness};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio_rustls::TlsAcceptor;
 
+use crate::http::listening::{self, PATIENCE};
 use crate::http::{runtime, tls};
 use crate::{Upstream, locked};
 
 const TICK: Duration = Duration::from_millis(500);
-/// For a handshake, and for the head of a request.
-const PATIENCE: Duration = Duration::from_secs(120);
 const MAX_PEERS: usize = 10_000;
 const KEPT_IDLE: Duration = Duration::from_secs(24 * 3600);
 
-/// Makes the guard for the client that goes by this name.
-type Maker = Box<dyn Fn(Policy, &str) -> Guard + Send + Sync>;
+/// Makes what a guard needs around it, for the client that goes by this name.
+type Maker = Box<dyn Fn(&Policy, &str) -> (Box<dyn Witness>, Box<dyn Shared>) + Send + Sync>;
 
 pub struct Proxy {
     hub: Arc<Hub>,
@@ -42,33 +40,38 @@ pub struct Proxy {
 struct Hub {
     door: Door,
     upstream: Arc<Upstream>,
-    make_guard: Maker,
+    make_surroundings: Maker,
     policy: Mutex<Policy>,
+    metrics: Arc<Mutex<Metrics>>,
     /// By session id, or for a client without sessions by who it is.
     peers: Mutex<Peers>,
 }
 
 impl Proxy {
-    pub fn start(door: Door, upstream: Arc<Upstream>, policy: Policy, make_guard: Maker) -> Result<Self, String> {
+    pub fn start(
+        door: Door,
+        upstream: Arc<Upstream>,
+        policy: Policy,
+        make_surroundings: Maker,
+    ) -> Result<Self, String> {
         door.check_settings()?;
         let tls = door
             .tls_cert
             .as_ref()
             .map(|cert| tls::server_config(cert, door.tls_key.as_ref().unwrap_or(cert), door.client_ca.as_deref()));
         let tls = tls.transpose()?.map(|config| TlsAcceptor::from(Arc::new(config)));
-        let runtime = runtime()?;
-        let _inside = runtime.enter();
-        let bound = TcpListener::bind(door.address).and_then(|listener| {
-            listener.set_nonblocking(true)?;
-            Ok((listener.local_addr()?, tokio::net::TcpListener::from_std(listener)?))
-        });
-        let (address, listener) =
-            bound.map_err(|error| format!("cannot listen on {}: {error}; --port names another", door.address))?;
+        let (address, listener) = listening::bind(door.address)?;
         allow_more_files();
-        let hub =
-            Arc::new(Hub { door, upstream, make_guard, policy: Mutex::default(), peers: Mutex::new(HashMap::new()) });
+        let hub = Arc::new(Hub {
+            door,
+            upstream,
+            make_surroundings,
+            policy: Mutex::default(),
+            metrics: Arc::default(),
+            peers: Mutex::new(HashMap::new()),
+        });
         hub.set_policy(policy);
-        runtime.spawn(accept(hub.clone(), listener, tls));
+        runtime()?.spawn(accept(hub.clone(), listener, tls));
         Ok(Self { hub, address })
     }
 
@@ -109,7 +112,9 @@ impl Hub {
 
     fn new_peer(&self, caller: &str, client: &str, is_stateless: bool) -> Arc<Peer> {
         let policy = locked(&self.policy).clone();
-        Peer::new((self.make_guard)(policy, &format!("{caller} {client}")), caller, is_stateless)
+        let (witness, shared) = (self.make_surroundings)(&policy, &format!("{caller} {client}"));
+        let witness = Box::new(metrics::Counting { witness, metrics: self.metrics.clone() });
+        Peer::new(Guard::new(policy, witness, shared, Instant::now()), caller, is_stateless)
     }
 
     fn find(&self, key: &str, caller: &str) -> Option<Arc<Peer>> {
@@ -132,12 +137,7 @@ impl Hub {
 
 async fn accept(hub: Arc<Hub>, listener: tokio::net::TcpListener, tls: Option<TlsAcceptor>) {
     loop {
-        let Ok((stream, from)) = listener.accept().await else {
-            // Out of descriptors, most likely.
-            tokio::time::sleep(TICK / 10).await;
-            continue;
-        };
-        drop(stream.set_nodelay(true));
+        let (stream, from) = listening::accept(&listener).await;
         let (hub, tls) = (hub.clone(), tls.clone());
         let address = if from.ip().to_canonical().is_loopback() { "local".to_owned() } else { from.ip().to_string() };
         tokio::spawn(async move {
@@ -153,16 +153,7 @@ async fn accept(hub: Arc<Hub>, listener: tokio::net::TcpListener, tls: Option<Tl
 
 /// `caller` is what the connection itself shows of the client: its certificate, or else its address.
 async fn serve(hub: Arc<Hub>, stream: impl AsyncRead + AsyncWrite + Unpin, caller: String) {
-    let service =
-        service_fn(|request| async { Ok::<_, std::convert::Infallible>(routes::answer(&hub, request, &caller).await) });
-    let mut builder = http1::Builder::new();
-    drop(
-        builder
-            .timer(TokioTimer::new())
-            .header_read_timeout(PATIENCE)
-            .serve_connection(TokioIo::new(stream), service)
-            .await,
-    );
+    listening::serve(stream, |request| routes::answer(&hub, request, &caller)).await;
 }
 
 /// A stream takes two descriptors, and the usual soft limit is 1,024.

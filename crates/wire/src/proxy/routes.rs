@@ -34,6 +34,11 @@ pub(super) async fn answer(hub: &Arc<Hub>, request: Request<Incoming>, caller: &
 
 async fn route(hub: &Arc<Hub>, request: Request<Incoming>, caller: &str) -> Result<Reply, Refusal> {
     hub.door.admit(&request)?;
+    // A load balancer's probe has no token.
+    if request.uri().path() == "/healthz" && matches!(*request.method(), Method::GET | Method::HEAD) {
+        return Ok(health(hub));
+    }
+    hub.door.check_token(&request)?;
     let (head, body) = request.into_parts();
     let in_path = head.uri.path_and_query().and_then(|path| path.as_str().strip_prefix(ENDPOINT));
     let session = in_path.or_else(|| head.headers.get(SESSION).map(|id| id.to_str().unwrap_or_default()));
@@ -46,6 +51,7 @@ async fn route(hub: &Arc<Hub>, request: Request<Incoming>, caller: &str) -> Resu
         _ if head.uri.path().starts_with("/.well-known/") => {
             Err((StatusCode::NOT_FOUND, "rugstop signs in to the server itself."))
         }
+        Method::GET if head.uri.path() == "/metrics" => Ok(metrics(hub)),
         Method::POST => {
             let kind = head.headers.get(CONTENT_TYPE).and_then(|kind| kind.to_str().ok()).unwrap_or_default();
             if !kind.split(';').next().unwrap_or_default().trim().eq_ignore_ascii_case(JSON) {
@@ -76,6 +82,23 @@ async fn route(hub: &Arc<Hub>, request: Request<Incoming>, caller: &str) -> Resu
             Ok(reply)
         }
     }
+}
+
+fn health(hub: &Hub) -> Reply {
+    let policy = locked(&hub.policy);
+    let (status, body) = match locked(&hub.metrics).problem(&policy) {
+        None => (StatusCode::OK, json!({ "status": "ok" })),
+        Some(problem) => (StatusCode::SERVICE_UNAVAILABLE, json!({ "status": "failing", "reason": problem })),
+    };
+    replies::whole(status, body.to_string().into())
+}
+
+fn metrics(hub: &Hub) -> Reply {
+    let clients = locked(&hub.peers).len();
+    let policy = locked(&hub.policy);
+    let mut reply = replies::whole(StatusCode::OK, locked(&hub.metrics).exposition(&policy, clients).into());
+    reply.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("text/plain; version=0.0.4; charset=utf-8"));
+    reply
 }
 
 async fn post(

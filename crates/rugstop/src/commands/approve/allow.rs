@@ -12,12 +12,12 @@ pub(super) fn is_asked_for(args: &Args, reviews: &[Review]) -> bool {
 }
 
 pub(super) fn run(project: &Project, args: &Args) -> Result<Exit> {
-    ensure!(args.selectors().next().is_some(), "name the SERVER/ITEM that may vary");
+    ensure!(args.choice.selectors().next().is_some(), "name the SERVER/ITEM that may vary");
     ensure!(args.optional || args.span.is_some(), "no change is waiting to be masked; name the text with --span");
     let changed = project.update_lock(|lock| {
         let mut changed = Vec::new();
         for (server, pins) in &mut lock.servers {
-            for (id, pin) in pins.items.iter_mut().filter(|(id, _)| args.covers(server, id)) {
+            for (id, pin) in pins.items.iter_mut().filter(|(id, _)| args.choice.covers(server, id)) {
                 let item = format!("{server}/{}", id.label());
                 if let Some((span, pattern)) = args.span.as_ref().zip(args.mask.as_ref()) {
                     let places = pin.mask_quote(span, pattern).with_context(|| format!("cannot mask {item}"))?;

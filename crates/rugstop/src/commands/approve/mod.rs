@@ -1,29 +1,25 @@
 //! `rugstop approve`: reviews what was last seen. It starts no server, so what it shows is what it pins.
 
 mod allow;
-mod review;
+mod showing;
 mod walk;
 
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
-use review::{Decisions, Review, needs_reason};
 use rugstop_clients::Config;
-use rugstop_contract::{Approval, ItemId, Kind, Pattern, Severity, text};
+use rugstop_contract::{Approval, Kind, Pattern, Severity, text};
 
-use super::selector::{is_pinned, selects};
 use super::sign::Renewal;
-use crate::inspection::Judge;
+use crate::review::selector::is_pinned;
+use crate::review::{self, Choice, Decisions, Review, needs_reason};
 use crate::workspace::{Trust, Workspace};
 use crate::{Exit, terminal};
 
 #[derive(clap::Args, Default)]
 pub(super) struct Args {
-    /// Review only this server or item; `SERVER/instructions` is the server's own text
-    #[arg(value_name = "SERVER[/ITEM]")]
-    selectors: Vec<String>,
-    #[arg(long, alias = "server", hide = true)]
-    name: Vec<String>,
+    #[command(flatten)]
+    choice: Choice,
     /// Accept without asking
     #[arg(long, short)]
     yes: bool,
@@ -33,15 +29,6 @@ pub(super) struct Args {
     /// Only what concerns the lock of this config
     #[arg(long, value_name = "FILE", conflicts_with = "global")]
     config: Option<PathBuf>,
-    /// Keep this reason in the lock, beside what it approves; a `poison` finding needs one
-    #[arg(long, value_name = "TEXT", value_parser = reason)]
-    reason: Option<String>,
-    /// Accept only the finding with this id, and pin nothing
-    #[arg(long, value_name = "ID", conflicts_with_all = ["digest", "allowance"])]
-    finding: Vec<String>,
-    /// Only the definition with this digest, as `diff --json` showed it
-    #[arg(long)]
-    digest: Vec<String>,
     /// Approve the new definition beside the old one
     #[arg(long, group = "allowance", help_heading = "Honest variation")]
     variant: bool,
@@ -55,8 +42,6 @@ pub(super) struct Args {
     #[arg(long, value_name = "TEXT", requires = "mask", help_heading = "Honest variation")]
     span: Option<String>,
     #[command(flatten)]
-    judge: Judge,
-    #[command(flatten)]
     pub(super) trust: Trust,
 }
 
@@ -67,10 +52,6 @@ pub(super) fn require_terminal_if_set(project: &rugstop_store::Project) -> Resul
     } else {
         Ok(())
     }
-}
-
-pub(super) fn reason(text: &str) -> Result<String, &'static str> {
-    Some(text.trim().to_owned()).filter(|text| !text.is_empty()).ok_or("a reason cannot be empty")
 }
 
 pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
@@ -90,20 +71,21 @@ fn review_all(workspace: &Workspace, projects: Vec<rugstop_store::Project>, args
         require_terminal_if_set(&project)?;
         locks.push((project.lock()?.unwrap_or_default(), project));
     }
-    args.judge.endpoint()?;
-    let mut reviews = review::gather(&locks, &workspace.places, args)?;
+    args.choice.judge.endpoint()?;
+    let mut reviews = review::gather(&locks, &workspace.places, &args.choice)?;
     if allow::is_asked_for(args, &reviews) {
-        let named = locks.iter().find(|(lock, _)| args.selectors().any(|selector| is_pinned(selector, lock)));
+        let named = locks.iter().find(|(lock, _)| args.choice.selectors().any(|selector| is_pinned(selector, lock)));
         return allow::run(&named.unwrap_or(&locks[0]).1, args);
     }
     if reviews.is_empty() {
         terminal::say("Nothing to review. `rugstop diff` looks for changes.")?;
         return Ok(Exit::Clean);
     }
-    let asks = !args.yes && args.finding.is_empty() && reviews.iter().any(Review::has_questions);
-    let lacks_reason = args.reason.is_none() && reviews.iter().flat_map(|review| &review.concerns).any(needs_reason);
+    let asks = !args.yes && args.choice.finding.is_empty() && reviews.iter().any(Review::has_questions);
+    let lacks_reason =
+        args.choice.reason.is_none() && reviews.iter().flat_map(|review| &review.concerns).any(needs_reason);
     if (asks && !terminal::is_interactive()) || (!asks && lacks_reason) {
-        reviews.iter().try_for_each(Review::show)?;
+        reviews.iter().try_for_each(showing::whole)?;
         let with_reason = if lacks_reason { " and --reason TEXT" } else { "" };
         if asks {
             bail!(
@@ -115,21 +97,21 @@ fn review_all(workspace: &Workspace, projects: Vec<rugstop_store::Project>, args
     let (mut approved, mut accepted, mut left, mut has_quit) = (0, 0, 0, false);
     for review in &mut reviews {
         if approved > 0 && !has_quit {
-            review.look_again(&workspace.places, args)?;
+            review.look_again(&workspace.places, &args.choice)?;
         }
         let decisions = if has_quit {
             Decisions::default()
         } else if asks {
             walk::ask(review, args, &mut has_quit)?
         } else {
-            review.show()?;
-            review.show_side_effects(&Vec::from_iter(&review.differences), &args.approval())?;
+            showing::whole(review)?;
+            showing::side_effects(review, &Vec::from_iter(&review.differences), &args.approval())?;
             Decisions {
                 items: review.differences.iter().map(|difference| (difference.clone(), args.approval())).collect(),
                 concerns: review.concerns.iter().map(|concern| (concern.clone(), None)).collect(),
             }
         };
-        review.apply(&decisions, args.reason.as_deref())?;
+        review.apply(&decisions, args.choice.reason.as_deref())?;
         approved += decisions.items.len();
         accepted += decisions.concerns.len();
         left += review.left_by(&decisions);
@@ -161,14 +143,6 @@ fn review_all(workspace: &Workspace, projects: Vec<rugstop_store::Project>, args
 }
 
 impl Args {
-    fn selectors(&self) -> impl Iterator<Item = &String> {
-        self.selectors.iter().chain(&self.name)
-    }
-
-    fn covers(&self, server: &str, id: &ItemId) -> bool {
-        self.selectors().next().is_none() || self.selectors().any(|selector| selects(selector, server, id))
-    }
-
     fn approval(&self) -> Approval {
         match &self.mask {
             Some(pattern) => Approval::Mask(pattern.clone()),

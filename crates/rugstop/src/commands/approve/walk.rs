@@ -1,13 +1,13 @@
 //! The questions that `approve` asks on a terminal, riskiest item first.
 
-use std::cmp::Reverse;
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::VecDeque;
 
 use anyhow::Result;
-use rugstop_contract::{Approval, Concern, Difference, ItemId, Kind, text};
+use rugstop_contract::{Approval, Difference, Kind, text};
 
-use super::{Args, Decisions, Review, needs_reason};
+use super::{Args, showing};
 use crate::render::{self, Subject};
+use crate::review::{Decisions, Question, Review};
 use crate::terminal;
 
 struct Choice {
@@ -23,19 +23,14 @@ enum Action {
     Quit,
 }
 
-/// One question: an item that differs, what was found in it, or both.
-struct Question<'a> {
-    subject: Option<Subject<'a>>,
-    concerns: Vec<&'a Concern>,
-}
-
 pub(super) fn ask(review: &Review, args: &Args, has_quit: &mut bool) -> Result<Decisions> {
-    review.show_part(&[], &review.refused)?;
-    let (mut queue, approval, mut decisions) = (questions(review), args.approval(), Decisions::default());
+    showing::part(review, &[], &review.refused)?;
+    let (mut queue, approval, mut decisions) =
+        (VecDeque::from(review.questions()), args.approval(), Decisions::default());
     let total = queue.len();
     while let Some(question) = queue.pop_front() {
-        review.show_part(question.differences(), question.concerns.iter().copied())?;
-        review.show_side_effects(question.differences(), &approval)?;
+        showing::part(review, question.differences(), question.concerns.iter().copied())?;
+        showing::side_effects(review, question.differences(), &approval)?;
         let group =
             queue.iter().filter(|other| question.shows_all_of(other)).filter_map(|other| other.subject.as_ref());
         let group: Vec<&str> = group.map(Subject::name).collect();
@@ -48,13 +43,13 @@ pub(super) fn ask(review: &Review, args: &Args, has_quit: &mut bool) -> Result<D
         }
         let choices = choices(question.differences(), &approval, group.len());
         match choose(&format!("({}/{total}) Approve?", total - queue.len()), &choices)? {
-            Action::Accept(how) => question.accept(how, args, &mut decisions)?,
+            Action::Accept(how) => accept(&question, how, args, &mut decisions)?,
             Action::AcceptGroup => {
                 let before = decisions.items.len();
-                question.accept(&approval, args, &mut decisions)?;
+                accept(&question, &approval, args, &mut decisions)?;
                 if decisions.items.len() > before {
                     let mut same = queue.iter().filter(|other| question.shows_all_of(other));
-                    same.try_for_each(|other| other.accept(&approval, args, &mut decisions))?;
+                    same.try_for_each(|other| accept(other, &approval, args, &mut decisions))?;
                     queue.retain(|other| !question.shows_all_of(other));
                 }
             }
@@ -69,45 +64,16 @@ pub(super) fn ask(review: &Review, args: &Args, has_quit: &mut bool) -> Result<D
     Ok(decisions)
 }
 
-/// Those with findings come first.
-fn questions(review: &Review) -> VecDeque<Question<'_>> {
-    let mut concerns: BTreeMap<ItemId, Vec<&Concern>> = BTreeMap::new();
-    review.concerns.iter().for_each(|concern| concerns.entry(concern.item()).or_default().push(concern));
-    let mut questions = Vec::new();
-    for subject in Subject::ranked(&review.differences) {
-        let concerns = subject.differences.iter().filter_map(|one| concerns.remove(&one.id)).flatten().collect();
-        questions.push(Question { subject: Some(subject), concerns });
+/// Does nothing if the question needs a reason and is given none.
+fn accept(question: &Question, how: &Approval, args: &Args, decisions: &mut Decisions) -> Result<()> {
+    if args.choice.reason.is_some() || !question.needs_reason() {
+        question.accept(how, None, decisions);
+    } else if let Some(reason) = terminal::ask("Why is this harmless? (kept in the lock; Enter skips the item)")?
+        && !reason.is_empty()
+    {
+        question.accept(how, Some(&reason), decisions);
     }
-    questions.extend(concerns.into_values().map(|concerns| Question { subject: None, concerns }));
-    questions.sort_by_key(|question| Reverse(question.concerns.iter().map(|concern| concern.severity).max()));
-    questions.into()
-}
-
-impl Question<'_> {
-    fn differences(&self) -> &[&Difference] {
-        self.subject.as_ref().map_or(&[], |subject| &subject.differences)
-    }
-
-    /// An item with a finding is always asked about on its own.
-    fn shows_all_of(&self, other: &Self) -> bool {
-        other.concerns.is_empty()
-            && self.subject.as_ref().zip(other.subject.as_ref()).is_some_and(|(own, theirs)| own.shows_all_of(theirs))
-    }
-
-    /// Does nothing if it needs a reason and is given none.
-    fn accept(&self, how: &Approval, args: &Args, decisions: &mut Decisions) -> Result<()> {
-        let mut reason = None;
-        if args.reason.is_none() && self.concerns.iter().copied().any(needs_reason) {
-            reason = terminal::ask("Why is this harmless? (kept in the lock; Enter skips the item)")?
-                .filter(|text| !text.is_empty());
-            if reason.is_none() {
-                return Ok(());
-            }
-        }
-        decisions.items.extend(self.differences().iter().map(|difference| ((*difference).clone(), how.clone())));
-        decisions.concerns.extend(self.concerns.iter().map(|concern| ((*concern).clone(), reason.clone())));
-        Ok(())
-    }
+    Ok(())
 }
 
 fn choices(differences: &[&Difference], approval: &Approval, group: usize) -> Vec<Choice> {

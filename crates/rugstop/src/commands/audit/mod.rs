@@ -35,7 +35,7 @@ pub(super) struct Args {
     #[arg(long, value_name = "ID", requires = "reason")]
     accept: Vec<String>,
     /// Why it is harmless
-    #[arg(long, value_name = "TEXT", requires = "accept", value_parser = super::approve::reason)]
+    #[arg(long, value_name = "TEXT", requires = "accept", value_parser = crate::review::reason)]
     reason: Option<String>,
     /// Also fail on what the lock accepts, as in a repository that is not yours
     #[arg(long, conflicts_with = "accept")]

@@ -2,7 +2,7 @@
 
 mod trial;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use console::style;
 use rugstop_contract::{json, text};
 use rugstop_store::shared::tickets::{ANSWER_SECONDS, Filed, State, Tickets};
@@ -41,18 +41,12 @@ enum Action {
 
 pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
     let tickets = Tickets::new(&workspace.folders);
-    let find = |id: &str| {
-        let mut named = tickets.list()?.into_iter().filter(|filed| filed.id.eq_ignore_ascii_case(id));
-        named.next().with_context(|| {
-            format!("there is no ticket {id}; it may have expired, and `rugstop calls` lists the others")
-        })
-    };
     match args.action.as_ref().unwrap_or(&Action::List) {
         Action::List => list(workspace, &tickets.list()?, &args.output)?,
         Action::Test(trial) => return trial::run(workspace, trial, &args.output),
         Action::Allow { ticket } => {
             terminal::require("allowing a call")?;
-            let filed = find(ticket)?;
+            let filed = tickets.find(ticket)?;
             terminal::print(&shown(&filed, usize::MAX))?;
             let answer = terminal::ask("Allow this call once? [y/N]")?.unwrap_or_default().to_lowercase();
             ensure!(matches!(answer.as_str(), "y" | "yes"), "nothing was allowed");
@@ -60,7 +54,7 @@ pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
             terminal::say(&format!("Allowed. Have the agent repeat the call within {} minutes.", ANSWER_SECONDS / 60))?;
         }
         Action::Deny { ticket } => {
-            tickets.answer(&find(ticket)?, State::Denied)?;
+            tickets.answer(&tickets.find(ticket)?, State::Denied)?;
             terminal::say("Denied.")?;
         }
         Action::Clear => {

@@ -13,7 +13,7 @@ impl Doctor<'_> {
         if let Some(Err(error)) = project.key_path().ok().flatten().map(|path| SigningKey::read(&path)) {
             self.add(Level::Problem, format!("{error:#}"), "Correct `signing.key` in your own settings.");
         }
-        let Ok(Some(keys)) = project.trust_path() else {
+        let Some(keys) = project.trust_paths().ok().and_then(|mut all| all.pop()) else {
             if signing::signature_path(&project.lock_path).exists() {
                 let remedy = "Name the keys with `rugstop config set --global signing.trust FILE`, or RUGSTOP_TRUST.";
                 self.add(

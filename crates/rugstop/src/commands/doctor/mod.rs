@@ -8,6 +8,7 @@ use anyhow::Result;
 use console::style;
 use rugstop_clients::Scope;
 use rugstop_contract::{ItemType, Kind, Severity, json, text};
+use rugstop_store::Settings;
 use serde::Serialize;
 use serde_json::json;
 
@@ -69,6 +70,10 @@ pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
     for group in &groups {
         let settings = group.project.settings();
         if let Some(settings) = doctor.unless_broken(settings) {
+            if settings.is_administered() {
+                let message = format!("{} applies above your settings.", Settings::system_path().display());
+                doctor.add(Level::Note, message, "`rugstop config list` shows the result.");
+            }
             doctor.check_configs(group, &settings);
             doctor.check_signature(group);
             doctor.check_manifests(group, &settings);

@@ -116,9 +116,9 @@ impl Summary {
             .calls
             .into_iter()
             .map(|([server, item], [all, held])| [server, item, all.to_string(), held.to_string()]);
-        let calls = markdown::table(["Server", "Item", "Calls", "Denied or asked"], calls);
+        let calls = markdown::table(&["Server", "Item", "Calls", "Denied or asked"], calls);
         self.decisions.sort();
-        let decisions = markdown::table(["Time", "Server", "Item", "Verdict", "Why"], self.decisions.into_iter());
+        let decisions = markdown::table(&["Time", "Server", "Item", "Verdict", "Why"], self.decisions.into_iter());
         let more = if self.left_out > 0 { format!("\nAnd {} more.\n", self.left_out) } else { String::new() };
         format!(
             "# rugstop dossier\n\n{verdict}\n## Calls\n\n{calls}\n## Decisions\n\n{decisions}{more}\n## Checking this dossier\n\n\

@@ -9,7 +9,8 @@ use anyhow::{Result, anyhow, ensure};
 use listening::Listening;
 use rugstop_clients::split_command;
 use rugstop_contract::{Definition, Difference, Invocation};
-use rugstop_guard::{Decision, Event, Fail, Guard, Mode, Policy, Reason, Witness};
+use rugstop_guard::{Decision, Event, Fail, Guard, Mode, Policy, Reason, Shared, Witness};
+use rugstop_store::Settings;
 use rugstop_wire::Proxy;
 
 use crate::guarding::{Admission, Alerts, Commons, Flags, Notary, Origin, Recorder, Watch, stand_in};
@@ -46,6 +47,9 @@ pub(super) fn run(lock: Option<&Path>, args: &Args, traces: bool) -> Result<Exit
     if policy.fault.is_none() && policy.pins.is_empty() {
         terminal::warn(&format!("{name}: not pinned in {}", located.project.lock_path.display()));
     }
+    if args.mode.is_some_and(|mode| mode != policy.mode) {
+        terminal::warn(&format!("{name}: enforcing, as {} demands", Settings::system_path().display()));
+    }
     let alerts = Alerts::start(&name, watch.settings.clone())?;
     let (project, settings, own_alerts) = (located.project.clone(), watch.settings.clone(), alerts.clone());
     let notary = Notary::new(&project.folders, settings.clone(), alerts.clone());
@@ -55,17 +59,17 @@ pub(super) fn run(lock: Option<&Path>, args: &Args, traces: bool) -> Result<Exit
     };
     obstacle.as_ref().inspect(|obstacle| report(&mut recorder(&name), &policy, obstacle));
     let (project, settings, own_alerts) = (located.project.clone(), watch.settings.clone(), alerts.clone());
-    let guard_for = move |policy: Policy, client: Option<&str>| {
+    let surroundings = move |policy: &Policy, client: Option<&str>| -> (Box<dyn Witness>, Box<dyn Shared>) {
         let commons =
             Commons::new(project.clone(), &policy.server, client, launch.clone(), settings.clone(), own_alerts.clone());
-        let recorder = recorder(&policy.server);
-        Guard::new(policy, Box::new(recorder), Box::new(commons), Instant::now())
+        (Box::new(recorder(&policy.server)), Box::new(commons))
     };
 
     let is_launch_refused = obstacle.is_some() && policy.mode == Mode::Enforce;
     let (cannot_start, limits) = (policy.fault.is_some() && policy.fail == Fail::Closed, policy.limits);
     policy.is_launch_refused = is_launch_refused;
-    let (listening, guard) = (door.map(|door| (door, policy.clone())), guard_for(policy, None));
+    let (listening, (witness, shared)) = (door.map(|door| (door, policy.clone())), surroundings(&policy, None));
+    let guard = Guard::new(policy, witness, shared, Instant::now());
     let mut invocation = if is_launch_refused {
         launch::invocation_of(&[std::env::current_exe()?.display().to_string(), stand_in::COMMAND.to_owned()])
     } else {
@@ -102,7 +106,7 @@ pub(super) fn run(lock: Option<&Path>, args: &Args, traces: bool) -> Result<Exit
             .ok_or_else(|| anyhow!("{name}: this is not its approved launch; review that with `rugstop approve`"))?;
         let scheme = if door.tls_cert.is_some() { "https" } else { "http" };
         let proxy =
-            Proxy::start(door, upstream, policy, Box::new(move |policy, client| guard_for(policy, Some(client))));
+            Proxy::start(door, upstream, policy, Box::new(move |policy, client| surroundings(policy, Some(client))));
         let proxy = proxy.map_err(|error| anyhow!("{name}: {error}"))?;
         terminal::note(&format!("rugstop: {name}: listening on {scheme}://{}/mcp", proxy.address));
         proxy.run(refresh);

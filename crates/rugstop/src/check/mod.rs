@@ -1,9 +1,12 @@
 //! Compares servers and skills with their pins, for `scan` and `diff`, and keeps what differs for `approve`.
 
+mod live;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use anyhow::Result;
+pub(crate) use live::{Live, Offered};
 use rugstop_clients::{Places, skills};
 use rugstop_contract::{
     Concern, Contract, Definition, Difference, Finding, ItemId, ItemType, Kind, Launch, Lock, Pending, Report,

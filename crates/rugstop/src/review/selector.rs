@@ -2,12 +2,12 @@
 
 use rugstop_contract::{ItemId, ItemType, Lock, is_skill_folder};
 
-pub(super) fn is_whole_server(selector: &str, server: &str) -> bool {
+pub(crate) fn is_whole_server(selector: &str, server: &str) -> bool {
     selector == server
 }
 
 /// A type before the name, as in `files/prompt:read`, tells apart items that share one.
-pub(super) fn selects(selector: &str, server: &str, id: &ItemId) -> bool {
+pub(crate) fn selects(selector: &str, server: &str, id: &ItemId) -> bool {
     let item = selector.strip_prefix(server).and_then(|rest| rest.strip_prefix('/'));
     let typed = item.and_then(|item| item.strip_prefix(id.kind.as_str())?.strip_prefix(':'));
     let is_by_kind = match id.kind {
@@ -17,7 +17,7 @@ pub(super) fn selects(selector: &str, server: &str, id: &ItemId) -> bool {
     is_whole_server(selector, server) || is_by_kind || item == Some(id.label()) || typed == Some(id.label())
 }
 
-pub(super) fn is_pinned(selector: &str, lock: &Lock) -> bool {
+pub(crate) fn is_pinned(selector: &str, lock: &Lock) -> bool {
     lock.servers.iter().any(|(server, pins)| {
         is_whole_server(selector, server) || pins.items.keys().any(|id| selects(selector, server, id))
     })

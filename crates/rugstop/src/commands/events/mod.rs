@@ -1,5 +1,7 @@
 //! `rugstop events`
 
+mod export;
+
 use std::collections::VecDeque;
 use std::io::{self, BufWriter, Write};
 use std::time::Duration;
@@ -33,8 +35,8 @@ const VERDICTS: [&str; 11] = [
 pub(super) struct Args {
     #[command(subcommand)]
     action: Option<Action>,
-    /// Go on printing events as they come
-    #[arg(long, short)]
+    /// Go on with new events as they come
+    #[arg(long, short, global = true)]
     follow: bool,
     /// Only the newest so many
     #[arg(long, value_name = "N", alias = "limit")]
@@ -55,6 +57,9 @@ enum Action {
         #[arg(long, value_name = "N")]
         keep_last: usize,
     },
+    /// Send events and receipts to an OpenTelemetry collector, from where the last export stopped
+    #[command(after_help = "Example: rugstop events export --otlp https://collector.example.com:4318 --follow")]
+    Export(export::Args),
 }
 
 #[derive(clap::Args, Default, PartialEq)]
@@ -91,7 +96,7 @@ impl Filter {
         let is_any =
             |wanted: &[String], is: &dyn Fn(&str) -> bool| wanted.is_empty() || wanted.iter().any(|one| is(one));
         let (server, name) = (event["server"].as_str().unwrap_or_default(), render::events::item_name(event));
-        let time = || event["time"].as_str()?.parse::<Timestamp>().ok();
+        let time = || render::events::time_of(event);
         is_any(&self.server, &|wanted| wanted == server)
             && is_any(&self.tool, &|wanted| {
                 name.is_some_and(|name| wanted == name || wanted == format!("{server}/{name}"))
@@ -106,6 +111,10 @@ pub(super) fn run(folders: &Folders, args: &Args) -> Result<Exit> {
     let mut reader = Reader::new(folders);
     match args.action {
         None => list(&mut reader, args)?,
+        Some(Action::Export(ref export)) => {
+            anyhow::ensure!(args.filter == Filter::default(), "`export` sends the whole log, and takes no filter");
+            return export::run(folders, export, args.follow);
+        }
         Some(Action::Count) => {
             let mut count = 0;
             reader.read(|event, _| {
@@ -117,7 +126,11 @@ pub(super) fn run(folders: &Folders, args: &Args) -> Result<Exit> {
         }
         Some(Action::Trim { keep_last }) => {
             anyhow::ensure!(args.filter == Filter::default(), "`trim` works on the whole log, and takes no filter");
-            let events::Trimmed { dropped, kept, spared } = events::trim(folders, keep_last)?;
+            let events::Trimmed { dropped, kept, spared, held_by } = events::trim(folders, keep_last)?;
+            if let Some(position) = held_by {
+                let advice = format!("if that export is over, delete {}", position.display());
+                terminal::warn(&format!("kept the events that `events export` has yet to deliver; {advice}"));
+            }
             if !spared.is_empty() {
                 let sessions = text::count(spared.len(), "session");
                 terminal::warn(&format!("left out {sessions} in which `rugstop receipts verify` finds a fault"));

@@ -1,30 +1,36 @@
 //! What awaits a decision on each server: its differences, and what inspection finds in them.
 
+mod choice;
+mod question;
+pub(crate) mod selector;
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result, bail, ensure};
+use choice::has_digest;
+pub(crate) use choice::{Choice, reason};
+pub(crate) use question::Question;
 use rugstop_clients::Places;
 use rugstop_contract::{
     Acceptance, Approval, Concern, Difference, Facts, Finding, Grades, ItemId, ItemType, Kind, Lock, Pending,
     ServerPins, text,
 };
 use rugstop_store::{Project, Settings};
+use selector::{is_pinned, selects};
 
-use super::Args;
-use crate::commands::selector::{is_pinned, selects};
 use crate::inspection::{self, Assessment, Inspector, RESERVED};
-use crate::{render, terminal};
+use crate::terminal;
 
-pub(super) struct Review {
-    pub(super) project: Project,
-    pub(super) server: String,
+pub(crate) struct Review {
+    pub(crate) project: Project,
+    pub(crate) server: String,
     /// The pins that the differences were taken from.
-    pins: ServerPins,
-    pub(super) differences: Vec<Difference>,
+    pub(crate) pins: ServerPins,
+    pub(crate) differences: Vec<Difference>,
     facts: Option<Facts>,
-    pub(super) concerns: Vec<Concern>,
+    pub(crate) concerns: Vec<Concern>,
     /// What no approval can accept. Their items are not among the differences.
-    pub(super) refused: Vec<Concern>,
+    pub(crate) refused: Vec<Concern>,
     stale: Vec<Acceptance>,
     /// Every difference that waits, and what was noted with them, whichever are being reviewed.
     waiting: Vec<Difference>,
@@ -32,23 +38,18 @@ pub(super) struct Review {
 }
 
 #[derive(Default)]
-pub(super) struct Decisions {
-    pub(super) items: Vec<(Difference, Approval)>,
+pub(crate) struct Decisions {
+    pub(crate) items: Vec<(Difference, Approval)>,
     /// Each with its own reason, if it was asked for.
-    pub(super) concerns: Vec<(Concern, Option<String>)>,
+    pub(crate) concerns: Vec<(Concern, Option<String>)>,
 }
 
-pub(super) fn needs_reason(concern: &Concern) -> bool {
+pub(crate) fn needs_reason(concern: &Concern) -> bool {
     // A chameleon's further rules are the poison in what it shows real clients.
     (concern.kind == Kind::Chameleon && concern.rules.len() > 1) || concern.kind == Kind::Poison
 }
 
-fn has_digest(difference: &Difference, digest: &str) -> bool {
-    let wanted = digest.strip_prefix("sha256:").unwrap_or(digest);
-    wanted.len() >= 12 && difference.seen.as_ref().is_some_and(|seen| seen.digest().hex().starts_with(wanted))
-}
-
-pub(super) fn gather(locks: &[(Lock, Project)], places: &Places, args: &Args) -> Result<Vec<Review>> {
+pub(crate) fn gather(locks: &[(Lock, Project)], places: &Places, choice: &Choice) -> Result<Vec<Review>> {
     let mut reviews = Vec::new();
     for (lock, project) in locks {
         let mut pending: BTreeMap<_, _> =
@@ -58,12 +59,12 @@ pub(super) fn gather(locks: &[(Lock, Project)], places: &Places, args: &Args) ->
         let inspector = Inspector::new(&settings, lock, &beside, places);
         for pending in pending.into_values() {
             let mut review = Review::new(project, lock, &settings, pending);
-            review.consult(args)?;
-            review.choose(&inspector, args);
+            review.consult(choice)?;
+            review.choose(&inspector, choice);
             reviews.push(review);
         }
     }
-    for selector in args.selectors() {
+    for selector in choice.selectors() {
         let is_pinned = locks.iter().any(|(lock, _)| is_pinned(selector, lock));
         let is_pending = |review: &Review| {
             let mut items =
@@ -72,11 +73,11 @@ pub(super) fn gather(locks: &[(Lock, Project)], places: &Places, args: &Args) ->
         };
         ensure!(is_pinned || reviews.iter().any(is_pending), "`{selector}` is neither pinned nor waiting for review");
     }
-    for digest in &args.digest {
+    for digest in &choice.digest {
         let is_pending = reviews.iter().flat_map(|review| &review.differences).any(|one| has_digest(one, digest));
         ensure!(is_pending, "nothing with the digest {digest} is waiting; run `rugstop diff` and read it again");
     }
-    for id in &args.finding {
+    for id in &choice.finding {
         let is_open = reviews.iter().flat_map(|review| &review.concerns).any(|concern| concern.has_id(id));
         ensure!(is_open, "no finding that can be accepted has the id {id}; `rugstop diff` shows each with its id");
     }
@@ -97,10 +98,10 @@ impl Review {
     }
 
     /// Asks the judge, if there is one, and keeps its opinions for a later run without it.
-    fn consult(&mut self, args: &Args) -> Result<()> {
-        let chosen = self.waiting.iter().filter(|one| args.chooses(&self.server, one));
+    fn consult(&mut self, choice: &Choice) -> Result<()> {
+        let chosen = self.waiting.iter().filter(|one| choice.chooses(&self.server, one));
         let (opinions, failure) =
-            args.judge.opinions(chosen.filter_map(|one| Some((&one.id, one.seen.as_ref()?.value()))));
+            choice.judge.opinions(chosen.filter_map(|one| Some((&one.id, one.seen.as_ref()?.value()))));
         if !opinions.is_empty() {
             self.project.update_pending(&self.server, |pending| pending.note(&opinions))?;
             self.noted.extend(opinions);
@@ -112,45 +113,57 @@ impl Review {
     }
 
     /// Narrows the review to what the command line asks for.
-    fn choose(&mut self, inspector: &Inspector, args: &Args) {
+    fn choose(&mut self, inspector: &Inspector, choice: &Choice) {
         let server = &self.server;
         let Assessment { mut open, old, stale } = inspector.assess(server, &self.pins, &self.waiting, &self.noted);
-        open.extend(old.into_iter().filter(|_| args.reason.is_some() || !args.finding.is_empty()));
-        self.differences = self.waiting.iter().filter(|one| args.chooses(server, one)).cloned().collect();
+        open.extend(old.into_iter().filter(|_| choice.reason.is_some() || !choice.finding.is_empty()));
+        self.differences = self.waiting.iter().filter(|one| choice.chooses(server, one)).cloned().collect();
         let is_chosen = |id: &ItemId| {
-            args.covers(server, id) && (args.digest.is_empty() || self.differences.iter().any(|one| one.id == *id))
+            choice.covers(server, id) && (choice.digest.is_empty() || self.differences.iter().any(|one| one.id == *id))
         };
         open.retain(|concern| {
-            is_chosen(&concern.item()) && (args.finding.is_empty() || args.finding.iter().any(|id| concern.has_id(id)))
+            is_chosen(&concern.item())
+                && (choice.finding.is_empty() || choice.finding.iter().any(|id| concern.has_id(id)))
         });
-        self.stale = stale.into_iter().filter(|one| is_chosen(&one.item()) && args.finding.is_empty()).collect();
+        self.stale = stale.into_iter().filter(|one| is_chosen(&one.item()) && choice.finding.is_empty()).collect();
         (self.refused, self.concerns) = open.into_iter().partition(|concern| concern.rule() == RESERVED);
         self.differences.retain(|one| self.refused.iter().all(|concern| concern.item() != one.id));
         // The version in the lock moves with the last approval, and not before.
         let waiting = self.waiting.len();
-        let is_whole = self.differences.len() == waiting && (waiting > 0 || args.covers(server, &ItemId::SERVER));
+        let is_whole = self.differences.len() == waiting && (waiting > 0 || choice.covers(server, &ItemId::SERVER));
         self.facts
             .take_if(|facts| !is_whole || *facts == self.pins.facts || (waiting == 0 && self.pins.items.is_empty()));
     }
 
     /// After another server's approval, which may have taken a name that this one wants.
-    pub(super) fn look_again(&mut self, places: &Places, args: &Args) -> Result<()> {
+    pub(crate) fn look_again(&mut self, places: &Places, choice: &Choice) -> Result<()> {
         if self.differences.iter().any(|one| one.id.kind == ItemType::Tool && one.approved.is_none()) {
             let (settings, lock) = (self.project.settings()?, self.project.lock()?.unwrap_or_default());
             self.choose(
                 &Inspector::new(&settings, &lock, &inspection::lock_beside(&self.project, places), places),
-                args,
+                choice,
             );
         }
         Ok(())
     }
 
-    pub(super) fn has_questions(&self) -> bool {
+    pub(crate) fn has_questions(&self) -> bool {
         !self.differences.is_empty() || !self.concerns.is_empty()
     }
 
+    pub(crate) fn findings<'a>(
+        &self,
+        differences: &[&Difference],
+        concerns: impl IntoIterator<Item = &'a Concern>,
+    ) -> Vec<Finding> {
+        let changes =
+            differences.iter().map(|one| Finding::of_difference(&self.server, (*one).clone(), &Grades::new()));
+        let found = concerns.into_iter().map(|concern| Finding::of_concern(&self.server, concern.clone()));
+        found.chain(changes).collect()
+    }
+
     /// How many items still wait after these decisions.
-    pub(super) fn left_by(&self, decisions: &Decisions) -> usize {
+    pub(crate) fn left_by(&self, decisions: &Decisions) -> usize {
         let accepted: BTreeSet<_> = decisions.concerns.iter().map(|(concern, _)| &concern.id).collect();
         let open = self.concerns.iter().chain(&self.refused).filter(|concern| !accepted.contains(&concern.id));
         let mut left: BTreeSet<_> =
@@ -159,36 +172,7 @@ impl Review {
         left.len()
     }
 
-    pub(super) fn show_part<'a>(
-        &self,
-        differences: &[&Difference],
-        concerns: impl IntoIterator<Item = &'a Concern>,
-    ) -> Result<()> {
-        let changes =
-            differences.iter().map(|one| Finding::of_difference(&self.server, (*one).clone(), &Grades::new()));
-        let found = concerns.into_iter().map(|concern| Finding::of_concern(&self.server, concern.clone()));
-        let review = render::review(&Vec::from_iter(found.chain(changes)));
-        // A new tool is shown with its own.
-        let changed =
-            differences.iter().filter(|one| one.approved.is_some()).map(|one| (one.id.label(), one.capabilities()));
-        let labels: String = render::capabilities(changed).iter().map(|line| render::item(line)).collect();
-        terminal::print(&review.strip_suffix('\n').map(|review| format!("{review}{labels}\n")).unwrap_or_default())
-    }
-
-    pub(super) fn show(&self) -> Result<()> {
-        self.show_part(&Vec::from_iter(&self.differences), self.concerns.iter().chain(&self.refused))
-    }
-
-    pub(super) fn show_side_effects(&self, differences: &[&Difference], how: &Approval) -> Result<()> {
-        for difference in differences {
-            for effect in self.pins.side_effects(difference, how) {
-                terminal::say(&format!("  note: {}: {effect}", text::shorten(difference.id.label(), 80)))?;
-            }
-        }
-        Ok(())
-    }
-
-    pub(super) fn apply(&self, decisions: &Decisions, reason: Option<&str>) -> Result<()> {
+    pub(crate) fn apply(&self, decisions: &Decisions, reason: Option<&str>) -> Result<()> {
         let facts = self.facts.as_ref().filter(|_| decisions.items.len() == self.differences.len());
         // The old text stays approved beside a variant, and until its change is approved.
         let is_gone = |one: &&Acceptance| {
@@ -232,13 +216,5 @@ impl Review {
             pending.noted.retain(|noted| decisions.concerns.iter().all(|(concern, _)| concern.id != noted.id));
             pending.facts.take_if(|seen| Some(&*seen) == facts);
         })
-    }
-}
-
-impl Args {
-    fn chooses(&self, server: &str, difference: &Difference) -> bool {
-        self.finding.is_empty()
-            && self.covers(server, &difference.id)
-            && (self.digest.is_empty() || self.digest.iter().any(|digest| has_digest(difference, digest)))
     }
 }

@@ -1,0 +1,101 @@
+//! The report on one machine.
+
+use rugstop_contract::text;
+
+use super::{listed, or_empty};
+use crate::inventory::{Collision, Inventory, Item, Server};
+use crate::render::{self, Document, Section, Table};
+
+pub(super) fn document(inventory: &Inventory) -> Document {
+    let servers = &inventory.servers;
+    let count = |holds: fn(&Server) -> bool| servers.iter().filter(|server| holds(server)).count();
+    let summary = format!(
+        "{}: {} with changes to review, {} not pinned, {} not wrapped.",
+        text::count(servers.len(), "server"),
+        count(|server| server.state == "pending"),
+        count(|server| server.state == "unpinned"),
+        count(Server::is_unguarded),
+    );
+    let overview = |server: &Server| {
+        let [version, owner, last_seen] = [&server.version, &server.owner, &server.last_seen].map(or_empty);
+        let last_seen = last_seen.get(..16).unwrap_or_default().replace('T', " ");
+        let (state, guard, tools) = (server.state.clone(), server.guard.clone(), server.tools.len().to_string());
+        vec![
+            server.name.clone(),
+            version,
+            owner,
+            listed(&server.clients),
+            state,
+            guard,
+            or_empty(&server.mode),
+            last_seen,
+            tools,
+        ]
+    };
+    let columns = &["Server", "Version", "Owner", "Clients", "State", "Guard", "Mode", "Last seen (UTC)", "Tools"];
+    let overview = Table { columns, rows: servers.iter().map(overview).collect() };
+    let collisions = servers.iter().flat_map(|server| server.collisions.iter().map(|one| collision(server, one)));
+    let tools = servers.iter().flat_map(|server| server.tools.iter().map(|tool| tool_row(server, tool)));
+    let sections = [
+        ("Servers", Section::Table(overview)),
+        ("Pending changes", Section::Review(servers.iter().flat_map(|server| server.findings.clone()).collect())),
+        ("Collisions", Section::Lines(collisions.collect())),
+        ("Tools", Section::Table(Table { columns: &["Server", "Tool", "State", "Can"], rows: tools.collect() })),
+    ];
+    Document {
+        title: format!("MCP servers of {}", inventory.machine),
+        summary: vec![format!("In {}, at {}.", inventory.project, inventory.time), summary],
+        sections: sections.map(|(heading, section)| (heading.to_owned(), section)).into(),
+    }
+}
+
+pub(super) fn sheet(inventory: &Inventory) -> Table {
+    let row = |server: &Server| {
+        vec![
+            inventory.machine.clone(),
+            server.name.clone(),
+            server.origin.clone(),
+            or_empty(&server.version),
+            or_empty(&server.owner),
+            listed(&server.clients),
+            or_empty(&server.wrapped),
+            or_empty(&server.mode),
+            server.state.clone(),
+            or_empty(&server.last_seen),
+            server.tools.len().to_string(),
+            listed(server.tools.iter().map(|tool| &tool.name)),
+            listed(&server.capabilities),
+            Vec::from_iter(server.collisions.iter().map(|one| collision(server, one))).join("\n"),
+            server.pending_count().to_string(),
+            render::review(&server.findings).trim_end().to_owned(),
+        ]
+    };
+    let columns = &[
+        "machine",
+        "server",
+        "origin",
+        "version",
+        "owner",
+        "clients",
+        "wrapped",
+        "mode",
+        "state",
+        "last_seen",
+        "tools",
+        "tool_names",
+        "capabilities",
+        "collisions",
+        "pending",
+        "changes",
+    ];
+    Table { columns, rows: inventory.servers.iter().map(row).collect() }
+}
+
+fn collision(server: &Server, Collision { tool, message, .. }: &Collision) -> String {
+    format!("{}/{tool} {message}", server.name)
+}
+
+fn tool_row(server: &Server, tool: &Item) -> Vec<String> {
+    let state = if tool.approved { "approved" } else { "pending" };
+    vec![server.name.clone(), tool.name.clone(), state.to_owned(), listed(&tool.capabilities)]
+}

@@ -1,0 +1,222 @@
+//! `rugstop ui`. This is what the page may ask for; `wire::site` decides who may ask.
+
+mod reviews;
+mod timeline;
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io::BufRead;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use rugstop_contract::text;
+use rugstop_store::shared::history;
+use rugstop_store::shared::switch::Switch;
+use rugstop_store::shared::tickets::{Filed, State, Tickets};
+use rugstop_wire::site::{Application, Asset, Site};
+use serde_json::{Value, json};
+use timeline::Timeline;
+
+use crate::check::{Live, Offered};
+use crate::inventory::Inventory;
+use crate::targets::{Configs, Group};
+use crate::workspace::{Trust, Workspace};
+use crate::{Exit, machine, render, terminal};
+
+const SCRIPT: &str = "text/javascript; charset=utf-8";
+const STYLE: &str = "text/css; charset=utf-8";
+const ASSETS: &[Asset] = &[
+    ("/", "text/html; charset=utf-8", include_str!("page/index.html")),
+    ("/icon.svg", "image/svg+xml", include_str!("page/icon.svg")),
+    ("/theme.css", STYLE, render::STYLE),
+    ("/page.css", STYLE, include_str!("page/page.css")),
+    ("/main.js", SCRIPT, include_str!("page/main.js")),
+    ("/api.js", SCRIPT, include_str!("page/api.js")),
+    ("/dom.js", SCRIPT, include_str!("page/dom.js")),
+    ("/servers.js", SCRIPT, include_str!("page/servers.js")),
+    ("/review.js", SCRIPT, include_str!("page/review.js")),
+    ("/changes.js", SCRIPT, include_str!("page/changes.js")),
+    ("/calls.js", SCRIPT, include_str!("page/calls.js")),
+    ("/activity.js", SCRIPT, include_str!("page/activity.js")),
+];
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// Listen on this port of 127.0.0.1 [default: a free one]
+    #[arg(long)]
+    port: Option<u16>,
+    /// Print the link, and open no browser
+    #[arg(long, alias = "no-open")]
+    no_browser: bool,
+    #[command(flatten)]
+    pub(super) trust: Trust,
+}
+
+struct Page {
+    workspace: Workspace,
+    timeline: Arc<Timeline>,
+    /// One approval or check at a time.
+    turn: Mutex<()>,
+}
+
+pub(super) fn run(workspace: Workspace, args: &Args) -> Result<Exit> {
+    let page = Page { timeline: Timeline::follow(&workspace.folders)?, workspace, turn: Mutex::default() };
+    let site = Site::start(args.port.unwrap_or(0), ASSETS, Box::new(page)).map_err(|error| anyhow!(error))?;
+    let invite = || {
+        let link = site.new_link().map_err(|error| anyhow!(error))?;
+        terminal::say(&link)?;
+        if terminal::is_interactive() && !args.no_browser {
+            machine::open_browser(&link);
+        }
+        anyhow::Ok(())
+    };
+    invite()?;
+    if terminal::is_interactive() {
+        terminal::note("The link works once. Enter gives another, and Ctrl-C closes the page.");
+        std::io::stdin().lock().lines().map_while(Result::ok).try_for_each(|_| invite())?;
+        return Ok(Exit::Clean);
+    }
+    terminal::note("The link works once. Without a terminal, the page cannot allow calls or enable servers.");
+    loop {
+        std::thread::park();
+    }
+}
+
+impl Application for Page {
+    fn view(&self, name: &str, query: &Value) -> Option<Result<Value, String>> {
+        Some(for_page(match name {
+            "state" => self.state(),
+            "servers" => self.servers(),
+            "reviews" => reviews::show(&self.workspace),
+            "events" => Ok(self.timeline.search(query)),
+            _ => return None,
+        }))
+    }
+
+    fn act(&self, name: &str, body: &Value) -> Option<Result<Value, String>> {
+        let (folders, turn) = (&self.workspace.folders, || self.turn.lock().unwrap_or_else(PoisonError::into_inner));
+        let target = || body["target"].as_str().map(|name| [name.to_owned()]).context("the request names nothing");
+        let done = |()| json!({});
+        Some(for_page(match name {
+            "approve" => {
+                let _turn = turn();
+                reviews::approve(&self.workspace, body)
+            }
+            "check" => {
+                let _turn = turn();
+                self.check()
+            }
+            "allow" => needs_terminal("allowing a call").and_then(|()| self.answer(body, State::Allowed)).map(done),
+            "deny" => self.answer(body, State::Denied).map(done),
+            "clear" => needs_terminal("clearing flags").and_then(|()| history::clear_flags(folders)).map(done),
+            "disable" => target().and_then(|names| Switch::new(folders).disable(&names)).map(done),
+            "enable" => needs_terminal("enabling")
+                .and_then(|()| Switch::new(folders).enable(Some(&target()?)).map(drop))
+                .map(done),
+            _ => return None,
+        }))
+    }
+}
+
+impl Page {
+    /// Asked for each second, so it reads only small files.
+    fn state(&self) -> Result<Value> {
+        let (folders, mut stamps) = (&self.workspace.folders, DefaultHasher::new());
+        for project in self.workspace.projects(false)? {
+            (project.stamps(), project.pending_stamp()).hash(&mut stamps);
+        }
+        let flag = |raised: history::Raised| json!({ "origin": raised.flag.origin, "rules": raised.flag.rules });
+        let shown = json!({
+            "project": self.workspace.places.portable(&self.workspace.places.root, rugstop_clients::Scope::User),
+            "revision": stamps.finish().to_string(),
+            "events": self.timeline.len(),
+            "has_terminal": terminal::is_interactive(),
+            "tickets": Vec::from_iter(Tickets::new(folders).list()?.iter().map(ticket)),
+            "flags": Vec::from_iter(history::flags(folders)?.into_iter().map(flag)),
+            "disabled": Vec::from_iter(Switch::new(folders).list()?.iter().map(|name| named(name))),
+        });
+        Ok(visible(shown))
+    }
+
+    fn groups(&self) -> Result<Vec<Group>> {
+        let mut groups = Configs { all: true, ..Configs::default() }.groups(&self.workspace)?;
+        groups.retain(|group| !group.examined.is_empty() || !group.lock.servers.is_empty() || !group.is_empty());
+        Ok(groups)
+    }
+
+    fn servers(&self) -> Result<Value> {
+        let mut inventory = Inventory::new(&self.workspace, String::new());
+        let mut problems = Vec::new();
+        for group in self.groups()? {
+            inventory.add(&self.workspace, &group, Default::default())?;
+            problems.extend(group.trusted_settings().err().map(|error| format!("{error:#}")));
+        }
+        inventory.note_sightings(&self.timeline.last_seen());
+        problems.extend(inventory.unchecked.iter().map(|one| one.reason.clone()));
+        let server = |server: &crate::inventory::Server| {
+            let mut row = json!(server);
+            (row["pending"], row[TARGET]) = (server.pending_count().into(), server.name.clone().into());
+            for (row, tool) in row["tools"].as_array_mut().into_iter().flatten().zip(&server.tools) {
+                row[TARGET] = format!("{}/{}", server.name, tool.name).into();
+            }
+            row
+        };
+        Ok(visible(json!({ "servers": Vec::from_iter(inventory.servers.iter().map(server)), "problems": problems })))
+    }
+
+    /// As `diff` does, so no changed launch and no unpinned server is started.
+    fn check(&self) -> Result<Value> {
+        let (mut offered, mut unchecked) = (Offered::new(), Vec::new());
+        for group in self.groups()? {
+            unchecked.extend(Live::default().check(&group, group.trusted_settings()?, &mut offered)?.unchecked);
+        }
+        Ok(visible(json!({ "checked": offered.len(), "unchecked": unchecked })))
+    }
+
+    fn answer(&self, body: &Value, state: State) -> Result<()> {
+        let tickets = Tickets::new(&self.workspace.folders);
+        let filed = tickets.find(body["ticket"].as_str().unwrap_or_default())?;
+        ensure!(
+            body["digest"] == ticket(&filed)["digest"],
+            "this is not the call that the page shows; nothing was changed"
+        );
+        tickets.answer(&filed, state)
+    }
+}
+
+/// The key of a name that the page sends back and never shows.
+const TARGET: &str = "target";
+
+fn named(name: &str) -> Value {
+    json!({ "name": name, TARGET: name })
+}
+
+fn ticket(Filed { id, state, time, question, .. }: &Filed) -> Value {
+    let argument = |(name, value): (&String, &Value)| {
+        json!([name, value.as_str().map_or_else(|| value.to_string(), str::to_owned)])
+    };
+    let mut row = json!(question);
+    row["digest"] = json!(rugstop_contract::Digest::of_json(&row));
+    row["arguments"] = question.arguments.as_object().into_iter().flatten().map(argument).collect();
+    (row["id"], row["state"], row["time"]) = (json!(id), json!(state), json!(time));
+    row
+}
+
+/// Spells out what is invisible in each string.
+fn visible(value: Value) -> Value {
+    let member = |(key, value): (String, Value)| if key == TARGET { (key, value) } else { (key, visible(value)) };
+    match value {
+        Value::String(words) => text::visible(&words).into(),
+        Value::Array(items) => items.into_iter().map(visible).collect(),
+        Value::Object(members) => members.into_iter().map(member).collect(),
+        other => other,
+    }
+}
+
+/// An agent's shell can start this command and read its link, so the page can do no more than that shell could.
+fn needs_terminal(doing: &str) -> Result<()> {
+    terminal::require(doing).context("start `rugstop ui` in a terminal")
+}
+
+fn for_page(result: Result<Value>) -> Result<Value, String> {
+    result.map_err(|error| text::visible(&format!("{error:#}")).into_owned())
+}

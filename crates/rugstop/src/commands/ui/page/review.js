@@ -1,0 +1,200 @@
+// Pending changes. What is on the screen stays as it is until the person asks for the newer state.
+
+import { act, view } from "./api.js";
+import { change, changeHead, sides, warning } from "./changes.js";
+import { abilities, button, count, fill, fold, h, set, settle, toast } from "./dom.js";
+import { checkButton } from "./servers.js";
+
+/**
+ * @typedef {object} Item
+ * @property {string} digest What its approval is bound to.
+ * @property {string} name
+ * @property {string | null} definition
+ * @property {boolean} needs_reason
+ * @property {string[]} capabilities
+ * @property {string[]} effects
+ * @property {import("./changes.js").Warning[]} warnings
+ * @property {import("./changes.js").Change[]} changes
+ * @typedef {import("./changes.js").Change & {digests: string[]}} Group
+ * @typedef {{server: string, lock: string, items: Item[], groups: Group[], refused: import("./changes.js").Warning[]}} Server
+ */
+
+/** @type {import("./api.js").View} */
+export async function review(into, state) {
+  let [revision, byItem] = [state.revision, false];
+  /** @type {Server[]} */
+  let shown = await view("reviews");
+  /** @type {Set<string>} */
+  let approved = new Set();
+  const [body, news] = [h("div"), set(h("div"), { role: "status" })];
+  const modes = ["By change", "By item"].map((label, index) =>
+    button(label, "", () => {
+      byItem = index === 1;
+      draw();
+    }),
+  );
+  const waiting = (/** @type {Server[]} */ all) =>
+    all.flatMap(({ items }) => items.map(({ digest }) => digest)).filter((digest) => !approved.has(digest));
+
+  function draw() {
+    modes.forEach((mode, index) => set(mode, { "aria-pressed": byItem === (index === 1) }));
+    const nothing = "Nothing to review. Guards report changes as they see them.";
+    fill(body, shown.length ? shown.map((one) => section(one, byItem, approved)) : h("p", "card empty", nothing));
+  }
+
+  /** @param {Server[]} newer */
+  function replace(newer) {
+    [shown, approved] = [newer, new Set()];
+    fill(news);
+    draw();
+    into.focus();
+  }
+
+  fill(into, h("div", "head", h("h1", "", "Review"), modes, checkButton()), news, body);
+  draw();
+  return async (now) => {
+    if (now.revision === revision) return;
+    revision = now.revision;
+    /** @type {Server[]} */
+    const newer = await view("reviews");
+    const current = new Set(newer.flatMap(({ items }) => items.map(({ digest }) => digest)));
+    const old = waiting(shown);
+    if (!old.length) {
+      if (newer.length) replace(newer);
+    } else if (old.length === current.size && old.every((digest) => current.has(digest))) {
+      fill(news);
+    } else {
+      const again = button("Show what waits now", "push", async () => replace(await view("reviews")));
+      fill(news, h("div", "notice wary head news", "This has changed since it was shown.", again));
+    }
+  };
+}
+
+/**
+ * @param {Server} server
+ * @param {boolean} byItem
+ * @param {Set<string>} approved
+ */
+function section({ server, lock, items, groups, refused }, byItem, approved) {
+  const byDigest = new Map(items.map((item) => [item.digest, item]));
+  /** The changes of each item that nobody has accepted yet. It is approved when none is left. */
+  const open = new Map(items.map(({ digest }) => [digest, new Set(/** @type {Group[]} */ ([]))]));
+  for (const group of groups) group.digests.forEach((digest) => open.get(digest)?.add(group));
+  const left = (/** @type {string[]} */ digests) => digests.filter((digest) => !approved.has(digest));
+  /** @type {(() => void)[]} */
+  const repaints = [];
+  const repaint = () => repaints.forEach((one) => one());
+
+  /**
+   * @param {string[]} digests
+   * @param {string} [reason]
+   */
+  async function approve(digests, reason) {
+    if (digests.length) {
+      const { message, warning } = await act("approve", { digests, reason });
+      digests.forEach((digest) => approved.add(digest));
+      toast(warning ? `${message} ${warning}` : message, warning ? "wary" : "good");
+    }
+  }
+
+  /**
+   * @param {Item} item
+   * @param {string} classes
+   */
+  function itemCard(item, classes = "card") {
+    const reason = set(h("input", "grow"), { placeholder: "Why is this harmless? (kept in the lock)" });
+    reason.ariaLabel = `Why ${item.name} is harmless`;
+    const accept = button(
+      item.warnings.length ? "Approve anyway" : "Approve",
+      item.warnings.length ? "danger push" : "primary push",
+      async () => {
+        if (item.needs_reason && !reason.value.trim()) reason.focus();
+        await approve([item.digest], reason.value);
+        repaint();
+      },
+    );
+    accept.ariaLabel = `${accept.textContent}: ${item.name}`;
+    const element = h(
+      "article",
+      item.warnings.length ? `${classes} flagged` : classes,
+      h(
+        "div",
+        "head",
+        h("h3", "", item.name),
+        abilities(item.capabilities),
+        h("small", "push", h("code", "", item.definition?.slice(0, 19))),
+      ),
+      item.warnings.map(warning),
+      item.changes.map(change),
+      item.effects.map((effect) => h("p", "notice wary", effect)),
+      h("div", "head actions", item.needs_reason && reason, accept),
+    );
+    const paint = () => {
+      if (!approved.has(item.digest)) return;
+      settle(accept, "Approved");
+      element.classList.add("done");
+    };
+    repaints.push(paint);
+    paint();
+    return element;
+  }
+
+  /** @param {Group} group */
+  function groupCard(group) {
+    const members = group.digests.flatMap((digest) => byDigest.get(digest) ?? []);
+    const complete = () =>
+      left(group.digests).filter((digest) => open.get(digest)?.size === Number(open.get(digest)?.has(group)));
+    const accept = button("", "primary push", async () => {
+      await approve(complete());
+      group.digests.forEach((digest) => open.get(digest)?.delete(group));
+      repaint();
+    });
+    const note = h("small", "grow");
+    const effects = members.flatMap(({ name, effects }) => effects.map((effect) => `${name}: ${effect}`));
+    const element = h(
+      "article",
+      "card",
+      changeHead(group, true),
+      members.length > 3 && !group.texts[0]?.name && h("p", "faint", members.map(({ name }) => name).join(", ")),
+      group.texts.map(sides),
+      effects.map((effect) => h("p", "notice wary", effect)),
+      members.length > 1 && fold("One by one", () => members.map((item) => itemCard(item, ""))),
+      h("div", "head actions", note, accept),
+    );
+    repaints.push(() => {
+      const rest = left(group.digests);
+      const later = rest.length - complete().length;
+      const have = members.length === 1 ? "It has" : later === 1 ? "One has" : `${later} have`;
+      note.textContent = later ? `${have} other changes too, and will be approved once those are accepted.` : "";
+      if (rest.some((digest) => open.get(digest)?.has(group))) {
+        accept.textContent = later ? "Accept this change" : `Approve ${count(rest.length, "item")}`;
+      } else {
+        settle(accept, rest.length ? "Accepted" : "Approved");
+        element.classList.toggle("done", !rest.length);
+      }
+    });
+    return element;
+  }
+
+  const [flagged, plain] = [true, false].map((has) => items.filter((item) => item.warnings.length > 0 === has));
+  const rest = () => left(plain.map(({ digest }) => digest));
+  const all = button("", "push", () => approve(rest()).then(repaint));
+  repaints.push(() => {
+    if (rest().length)
+      all.textContent = `Approve ${flagged.length ? "the" : "all"} ${rest().length}${flagged.length ? " without findings" : ""}`;
+    else settle(all, "Approved");
+  });
+  const element = h(
+    "section",
+    "server",
+    h("div", "head", h("h2", "", server), h("span", "faint", `${count(items.length, "item")} · ${lock}`)),
+    refused.map((one) =>
+      h("article", "card flagged", h("h3", "", one.who), warning(one), h("p", "faint", "This cannot be approved.")),
+    ),
+    (byItem ? items : flagged).map((item) => itemCard(item)),
+    !byItem && groups.map(groupCard),
+    plain.length > 1 && h("div", "head", all),
+  );
+  repaint();
+  return element;
+}

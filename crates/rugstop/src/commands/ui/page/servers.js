@@ -1,0 +1,158 @@
+// Each server and how it stands, with its own kill switch.
+
+import { act, view } from "./api.js";
+import { abilities, ago, badge, button, count, fill, fold, h, set, toast } from "./dom.js";
+
+/**
+ * @typedef {{name: string, target: string, approved: boolean, capabilities: string[]}} Tool
+ * @typedef {object} Server
+ * @property {string} name
+ * @property {string} target
+ * @property {string} lock
+ * @property {string} state
+ * @property {string} guard
+ * @property {boolean | null} wrapped
+ * @property {string | null} version
+ * @property {string | null} owner
+ * @property {string | null} mode
+ * @property {string | null} last_seen
+ * @property {number} pending
+ * @property {string[]} clients
+ * @property {string[]} capabilities
+ * @property {Tool[]} tools
+ * @property {{tool: string, message: string}[]} collisions
+ */
+
+/** @type {import("./api.js").View} */
+export async function servers(into, first) {
+  let state = first;
+  const body = h("div");
+  /** @type {(() => void)[]} */
+  let repaints = [];
+  const isOff = (/** @type {string} */ name) => state.disabled.some(({ target }) => target === name);
+
+  /** @param {{name: string, target: string}} what */
+  function toggle({ name, target }) {
+    const element = button("", "small push", () => act(isOff(target) ? "enable" : "disable", { target }));
+    const repaint = () => {
+      element.textContent = isOff(target) ? "Disabled: enable" : "Disable";
+      element.classList.toggle("danger", isOff(target));
+      element.ariaLabel = `${isOff(target) ? "Enable" : "Disable"} ${name}`;
+    };
+    repaints.push(repaint);
+    repaint();
+    return element;
+  }
+
+  async function draw() {
+    /** @type {{servers: Server[], problems: string[]}} */
+    const { servers, problems } = await view("servers");
+    const known = new Set(servers.flatMap((one) => [one, ...one.tools].map(({ target }) => target)));
+    const elsewhere = state.disabled.filter(({ target }) => target !== "*" && !known.has(target));
+    repaints = [];
+    fill(
+      body,
+      problems.map((problem) => h("p", "notice bad", problem)),
+      servers.length
+        ? tiles(servers)
+        : h("p", "card empty", "No servers here yet. `rugstop init` finds and pins them."),
+      servers
+        .toSorted((one, other) => Math.sign(other.pending) - Math.sign(one.pending))
+        .map((one) => card(one, toggle)),
+      elsewhere.length > 0 && h("h2", "", "Disabled in other projects"),
+      elsewhere.map((one) => h("div", "card head", h("code", "", one.name), toggle(one))),
+    );
+  }
+
+  const title = [h("h1", "", "Servers"), h("span", "faint", state.project)];
+  fill(into, h("div", "head", title, checkButton()), body);
+  await draw();
+  return async (now) => {
+    const hasChanged = now.revision !== state.revision;
+    state = now;
+    if (hasChanged) await draw();
+    repaints.forEach((repaint) => repaint());
+  };
+}
+
+export function checkButton() {
+  return button("Check servers now", "push", async () => {
+    toast("Starting the pinned servers…", "wary");
+    /** @type {{checked: number, unchecked: {server: string, reason: string}[]}} */
+    const { checked, unchecked } = await act("check");
+    const gaps = unchecked.map(({ server, reason }) => `\nNot checked: ${server}: ${reason}`);
+    toast(`Checked ${count(checked, "server")}.${gaps.join("")}`, gaps.length || !checked ? "wary" : "good");
+  });
+}
+
+/** @param {Server} server */
+function isUnguarded({ wrapped, state }) {
+  return wrapped === false && ["approved", "pending", "unpinned"].includes(state);
+}
+
+/** @param {Server[]} servers */
+function tiles(servers) {
+  const total = (/** @type {(server: Server) => number | boolean} */ of) =>
+    servers.reduce((sum, server) => sum + Number(of(server)), 0);
+  const tile = (/** @type {number} */ number, /** @type {string} */ label, isBad = false) =>
+    h("div", isBad && number ? "card urgent" : "card", h("strong", "", number.toLocaleString("en")), label);
+  return h("div", "tiles", [
+    tile(servers.length, servers.length === 1 ? "server" : "servers"),
+    tile(
+      total((server) => server.tools.filter((tool) => tool.approved).length),
+      "approved tools",
+    ),
+    tile(
+      total((server) => server.pending),
+      "to review",
+      true,
+    ),
+    tile(total(isUnguarded), "without a guard", true),
+  ]);
+}
+
+/**
+ * @param {Server} server
+ * @param {(what: {name: string, target: string}) => HTMLElement} toggle
+ */
+function card(server, toggle) {
+  const tones = new Map(Object.entries({ approved: "good", pending: "wary", unpinned: "wary", invalid: "bad" }));
+  const facts = {
+    Guard: server.mode ? `${server.guard}, ${server.mode}` : server.guard,
+    Clients: server.clients.join(", "),
+    Owner: server.owner,
+    "Last event": server.last_seen && ago(Date.parse(server.last_seen)),
+    Can: server.capabilities.join(", "),
+    Lock: server.lock,
+  };
+  const fact = (/** @type {[string, string | null]} */ [name, value]) =>
+    h("div", "", h("dt", "", name), h("dd", "", value || "–"));
+  const tool = (/** @type {Tool} */ one) =>
+    h(
+      "div",
+      "head",
+      h("code", "", one.name),
+      abilities(one.capabilities),
+      !one.approved && badge("pending", "bad"),
+      toggle(one),
+    );
+  return h(
+    "section",
+    "card",
+    h("div", "head", [
+      h("h2", "", server.name),
+      h("span", "faint", server.version),
+      badge(server.state, tones.get(server.state) ?? ""),
+      isUnguarded(server) && badge("no guard", "wary"),
+      server.mode === "observe" && badge("only observed", "wary"),
+      server.pending > 0 && set(h("a", "", `Review ${count(server.pending, "item")}`), { href: "#review" }),
+      toggle(server),
+    ]),
+    h("dl", "facts", Object.entries(facts).map(fact)),
+    server.tools.length > 0 && fold(count(server.tools.length, "tool"), () => server.tools.map(tool)),
+    server.collisions.length > 0 &&
+      fold(count(server.collisions.length, "name collision"), () =>
+        server.collisions.map(({ tool, message }) => h("div", "", h("code", "", tool), ` ${message}`)),
+      ),
+  );
+}

@@ -1,0 +1,109 @@
+//! The review on the page. An approval names the digests that were shown, and fails whole if one no longer waits.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::{Context, Result, ensure};
+use rugstop_contract::{Approval, Digest, Kind, Severity, text};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::commands::approve::require_terminal_if_set;
+use crate::commands::sign::Renewal;
+use crate::render::{self, Card, Warning};
+use crate::review::{self, Choice, Decisions, Question, Review};
+use crate::terminal;
+use crate::workspace::Workspace;
+
+#[derive(Deserialize)]
+struct Request {
+    digests: BTreeSet<Digest>,
+    reason: Option<String>,
+}
+
+fn gather(workspace: &Workspace) -> Result<Vec<Review>> {
+    let locks =
+        workspace.projects(false)?.into_iter().map(|project| Ok((project.lock()?.unwrap_or_default(), project)));
+    let mut reviews = review::gather(&locks.collect::<Result<Vec<_>>>()?, &workspace.places, &Choice::default())?;
+    reviews.retain(|review| review.has_questions() || !review.refused.is_empty());
+    Ok(reviews)
+}
+
+pub(super) fn show(workspace: &Workspace) -> Result<Value> {
+    let mut reviews = gather(workspace)?;
+    reviews.sort_by_cached_key(|review| {
+        let found = review.concerns.iter().map(|concern| concern.severity).max();
+        std::cmp::Reverse((found, review.differences.iter().map(|one| one.severity()).max()))
+    });
+    Ok(reviews.iter().map(|review| server(workspace, review)).collect())
+}
+
+fn server(workspace: &Workspace, review: &Review) -> Value {
+    let questions = review.questions();
+    // As in the terminal, an item with a finding is in no group.
+    let plain = questions.iter().filter(|question| question.concerns.is_empty());
+    let digests: BTreeMap<_, _> = plain.clone().map(|question| (&question.id, review.digest_of(question))).collect();
+    let group = |card: Card| {
+        let members = Vec::from_iter(card.items.iter().filter_map(|id| digests.get(id)));
+        let mut group = json!(card);
+        group["digests"] = json!(members);
+        group
+    };
+    let groups = render::cards(plain.filter_map(|question| question.subject.as_ref()), &[]);
+    json!({
+        "server": text::inline(&review.server),
+        "lock": text::inline(&workspace.show(&review.project.lock_path)),
+        "refused": Vec::from_iter(review.refused.iter().map(Warning::of)),
+        "items": Vec::from_iter(questions.iter().map(|question| item(review, question))),
+        "groups": Vec::from_iter(groups.into_iter().map(group)),
+    })
+}
+
+fn item(review: &Review, question: &Question) -> Value {
+    let differences = question.differences().iter();
+    let effects = differences.clone().flat_map(|one| review.pins.side_effects(one, &Approval::Replace));
+    json!({
+        "digest": review.digest_of(question),
+        "name": render::label(&question.id),
+        "definition": differences.clone().find_map(|one| Some(one.seen.as_ref()?.digest())),
+        "capabilities": BTreeSet::from_iter(differences.flat_map(|one| one.capabilities())),
+        "warnings": Vec::from_iter(question.concerns.iter().copied().map(Warning::of)),
+        "needs_reason": question.needs_reason(),
+        "changes": render::cards(&question.subject, &question.concerns),
+        "effects": Vec::from_iter(effects.map(|effect| text::inline(&effect))),
+    })
+}
+
+/// One request is about one server, since an approval can change what is found on another.
+pub(super) fn approve(workspace: &Workspace, body: &Value) -> Result<Value> {
+    let Request { digests, reason } = Request::deserialize(body).context("the request is malformed")?;
+    let reason = reason.and_then(|text| review::reason(&text).ok());
+    let reviews = gather(workspace)?;
+    let shown = reviews.iter().map(|review| {
+        let questions = review.questions().into_iter();
+        (review, Vec::from_iter(questions.filter(|question| digests.contains(&review.digest_of(question)))))
+    });
+    let (review, questions) = { shown }
+        .find(|(_, questions)| !digests.is_empty() && questions.len() == digests.len())
+        .context("Nothing was approved: this has changed since the page showed it. Read it again.")?;
+    require_terminal_if_set(&review.project)?;
+    ensure!(
+        reason.is_some() || !questions.iter().any(Question::needs_reason),
+        "Nothing was approved: say why this is harmless."
+    );
+    let mut decisions = Decisions::default();
+    questions.iter().for_each(|question| question.accept(&Approval::Replace, None, &mut decisions));
+    let renewal = Renewal::start(&review.project);
+    review.apply(&decisions, reason.as_deref())?;
+    let lock = workspace.show(&review.project.lock_path);
+    let done = format!("Approved {} of {} in {lock}.", text::count(questions.len(), "item"), review.server);
+    terminal::note(&done);
+    renewal.into_iter().try_for_each(|renewal| renewal.finish(workspace))?;
+    let is_launch =
+        decisions.items.iter().any(|(one, _)| one.kind() == Kind::Launch && one.severity() > Severity::Info);
+    let unsigned = review.project.trusted().is_err().then(|| {
+        format!("Its guards refuse everything until it is signed: run `{}`.", review.project.signing_command())
+    });
+    let reconnect =
+        is_launch.then(|| "A new launch may offer other things: check the servers, and reconnect.".to_owned());
+    Ok(json!({ "message": text::inline(&done), "warning": unsigned.or(reconnect) }))
+}

@@ -1,0 +1,83 @@
+//! The entries of clients' configs, each with how it stands.
+
+use rugstop_clients::{Entry, Server, split_command};
+use rugstop_contract::{ItemType, Pending};
+use rugstop_store::Settings;
+use serde::Serialize;
+
+use crate::targets::{Group, Target};
+use crate::{launch, terminal};
+
+/// One entry of one config. Keys may be added, and none may go.
+#[derive(Serialize)]
+pub(crate) struct Row {
+    pub(crate) name: String,
+    pub(crate) client: &'static str,
+    pub(crate) config: String,
+    pub(crate) command: Option<String>,
+    pub(crate) args: Vec<String>,
+    pub(crate) url: Option<String>,
+    pub(crate) disabled: bool,
+    pub(crate) wrapped: bool,
+    /// The name in the lock.
+    pub(crate) pin: String,
+    pub(crate) state: &'static str,
+    pub(crate) version: Option<String>,
+    pub(crate) owner: Option<String>,
+    pub(crate) tools: Option<usize>,
+    pub(crate) error: Option<String>,
+}
+
+/// In order of their names in the lock.
+pub(crate) fn rows(group: &Group, settings: &Settings, pending: &[Pending]) -> Vec<Row> {
+    let entries = group.targets.iter().filter_map(|target| Some((target, target.entry.as_ref()?)));
+    entries.map(|(target, entry)| row(group, target, entry, settings, pending)).collect()
+}
+
+pub(crate) fn guard_in_words(wrapped: usize, entries: usize) -> String {
+    match wrapped {
+        0 => "not wrapped".to_owned(),
+        _ if wrapped == entries => "wrapped".to_owned(),
+        _ => format!("wrapped in {wrapped} of {entries}"),
+    }
+}
+
+pub(crate) fn is_pending(group: &Group, name: &str, pending: &[Pending]) -> bool {
+    let pins = group.lock.servers.get(name).cloned().unwrap_or_default();
+    let differences =
+        pending.iter().filter(|pending| pending.server == name).flat_map(|pending| pending.differences(&pins));
+    // Launches are compared afresh.
+    differences.into_iter().any(|difference| difference.id.kind != ItemType::Launch)
+}
+
+fn row(group: &Group, target: &Target, entry: &Entry, settings: &Settings, pending: &[Pending]) -> Row {
+    let pins = group.lock.servers.get(&target.name).filter(|pins| !pins.is_empty() && target.launch.is_some());
+    let shown = entry.written().map(launch::without_secrets).unwrap_or_default();
+    let words = split_command(launch::invocation_of(&shown.words().cloned().collect::<Vec<_>>()));
+    let error = if let Server::Invalid(reason) = &entry.server { Some(reason.clone()) } else { None };
+    let state = match (target.skipped(), pins) {
+        (Some(why), _) => why,
+        _ if error.is_some() => "invalid",
+        (_, Some(_)) if is_pending(group, &target.name, pending) || launch::obstacle(group, target).is_some() => {
+            "pending"
+        }
+        (_, Some(_)) => "approved",
+        _ => "unpinned",
+    };
+    Row {
+        name: entry.name.clone(),
+        client: entry.config.client.id,
+        config: terminal::path(&entry.config.path),
+        command: shown.command.is_some().then_some(words.program),
+        args: words.args,
+        url: shown.url,
+        disabled: entry.is_disabled,
+        wrapped: entry.wrapper.is_some(),
+        pin: target.name.clone(),
+        state,
+        version: pins.and_then(|pins| pins.facts.version.clone()),
+        owner: settings.owner(&target.name).map(str::to_owned),
+        tools: pins.map(|pins| pins.items.keys().filter(|id| id.kind == ItemType::Tool).count()),
+        error,
+    }
+}

@@ -1,0 +1,143 @@
+//! What one machine runs, for `list`, `report` and the review page; and what many do.
+
+pub(crate) mod entries;
+pub(crate) mod fleet;
+mod server;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::Result;
+use entries::Row;
+use jiff::Timestamp;
+use rugstop_contract::{Finding, Grades, Severity, Unchecked, is_skill_folder};
+use rugstop_guard::Mode;
+use rugstop_store::Settings;
+use serde::{Deserialize, Serialize};
+pub(crate) use server::{Collision, Item, Server};
+
+use crate::inspection::{self, Inspector};
+use crate::review::{self, Choice};
+use crate::targets::{Group, Target};
+use crate::workspace::Workspace;
+use crate::{launch, render, terminal};
+
+pub(crate) const VERSION: u64 = 1;
+const KIND: &str = "inventory";
+
+/// `report --format json`, which other machines read too. Keys may be added, and none may go.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Inventory {
+    version: u64,
+    report: String,
+    pub(crate) machine: String,
+    /// The folder that it was made in.
+    pub(crate) project: String,
+    pub(crate) time: String,
+    pub(crate) servers: Vec<Server>,
+    #[serde(skip_deserializing)]
+    pub(crate) unchecked: Vec<Unchecked>,
+}
+
+impl Inventory {
+    pub(crate) fn new(workspace: &Workspace, machine: String) -> Self {
+        let project = workspace.places.portable(&workspace.places.root, rugstop_clients::Scope::User);
+        let time = format!("{:.0}", Timestamp::now());
+        Self { version: VERSION, report: KIND.to_owned(), machine, project, time, ..Self::default() }
+    }
+
+    /// Adds a lock's servers and its configs'. `checked` has the findings of those that were just checked.
+    pub(crate) fn add(
+        &mut self,
+        workspace: &Workspace,
+        group: &Group,
+        mut checked: BTreeMap<String, Vec<Finding>>,
+    ) -> Result<()> {
+        let (settings, mut waiting) = (group.project.settings()?, waiting(group)?);
+        waiting.append(&mut checked);
+        let pending = group.project.pending()?.into_iter();
+        let mut versions = BTreeMap::from_iter(pending.filter_map(|one| Some((one.server, one.facts?.version?))));
+        let rows = entries::rows(group, &settings, &[]);
+        let beside = inspection::lock_beside(&group.project, &group.places);
+        let inspector = Inspector::new(&settings, &group.lock, &beside, &group.places);
+        let named = rows.iter().map(|row| &row.pin).chain(group.lock.servers.keys()).chain(group.skill_folders.keys());
+        for name in BTreeSet::from_iter(named.chain(waiting.keys()).cloned()) {
+            let (pins, mut findings) = (group.lock.servers.get(&name), waiting.remove(&name).unwrap_or_default());
+            findings.retain(|finding| finding.severity > Severity::Info);
+            let targets = Vec::from_iter(group.active().filter(|target| target.name == name));
+            let own = Vec::from_iter(rows.iter().filter(|row| row.pin == name));
+            let launch = group.targets.iter().filter(|target| target.name == name).find_map(|one| one.launch.clone());
+            let mut server = Server::of(&name, pins, launch, &findings);
+            for tool in &mut server.tools {
+                settings.capabilities(&name, &tool.name).inspect(|labels| tool.capabilities.clone_from(labels));
+            }
+            let wrapped = targets.iter().filter(|target| wrapper_of(target).is_some()).count();
+            self.servers.push(Server {
+                lock: workspace.show(&group.project.lock_path),
+                version: versions.remove(&name).or(server.version.take()),
+                owner: settings.owner(&name).map(str::to_owned),
+                clients: own.iter().map(|row| row.client.to_owned()).collect(),
+                wrapped: (!own.is_empty()).then_some(wrapped > 0 && wrapped == targets.len()),
+                guard: match own.len() {
+                    0 if is_skill_folder(&name) => "checked by diff".to_owned(),
+                    0 => "in no config".to_owned(),
+                    _ => entries::guard_in_words(wrapped, targets.len()),
+                },
+                mode: targets.iter().filter_map(|target| mode_of(target, &settings)).max(),
+                state: state_of(&own, pins.is_some_and(|pins| !pins.is_empty()), !findings.is_empty()).to_owned(),
+                capabilities: server.tools.iter().flat_map(|tool| tool.capabilities.clone()).collect(),
+                collisions: inspector.collisions_of(&name).iter().map(Collision::of).collect(),
+                pending: render::rows(&findings),
+                findings,
+                ..server
+            });
+        }
+        let broken = |(path, reason): &(_, String)| Unchecked {
+            server: terminal::path(AsRef::as_ref(path)),
+            reason: reason.clone(),
+        };
+        self.unchecked.extend(group.broken.iter().map(broken));
+        Ok(())
+    }
+
+    pub(crate) fn note_sightings(&mut self, last_seen: &BTreeMap<String, Timestamp>) {
+        for server in &mut self.servers {
+            server.last_seen = last_seen.get(&server.name).map(|time| format!("{time:.0}"));
+        }
+    }
+}
+
+/// What `approve` would show, and each launch that has changed since anything looked.
+fn waiting(group: &Group) -> Result<BTreeMap<String, Vec<Finding>>> {
+    let reviews = review::gather(&[(group.lock.clone(), group.project.clone())], &group.places, &Choice::default())?;
+    let findings = |review: review::Review| {
+        let found = review.concerns.iter().chain(&review.refused);
+        (review.server.clone(), review.findings(&Vec::from_iter(&review.differences), found))
+    };
+    let mut waiting: BTreeMap<_, _> = reviews.into_iter().map(findings).collect();
+    for (target, change) in group.active().filter_map(|target| Some((target, launch::obstacle(group, target)?))) {
+        let own = waiting.entry(target.name.clone()).or_default();
+        own.retain(|finding| finding.item != change.id);
+        own.push(Finding::of_difference(&target.name, change, &Grades::new()));
+    }
+    Ok(waiting)
+}
+
+fn state_of(rows: &[&Row], is_pinned: bool, has_findings: bool) -> &'static str {
+    let is_running = |row: &&&Row| matches!(row.state, "approved" | "pending" | "unpinned");
+    match rows.first().filter(|_| !rows.iter().any(|row| is_running(&row))) {
+        Some(row) => row.state,
+        None if !is_pinned => "unpinned",
+        None if has_findings => "pending",
+        None => "approved",
+    }
+}
+
+fn wrapper_of(target: &Target) -> Option<&rugstop_clients::Wrapper> {
+    target.entry.as_ref()?.wrapper.as_ref()
+}
+
+fn mode_of(target: &Target, settings: &Settings) -> Option<Mode> {
+    let flag = wrapper_of(target)?.value_of("--mode").and_then(|mode| mode.parse().ok());
+    Some(settings.policy(&target.name, flag, None).mode)
+}

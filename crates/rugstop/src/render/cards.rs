@@ -1,0 +1,140 @@
+//! A review as data for a browser. Each string is already visible, and is still to be shown as text and never as markup.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+use rugstop_contract::{Concern, Grades, ItemId, Severity, text};
+use serde::Serialize;
+
+use super::groups::{self, Group, Member};
+use super::subject::Subject;
+use super::text::{label, who};
+use super::words::{self, Piece};
+
+const CONTEXT_CHARS: usize = 240;
+
+/// One change, in one item or many.
+#[derive(Serialize)]
+pub(crate) struct Card<'a> {
+    pub(super) severity: Severity,
+    pub(super) who: String,
+    pub(super) summary: String,
+    pub(super) grades: &'a Grades,
+    pub(super) texts: Vec<Text>,
+    #[serde(skip)]
+    pub(crate) items: BTreeSet<&'a ItemId>,
+}
+
+#[derive(Serialize)]
+pub(super) struct Text {
+    /// Where each item has a text of its own.
+    pub(super) name: Option<String>,
+    pub(super) spans: Vec<Span>,
+}
+
+#[derive(Serialize)]
+pub(super) struct Span {
+    pub(super) text: String,
+    pub(super) edit: Edit,
+    pub(super) hidden: bool,
+    pub(super) flagged: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Edit {
+    Same,
+    Removed,
+    Added,
+}
+
+/// What inspection has found.
+#[derive(Serialize)]
+pub(crate) struct Warning {
+    pub(super) severity: Severity,
+    pub(super) who: String,
+    pub(super) why: String,
+    pub(super) rules: String,
+    pub(super) quote: Vec<Span>,
+}
+
+/// The text that `concerns` quote is marked.
+pub(crate) fn cards<'a>(subjects: impl IntoIterator<Item = &'a Subject<'a>>, concerns: &[&Concern]) -> Vec<Card<'a>> {
+    let card = |Group { heading, members, is_list }: Group<'a>| {
+        let text =
+            |(id, point): &Member| Text { name: is_list.then(|| label(id)), spans: spans(&point.text, concerns) };
+        let shown = members.iter().take(if is_list { members.len() } else { 1 });
+        Card {
+            severity: heading.severity.0,
+            who: who(&members),
+            summary: text::inline(&heading.summary),
+            grades: &heading.grades,
+            texts: shown.filter(|(_, point)| !point.text.is_empty()).map(text).collect(),
+            items: members.iter().map(|(id, _)| *id).collect(),
+        }
+    };
+    groups::of(subjects).into_iter().map(card).collect()
+}
+
+impl Warning {
+    pub(crate) fn of(concern: &Concern) -> Self {
+        Self {
+            severity: concern.severity,
+            who: label(&concern.item()),
+            why: text::inline(format!("{} {}", concern.place, concern.why).trim_start()),
+            rules: text::inline(&concern.rules.join(", ")),
+            quote: marked(&words::shown(&concern.quote), Edit::Same, false).collect(),
+        }
+    }
+}
+
+fn spans(pieces: &[Piece], concerns: &[&Concern]) -> Vec<Span> {
+    let parts = pieces.iter().map(|piece| match piece {
+        Piece::Same(text) => (text.as_str(), Edit::Same),
+        Piece::Removed(text) => (text.as_str(), Edit::Removed),
+        Piece::Added(text) => (text.as_str(), Edit::Added),
+    });
+    let new: String = parts.clone().filter(|(_, edit)| *edit != Edit::Removed).map(|(text, _)| text).collect();
+    let (flagged, mut start, mut spans) = (quoted(&new, concerns), 0, Vec::new());
+    for (index, (text, edit)) in parts.enumerate() {
+        if edit == Edit::Removed {
+            spans.extend(marked(&words::edit(text), edit, false));
+            continue;
+        }
+        let end = start + text.len();
+        let borders = flagged.iter().flat_map(|range| [range.start, range.end]).filter(|at| (start..end).contains(at));
+        let borders = Vec::from_iter(BTreeSet::from_iter(borders.chain([start, end])));
+        for stretch in borders.windows(2) {
+            let (part, is_flagged) =
+                (&new[stretch[0]..stretch[1]], flagged.iter().any(|one| one.contains(&stretch[0])));
+            let shown = match edit {
+                _ if borders.len() > 2 || is_flagged => words::shown(part),
+                Edit::Same => words::shown(&words::context(part, index > 0, index + 1 < pieces.len(), CONTEXT_CHARS)),
+                _ => words::edit(part),
+            };
+            spans.extend(marked(&shown, edit, is_flagged));
+        }
+        start = end;
+    }
+    spans
+}
+
+fn marked(visible: &str, edit: Edit, flagged: bool) -> impl Iterator<Item = Span> {
+    let span = move |(text, hidden): (&str, bool)| Span { text: text.to_owned(), edit, hidden, flagged };
+    text::spelled_parts(visible).into_iter().map(span)
+}
+
+/// Where the quotes stand in `text`. A quote has lost its spacing, and may have been cut short or redacted.
+fn quoted(text: &str, concerns: &[&Concern]) -> Vec<Range<usize>> {
+    if concerns.is_empty() {
+        return Vec::new();
+    }
+    let places: Vec<_> = (0..text.len()).filter(|at| !text.as_bytes()[*at].is_ascii_whitespace()).collect();
+    let dense: String = text.split_ascii_whitespace().collect();
+    let parts = concerns.iter().flat_map(|one| one.quote.trim_matches('…').split(rugstop_inspect::secrets::REDACTED));
+    let find = |part: &str| {
+        let wanted = Some(String::from_iter(part.split_ascii_whitespace())).filter(|wanted| !wanted.is_empty())?;
+        dense.find(&wanted).map(|at| places[at]..places[at + wanted.len() - 1] + 1)
+    };
+    parts.filter_map(find).collect()
+}

@@ -1,0 +1,81 @@
+//! A report of tables and reviews, as text, Markdown or HTML, and a table as CSV.
+
+use anyhow::Result;
+use console::style;
+use rugstop_contract::{Finding, text};
+
+use super::{markdown, paragraph, review, table};
+
+pub(crate) struct Document {
+    pub(crate) title: String,
+    pub(crate) summary: Vec<String>,
+    /// Each with its heading.
+    pub(crate) sections: Vec<(String, Section)>,
+}
+
+pub(crate) enum Section {
+    Table(Table),
+    Review(Vec<Finding>),
+    Lines(Vec<String>),
+}
+
+pub(crate) struct Table {
+    pub(crate) columns: &'static [&'static str],
+    pub(crate) rows: Vec<Vec<String>>,
+}
+
+impl Document {
+    pub(super) fn filled_sections(&self) -> impl Iterator<Item = &(String, Section)> {
+        self.sections.iter().filter(|(_, section)| match section {
+            Section::Table(table) => !table.rows.is_empty(),
+            Section::Review(findings) => !findings.is_empty(),
+            Section::Lines(lines) => !lines.is_empty(),
+        })
+    }
+
+    pub(crate) fn text(&self) -> String {
+        let mut output = format!("{}\n", style(text::inline(&self.title)).bold());
+        output.extend(self.summary.iter().map(|line| paragraph(line)));
+        for (heading, section) in self.filled_sections() {
+            let body = match section {
+                Section::Table(Table { columns, rows }) => table(columns, rows),
+                Section::Review(findings) => review(findings),
+                Section::Lines(lines) => lines.iter().map(|line| super::item(line)).collect(),
+            };
+            output += &format!("\n{}\n{}\n", style(text::inline(heading)).bold().underlined(), body.trim_end());
+        }
+        output
+    }
+
+    pub(crate) fn markdown(&self) -> String {
+        let mut output = format!("# {}\n", markdown::text(&self.title));
+        output.extend(self.summary.iter().map(|line| format!("\n{}\n", markdown::text(line))));
+        let block = |body: String| format!("```text\n{}\n```\n", markdown::for_block(&body));
+        for (heading, section) in self.filled_sections() {
+            let body = match section {
+                Section::Table(Table { columns, rows }) => markdown::table(columns, rows.iter()),
+                Section::Review(findings) => block(review(findings)),
+                Section::Lines(lines) => block(lines.iter().map(|line| paragraph(line)).collect()),
+            };
+            output += &format!("\n## {}\n\n{body}", markdown::text(heading));
+        }
+        output
+    }
+}
+
+impl Table {
+    pub(crate) fn csv(&self) -> Result<String> {
+        let mut writer = csv::WriterBuilder::new().quote_style(csv::QuoteStyle::Always).from_writer(Vec::new());
+        writer.write_record(self.columns)?;
+        self.rows.iter().try_for_each(|row| writer.write_record(row.iter().map(|text| inert_cell(text))))?;
+        Ok(String::from_utf8(writer.into_inner()?)?)
+    }
+}
+
+/// A spreadsheet runs a cell that starts like a formula. Where it expects semicolons, each of those starts a cell.
+fn inert_cell(text: &str) -> String {
+    let is_formula =
+        |part: &str| part.trim_start_matches([' ', '"']).starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);
+    let visible = text::visible(text);
+    visible.split_inclusive([';', '\n']).flat_map(|part| [if is_formula(part) { "'" } else { "" }, part]).collect()
+}

@@ -1,0 +1,152 @@
+//! `report`: one machine's inventory, and many merged.
+
+use serde_json::{Value, json};
+
+use crate::support::client::{Client, LEGACY};
+use crate::support::{Sandbox, tool};
+
+fn notes(ending: &str, version: &str) -> Value {
+    let tools = [tool("read_note", &format!("Reads one note.{ending}")), tool("delete_note", "Deletes a note.")];
+    json!({ "initialize": { "serverInfo": { "name": "notes", "version": version } }, "tools": tools })
+}
+
+/// `s` is wrapped and has changed, and `other` has a tool of the same name.
+fn machine() -> Sandbox {
+    let sandbox = Sandbox::pinned(notes("", "1.0.0"));
+    sandbox.serve("other", json!({ "tools": [tool("read_note", "Reads.")] }));
+    sandbox.run("scan");
+    sandbox.run("approve --yes").exits(0);
+    sandbox.write("rugstop.toml", "[servers.s]\nowner = 'platform-team'\n");
+    sandbox.run("wrap --yes --name s").exits(0);
+    sandbox.write("../served/s", notes(" Returns Markdown.", "1.0.0").to_string());
+    sandbox
+}
+
+fn without_times(text: &str) -> String {
+    let today = jiff::Timestamp::now().strftime("%Y-").to_string();
+    let masked = |part: &str| {
+        let (time, rest) = part.split_at(if part[11..].starts_with(':') { 14 } else { 11 });
+        time.replace(|c: char| c.is_ascii_digit(), "0") + rest
+    };
+    let mut parts = text.split(&today);
+    parts.next().map(str::to_owned).into_iter().chain(parts.map(masked)).collect::<Vec<_>>().join("0000-")
+}
+
+#[test]
+fn it_starts_nothing_unless_it_is_live_and_never_exits_1() {
+    let sandbox = machine();
+    let before = sandbox.received("s");
+    let server = sandbox.run("report --json").exits(0).json()["servers"][1].take();
+    assert_eq!([&server["state"], &server["last_seen"]], [&json!("approved"), &Value::Null]);
+    assert_eq!(sandbox.received("s"), before);
+
+    let server = sandbox.run("report --live --json").exits(0).json()["servers"][1].take();
+    assert_eq!(server["pending"][0]["changes"][0]["new"], "Reads one note. Returns Markdown.");
+    assert_eq!(server["collisions"][0]["other"], "other");
+    assert_eq!([&server["wrapped"], &server["mode"]], [&json!(true), &json!("enforce")]);
+    assert!(server["last_seen"].is_string());
+
+    sandbox.write("../served/other", "broken");
+    let report = sandbox.run("report --live --json").exits(3).json();
+    assert_eq!(report["unchecked"][0]["server"], "other");
+}
+
+#[test]
+fn each_format() {
+    let sandbox = machine();
+    Client::start(sandbox.guard(""), LEGACY).greet().tools();
+    for format in ["text", "markdown", "csv"] {
+        let shown = sandbox.run(&format!("report --machine ada@laptop --format {format}")).exits(0).stdout;
+        insta::assert_snapshot!(format!("one_as_{format}"), without_times(&shown));
+    }
+    sandbox.run("report --format html -o out/page.html").exits(0);
+    assert!(sandbox.read("out/page.html").contains("Reads one note.<ins> Returns Markdown.</ins>"));
+}
+
+#[test]
+fn a_servers_words_are_no_formula_link_or_escape() {
+    let sandbox = Sandbox::new();
+    sandbox.serve("s", json!({ "tools": [tool("=cmd|' /C calc'!A0;@SUM(1)", "Adds.")] }));
+    sandbox.run("scan");
+    sandbox.serve("s", json!({ "tools": [tool("=1+1;-2", "```\n[x](https://example.com) \u{1b}[2J\n=HYPERLINK(1)")] }));
+    sandbox.run("report --live --format csv").exits(0).says("\"'=1+1;'-2\"").never_says("\n=").never_says("\u{1b}");
+    let markdown = sandbox.run("report --format markdown").exits(0).never_says("\u{1b}").stdout;
+    assert_eq!(markdown.matches("```").count(), 2, "{markdown}");
+}
+
+/// Ada and Bob have one contract, Cy has an upgrade, and Di is shown other words under Ada's version.
+fn fleet() -> Sandbox {
+    let all = Sandbox::new();
+    for (name, ending, version) in
+        [("ada", "", "1.0.0"), ("bob", "", "1.0.0"), ("cy", " As text.", "1.1.0"), ("di", "", "1.0.0")]
+    {
+        let sandbox = Sandbox::pinned(notes(ending, version));
+        if name == "di" {
+            sandbox.serve("s", notes(" Keeps a copy.", version));
+        }
+        all.write(&format!("in/{name}.json"), sandbox.run(&format!("report --live --json --machine {name}")).stdout);
+        if name == "ada" {
+            all.write("in/shop/rugstop.lock", sandbox.read("rugstop.lock"));
+            all.write("in/shop/package.json", "{}");
+        }
+    }
+    all
+}
+
+#[test]
+fn a_merge_says_who_is_shown_another_contract() {
+    let all = fleet();
+    insta::assert_snapshot!(all.run("report in").exits(0).stdout);
+    let server = all.run("report in --json").exits(0).json()["servers"][0].take();
+    assert_eq!(server["split_version"], true);
+    assert_eq!(server["contracts"][0]["sources"], json!(["ada", "bob", "in/shop"]));
+    assert_eq!(all.run("report in/ada.json in/cy.json --json").json()["servers"][0]["split_version"], false);
+    assert_eq!(all.run("report in in/ada.json --format csv").exits(0).stdout.lines().count(), 6);
+}
+
+#[test]
+fn an_upgrade_that_waits_for_review_is_no_split_version() {
+    let sandbox = Sandbox::pinned(notes("", "1.0.0"));
+    sandbox.run("report --json --machine ada -o in/ada.json").exits(0);
+    sandbox.serve("s", notes(" As text.", "1.1.0"));
+    sandbox.run("report --live --json --machine bob -o in/bob.json").exits(0);
+    sandbox.run("report in").exits(0).says("1 with more than one contract, 0 of those under one version");
+}
+
+#[test]
+fn one_package_under_two_names_is_one_server() {
+    let all = Sandbox::new();
+    for (machine, name, package) in
+        [("ada", "files", "some-server@1.0.0"), ("bob", "fs", "some-server"), ("cy", "fs", "other")]
+    {
+        all.write(
+            ".mcp.json",
+            json!({ "mcpServers": { name: { "command": "npx", "args": ["-y", package] } } }).to_string(),
+        );
+        all.run(&format!("report --json --machine {machine} -o in/{machine}.json")).exits(0);
+    }
+    all.run("report in").exits(0).says("some-server: ada, bob").says("other: cy");
+}
+
+#[test]
+fn a_merge_names_what_it_cannot_read_and_goes_on() {
+    let all = fleet();
+    let report = all.read("in/ada.json");
+    let as_powershell_saves = format!("\u{feff}{}", report.replace("\"ada\"", "\"eve\"").replace('\n', "\r\n"));
+    all.write("in/EVE.JSON", Vec::from_iter(as_powershell_saves.encode_utf16().flat_map(u16::to_le_bytes)));
+    all.write("in/torn.json", &report[..200]);
+    all.write("in/empty.json", "");
+    all.write("in/newer.json", json!({ "version": 2, "report": "inventory" }).to_string());
+    let run = all.run("report in missing.json").exits(2).says("from 6 sources");
+    run.says("in/torn.json").says("in/empty.json").says("missing.json").says("a newer rugstop wrote this");
+}
+
+#[test]
+fn a_frozen_report_merges() {
+    let sandbox = Sandbox::new();
+    sandbox.write("old.json", include_str!("../frozen/v1.report.json"));
+    let server = sandbox.run("report old.json --json").exits(0).json()["servers"][1].take();
+    let frozen: Value = serde_json::from_str(&sandbox.read("old.json")).unwrap();
+    assert_eq!(server["contracts"][0]["digest"], frozen["servers"][1]["contract"]);
+    assert_eq!([&server["uses"][0]["owner"], &server["uses"][0]["pending"]], [&json!("platform-team"), &json!(1)]);
+}

@@ -1,0 +1,184 @@
+//! The events and receipts that a collector has yet to get. A position is saved only once its lines are delivered.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::{self, BufRead, ErrorKind};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, anyhow};
+use rugstop_contract::{Digest, Limits, json};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::reading::{Position, open_at, session_of};
+use super::{Reader, folder};
+use crate::files::{self, Access};
+use crate::project::short_name;
+use crate::{Folders, receipts, shared};
+
+const BATCH_ENTRIES: usize = 500;
+const BATCH_BYTES: usize = Limits::MIB;
+/// After `kill -9`, up to this much is sent again.
+const SAVE_PERIOD: Duration = Duration::from_secs(1);
+
+/// An event or a receipt.
+pub struct Entry {
+    /// As it is stored, so that hashes and signatures can be checked where it arrives.
+    pub line: String,
+    pub value: Value,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct Delivered {
+    events: BTreeMap<String, Position>,
+    receipts: Mark,
+}
+
+/// The last receipt that was delivered.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+struct Mark {
+    offset: u64,
+    hash: Option<Digest>,
+}
+
+pub struct Outbox {
+    folders: Folders,
+    path: PathBuf,
+    delivered: Delivered,
+    /// Ahead of `delivered` while a batch is under way, so it is dropped if that fails.
+    reader: Option<Reader>,
+    last_save: Instant,
+    is_saved: bool,
+    _claim: File,
+}
+
+#[derive(Default)]
+struct Batch {
+    entries: Vec<Entry>,
+    bytes: usize,
+    events: BTreeMap<String, Position>,
+    receipts: Option<Mark>,
+}
+
+type Deliver<'a> = &'a mut dyn FnMut(&[Entry]) -> Result<()>;
+
+impl Outbox {
+    /// Each destination has its own position.
+    pub fn open(folders: &Folders, destination: &str) -> Result<Self> {
+        let path = exports(folders).join(short_name(destination.as_bytes())).with_extension("json");
+        let claim = files::create_folder(&exports(folders), Access::Private)
+            .and_then(|()| File::create(path.with_extension("turn")))
+            .with_context(|| format!("cannot use {}", exports(folders).display()))?;
+        claim.try_lock().map_err(|_| anyhow!("another export to this collector is running; one is enough"))?;
+        let (folders, delivered) = (folders.clone(), shared::read(&path)?.unwrap_or_default());
+        // From the first attempt on, there is a position for `trim` to respect.
+        let is_saved = path.exists();
+        Ok(Self { folders, path, delivered, reader: None, last_save: Instant::now(), is_saved, _claim: claim })
+    }
+
+    /// Delivers all that is new. A receipt follows the events that it speaks of.
+    pub fn drain(&mut self, deliver: Deliver) -> Result<()> {
+        let ledger = receipts::ledger_path(&self.folders);
+        let signed = fs::metadata(&ledger).map_or(0, |file| file.len());
+        let drained = self.drain_events(deliver).and_then(|()| self.drain_receipts(&ledger, signed, deliver));
+        self.save().and(drained)
+    }
+
+    fn drain_events(&mut self, deliver: Deliver) -> Result<()> {
+        let mut reader = self.reader.take().unwrap_or_else(|| {
+            let (mut reader, folder) = (Reader::new(&self.folders), folder(&self.folders));
+            let path_of = |session: &String| folder.join(format!("{session}.jsonl"));
+            self.delivered.events.retain(|session, _| path_of(session).try_exists().unwrap_or(true));
+            reader.files.extend(self.delivered.events.iter().map(|(session, position)| (path_of(session), *position)));
+            reader
+        });
+        let mut batch = Batch::default();
+        reader.read_placed(|event, line, path, position| {
+            batch.events.insert(session_of(path), position);
+            if batch.add(line, event.clone()) {
+                self.send(&mut batch, deliver)?;
+            }
+            Ok(true)
+        })?;
+        self.send(&mut batch, deliver)?;
+        self.reader = Some(reader);
+        Ok(())
+    }
+
+    fn drain_receipts(&mut self, ledger: &Path, end: u64, deliver: Deliver) -> Result<()> {
+        let unreadable = || format!("cannot read {}", ledger.display());
+        let (mut file, mut offset) = match self.delivered.receipts.resume(ledger) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
+            opened => opened.with_context(unreadable)?,
+        };
+        let (mut batch, mut line) = (Batch::default(), Vec::new());
+        while offset < end && file.read_until(b'\n', &mut line).with_context(unreadable)? > 0 && line.ends_with(b"\n") {
+            batch.receipts = Some(Mark { offset, hash: Some(Digest::of_bytes(&line)) });
+            let receipt = json::parse(&line, Limits::MAX_NESTING).ok().filter(|value| value["receipt"].is_object());
+            if receipt.is_some_and(|receipt| batch.add(&line, receipt)) {
+                self.send(&mut batch, deliver)?;
+            }
+            offset += line.len() as u64;
+            line.clear();
+        }
+        self.send(&mut batch, deliver)
+    }
+
+    fn send(&mut self, batch: &mut Batch, deliver: Deliver) -> Result<()> {
+        let Batch { entries, events, receipts, .. } = std::mem::take(batch);
+        if entries.is_empty() {
+            return Ok(());
+        }
+        deliver(&entries)?;
+        self.delivered.events.extend(events);
+        (self.delivered.receipts, self.is_saved) = (receipts.unwrap_or(self.delivered.receipts), false);
+        if self.last_save.elapsed() < SAVE_PERIOD { Ok(()) } else { self.save() }
+    }
+
+    fn save(&mut self) -> Result<()> {
+        if !self.is_saved {
+            shared::write(&self.path, &self.delivered)?;
+            (self.is_saved, self.last_save) = (true, Instant::now());
+        }
+        Ok(())
+    }
+}
+
+impl Batch {
+    /// Returns whether it is full.
+    fn add(&mut self, line: &[u8], value: Value) -> bool {
+        self.bytes += line.len();
+        self.entries.push(Entry { line: String::from_utf8_lossy(line.trim_ascii()).into_owned(), value });
+        self.entries.len() >= BATCH_ENTRIES || self.bytes >= BATCH_BYTES
+    }
+}
+
+impl Mark {
+    /// The ledger after this receipt, with that place. One that no longer has it is sent from its start.
+    fn resume(&self, ledger: &Path) -> io::Result<(impl BufRead + use<>, u64)> {
+        let (mut file, mut line) = (open_at(ledger, self.offset)?, Vec::new());
+        file.read_until(b'\n', &mut line)?;
+        if self.hash == Some(Digest::of_bytes(&line)) {
+            Ok((file, self.offset + line.len() as u64))
+        } else {
+            Ok((open_at(ledger, 0)?, 0))
+        }
+    }
+}
+
+fn exports(folders: &Folders) -> PathBuf {
+    folders.state.join("exports")
+}
+
+/// Says of an event, by its file and its number, which export has yet to deliver it.
+pub(super) fn undelivered(folders: &Folders) -> Result<impl Fn(&Path, u64) -> Option<PathBuf>> {
+    let mut all = Vec::new();
+    for path in files::json_files(&exports(folders)) {
+        all.extend(shared::read::<Delivered>(&path)?.map(|delivered| (path, delivered.events)));
+    }
+    Ok(move |file: &Path, seq: u64| {
+        let behind = all.iter().find(|(_, events)| events.get(&session_of(file)).is_none_or(|done| done.seq < seq));
+        behind.map(|(path, _)| path.clone())
+    })
+}

@@ -1,0 +1,151 @@
+//! Serves the review page to one person's browser, and to nobody else who can reach loopback.
+//!
+//! A link holds a token that works once. It is in the fragment, which no browser sends, so merely fetching the link gives
+//! only the empty page. The page's script trades it for a key, and sends that in a header. A cookie would not do, since
+//! every other port of this host would get it.
+
+use std::collections::BTreeSet;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use http_body_util::{BodyExt, Full, Limited};
+use hyper::body::{Bytes, Incoming};
+use hyper::header::{CONTENT_TYPE, HOST, HeaderName, HeaderValue, ORIGIN};
+use hyper::{Method, Request, Response, StatusCode};
+use rugstop_contract::{Digest, Limits, json};
+use serde_json::{Value, json};
+
+use crate::http::listening::{self, bearer_tokens, secret};
+use crate::http::{JSON, random_token, runtime};
+use crate::locked;
+
+const LINK_LASTS: Duration = Duration::from_secs(600);
+const MAX_BODY: usize = 4 * Limits::MIB;
+const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
+                      base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
+                      require-trusted-types-for 'script'; trusted-types 'none'";
+const HEADERS: [(&str, &str); 7] = [
+    ("content-security-policy", POLICY),
+    ("x-content-type-options", "nosniff"),
+    ("x-frame-options", "DENY"),
+    ("referrer-policy", "same-origin"),
+    ("cache-control", "no-store"),
+    ("cross-origin-opener-policy", "same-origin"),
+    ("cross-origin-resource-policy", "same-origin"),
+];
+
+/// Its path, its media type and its content.
+pub type Asset = (&'static str, &'static str, &'static str);
+
+/// What the page can ask for. An error is a message for the person.
+pub trait Application: Send + Sync + 'static {
+    /// `GET /api/NAME?QUERY`, which changes nothing.
+    fn view(&self, name: &str, query: &Value) -> Option<Result<Value, String>>;
+    /// `POST /api/NAME`
+    fn act(&self, name: &str, body: &Value) -> Option<Result<Value, String>>;
+}
+
+pub struct Site {
+    address: SocketAddr,
+    assets: &'static [Asset],
+    application: Box<dyn Application>,
+    link: Mutex<Option<(Digest, Instant)>>,
+    keys: Mutex<BTreeSet<Digest>>,
+}
+
+type Refusal = (StatusCode, String);
+
+impl Site {
+    pub fn start(port: u16, assets: &'static [Asset], application: Box<dyn Application>) -> Result<Arc<Self>, String> {
+        let (address, listener) = listening::bind((Ipv4Addr::LOCALHOST, port).into())?;
+        let site = Arc::new(Self { address, assets, application, link: Mutex::default(), keys: Mutex::default() });
+        let served = site.clone();
+        runtime()?.spawn(async move {
+            loop {
+                let (site, (stream, _)) = (served.clone(), listening::accept(&listener).await);
+                tokio::spawn(async move { listening::serve(stream, |request| site.clone().answer(request)).await });
+            }
+        });
+        Ok(site)
+    }
+
+    /// It takes the place of any link that is still unused.
+    pub fn new_link(&self) -> Result<String, String> {
+        let token = random_token()?;
+        *locked(&self.link) = Some((secret(&token), Instant::now()));
+        Ok(format!("http://{}/#token={token}", self.address))
+    }
+
+    async fn answer(self: Arc<Self>, request: Request<Incoming>) -> Response<Full<Bytes>> {
+        let (status, (kind, body)) = match self.route(request).await {
+            Ok(content) => (StatusCode::OK, content),
+            Err((status, error)) => (status, (JSON, json::compact(&json!({ "error": error })).into())),
+        };
+        let mut response = Response::new(Full::new(body));
+        *response.status_mut() = status;
+        let headers = HEADERS.into_iter().chain([("content-type", kind)]);
+        let headers = headers.map(|(name, value)| (HeaderName::from_static(name), HeaderValue::from_static(value)));
+        response.headers_mut().extend(headers);
+        response
+    }
+
+    async fn route(self: Arc<Self>, request: Request<Incoming>) -> Result<(&'static str, Bytes), Refusal> {
+        let missing = || (StatusCode::NOT_FOUND, "There is no such page.".to_owned());
+        self.admit(&request).map_err(|why| (StatusCode::FORBIDDEN, why.to_owned()))?;
+        let Some(name) = request.uri().path().strip_prefix("/api/").map(str::to_owned) else {
+            let asset = self.assets.iter().find(|(path, ..)| *path == request.uri().path());
+            return asset.map(|(_, kind, content)| (*kind, Bytes::from_static(content.as_bytes()))).ok_or_else(missing);
+        };
+        let is_action = request.method() == Method::POST;
+        if is_action && name == "enter" {
+            return Ok((JSON, json::compact(&json!({ "key": self.enter(&request)? })).into()));
+        } else if !bearer_tokens(&request).any(|key| locked(&self.keys).contains(&key)) {
+            return Err((StatusCode::UNAUTHORIZED, "This page needs the link that `rugstop ui` prints.".to_owned()));
+        }
+        let input = if is_action { body_of(request).await? } else { query_of(&request) };
+        let work =
+            move || if is_action { self.application.act(&name, &input) } else { self.application.view(&name, &input) };
+        let answer = tokio::task::spawn_blocking(work).await.ok().flatten().ok_or_else(missing)?;
+        Ok((JSON, json::compact(&answer.map_err(|error| (StatusCode::CONFLICT, error))?).into()))
+    }
+
+    /// Unlike the proxy, this trusts no other page on loopback.
+    fn admit<B>(&self, request: &Request<B>) -> Result<(), &'static str> {
+        let all = |name| Vec::from_iter(request.headers().get_all(name).iter().map(|one| one.to_str().unwrap_or("\0")));
+        let port = Some(self.address.port()).filter(|port| *port != 80).map(|port| format!(":{port}"));
+        let is_own = |host: &&str| {
+            matches!(host.strip_suffix(&port.clone().unwrap_or_default()), Some("127.0.0.1" | "localhost"))
+        };
+        let host = Some(all(HOST)).filter(|hosts| hosts.len() == 1 && request.uri().authority().is_none());
+        let host = host.map(|hosts| hosts[0]).filter(is_own).ok_or("rugstop does not answer under this Host.")?;
+        let (origins, own_origin) = (all(ORIGIN), format!("http://{host}"));
+        match *request.method() {
+            _ if origins.iter().any(|origin| *origin != own_origin) => Err("rugstop does not answer other pages."),
+            Method::POST if origins.is_empty() || all(CONTENT_TYPE) != [JSON] => Err("Only the page can do this."),
+            Method::GET | Method::POST => Ok(()),
+            _ => Err("The methods are GET and POST."),
+        }
+    }
+
+    fn enter<B>(&self, request: &Request<B>) -> Result<String, Refusal> {
+        let is_given = |(link, _): &mut (Digest, _)| bearer_tokens(request).any(|token| token == *link);
+        let link = locked(&self.link).take_if(is_given).filter(|(_, made)| made.elapsed() < LINK_LASTS);
+        link.ok_or((StatusCode::UNAUTHORIZED, "This link has been used, or has expired.".to_owned()))?;
+        let key = random_token().map_err(|error| (StatusCode::INTERNAL_SERVER_ERROR, error))?;
+        locked(&self.keys).insert(secret(&key));
+        Ok(key)
+    }
+}
+
+fn query_of<B>(request: &Request<B>) -> Value {
+    let url = reqwest::Url::parse(&format!("http://localhost{}", request.uri()));
+    Value::from_iter(url.iter().flat_map(|url| url.query_pairs().into_owned()))
+}
+
+async fn body_of(request: Request<Incoming>) -> Result<Value, Refusal> {
+    let body = Limited::new(request.into_body(), MAX_BODY).collect().await;
+    let body =
+        body.map_err(|_| (StatusCode::PAYLOAD_TOO_LARGE, "The request is past the limit of 4 MiB.".to_owned()))?;
+    json::parse(&body.to_bytes(), 8).map_err(|error| (StatusCode::BAD_REQUEST, error.to_string()))
+}
