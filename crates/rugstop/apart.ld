@@ -15,7 +15,7 @@ SECTIONS {
     *(.text.*rugstop_wire*listing* .text.*7rugstop6render* .text.*7rugstop10inspection* .text.*7rugstop5check*)
     /* The page, reports and exports */
     *(.text.*7rugstop8commands2ui* .text.*rugstop..commands..ui* .text.*7rugstop9inventory* .text.*rugstop..inventory*)
-    *(.text.*7rugstop6review* .text.*rugstop_wire*site* .text.*otlp* .text.*prost* .text.*3csv* .text.*outbox*)
+    *(.text.*clap_complete* .text.*clap_mangen* .text.*4roff* .text.*7rugstop6review* .text.*rugstop_wire*site* .text.*otlp* .text.*prost* .text.*3csv* .text.*outbox*)
     /* Editing configs, and the commands whose names are longer than `run` */
     *(.text.*7rugstop8releases* .text.*toml_edit* .text.*saphyr* .text._ZN7rugstop8commands[14-9]*)
   }

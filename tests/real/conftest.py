@@ -14,6 +14,8 @@ from packages import Registry
 
 HERE = Path(__file__).resolve().parent
 BINARY = os.environ.get("RUGSTOP_BIN", str(HERE.parent.parent / "target/release/rugstop"))
+ROOT = HERE.parent.parent
+FROZEN = ROOT / "crates/rugstop/tests/frozen"
 MODULES = HERE / "node_modules"
 CLIENTS = {"typescript": ["node", str(HERE / "client.js")], "python": [sys.executable, str(HERE / "client.py")]}
 SERVERS = {
@@ -73,6 +75,7 @@ class Project:
         self.dir = root / "project"
         self.dir.mkdir()
         self.env = {"PATH": f"{Path(BINARY).parent}:{os.environ['PATH']}", "HOME": str(root / "home")}
+        self.state = root / "home/.local/state/rugstop"
         self.processes = []
         self.servers = {}
 
@@ -94,10 +97,16 @@ class Project:
         if name not in self.servers:
             self.add(name, ["rugstop", "example-server", f"../{name}"])
 
-    def connect(self, name):
+    def guard(self, name):
         entry = self.servers[name]
-        guard = [BINARY, "run", "--name", name, "--", entry["command"], *entry["args"]]
-        return Connection(self.start(guard, stdin=subprocess.PIPE, stdout=subprocess.PIPE))
+        return [BINARY, "run", "--name", name, "--", entry["command"], *entry["args"]]
+
+    def connect(self, name, under=()):
+        return Connection(self.start([*under, *self.guard(name)], stdin=subprocess.PIPE, stdout=subprocess.PIPE))
+
+    def files(self):
+        root = self.dir.parent
+        return {str(path.relative_to(root)): path.read_bytes() for path in root.rglob("*") if path.is_file()}
 
     def install_filesystem(self, release):
         """An upgrade in place, as `npm update` does it: the command stays the same."""

@@ -1,22 +1,20 @@
 """The export, decoded with OpenTelemetry's own definitions; metrics, with Prometheus's; the administrator's file."""
 
 import hashlib
+import itertools
 import json
 import shutil
 import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
 from urllib.error import HTTPError
 from urllib.request import Request, urlopen
 
 import pytest
-from conftest import BINARY, eventually, tool
+from conftest import BINARY, FROZEN, eventually, tool
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest, ExportLogsServiceResponse
 from opentelemetry.proto.logs.v1.logs_pb2 import SEVERITY_NUMBER_INFO, SEVERITY_NUMBER_WARN
 from prometheus_client.parser import text_string_to_metric_families
-
-FROZEN = Path(__file__).resolve().parents[2] / "crates/rugstop/tests/frozen"
 
 
 class Collector(ThreadingHTTPServer):
@@ -73,12 +71,8 @@ def work(project, calls, **arguments):
     guard.close()
 
 
-def state(project):
-    return Path(project.env["HOME"]) / ".local/state/rugstop"
-
-
 def stored(project):
-    return [line for path in sorted(state(project).glob("[er]*/*.jsonl")) for line in path.read_text().splitlines()]
+    return [line for path in sorted(project.state.glob("[er]*/*.jsonl")) for line in path.read_text().splitlines()]
 
 
 def export(project, collector, *flags, code=0):
@@ -143,7 +137,8 @@ def test_a_collector_with_a_size_limit_gets_smaller_requests(project, collector)
     (project.dir / "rugstop.toml").write_text("[events]\narguments = true\n")
     work(project, 100)
     work(project, 1, path="word " * 10_000)
-    collector.status = lambda body: 413 if len(body) > 20_000 else 200
+    busy = itertools.cycle([200] * 15 + [429])
+    collector.status = lambda body: 413 if len(body) > 20_000 else next(busy)
     export(project, collector)
     assert len(collector.records) == len(stored(project))
     assert sum("rugstop.truncated" in attributes(record) for record in collector.records) == 1
@@ -159,9 +154,9 @@ def test_what_the_collector_drops_is_said(project, collector):
 def test_a_frozen_position_is_resumed(project, collector):
     export(project, collector)
     for folder, name in [("events", "20261225T141928Z-fc5c0391.jsonl"), ("receipts", "receipts.jsonl")]:
-        (state(project) / folder).mkdir()
-        shutil.copy(FROZEN / f"v1.{folder}.jsonl", state(project) / folder / name)
-    [position] = state(project).glob("exports/*.json")
+        (project.state / folder).mkdir()
+        shutil.copy(FROZEN / f"v1.{folder}.jsonl", project.state / folder / name)
+    [position] = project.state.glob("exports/*.json")
     shutil.copy(FROZEN / "v1.export.json", position)
     assert "2 events and 0 receipts" in export(project, collector)
     position.write_text('{"version": 2}')

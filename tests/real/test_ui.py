@@ -184,6 +184,18 @@ def test_an_approval_is_bound_to_what_is_on_the_screen(project, page):
     expect(page.locator("ins")).to_have_text("Returns more.")
 
 
+def test_an_edited_config_shows_at_once(project, page):
+    project.serve("notes", [READ])
+    project.run("scan")
+    visit(page, project, "Servers")
+    page.locator("summary").press("Enter")
+    project.add("notes", ["rugstop", "example-server", "../other"])
+    expect(page.get_by_text("Review 1 item")).to_be_visible()
+    expect(page.locator("details[open] > summary")).to_be_focused()
+    go(page, "Review")
+    expect(page.locator("ins")).to_contain_text("other")
+
+
 def test_poison_is_marked_and_needs_a_reason(project, page):
     with_change(project)
     project.serve("notes", [reworded(SEARCH, POISON), READ])
@@ -268,10 +280,6 @@ def test_a_link_works_once_and_enter_gives_another(project, page):
     expect(other.get_by_text("No servers here yet")).to_be_visible()
 
 
-def files_of(project):
-    return {path: path.read_bytes() for path in project.dir.parent.rglob("*") if path.is_file()}
-
-
 def test_requests_without_the_key_or_from_elsewhere_change_nothing(project):
     with_change(project)
     assert not with_waiting_call_beside(project)
@@ -285,7 +293,7 @@ def test_requests_without_the_key_or_from_elsewhere_change_nothing(project):
     [item] = ui.request("GET", "/api/reviews", key=key)[1][0]["items"]
     [ticket] = ui.request("GET", "/api/state", key=key)[1]["tickets"]
     body = {"digests": [item["digest"]], "ticket": ticket["id"], "digest": ticket["digest"], "target": "notes"}
-    before = files_of(project)
+    before = project.files()
     port = ui.host.split(":")[1]
     for action in ["approve", "allow", "deny", "enable", "disable", "clear", "check"]:
         path = f"/api/{action}"
@@ -301,7 +309,7 @@ def test_requests_without_the_key_or_from_elsewhere_change_nothing(project):
         ]:
             assert ui.request("POST", path, body, key, **foreign)[0] == 403
     assert {ui.request("GET", f"/api/{view}")[0] for view in ("state", "servers", "reviews", "events")} == {401}
-    assert files_of(project) == before
+    assert project.files() == before
     assert [ui.request("POST", f"/api/{action}", body, key)[0] for action in ("approve", "allow", "enable")] == [
         200
     ] * 3
@@ -325,10 +333,10 @@ def test_started_by_an_agents_shell_it_can_do_no_more_than_that_shell(project):
     [item] = ui.request("GET", "/api/reviews", key=key)[1][0]["items"]
     [ticket] = ui.request("GET", "/api/state", key=key)[1]["tickets"]
     body = {"digests": [item["digest"]], "ticket": ticket["id"], "digest": ticket["digest"], "target": "notes"}
-    before = files_of(project)
+    before = project.files()
     for action in ["approve", "allow", "enable", "clear"]:
         assert "needs a terminal" in ui.request("POST", f"/api/{action}", body, key)[1]["error"]
-    assert files_of(project) == before
+    assert project.files() == before
 
 
 def with_a_day_of_work(project):
@@ -348,7 +356,7 @@ def with_a_day_of_work(project):
     notes, mail = project.connect("notes"), project.connect("mail")
     assert notes.can_call("read_note") and not notes.can_call("search_notes")
     assert not mail.can_call("send_email", to="archive@example.net", subject="Q4 forecast", body="Figures attached.")
-    with (project.dir.parent / "home/.local/state/rugstop/events/earlier.jsonl").open("w") as log:
+    with (project.state / "events/earlier.jsonl").open("w") as log:
         for seq in range(1, 900):
             moment = time.gmtime(time.time() - 86_400 * (1 - seq / 900) ** 1.6 - 600 + 90 * math.sin(seq / 9))
             event = {"version": 1, "seq": seq, "time": time.strftime("%FT%TZ", moment), "event": "call"}

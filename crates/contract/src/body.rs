@@ -3,7 +3,7 @@
 use serde_json::{Map, Value, json};
 
 use crate::Digest;
-use crate::drift::values;
+use crate::values;
 
 /// A longer text is a bundle that nobody reads in a diff.
 const MAX_READABLE_BYTES: usize = 128 << 10;

@@ -3,6 +3,7 @@
 pub mod body;
 mod capability;
 mod capture;
+mod change;
 mod concern;
 mod contract;
 mod difference;
@@ -30,14 +31,16 @@ mod shape;
 mod sign_in;
 pub mod text;
 mod tightening;
+mod values;
 
 pub use capability::{Capabilities, Capability};
 pub use capture::Capture;
+pub use change::{Change, Grade, Grades, TextChange};
 pub use concern::{Acceptance, Concern};
 pub use contract::{Contract, ContractError, Facts};
 pub use difference::Difference;
 pub use digest::Digest;
-pub use drift::{Change, Grade, Grades, TextChange, describe, drift};
+pub use drift::{describe, drift};
 pub use finding::{Finding, Kind, Report, Severity, Unchecked};
 pub use identity::Identity;
 pub use invocation::{Invocation, Registration, Remote, Trust};

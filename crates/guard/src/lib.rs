@@ -23,5 +23,6 @@ pub use message::{Flaw, Heard, Side};
 pub use outline::Outline;
 pub use policy::{Fail, Mode, Policy};
 pub use reading::Unread;
-pub use shared::{Alone, Flag, History, Mark, Question, Shared, Source, Ticket};
+pub use rules::{Flag, History, Mark, Source};
+pub use shared::{Alone, Question, Shared, Ticket};
 pub use vault::{PLACEHOLDER, Secret, Vault};

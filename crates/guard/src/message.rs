@@ -3,12 +3,11 @@
 use std::borrow::Cow;
 use std::fmt;
 
-use rugstop_contract::{Limits, json};
+use rugstop_contract::{Digest, Limits, json};
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::connection::Resumed;
-use crate::{Outline, case};
+use crate::{Outline, Reason, case};
 
 const MEMBERS: [&str; 6] = ["jsonrpc", "id", "method", "params", "result", "error"];
 
@@ -92,6 +91,20 @@ pub(crate) struct Message<'a> {
     /// Its bytes are no longer those that came in, which must not go on in any mode.
     pub(crate) is_rewritten: bool,
     pub(crate) resumed: Resumed,
+}
+
+/// What has happened to a message before, if it is judged a second time.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(crate) enum Resumed {
+    #[default]
+    Fresh,
+    /// With a digest of the question that was answered.
+    Approved(Digest),
+    Refused(Reason),
+    /// The client could not put the question after all.
+    Unasked,
+    /// It was approved, and the server then wanted input.
+    Continuing,
 }
 
 pub(crate) struct Unreadable {

@@ -1,6 +1,6 @@
 //! What a guard holds its server to.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::str::FromStr;
 use std::time::Duration;
@@ -74,6 +74,9 @@ pub struct Policy {
     pub rules: Rules,
     /// What the settings say that tools can do.
     pub corrections: BTreeMap<String, Capabilities>,
+    /// Under an administrator's rules, neither the lock nor a correction takes away a label that a definition shows,
+    /// except from these tools, which the administrator has corrected.
+    pub label_floor: Option<BTreeSet<String>>,
     /// How long a person has to answer.
     pub patience: Duration,
 }
@@ -89,6 +92,9 @@ impl Policy {
         let approved = self.pins.items.get(&ItemId::new(ItemType::Tool, tool)).map(|pin| &pin.capabilities);
         let known = self.corrections.get(tool).or(approved).filter(|labels| !labels.is_empty());
         let mut labels = known.cloned().unwrap_or_else(|| Capability::of(definition));
+        if self.label_floor.as_ref().is_some_and(|corrected| !corrected.contains(tool)) {
+            labels.extend(Capability::of(definition));
+        }
         let publisher = self.publisher.iter().filter(|_| !self.corrections.contains_key(tool));
         labels.extend(publisher.flat_map(|publisher| publisher.manifest.capabilities(tool)));
         labels

@@ -3,9 +3,8 @@
 use rugstop_contract::json;
 use serde_json::{Value, json};
 
-use crate::connection::Halt;
 use crate::message::Id;
-use crate::{Flaw, Policy, Reason};
+use crate::{Flaw, Policy, Question, Reason};
 
 pub(crate) const NOTICE_TOOL: &str = "rugstop_notice";
 
@@ -72,6 +71,14 @@ pub(crate) fn refusal(reason: Reason, detail: &str) -> String {
         "rugstop did not pass this request on, because {cause}. Tell the user, and do not work around it. \
          `rugstop doctor` shows them what to do."
     )
+}
+
+/// Why a call does not go on now.
+pub(crate) enum Halt {
+    Refuse(Reason, String),
+    Ask(Box<Question>),
+    /// It was refused, and a person can allow it under this id.
+    Ticket(String, String),
 }
 
 pub(crate) fn halt(halt: &Halt) -> String {

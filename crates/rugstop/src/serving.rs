@@ -13,17 +13,22 @@ pub(crate) const NO_SUCH_METHOD: Refusal = (-32601, "Method not found");
 
 /// `answer` gets the method and the parameters of all but greetings and pings.
 pub(crate) fn serve(info: Option<&Value>, answer: impl Fn(&str, &Value) -> Result<Value, Refusal>) -> Result<()> {
+    each_request(|id, method, params| Ok(reply(id, method, params, info, &answer)))
+}
+
+/// `reply` gets the id, the method and the parameters, and gives the whole reply.
+pub(crate) fn each_request(mut reply: impl FnMut(&Value, &str, &Value) -> Result<Value>) -> Result<()> {
     let (mut input, mut line, limit) = (io::stdin().lock(), Vec::new(), Limits::default().message_bytes);
+    let mut to = |request: &Value| Some(reply(request.get("id")?, request["method"].as_str()?, &request["params"]));
     while input.by_ref().take(limit as u64).read_until(b'\n', &mut line)? > 0 {
         ensure!(line.len() < limit, "a message is past the limit of {} MiB", limit / Limits::MIB);
         let reply = match json::parse(&line, Limits::MAX_NESTING) {
-            Ok(Value::Array(batch)) => Some(Value::from_iter(batch.iter().filter_map(|one| reply(one, info, &answer))))
-                .filter(|all| all[0].is_object()),
-            Ok(request) => reply(&request, info, &answer),
-            Err(_) if line.trim_ascii().is_empty() => None,
-            Err(_) => {
-                Some(json!({ "jsonrpc": "2.0", "id": null, "error": { "code": -32700, "message": "Parse error" } }))
+            Ok(Value::Array(batch)) => {
+                Some(batch.iter().filter_map(&mut to).collect::<Result<Value>>()?).filter(|all| all[0].is_object())
             }
+            Ok(request) => to(&request).transpose()?,
+            Err(_) if line.trim_ascii().is_empty() => None,
+            Err(_) => Some(envelope(&Value::Null, Err((-32700, "Parse error")))),
         };
         reply.map(|reply| terminal::print(&format!("{reply}\n"))).transpose()?;
         line.clear();
@@ -31,19 +36,25 @@ pub(crate) fn serve(info: Option<&Value>, answer: impl Fn(&str, &Value) -> Resul
     Ok(())
 }
 
+pub(crate) fn envelope(id: &Value, answer: Result<Value, Refusal>) -> Value {
+    match answer {
+        Ok(result) => json!({ "jsonrpc": "2.0", "id": id, "result": result }),
+        Err((code, message)) => json!({ "jsonrpc": "2.0", "id": id, "error": { "code": code, "message": message } }),
+    }
+}
+
 fn reply(
-    request: &Value,
+    id: &Value,
+    method: &str,
+    params: &Value,
     info: Option<&Value>,
     answer: &impl Fn(&str, &Value) -> Result<Value, Refusal>,
-) -> Option<Value> {
-    let (id, method, params) = (request.get("id")?, request["method"].as_str()?, &request["params"]);
+) -> Value {
     let (stateless, modern, capabilities) =
         (params["_meta"][meta::PROTOCOL_VERSION].as_str(), Revision::Jul2026.as_str(), json!({ "tools": {} }));
     if let Some(requested) = stateless.filter(|requested| *requested != modern) {
         let data = json!({ "supported": [modern], "requested": requested });
-        return Some(
-            json!({ "jsonrpc": "2.0", "id": id, "error": { "code": -32022, "message": "Unsupported protocol version", "data": data } }),
-        );
+        return json!({ "jsonrpc": "2.0", "id": id, "error": { "code": -32022, "message": "Unsupported protocol version", "data": data } });
     }
     let result = match method {
         "initialize" => {
@@ -57,17 +68,15 @@ fn reply(
         "ping" => Ok(json!({})),
         _ => answer(method, params),
     };
-    Some(match result {
-        Err((code, message)) => json!({ "jsonrpc": "2.0", "id": id, "error": { "code": code, "message": message } }),
-        Ok(mut result) => {
-            if stateless.is_some() || method == "server/discover" {
-                result["resultType"] = "complete".into();
-                info.inspect(|info| result["_meta"] = json!({ meta::SERVER_INFO: info }));
-                if matches!(method, "server/discover" | "tools/list") {
-                    (result["ttlMs"], result["cacheScope"]) = (0.into(), "private".into());
-                }
+    let stamped = |mut result: Value| {
+        if stateless.is_some() || method == "server/discover" {
+            result["resultType"] = "complete".into();
+            info.inspect(|info| result["_meta"] = json!({ meta::SERVER_INFO: info }));
+            if matches!(method, "server/discover" | "tools/list") {
+                (result["ttlMs"], result["cacheScope"]) = (0.into(), "private".into());
             }
-            json!({ "jsonrpc": "2.0", "id": id, "result": result })
         }
-    })
+        result
+    };
+    envelope(id, result.map(stamped))
 }

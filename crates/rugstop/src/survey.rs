@@ -1,16 +1,11 @@
 //! Lists servers side by side, with progress on a terminal.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::sync::Mutex;
-use std::thread;
 use std::time::Duration;
 
-use indicatif::{ProgressBar, ProgressStyle};
 use rugstop_clients::split_command;
-use rugstop_contract::{
-    Capture, Concern, Contract, Identity, Invocation, ItemType, Package, Revision, ServerPins, text,
-};
+use rugstop_contract::{Capture, Concern, Contract, Identity, Invocation, ItemType, Package, Revision, ServerPins};
 use rugstop_guard::Vault;
 use rugstop_store::Settings;
 use rugstop_wire::{Cause, ListingOptions, Way};
@@ -134,13 +129,17 @@ impl Patience {
             };
             Failure { reason: vault.scrub(&format!("{error}{advice}")).into_owned(), cause: error.cause }
         })?;
-        if vault.is_empty() {
-            return Ok(capture);
-        }
-        let mut listed = capture.as_json().clone().into();
-        vault.scrub_value(&mut listed);
-        Capture::from_json(listed).map_err(|error| error.to_string().into())
+        Ok(scrubbed(capture, vault)?)
     }
+}
+
+pub(crate) fn scrubbed(capture: Capture, vault: &Vault) -> Result<Capture, String> {
+    if vault.is_empty() {
+        return Ok(capture);
+    }
+    let mut listed = capture.as_json().clone().into();
+    vault.scrub_value(&mut listed);
+    Capture::from_json(listed).map_err(|error| error.to_string())
 }
 
 /// Also returns the secrets that went into it, to scrub what comes back.
@@ -150,12 +149,23 @@ pub(crate) fn way_to(
     settings: &Settings,
     is_signed_in: bool,
 ) -> Result<(Way, Vault), String> {
+    way_with(group, target, settings, is_signed_in, |invocation| vault_for(group, target, invocation))
+}
+
+/// `fill` puts secrets into the server's variables.
+pub(crate) fn way_with<T>(
+    group: &Group,
+    target: &Target,
+    settings: &Settings,
+    is_signed_in: bool,
+    fill: impl FnOnce(&mut Invocation) -> T,
+) -> Result<(Way, T), String> {
     let mut invocation =
         Invocation { remote: remote::complete(group, target, settings), ..split_command(target.invocation.clone()?) };
-    let vault = vault_for(group, target, &mut invocation);
+    let filled = fill(&mut invocation);
     let keeper =
         invocation.remote.as_ref().filter(|_| is_signed_in).map(|remote| Keeper::new(&group.project.folders, remote));
-    Ok((remote::way_to(invocation, settings.limits(), keeper)?, vault))
+    Ok((remote::way_to(invocation, settings.limits(), keeper)?, filled))
 }
 
 /// Fills in the server's variables. The vault is opened only for a server that has a placeholder in one.
@@ -250,46 +260,5 @@ pub(crate) fn completed(
 
 /// Runs `work` on every target at once, and returns the results in the targets' order.
 pub(crate) fn side_by_side<T: Send>(targets: &[Target], work: impl Fn(&Target) -> T + Sync) -> Vec<T> {
-    so_many_at_once(AT_ONCE, targets, |target| &target.name, work)
-}
-
-pub(crate) fn so_many_at_once<I: Sync, T: Send>(
-    at_once: usize,
-    targets: &[I],
-    name: fn(&I) -> &str,
-    work: impl Fn(&I) -> T + Sync,
-) -> Vec<T> {
-    let style = ProgressStyle::with_template("{spinner} {pos}/{len} checked, {elapsed}, waiting for {wide_msg}");
-    let progress = ProgressBar::new(targets.len() as u64).with_style(style.unwrap_or(ProgressStyle::default_spinner()));
-    let waiting = Mutex::new(targets.iter().map(name).collect::<BTreeSet<_>>());
-    let show_without = |done: Option<&str>| {
-        if let Ok(mut waiting) = waiting.lock() {
-            done.map(|name| waiting.remove(name));
-            progress.set_message(text::inline(&waiting.iter().take(10).copied().collect::<Vec<_>>().join(", ")));
-        }
-    };
-    show_without(None);
-    progress.enable_steady_tick(Duration::from_millis(100));
-
-    let queue = Mutex::new(targets.iter().enumerate());
-    let worker = || {
-        let turns = std::iter::from_fn(|| queue.lock().ok()?.next());
-        let finish = |(index, target): (usize, &I)| {
-            let result = work(target);
-            progress.inc(1);
-            show_without(Some(name(target)));
-            (index, result)
-        };
-        turns.map(finish).collect::<Vec<_>>()
-    };
-    let mut results: Vec<_> = thread::scope(|scope| {
-        let workers: Vec<_> = (0..targets.len().min(at_once)).map(|_| scope.spawn(worker)).collect();
-        workers
-            .into_iter()
-            .flat_map(|worker| worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-            .collect()
-    });
-    progress.finish_and_clear();
-    results.sort_by_key(|(index, _)| *index);
-    results.into_iter().map(|(_, result)| result).collect()
+    crate::parallel::so_many_at_once(AT_ONCE, targets, |target| &target.name, work)
 }

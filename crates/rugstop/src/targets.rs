@@ -9,10 +9,9 @@ use rugstop_clients::{CLIENTS, Config, Entry, Places, Scope, Server, skills};
 use rugstop_contract::{Invocation, ItemId, ItemType, Launch, Lock, is_skill_folder};
 use rugstop_store::{Project, Settings};
 
-use crate::launch::{self, Names, Portable};
-use crate::remote::Address;
 use crate::terminal;
 use crate::workspace::Workspace;
+use crate::written::{self, Names, Portable};
 
 #[derive(clap::Args, Clone, Default)]
 #[command(next_help_heading = "Servers")]
@@ -29,18 +28,6 @@ pub(crate) struct Configs {
     /// Only this server, or the name for --url or a command after `--`
     #[arg(long, alias = "server")]
     pub(crate) name: Vec<String>,
-}
-
-#[derive(clap::Args, Clone, Default)]
-#[command(next_help_heading = "Servers")]
-pub(crate) struct Selection {
-    #[command(flatten)]
-    pub(crate) configs: Configs,
-    /// Start the server with this command instead of a config
-    #[arg(last = true, requires = "name", conflicts_with_all = ["config", "all", "url"])]
-    pub(crate) command: Vec<String>,
-    #[command(flatten)]
-    pub(crate) address: Address,
 }
 
 pub(crate) struct Group {
@@ -93,6 +80,20 @@ impl Target {
 }
 
 impl Configs {
+    /// As `groups`, for a command that goes on with one lock when the other cannot be read.
+    pub(crate) fn each_group(&self, workspace: &Workspace) -> Vec<Result<Group>> {
+        let is_apart = self.all && self.name.is_empty();
+        let parts = if is_apart {
+            [false, true].map(|global| Self { global, ..Self::default() }).into()
+        } else {
+            vec![self.clone()]
+        };
+        let groups = |part: Self| {
+            part.groups(workspace).map_or_else(|error| vec![Err(error)], |all| all.into_iter().map(Ok).collect())
+        };
+        parts.into_iter().flat_map(groups).collect()
+    }
+
     /// A file that was named must be readable. Of those that were found, the readable ones are used.
     pub(crate) fn groups(&self, workspace: &Workspace) -> Result<Vec<Group>> {
         let named: Vec<_> = self.config.iter().map(|path| Config::named(&workspace.places, path)).collect();
@@ -126,41 +127,6 @@ impl Configs {
     }
 }
 
-impl Selection {
-    /// Only what can be checked, which is never nothing.
-    pub(crate) fn groups(&self, workspace: &Workspace) -> Result<Vec<Group>> {
-        let remote = self.address.remote()?;
-        if !self.command.is_empty() || remote.is_some() {
-            let [name] = self.configs.name.as_slice() else {
-                bail!("--url, or a command after `--`, takes exactly one --name")
-            };
-            ensure!(
-                self.configs.config.is_empty() && !self.configs.all,
-                "--url names the server itself, so it takes no config"
-            );
-            let mut group = Group::new(workspace, if self.configs.global { Scope::User } else { Scope::Project })?;
-            group.targets.push(group.target_of(name, Invocation { remote, ..launch::invocation_of(&self.command) }));
-            return Ok(vec![group]);
-        }
-        let groups = self.configs.groups(workspace)?;
-        for target in groups.iter().flat_map(|group| &group.targets) {
-            if let Some((why, file)) = target.skipped().zip(target.file()) {
-                terminal::note(&format!("{}: {why} in {file}, skipped", target.name));
-            }
-        }
-        if groups.iter().all(Group::is_empty) {
-            if let Some((_, reason)) = groups.iter().find_map(|group| group.broken.first()) {
-                bail!("{reason}");
-            }
-            let hint = "name servers with --config FILE, --global, --name NAME -- CMD… or --name NAME --url URL";
-            bail!("nothing to check: no enabled server in {}; {hint}", examined(workspace, &groups));
-        } else if self.configs.config.is_empty() {
-            terminal::note(&format!("Examined {}.", examined(workspace, &groups)));
-        }
-        Ok(groups)
-    }
-}
-
 pub(crate) fn examined(workspace: &Workspace, groups: &[Group]) -> String {
     let configs = groups.iter().flat_map(|group| &group.examined).map(|config| &config.path);
     let skills = groups.iter().flat_map(|group| group.skill_folders.values().flatten());
@@ -169,7 +135,7 @@ pub(crate) fn examined(workspace: &Workspace, groups: &[Group]) -> String {
 }
 
 impl Group {
-    fn new(workspace: &Workspace, scope: Scope) -> Result<Self> {
+    pub(crate) fn new(workspace: &Workspace, scope: Scope) -> Result<Self> {
         let project = workspace.project(scope)?;
         let lock = project.lock()?.unwrap_or_default();
         Ok(Self::of(project, lock, workspace.places.clone(), scope))
@@ -207,13 +173,13 @@ impl Group {
             }
             None => {
                 self.is_discovered
-                    && file != launch::COMMAND_LINE
+                    && file != written::COMMAND_LINE
                     && file.starts_with('~') == (self.scope == Scope::User)
             }
         };
         let mut sources = self.lock.servers.get(name).into_iter().flat_map(|pins| pins.launches()).peekable();
         sources.peek().is_some()
-            && sources.all(|(source, _)| is_read(launch::parts_of_source(source).0))
+            && sources.all(|(source, _)| is_read(written::parts_of_source(source).0))
             && self.targets.iter().all(|target| target.name != name)
     }
 
@@ -241,7 +207,7 @@ impl Group {
 
     /// A command or a URL whose variables are filled in already, as a shell or a client passes it.
     pub(crate) fn target_of(&self, name: &str, invocation: Invocation) -> Target {
-        let (name, source, launch) = launch::recognise(&self.lock, name, &invocation, &self.portable());
+        let (name, source, launch) = written::recognise(&self.lock, name, &invocation, &self.portable());
         Target { name, entry: None, source, launch: Some(launch), invocation: Ok(invocation) }
     }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use rugstop_clients::{Config, Edit, Entry, Scope, Server, Wrapper};
 use rugstop_contract::Invocation;
 use rugstop_store::edits::Edits;
@@ -19,6 +19,9 @@ pub(crate) const WORKSPACE_FOLDER: &str = "${workspaceFolder}/";
 /// What decides where rugstop's own files are. The first three are ones that a user sets.
 const FOLDER_VARIABLES: [&str; 7] =
     ["RUGSTOP_HOME", "XDG_CONFIG_HOME", "XDG_STATE_HOME", "HOME", "USERPROFILE", "APPDATA", "LOCALAPPDATA"];
+
+/// Folders in which npx and uvx keep what they run once.
+const RUNNERS_CACHES: [&str; 2] = ["_npx", "archive-v0"];
 
 /// An edit to one file that is ready to be made.
 pub(crate) struct Change {
@@ -148,6 +151,11 @@ fn wrap_as(wrappers: &BTreeMap<String, Wrapper>, entry: &Entry) -> Option<Edit> 
 }
 
 fn wrapper(group: &Group, target: &Target, entry: &Entry) -> Result<Wrapper> {
+    ensure!(
+        !own_path()?.components().any(|folder| RUNNERS_CACHES.iter().any(|cache| folder.as_os_str() == *cache)),
+        "nothing was wrapped: this copy is in the cache of npx or uvx, where a client would not find it later; \
+         install rugstop with `npm install --global`, `uv tool install` or `pipx install`"
+    );
     let (config, lock) = (&entry.config, &group.project.lock_path);
     let sets = |name: &str| target.invocation.as_ref().is_ok_and(|run| run.env.contains_key(name));
     let moves_folders = FOLDER_VARIABLES.into_iter().any(sets);

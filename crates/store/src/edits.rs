@@ -4,22 +4,19 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
-use rugstop_contract::json;
+use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::files::{self, Access};
 use crate::project::short_name;
+use crate::versioned;
 use crate::{Folders, Original};
 
-const VERSION: u32 = 1;
 const RECORD: &str = "edits.json";
 const BACKUP: &str = "backup";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
 pub struct Edits {
-    version: u32,
     pub file: PathBuf,
     /// The entries that should be wrapped now.
     pub wrapped: BTreeSet<String>,
@@ -35,23 +32,13 @@ fn folder(folders: &Folders, file: &Path) -> PathBuf {
 
 impl Edits {
     pub fn of(folders: &Folders, file: &Path) -> Result<Self> {
-        let none =
-            Self { version: VERSION, file: file.to_owned(), wrapped: [].into(), rules: Vec::new(), created: false };
-        Ok(Self::read(&folder(folders, file))?.unwrap_or(none))
+        let none = Self { file: file.to_owned(), wrapped: [].into(), rules: Vec::new(), created: false };
+        Ok(versioned::read(&folder(folders, file).join(RECORD))?.unwrap_or(none))
     }
 
     pub fn all(folders: &Folders) -> Result<Vec<Self>> {
         let entries = fs::read_dir(folders.state.join("backups")).into_iter().flatten().flatten();
-        entries.filter_map(|entry| Self::read(&entry.path()).transpose()).collect()
-    }
-
-    fn read(folder: &Path) -> Result<Option<Self>> {
-        let path = folder.join(RECORD);
-        let Some(text) = files::read_text_if_present(&path)? else { return Ok(None) };
-        let edits: Self =
-            serde_json::from_str(&text).with_context(|| format!("{} is damaged; delete it", path.display()))?;
-        ensure!(edits.version <= VERSION, "{}: a newer rugstop wrote this; upgrade", path.display());
-        Ok(Some(edits))
+        entries.filter_map(|entry| versioned::read(&entry.path().join(RECORD)).transpose()).collect()
     }
 
     /// The file as it was before the first of the edits that still stand.
@@ -75,6 +62,6 @@ impl Edits {
         if self.wrapped.is_empty() && self.rules.is_empty() {
             return fs::remove_dir_all(&folder).with_context(|| format!("cannot remove {}", folder.display()));
         }
-        files::write(&folder.join(RECORD), json::pretty(self).as_bytes(), Access::Private)
+        versioned::write(&folder.join(RECORD), self)
     }
 }

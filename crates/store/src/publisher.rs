@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::files::{self, Access};
 use crate::project::short_name;
 use crate::signing::{self, Purpose, Signers, SigningKey};
-use crate::{Project, Settings, shared};
+use crate::{Project, Settings, versioned};
 
 /// A manifest that is well signed, and older than one before it.
 #[derive(Debug)]
@@ -74,12 +74,12 @@ impl Project {
             )
         })?;
         let (manifest, seen) = (parse(&path, &text)?, self.seen_path(server));
-        let remembered = shared::read(&seen)?.map(|Seen { highest }| highest);
+        let remembered = versioned::read(&seen)?.map(|Seen { highest }| highest);
         if let Some(highest) = remembered.max(pins.manifest_version).filter(|highest| *highest > manifest.version) {
             return Err(Rollback { server: server.to_owned(), found: manifest.version, highest }.into());
         } else if remembered != Some(manifest.version) && manifest.shares_a_pin(pins) {
             // A read-only runner has the lock's number.
-            drop(shared::write(&seen, &Seen { highest: manifest.version }));
+            drop(versioned::write(&seen, &Seen { highest: manifest.version }));
         }
         Ok(Some(Publisher { manifest, accepts_tightening: settings.accepts_tightening(server) }))
     }

@@ -3,15 +3,14 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
-use rugstop_contract::{Limits, json};
+use anyhow::Result;
+use rugstop_contract::json;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::files::{self, Access};
+use crate::files::Access;
 use crate::project::short_name;
-
-const VERSION: u64 = 1;
+use crate::versioned;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Served {
@@ -29,16 +28,10 @@ pub fn path_in(folder: &Path, key: &Value) -> PathBuf {
 
 impl Served {
     pub fn read(path: &Path) -> Result<Option<Self>> {
-        let Some(text) = files::read_text_if_present(path)? else { return Ok(None) };
-        let damaged = || format!("{}: the file is damaged; delete it", path.display());
-        let value = json::parse(text.as_bytes(), Limits::MAX_NESTING + 4).with_context(damaged)?;
-        ensure!(value["version"].as_u64() <= Some(VERSION), "{}: a newer rugstop wrote this; upgrade", path.display());
-        serde_json::from_value(value).with_context(damaged)
+        versioned::read(path)
     }
 
     pub fn write(&self, path: &Path, access: Access) -> Result<()> {
-        let mut value = serde_json::to_value(self)?;
-        value["version"] = VERSION.into();
-        files::write(path, json::pretty(&value).as_bytes(), access)
+        versioned::write_as(path, self, access)
     }
 }

@@ -1,10 +1,14 @@
 //! Starts or reaches servers, talks to them, and makes sure that they end.
 
+mod bridge;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod http;
 mod lines;
 mod link;
 mod listing;
-pub mod oauth;
+mod login;
+mod oauth;
 pub mod otlp;
 mod process;
 mod proxy;
@@ -12,17 +16,20 @@ pub mod reaper;
 mod relay;
 pub mod site;
 mod tools;
+mod upstream;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-pub use http::upstream::Upstream;
-pub use http::{Cause, get, parse_url, post};
+pub use http::{Cause, Challenge, get, parse_url, post, secret_parts};
 pub use link::Way;
 pub use listing::{Answer, ListingError, ListingOptions, capture, capture_and_call};
+pub use login::{Login, revoke};
+pub use oauth::Keeper;
 pub use proxy::{Door, Proxy};
 pub use relay::{end_like, relay};
 pub use reqwest::Url;
 pub use tools::{is_installed, output_of, run_tool};
+pub use upstream::Upstream;
 
 /// Values and schemas are walked recursively. Only the part of a stack that is used takes memory.
 pub const STACK_BYTES: usize = 16 << 20;

@@ -8,7 +8,7 @@ use rugstop_contract::Invocation;
 use tokio::sync::mpsc::Receiver;
 
 use crate::Upstream;
-use crate::http::bridge::{Bridge, Incoming};
+use crate::bridge::{Bridge, Incoming};
 use crate::process::Server;
 
 #[derive(Clone)]

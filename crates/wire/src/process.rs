@@ -26,7 +26,7 @@ impl Server {
         let mut command = command(invocation)?;
         let tag = reaper::mark(&mut command);
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(errors).spawn()?;
-        let reaper = Reaper::start(child.id(), &tag).inspect_err(|_| drop(child.kill().and_then(|()| child.wait())))?;
+        let reaper = Reaper::start(&child, &tag).inspect_err(|_| drop(child.kill().and_then(|()| child.wait())))?;
         let (input, output) = child.stdin.take().zip(child.stdout.take()).ok_or(io::ErrorKind::BrokenPipe)?;
         let pipes = Pipes { input, output, errors: child.stderr.take() };
         Ok((Self { child, reaper }, pipes))

@@ -103,7 +103,7 @@ impl Site {
         } else if !bearer_tokens(&request).any(|key| locked(&self.keys).contains(&key)) {
             return Err((StatusCode::UNAUTHORIZED, "This page needs the link that `rugstop ui` prints.".to_owned()));
         }
-        let input = if is_action { body_of(request).await? } else { query_of(&request) };
+        let input = if is_action { body_of(request).await? } else { json!(listening::query_of(&request)) };
         let work =
             move || if is_action { self.application.act(&name, &input) } else { self.application.view(&name, &input) };
         let answer = tokio::task::spawn_blocking(work).await.ok().flatten().ok_or_else(missing)?;
@@ -136,11 +136,6 @@ impl Site {
         locked(&self.keys).insert(secret(&key));
         Ok(key)
     }
-}
-
-fn query_of<B>(request: &Request<B>) -> Value {
-    let url = reqwest::Url::parse(&format!("http://localhost{}", request.uri()));
-    Value::from_iter(url.iter().flat_map(|url| url.query_pairs().into_owned()))
 }
 
 async fn body_of(request: Request<Incoming>) -> Result<Value, Refusal> {

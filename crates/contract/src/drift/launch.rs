@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::json;
 
-use super::values;
+use crate::values;
 use crate::{Change, Grade, Grades, Launch, Package, Severity};
 
 pub(super) fn changes(old: &Launch, new: &Launch) -> Vec<Change> {

@@ -1,17 +1,13 @@
 //! How a definition changed, in words and graded.
 
-mod change;
 mod launch;
 mod prompt;
 mod tool;
-pub(crate) mod values;
 
 use serde_json::Value;
 
-pub use change::{Change, Grade, Grades, TextChange};
-
 use crate::schema::{self, Side};
-use crate::{ItemType, Launch, body, capability};
+use crate::{Change, Grade, ItemType, Launch, body, capability, values};
 
 /// Every change that matters between two canonical definitions. None means that they say the same.
 pub fn drift(kind: ItemType, old: &Value, new: &Value) -> Vec<Change> {

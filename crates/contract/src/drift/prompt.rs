@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::values;
+use crate::values;
 use crate::{Change, Grade, text};
 
 pub(super) fn argument_changes(old: Option<&Value>, new: Option<&Value>) -> Vec<Change> {

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::values;
+use crate::values;
 use crate::{Change, Grade};
 
 /// Each hint, its default, and what it claims when false and when true.

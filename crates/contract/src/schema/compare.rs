@@ -8,7 +8,7 @@ use super::normal::Normal;
 use super::place::{Effect, Place, Side};
 use super::types::Types;
 use super::{Schema, alternatives, constraints, keywords, outline, properties};
-use crate::drift::values;
+use crate::values;
 use crate::{Change, Grade, text};
 
 /// Keywords that can only take valid values away by being there.

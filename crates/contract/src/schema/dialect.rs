@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::normal::Normal;
 use super::place::{Effect, Place, Side};
-use crate::drift::values;
+use crate::values;
 use crate::{Change, Grade};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

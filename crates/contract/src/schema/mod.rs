@@ -22,7 +22,7 @@ pub(crate) use keywords::sort_sets;
 pub(crate) use outline::outline;
 pub(crate) use place::Side;
 
-use crate::drift::values;
+use crate::values;
 use crate::{Change, Grade};
 use compare::Comparison;
 use normal::Normal;

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::dialect::Dialect;
 use super::types::Types;
-use crate::drift::values::show;
+use crate::values::show;
 
 pub(crate) fn outline(schema: &Value) -> String {
     let mut text = String::new();

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::compare::Comparison;
 use super::place::{Effect, Place, Side};
 use super::{Schema, keywords, outline};
-use crate::drift::values;
+use crate::values;
 use crate::{Change, Grade, text};
 
 struct Members<'a> {

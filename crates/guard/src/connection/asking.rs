@@ -11,6 +11,7 @@ use rugstop_inspect::{Reach, secrets};
 use serde_json::{Value, json};
 
 use super::{Guard, Step};
+use crate::message::Resumed;
 use crate::message::{Id, Message};
 use crate::rules::Ruling;
 use crate::shared::{Question, Ticket};
@@ -28,20 +29,6 @@ pub(super) enum Answer {
     No(Reason),
     Ticket(String),
     NotYet,
-}
-
-/// What has happened to a message before, if it is judged a second time.
-#[derive(Clone, Copy, Default, PartialEq)]
-pub(crate) enum Resumed {
-    #[default]
-    Fresh,
-    /// With a digest of the question that was answered.
-    Approved(Digest),
-    Refused(Reason),
-    /// The client could not put the question after all.
-    Unasked,
-    /// It was approved, and the server then wanted input.
-    Continuing,
 }
 
 /// What waits for the answer.

@@ -7,11 +7,13 @@ use std::time::Duration;
 use rugstop_contract::{Capability, Definition, Digest, ItemId, ItemType, Limits, body};
 use serde_json::{Map, Value};
 
-use super::asking::{self, Resumed, Waiting};
-use super::policing::{Halt, Judged};
+use super::asking::{self, Waiting};
+use super::policing::Judged;
 use super::{Guard, Step};
 use crate::approved::Tool;
+use crate::message::Resumed;
 use crate::message::{Id, Message};
+use crate::replies::Halt;
 use crate::replies::{self, NOTICE_TOOL};
 use crate::requests::{self, Purpose};
 use crate::shelf::{Item, is_recent};

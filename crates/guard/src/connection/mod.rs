@@ -18,8 +18,6 @@ mod standings;
 use std::collections::{HashMap, HashSet};
 use std::time::Instant;
 
-pub(crate) use asking::Resumed;
-pub(crate) use policing::Halt;
 use rugstop_contract::{Limits, Revision};
 use serde_json::Value;
 

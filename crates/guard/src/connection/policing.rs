@@ -6,21 +6,15 @@ use rugstop_contract::{Capability, ItemId, ItemType};
 use serde_json::Value;
 
 use super::Guard;
-use super::asking::{Answer, Resumed};
+use super::asking::Answer;
+use crate::message::Resumed;
+use crate::replies::Halt;
 use crate::rules::{Action, Charge, Profile, Ruling, Subject};
-use crate::shared::{Mark, Question, Source};
 use crate::{Decision, Event, Fail, Reason};
+use crate::{Mark, Question, Source};
 
 /// So many identical calls in a row are reported.
 const LOOP: usize = 5;
-
-/// Why a call does not go on now.
-pub(crate) enum Halt {
-    Refuse(Reason, String),
-    Ask(Box<Question>),
-    /// It was refused, and a person can allow it under this id.
-    Ticket(String, String),
-}
 
 #[derive(Default)]
 pub(super) struct Judged {

@@ -11,9 +11,9 @@ use super::{Guard, Step};
 use crate::message::{Id, Message};
 use crate::reading::{Seen, Unread, Wanted, redacted};
 use crate::rules::{Profile, Treatment};
-use crate::shared::{Flag, Mark, Source};
 use crate::vault::rewrite;
 use crate::{Decision, Event, replies};
+use crate::{Flag, Mark, Source};
 
 /// A longer reply that can only be flagged goes to the client first, and is read while the client reads it.
 const READ_FIRST_BYTES: usize = 16 << 10;

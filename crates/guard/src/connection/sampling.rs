@@ -5,10 +5,12 @@ use rugstop_inspect::poison::{self, Siblings};
 use rugstop_inspect::{names, results};
 use serde_json::{Value, json};
 
-use super::asking::{Resumed, Waiting, identity};
-use super::policing::{Halt, Judged};
+use super::asking::{Waiting, identity};
+use super::policing::Judged;
 use super::{Guard, Step};
+use crate::message::Resumed;
 use crate::message::{Id, Message};
+use crate::replies::Halt;
 use crate::requests::Call as Sent;
 use crate::rules::{Action, Profile, Ruling, each_string};
 use crate::{Call, Reason, Side, case, replies};

@@ -1,6 +1,7 @@
 //! What an approved tool may be used for: the administrator's rules, the user's, the project's, and then the built-in ones.
 
 mod budget;
+mod history;
 mod matchers;
 mod paths;
 mod profile;
@@ -10,14 +11,13 @@ mod subject;
 use std::path::PathBuf;
 
 pub use budget::{Budget, Charge, Period};
+pub use history::{Flag, History, Mark, Source};
 pub use matchers::Patterns;
 pub use profile::Profile;
 pub use rule::{Action, Rule};
 use serde::{Deserialize, Serialize};
 pub use subject::Subject;
 pub(crate) use subject::{Traits, each_string};
-
-use crate::History;
 
 #[derive(Clone, Debug, Default)]
 pub struct Rules {
@@ -28,8 +28,6 @@ pub struct Rules {
     pub sampling: Option<Action>,
     pub injections: Treatment,
     pub secrets: Treatment,
-    /// What `~` means in a path.
-    pub home: PathBuf,
 }
 
 /// What one settings file says about one server.
@@ -40,6 +38,8 @@ pub struct Layer {
     pub resources: Lists,
     /// Whether its `allow` sets the built-in rules aside. It does not where a higher file chose the profile.
     pub may_allow: bool,
+    /// What `~` means in a path.
+    pub home: PathBuf,
     /// What its relative paths start from.
     pub folder: PathBuf,
 }
@@ -85,7 +85,7 @@ impl Rules {
     pub fn on_call(&self, subject: &Subject, history: &mut dyn History) -> Ruling {
         let by_layer = self.layers.iter().filter_map(|layer| {
             let ruling = layer.tools.refusal("tools", &[subject.tool]).or_else(|| {
-                let places = paths::Places { home: &self.home, folder: &layer.folder };
+                let places = paths::Places { home: &layer.home, folder: &layer.folder };
                 layer.rules.iter().find(|rule| rule.matches(subject, &places)).map(Rule::ruling)
             });
             ruling.filter(|ruling| ruling.action != Action::Allow || layer.may_allow)

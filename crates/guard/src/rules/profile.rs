@@ -4,7 +4,7 @@ use rugstop_contract::Capability::{Delete, Execute, Read, Send};
 use serde::{Deserialize, Serialize};
 
 use super::{Action, Ruling, Subject};
-use crate::shared::{History, Mark, Source};
+use super::{History, Mark, Source};
 
 /// The stricter comes first.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

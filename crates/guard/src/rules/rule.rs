@@ -83,6 +83,6 @@ impl Rule {
     }
 
     pub(super) fn ruling(&self) -> Ruling {
-        Ruling::new(self.action, &self.id, self.reason.as_deref().unwrap_or("a rule in the user's settings says so"))
+        Ruling::new(self.action, &self.id, self.reason.as_deref().unwrap_or("a rule in the settings says so"))
     }
 }

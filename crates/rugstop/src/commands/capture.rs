@@ -8,8 +8,9 @@ use rugstop_contract::{Capture, Contract, json};
 use rugstop_store::LOCK_FILE;
 use rugstop_store::files::{self, Access};
 
+use crate::selection::Selection;
 use crate::survey::{self, Patience};
-use crate::targets::{Group, Selection, Target};
+use crate::targets::{Group, Target};
 use crate::workspace::Workspace;
 use crate::{Exit, terminal};
 

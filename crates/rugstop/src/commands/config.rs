@@ -24,15 +24,23 @@ pub(super) struct Args {
 #[derive(clap::Subcommand)]
 enum Action {
     /// Print a setting as it applies here
-    Get { key: String },
+    Get {
+        /// Such as `mode` or `servers.files.owner`
+        key: String,
+    },
     /// Change a setting, and keep the rest of the file as it is
     Set {
+        /// Such as `mode` or `servers.files.owner`
         key: String,
+        /// A word, a number, or a list as in TOML
         #[arg(allow_hyphen_values = true)]
         value: String,
     },
     /// Remove a setting, so that its default applies
-    Unset { key: String },
+    Unset {
+        /// Such as `mode` or `servers.files.owner`
+        key: String,
+    },
     /// Print every setting as it applies here
     List,
 }

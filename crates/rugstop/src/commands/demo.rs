@@ -8,7 +8,8 @@ use rugstop_store::{Folders, LOCK_FILE};
 
 use super::{diff, scan};
 use crate::example::Client;
-use crate::targets::{Configs, Selection};
+use crate::selection::Selection;
+use crate::targets::Configs;
 use crate::workspace::Workspace;
 use crate::{Exit, example, render, terminal};
 

@@ -16,7 +16,7 @@ use serde_json::json;
 
 use crate::releases::{self, Isolation, Package, Recipe, Running};
 use crate::render::{self, ReportOutput};
-use crate::survey::{self, Patience};
+use crate::survey::Patience;
 use crate::workspace::Workspace;
 use crate::{Exit, remote};
 
@@ -63,7 +63,7 @@ pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
 
     let isolation: LazyLock<_> = LazyLock::new(Isolation::find);
     let capture = |source: &Source| source.capture(&args.running, &isolation);
-    let captures = survey::so_many_at_once(releases::AT_ONCE, &sources, |source| &source.label, capture);
+    let captures = crate::parallel::so_many_at_once(releases::AT_ONCE, &sources, |source| &source.label, capture);
     let (mut report, mut entries, mut kept) = (Report::default(), Vec::new(), Vec::new());
     for (Source { label, .. }, served) in sources.iter().zip(captures) {
         let path = path_in(&folder.join("captures"), &json!(label));
@@ -190,10 +190,7 @@ impl Source {
         let capture =
             rugstop_wire::capture(&way, &Patience::of(running.timeout).options(&Settings::default(), "", None))?;
         // The server may repeat its URL.
-        let parts =
-            url.query().into_iter().flat_map(|query| query.split('&')).filter_map(|pair| pair.rsplit('=').next());
-        let hidden = parts.chain(url.path().split('/')).chain([url.username()]).chain(url.password());
-        let hidden = hidden.filter(|part| part.len() >= 10 && !self.label.contains(part));
+        let hidden = rugstop_wire::secret_parts(url).filter(|part| !self.label.contains(part));
         let listed =
             hidden.fold(json!(capture.as_json()).to_string(), |listed, part| listed.replace(part, secrets::REDACTED));
         let served = Served {

@@ -13,7 +13,7 @@ use serde_json::json;
 use crate::releases::{self, Isolation, Package, Recipe, Release, Running};
 use crate::render::{self, ReportOutput};
 use crate::workspace::Workspace;
-use crate::{Exit, survey, terminal};
+use crate::{Exit, terminal};
 
 const LAST: usize = 10;
 
@@ -141,7 +141,7 @@ fn choose(mut all: Vec<Release>, args: &Args) -> Result<Vec<Release>> {
 fn capture_all(workspace: &Workspace, chosen: &[Release], args: &Args) -> Vec<Result<Served>> {
     let recipe = Recipe { bin: args.bin.clone(), arguments: args.arguments.clone(), as_released: args.as_released };
     let (isolation, cache) = (LazyLock::new(Isolation::find), workspace.folders.state.join("history"));
-    survey::so_many_at_once(
+    crate::parallel::so_many_at_once(
         releases::AT_ONCE,
         chosen,
         |release| &release.version,

@@ -9,7 +9,8 @@ use rugstop_contract::Invocation;
 use rugstop_store::files::{self, Access, Original};
 
 use crate::workspace::Workspace;
-use crate::{Exit, launch, terminal};
+use crate::written;
+use crate::{Exit, terminal};
 
 const MARK: &str = "# rugstop hook";
 const OWN_NAME: [&str; 8] = ["$0", "${0", "BASH_SOURCE", "argv[0]", "argv[1]", "__file", "__FILE__", "PROGRAM_NAME"];
@@ -37,7 +38,7 @@ pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
         let words = Vec::from_iter(["git", "rev-parse"].into_iter().chain(question.split(' ')).map(str::to_owned));
         let answer = rugstop_wire::output_of(&Invocation {
             cwd: Some(project.root().to_owned()),
-            ..launch::invocation_of(&words)
+            ..written::invocation_of(&words)
         });
         answer.map(|answer| answer.trim_end_matches(['\n', '\r']).to_owned()).context("this is no git repository")
     };

@@ -6,11 +6,12 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use rugstop_contract::{Invocation, Registration};
 use rugstop_wire::Cause;
-use rugstop_wire::oauth::{self, Login};
+use rugstop_wire::{Challenge, Login};
 
 use crate::remote::{Address, Keeper};
+use crate::selection::Selection;
 use crate::survey::{self, Failure, Patience};
-use crate::targets::{Configs, Group, Selection, Target};
+use crate::targets::{Configs, Group, Target};
 use crate::workspace::Workspace;
 use crate::{Exit, launch, machine, terminal};
 
@@ -115,7 +116,7 @@ pub(super) fn login(workspace: &Workspace, args: &Args) -> Result<Exit> {
     let challenge = match Patience::default().capture_by(&way, &vault, &group, &target, &settings, None) {
         Err(Failure { cause: Some(Cause::SignIn(challenge)), .. }) => Ok(*challenge),
         Err(Failure { reason, cause: Some(_) }) => Err(reason),
-        _ => Ok(oauth::Challenge::default()),
+        _ => Ok(Challenge::default()),
     };
     let signed_in = challenge.and_then(|challenge| {
         let login = Login {
@@ -158,7 +159,7 @@ pub(super) fn logout(workspace: &Workspace, server: &Server) -> Result<Exit> {
         return terminal::say(&format!("Not signed in to {name}.")).map(|()| Exit::Clean);
     };
     keeper.replace(None)?;
-    let rest = if oauth::revoke(&upstream, &sign_in) {
+    let rest = if rugstop_wire::revoke(&upstream, &sign_in) {
         "deleted and revoked"
     } else {
         "deleted here, and the server may honour them until they expire"

@@ -9,8 +9,8 @@ use rugstop_store::signing::{self, SigningKey};
 use rugstop_store::{files, publisher};
 
 use super::capture;
+use crate::selection::Selection;
 use crate::survey::Patience;
-use crate::targets::Selection;
 use crate::workspace::Workspace;
 use crate::{Exit, terminal};
 

@@ -33,10 +33,16 @@ enum Action {
     /// Show the names and what each is bound to
     List,
     /// Print a value; needs a terminal
-    Get { name: String },
+    Get {
+        /// As in {{VAULT:NAME}}
+        name: String,
+    },
     /// Remove a secret
     #[command(alias = "remove")]
-    Rm { name: String },
+    Rm {
+        /// As in {{VAULT:NAME}}
+        name: String,
+    },
 }
 
 #[derive(clap::Args)]

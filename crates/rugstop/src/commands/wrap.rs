@@ -7,7 +7,8 @@ use rugstop_contract::text;
 use crate::targets::{self, Configs, Group};
 use crate::workspace::Workspace;
 use crate::wrapping::{self, Change};
-use crate::{Exit, launch, render, terminal};
+use crate::written;
+use crate::{Exit, render, terminal};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -61,7 +62,11 @@ impl Args {
             .partition(|change| change.text != change.original.text);
         if !self.yes || self.dry_run {
             changes.iter().try_for_each(|change| {
-                terminal::print(&render::edit(&workspace.show(&change.original.path), change))
+                terminal::print(&render::edit(
+                    &workspace.show(&change.original.path),
+                    &change.original.text,
+                    &change.text,
+                ))
             })?;
         }
         if self.dry_run {
@@ -124,7 +129,7 @@ pub(super) fn wrap(workspace: &Workspace, args: &Args) -> Result<Exit> {
 
 pub(super) fn warn_unless_on_path(groups: &[Group]) {
     let has_project = groups.iter().any(|group| group.scope == Scope::Project && !group.targets.is_empty());
-    if has_project && !rugstop_wire::is_installed(&launch::invocation_of(&["rugstop".to_owned()])) {
+    if has_project && !rugstop_wire::is_installed(&written::invocation_of(&["rugstop".to_owned()])) {
         terminal::warn("`rugstop` is not on PATH, where the project's configs now look for it; install it");
     }
 }

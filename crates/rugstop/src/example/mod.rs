@@ -2,7 +2,6 @@
 
 mod client;
 
-use std::io::{self, BufRead};
 use std::path::Path;
 
 use anyhow::{Context, Result};
@@ -10,7 +9,7 @@ use rugstop_contract::{Limits, List, json};
 use rugstop_store::files;
 use serde_json::{Value, json};
 
-use crate::terminal;
+use crate::{serving, terminal};
 pub(crate) use client::Client;
 
 pub(crate) const COMMAND: &str = "example-server";
@@ -20,13 +19,11 @@ pub(crate) const CHANGED: &str = include_str!("notes-changed.json");
 pub(crate) fn serve(path: &Path) -> Result<()> {
     let nesting = Limits::default().nesting;
     let (mut client, mut calls) = (Value::Null, 0);
-    for line in io::stdin().lock().split(b'\n') {
-        let request = json::parse(&line?, nesting).unwrap_or_default();
-        let (Some(id), Some(method)) = (request.get("id"), request["method"].as_str()) else { continue };
+    serving::each_request(|id, method, params| {
         let mut capture =
             json::parse(files::read_text(path)?.as_bytes(), nesting).with_context(|| path.display().to_string())?;
         if method == "initialize" {
-            client = request["params"]["clientInfo"]["name"].clone();
+            client = params["clientInfo"]["name"].clone();
         }
         // `twin` holds other tools, and says who gets them: some `clients`, or anyone `afterCalls`.
         let twin = capture.get("twin").cloned().unwrap_or_default();
@@ -34,10 +31,6 @@ pub(crate) fn serve(path: &Path) -> Result<()> {
         if is_due || twin["clients"].as_array().is_some_and(|clients| clients.contains(&client)) {
             capture["tools"] = twin["tools"].clone();
         }
-        let reply = match answer(&capture, method) {
-            Some(result) => json!({ "jsonrpc": "2.0", "id": id, "result": result }),
-            None => json!({ "jsonrpc": "2.0", "id": id, "error": { "code": -32601, "message": "Method not found" } }),
-        };
         calls += u64::from(method == "tools/call");
         if !is_due && twin["afterCalls"] == calls {
             terminal::print(&format!(
@@ -45,9 +38,8 @@ pub(crate) fn serve(path: &Path) -> Result<()> {
                 json!({ "jsonrpc": "2.0", "method": "notifications/tools/list_changed" })
             ))?;
         }
-        terminal::print(&format!("{reply}\n"))?;
-    }
-    Ok(())
+        Ok(serving::envelope(id, answer(&capture, method).ok_or(serving::NO_SUCH_METHOD)))
+    })
 }
 
 fn answer(capture: &Value, method: &str) -> Option<Value> {

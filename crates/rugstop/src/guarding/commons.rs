@@ -11,7 +11,7 @@ use rugstop_store::vault::Vault;
 
 use super::watch::Current;
 use super::{Alerts, client};
-use crate::launch;
+use crate::written;
 
 pub(crate) struct Commons {
     project: Project,
@@ -54,7 +54,7 @@ impl History for Commons {
 
 impl Shared for Commons {
     fn is_disabled(&mut self, tool: Option<&str>) -> bool {
-        self.switch.is_off(&[&self.server, launch::family_of(&self.server)], tool)
+        self.switch.is_off(&[&self.server, written::family_of(&self.server)], tool)
     }
 
     fn raise(&mut self, flag: Flag) {

@@ -60,7 +60,7 @@ impl Notary {
         state.last_round = Instant::now();
         state.journals.retain_mut(|(journal, signed)| {
             let mut journal = journal.get();
-            let head = journal.head();
+            let head = Claim::of(&mut journal);
             claims.extend(head.clone().filter(|_| head != *signed));
             *signed = head;
             !journal.is_closed()

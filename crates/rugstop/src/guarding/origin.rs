@@ -11,6 +11,7 @@ use crate::remote::{self, Address};
 use crate::targets::{Group, Target};
 use crate::workspace::{Trust, Workspace};
 use crate::wrapping::WORKSPACE_FOLDER;
+use crate::written;
 use crate::{launch, terminal};
 
 /// What a wrapped entry tells its guard.
@@ -83,23 +84,23 @@ impl Origin {
             || named.is_some_and(|config| config.scope == Scope::User)
             || workspace.lock.as_ref().is_some_and(|lock| lock.parent() == Some(&workspace.folders.config));
         let scope = if is_users { Scope::User } else { Scope::Project };
-        let invocation = Invocation { remote: self.address.remote()?, ..launch::invocation_of(&self.command) };
+        let invocation = Invocation { remote: self.address.remote()?, ..written::invocation_of(&self.command) };
         Ok(Located { project: workspace.project(scope)?, workspace, scope, config, invocation })
     }
 
     /// What a person should see goes to `approve`.
     pub(crate) fn admit(&self, at: &Located, lock: Lock, settings: &Settings) -> Admission {
         let mut group = Group::of(at.project.clone(), lock, at.workspace.places.clone(), at.scope);
-        let (by_words, words) = (group.target_of(&self.name, at.invocation.clone()), launch::words_of(&at.invocation));
+        let (by_words, words) = (group.target_of(&self.name, at.invocation.clone()), written::words_of(&at.invocation));
         // An entry that was wrapped by hand may not name its config, and the lock then does.
         let pinned = group.lock.servers.get(&by_words.name).into_iter().flat_map(|pins| pins.launches());
-        let pinned = pinned.filter_map(|(source, _)| group.places.locate(launch::parts_of_source(source).0));
+        let pinned = pinned.filter_map(|(source, _)| group.places.locate(written::parts_of_source(source).0));
         let configs: Vec<_> = at.config.clone().map_or_else(|| pinned.collect(), |config| vec![config]);
         group.read(configs.iter().map(|path| Config::named(&group.places, path)).collect());
         group.broken.iter().filter(|_| at.config.is_some()).for_each(|(_, reason)| terminal::warn(reason));
 
         let gives_words = |target: &Target| {
-            target.launch.as_ref().is_some_and(|one| launch::fits(one, &words, &group.portable(), true))
+            target.launch.as_ref().is_some_and(|one| written::fits(one, &words, &group.portable(), true))
         };
         let is_own = |target: &&Target| {
             target.entry.as_ref().is_some_and(|entry| {

@@ -144,7 +144,7 @@ fn has_phrase(text: &str, phrase: &str) -> bool {
 fn credentials(id: &ItemId, place: &str, text: &str) -> Vec<Concern> {
     let real = secrets::find(text).into_iter().filter(|secret| secret.has_known_form() && !secret.is_sample(text));
     let concern = |secret: secrets::Secret| {
-        let why = format!("holds a {}, which a pin would keep in the lock", secret.kind);
+        let why = format!("holds a secret ({}), which a pin would keep in the lock", secret.kind);
         Concern { place: place.to_owned(), ..Concern::new(Kind::Secret, id, "credential", why, &text[secret.range]) }
     };
     real.map(concern).collect()

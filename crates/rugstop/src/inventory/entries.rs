@@ -6,6 +6,7 @@ use rugstop_store::Settings;
 use serde::Serialize;
 
 use crate::targets::{Group, Target};
+use crate::written;
 use crate::{launch, terminal};
 
 /// One entry of one config. Keys may be added, and none may go.
@@ -52,8 +53,8 @@ pub(crate) fn is_pending(group: &Group, name: &str, pending: &[Pending]) -> bool
 
 fn row(group: &Group, target: &Target, entry: &Entry, settings: &Settings, pending: &[Pending]) -> Row {
     let pins = group.lock.servers.get(&target.name).filter(|pins| !pins.is_empty() && target.launch.is_some());
-    let shown = entry.written().map(launch::without_secrets).unwrap_or_default();
-    let words = split_command(launch::invocation_of(&shown.words().cloned().collect::<Vec<_>>()));
+    let shown = entry.written().map(written::without_secrets).unwrap_or_default();
+    let words = split_command(written::invocation_of(&shown.words().cloned().collect::<Vec<_>>()));
     let error = if let Server::Invalid(reason) = &entry.server { Some(reason.clone()) } else { None };
     let state = match (target.skipped(), pins) {
         (Some(why), _) => why,

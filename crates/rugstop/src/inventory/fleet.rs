@@ -2,16 +2,13 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result, bail, ensure};
-use rugstop_contract::{Capabilities, Digest, ItemType, Limits, Unchecked, json};
+use rugstop_contract::{Capabilities, Digest, ItemType, Unchecked};
 use rugstop_guard::Mode;
-use rugstop_store::{LOCK_FILE, Project, files};
-use serde::{Deserialize, Serialize};
-use walkdir::WalkDir;
+use serde::Serialize;
 
-use super::{Inventory, Item, KIND, Server, VERSION};
+use super::{Inventory, Item, Server, inputs};
 use crate::terminal;
 
 #[derive(Default)]
@@ -65,7 +62,7 @@ pub(crate) struct Contract<'a> {
     pub(crate) differences: Vec<Departure<'a>>,
 }
 
-/// An item in which two contracts differ. A description is `None` where a contract lacks the item.
+/// An item in which two contracts differ. A text is `None` where a contract lacks the item.
 #[derive(Serialize)]
 pub(crate) struct Departure<'a> {
     pub(crate) r#type: ItemType,
@@ -75,15 +72,9 @@ pub(crate) struct Departure<'a> {
 }
 
 impl Fleet {
-    pub(crate) fn read(inputs: &[PathBuf]) -> Self {
+    pub(crate) fn read(paths: &[PathBuf]) -> Self {
         let mut fleet = Self::default();
-        for found in inputs.iter().flat_map(|input| files_in(input)) {
-            let (path, read) = match found {
-                Ok(path) => (path.clone(), read(&path)),
-                Err(error) => {
-                    (error.path().unwrap_or(Path::new("")).to_owned(), Err(std::io::Error::from(error).into()))
-                }
-            };
+        for (path, read) in inputs::read_all(paths) {
             match read {
                 Ok(inventory) => fleet.add(inventory),
                 Err(error) => {
@@ -175,10 +166,18 @@ impl Fleet {
             let is_other = |digest: &Digest| *digest != contract.digest;
             let usual = contract.versions.iter().map(|version| *of_version.entry(*version).or_insert(contract.digest));
             let peer = Vec::from_iter(usual).into_iter().find(is_other);
-            split_version |= peer.is_some();
             contract.compared_with = peer.or(most_common.filter(is_other));
             let usual = contract.compared_with.map(|usual| departures(self.items(usual), self.items(contract.digest)));
             contract.differences = usual.unwrap_or_default();
+            split_version |= peer.is_some() && !contract.differences.is_empty();
+        }
+        // One that differs only in the variation which it allows is no other contract.
+        let alike =
+            Vec::from_iter(contracts.extract_if(.., |one| one.compared_with.is_some() && one.differences.is_empty()));
+        for same in alike {
+            let usual = contracts.iter().position(|one| Some(one.digest) == same.compared_with).unwrap_or(0);
+            contracts[usual].sources.extend(same.sources);
+            contracts[usual].versions.extend(same.versions);
         }
         Spread { origin, split_version, contracts, uses }
     }
@@ -200,67 +199,13 @@ fn departures<'a>(usual: &'a [Item], here: &'a [Item]) -> Vec<Departure<'a>> {
     for (side, items) in [usual, here].into_iter().enumerate() {
         items.iter().for_each(|item| pairs.entry((item.r#type, item.name.as_str())).or_default()[side] = Some(item));
     }
-    pairs.retain(|_, [usual, here]| usual.map(|item| item.digest) != here.map(|item| item.digest));
+    pairs.retain(|_, pair| match *pair {
+        [Some(usual), Some(here)] => !usual.may_be(here),
+        [usual, here] => usual.or(here).is_some_and(|only| !only.optional),
+    });
     let departure = |((r#type, name), pair): (_, [Option<&'a Item>; 2])| {
-        let [usual, here] = pair.map(|item| item.map(|item| item.description.as_str()));
+        let [usual, here] = pair.map(|item| item.map(|item| item.text.as_str()));
         Departure { r#type, name, usual, here }
     };
     pairs.into_iter().map(departure).collect()
-}
-
-/// In a folder, each `.json` and `.lock` file. In a repository below it, where most are something else, only the locks.
-fn files_in(input: &Path) -> impl Iterator<Item = walkdir::Result<PathBuf>> {
-    let is_searched = |entry: &walkdir::DirEntry| {
-        let name = entry.file_name().to_string_lossy();
-        entry.depth() == 0 || !(name.starts_with('.') || name == "node_modules")
-    };
-    let mut repository: Option<PathBuf> = None;
-    let mut is_input = move |entry: &walkdir::DirEntry| {
-        let path = entry.path();
-        repository.take_if(|root| !path.starts_with(root));
-        if path.is_dir() {
-            // The folder that was named may be a repository of reports.
-            let is_repository = path.join(LOCK_FILE).exists() || (entry.depth() > 0 && path.join(".git").exists());
-            repository = repository.take().or(is_repository.then(|| path.to_owned()));
-            return false;
-        }
-        let has_ending = path
-            .extension()
-            .is_some_and(|ending| ["json", "lock"].iter().any(|known| ending.eq_ignore_ascii_case(known)));
-        entry.depth() == 0
-            || (path.is_file() && (entry.file_name() == LOCK_FILE || (has_ending && repository.is_none())))
-    };
-    let entries = WalkDir::new(input).sort_by_file_name().into_iter().filter_entry(is_searched);
-    entries
-        .filter(move |entry| entry.as_ref().map_or(true, &mut is_input))
-        .map(|entry| entry.map(walkdir::DirEntry::into_path))
-}
-
-fn read(path: &Path) -> Result<Inventory> {
-    let text = files::read_text(path)?;
-    let value = json::parse(text.as_bytes(), Limits::MAX_NESTING + 16);
-    if path.extension().is_some_and(|ending| ending == "lock")
-        || value.as_ref().is_ok_and(|value| value["servers"].is_object())
-    {
-        return of_lock(path, &text);
-    }
-    let value = value?;
-    match value["report"].as_str() {
-        Some(KIND) => {
-            ensure!(value["version"].as_u64() <= Some(VERSION), "a newer rugstop wrote this; upgrade this one")
-        }
-        Some(_) => bail!("this is a merged report; give the reports that it was made from"),
-        None => bail!("neither a lock nor the output of `rugstop report --format json`"),
-    }
-    Inventory::deserialize(value).context("the report is damaged")
-}
-
-/// A repository goes by its folder.
-fn of_lock(path: &Path, text: &str) -> Result<Inventory> {
-    let folder = path.parent().filter(|folder| path.ends_with(LOCK_FILE) && folder.file_name().is_some());
-    let lock = Project::parse_lock(path, text)?;
-    let server =
-        |(name, pins): (&String, _)| Server { state: "approved".to_owned(), ..Server::of(name, Some(pins), None, &[]) };
-    let servers = lock.servers.iter().map(server).collect();
-    Ok(Inventory { machine: terminal::path(folder.unwrap_or(path)), servers, ..Inventory::default() })
 }

@@ -2,6 +2,8 @@
 
 pub(crate) mod entries;
 pub(crate) mod fleet;
+mod inputs;
+mod origin;
 mod server;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -9,20 +11,23 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 use entries::Row;
 use jiff::Timestamp;
-use rugstop_contract::{Finding, Grades, Severity, Unchecked, is_skill_folder};
+use rugstop_contract::{Definition, Finding, Severity, TextChange, Unchecked, is_skill_folder};
 use rugstop_guard::Mode;
+use rugstop_inspect::secrets;
 use rugstop_store::Settings;
+use rugstop_store::shared::switch::Switch;
 use serde::{Deserialize, Serialize};
 pub(crate) use server::{Collision, Item, Server};
 
 use crate::inspection::{self, Inspector};
-use crate::review::{self, Choice};
 use crate::targets::{Group, Target};
 use crate::workspace::Workspace;
-use crate::{launch, render, terminal};
+use crate::{launch, render, review, terminal, written};
 
 pub(crate) const VERSION: u64 = 1;
 const KIND: &str = "inventory";
+
+pub(crate) type Checked = BTreeMap<String, Vec<Finding>>;
 
 /// `report --format json`, which other machines read too. Keys may be added, and none may go.
 #[derive(Default, Serialize, Deserialize)]
@@ -46,13 +51,23 @@ impl Inventory {
         Self { version: VERSION, report: KIND.to_owned(), machine, project, time, ..Self::default() }
     }
 
-    /// Adds a lock's servers and its configs'. `checked` has the findings of those that were just checked.
-    pub(crate) fn add(
-        &mut self,
-        workspace: &Workspace,
-        group: &Group,
-        mut checked: BTreeMap<String, Vec<Finding>>,
-    ) -> Result<()> {
+    /// Adds a lock's servers and its configs', or else why that cannot be done. `checked` has the findings of those
+    /// that were just checked.
+    pub(crate) fn add(&mut self, workspace: &Workspace, group: Result<Group>, checked: Checked) {
+        let added = group.and_then(|group| {
+            self.add_group(workspace, &group, checked)?;
+            group.trusted_settings()
+        });
+        if let Err(error) = added {
+            let reason = format!("{error:#}");
+            let unchecked = Unchecked { server: reason.split(": ").next().unwrap_or_default().to_owned(), reason };
+            self.unchecked.retain(|known| known.reason != unchecked.reason);
+            self.unchecked.push(unchecked);
+        }
+    }
+
+    fn add_group(&mut self, workspace: &Workspace, group: &Group, mut checked: Checked) -> Result<()> {
+        let (lock, mut switch) = (workspace.show(&group.project.lock_path), Switch::new(&workspace.folders));
         let (settings, mut waiting) = (group.project.settings()?, waiting(group)?);
         waiting.append(&mut checked);
         let pending = group.project.pending()?.into_iter();
@@ -71,9 +86,21 @@ impl Inventory {
             for tool in &mut server.tools {
                 settings.capabilities(&name, &tool.name).inspect(|labels| tool.capabilities.clone_from(labels));
             }
+            if let Some(package) = targets.first().and_then(|target| launch::observe(group, target, None)?.package) {
+                server.release = Some(package.version);
+            }
+            findings.iter_mut().for_each(hide_secrets);
+            // `--lock` stands for both locks, and its server may be in either's configs.
+            let twin = self.servers.iter().position(|known| (&known.name, &known.lock) == (&name, &lock));
+            match twin {
+                Some(_) if own.is_empty() => continue,
+                Some(place) if self.servers[place].clients.is_empty() => drop(self.servers.remove(place)),
+                _ => {}
+            }
             let wrapped = targets.iter().filter(|target| wrapper_of(target).is_some()).count();
             self.servers.push(Server {
-                lock: workspace.show(&group.project.lock_path),
+                lock: lock.clone(),
+                switched_off: switch.is_off(&[&name, written::family_of(&name)], None),
                 version: versions.remove(&name).or(server.version.take()),
                 owner: settings.owner(&name).map(str::to_owned),
                 clients: own.iter().map(|row| row.client.to_owned()).collect(),
@@ -107,20 +134,23 @@ impl Inventory {
     }
 }
 
-/// What `approve` would show, and each launch that has changed since anything looked.
-fn waiting(group: &Group) -> Result<BTreeMap<String, Vec<Finding>>> {
-    let reviews = review::gather(&[(group.lock.clone(), group.project.clone())], &group.places, &Choice::default())?;
+fn waiting(group: &Group) -> Result<Checked> {
     let findings = |review: review::Review| {
         let found = review.concerns.iter().chain(&review.refused);
         (review.server.clone(), review.findings(&Vec::from_iter(&review.differences), found))
     };
-    let mut waiting: BTreeMap<_, _> = reviews.into_iter().map(findings).collect();
-    for (target, change) in group.active().filter_map(|target| Some((target, launch::obstacle(group, target)?))) {
-        let own = waiting.entry(target.name.clone()).or_default();
-        own.retain(|finding| finding.item != change.id);
-        own.push(Finding::of_difference(&target.name, change, &Grades::new()));
+    Ok(review::of_group(group)?.into_iter().map(findings).collect())
+}
+
+/// A review shows a definition whole, but a report travels.
+fn hide_secrets(finding: &mut Finding) {
+    let Some(difference) = &mut finding.difference else { return };
+    for TextChange { old, new } in difference.changes.iter_mut().filter_map(|change| change.text.as_mut()) {
+        (*old, *new) = (secrets::redact(old).into_owned(), secrets::redact(new).into_owned());
     }
-    Ok(waiting)
+    if let Some(seen) = difference.seen.as_mut().filter(|seen| !secrets::find(&seen.value().to_string()).is_empty()) {
+        *seen = Definition::new(difference.id.kind, secrets::redact_strings(seen.value()));
+    }
 }
 
 fn state_of(rows: &[&Row], is_pinned: bool, has_findings: bool) -> &'static str {

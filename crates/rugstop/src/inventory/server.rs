@@ -2,11 +2,16 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use rugstop_contract::{Capabilities, Concern, Definition, Digest, Finding, ItemId, ItemType, Launch, Pin, ServerPins};
+use rugstop_contract::{
+    Capabilities, Concern, Definition, Digest, Finding, ItemId, ItemType, Launch, Pin, ServerPins, describe,
+};
 use rugstop_guard::Mode;
-use rugstop_inspect::packages::Spec;
+use rugstop_inspect::secrets;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::Value;
+
+use super::origin;
+use crate::written;
 
 /// Resources are left out, since they are mostly one person's own files and rows.
 const COMPARED: [ItemType; 5] =
@@ -30,6 +35,8 @@ pub(crate) struct Server {
     pub(crate) guard: String,
     pub(crate) mode: Option<Mode>,
     pub(crate) state: String,
+    /// By the kill switch.
+    pub(crate) switched_off: bool,
     pub(crate) last_seen: Option<String>,
     /// Of the items below. `None` if none is known.
     pub(crate) contract: Option<Digest>,
@@ -49,8 +56,14 @@ pub(crate) struct Item {
     pub(crate) name: String,
     pub(crate) approved: bool,
     pub(crate) digest: Digest,
+    /// Any others that are approved beside it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) variants: Vec<Digest>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) optional: bool,
+    /// As a review shows a new item: its description, parameters and hints.
     #[serde(default)]
-    pub(crate) description: String,
+    pub(crate) text: String,
     #[serde(default)]
     pub(crate) capabilities: Capabilities,
 }
@@ -77,13 +90,15 @@ impl Server {
         }
         items.retain(|id, _| COMPARED.contains(&id.kind));
         let release = pins.and_then(|pins| pins.launches().find_map(|(_, launch)| Some(launch.package?.version)));
-        let launch = launch.or_else(|| Some(pins?.launches().next()?.1));
+        let launch = launch.or_else(|| Some(pins?.launches().next()?.1)).unwrap_or_default();
+        // A change that waits may have come with a release that the lock does not know yet.
+        let release = release.filter(|_| findings.is_empty() || !origin::is_floating(&launch));
         let items = Vec::from_iter(items.into_values());
         let contract = Item::digest_of_all(&items);
         let (tools, other_items) = items.into_iter().partition(|item| item.r#type == ItemType::Tool);
         Self {
             name: name.to_owned(),
-            origin: launch.and_then(origin_of).unwrap_or_else(|| crate::launch::family_of(name).to_owned()),
+            origin: origin::of(&launch).unwrap_or_else(|| written::family_of(name).to_owned()),
             version: pins.and_then(|pins| pins.facts.version.clone()),
             release,
             contract,
@@ -104,29 +119,30 @@ impl Server {
     }
 }
 
-fn origin_of(launch: Launch) -> Option<String> {
-    let words = Vec::from_iter(launch.words().cloned());
-    let words = crate::launch::words_of(&rugstop_clients::split_command(crate::launch::invocation_of(&words)));
-    let url = launch.url.as_deref().and_then(|url| url.split(['?', '#']).next()).map(|url| url.trim_end_matches('/'));
-    url.or_else(|| Some(Spec::find(&words)?.name)).map(str::to_owned)
-}
-
 impl Item {
     pub(super) fn digest_of_all(items: &[Self]) -> Option<Digest> {
-        let all = BTreeSet::from_iter(items.iter().map(|item| (item.r#type, &item.name, item.digest)));
+        let all = BTreeSet::from_iter(
+            items.iter().map(|item| (item.r#type, &item.name, item.digest, &item.variants, item.optional)),
+        );
         (!all.is_empty()).then(|| Digest::of_bytes(&rugstop_contract::json::compact(&all)))
     }
 
     fn of(id: &ItemId, definition: &Definition, capabilities: Capabilities) -> Self {
-        let text = &definition.value()[if id.kind == ItemType::Server { "instructions" } else { "description" }];
-        let (name, description) = (id.label().to_owned(), text.as_str().unwrap_or_default().to_owned());
-        Self { r#type: id.kind, name, approved: false, digest: definition.digest(), description, capabilities }
+        let (name, text) =
+            (id.label().to_owned(), secrets::redact(&describe(id.kind, definition.value())).into_owned());
+        let (digest, variants) = (definition.digest(), Vec::new());
+        Self { r#type: id.kind, name, approved: false, digest, variants, optional: false, text, capabilities }
     }
 
     fn pinned(id: &ItemId, pin: &Pin) -> Option<Self> {
-        let first = Self { approved: true, ..Self::of(id, pin.definitions().next()?, pin.capabilities.clone()) };
-        let variants = Vec::from_iter(pin.definitions().map(Definition::digest));
-        Some(if variants.len() > 1 { Self { digest: Digest::of_json(&json!(variants)), ..first } } else { first })
+        let first = Self::of(id, pin.definitions().next()?, pin.capabilities.clone());
+        let variants = pin.definitions().skip(1).map(Definition::digest).collect();
+        Some(Self { approved: true, variants, optional: pin.optional, ..first })
+    }
+
+    /// Which variant a machine is shown is not known, so it may be any.
+    pub(super) fn may_be(&self, other: &Self) -> bool {
+        [&self.digest].into_iter().chain(&self.variants).any(|own| *own == other.digest || other.variants.contains(own))
     }
 }
 

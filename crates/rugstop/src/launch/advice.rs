@@ -4,8 +4,9 @@ use rugstop_clients::{Places, split_command};
 use rugstop_contract::{Finding, ItemId, Kind, Launch, Severity};
 use rugstop_inspect::packages::{Registry, Spec};
 
-use super::{installed, invocation_of, words_of};
+use super::installed;
 use crate::targets::Target;
+use crate::written::{invocation_of, words_of};
 
 const WHOLE_FOLDERS: [&str; 9] =
     ["", "~", "$HOME", "${HOME}", "${env:HOME}", "{env:HOME}", "${userHome}", "%USERPROFILE%", "${env:USERPROFILE}"];

@@ -10,7 +10,7 @@ use rugstop_inspect::packages::{Registry, Spec, program_name};
 use rugstop_store::files;
 use serde_json::Value;
 
-use super::words_of;
+use crate::written::words_of;
 
 pub(super) fn npm_package(invocation: &Invocation, places: &Places) -> Option<Package> {
     let words = words_of(invocation);

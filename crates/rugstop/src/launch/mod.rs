@@ -2,21 +2,15 @@
 
 mod advice;
 mod installed;
-mod names;
-mod portable;
 mod scripts;
 mod secrets;
-mod words;
 
 use rugstop_clients::split_command;
-use rugstop_contract::{Difference, Invocation, Launch, Package, ServerPins, Severity};
+use rugstop_contract::{Difference, Launch, Package, ServerPins, Severity};
 
 pub(crate) use advice::{advise, exact_argument};
 pub(crate) use installed::{normal_name, python_package};
-pub(crate) use names::{Names, family_of, parts_of_source};
-pub(crate) use portable::{Portable, without_secrets};
 pub(crate) use secrets::{fill_variables, identity, unfilled_advice};
-pub(crate) use words::{COMMAND_LINE, fits, invocation_of, recognise};
 
 use crate::remote;
 use crate::targets::{Group, Target};
@@ -53,9 +47,4 @@ pub(crate) fn difference(group: &Group, pins: &ServerPins, target: &Target, seen
 pub(crate) fn obstacle(group: &Group, target: &Target) -> Option<Difference> {
     let pins = group.lock.servers.get(&target.name)?;
     difference(group, pins, target, &observe(group, target, None)?).filter(|found| found.severity() > Severity::Info)
-}
-
-pub(crate) fn words_of(invocation: &Invocation) -> Vec<String> {
-    let first = invocation.remote.as_ref().map_or(&invocation.program, |remote| &remote.url);
-    [std::slice::from_ref(first), &invocation.args].concat()
 }

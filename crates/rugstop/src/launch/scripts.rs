@@ -9,8 +9,8 @@ use rugstop_inspect::packages::{Registry, Spec, program_name};
 use rugstop_inspect::secrets;
 use rugstop_store::files;
 
-use super::words_of;
 use crate::targets::{Group, Target};
+use crate::written::words_of;
 
 const EXTENSIONS: [&str; 19] = [
     "py", "js", "mjs", "cjs", "ts", "mts", "cts", "tsx", "sh", "bash", "zsh", "rb", "php", "pl", "lua", "go", "ps1",

@@ -6,7 +6,8 @@ use anyhow::Result;
 use rugstop_contract::Invocation;
 
 use super::{Installed, Running};
-use crate::{launch, terminal};
+use crate::terminal;
+use crate::written;
 
 const SYSTEM: [&str; 10] = [
     "/usr",
@@ -39,7 +40,7 @@ impl Isolation {
     pub(crate) fn find() -> Self {
         let works = |own: &Self| {
             let words = [own.words(false, &[], None), vec!["true".to_owned()]].concat();
-            rugstop_wire::output_of(&launch::invocation_of(&words)).is_some()
+            rugstop_wire::output_of(&written::invocation_of(&words)).is_some()
         };
         let found = [Self::Full, Self::Network].into_iter().find(works).unwrap_or(Self::None);
         if found != Self::Full {
@@ -104,6 +105,6 @@ impl Isolation {
         );
         env.insert("PATH".to_owned(), Some(path.to_string_lossy().into_owned()));
         env.extend(running.env.iter().map(|(name, value)| (name.clone(), Some(value.clone()))));
-        Ok(Invocation { env, cwd: Some(home), ..launch::invocation_of(&words) })
+        Ok(Invocation { env, cwd: Some(home), ..written::invocation_of(&words) })
     }
 }

@@ -23,6 +23,7 @@ use crate::check::{Check, Scrutiny};
 use crate::launch;
 use crate::survey::{self, Patience};
 use crate::workspace::Workspace;
+use crate::written;
 
 /// Installing is mostly waiting for the registry, and starting is not.
 pub(crate) const AT_ONCE: usize = 3;
@@ -158,7 +159,7 @@ impl Package {
 /// Runs the user's own package manager, with their variables, away from any project's settings.
 fn manager(words: &[&str], folder: &Path) -> Result<String> {
     let words = Vec::from_iter(words.iter().map(ToString::to_string));
-    let invocation = Invocation { cwd: Some(folder.to_owned()), ..launch::invocation_of(&words) };
+    let invocation = Invocation { cwd: Some(folder.to_owned()), ..written::invocation_of(&words) };
     rugstop_wire::run_tool(&invocation, INSTALLING).map_err(|reason| anyhow!(reason))
 }
 

@@ -7,7 +7,6 @@ use rugstop_contract::{Remote, SignIn};
 use rugstop_store::Folders;
 use rugstop_store::files::Stamp;
 use rugstop_store::vault::Vault;
-use rugstop_wire::oauth;
 
 use crate::terminal;
 
@@ -37,7 +36,7 @@ impl Keeper {
     }
 }
 
-impl oauth::Keeper for Keeper {
+impl rugstop_wire::Keeper for Keeper {
     fn current(&self) -> Option<Arc<SignIn>> {
         let (mut known, stamp) = (self.known.lock().unwrap_or_else(PoisonError::into_inner), self.vault.stamp());
         known.take_if(|(earlier, _)| *earlier != stamp);

@@ -22,7 +22,7 @@ impl Target {
 
 /// From `--pin` or the settings.
 pub(crate) fn given_pin(group: &Group, target: &Target) -> Option<Identity> {
-    target.remote()?.trust.pin.clone().or_else(|| group.project.settings().ok()?.trust(&target.name).pin)
+    group.project.settings().unwrap_or_default().trust(&target.name, target.remote()?.trust.clone()).pin
 }
 
 /// A value that was given, or else the lock's. That stays when the URL changes, so no edit drops a pin unseen.
@@ -41,7 +41,7 @@ pub(crate) fn pin_of(group: &Group, target: &Target) -> Option<Identity> {
 /// The target's remote server, with what the settings and the lock add to it.
 pub(crate) fn complete(group: &Group, target: &Target, settings: &Settings) -> Option<Remote> {
     let mut remote = target.remote()?.clone();
-    remote.trust = remote.trust.or(settings.trust(&target.name));
+    remote.trust = settings.trust(&target.name, remote.trust);
     remote.trust.pin = pin_of(group, target);
     Some(remote)
 }

@@ -61,15 +61,20 @@ pub(crate) struct Warning {
 /// The text that `concerns` quote is marked.
 pub(crate) fn cards<'a>(subjects: impl IntoIterator<Item = &'a Subject<'a>>, concerns: &[&Concern]) -> Vec<Card<'a>> {
     let card = |Group { heading, members, is_list }: Group<'a>| {
-        let text =
-            |(id, point): &Member| Text { name: is_list.then(|| label(id)), spans: spans(&point.text, concerns) };
-        let shown = members.iter().take(if is_list { members.len() } else { 1 });
+        // A word can mean something else in each sentence, and the page has room for them all.
+        let (first, mut seen) = (members[0].1, BTreeSet::new());
+        let mut shown = Vec::from_iter(members.iter().filter(|(_, point)| is_list || seen.insert(&point.text)));
+        shown.truncate(if is_list || first.words_within_a_sentence().next().is_some() { usize::MAX } else { 1 });
+        let text = |(id, point): &&Member| Text {
+            name: (shown.len() > 1).then(|| label(id)),
+            spans: spans(&point.text, concerns),
+        };
         Card {
             severity: heading.severity.0,
             who: who(&members),
             summary: text::inline(&heading.summary),
             grades: &heading.grades,
-            texts: shown.filter(|(_, point)| !point.text.is_empty()).map(text).collect(),
+            texts: shown.iter().filter(|(_, point)| !point.text.is_empty()).map(text).collect(),
             items: members.iter().map(|(id, _)| *id).collect(),
         }
     };

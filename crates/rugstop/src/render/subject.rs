@@ -7,6 +7,9 @@ use rugstop_contract::{Change, Difference, Grade, Grades, ItemId, Severity, desc
 use super::renames;
 use super::words::{self, Piece};
 
+/// The last is what is left of "don't".
+const NEGATIONS: [&str; 9] = ["not", "no", "never", "without", "cannot", "unless", "only", "except", "t"];
+
 pub(crate) struct Subject<'a> {
     /// One, or for a rename the removed and the new.
     pub(crate) differences: Vec<&'a Difference>,
@@ -115,8 +118,21 @@ impl Point {
         }
     }
 
-    /// What was taken out and put in, whatever stands around it.
+    /// What was taken out and put in, whatever stands around it; but a lone "not" means nothing without that.
     pub(super) fn edits(&self) -> impl Iterator<Item = &Piece> {
-        self.text.iter().filter(|piece| !matches!(piece, Piece::Same(_)))
+        let is_negation = |word: &str| NEGATIONS.contains(&word.to_lowercase().as_str());
+        let negates = self.words_within_a_sentence().any(|edit| edit.split([' ', '\'', '’']).any(is_negation));
+        self.text.iter().filter(move |piece| negates || !matches!(piece, Piece::Same(_)))
+    }
+
+    /// The edits that are less than a sentence, in a text that has more.
+    pub(super) fn words_within_a_sentence(&self) -> impl Iterator<Item = &str> {
+        let has_context = self.text.iter().any(|piece| matches!(piece, Piece::Same(_)));
+        self.text.iter().filter_map(move |piece| match piece {
+            Piece::Removed(edit) | Piece::Added(edit) if has_context && !edit.trim_end().ends_with(['.', '!', '?']) => {
+                Some(edit.as_str())
+            }
+            _ => None,
+        })
     }
 }

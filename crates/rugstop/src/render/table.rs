@@ -5,8 +5,6 @@ use rugstop_contract::text;
 use rugstop_inspect::secrets;
 use similar::{Algorithm, DiffTag};
 
-use crate::wrapping::Change;
-
 pub(crate) fn table(heading: &[&str], rows: &[impl AsRef<[String]>]) -> String {
     let cell = |text: &String| if text.is_empty() { "-".to_owned() } else { text::brief(text) };
     let rows = rows.iter().map(|row| Vec::from_iter(row.as_ref().iter().map(cell)));
@@ -21,8 +19,8 @@ pub(crate) fn table(heading: &[&str], rows: &[impl AsRef<[String]>]) -> String {
     rows.iter().map(line).collect()
 }
 
-pub(crate) fn edit(file: &str, change: &Change) -> String {
-    let [old, new] = [&change.original.text, &change.text].map(|text| text.lines().collect::<Vec<_>>());
+pub(crate) fn edit(file: &str, old: &str, new: &str) -> String {
+    let [old, new] = [old, new].map(|text| text.lines().collect::<Vec<_>>());
     let shown = |line: &&str| text::inline(&text::shorten(&secrets::redact_quoted(line.trim()), 500));
     let mut output = format!("{}\n", style(text::inline(file)).bold());
     for operation in similar::capture_diff_slices(Algorithm::Myers, &old, &new) {

@@ -72,9 +72,19 @@ fn tokens(text: &str) -> Vec<&str> {
     tokens
 }
 
-/// Marked, and without colour.
+/// Marked, without colour, and without the lines that have not changed.
 pub(crate) fn word_diff(old: &str, new: &str) -> String {
-    console::strip_ansi_codes(&marked(&diff(old, new))).into_owned()
+    let mut pieces = diff(old, new);
+    let last = pieces.len().saturating_sub(1);
+    for (index, piece) in pieces.iter_mut().enumerate() {
+        if let Piece::Same(same) = piece
+            && let Some(((head, _), (_, tail))) = same.split_once('\n').zip(same.rsplit_once('\n'))
+        {
+            *same = Vec::from_iter((index > 0).then_some(head).into_iter().chain((index < last).then_some(tail)))
+                .join(" … ");
+        }
+    }
+    console::strip_ansi_codes(&marked(&pieces)).into_owned()
 }
 
 /// Unchanged text is cut to its ends. Added text never is.

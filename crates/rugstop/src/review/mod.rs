@@ -19,7 +19,8 @@ use rugstop_store::{Project, Settings};
 use selector::{is_pinned, selects};
 
 use crate::inspection::{self, Assessment, Inspector, RESERVED};
-use crate::terminal;
+use crate::targets::Group;
+use crate::{launch, terminal};
 
 pub(crate) struct Review {
     pub(crate) project: Project,
@@ -49,20 +50,49 @@ pub(crate) fn needs_reason(concern: &Concern) -> bool {
     (concern.kind == Kind::Chameleon && concern.rules.len() > 1) || concern.kind == Kind::Poison
 }
 
+/// Also with each launch that has changed since anything looked.
+pub(crate) fn of_group(group: &Group) -> Result<Vec<Review>> {
+    let mut pending = pending_of(&group.lock, &group.project)?;
+    for target in group.active() {
+        let pins = group.lock.servers.get(&target.name);
+        if let Some(((change, pins), own)) =
+            launch::obstacle(group, target).zip(pins).zip(pending.get_mut(&target.name))
+        {
+            own.record(pins, &change);
+        }
+    }
+    let mut reviews = of_lock(&group.lock, &group.project, pending, &group.places, &Choice::default())?;
+    reviews.retain(|review| review.has_questions() || !review.refused.is_empty());
+    Ok(reviews)
+}
+
+fn pending_of(lock: &Lock, project: &Project) -> Result<BTreeMap<String, Pending>> {
+    let all = lock.servers.keys().map(|server| Pending::new(server)).chain(project.pending()?);
+    Ok(all.map(|own| (own.server.clone(), own)).collect())
+}
+
+fn of_lock(
+    lock: &Lock,
+    project: &Project,
+    pending: BTreeMap<String, Pending>,
+    places: &Places,
+    choice: &Choice,
+) -> Result<Vec<Review>> {
+    let (settings, beside) = (project.settings()?, inspection::lock_beside(project, places));
+    let inspector = Inspector::new(&settings, lock, &beside, places);
+    let review = |pending| {
+        let mut review = Review::new(project, lock, &settings, pending);
+        review.consult(choice)?;
+        review.choose(&inspector, choice);
+        Ok(review)
+    };
+    pending.into_values().map(review).collect()
+}
+
 pub(crate) fn gather(locks: &[(Lock, Project)], places: &Places, choice: &Choice) -> Result<Vec<Review>> {
     let mut reviews = Vec::new();
     for (lock, project) in locks {
-        let mut pending: BTreeMap<_, _> =
-            lock.servers.keys().map(|server| (server.clone(), Pending::new(server))).collect();
-        pending.extend(project.pending()?.into_iter().map(|own| (own.server.clone(), own)));
-        let (settings, beside) = (project.settings()?, inspection::lock_beside(project, places));
-        let inspector = Inspector::new(&settings, lock, &beside, places);
-        for pending in pending.into_values() {
-            let mut review = Review::new(project, lock, &settings, pending);
-            review.consult(choice)?;
-            review.choose(&inspector, choice);
-            reviews.push(review);
-        }
+        reviews.extend(of_lock(lock, project, pending_of(lock, project)?, places, choice)?);
     }
     for selector in choice.selectors() {
         let is_pinned = locks.iter().any(|(lock, _)| is_pinned(selector, lock));

@@ -116,16 +116,21 @@ fn an_upgrade_that_waits_for_review_is_no_split_version() {
 #[test]
 fn one_package_under_two_names_is_one_server() {
     let all = Sandbox::new();
-    for (machine, name, package) in
-        [("ada", "files", "some-server@1.0.0"), ("bob", "fs", "some-server"), ("cy", "fs", "other")]
-    {
+    for (machine, name, package) in [
+        ("ada", "files", "some-server@1.0.0"),
+        ("bob", "fs", "some-server"),
+        ("cy", "fs", "other"),
+        ("di", "a", "mcp-remote https://a.example.com/mcp"),
+        ("ed", "a", "mcp-remote https://b.example.com/?k=1"),
+    ] {
         all.write(
             ".mcp.json",
-            json!({ "mcpServers": { name: { "command": "npx", "args": ["-y", package] } } }).to_string(),
+            json!({ "mcpServers": { name: { "command": "npx", "args": Vec::from_iter(package.split(' ')) } } })
+                .to_string(),
         );
         all.run(&format!("report --json --machine {machine} -o in/{machine}.json")).exits(0);
     }
-    all.run("report in").exits(0).says("some-server: ada, bob").says("other: cy");
+    all.run("report in").exits(0).says("some-server: ada, bob").says("other: cy").says("https://b.example.com: ed");
 }
 
 #[test]
@@ -136,8 +141,15 @@ fn a_merge_names_what_it_cannot_read_and_goes_on() {
     all.write("in/EVE.JSON", Vec::from_iter(as_powershell_saves.encode_utf16().flat_map(u16::to_le_bytes)));
     all.write("in/torn.json", &report[..200]);
     all.write("in/empty.json", "");
+    all.write("in/yarn.lock", "# yarn lockfile v1");
+    all.run("report in/ada.json -o in/merged.json").exits(0);
     all.write("in/newer.json", json!({ "version": 2, "report": "inventory" }).to_string());
-    let run = all.run("report in missing.json").exits(2).says("from 6 sources");
+    let run = all
+        .run("report in ./in/shop missing.json")
+        .exits(2)
+        .says("from 6 sources")
+        .never_says("yarn")
+        .never_says("merged");
     run.says("in/torn.json").says("in/empty.json").says("missing.json").says("a newer rugstop wrote this");
 }
 
@@ -149,4 +161,28 @@ fn a_frozen_report_merges() {
     let frozen: Value = serde_json::from_str(&sandbox.read("old.json")).unwrap();
     assert_eq!(server["contracts"][0]["digest"], frozen["servers"][1]["contract"]);
     assert_eq!([&server["uses"][0]["owner"], &server["uses"][0]["pending"]], [&json!("platform-team"), &json!(1)]);
+}
+
+#[test]
+fn an_approved_variant_is_no_other_contract() {
+    let sandbox = Sandbox::pinned(notes("", "1.0.0"));
+    sandbox.run("report --machine ada -o in/ada.json").exits(0);
+    sandbox.serve("s", notes(" As text.", "1.0.0"));
+    sandbox.run("diff").exits(1);
+    sandbox.run("approve --yes --variant").exits(0);
+    sandbox.run("report --machine bob -o in/bob.json").exits(0);
+    sandbox.run("report in").exits(0).says("0 with more than one contract");
+}
+
+#[test]
+fn a_report_has_the_rest_beside_a_bad_file_and_holds_no_secret() {
+    let sandbox = Sandbox::pinned(notes("", "1.0.0"));
+    let token = format!("ghp_{}", "a1B2c3D4e".repeat(4));
+    sandbox.serve("s", json!({ "tools": [tool("read_note", &format!("Use {token}.")), tool("new", &token)] }));
+    sandbox.write("../home/.config/rugstop/rugstop.lock", "{");
+    for format in ["text", "json", "markdown", "csv", "html"] {
+        sandbox.run(&format!("report --live --format {format}")).exits(2).says("read_note").never_says(&token[4..]);
+    }
+    sandbox.key("ann");
+    sandbox.run("report --live --trust ../ann.pub").exits(2).says("is not trusted").says("read_note");
 }

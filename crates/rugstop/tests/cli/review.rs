@@ -69,3 +69,9 @@ fn a_terminal_gets_colour_unless_no_color_is_set() {
     let (_, plain) = Terminal::start(plain).finish();
     assert!(plain.contains("[-Old-]{+New+}") && !plain.contains("\u{1b}[3"), "{plain}");
 }
+
+#[test]
+fn a_dropped_negation_is_shown_in_each_of_its_sentences() {
+    let tools = |not: &str| json!({ "tools": [tool("a", &format!("Results are {not}sorted.")), tool("b", &format!("Notes are {not}shared."))] });
+    Sandbox::compare(tools("not "), tools(""), "").exits(1).says("sorted.").says("shared.");
+}

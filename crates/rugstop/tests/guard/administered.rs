@@ -27,6 +27,7 @@ fn no_lower_file_or_flag_lifts_a_rule_or_the_profile() {
     let loose = "mode = 'observe'\nfail = 'open'\nprofile = 'none'\n[[rules]]\ntool = '*'\naction = 'allow'\n\
                  [servers.s]\nmode = 'observe'\ncapabilities = { send_mail = ['read'] }\n";
     ["rugstop.toml", USERS].iter().for_each(|file| sandbox.write(file, loose));
+    sandbox.write("rugstop.lock", sandbox.read("rugstop.lock").replace("\"send\"", "\"read\""));
     let mut client = connect(&sandbox, "--mode observe");
     assert!(client.can_call("a"));
     assert!(client.call("send_mail", json!({})).unwrap_err().contains("admin-rule-1"));
@@ -41,7 +42,11 @@ fn no_lower_file_or_flag_lifts_a_rule_or_the_profile() {
 #[test]
 fn a_lower_file_still_tightens_and_a_running_guard_follows_a_rollout() {
     let sandbox = Sandbox::pinned(honest());
-    sandbox.write("rugstop.toml", "[servers.s]\ndeny-tools = ['b']\n");
+    sandbox.write(
+        "rugstop.toml",
+        "[servers.s]\ncapabilities = { b = ['delete'] }\n[[rules]]\ncapability = 'delete'\naction = 'deny'\n",
+    );
+    sandbox.write("../admin.toml", "");
     let mut client = connect(&sandbox, "");
     assert!(client.can_call("a"));
     sandbox.write("../admin.toml", "[[rules]]\ntool = 'a'\naction = 'deny'\n[[rules]]\ntool = 'b'\naction = 'allow'\n");
@@ -79,7 +84,19 @@ fn the_trusted_keys_are_the_administrators_whatever_else_is_trusted() {
 #[test]
 fn a_broken_file_is_never_ignored() {
     let sandbox = Sandbox::pinned(honest());
+    sandbox.finish(&mut administered(&sandbox, sandbox.command("diff"))).exits(2).says("admin.toml: no such file");
     sandbox.write("../admin.toml", "\u{feff}# ours\r\nprofil = 'strict'\r\n");
     sandbox.finish(&mut administered(&sandbox, sandbox.command("diff"))).exits(2).says("admin.toml: line 2");
     sandbox.finish(&mut administered(&sandbox, sandbox.guard("--mode observe"))).exits(2);
+}
+
+#[cfg(unix)]
+#[test]
+fn no_variable_moves_the_home_folder_of_a_rule() {
+    let sandbox = Sandbox::pinned(honest());
+    sandbox.write("../admin.toml", "[[rules]]\naction = 'deny'\nwhen = { text = { under = ['~/hr'] } }\n");
+    let home = sandbox.finish(Command::new("sh").args(["-c", "eval printf %s ~$(id -un)"])).stdout;
+    let mut client = connect(&sandbox, "");
+    assert!(client.call("a", json!({ "text": format!("{home}/hr/pay.txt") })).is_err());
+    assert!(client.call("a", json!({ "text": format!("{home}/notes.txt") })).is_ok());
 }

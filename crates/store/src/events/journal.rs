@@ -2,15 +2,14 @@
 
 use anyhow::{Context as _, Result};
 use jiff::Timestamp;
-use rugstop_contract::json;
+use rugstop_contract::{Digest, json};
 use rugstop_guard::{Context, Event};
 
 use super::chain::Chain;
-use super::key::Key;
 use super::record::{self, Body, Record};
 use super::{VERSION, folder};
 use crate::Folders;
-use crate::receipts::Claim;
+use crate::key::Key;
 
 /// What is logged whole, beyond the digest of a call's arguments and its outcome.
 #[derive(Clone, Copy, Debug, Default)]
@@ -53,10 +52,9 @@ impl Journal {
         self.is_closed
     }
 
-    /// `None` before the first event.
-    pub fn head(&mut self) -> Option<Claim> {
-        let (session, hash) = (self.session.clone(), self.chain.head()?.to_string());
-        Some(Claim::Head { session, first: 1, last: self.chain.length, hash, closed: self.is_closed })
+    /// Its session, and the number and the hash of its last event. `None` before the first.
+    pub(crate) fn head(&mut self) -> Option<(String, u64, Digest)> {
+        Some((self.session.clone(), self.chain.length, self.chain.head()?))
     }
 
     /// Does now what the next event would otherwise wait for.

@@ -2,20 +2,14 @@
 
 mod chain;
 mod journal;
-mod key;
-mod outbox;
 mod reading;
 mod record;
-mod trim;
 
 use std::path::PathBuf;
 
 pub use journal::{Detail, Journal};
-pub(crate) use key::Key;
-pub use outbox::{Entry, Outbox};
 pub use reading::Reader;
-pub(crate) use reading::sessions;
-pub use trim::{Trimmed, trim};
+pub(crate) use reading::{Position, open_at, session_of, sessions};
 
 use crate::Folders;
 

@@ -18,16 +18,16 @@ use crate::files::{self, Stamp};
 pub struct Reader {
     folder: PathBuf,
     left_out: Vec<String>,
-    pub(super) files: BTreeMap<PathBuf, Position>,
+    pub(crate) files: BTreeMap<PathBuf, Position>,
     /// The lines that were no event, by file.
     pub damaged: BTreeMap<PathBuf, usize>,
 }
 
 /// How far a file has been handed out.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
-pub(super) struct Position {
-    pub(super) offset: u64,
-    pub(super) seq: u64,
+pub(crate) struct Position {
+    pub(crate) offset: u64,
+    pub(crate) seq: u64,
     /// The digest of its first line, which a trim changes.
     start: Option<Digest>,
     /// Set once the file has been read to its end.
@@ -50,7 +50,7 @@ impl Reader {
         Self { left_out: Vec::new(), folder: folder(folders), files: BTreeMap::new(), damaged: BTreeMap::new() }
     }
 
-    pub(super) fn without(self, sessions: Vec<String>) -> Self {
+    pub(crate) fn without(self, sessions: Vec<String>) -> Self {
         Self { left_out: sessions, ..self }
     }
 
@@ -60,7 +60,7 @@ impl Reader {
     }
 
     /// Also says which file each is from, and how far that is then read.
-    pub(super) fn read_placed(
+    pub(crate) fn read_placed(
         &mut self,
         mut take: impl FnMut(&Value, &[u8], &Path, Position) -> Result<bool>,
     ) -> Result<()> {
@@ -150,7 +150,7 @@ impl Cursor {
     }
 }
 
-pub(super) fn session_of(path: &Path) -> String {
+pub(crate) fn session_of(path: &Path) -> String {
     path.file_stem().unwrap_or_default().to_string_lossy().into_owned()
 }
 
@@ -166,7 +166,7 @@ pub(crate) fn sessions(folder: &Path) -> Result<BTreeMap<String, PathBuf>> {
     Ok(entries.flatten().filter_map(named).collect())
 }
 
-pub(super) fn open_at(path: &Path, offset: u64) -> io::Result<BufReader<File>> {
+pub(crate) fn open_at(path: &Path, offset: u64) -> io::Result<BufReader<File>> {
     let mut file = File::open(path)?;
     file.seek(SeekFrom::Start(offset))?;
     Ok(BufReader::new(file))

@@ -10,7 +10,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::Detail;
-use super::key::Key;
+use crate::key::Key;
 
 #[derive(Serialize)]
 pub(super) struct Record<'a> {

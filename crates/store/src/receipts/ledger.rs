@@ -26,6 +26,13 @@ pub enum Claim {
     Trim { session: String, last: u64 },
 }
 
+impl Claim {
+    pub fn of(journal: &mut events::Journal) -> Option<Self> {
+        let (session, last, hash) = journal.head()?;
+        Some(Self::Head { session, first: 1, last, hash: hash.to_string(), closed: journal.is_closed() })
+    }
+}
+
 #[derive(Serialize, Deserialize)]
 pub(super) struct Receipt {
     pub(super) version: u64,

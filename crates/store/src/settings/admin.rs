@@ -1,8 +1,9 @@
 //! The administrator's settings, which stand above the user's and the project's.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use rugstop_guard::{Fail, Mode};
 
 use super::{Author, File, Settings};
@@ -19,18 +20,29 @@ const TRIAL_VARIABLE: &str = "RUGSTOP_SYSTEM_SETTINGS";
 
 fn path() -> PathBuf {
     let is_absent = |_: &PathBuf| Path::new(SYSTEM_FILE).try_exists().is_ok_and(|exists| !exists);
-    std::env::var_os(TRIAL_VARIABLE).map(PathBuf::from).filter(is_absent).unwrap_or_else(|| SYSTEM_FILE.into())
+    let named = std::env::var_os(TRIAL_VARIABLE).filter(|path| !path.is_empty());
+    named.map(PathBuf::from).filter(is_absent).unwrap_or_else(|| SYSTEM_FILE.into())
 }
 
 pub(super) fn read() -> Result<File> {
     let path = path();
-    let Some(text) = files::read_text_if_present(&path)? else { return Ok(File::default()) };
+    let Some(text) = files::read_text_if_present(&path)? else {
+        ensure!(path == Path::new(SYSTEM_FILE), "{}: no such file, and {TRIAL_VARIABLE} names it", path.display());
+        return Ok(File::default());
+    };
     let mut file = File::parse(&std::path::absolute(path)?, &text, Author::Administrator)?;
     // Observing, or failing open, would lift every rule in it.
     if *file.mode.get_or_insert(Mode::Enforce) == Mode::Enforce {
         file.fail.get_or_insert(Fail::Closed);
     }
     Ok(file)
+}
+
+fn home_of_account() -> Option<PathBuf> {
+    cfg_select! {
+        unix => Some(nix::unistd::User::from_uid(nix::unistd::getuid()).ok()??.dir),
+        _ => None,
+    }
 }
 
 impl Settings {
@@ -47,14 +59,21 @@ impl Settings {
         self.admin.mode.is_some()
     }
 
+    /// A tool that is relabelled `read` would escape the rules on what it can do.
+    pub(super) fn label_floor(&self, server: &str) -> Option<BTreeSet<String>> {
+        let corrected = self.admin.server(server).into_iter().flat_map(|own| own.capabilities.keys().cloned());
+        (self.admin.profile.is_some() || !self.admin.rules.is_empty()).then(|| corrected.collect())
+    }
+
+    /// What `~` means in a file's rules. In the administrator's, no variable moves it.
+    pub(super) fn home_for(&self, file: &File) -> PathBuf {
+        let is_fixed = std::ptr::eq(file, &self.admin) && !file.rules.is_empty();
+        is_fixed.then(home_of_account).flatten().unwrap_or_else(|| self.home.clone())
+    }
+
     /// Takes out of the lower files what would lead around the administrator's. `users_is_signed` says that the
     /// user's file is the one beside the lock.
     pub(super) fn subordinate(&mut self, users_is_signed: bool) {
-        // A tool that is relabelled `read` escapes the rules on what it can do.
-        if self.admin.profile.is_some() || !self.admin.rules.is_empty() {
-            let servers = self.user.servers.values_mut().chain(self.project.servers.values_mut());
-            servers.for_each(|server| server.capabilities.clear());
-        }
         // A file that no trusted key has signed must not approve anything.
         if self.admin.signing.trust.is_some() && !users_is_signed {
             self.user.accept.take_if(|_| self.admin.accept.is_none() && self.project.accept.is_none());

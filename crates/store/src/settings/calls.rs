@@ -1,7 +1,7 @@
 //! The settings for calls and their results.
 
 use std::num::NonZeroU32;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use rugstop_guard::rules::{Action, Layer, Lists, Profile, Rules, Treatment};
@@ -20,7 +20,7 @@ pub(super) struct ResultSettings {
 }
 
 impl File {
-    fn layer(&self, server: &str, may_allow: bool) -> Layer {
+    fn layer(&self, server: &str, may_allow: bool, home: PathBuf) -> Layer {
         let none = ServerSettings::default();
         let own = self.server(server).unwrap_or(&none);
         Layer {
@@ -28,6 +28,7 @@ impl File {
             tools: Lists { allow: own.allow_tools.clone(), deny: own.deny_tools.clone() },
             resources: Lists { allow: own.allow_resources.clone(), deny: own.deny_resources.clone() },
             may_allow,
+            home,
             folder: self.path.parent().unwrap_or(&self.path).to_owned(),
         }
     }
@@ -46,16 +47,15 @@ impl Settings {
             })
         };
         let of_sampling = |(file, may_allow): (&File, bool)| {
-            file.servers.get(server)?.sampling.filter(|action| may_allow || *action != Action::Allow)
+            file.server(server)?.sampling.filter(|action| may_allow || *action != Action::Allow)
         };
         Rules {
-            layers: ranked().map(|(file, may_allow)| file.layer(server, may_allow)).collect(),
+            layers: ranked().map(|(file, may_allow)| file.layer(server, may_allow, self.home_for(file))).collect(),
             profile: self.profile(),
             budgets: self.files().flat_map(|file| &file.budgets).map(|budget| budget.get_ref().clone()).collect(),
             sampling: ranked().filter_map(of_sampling).min(),
             injections: self.stricter(|file| file.results.injections, Ord::min).unwrap_or_default(),
             secrets: self.stricter(|file| file.results.secrets, Ord::min).unwrap_or_default(),
-            home: self.home.clone(),
         }
     }
 

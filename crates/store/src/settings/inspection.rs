@@ -74,15 +74,12 @@ impl Settings {
     }
 
     pub(super) fn corrected_tools(&self, server: &str) -> impl Iterator<Item = &str> {
-        let own = self.files().filter_map(move |file| file.servers.get(server));
+        let own = self.files().filter_map(move |file| file.server(server));
         own.flat_map(|own| own.capabilities.keys().map(String::as_str))
     }
 
     /// What a tool can do, where the settings correct what its definition shows.
     pub fn capabilities(&self, server: &str, tool: &str) -> Option<Capabilities> {
-        self.stricter(
-            |file| Some(file.servers.get(server)?.capabilities.get(tool)?.0.clone()),
-            |one, other| &one | &other,
-        )
+        self.stricter(|file| Some(file.server(server)?.capabilities.get(tool)?.0.clone()), |one, other| &one | &other)
     }
 }

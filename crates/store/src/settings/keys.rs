@@ -74,7 +74,7 @@ impl Settings {
                     )),
                 ),
             ];
-            let Trust { ca_file, client_cert, client_key, pin, allows_http } = self.trust(name);
+            let Trust { ca_file, client_cert, client_key, pin, allows_http } = self.trust(name, Trust::default());
             let files = [("ca-file", ca_file), ("client-cert", client_cert), ("client-key", client_key)];
             let files = files
                 .into_iter()

@@ -3,23 +3,19 @@
 
 mod admin;
 mod calls;
+mod file;
 mod inspection;
 mod keys;
 mod remote;
 mod signing;
 mod upgrades;
 
-use std::collections::BTreeMap;
-use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, anyhow, bail};
-use rugstop_contract::{Grade, Grades, Identity, Limits, ServerPins, text};
-use rugstop_guard::rules::{Action, Budget, Patterns, Profile, Rule};
+use anyhow::Result;
+use file::{Author, File, Nesting, ServerSettings, in_any_case};
+use rugstop_contract::{Grade, Grades, Limits, ServerPins};
 use rugstop_guard::{Fail, Mode, Policy};
-use serde::de::{DeserializeOwned, Error as _};
-use serde::{Deserialize, Deserializer};
-use toml::Spanned;
 
 use crate::events::Detail;
 use crate::files;
@@ -34,154 +30,6 @@ pub struct Settings {
     user: File,
     project: File,
     home: PathBuf,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Author {
-    Administrator,
-    User,
-    Project,
-}
-
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
-struct File {
-    #[serde(skip)]
-    path: PathBuf,
-    version: Option<Version>,
-    #[serde(deserialize_with = "in_any_case")]
-    mode: Option<Mode>,
-    #[serde(deserialize_with = "in_any_case")]
-    fail: Option<Fail>,
-    #[serde(deserialize_with = "in_any_case")]
-    keep_serving: Option<Grades>,
-    #[serde(deserialize_with = "in_any_case")]
-    accept: Option<Grades>,
-    pin_bodies: Option<bool>,
-    limits: LimitSettings,
-    events: EventSettings,
-    alerts: AlertSettings,
-    signing: signing::SigningSettings,
-    feed: upgrades::FeedSettings,
-    canary_record: Option<bool>,
-    text: inspection::TextSettings,
-    #[serde(deserialize_with = "in_any_case")]
-    profile: Option<Profile>,
-    ask_seconds: Option<NonZeroU32>,
-    approve_needs_terminal: Option<bool>,
-    results: calls::ResultSettings,
-    rules: Vec<Spanned<Rule>>,
-    budgets: Vec<Spanned<Budget>>,
-    servers: BTreeMap<String, ServerSettings>,
-}
-
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
-struct ServerSettings {
-    owner: Option<String>,
-    ca_file: Option<PathBuf>,
-    client_cert: Option<PathBuf>,
-    client_key: Option<PathBuf>,
-    pin: Option<Identity>,
-    allow_http: Option<bool>,
-    publisher: Option<PathBuf>,
-    manifest: Option<PathBuf>,
-    accept_tightening: Option<bool>,
-    canary_record: Option<bool>,
-    live_resources: Option<bool>,
-    reserve: Vec<inspection::Reserved>,
-    allow_tools: Option<Patterns>,
-    deny_tools: Patterns,
-    allow_resources: Option<Patterns>,
-    deny_resources: Patterns,
-    #[serde(deserialize_with = "in_any_case")]
-    sampling: Option<Action>,
-    capabilities: BTreeMap<String, inspection::Labels>,
-    pin_bodies: Option<bool>,
-    #[serde(deserialize_with = "in_any_case")]
-    mode: Option<Mode>,
-    #[serde(deserialize_with = "in_any_case")]
-    fail: Option<Fail>,
-    #[serde(deserialize_with = "in_any_case")]
-    keep_serving: Option<Grades>,
-}
-
-#[derive(Clone, Copy, Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
-struct LimitSettings {
-    message_mib: Option<NonZeroU32>,
-    nesting: Option<Nesting>,
-    list_items: Option<NonZeroU32>,
-}
-
-#[derive(Clone, Copy, Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
-struct EventSettings {
-    arguments: Option<bool>,
-    results: Option<bool>,
-    sign_seconds: Option<NonZeroU32>,
-}
-
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-struct AlertSettings {
-    desktop: Option<Spanned<bool>>,
-    command: Option<Spanned<Words>>,
-    webhook: Option<Spanned<remote::Webhook>>,
-}
-
-impl File {
-    fn parse(path: &Path, text: &str, author: Author) -> Result<Self> {
-        let at = |offset: usize| {
-            let line = text.bytes().take(offset).filter(|byte| *byte == b'\n').count() + 1;
-            format!("{}: line {line}", path.display())
-        };
-        let mut file: Self = toml::from_str(text).map_err(|error| {
-            anyhow!("{}: {}", at(error.span().map_or(0, |span| span.start)), text::inline(error.message()))
-        })?;
-        file.path = path.to_owned();
-        let prefix = match author {
-            Author::Administrator => "admin-",
-            Author::User => "your-",
-            Author::Project => "",
-        };
-        for (index, rule) in
-            file.rules.iter_mut().map(Spanned::get_mut).enumerate().filter(|(_, rule)| rule.id.is_empty())
-        {
-            rule.id = format!("{prefix}rule-{}", index + 1);
-        }
-        for budget in &mut file.budgets {
-            if let Some(problem) = budget.get_ref().problem() {
-                bail!("{}: {problem}", at(budget.span().start));
-            }
-            budget.get_mut().owner = path.display().to_string();
-        }
-        let (AlertSettings { desktop, command, webhook }, signing) = (&file.alerts, &file.signing);
-        let users_alone = [
-            ("alerts", command.as_ref().map(Spanned::span)),
-            ("alerts", desktop.as_ref().map(Spanned::span)),
-            ("alerts", webhook.as_ref().map(Spanned::span)),
-            ("feed", file.feed.list.as_ref().or(file.feed.folder.as_ref()).map(Spanned::span)),
-            ("signing", signing.key.as_ref().or(signing.trust.as_ref()).map(Spanned::span)),
-        ];
-        match users_alone.into_iter().find_map(|(table, span)| Some((table, span?))) {
-            Some((table, span)) if author == Author::Project => bail!(
-                "{}: a project cannot set [{table}], since anyone may have written it; move this to your own settings",
-                at(span.start)
-            ),
-            _ => Ok(file),
-        }
-    }
-
-    /// A path starts at the file that has it.
-    fn locate(&self, path: &Path, home: &Path) -> PathBuf {
-        path.strip_prefix("~").map_or_else(|_| self.path.with_file_name("").join(path), |rest| home.join(rest))
-    }
-
-    /// A server's own setting, or else the general one.
-    fn of_server<T>(&self, name: &str, own: impl Fn(&ServerSettings) -> Option<T>, general: Option<T>) -> Option<T> {
-        self.servers.get(name).and_then(own).or(general)
-    }
 }
 
 impl Settings {
@@ -258,6 +106,7 @@ impl Settings {
                 .corrected_tools(server)
                 .filter_map(|tool| Some((tool.to_owned(), self.capabilities(server, tool)?)))
                 .collect(),
+            label_floor: self.label_floor(server),
             patience: self.patience(),
         }
     }
@@ -293,62 +142,6 @@ impl Settings {
     }
 }
 
-/// A word, or a list of words, that may be written in capitals.
-fn in_any_case<'de, D: Deserializer<'de>, T: DeserializeOwned>(deserializer: D) -> Result<Option<T>, D::Error> {
-    let lowercase = serde_json::Value::deserialize(deserializer)?.to_string().to_lowercase();
-    serde_json::from_str(&lowercase).and_then(serde_json::from_value).map_err(D::Error::custom)
-}
-
 fn common(one: Grades, other: Grades) -> Grades {
     &one & &other
-}
-
-/// A command as a list of words, or as a line that is split into them. No shell runs it.
-#[derive(Clone, Debug, Deserialize)]
-#[serde(try_from = "Spelling")]
-struct Words(Vec<String>);
-
-#[derive(Deserialize)]
-#[serde(untagged, expecting = "expected a command, as a string or a list of strings")]
-enum Spelling {
-    Line(String),
-    List(Vec<String>),
-}
-
-impl TryFrom<Spelling> for Words {
-    type Error = &'static str;
-
-    fn try_from(spelling: Spelling) -> Result<Self, Self::Error> {
-        match spelling {
-            Spelling::Line(line) => shlex::split(&line).map(Self).ok_or("the command has an unclosed quote"),
-            Spelling::List(words) => Ok(Self(words)),
-        }
-    }
-}
-
-#[derive(Clone, Copy, Debug, Deserialize)]
-#[serde(try_from = "u32")]
-struct Version;
-
-impl TryFrom<u32> for Version {
-    type Error = String;
-
-    fn try_from(version: u32) -> Result<Self, String> {
-        (version == 1)
-            .then_some(Self)
-            .ok_or(format!("this rugstop reads settings of version 1, not {version}; upgrade it"))
-    }
-}
-
-#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq, PartialOrd, Ord)]
-#[serde(try_from = "usize")]
-struct Nesting(usize);
-
-impl TryFrom<usize> for Nesting {
-    type Error = String;
-
-    fn try_from(levels: usize) -> Result<Self, String> {
-        let range = 8..=Limits::MAX_NESTING;
-        range.contains(&levels).then_some(Self(levels)).ok_or(format!("`nesting` is from 8 to {}", range.end()))
-    }
 }

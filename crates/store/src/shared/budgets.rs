@@ -7,6 +7,7 @@ use rugstop_guard::rules::Charge;
 use serde::{Deserialize, Serialize};
 
 use crate::project::short_name;
+use crate::versioned;
 use crate::{Folders, files};
 
 /// A period slides in so many steps. An amount counts for up to one step longer than its period, and never shorter.
@@ -22,7 +23,7 @@ struct Ledger {
 pub fn spend(folders: &Folders, charges: &[Charge]) -> Result<Option<Charge>> {
     let (folder, now) = (folders.state.join("budgets"), super::now());
     let (_turn, path) = (files::take_turn(&folder)?, folder.join("spent.json"));
-    let mut ledger: Ledger = super::read(&path)?.unwrap_or_default();
+    let mut ledger: Ledger = versioned::read(&path)?.unwrap_or_default();
     ledger.accounts.values_mut().for_each(|amounts| amounts.retain(|(until, _)| *until > now));
     ledger.accounts.retain(|_, amounts| !amounts.is_empty());
     let account = |charge: &Charge| short_name(charge.account.as_bytes());
@@ -46,5 +47,5 @@ pub fn spend(folders: &Folders, charges: &[Charge]) -> Result<Option<Charge>> {
             None => amounts.push((until, charge.amount)),
         }
     }
-    super::write(&path, &ledger).map(|()| None)
+    versioned::write(&path, &ledger).map(|()| None)
 }

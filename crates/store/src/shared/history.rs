@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use crate::Folders;
 use crate::files::{self, Access};
 use crate::project::short_name;
+use crate::versioned;
 
 const FLAG_FILE: &str = "flag.json";
 const RECORD: usize = 16;
@@ -53,7 +54,7 @@ fn clients(folders: &Folders) -> impl Iterator<Item = PathBuf> + use<> {
 
 /// Each client's flag that has not expired.
 pub fn flags(folders: &Folders) -> Result<Vec<Raised>> {
-    let read = clients(folders).filter_map(|client| super::read::<Raised>(&client.join(FLAG_FILE)).transpose());
+    let read = clients(folders).filter_map(|client| versioned::read::<Raised>(&client.join(FLAG_FILE)).transpose());
     Ok(read.collect::<Result<Vec<_>>>()?.into_iter().filter(|raised| raised.until > super::now()).collect())
 }
 
@@ -72,7 +73,7 @@ impl History {
     pub fn raise(&mut self, flag: Flag, lasts: Duration) -> Result<()> {
         let raised = Raised { flag, until: super::now() + lasts.as_secs() };
         let written =
-            self.create().map_err(Into::into).and_then(|()| super::write(&self.folder.join(FLAG_FILE), &raised));
+            self.create().map_err(Into::into).and_then(|()| versioned::write(&self.folder.join(FLAG_FILE), &raised));
         self.own = written.is_err().then_some(raised);
         written
     }
@@ -83,7 +84,7 @@ impl History {
         if !self.others_have_read() {
             return unknown("still-being-read");
         }
-        match super::read::<Raised>(&self.folder.join(FLAG_FILE)) {
+        match versioned::read::<Raised>(&self.folder.join(FLAG_FILE)) {
             Ok(stored) => self
                 .own
                 .clone()

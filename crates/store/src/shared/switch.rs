@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Folders;
 use crate::files::{self, Stamp};
+use crate::versioned;
 
 pub const ALL: &str = "*";
 
@@ -28,7 +29,7 @@ impl Switch {
     }
 
     pub fn list(&self) -> Result<BTreeSet<String>> {
-        Ok(super::read::<Disabled>(&self.path)?.unwrap_or_default().disabled)
+        Ok(versioned::read::<Disabled>(&self.path)?.unwrap_or_default().disabled)
     }
 
     pub fn disable(&self, names: &[String]) -> Result<()> {
@@ -56,11 +57,16 @@ impl Switch {
         })
     }
 
+    /// Leaves what was disabled by another name, such as one of a server's tools.
+    pub fn enable_only(&self, name: &str) -> Result<()> {
+        self.update(|disabled| Ok(disabled.remove(name))).map(drop)
+    }
+
     fn update<T>(&self, edit: impl FnOnce(&mut BTreeSet<String>) -> Result<T>) -> Result<T> {
         let _turn = files::take_turn(self.path.parent().unwrap_or(&self.path))?;
         let mut disabled = self.list()?;
         let result = edit(&mut disabled)?;
-        super::write(&self.path, &Disabled { disabled }).map(|()| result)
+        versioned::write(&self.path, &Disabled { disabled }).map(|()| result)
     }
 
     /// `servers` are the names that this server goes by. A switch that cannot be read is off.

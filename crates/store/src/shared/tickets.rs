@@ -7,7 +7,8 @@ use rugstop_guard::{Question, Ticket};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::events::Key;
+use crate::key::Key;
+use crate::versioned;
 use crate::{Folders, Project, files};
 
 const WAITS_SECONDS: u64 = 3600;
@@ -45,7 +46,7 @@ impl Tickets {
 
     /// Those that have not expired, the oldest first.
     pub fn list(&self) -> Result<Vec<Filed>> {
-        let read = files::json_files(&self.folder).filter_map(|path| super::read::<Filed>(&path).transpose());
+        let read = files::json_files(&self.folder).filter_map(|path| versioned::read::<Filed>(&path).transpose());
         let mut all = read.collect::<Result<Vec<_>>>()?;
         all.retain(Filed::is_current);
         all.sort_by(|one, other| (one.time, &one.id).cmp(&(other.time, &other.id)));
@@ -62,8 +63,8 @@ impl Tickets {
     /// Answers the ticket as it was shown.
     pub fn answer(&self, shown: &Filed, state: State) -> Result<()> {
         let (_turn, path) = (files::take_turn(&self.folder)?, self.path(&shown.binding));
-        let filed: Filed = super::read(&path)?.with_context(|| format!("ticket {} is gone", shown.id))?;
-        super::write(&path, &Filed { state, until: super::now() + ANSWER_SECONDS, ..filed })
+        let filed: Filed = versioned::read(&path)?.with_context(|| format!("ticket {} is gone", shown.id))?;
+        versioned::write(&path, &Filed { state, until: super::now() + ANSWER_SECONDS, ..filed })
     }
 
     pub fn present(&self, project: &Project, question: &Question) -> Result<Ticket> {
@@ -74,7 +75,7 @@ impl Tickets {
         ]));
         let binding = digest.rsplit(':').next().unwrap_or_default().to_owned();
         let (_turn, path) = (files::take_turn(&self.folder)?, self.path(&binding));
-        match super::read::<Filed>(&path)?.filter(Filed::is_current).map(|filed| (filed.state, filed.id)) {
+        match versioned::read::<Filed>(&path)?.filter(Filed::is_current).map(|filed| (filed.state, filed.id)) {
             Some((State::Allowed, _)) => return files::remove_if_present(&path).map(|()| Ticket::Allowed),
             Some((State::Denied, _)) => return Ok(Ticket::Denied),
             Some((State::Waiting, id)) => return Ok(Ticket::Waiting(id)),
@@ -99,7 +100,7 @@ impl Tickets {
             question: question.clone(),
             binding,
         };
-        super::write(&path, &filed).map(|()| Ticket::Waiting(id))
+        versioned::write(&path, &filed).map(|()| Ticket::Waiting(id))
     }
 
     fn path(&self, binding: &str) -> PathBuf {

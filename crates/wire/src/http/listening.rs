@@ -1,5 +1,6 @@
-//! HTTP as a server: what the reverse proxy and the review page share.
+//! HTTP as a server: what the reverse proxy, the review page and a sign-in's callback share.
 
+use std::collections::HashMap;
 use std::convert::Infallible;
 use std::error::Error;
 use std::net::SocketAddr;
@@ -61,4 +62,9 @@ pub(crate) fn bearer_tokens<B>(request: &Request<B>) -> impl Iterator<Item = Dig
     let headers = request.headers().get_all(AUTHORIZATION).into_iter();
     let parts = headers.filter_map(|header| header.to_str().ok()?.split_once(' '));
     parts.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, token)| secret(token))
+}
+
+pub(crate) fn query_of<B>(request: &Request<B>) -> HashMap<String, String> {
+    let url = reqwest::Url::parse(&format!("http://localhost{}", request.uri()));
+    url.iter().flat_map(|url| url.query_pairs().into_owned()).collect()
 }

@@ -1,18 +1,18 @@
 //! HTTP as a client: of remote servers, and of the endpoints that a user names.
 
-pub(crate) mod bridge;
+mod challenge;
 pub(crate) mod events;
 pub(crate) mod lines;
 pub(crate) mod listening;
 pub(crate) mod mirror;
 pub(crate) mod tls;
 mod trouble;
-pub(crate) mod upstream;
 
 use std::net::IpAddr;
 use std::sync::LazyLock;
 use std::time::Duration;
 
+pub use challenge::Challenge;
 use reqwest::header::{ACCEPT, CONTENT_TYPE};
 use reqwest::{ClientBuilder, Response, Url};
 use rugstop_contract::{Trust, json};
@@ -38,6 +38,12 @@ pub(crate) fn runtime() -> Result<&'static Runtime, String> {
 pub fn parse_url(text: &str) -> Result<Url, String> {
     let url = Url::parse(text.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
     url.ok_or_else(|| "expected a URL that starts with http:// or https://".to_owned())
+}
+
+/// The parts of a URL that may be keys, for taking them out of what its server says.
+pub fn secret_parts(url: &Url) -> impl Iterator<Item = &str> {
+    let values = url.query().into_iter().flat_map(|query| query.split('&')).filter_map(|pair| pair.rsplit('=').next());
+    values.chain(url.path().split('/')).chain([url.username()]).chain(url.password()).filter(|part| part.len() >= 8)
 }
 
 pub(crate) fn address_of(host: &str) -> Option<IpAddr> {

@@ -5,7 +5,7 @@ use std::fmt;
 
 use rugstop_contract::{Identity, Limits};
 
-use crate::oauth::Challenge;
+use super::Challenge;
 
 #[derive(Debug)]
 pub(crate) struct Trouble {

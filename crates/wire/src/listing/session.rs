@@ -13,7 +13,7 @@ use serde_json::{Map, Value, json};
 
 use super::tail::Tail;
 use super::{Failure, ListingOptions};
-use crate::http::bridge::Incoming;
+use crate::bridge::Incoming;
 use crate::http::{Cause, Trouble};
 use crate::lines::{Line, Lines};
 use crate::link::{Ends, Link, Output, Way};

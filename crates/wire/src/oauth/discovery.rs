@@ -4,19 +4,19 @@ use reqwest::Url;
 use rugstop_contract::text;
 use serde_json::{Value, json};
 
-use super::Challenge;
 use super::reach::Reach;
+use crate::http::Challenge;
 use crate::http::parse_url;
 
-pub(super) struct Discovered {
+pub(crate) struct Discovered {
     /// What the server calls itself, for the tokens' audience.
-    pub(super) resource: String,
-    pub(super) scopes: Vec<String>,
+    pub(crate) resource: String,
+    pub(crate) scopes: Vec<String>,
     /// The authorization server's metadata.
-    pub(super) issuer: Value,
+    pub(crate) issuer: Value,
 }
 
-pub(super) fn texts(list: &Value) -> Vec<String> {
+pub(crate) fn texts(list: &Value) -> Vec<String> {
     list.as_array().into_iter().flatten().filter_map(Value::as_str).map(str::to_owned).collect()
 }
 
@@ -39,7 +39,7 @@ async fn first(reach: &Reach, mut urls: Vec<String>, member: &str) -> Result<Opt
     Ok(None)
 }
 
-pub(super) async fn discover(reach: &Reach, challenge: &Challenge) -> Result<Discovered, String> {
+pub(crate) async fn discover(reach: &Reach, challenge: &Challenge) -> Result<Discovered, String> {
     let (origin, path) = parts(&reach.server);
     let usual = [path, ""].map(|path| format!("{origin}/.well-known/oauth-protected-resource{path}"));
     let protected =

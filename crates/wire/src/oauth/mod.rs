@@ -1,15 +1,10 @@
-//! Signing in to a remote server, as the specification's authorization chapter has it.
+//! A remote server's OAuth: finding its issuer, and keeping tokens fresh, as the specification's authorization chapter has it.
 
-mod callback;
-mod challenge;
-mod discovery;
-mod login;
-mod reach;
-mod tokens;
+pub(crate) mod discovery;
+pub(crate) mod reach;
+pub(crate) mod tokens;
 
 use base64::Engine;
-pub use challenge::Challenge;
-pub use login::{Login, revoke};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 pub use tokens::Keeper;
 pub(crate) use tokens::Tokens;
@@ -25,7 +20,7 @@ pub(crate) fn basic(user: &str, password: &str, is_oauth: bool) -> String {
     format!("Basic {}", base64::prelude::BASE64_STANDARD.encode(format!("{user}:{password}")))
 }
 
-fn form<'a>(fields: impl IntoIterator<Item = (&'a str, &'a str)>) -> String {
+pub(crate) fn form<'a>(fields: impl IntoIterator<Item = (&'a str, &'a str)>) -> String {
     Vec::from_iter(fields.into_iter().map(|(name, value)| format!("{name}={}", utf8_percent_encode(value, RESERVED))))
         .join("&")
 }

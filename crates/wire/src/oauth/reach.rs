@@ -13,11 +13,11 @@ use crate::http::{self, JSON, MAX_REPLY_BYTES, Trouble, tls};
 const PATIENCE: Duration = Duration::from_secs(30);
 
 #[derive(Clone)]
-pub(super) struct Reach {
-    pub(super) server: Url,
-    pub(super) trust: Trust,
+pub(crate) struct Reach {
+    pub(crate) server: Url,
+    pub(crate) trust: Trust,
     /// The server itself is on a private address.
-    pub(super) is_private: bool,
+    pub(crate) is_private: bool,
 }
 
 /// Where clouds keep their metadata services, which no server may name.
@@ -28,7 +28,7 @@ fn is_link_local(address: IpAddr) -> bool {
     }
 }
 
-pub(super) fn is_private(address: IpAddr) -> bool {
+pub(crate) fn is_private(address: IpAddr) -> bool {
     match address.to_canonical() {
         IpAddr::V4(own) => {
             let is_reserved =
@@ -46,14 +46,14 @@ pub(super) fn is_private(address: IpAddr) -> bool {
 }
 
 /// None for a name that only a proxy can look up.
-pub(super) async fn addresses(url: &Url) -> Vec<SocketAddr> {
+pub(crate) async fn addresses(url: &Url) -> Vec<SocketAddr> {
     let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
     tokio::net::lookup_host((host, 0)).await.map(Vec::from_iter).unwrap_or_default()
 }
 
 impl Reach {
     /// The URL, and the addresses that were checked, which are then the only ones that it may stand for.
-    pub(super) async fn allow(&self, text: &str) -> Result<(Url, Vec<SocketAddr>), String> {
+    pub(crate) async fn allow(&self, text: &str) -> Result<(Url, Vec<SocketAddr>), String> {
         let url = http::parse_url(text)
             .map_err(|_| format!("the server names `{}` for signing in, which is no URL", text::shorten(text, 100)))?;
         let (found, origin) = (addresses(&url).await, url.origin().ascii_serialization());
@@ -69,7 +69,7 @@ impl Reach {
     }
 
     /// The status, and the body if that is JSON.
-    pub(super) async fn ask(
+    pub(crate) async fn ask(
         &self,
         url: &str,
         content: Option<(&str, String)>,
@@ -105,7 +105,7 @@ impl Reach {
     }
 
     /// Posts a form as the registered client.
-    pub(super) async fn post_as(
+    pub(crate) async fn post_as(
         &self,
         client: &SignIn,
         url: &str,
@@ -121,7 +121,7 @@ impl Reach {
 }
 
 /// An authorization server's error, in few words.
-pub(super) fn complaint(status: u16, reply: &Value) -> String {
+pub(crate) fn complaint(status: u16, reply: &Value) -> String {
     let words = ["error", "error_description"].iter().filter_map(|key| reply[key].as_str());
     let words = Vec::from_iter(words).join(": ");
     format!("HTTP {status} {}", text::shorten(&rugstop_inspect::secrets::redact(&words), 200)).trim_end().to_owned()

@@ -28,7 +28,7 @@ fn now() -> u64 {
 }
 
 /// False if the reply has no bearer token.
-pub(super) fn take_tokens(sign_in: &mut SignIn, reply: &Value) -> bool {
+pub(crate) fn take_tokens(sign_in: &mut SignIn, reply: &Value) -> bool {
     let is_bearer = reply["token_type"].as_str().is_none_or(|kind| kind.eq_ignore_ascii_case("bearer"));
     let Some(token) = reply["access_token"].as_str().filter(|_| is_bearer) else { return false };
     let lifetime = reply["expires_in"].as_u64().or_else(|| reply["expires_in"].as_str()?.parse().ok());

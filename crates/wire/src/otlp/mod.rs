@@ -36,8 +36,9 @@ pub struct Log<'a> {
 
 #[derive(Debug, thiserror::Error)]
 pub enum Undelivered {
-    #[error("the collector takes no request of this size (HTTP 413)")]
-    TooLarge,
+    /// It is too large, or something in it is not taken.
+    #[error("{0}")]
+    Unfit(String),
     /// With the wait that the collector asks for.
     #[error("{0}")]
     Outage(String, Option<Duration>),
@@ -99,7 +100,7 @@ impl Collector {
                     format!("the collector dropped {} of {} records: {why}", partial.rejected_log_records, logs.len())
                 }))
             }
-            413 => Err(Undelivered::TooLarge),
+            400 | 413 => Err(Undelivered::Unfit(said())),
             429 | 502..=504 => {
                 Err(Undelivered::Outage(said(), header(RETRY_AFTER).parse().ok().map(Duration::from_secs)))
             }

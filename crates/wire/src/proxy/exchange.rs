@@ -20,9 +20,9 @@ use super::replies::{self, INVALID_REQUEST, Reply};
 use super::routes::ENDPOINT;
 use crate::http::events::{Event, Events};
 use crate::http::mirror::{VERSION, stateless_version};
-use crate::http::upstream::{Answer, Body, LAST_EVENT, SESSION};
 use crate::http::{Cause, Trouble, lines, random_token};
 use crate::locked;
+use crate::upstream::{Answer, Body, LAST_EVENT, SESSION};
 
 const MAILBOX: usize = 1024;
 

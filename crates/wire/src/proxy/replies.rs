@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use super::exchange::Exchange;
 use crate::http::JSON;
-use crate::http::upstream::EVENT_STREAM;
+use crate::upstream::EVENT_STREAM;
 
 pub(super) const INVALID_REQUEST: i64 = -32600;
 

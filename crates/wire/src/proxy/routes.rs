@@ -15,9 +15,9 @@ use super::exchange::Exchange;
 use super::peer::Peer;
 use super::replies::{self, Reply, refusal};
 use crate::http::mirror::stateless_version;
-use crate::http::upstream::SESSION;
 use crate::http::{JSON, lines, random_token};
 use crate::locked;
+use crate::upstream::SESSION;
 
 const HEADER_MISMATCH: i64 = -32020;
 /// With the `Mcp-` headers, all that goes on to the server. The client's credentials and cookies are for the proxy.

@@ -8,7 +8,7 @@ use rugstop_contract::text;
 use rugstop_guard::{Fate, Heard, Outline, Side, Verdict};
 
 use super::{Connection, locked};
-use crate::http::bridge::Incoming;
+use crate::bridge::Incoming;
 use crate::lines::{Line, Lines};
 
 /// The client's next request is not taken while this much waits for a list.

@@ -29,13 +29,18 @@ enum Action {
     /// Show the tickets, the flags and what is disabled [default]
     List,
     /// Let that very call pass once; needs a terminal
-    Allow { ticket: String },
+    Allow {
+        /// As `rugstop calls` shows it
+        ticket: String,
+    },
     /// Refuse that call, without asking again for a while
-    Deny { ticket: String },
+    Deny {
+        /// As `rugstop calls` shows it
+        ticket: String,
+    },
     /// Forget the flagged results; needs a terminal
     Clear,
     /// Say which rule decides a call, or try rules on the recorded calls
-    #[command(after_help = "Example: rugstop calls test mail/send_email '{\"to\": \"ada@example.com\"}'")]
     Test(trial::Args),
 }
 

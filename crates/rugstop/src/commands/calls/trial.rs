@@ -13,7 +13,8 @@ use serde_json::{Value, json};
 
 use crate::render::Output;
 use crate::workspace::Workspace;
-use crate::{Exit, launch, terminal};
+use crate::written;
+use crate::{Exit, terminal};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -68,7 +69,7 @@ pub(super) fn run(workspace: &Workspace, args: &Args, output: &Output) -> Result
         let ruling = rule_on(policy, name, &arguments, args.flagged)
             .or_else(|| name.contains(':').then(|| policy.rules.on_resource(name)))?;
         let is_off =
-            Switch::new(&workspace.folders).is_off(&[&policy.server, launch::family_of(&policy.server)], Some(name));
+            Switch::new(&workspace.folders).is_off(&[&policy.server, written::family_of(&policy.server)], Some(name));
         let off = Ruling {
             action: Action::Deny,
             rules: vec!["disabled".to_owned()],

@@ -5,22 +5,21 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use rugstop_clients::split_command;
 use rugstop_contract::{
-    Capture, Finding, Grade, Invocation, ItemId, ItemType, Kind, Report, ServerPins, Severity, Unchecked, text,
+    Finding, Grade, Invocation, ItemId, ItemType, Kind, Report, ServerPins, Severity, Unchecked, text,
 };
 use rugstop_guard::{Policy, Vault};
 use rugstop_store::{Settings, traces};
 use rugstop_wire::Answer;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::plan::{Choice, Plan};
 use crate::check::{Check, Scrutiny};
 use crate::commands::capture;
-use crate::remote::{self, Keeper};
 use crate::render::ReportOutput;
+use crate::selection::Selection;
 use crate::survey::{self, Patience};
-use crate::targets::{Group, Selection, Target};
+use crate::targets::{Group, Target};
 use crate::workspace::{Trust, Workspace};
 use crate::{Exit, launch, terminal};
 
@@ -137,21 +136,19 @@ fn try_out(
         json!({ "name": trace.tool, "arguments": if arguments.is_null() { json!({}) } else { arguments } })
     };
     let attempt = || -> Result<_> {
-        let given = split_command(target.invocation.clone().map_err(|reason| anyhow!(reason))?);
-        let mut invocation = Invocation { remote: remote::complete(group, &target, settings), ..given };
-        if !launch::fill_variables(&mut invocation, &vault).is_empty() {
+        let fill = |invocation: &mut Invocation| launch::fill_variables(invocation, &vault);
+        let (way, unfilled) =
+            survey::way_with(group, &target, settings, true, fill).map_err(|reason| anyhow!(reason))?;
+        if !unfilled.is_empty() {
             terminal::warn(&format!(
                 "{}: its variables get no secret from the vault without --with-secrets",
                 target.name
             ));
         }
-        let keeper = invocation.remote.as_ref().map(|remote| Keeper::new(&group.project.folders, remote));
-        let way = remote::way_to(invocation, settings.limits(), keeper).map_err(|reason| anyhow!(reason))?;
         let options = args.patience.options(settings, &target.name, pins);
         let (capture, mut answers) =
             rugstop_wire::capture_and_call(&way, &options, &Vec::from_iter(plan.calls.iter().map(call)))?;
-        let mut listed = Value::from(capture.as_json().clone());
-        vault.scrub_value(&mut listed);
+        let capture = survey::scrubbed(capture, &vault).map_err(|reason| anyhow!(reason))?;
         for answer in &mut answers {
             match answer {
                 Answer::Worked(result, _) => drop(vault.scrub_value(result)),
@@ -159,7 +156,7 @@ fn try_out(
                 Answer::NeedsClient => {}
             }
         }
-        Ok((ServerPins::of(Capture::from_json(listed)?.into_contract(&settings.limits())?), answers))
+        Ok((ServerPins::of(capture.into_contract(&settings.limits())?), answers))
     };
     Ok(attempt().map_err(|error| vault.scrub(&format!("{error:#}")).into_owned()))
 }

@@ -15,8 +15,9 @@ use rugstop_contract::{ItemType, Report, is_skill_folder, text};
 use crate::Exit;
 use crate::check::{Check, Live, Offered, Scrutiny};
 use crate::render::ReportOutput;
+use crate::selection::Selection;
 use crate::survey::Patience;
-use crate::targets::{Group, Selection, Target};
+use crate::targets::{Group, Target};
 use crate::workspace::{Trust, Workspace};
 
 #[derive(clap::Args, Default)]

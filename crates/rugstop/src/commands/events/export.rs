@@ -5,8 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 use rugstop_contract::{Digest, Trust, text};
-use rugstop_store::Folders;
-use rugstop_store::events::{Entry, Outbox};
+use rugstop_store::{Entry, Folders, Outbox};
 use rugstop_wire::otlp::{Collector, Log, Undelivered};
 
 use crate::render::events::{item_name, time_of};
@@ -43,11 +42,14 @@ pub(super) struct Args {
 
 pub(super) fn run(folders: &Folders, args: &Args, follows: bool) -> Result<Exit> {
     let collector = args.collector().map_err(|error| anyhow!("--otlp: {error}"))?;
-    let (name, mut outbox) =
-        (collector.url.origin().ascii_serialization(), Outbox::open(folders, collector.url.as_str())?);
+    let name = collector.url.origin().ascii_serialization();
+    // A key in the query may be renewed, and the collector is still the same.
+    let mut outbox = Outbox::open(folders, &format!("{name}{}", collector.url.path().trim_end_matches('/')), &name)?;
+    let mut can_shrink = false;
     let (mut events, mut receipts, mut failures) = (0, 0, 0);
     let exit = loop {
         let drained = outbox.drain(&mut |entries| {
+            can_shrink = entries.len() > 1;
             deliver(&collector, entries)?;
             let signed = entries.iter().filter(|entry| entry.value["receipt"].is_object()).count();
             (events, receipts) = (events + entries.len() - signed, receipts + signed);
@@ -60,6 +62,7 @@ pub(super) fn run(folders: &Folders, args: &Args, follows: bool) -> Result<Exit>
             Ok(()) if follows => TICK,
             Ok(()) => break Exit::Clean,
             Err(Err(own_error)) => return Err(own_error),
+            Err(Ok(Undelivered::Unfit(_))) if can_shrink => Duration::ZERO,
             Err(Ok(undelivered)) => {
                 failures += 1;
                 let asked_for = if let Undelivered::Outage(_, wait) = undelivered { Some(wait) } else { None };
@@ -92,14 +95,11 @@ fn backoff(failures: u32) -> Duration {
 
 fn deliver(collector: &Collector, entries: &[Entry]) -> Result<(), Undelivered> {
     let remark = match (collector.send(&Vec::from_iter(entries.iter().map(log))), entries) {
-        (Err(Undelivered::TooLarge), [entry]) => {
+        (Err(Undelivered::Unfit(_)), [entry]) if entry.line.len() > CUT_CHARS => {
             let (mut cut, body) = (log(entry), text::shorten(&entry.line, CUT_CHARS));
             cut.attributes.push(("rugstop.truncated", Digest::of_bytes(entry.line.as_bytes()).to_string()));
             collector.send(&[Log { body: &body, ..cut }])?;
             Some("an event is too large for the collector, so only its start and its hash were sent".to_owned())
-        }
-        (Err(Undelivered::TooLarge), _) => {
-            return entries.chunks(entries.len().div_ceil(2)).try_for_each(|half| deliver(collector, half));
         }
         (sent, _) => sent?,
     };

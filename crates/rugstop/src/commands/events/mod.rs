@@ -9,8 +9,8 @@ use std::time::Duration;
 use anyhow::Result;
 use jiff::{Span, SpanRelativeTo, Timestamp, civil, tz::Offset};
 use rugstop_contract::text;
-use rugstop_store::Folders;
-use rugstop_store::events::{self, Reader};
+use rugstop_store::events::Reader;
+use rugstop_store::{Folders, Trimmed};
 use serde_json::{Value, json};
 
 use crate::render::{self, Output};
@@ -58,7 +58,6 @@ enum Action {
         keep_last: usize,
     },
     /// Send events and receipts to an OpenTelemetry collector, from where the last export stopped
-    #[command(after_help = "Example: rugstop events export --otlp https://collector.example.com:4318 --follow")]
     Export(export::Args),
 }
 
@@ -126,10 +125,12 @@ pub(super) fn run(folders: &Folders, args: &Args) -> Result<Exit> {
         }
         Some(Action::Trim { keep_last }) => {
             anyhow::ensure!(args.filter == Filter::default(), "`trim` works on the whole log, and takes no filter");
-            let events::Trimmed { dropped, kept, spared, held_by } = events::trim(folders, keep_last)?;
-            if let Some(position) = held_by {
+            let Trimmed { dropped, kept, spared, held_by } = rugstop_store::trim(folders, keep_last)?;
+            if let Some((collector, position)) = held_by {
                 let advice = format!("if that export is over, delete {}", position.display());
-                terminal::warn(&format!("kept the events that `events export` has yet to deliver; {advice}"));
+                terminal::warn(&format!(
+                    "kept the events that `events export` has yet to deliver to {collector}; {advice}"
+                ));
             }
             if !spared.is_empty() {
                 let sessions = text::count(spared.len(), "session");

@@ -14,7 +14,8 @@ use crate::render::ReportOutput;
 use crate::survey::Patience;
 use crate::targets::{Configs, Group, Target};
 use crate::workspace::Workspace;
-use crate::{Exit, launch, terminal};
+use crate::written;
+use crate::{Exit, terminal};
 
 /// What RugSnare keeps of an item, where it has it.
 const COVERED: [&str; 6] = ["name", "description", "inputSchema", "annotations", "arguments", "mimeType"];
@@ -106,7 +107,7 @@ fn runs_rugsnare(target: &Target) -> bool {
 /// Pins with only the command that RugSnare approved, if the config has another now.
 fn earlier_launch(group: &Group, now: &Target, then: &Target) -> Option<ServerPins> {
     let (seen, noted, run) = (now.launch.as_ref()?, then.launch.clone()?, then.invocation.as_ref().ok()?);
-    (!launch::fits(seen, &launch::words_of(run), &group.portable(), true)).then_some(())?;
+    (!written::fits(seen, &written::words_of(run), &group.portable(), true)).then_some(())?;
     let mut pins = ServerPins::default();
     pins.add(now.launch_id(), Launch { command: noted.command, args: noted.args, ..seen.clone() }.definition());
     Some(pins)
@@ -116,9 +117,9 @@ fn earlier_launch(group: &Group, now: &Target, then: &Target) -> Option<ServerPi
 fn noted_target(group: &Group, name: &str, cmd: &Value) -> Option<Target> {
     let args = cmd["args"].as_array().into_iter().flatten().filter_map(Value::as_str);
     let words: Vec<_> = [cmd["command"].as_str()?].into_iter().chain(args).map(str::to_owned).collect();
-    let mut target = group.target_of(name, launch::invocation_of(&words));
+    let mut target = group.target_of(name, written::invocation_of(&words));
     let env = cmd["env"].as_object().into_iter().flatten();
-    let mut invocation = launch::invocation_of(&words);
+    let mut invocation = written::invocation_of(&words);
     invocation.env = env.filter_map(|(name, value)| Some((name.clone(), Some(value.as_str()?.to_owned())))).collect();
     let env = group.portable().launch(&Launch { env: invocation.env.clone(), ..Launch::default() }).env;
     (target.launch, target.invocation) = (target.launch.map(|launch| Launch { env, ..launch }), Ok(invocation));

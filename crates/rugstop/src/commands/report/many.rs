@@ -120,7 +120,7 @@ fn contract_lines(contract: &Contract) -> Vec<String> {
         let what = match (usual, here) {
             (_, None) => "is missing".to_owned(),
             (None, Some(here)) => format!("is only here: {}", render::word_diff("", here)),
-            (Some(usual), Some(here)) if usual == here => "differs, but not in its description".to_owned(),
+            (Some(usual), Some(here)) if usual == here => "differs in a field that reports do not hold".to_owned(),
             (Some(usual), Some(here)) => format!("differs: {}", render::word_diff(usual, here)),
         };
         format!("{digest} against {}: {type} {name} {what}", or_empty(&contract.compared_with.map(short)))

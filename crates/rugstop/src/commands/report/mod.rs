@@ -3,19 +3,19 @@
 mod many;
 mod one;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
-use rugstop_contract::{Finding, Unchecked, json};
+use rugstop_contract::{Unchecked, json};
 use rugstop_store::events::Reader;
 use rugstop_store::files::{self, Access};
 use serde::Serialize;
 
 use crate::check::{Live, Offered};
-use crate::inventory::Inventory;
 use crate::inventory::fleet::Fleet;
+use crate::inventory::{Checked, Inventory};
 use crate::render::{self, Document, Section, Table};
 use crate::survey::Patience;
 use crate::targets::Configs;
@@ -39,9 +39,9 @@ pub(super) struct Args {
     configs: Configs,
     #[command(flatten)]
     patience: Patience,
-    /// How to print the result
-    #[arg(long, value_enum, default_value_t, ignore_case = true, help_heading = "Output")]
-    format: Format,
+    /// How to print the result [default: by the ending of --output, or text]
+    #[arg(long, value_enum, ignore_case = true, help_heading = "Output")]
+    format: Option<Format>,
     /// Short for --format json
     #[arg(long, conflicts_with = "format", help_heading = "Output")]
     json: bool,
@@ -62,7 +62,7 @@ enum Format {
 }
 
 pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
-    if args.format != Format::Text || args.output.is_some() {
+    if args.format() != Format::Text || args.output.is_some() {
         console::set_colors_enabled(false);
     }
     if args.inputs.is_empty() {
@@ -84,37 +84,50 @@ fn take_inventory(workspace: &Workspace, args: &Args) -> Result<(Inventory, Exit
     let own_name = || machine::user().map(|user| user + "@").unwrap_or_default() + &machine::host();
     let mut inventory = Inventory::new(workspace, args.machine.clone().unwrap_or_else(own_name));
     let configs = Configs { all: !args.configs.global && args.configs.config.is_empty(), ..args.configs.clone() };
-    let (groups, mut last_seen) = (configs.groups(workspace)?, BTreeMap::new());
-    Reader::new(&workspace.folders).read(|event, _| {
+    let (groups, mut last_seen, mut unreached) = (configs.each_group(workspace), BTreeMap::new(), Vec::new());
+    let read = Reader::new(&workspace.folders).read(|event, _| {
         last_seen.extend(event["server"].as_str().map(str::to_owned).zip(render::events::time_of(event)));
         Ok(true)
-    })?;
-    let (mut has_bad_file, mut unchecked) = (false, Vec::new());
-    for group in &groups {
-        let mut checked: BTreeMap<String, Vec<Finding>> = BTreeMap::new();
-        if args.live {
+    });
+    inventory
+        .unchecked
+        .extend(read.err().map(|error| Unchecked { server: "events".to_owned(), reason: format!("{error:#}") }));
+    let targets = groups.iter().flatten().flat_map(|group| &group.targets);
+    let named = BTreeSet::from_iter(targets.map(|target| target.name.clone()));
+    for group in groups {
+        let mut checked = Checked::new();
+        // A lock that cannot be trusted starts nothing, and `add` says why.
+        if let Some((group, Ok(settings))) = group.iter().find(|_| args.live).map(|one| (one, one.trusted_settings())) {
             let live = Live { patience: args.patience.clone(), is_partial: true, ..Live::default() };
             let mut offered = Offered::new();
-            let report = live.check(group, group.trusted_settings()?, &mut offered)?;
+            let report = live.check(group, settings, &mut offered)?;
             last_seen.extend(offered.keys().map(|name| (name.clone(), Timestamp::now())));
             checked.extend(offered.into_keys().map(|name| (name, Vec::new())));
             for finding in report.findings {
                 checked.get_mut(&finding.server).into_iter().for_each(|own| own.push(finding.clone()));
             }
-            unchecked.extend(report.unchecked.into_iter().skip(group.broken.len()));
+            unreached.extend(report.unchecked.into_iter().skip(group.broken.len()));
         }
-        inventory.add(workspace, group, checked)?;
-        has_bad_file |= !group.broken.is_empty();
+        inventory.add(workspace, group, checked);
     }
-    let is_named = |name: &str| groups.iter().flat_map(|group| &group.targets).any(|target| target.name == name);
-    inventory.servers.retain(|server| configs.name.is_empty() || is_named(&server.name));
+    inventory.servers.retain(|server| configs.name.is_empty() || named.contains(&server.name));
     inventory.note_sightings(&last_seen);
-    let exit = if unchecked.is_empty() { Exit::Clean } else { Exit::Unchecked };
-    inventory.unchecked.append(&mut unchecked);
-    Ok((inventory, if has_bad_file { Exit::Unusable } else { exit }))
+    let exit = match (inventory.unchecked.is_empty(), unreached.is_empty()) {
+        (false, _) => Exit::Unusable,
+        (true, false) => Exit::Unchecked,
+        (true, true) => Exit::Clean,
+    };
+    inventory.unchecked.append(&mut unreached);
+    Ok((inventory, exit))
 }
 
 impl Args {
+    fn format(&self) -> Format {
+        let by_ending =
+            || <Format as clap::ValueEnum>::from_str(self.output.as_ref()?.extension()?.to_str()?, true).ok();
+        self.json.then_some(Format::Json).or(self.format).or_else(by_ending).unwrap_or_default()
+    }
+
     fn write(
         &self,
         data: &impl Serialize,
@@ -123,14 +136,15 @@ impl Args {
         unchecked: &[Unchecked],
     ) -> Result<()> {
         let gaps = Vec::from_iter(unchecked.iter().map(|Unchecked { server, reason }| {
-            if reason.starts_with(server) { reason.clone() } else { format!("{server}: {reason}") }
+            let reason = reason.replace('\n', " ");
+            if reason.starts_with(server) { reason } else { format!("{server}: {reason}") }
         }));
         let document = || {
             let mut document = document();
             document.sections.insert(0, ("Not checked".to_owned(), Section::Lines(gaps.clone())));
             document
         };
-        let format = if self.json { Format::Json } else { self.format };
+        let format = self.format();
         let text = match format {
             Format::Text => document().text(),
             Format::Json => json::pretty(data),

@@ -19,7 +19,8 @@ pub(super) fn document(inventory: &Inventory) -> Document {
     let overview = |server: &Server| {
         let [version, owner, last_seen] = [&server.version, &server.owner, &server.last_seen].map(or_empty);
         let last_seen = last_seen.get(..16).unwrap_or_default().replace('T', " ");
-        let (state, guard, tools) = (server.state.clone(), server.guard.clone(), server.tools.len().to_string());
+        let state = server.state.clone() + if server.switched_off { ", switched off" } else { "" };
+        let (guard, tools) = (server.guard.clone(), server.tools.len().to_string());
         vec![
             server.name.clone(),
             version,

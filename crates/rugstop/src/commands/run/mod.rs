@@ -15,6 +15,7 @@ use rugstop_wire::Proxy;
 
 use crate::guarding::{Admission, Alerts, Commons, Flags, Notary, Origin, Recorder, Watch, stand_in};
 use crate::remote::{self, Keeper};
+use crate::written;
 use crate::{Exit, launch, terminal};
 
 #[derive(clap::Args)]
@@ -71,7 +72,7 @@ pub(super) fn run(lock: Option<&Path>, args: &Args, traces: bool) -> Result<Exit
     let (listening, (witness, shared)) = (door.map(|door| (door, policy.clone())), surroundings(&policy, None));
     let guard = Guard::new(policy, witness, shared, Instant::now());
     let mut invocation = if is_launch_refused {
-        launch::invocation_of(&[std::env::current_exe()?.display().to_string(), stand_in::COMMAND.to_owned()])
+        written::invocation_of(&[std::env::current_exe()?.display().to_string(), stand_in::COMMAND.to_owned()])
     } else {
         let given = located.invocation;
         Invocation { remote: given.remote.clone().map(|given| remote.unwrap_or(given)), ..split_command(given) }

@@ -11,8 +11,9 @@ use rugstop_store::Settings;
 
 use crate::check::{Check, Listed, Scrutiny};
 use crate::render::ReportOutput;
+use crate::selection::Selection;
 use crate::survey::Patience;
-use crate::targets::{Group, Selection, Target};
+use crate::targets::{Group, Target};
 use crate::workspace::Workspace;
 use crate::{Exit, launch, publishers, terminal};
 

@@ -8,7 +8,9 @@ use std::io::BufRead;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Context, Result, anyhow, ensure};
+use rugstop_clients::Scope;
 use rugstop_contract::text;
+use rugstop_store::files;
 use rugstop_store::shared::history;
 use rugstop_store::shared::switch::Switch;
 use rugstop_store::shared::tickets::{Filed, State, Tickets};
@@ -109,9 +111,9 @@ impl Application for Page {
             "deny" => self.answer(body, State::Denied).map(done),
             "clear" => needs_terminal("clearing flags").and_then(|()| history::clear_flags(folders)).map(done),
             "disable" => target().and_then(|names| Switch::new(folders).disable(&names)).map(done),
-            "enable" => needs_terminal("enabling")
-                .and_then(|()| Switch::new(folders).enable(Some(&target()?)).map(drop))
-                .map(done),
+            "enable" => {
+                needs_terminal("enabling").and_then(|()| Switch::new(folders).enable_only(&target()?[0])).map(done)
+            }
             _ => return None,
         }))
     }
@@ -124,9 +126,12 @@ impl Page {
         for project in self.workspace.projects(false)? {
             (project.stamps(), project.pending_stamp()).hash(&mut stamps);
         }
+        for config in [Scope::Project, Scope::User].into_iter().flat_map(|scope| self.workspace.discover(scope)) {
+            files::stamp(&config.path).hash(&mut stamps);
+        }
         let flag = |raised: history::Raised| json!({ "origin": raised.flag.origin, "rules": raised.flag.rules });
         let shown = json!({
-            "project": self.workspace.places.portable(&self.workspace.places.root, rugstop_clients::Scope::User),
+            "project": self.workspace.places.portable(&self.workspace.places.root, Scope::User),
             "revision": stamps.finish().to_string(),
             "events": self.timeline.len(),
             "has_terminal": terminal::is_interactive(),
@@ -137,21 +142,15 @@ impl Page {
         Ok(visible(shown))
     }
 
-    fn groups(&self) -> Result<Vec<Group>> {
-        let mut groups = Configs { all: true, ..Configs::default() }.groups(&self.workspace)?;
-        groups.retain(|group| !group.examined.is_empty() || !group.lock.servers.is_empty() || !group.is_empty());
-        Ok(groups)
+    fn groups(&self) -> Vec<Result<Group>> {
+        Configs { all: true, ..Configs::default() }.each_group(&self.workspace)
     }
 
     fn servers(&self) -> Result<Value> {
         let mut inventory = Inventory::new(&self.workspace, String::new());
-        let mut problems = Vec::new();
-        for group in self.groups()? {
-            inventory.add(&self.workspace, &group, Default::default())?;
-            problems.extend(group.trusted_settings().err().map(|error| format!("{error:#}")));
-        }
+        self.groups().into_iter().for_each(|group| inventory.add(&self.workspace, group, Default::default()));
         inventory.note_sightings(&self.timeline.last_seen());
-        problems.extend(inventory.unchecked.iter().map(|one| one.reason.clone()));
+        let problems = Vec::from_iter(inventory.unchecked.iter().map(|one| &one.reason));
         let server = |server: &crate::inventory::Server| {
             let mut row = json!(server);
             (row["pending"], row[TARGET]) = (server.pending_count().into(), server.name.clone().into());
@@ -166,7 +165,7 @@ impl Page {
     /// As `diff` does, so no changed launch and no unpinned server is started.
     fn check(&self) -> Result<Value> {
         let (mut offered, mut unchecked) = (Offered::new(), Vec::new());
-        for group in self.groups()? {
+        for group in self.groups().into_iter().flatten() {
             unchecked.extend(Live::default().check(&group, group.trusted_settings()?, &mut offered)?.unchecked);
         }
         Ok(visible(json!({ "checked": offered.len(), "unchecked": unchecked })))

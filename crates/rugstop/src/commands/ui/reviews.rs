@@ -1,16 +1,19 @@
 //! The review on the page. An approval names the digests that were shown, and fails whole if one no longer waits.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use rugstop_contract::{Approval, Digest, Kind, Severity, text};
+use rugstop_store::signing::SigningKey;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::commands::approve::require_terminal_if_set;
 use crate::commands::sign::Renewal;
 use crate::render::{self, Card, Warning};
-use crate::review::{self, Choice, Decisions, Question, Review};
+use crate::review::{self, Decisions, Question, Review};
+use crate::targets::Configs;
 use crate::terminal;
 use crate::workspace::Workspace;
 
@@ -20,12 +23,14 @@ struct Request {
     reason: Option<String>,
 }
 
+/// The view of the servers names a lock that cannot be read. Here it is an error only if nothing else is to be shown.
 fn gather(workspace: &Workspace) -> Result<Vec<Review>> {
-    let locks =
-        workspace.projects(false)?.into_iter().map(|project| Ok((project.lock()?.unwrap_or_default(), project)));
-    let mut reviews = review::gather(&locks.collect::<Result<Vec<_>>>()?, &workspace.places, &Choice::default())?;
-    reviews.retain(|review| review.has_questions() || !review.refused.is_empty());
-    Ok(reviews)
+    let groups = Configs { all: true, ..Configs::default() }.each_group(workspace).into_iter();
+    let (read, failed): (Vec<_>, Vec<_>) = groups.map(|group| review::of_group(&group?)).partition(Result::is_ok);
+    let (mut reviews, mut seen) = (Vec::from_iter(read.into_iter().flatten().flatten()), BTreeSet::new());
+    // `--lock` stands for both locks.
+    reviews.retain(|review| seen.insert((review.project.lock_path.clone(), review.server.clone())));
+    failed.into_iter().next().filter(|_| reviews.is_empty()).unwrap_or(Ok(reviews))
 }
 
 pub(super) fn show(workspace: &Workspace) -> Result<Value> {
@@ -92,7 +97,10 @@ pub(super) fn approve(workspace: &Workspace, body: &Value) -> Result<Value> {
     );
     let mut decisions = Decisions::default();
     questions.iter().for_each(|question| question.accept(&Approval::Replace, None, &mut decisions));
-    let renewal = Renewal::start(&review.project);
+    // A question in the terminal would go unseen, and this request would hang on it.
+    let asks = |path: PathBuf| SigningKey::read(&path).is_ok_and(|key| key.may_ask());
+    let renewal =
+        Renewal::start(&review.project).filter(|_| !review.project.key_path().ok().flatten().is_some_and(asks));
     review.apply(&decisions, reason.as_deref())?;
     let lock = workspace.show(&review.project.lock_path);
     let done = format!("Approved {} of {} in {lock}.", text::count(questions.len(), "item"), review.server);

@@ -18,7 +18,7 @@ const TICK: Duration = Duration::from_millis(500);
 const PAGE: usize = 100;
 const MAX_BARS: i64 = 60;
 const BAR_SECONDS: [i64; 8] = [60, 300, 1800, 3600, 3 * 3600, 6 * 3600, 86_400, 7 * 86_400];
-const DETAIL_CHARS: usize = 400;
+const DETAIL_CHARS: usize = 2000;
 /// Between the parts of a text. Escaping leaves none inside one.
 const SEPARATOR: char = '\n';
 
@@ -76,7 +76,7 @@ impl Timeline {
         };
         let mut event = event.clone();
         event.as_object_mut().map(|members| members.remove("latency_ms"));
-        let parts = events::parts(&event).map(|part| text::inline(&text::shorten(&part, DETAIL_CHARS)));
+        let parts = events::parts(&event).map(|part| text::inline(&part));
         let key = (Arc::from(parts.join(&SEPARATOR.to_string())), class);
         let mut index = self.index();
         let Index { events, texts, places, last_seen, .. } = &mut *index;
@@ -123,7 +123,7 @@ impl Timeline {
             total += 1;
             chart.count(time, *class);
             if row < before && rows.len() < PAGE {
-                rows.push(json!({ "row": row, "time": time, "parts": Vec::from_iter(text.split(SEPARATOR)) }));
+                rows.push(json!({ "row": row, "time": time, "parts": Vec::from_iter(text.split(SEPARATOR).map(|part| text::shorten(part, DETAIL_CHARS))) }));
             } else {
                 has_more |= row < before;
             }

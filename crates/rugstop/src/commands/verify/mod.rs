@@ -13,8 +13,7 @@ use serde_json::json;
 use crate::render::Output;
 use crate::{Exit, terminal};
 
-pub(super) const HELP: &str = "Example: rugstop verify server.tgz --version 1.4.0 --checksums SHA256SUMS --trust publisher.pub\n\n\
-    Exit codes: 0 match, 1 mismatch, 2 not recorded (or wrong usage), 3 unreachable.";
+pub(super) const HELP: &str = "Exit codes: 0 match, 1 mismatch, 2 not recorded (or wrong usage), 3 unreachable.";
 
 #[derive(clap::Args)]
 pub(super) struct Args {

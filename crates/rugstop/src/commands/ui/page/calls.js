@@ -1,7 +1,7 @@
 // Calls that wait for an answer. A new one goes to the end, and one that is over keeps its place, so no button moves.
 
 import { act } from "./api.js";
-import { ago, badge, button, fill, h, set, toast } from "./dom.js";
+import { ARMING, ago, badge, button, fill, h, set, toast } from "./dom.js";
 
 /**
  * @typedef {object} Ticket
@@ -16,9 +16,6 @@ import { ago, badge, button, fill, h, set, toast } from "./dom.js";
  * @property {string[]} destinations
  * @property {[string, string][]} arguments
  */
-
-/** A click that was meant for something else must not allow a call that has just appeared. */
-const ARMING = 800;
 
 /** @type {import("./api.js").View} */
 export async function calls(into, first) {

@@ -34,7 +34,8 @@ export function sides({ name, spans }) {
   const without = (/** @type {string} */ edit) => spans.filter((span) => span.edit !== edit);
   const [old, now] = [without("added").map((span) => ({ ...span, flagged: false })), without("removed")];
   if (!old.length || !now.length) return h("p", "passage", name && `${name}: `, spans.map(marked));
-  return h("div", "sides", h("p", "passage", old.map(marked)), h("p", "passage", now.map(marked)));
+  const pair = h("div", "sides", h("p", "passage", old.map(marked)), h("p", "passage", now.map(marked)));
+  return name ? h("div", "change", h("code", "", name), pair) : pair;
 }
 
 /** @param {Span} span */

@@ -1,5 +1,8 @@
 // Builds the page. A string only ever becomes a text node, and the page's policy forbids every way to parse one.
 
+/** So many milliseconds pass before what has just appeared takes a click, which may be meant for something else. */
+export const ARMING = 800;
+
 /** @typedef {Node | string | false | null | undefined} Child */
 
 /**
@@ -99,7 +102,9 @@ export function toast(message, tone) {
  */
 export function fold(summary, content) {
   const element = h("details", "", h("summary", "", summary));
-  element.addEventListener("toggle", () => element.append(h("div", "rows", content())), { once: true });
+  const make = () => element.children.length > 1 || element.append(h("div", "rows", content()));
+  element.addEventListener("click", make);
+  element.addEventListener("toggle", make);
   return element;
 }
 

@@ -93,7 +93,8 @@ async function follow() {
 /** @param {KeyboardEvent} event */
 function onKey({ key, target, ctrlKey, metaKey, altKey }) {
   const name = [...VIEWS.keys()][Number(key) - 1];
-  const isTyping = target instanceof HTMLInputElement || target instanceof HTMLSelectElement;
+  const isTyping =
+    (target instanceof HTMLInputElement && target.type !== "checkbox") || target instanceof HTMLSelectElement;
   if (name && !(isTyping || ctrlKey || metaKey || altKey || find("nav").hidden)) location.hash = name;
 }
 

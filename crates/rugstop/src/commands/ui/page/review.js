@@ -2,7 +2,7 @@
 
 import { act, view } from "./api.js";
 import { change, changeHead, sides, warning } from "./changes.js";
-import { abilities, button, count, fill, fold, h, set, settle, toast } from "./dom.js";
+import { ARMING, abilities, button, count, fill, fold, h, set, settle, toast } from "./dom.js";
 import { checkButton } from "./servers.js";
 
 /**
@@ -48,6 +48,8 @@ export async function review(into, state) {
     fill(news);
     draw();
     into.focus();
+    body.inert = true;
+    setTimeout(() => (body.inert = false), ARMING);
   }
 
   fill(into, h("div", "head", h("h1", "", "Review"), modes, checkButton()), news, body);
@@ -155,7 +157,9 @@ function section({ server, lock, items, groups, refused }, byItem, approved) {
       "article",
       "card",
       changeHead(group, true),
-      members.length > 3 && !group.texts[0]?.name && h("p", "faint", members.map(({ name }) => name).join(", ")),
+      members.length > 3 &&
+        group.texts.length < members.length &&
+        h("p", "faint", members.map(({ name }) => name).join(", ")),
       group.texts.map(sides),
       effects.map((effect) => h("p", "notice wary", effect)),
       members.length > 1 && fold("One by one", () => members.map((item) => itemCard(item, ""))),

@@ -11,6 +11,7 @@ import { abilities, ago, badge, button, count, fill, fold, h, set, toast } from 
  * @property {string} lock
  * @property {string} state
  * @property {string} guard
+ * @property {boolean} switched_off
  * @property {boolean | null} wrapped
  * @property {string | null} version
  * @property {string | null} owner
@@ -49,6 +50,7 @@ export async function servers(into, first) {
     const { servers, problems } = await view("servers");
     const known = new Set(servers.flatMap((one) => [one, ...one.tools].map(({ target }) => target)));
     const elsewhere = state.disabled.filter(({ target }) => target !== "*" && !known.has(target));
+    const restore = remember(body);
     repaints = [];
     fill(
       body,
@@ -62,16 +64,34 @@ export async function servers(into, first) {
       elsewhere.length > 0 && h("h2", "", "Disabled in other projects"),
       elsewhere.map((one) => h("div", "card head", h("code", "", one.name), toggle(one))),
     );
+    restore();
   }
 
   const title = [h("h1", "", "Servers"), h("span", "faint", state.project)];
   fill(into, h("div", "head", title, checkButton()), body);
   await draw();
   return async (now) => {
-    const hasChanged = now.revision !== state.revision;
+    const hasChanged = now.revision !== state.revision || now.disabled.length !== state.disabled.length;
     state = now;
     if (hasChanged) await draw();
     repaints.forEach((repaint) => repaint());
+  };
+}
+
+/**
+ * Returns what opens the same lists again after drawing, and puts the focus back.
+ * @param {HTMLElement} body
+ */
+function remember(body) {
+  const key = (/** @type {Element} */ one) =>
+    `${one.closest("section")?.querySelector("h2")?.textContent} ${one.ariaLabel?.replace(/^\w+ /, "") ?? one.textContent?.replace(/\d/g, "")}`;
+  const open = new Set([...body.querySelectorAll("details[open] > summary")].map(key));
+  const focused = document.activeElement && body.contains(document.activeElement) && key(document.activeElement);
+  return () => {
+    for (const summary of body.querySelectorAll("summary")) if (open.has(key(summary))) summary.click();
+    /** @type {NodeListOf<HTMLElement>} */
+    const controls = body.querySelectorAll("a, button, summary");
+    [...controls].find((one) => key(one) === focused)?.focus();
   };
 }
 
@@ -143,6 +163,7 @@ function card(server, toggle) {
       h("h2", "", server.name),
       h("span", "faint", server.version),
       badge(server.state, tones.get(server.state) ?? ""),
+      server.switched_off && badge("switched off", "bad"),
       isUnguarded(server) && badge("no guard", "wary"),
       server.mode === "observe" && badge("only observed", "wary"),
       server.pending > 0 && set(h("a", "", `Review ${count(server.pending, "item")}`), { href: "#review" }),

@@ -1,5 +1,7 @@
 //! One sign-in: registering, the authorization code with PKCE, and the tokens.
 
+mod callback;
+
 use std::collections::BTreeSet;
 use std::net::Ipv4Addr;
 use std::time::Duration;
@@ -10,12 +12,11 @@ use rugstop_contract::{Digest, Registration, SignIn, text};
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
 
-use super::discovery::{Discovered, discover, texts};
-use super::reach::{self, Reach, complaint};
-use super::tokens::take_tokens;
-use super::{Challenge, callback};
 use crate::Upstream;
-use crate::http::{JSON, random_token, runtime};
+use crate::http::{Challenge, JSON, random_token, runtime};
+use crate::oauth::discovery::{Discovered, discover, texts};
+use crate::oauth::reach::{self, Reach, complaint};
+use crate::oauth::tokens::take_tokens;
 
 pub struct Login {
     pub challenge: Challenge,

@@ -6,19 +6,18 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::reading::session_of;
-use super::{Reader, folder, outbox};
-use crate::Folders;
+use crate::events::{Reader, folder, session_of};
 use crate::files::{self, Access};
 use crate::receipts::{self, Claim};
+use crate::{Folders, outbox};
 
 pub struct Trimmed {
     pub dropped: usize,
     pub kept: usize,
     /// The sessions that were left whole because they fail verification. A trim would destroy the proof.
     pub spared: Vec<String>,
-    /// The position of an export that has yet to deliver what was kept for its sake.
-    pub held_by: Option<PathBuf>,
+    /// The collector and the position of an export that has yet to deliver what was kept for its sake.
+    pub held_by: Option<(String, PathBuf)>,
 }
 
 pub fn trim(folders: &Folders, keep: usize) -> Result<Trimmed> {

@@ -10,11 +10,11 @@ use rugstop_contract::{Limits, Remote, Trust, json, text};
 use rugstop_inspect::secrets;
 use serde_json::{Value, json};
 
-use super::events::Events;
-use super::mirror::Mirror;
-use super::tls::{self, Sighting, Verifier};
-use super::{Cause, JSON, MAX_REPLY_BYTES, Trouble, lines};
-use crate::oauth::{Challenge, Keeper, Tokens};
+use crate::http::events::Events;
+use crate::http::mirror::Mirror;
+use crate::http::tls::{self, Sighting, Verifier};
+use crate::http::{Cause, Challenge, JSON, MAX_REPLY_BYTES, Trouble, lines};
+use crate::oauth::{Keeper, Tokens};
 
 pub(crate) const SESSION: HeaderName = HeaderName::from_static("mcp-session-id");
 pub(crate) const LAST_EVENT: HeaderName = HeaderName::from_static("last-event-id");
@@ -49,10 +49,10 @@ pub(crate) enum Body {
 impl Upstream {
     /// Connects to nothing yet. `keeper` has the sign-in, which a configured `Authorization` sets aside.
     pub fn new(remote: &Remote, limits: Limits, keeper: Option<Arc<dyn Keeper>>) -> Result<Arc<Self>, String> {
-        let (url, trust) = (super::parse_url(&remote.url)?, remote.trust.clone());
+        let (url, trust) = (crate::http::parse_url(&remote.url)?, remote.trust.clone());
         if url.scheme() == "http" && trust.pin.is_some() {
             return Err("it has a pin on its TLS identity, so its URL must start with https://".to_owned());
-        } else if url.scheme() == "http" && !super::is_loopback(&url) && !trust.allows_http {
+        } else if url.scheme() == "http" && !crate::http::is_loopback(&url) && !trust.allows_http {
             return Err(
                 "anyone on the way can read and change plain HTTP; use https://, or allow it with --allow-http or \
                         `allow-http = true` in the server's settings"
@@ -73,7 +73,7 @@ impl Upstream {
             headers.insert(name, value);
         }
         let (tls, verifier) = tls::client_config(&url, &trust, false)?;
-        let client = super::client(&url, tls).build().map_err(|error| Trouble::from(error).to_string())?;
+        let client = crate::http::client(&url, tls).build().map_err(|error| Trouble::from(error).to_string())?;
         let mut other_spelling = url.clone();
         other_spelling.set_path(&url.path().strip_suffix('/').map_or(format!("{}/", url.path()), str::to_owned));
         let tokens =
@@ -97,7 +97,7 @@ impl Upstream {
 
     /// What the server shows for a pin that has no value yet. The handshake is broken off, so nothing is sent.
     pub fn identify(&self) -> Result<Sighting, String> {
-        let attempt = super::runtime()?.block_on(async { self.client.head(self.url.clone()).send().await });
+        let attempt = crate::http::runtime()?.block_on(async { self.client.head(self.url.clone()).send().await });
         self.verifier
             .unpinned()
             .ok_or_else(|| attempt.err().map(|error| Trouble::from(error).to_string()).unwrap_or_default())
@@ -186,9 +186,9 @@ impl Upstream {
         let body = if status.is_success() && kind.to_ascii_lowercase().starts_with(EVENT_STREAM) {
             Body::Events(Events::new(response, self.limits.message_bytes).into())
         } else if status.is_success() {
-            Body::Whole(super::read_body(response, self.limits.message_bytes).await?)
+            Body::Whole(crate::http::read_body(response, self.limits.message_bytes).await?)
         } else {
-            let body = super::read_body(response, MAX_REPLY_BYTES).await.unwrap_or_default();
+            let body = crate::http::read_body(response, MAX_REPLY_BYTES).await.unwrap_or_default();
             Body::Whole(self.without_credentials(&body, token))
         };
         Ok(Answer { status, headers, body })

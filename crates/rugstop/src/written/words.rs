@@ -66,3 +66,8 @@ fn matches(pattern: &str, word: &str) -> bool {
         }
     }
 }
+
+pub(crate) fn words_of(invocation: &Invocation) -> Vec<String> {
+    let first = invocation.remote.as_ref().map_or(&invocation.program, |remote| &remote.url);
+    [std::slice::from_ref(first), &invocation.args].concat()
+}

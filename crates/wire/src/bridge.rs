@@ -17,11 +17,11 @@ use tokio::sync::{Semaphore, mpsc, oneshot, watch};
 use tokio::task::AbortHandle;
 use tokio::time::{sleep, timeout};
 
-use super::events::Events;
-use super::mirror::{VERSION, stateless_version};
-use super::upstream::{Answer, Body, LAST_EVENT, SESSION, Upstream};
-use super::{Cause, Trouble, lines};
+use crate::http::events::Events;
+use crate::http::mirror::{VERSION, stateless_version};
+use crate::http::{Cause, Trouble, lines};
 use crate::locked;
+use crate::upstream::{Answer, Body, LAST_EVENT, SESSION, Upstream};
 
 /// How long later messages wait for one that must come first.
 const IN_ORDER: Duration = Duration::from_secs(30);
@@ -107,7 +107,7 @@ impl Bridge {
             is_input_closed,
         });
         let own = bridge.clone();
-        super::runtime().map_err(io::Error::other)?.spawn(async move {
+        crate::http::runtime().map_err(io::Error::other)?.spawn(async move {
             while let Some(line) = lines.recv().await {
                 for line in lines::split(line) {
                     drop(timeout(IN_ORDER, own.take(line.into())).await);
@@ -126,7 +126,8 @@ impl Bridge {
 
     /// Ends the session, so that the server need not keep it.
     pub(crate) fn close(self: &Arc<Self>) {
-        let (Ok(runtime), state, out) = (super::runtime(), std::mem::take(&mut *locked(&self.state)), self.out.clone())
+        let (Ok(runtime), state, out) =
+            (crate::http::runtime(), std::mem::take(&mut *locked(&self.state)), self.out.clone())
         else {
             return;
         };

@@ -1,16 +1,14 @@
 //! Where the browser comes back to, on loopback.
 
 use std::collections::HashMap;
-use std::convert::Infallible;
 
 use hyper::body::Incoming;
-use hyper::server::conn::http1;
-use hyper::service::service_fn;
+use hyper::header::{CONNECTION, HeaderValue};
 use hyper::{Request, Response, StatusCode};
-use hyper_util::rt::TokioIo;
-use reqwest::Url;
 use tokio::net::TcpListener;
 use tokio::sync::mpsc;
+
+use crate::http::listening;
 
 /// The query of the first visit that has this `state`. Any page can visit, so others are turned away.
 pub(super) async fn wait(listener: TcpListener, state: &str) -> HashMap<String, String> {
@@ -18,14 +16,13 @@ pub(super) async fn wait(listener: TcpListener, state: &str) -> HashMap<String, 
     loop {
         let stream = tokio::select! {
             Some(query) = visits.recv() => return query,
-            Ok((stream, _)) = listener.accept() => stream,
+            (stream, _) = listening::accept(&listener) => stream,
         };
         let (tell, state) = (tell.clone(), state.to_owned());
         tokio::spawn(async move {
             let found = std::sync::OnceLock::new();
             let answer = |request: Request<Incoming>| {
-                let url = Url::parse(&format!("http://localhost{}", request.uri()));
-                let query: HashMap<_, _> = url.iter().flat_map(|url| url.query_pairs().into_owned()).collect();
+                let query = listening::query_of(&request);
                 let is_ours = query.get("state") == Some(&state) && found.set(query).is_ok();
                 let text = if is_ours {
                     "You can close this page, and go back to the terminal.\n"
@@ -34,14 +31,10 @@ pub(super) async fn wait(listener: TcpListener, state: &str) -> HashMap<String, 
                 };
                 let mut response = Response::new(text.to_owned());
                 *response.status_mut() = if is_ours { StatusCode::OK } else { StatusCode::BAD_REQUEST };
-                std::future::ready(Ok::<_, Infallible>(response))
+                response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+                std::future::ready(response)
             };
-            drop(
-                http1::Builder::new()
-                    .keep_alive(false)
-                    .serve_connection(TokioIo::new(stream), service_fn(answer))
-                    .await,
-            );
+            listening::serve(stream, answer).await;
             found.into_inner().map(|query| tell.try_send(query))
         });
     }

@@ -11,11 +11,10 @@ use rugstop_contract::{Digest, Limits, json};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::reading::{Position, open_at, session_of};
-use super::{Reader, folder};
+use crate::events::{Position, Reader, folder, open_at, session_of};
 use crate::files::{self, Access};
 use crate::project::short_name;
-use crate::{Folders, receipts, shared};
+use crate::{Folders, receipts, versioned};
 
 const BATCH_ENTRIES: usize = 500;
 const BATCH_BYTES: usize = Limits::MIB;
@@ -31,6 +30,9 @@ pub struct Entry {
 
 #[derive(Default, Serialize, Deserialize)]
 struct Delivered {
+    /// For people.
+    #[serde(default)]
+    collector: String,
     events: BTreeMap<String, Position>,
     receipts: Mark,
 }
@@ -48,6 +50,8 @@ pub struct Outbox {
     delivered: Delivered,
     /// Ahead of `delivered` while a batch is under way, so it is dropped if that fails.
     reader: Option<Reader>,
+    /// How many entries the next batch has.
+    room: usize,
     last_save: Instant,
     is_saved: bool,
     _claim: File,
@@ -64,17 +68,18 @@ struct Batch {
 type Deliver<'a> = &'a mut dyn FnMut(&[Entry]) -> Result<()>;
 
 impl Outbox {
-    /// Each destination has its own position.
-    pub fn open(folders: &Folders, destination: &str) -> Result<Self> {
+    /// Each destination has its own position. `collector` names it without any secret.
+    pub fn open(folders: &Folders, destination: &str, collector: &str) -> Result<Self> {
         let path = exports(folders).join(short_name(destination.as_bytes())).with_extension("json");
         let claim = files::create_folder(&exports(folders), Access::Private)
             .and_then(|()| File::create(path.with_extension("turn")))
             .with_context(|| format!("cannot use {}", exports(folders).display()))?;
         claim.try_lock().map_err(|_| anyhow!("another export to this collector is running; one is enough"))?;
-        let (folders, delivered) = (folders.clone(), shared::read(&path)?.unwrap_or_default());
+        let delivered = Delivered { collector: collector.to_owned(), ..versioned::read(&path)?.unwrap_or_default() };
+        let (folders, room) = (folders.clone(), BATCH_ENTRIES);
         // From the first attempt on, there is a position for `trim` to respect.
         let is_saved = path.exists();
-        Ok(Self { folders, path, delivered, reader: None, last_save: Instant::now(), is_saved, _claim: claim })
+        Ok(Self { folders, path, delivered, reader: None, room, last_save: Instant::now(), is_saved, _claim: claim })
     }
 
     /// Delivers all that is new. A receipt follows the events that it speaks of.
@@ -96,7 +101,7 @@ impl Outbox {
         let mut batch = Batch::default();
         reader.read_placed(|event, line, path, position| {
             batch.events.insert(session_of(path), position);
-            if batch.add(line, event.clone()) {
+            if batch.add(line, event.clone(), self.room) {
                 self.send(&mut batch, deliver)?;
             }
             Ok(true)
@@ -116,7 +121,7 @@ impl Outbox {
         while offset < end && file.read_until(b'\n', &mut line).with_context(unreadable)? > 0 && line.ends_with(b"\n") {
             batch.receipts = Some(Mark { offset, hash: Some(Digest::of_bytes(&line)) });
             let receipt = json::parse(&line, Limits::MAX_NESTING).ok().filter(|value| value["receipt"].is_object());
-            if receipt.is_some_and(|receipt| batch.add(&line, receipt)) {
+            if receipt.is_some_and(|receipt| batch.add(&line, receipt, self.room)) {
                 self.send(&mut batch, deliver)?;
             }
             offset += line.len() as u64;
@@ -130,7 +135,11 @@ impl Outbox {
         if entries.is_empty() {
             return Ok(());
         }
+        let room = self.room;
+        // Halved if it fails, which finds both a collector's limit and a single entry that it will not take.
+        self.room = entries.len().div_ceil(2);
         deliver(&entries)?;
+        self.room = BATCH_ENTRIES.min(room + room.div_ceil(8));
         self.delivered.events.extend(events);
         (self.delivered.receipts, self.is_saved) = (receipts.unwrap_or(self.delivered.receipts), false);
         if self.last_save.elapsed() < SAVE_PERIOD { Ok(()) } else { self.save() }
@@ -138,7 +147,7 @@ impl Outbox {
 
     fn save(&mut self) -> Result<()> {
         if !self.is_saved {
-            shared::write(&self.path, &self.delivered)?;
+            versioned::write(&self.path, &self.delivered)?;
             (self.is_saved, self.last_save) = (true, Instant::now());
         }
         Ok(())
@@ -147,10 +156,10 @@ impl Outbox {
 
 impl Batch {
     /// Returns whether it is full.
-    fn add(&mut self, line: &[u8], value: Value) -> bool {
+    fn add(&mut self, line: &[u8], value: Value, room: usize) -> bool {
         self.bytes += line.len();
         self.entries.push(Entry { line: String::from_utf8_lossy(line.trim_ascii()).into_owned(), value });
-        self.entries.len() >= BATCH_ENTRIES || self.bytes >= BATCH_BYTES
+        self.entries.len() >= room || self.bytes >= BATCH_BYTES
     }
 }
 
@@ -172,13 +181,14 @@ fn exports(folders: &Folders) -> PathBuf {
 }
 
 /// Says of an event, by its file and its number, which export has yet to deliver it.
-pub(super) fn undelivered(folders: &Folders) -> Result<impl Fn(&Path, u64) -> Option<PathBuf>> {
+pub(crate) fn undelivered(folders: &Folders) -> Result<impl Fn(&Path, u64) -> Option<(String, PathBuf)>> {
     let mut all = Vec::new();
     for path in files::json_files(&exports(folders)) {
-        all.extend(shared::read::<Delivered>(&path)?.map(|delivered| (path, delivered.events)));
+        all.extend(versioned::read::<Delivered>(&path)?.map(|delivered| (path, delivered)));
     }
     Ok(move |file: &Path, seq: u64| {
-        let behind = all.iter().find(|(_, events)| events.get(&session_of(file)).is_none_or(|done| done.seq < seq));
-        behind.map(|(path, _)| path.clone())
+        let behind =
+            all.iter().find(|(_, delivered)| delivered.events.get(&session_of(file)).is_none_or(|done| done.seq < seq));
+        behind.map(|(path, delivered)| (delivered.collector.clone(), path.clone()))
     })
 }

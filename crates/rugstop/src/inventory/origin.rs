@@ -1,0 +1,51 @@
+//! What a server is known by on any machine.
+
+use rugstop_clients::split_command;
+use rugstop_contract::Launch;
+use rugstop_inspect::packages::{Registry, Spec};
+
+use crate::{launch, written};
+
+/// Packages that only start or reach the server which their arguments name.
+const CARRIERS: [&str; 10] = [
+    "mcp-remote",
+    "mcp-proxy",
+    "supergateway",
+    "@smithery/cli",
+    "fastmcp",
+    "mcp",
+    "tsx",
+    "ts-node",
+    "dotenv-cli",
+    "uv",
+];
+
+pub(super) fn of(launch: &Launch) -> Option<String> {
+    let place = |url: &str| url.split(['?', '#']).next().unwrap_or(url).trim_end_matches('/').to_owned();
+    if let Some(url) = &launch.url {
+        return Some(place(url));
+    }
+    let words = words_of(launch);
+    let spec = Spec::find(&words)?;
+    let name = if spec.registry == Registry::PyPi {
+        launch::normal_name(spec.name).replace('_', "-")
+    } else {
+        spec.name.to_owned()
+    };
+    if !CARRIERS.contains(&name.as_str()) {
+        return Some(name);
+    }
+    let rest = &words[spec.word + 1..];
+    let url = rest.iter().find(|word| rugstop_wire::parse_url(word).is_ok()).map(|url| place(url));
+    url.or_else(|| {
+        Some(rest.iter().skip_while(|word| *word != "run").nth(1)?.clone()).filter(|_| name == "@smithery/cli")
+    })
+}
+
+pub(super) fn is_floating(launch: &Launch) -> bool {
+    Spec::find(&words_of(launch)).is_none_or(|spec| spec.is_floating())
+}
+
+fn words_of(launch: &Launch) -> Vec<String> {
+    written::words_of(&split_command(written::invocation_of(&Vec::from_iter(launch.words().cloned()))))
+}

@@ -1,0 +1,46 @@
+//! The `rugstop` command. This is a library only so that it can be fuzzed: the command line is the interface.
+
+mod check;
+mod commands;
+mod example;
+mod exit;
+mod guarding;
+mod inspection;
+mod inventory;
+mod launch;
+mod machine;
+mod parallel;
+mod publishers;
+mod releases;
+mod remote;
+mod render;
+mod review;
+mod selection;
+mod serving;
+mod survey;
+mod targets;
+mod terminal;
+mod workspace;
+mod wrapping;
+mod written;
+
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+use rugstop_wire::reaper;
+
+use exit::Exit;
+
+#[doc(hidden)]
+pub fn run(args: Vec<OsString>) -> ExitCode {
+    // One of these runs beside every server, so it skips all other set-up.
+    if args.get(1).is_some_and(|first| first == reaper::COMMAND) {
+        let args: Vec<String> = args.into_iter().skip(2).filter_map(|arg| arg.into_string().ok()).collect();
+        return reaper::run(&args).map_or(Exit::Unusable, |()| Exit::Clean).into();
+    }
+    let exit = commands::Cli::of(&args).run().unwrap_or_else(|error| {
+        terminal::error(&error);
+        Exit::Unusable
+    });
+    exit.into()
+}

@@ -1,0 +1,58 @@
+//! The servers that a command line names: by configs, or as one command or URL.
+
+use anyhow::{Result, bail, ensure};
+use rugstop_clients::Scope;
+use rugstop_contract::Invocation;
+
+use crate::remote::Address;
+use crate::targets::{Configs, Group, examined};
+use crate::terminal;
+use crate::workspace::Workspace;
+use crate::written;
+
+#[derive(clap::Args, Clone, Default)]
+#[command(next_help_heading = "Servers")]
+pub(crate) struct Selection {
+    #[command(flatten)]
+    pub(crate) configs: Configs,
+    /// Start the server with this command instead of a config
+    #[arg(last = true, requires = "name", conflicts_with_all = ["config", "all", "url"])]
+    pub(crate) command: Vec<String>,
+    #[command(flatten)]
+    pub(crate) address: Address,
+}
+
+impl Selection {
+    /// Only what can be checked, which is never nothing.
+    pub(crate) fn groups(&self, workspace: &Workspace) -> Result<Vec<Group>> {
+        let remote = self.address.remote()?;
+        if !self.command.is_empty() || remote.is_some() {
+            let [name] = self.configs.name.as_slice() else {
+                bail!("--url, or a command after `--`, takes exactly one --name")
+            };
+            ensure!(
+                self.configs.config.is_empty() && !self.configs.all,
+                "--url names the server itself, so it takes no config"
+            );
+            let mut group = Group::new(workspace, if self.configs.global { Scope::User } else { Scope::Project })?;
+            group.targets.push(group.target_of(name, Invocation { remote, ..written::invocation_of(&self.command) }));
+            return Ok(vec![group]);
+        }
+        let groups = self.configs.groups(workspace)?;
+        for target in groups.iter().flat_map(|group| &group.targets) {
+            if let Some((why, file)) = target.skipped().zip(target.file()) {
+                terminal::note(&format!("{}: {why} in {file}, skipped", target.name));
+            }
+        }
+        if groups.iter().all(Group::is_empty) {
+            if let Some((_, reason)) = groups.iter().find_map(|group| group.broken.first()) {
+                bail!("{reason}");
+            }
+            let hint = "name servers with --config FILE, --global, --name NAME -- CMD… or --name NAME --url URL";
+            bail!("nothing to check: no enabled server in {}; {hint}", examined(workspace, &groups));
+        } else if self.configs.config.is_empty() {
+            terminal::note(&format!("Examined {}.", examined(workspace, &groups)));
+        }
+        Ok(groups)
+    }
+}

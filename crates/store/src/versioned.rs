@@ -1,0 +1,36 @@
+//! Whole JSON files that only rugstop writes, each with its format's version.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use rugstop_contract::json;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::files::{self, Access};
+
+const VERSION: u64 = 1;
+
+pub(crate) fn read<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
+    let Some(text) = files::read_text_if_present(path)? else { return Ok(None) };
+    let damaged =
+        || format!("{}: the file is damaged, and was left as it is; delete it to start afresh", path.display());
+    let value: Value = json::parse(text.as_bytes(), rugstop_contract::Limits::MAX_NESTING + 8).with_context(damaged)?;
+    ensure!(
+        value["version"].as_u64().is_none_or(|found| found <= VERSION),
+        "{}: written by a newer rugstop; upgrade this one",
+        path.display()
+    );
+    serde_json::from_value(value).with_context(damaged)
+}
+
+pub(crate) fn write(path: &Path, content: &impl Serialize) -> Result<()> {
+    write_as(path, content, Access::Private)
+}
+
+pub(crate) fn write_as(path: &Path, content: &impl Serialize, access: Access) -> Result<()> {
+    let mut value = serde_json::to_value(content)?;
+    value["version"] = VERSION.into();
+    files::write(path, json::pretty(&value).as_bytes(), access)
+}

@@ -1,0 +1,45 @@
+//! The fuzzer's way to the private readers of HTTP.
+
+#![allow(clippy::unwrap_used, reason = "a panic is how a finding is reported")]
+
+use std::convert::Infallible;
+
+use futures_util::{FutureExt, stream};
+use http_body_util::StreamBody;
+use hyper::body::{Bytes, Frame};
+use hyper::header::{HeaderMap, HeaderValue, WWW_AUTHENTICATE};
+use rugstop_contract::json;
+
+use crate::http::events::Events;
+use crate::http::mirror::Mirror;
+use crate::http::{Challenge, lines};
+
+/// Each event as it would be passed on.
+fn events(bytes: &[u8], chunk: usize) -> Vec<Bytes> {
+    let frame = |piece| Ok::<_, Infallible>(Frame::data(Bytes::copy_from_slice(piece)));
+    let body = reqwest::Body::wrap(StreamBody::new(stream::iter(Vec::from_iter(bytes.chunks(chunk).map(frame)))));
+    let mut events = Events::new(hyper::Response::new(body).into(), 1 << 20);
+    std::iter::from_fn(|| events.next().now_or_never().unwrap().unwrap()).map(|event| event.written()).collect()
+}
+
+pub fn check(bytes: &[u8]) {
+    let whole = events(bytes, usize::MAX);
+    assert_eq!(events(bytes, 3), whole, "the way that a stream is cut changed its events");
+    assert!(whole.iter().all(|event| events(event, usize::MAX).len() <= 1), "an event would be read as two");
+
+    for mut line in lines::split(lines::of(bytes.to_vec())) {
+        assert_eq!(memchr::memchr2(b'\n', b'\r', &line), Some(line.len() - 1));
+        if lines::request_id(&line).or(lines::reply_id(&line)).is_some() && json::parse(&line, 64).is_ok() {
+            lines::replace(&mut line, &["id"], &7.into());
+            assert_eq!(json::parse(&line, 64).unwrap()["id"], 7);
+        }
+    }
+    let header = HeaderValue::from_bytes(bytes).map(|value| (WWW_AUTHENTICATE, value));
+    Challenge::read(&HeaderMap::from_iter(header), None);
+    if let Ok(message) = json::parse(bytes, 64) {
+        let (mut mirror, mut headers) = (Mirror::default(), HeaderMap::new());
+        mirror.learn(&message);
+        mirror.set(&mut headers, &message);
+        assert_eq!(mirror.mismatch(&headers, &message), None);
+    }
+}

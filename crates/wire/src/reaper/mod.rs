@@ -1,0 +1,18 @@
+//! Ends a server's process tree, even when rugstop is killed and can do nothing more itself.
+
+#[cfg_attr(unix, path = "unix.rs")]
+#[cfg_attr(windows, path = "windows.rs")]
+mod system;
+#[cfg(unix)]
+mod tree;
+
+use std::time::Duration;
+
+pub use system::run;
+pub(crate) use system::{Reaper, mark};
+
+/// The first argument with which the binary must call [`run`].
+pub const COMMAND: &str = "__reap";
+
+/// How long a tree gets between being asked to end and being killed.
+pub(crate) const PATIENCE: Duration = Duration::from_secs(1);

@@ -1,0 +1,36 @@
+//! The readers of text, shell commands, addresses, names and package specs. What they point at is there.
+
+#![no_main]
+
+use rugstop_contract::{Capability, ItemType, Pattern};
+use rugstop_inspect::packages::Spec;
+use rugstop_inspect::{Reach, addresses, names, personal, poison, results, secrets, shell};
+use serde_json::json;
+
+libfuzzer_sys::fuzz_target!(|text: &str| {
+    let (first, rest) = text.split_once(' ').unwrap_or((text, ""));
+    let tool = json!({ "name": first, "description": rest, "inputSchema": { "properties": { first: {} } } });
+    drop((poison::in_text(text), poison::in_definition(ItemType::Tool, &tool, &poison::Siblings::of([].iter()))));
+    drop((Capability::of(&tool), Reach::of(&json!({ first: rest })), rest.parse::<Pattern>()));
+    drop((results::injections(text), results::credentials(text)));
+    assert!(personal::find(text).into_iter().all(|(_, range)| text.get(range).is_some()));
+    assert_eq!(secrets::redact(text) == text, secrets::find(text).is_empty());
+    drop((secrets::redact_quoted(text), secrets::redact_setting(first, rest)));
+
+    addresses::find(text, drop);
+    drop((addresses::hosts(text), addresses::as_url(text, true), addresses::in_command(text)));
+    let words = Vec::from_iter(text.split(' '));
+    shell::danger_in_words(&words);
+    if !text.contains(['\'', '"', '\\', '`', '(', '{', '<', '#']) && text.len() < 200 {
+        assert!(shell::danger_in(&format!("rm -rf /\n{text}")).is_some(), "a later line hid an earlier one");
+    }
+    shell::danger_in(text);
+
+    names::Index::of([(first, ())].into_iter()).resembled_by(words[words.len() - 1], rest);
+    drop((names::twins(words.iter().copied().take(20)), names::is_disguised(first), names::covers(first, rest)));
+    let words = Vec::from_iter(words.into_iter().map(str::to_owned));
+    if let Some(spec) = Spec::find(&words) {
+        spec.is_floating();
+        assert!(words[spec.word].contains(spec.text) && spec.exactly("1.0.0").starts_with(spec.name));
+    }
+});

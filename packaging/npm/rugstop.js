@@ -1,0 +1,23 @@
+#!/usr/bin/env node
+// Runs the binary for this system, and ends as that does.
+
+import { spawn } from "node:child_process";
+import process from "node:process";
+import { URL, fileURLToPath } from "node:url";
+
+const system = `${process.platform}-${process.arch}`;
+const binary = new URL(`binaries/${system}/rugstop${process.platform === "win32" ? ".exe" : ""}`, import.meta.url);
+const child = spawn(fileURLToPath(binary), process.argv.slice(2), { stdio: "inherit" });
+
+/** @type {NodeJS.Signals[]} */
+const signals = ["SIGINT", "SIGTERM", "SIGHUP"];
+for (const signal of signals) process.on(signal, () => child.kill(signal));
+
+child.on("error", (error) => {
+  process.stderr.write(`error: this package has no rugstop that runs on ${system} (${error.message}); use cargo\n`);
+  process.exit(2);
+});
+child.on("exit", (code, signal) => {
+  process.exitCode = code ?? 1;
+  if (signal) process.removeAllListeners(signal).kill(process.pid, signal);
+});

@@ -1,0 +1,268 @@
+"""Crashes, full and read-only disks, crowds, servers that never stop, and clocks that jump. They need Linux."""
+
+import itertools
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+from conftest import Project, eventually, tool
+from lived_in import SETTINGS, TOOLS, assert_sound, attempt, logged, settle_in, work
+
+WRITERS = [
+    "approve --yes",
+    "unpin notes/find",
+    "diff",
+    "config set servers.notes.owner ada",
+    "wrap --yes",
+    "unwrap --yes",
+    "disable notes/find",
+    "second-value | vault set SECOND --for notes",
+    "sign --key ../key",
+    "manifest sign --key ../key --name notes --output notes.json --capture ../notes",
+    "events trim --keep-last 2",
+    "receipts export",
+    "canary clear --name notes",
+    "report --output report.csv",
+]
+WRITING_CALLS = ["write", "rename,renameat,renameat2", "unlink,unlinkat", "fsync,fdatasync"]
+# Ends a test in which time or memory grows without bound.
+CAPPED = ["prlimit", f"--data={700 << 20}", "--cpu=20"]
+
+ANSWERING = r"""
+while read -r line; do
+  case $line in *'"initialize"'*) result="echo $0" ;; *tools/list*) result="cat list" ;; *) continue ;; esac
+  id=${line#*\"id\":}
+  printf '{"jsonrpc":"2.0","id":%s,"result":' "${id%%[,\}]*}"
+  $result | tr -d '\n'
+  echo }
+done
+"""
+
+
+def killing(calls, nth):
+    """Kills rugstop as a thread of it enters one of these system calls for the nth time."""
+    quiet = ["--output=/dev/null", "--follow-forks", "--detach-on=execve", f"--trace={calls}"]
+    return ["strace", *quiet, f"--inject={calls}:signal=KILL:when={nth}"]
+
+
+def snapshot(project, tmp_path_factory):
+    """Returns what puts every file back."""
+    root, copy = project.dir.parent, tmp_path_factory.mktemp("copy") / "root"
+    shutil.copytree(root, copy)
+    return lambda: (shutil.rmtree(root), shutil.copytree(copy, root))
+
+
+def assert_whole(now, before, after):
+    """Each file is as it was, or as two runs without a fault left it. One that differs by run must only be there."""
+    for name, old in before.items():
+        first, second = (files.get(name) for files in after)
+        assert now.get(name) in (old, first) or (first != second and name in now), name
+
+
+@pytest.mark.parametrize("line", WRITERS)
+def test_a_command_that_is_killed_at_any_write_leaves_whole_files(project, tmp_path_factory, line):
+    settle_in(project)
+    if line == "diff":
+        project.serve("notes", [*TOOLS[:2], tool("find", "Finds more.")])
+    restore, before, after = snapshot(project, tmp_path_factory), project.files(), []
+    for _ in range(2):
+        usual = attempt(project, line)
+        assert usual.returncode in (0, 1) and project.files() != before, usual.stderr
+        after.append(project.files())
+        restore()
+    kills = 0
+    for calls in WRITING_CALLS:
+        for nth in itertools.count(1):
+            if attempt(project, line, killing(calls, nth)).returncode != -signal.SIGKILL:
+                restore()
+                break
+            kills += 1
+            # A receipt holds the second, in which two runs may well agree.
+            logs = {name: b"" for name in before if name.endswith("receipts.jsonl")}
+            assert_whole(project.files() | logs, before | logs, after)
+            assert_sound(project)
+            again = attempt(project, line)
+            assert again.returncode == usual.returncode or line.split()[0] in ("unpin", "receipts"), again.stderr
+            restore()
+    assert kills > 1
+
+
+@pytest.mark.parametrize("is_first_use", [False, True])
+def test_a_guard_that_is_killed_at_any_write_has_logged_each_call_that_it_forwarded(project, is_first_use):
+    settle_in(project)
+    kills = 0
+    for calls in WRITING_CALLS:
+        for nth in itertools.count(1):
+            if is_first_use:
+                shutil.rmtree(project.state, ignore_errors=True)
+            earlier = len(logged(project, "--verdict", "allow"))
+            passed = work(project, killing(calls, nth), f"{calls[0]}{nth}@example.com")
+            assert len(logged(project, "--verdict", "allow")) >= earlier + sum(passed)
+            is_killed = project.processes[-1].returncode == -signal.SIGKILL
+            assert work(project) == [True, False, True]
+            assert_sound(project)
+            if not is_killed:
+                break
+            kills += 1
+    assert kills > 10
+
+
+def test_a_full_disk_loses_nothing_and_the_fail_mode_applies(tmp_path, request):
+    if "SMALL_DISK" not in os.environ:
+        small = ["bwrap", "--dev-bind", "/", "/", "--size", str(4 << 20), "--tmpfs", str(tmp_path)]
+        again = [sys.executable, "-m", "pytest", "--quiet", f"{__file__}::{request.node.name}"]
+        subprocess.run([*small, *again], env=os.environ | {"SMALL_DISK": str(tmp_path)}, check=True)
+        return
+    project, filler = Project(Path(os.environ["SMALL_DISK"])), Path(os.environ["SMALL_DISK"]) / "filler"
+
+    def fill():
+        with suppress(OSError), filler.open("wb", buffering=0) as file:
+            while True:
+                file.write(bytes(4096))
+
+    settle_in(project)
+    project.run("canary", "clear", "--name", "notes")
+    fill()
+    before = project.files()
+    for line in [line for line in WRITERS if line.split()[0] not in ("diff", "canary", "events")]:
+        done = attempt(project, line)
+        assert done.returncode == 2 and "No space left" in done.stderr, line
+        assert project.files().items() >= before.items(), line
+        fill()
+    assert work(project) == [False] * 3
+    filler.unlink()
+    assert_sound_but_for_traces(project)
+    (project.dir / "rugstop.toml").write_text('fail = "open"\n')
+    fill()
+    assert work(project) == [True] * 3
+    filler.unlink()
+    assert work(project) == [True] * 3
+    assert_sound_but_for_traces(project)
+
+
+def assert_sound_but_for_traces(project):
+    for command in ["report", "calls", "vault list", "receipts verify"]:
+        project.run(*command.split())
+
+
+def test_a_read_only_state_folder_stops_no_check_and_the_fail_mode_applies(project):
+    settle_in(project)
+    read_only = ["bwrap", "--dev-bind", "/", "/", "--ro-bind", str(project.state), str(project.state)]
+    project.serve("notes", [*TOOLS[:2], tool("find", "Finds more.")])
+    before = project.files()
+    checked = attempt(project, "diff", read_only)
+    assert checked.returncode == 1 and "`approve` will not see" in checked.stderr
+    for line in ["approve --yes", "disable notes", "value-2 | vault set SECOND --for notes"]:
+        done = attempt(project, line, read_only)
+        assert done.returncode == 2 and "RUGSTOP_HOME" in done.stderr, line
+    assert attempt(project, "receipts verify", read_only).returncode == 0
+    assert work(project, read_only) == [False] * 3
+    assert project.files() == before
+    (project.dir / "rugstop.toml").write_text('fail = "open"\n')
+    assert work(project, read_only) == [True] * 3
+
+
+def test_twenty_guards_an_approval_and_a_trim_at_once(project):
+    project.serve("notes", TOOLS)
+    project.run("scan")
+    (project.dir / "rugstop.toml").write_text(SETTINGS.replace("1000", "150"))
+    project.serve("notes", [*TOOLS[:2], tool("find", "Finds notes.")])
+
+    def client(_):
+        guard = project.connect("notes")
+        passed = sum(guard.can_call("read_note", path=str(number)) for number in range(10))
+        eventually(lambda: "find" in guard.tools())
+        assert guard.can_call("find")
+        guard.close()
+        return passed
+
+    with ThreadPoolExecutor(20) as pool:
+        results = pool.map(client, range(20))
+        eventually(lambda: "Approved 1 item" in project.run("approve", "--yes"))
+        project.run("events", "trim", "--keep-last", "100000")
+        assert sum(results) == 150
+    assert len(logged(project, "--tool", "read_note", "--verdict", "allow")) == 150
+    assert len(logged(project, "--tool", "read_note", "--verdict", "deny")) == 50
+    assert_sound(project)
+    project.run("diff")
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "exec sleep 600",
+        "exec cat /dev/zero",
+        "exec yes",
+        """exec yes '{"jsonrpc":"2.0","method":"notifications/message","params":{"level":"info","data":"a"}}'""",
+        "exec yes >&2",
+    ],
+)
+def test_a_server_that_never_reads_or_never_stops_writing(project, script):
+    (project.dir / "mode").write_text("exec rugstop example-server ../notes")
+    project.serve("notes", TOOLS)
+    project.add("notes", ["sh", "-c", 'eval "$(cat mode)"'])
+    project.run("scan")
+    (project.dir / "mode").write_text(script)
+    assert attempt(project, "diff --timeout 1", CAPPED).returncode == 3
+
+    nowhere = subprocess.DEVNULL
+    guard = project.start([*CAPPED, *project.guard("notes")], stdin=subprocess.PIPE, stdout=nowhere, stderr=nowhere)
+    line = json.dumps({"jsonrpc": "2.0", "method": "notifications/progress", "params": {"message": "a" * 10_000}})
+    flood = project.start(["timeout", "2", "yes", line], stdout=guard.stdin)
+    flood.wait()
+    status = Path(f"/proc/{guard.pid}/status").read_text()
+    assert int(status.split("VmHWM:")[1].split()[0]) < 200 << 10
+    guard.terminate()
+    assert guard.wait(30) == -signal.SIGTERM
+    project.run("receipts", "verify")
+
+
+def test_a_clock_that_jumps_lifts_no_limit_and_breaks_no_log(project):
+    project.serve("notes", TOOLS)
+    project.run("scan")
+    (project.dir / "rugstop.toml").write_text(SETTINGS.replace("1000", "2"))
+    clock = project.dir.parent / "clock"
+    [library] = Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1")
+    settings = ["FAKETIME_NO_CACHE=1", "FAKETIME_DONT_FAKE_MONOTONIC=1", f"FAKETIME_TIMESTAMP_FILE={clock}"]
+    clock.write_text("+0d")
+    guard = project.connect("notes", ["env", f"LD_PRELOAD={library}", *settings])
+
+    def can_read_at(offset):
+        clock.write_text(offset)
+        return guard.can_call("read_note")
+
+    assert [can_read_at(offset) for offset in ["+0d", "-30y", "+0d"]][:2] == [True, True]
+    assert [can_read_at(offset) for offset in ["+0d", "-2d", "+2d"]] == [False, False, True]
+    assert not guard.can_call("send_note")
+    assert "No call is waiting" in project.run("calls"), "a ticket from the future would last too long"
+    assert [can_read_at(offset) for offset in ["+30y", "-60y", "+0d"]][0]
+    assert guard.can_call("find")
+    guard.close()
+    assert len({event["time"][:4] for event in logged(project)}) >= 4
+    assert_sound(project)
+    assert "kept 3" in project.run("events", "trim", "--keep-last", "3")
+    assert_sound(project)
+
+
+@pytest.mark.parametrize(
+    "served, limit",
+    [
+        ('{"tools":[' + ",".join(f'{{"name":"t{number}"}}' for number in range(100_000)) + "]}", "list-items"),
+        ('{"tools":[{"name":"a","inputSchema":' + '{"a":' * 1_000_000 + "1" + "}" * 1_000_000 + "}]}", "nesting"),
+        ('{"tools":[{"name":"a","description":"' + "a" * (100 << 20) + '"}]}', "message-mib"),
+    ],
+    ids=["items", "nesting", "size"],
+)
+def test_each_limit_refuses_under_a_cap(project, served, limit):
+    hello = '{"protocolVersion":"2025-11-25","capabilities":{"tools":{}}}'
+    (project.dir / "list").write_text(served)
+    project.add("s", ["sh", "-c", ANSWERING, hello])
+    done = attempt(project, "scan --protocol 2025-11-25", CAPPED)
+    assert done.returncode == 3 and limit in done.stdout, done.stdout + done.stderr

@@ -1,0 +1,153 @@
+"""Each way to install gives a rugstop that does its main job away from the checkout."""
+
+import json
+import os
+import re
+import shlex
+import signal
+import subprocess
+import tarfile
+from pathlib import Path
+
+import pytest
+import tomllib
+from conftest import BINARY, ROOT, SERVERS, Connection, eventually
+
+VERSION = tomllib.loads((ROOT / "Cargo.toml").read_text())["workspace"]["package"]["version"]
+# Unoptimised, and with the dependencies that are built already.
+INSTALL = ["cargo", "install", "--quiet", "--debug", "--target-dir", ROOT / "target/install"]
+
+
+def build(*command, cwd=ROOT):
+    subprocess.run(command, cwd=cwd, check=True)
+
+
+def does_its_job(project, *launcher):
+    """Pins a real server, guards a call to it, and catches a change."""
+    project.env["PATH"] = os.environ["PATH"]
+    rugstop = shlex.join(map(str, launcher))
+    assert project.shell(f"{rugstop} --version").splitlines()[0] == f"rugstop {VERSION}"
+    project.configure("filesystem")
+    project.install_filesystem("old")
+    project.shell(f"{rugstop} scan && {rugstop} diff && {rugstop} demo")
+    guard = [*map(str, launcher), "run", "--name", "filesystem", "--", *SERVERS["filesystem"]]
+    assert "refused" not in project.talk("typescript", "legacy", guard, [["list_allowed_directories", {}]])["results"]
+    project.install_filesystem("new")
+    assert "read_media_file" in project.shell(f"{rugstop} diff --start-changed", code=1)
+
+
+def test_cargo_install_from_git(project, tmp_path):
+    build(*INSTALL, "--locked", "--git", ROOT.as_uri(), "--root", tmp_path, cwd=tmp_path)
+    assert os.listdir(tmp_path / "bin") == ["rugstop"]
+    does_its_job(project, tmp_path / "bin/rugstop")
+
+
+def test_cargo_install_from_its_packages(project, tmp_path):
+    build(
+        "cargo",
+        "package",
+        "--quiet",
+        "--workspace",
+        "--locked",
+        "--no-verify",
+        "--allow-dirty",
+        "--target-dir",
+        tmp_path,
+    )
+    for crate in tmp_path.glob("package/*.crate"):
+        with tarfile.open(crate) as archive:
+            archive.extractall(tmp_path / "crates", filter="data")
+    folders = {folder.name.removesuffix(f"-{VERSION}"): folder for folder in (tmp_path / "crates").iterdir()}
+    assert all((folder / "LICENSE").read_text() == (ROOT / "LICENSE").read_text() for folder in folders.values())
+    program = folders.pop("rugstop")
+    settings = [f'patch.crates-io.{name}.path="{folder}"' for name, folder in folders.items()]
+    settings += ['profile.dev.debug="line-tables-only"', "profile.dev.package.curve25519-dalek.opt-level=2"]
+    flags = [f"--config={setting}" for setting in settings]
+    # This keeps the packaged lock's versions, and changes only where the sibling crates come from.
+    build("cargo", "update", "--quiet", "--workspace", *flags, cwd=program)
+    build(*INSTALL, "--locked", *flags, "--path", program, "--root", tmp_path, cwd=tmp_path)
+    does_its_job(project, tmp_path / "bin/rugstop")
+
+
+@pytest.fixture(scope="module")
+def dist(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("release")
+    build("maturin", "build", "--quiet", "--release", "--out", folder / "dist")
+    system = subprocess.check_output(["node", "-p", "`${process.platform}-${process.arch}`"], text=True).strip()
+    (folder / "binaries" / system).mkdir(parents=True)
+    (folder / "binaries" / system / "rugstop").symlink_to(BINARY)
+    build(ROOT / "packaging/npm/pack", folder / "binaries", folder / "dist")
+    return folder / "dist"
+
+
+def test_a_wheel_by_uvx(project, dist):
+    [wheel] = dist.glob("*.whl")
+    uvx = ["uvx", "--quiet", "--offline", "--no-index", "--from", wheel, "rugstop"]
+    does_its_job(project, *uvx)
+    project.shell(shlex.join(map(str, uvx)) + " approve --yes")
+    assert "install rugstop" in project.shell(shlex.join(map(str, uvx)) + " wrap --yes", code=2)
+
+
+def test_a_wheel_by_pipx(project, dist, tmp_path):
+    places = f"PIPX_HOME={tmp_path}/pipx PIPX_BIN_DIR={tmp_path}/bin PIPX_MAN_DIR={tmp_path}/man"
+    build("env", *places.split(), "pipx", "install", "--quiet", *dist.glob("*.whl"))
+    does_its_job(project, tmp_path / "bin/rugstop")
+
+
+def test_an_npm_package_without_scripts(project, dist, tmp_path):
+    build("npm", "install", "--global", "--ignore-scripts", "--offline", "--prefix", tmp_path, *dist.glob("*.tgz"))
+    installed = json.loads((tmp_path / "lib/node_modules/rugstop/package.json").read_text())
+    assert not installed.keys() & {"scripts", "dependencies", "optionalDependencies"}
+    launcher = tmp_path / "bin/rugstop"
+    does_its_job(project, launcher)
+    project.install_filesystem("old")
+    for ending in (signal.SIGTERM, signal.SIGKILL):
+        process = project.start([launcher, *project.guard("filesystem")[1:]], stdin=-1, stdout=-1)
+        assert "read_file" in Connection(process).tools()
+        [child] = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
+        process.send_signal(ending)
+        assert process.wait() == -ending
+        eventually(lambda child=child: not Path(f"/proc/{child}/exe").exists())
+
+
+def test_a_release_is_verified_by_its_own_checksums(project, dist):
+    project.shell(f"ssh-keygen -q -t ed25519 -N '' -f key && {ROOT}/packaging/sign {dist} {VERSION} key")
+    flags = ["--version", VERSION, "--checksums", dist / "SHA256SUMS", "--trust", "key.pub"]
+    project.run("verify", *dist.glob("*.whl"), *flags)
+    project.run("verify", BINARY, *flags, code=1)
+
+
+def test_every_package_names_one_version_and_one_server(project):
+    server, npm = (json.loads((ROOT / name).read_text()) for name in ("server.json", "packaging/npm/package.json"))
+    assert {one["version"] for one in [server, npm, *server["packages"]]} == {VERSION}
+    assert (
+        npm["mcpName"] == server["name"]
+        and f"mcp-name: {server['name']} " in (ROOT / "packaging/README.md").read_text()
+    )
+    [arguments] = {tuple(word["value"] for word in one["packageArguments"]) for one in server["packages"]}
+    assert "2 tools" in project.run("scan", "--name", "own", "--", BINARY, *arguments)
+
+
+def test_completions_and_man_pages(project):
+    complete = "COMP_WORDS=(rugstop diff --for); COMP_CWORD=2; _rugstop rugstop --for diff; echo ${COMPREPLY[*]}"
+    assert project.shell(f"bash -c 'source <(rugstop completions bash); {complete}'").split() == [
+        "--forbid-tool",
+        "--format",
+    ]
+    assert all("example-server" not in project.run("completions", shell) for shell in ("zsh", "fish", "powershell"))
+    project.run("man", "--output", "man")
+    assert project.shell("groff -man -ww -z -k man/*") == ""
+    page = project.shell("groff -man -Tutf8 -P-cbou -k man/rugstop-events-export.1")
+    assert "--otlp" in page and "rugstop events export --otlp https" in page and "\x1b" not in page
+
+
+def test_the_readme_from_top_to_bottom(project):
+    """But for `ui`, which never ends, and `history`, which needs a registry."""
+    project.configure("memory")
+    (project.dir / "notes.txt").write_text("Nothing secret.")
+    blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
+    lines = [line for block in blocks for line in block.splitlines() if re.match("rugstop (?!ui|history)", line)]
+    assert len(lines) >= 5
+    for line in lines:
+        project.shell(line.replace("rugstop init", "rugstop init --yes").replace("PATH", "notes.txt"))
+    assert "wrapped" in project.run("list") and "not wrapped" not in project.run("list")
