@@ -5,6 +5,8 @@ import json
 import os
 import subprocess
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 BINARY = os.environ.get("RUGSTOP_BIN", str(Path(__file__).resolve().parent.parent / "target/release/rugstop"))
@@ -75,3 +77,30 @@ def timed(folder: Path, state: Path, command: str, expected: int = 0) -> tuple[f
 def resident_mib(pid: int) -> float:
     lines = Path(f"/proc/{pid}/status").read_text().splitlines()
     return next(int(line.split()[1]) for line in lines if line.startswith("VmRSS")) / 1024
+
+
+class Guard:
+    """The guard of `rugstop example-server served.json`, and a client of it."""
+
+    def __init__(self, process: subprocess.Popen[bytes]) -> None:
+        self.process, self.last_id = process, 0
+
+    def request(self, method: str, params: object) -> bytes:
+        assert self.process.stdin and self.process.stdout
+        self.last_id += 1
+        line = json.dumps({"jsonrpc": "2.0", "id": self.last_id, "method": method, "params": params})
+        self.process.stdin.write(line.encode() + b"\n")
+        self.process.stdin.flush()
+        return self.process.stdout.readline()
+
+
+@contextmanager
+def guarded(folder: Path) -> Iterator[Guard]:
+    server, pipe = ["--name", "notes", "--", BINARY, "example-server", "served.json"], subprocess.PIPE
+    subprocess.run([BINARY, "scan", *server], cwd=folder, env=environment(folder), capture_output=True, check=True)
+    with subprocess.Popen(
+        [BINARY, "run", *server], cwd=folder, env=environment(folder), stdin=pipe, stdout=pipe
+    ) as run:
+        guard, client = Guard(run), {"name": "editor", "version": "1"}
+        guard.request("initialize", {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": client})
+        yield guard

@@ -9,7 +9,7 @@ import zlib
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
-from common import BINARY, configure, environment, serve, timed, write_log
+from common import BINARY, configure, environment, guarded, serve, timed, write_log
 
 CALLS = 1000
 
@@ -49,22 +49,10 @@ def merging(folder: Path) -> bool:
 
 
 def exporting(folder: Path, url: str) -> None:
-    hello = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "editor", "version": "1"}}
     serve(folder, 20)
-    server = ["--name", "notes", "--", BINARY, "example-server", "served.json"]
-    subprocess.run([BINARY, "scan", *server], cwd=folder, env=environment(folder), capture_output=True, check=True)
-    pipe = subprocess.PIPE
-    with subprocess.Popen(
-        [BINARY, "run", *server], cwd=folder, env=environment(folder), stdin=pipe, stdout=pipe
-    ) as guard:
-        assert guard.stdin and guard.stdout
-        for number in range(CALLS + 1):
-            call = {"name": "tool1", "arguments": {"field0": str(number)}}
-            method, params = ("tools/call", call) if number else ("initialize", hello)
-            guard.stdin.write(json.dumps({"jsonrpc": "2.0", "id": number, "method": method, "params": params}).encode())
-            guard.stdin.write(b"\n")
-            guard.stdin.flush()
-            assert b'"result"' in guard.stdout.readline()
+    with guarded(folder) as guard:
+        for number in range(CALLS):
+            assert b'"result"' in guard.request("tools/call", {"name": "tool1", "arguments": {"field0": str(number)}})
     timed(folder, folder, f"events export --otlp {url}")
     [log], receipt = folder.glob("events/*.jsonl"), (folder / "receipts/receipts.jsonl").read_bytes().splitlines()[0]
     stored, packed = log.stat().st_size, len(zlib.compress(log.read_bytes()))

@@ -201,7 +201,7 @@ def test_twenty_guards_an_approval_and_a_trim_at_once(project):
         "exec cat /dev/zero",
         "exec yes",
         """exec yes '{"jsonrpc":"2.0","method":"notifications/message","params":{"level":"info","data":"a"}}'""",
-        "exec yes >&2",
+        "yes >&2; true",
     ],
 )
 def test_a_server_that_never_reads_or_never_stops_writing(project, script):
@@ -221,7 +221,7 @@ def test_a_server_that_never_reads_or_never_stops_writing(project, script):
     assert int(status.split("VmHWM:")[1].split()[0]) < 200 << 10
     guard.terminate()
     assert guard.wait(30) == -signal.SIGTERM
-    project.run("receipts", "verify")
+    project.run("events", "count")
 
 
 def test_a_clock_that_jumps_lifts_no_limit_and_breaks_no_log(project):

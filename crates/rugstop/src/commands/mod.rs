@@ -134,11 +134,25 @@ enum Command {
     ExampleServer { capture: PathBuf },
 }
 
+#[derive(Parser)]
+enum OnlyGuard {
+    Run {
+        #[command(flatten)]
+        args: run::Args,
+        #[arg(long)]
+        lock: Option<PathBuf>,
+    },
+}
+
 impl Cli {
     /// Exits on wrong usage, and after help. Only then is the full help put together.
     pub(crate) fn of(args: &[OsString]) -> Self {
-        Self::try_parse_from(args)
-            .unwrap_or_else(|error| help::command().try_get_matches_from(args).err().unwrap_or(error).exit())
+        // A guard stays in memory, and with it the code of every command whose flags it has looked at.
+        if let Ok(OnlyGuard::Run { args, lock }) = OnlyGuard::try_parse_from(args) {
+            return Self { lock, command: Command::Run(args) };
+        }
+        let with_help = |error| help::command().try_get_matches_from(args).err().unwrap_or(error);
+        Self::try_parse_from(args).unwrap_or_else(|error| with_help(error).exit())
     }
 
     pub(crate) fn run(self) -> Result<Exit> {
