@@ -105,6 +105,7 @@ fn a_pin_does_not_give_a_tool_a_name_that_is_taken() {
     let capture = good(&["a", "Rugstop_Notice", "send_mail"]);
     let mut connection = Connection::new(Policy { reserved: vec!["send_*".to_owned()], ..pinning(capture.clone()) });
     assert_eq!(connection.tools(capture), ["a", NOTICE]);
+    assert_eq!(connection.reported(), ["Rugstop_Notice Withhold Duplicate", "send_mail Withhold Reserved"]);
 }
 
 #[test]

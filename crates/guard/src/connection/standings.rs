@@ -37,7 +37,8 @@ impl Guard {
         shelf.listed = Some(self.now);
         let gone = shelf.items.extract_if(.., |name, _| !walk.names.contains_key(name));
         let mut changes_view = gone.filter(|(_, item)| item.standing.outcome.is_ok()).count() > 0;
-        let is_alone = |name: &String| name != NOTICE_TOOL && walk.names.get(name).is_some_and(Option::is_some);
+        let is_notice = |name: &str| kind == ItemType::Tool && name.eq_ignore_ascii_case(NOTICE_TOOL);
+        let is_alone = |name: &String| !is_notice(name) && walk.names.get(name).is_some_and(Option::is_some);
         let cleared = shelf.items.iter().filter(|(name, item)| item.is_duplicate() && is_alone(name));
         for (id, seen) in cleared.map(|(name, item)| (ItemId::new(kind, name), item.seen.clone())).collect::<Vec<_>>() {
             changes_view |= self.shelve(&id, seen, false);
