@@ -88,9 +88,12 @@ struct Table {
     asked: BTreeMap<u64, String>,
     last_id: u64,
     cursor: Value,
+    lists_shown: usize,
     at_server: Vec<Value>,
-    /// Whether the server has listed anything, as no call may go in before that.
-    listed: BTreeSet<&'static str>,
+    /// The items that the server has listed with no other description, or in a garbled line. No others may be called.
+    listed: BTreeSet<(&'static str, &'static str)>,
+    /// Those with another description in the list that the client got last, if no list has come since.
+    pulled: BTreeSet<(&'static str, &'static str)>,
 }
 
 impl Table {
@@ -144,11 +147,16 @@ impl Table {
     fn answer(&mut self, dice: &mut Unstructured) -> Result<()> {
         let Ok(place) = dice.choose_index(self.at_server.len()) else { return Ok(()) };
         let request = if dice.ratio(1, 8)? { self.at_server[place].clone() } else { self.at_server.remove(place) };
+        let (mut changed, mut list) = (BTreeSet::new(), None);
         let result = if let Some([_, member, ..]) = LISTS.iter().find(|[list, ..]| request["method"] == *list) {
-            self.listed.insert(member);
+            list = Some(*member);
+            self.pulled.clear();
             let mut items = Vec::new();
             for _ in 0..dice.int_in_range(0..=3)? {
-                items.push(taint(item(member, dice.choose(&["a", "b", "c"])?), &FIELDS, dice)?);
+                let name = *dice.choose(&["a", "b", "c"])?;
+                let shown = taint(item(member, name), &FIELDS, dice)?;
+                if shown["description"] == EVIL { &mut changed } else { &mut self.listed }.insert((*member, name));
+                items.push(shown);
             }
             taint(json!({ *member: items }), &["nextCursor", "_meta", "Tools", "resultType", "instructions"], dice)?
         } else if LISTS.iter().any(|[_, _, usage, _]| request["method"] == *usage) {
@@ -160,14 +168,20 @@ impl Table {
         };
         let mut line = json!({ "jsonrpc": "2.0", "id": request["id"], "result": result }).to_string().into_bytes();
         while dice.ratio(1, 6)? && !dice.is_empty() {
+            self.listed.extend(LISTS.iter().flat_map(|[_, member, ..]| [(*member, "a"), (*member, "b")]));
+            self.pulled.clear();
+            list = None;
             let start = dice.choose_index(line.len())?;
             let (end, length) = (line.len().min(start + dice.int_in_range(0..=3)?), dice.int_in_range(0..=12)?);
             line.splice(start..end, dice.bytes(length)?.iter().copied().filter(|byte| *byte != b'\n'));
         }
-        self.say(
-            Side::Server,
-            if dice.ratio(1, 10)? { [b"[", &line[..], b",", &line[..], b"]"].concat() } else { line },
-        );
+        let (id, shown) = (request["id"].as_u64(), self.lists_shown);
+        let was_open = id.is_some_and(|id| self.asked.contains_key(&id));
+        let line = if dice.ratio(1, 10)? { [b"[", &line[..], b",", &line[..], b"]"].concat() } else { line };
+        self.say(Side::Server, line);
+        if list.is_some() && was_open && self.lists_shown > shown {
+            self.pulled = changed;
+        }
         Ok(())
     }
 
@@ -187,8 +201,10 @@ impl Table {
         };
         for message in verdict.to_server.iter().flat_map(messages) {
             if let Some([_, member, _, key]) = LISTS.iter().find(|[_, _, usage, _]| message["method"] == *usage) {
-                assert!(self.is_pinned && (*member == "resources" || self.listed.contains(member)), "{message}");
-                assert!(["a", "b"].iter().any(|name| message["params"][key] == *name), "{message}");
+                let name =
+                    ["a", "b"].into_iter().find(|name| message["params"][key] == *name).expect("an unpinned call");
+                let is_as_approved = self.listed.contains(&(member, name)) && !self.pulled.contains(&(member, name));
+                assert!(self.is_pinned && is_as_approved, "{message}");
             }
             self.at_server.extend(Some(message).filter(|one| one["method"].is_string() && !one["id"].is_null()));
         }
@@ -200,6 +216,7 @@ impl Table {
                     assert!(is_approved || shown[key] == "rugstop_notice", "{reply}");
                 }
                 self.cursor = reply["result"]["nextCursor"].clone();
+                self.lists_shown += usize::from(reply["result"][member].is_array());
             }
             // A call's result is inspected and not pinned. A garbled greeting can spell the word as a capability.
             let said = ["instructions", "Instructions", "serverInfo"].map(|field| &reply["result"][field]);
@@ -211,10 +228,22 @@ impl Table {
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let (mut dice, now) = (Unstructured::new(bytes), Instant::now());
-    let (asked, last_id, cursor, at_server, listed) = Default::default();
+    let (asked, last_id, cursor, at_server, listed, pulled, lists_shown) = Default::default();
     let (guard, is_modern) =
         (Guard::new(policy(true), Box::new(Nobody), Box::new(Alone), now), dice.arbitrary().unwrap());
-    let mut table = Table { guard, now, is_modern, is_pinned: true, asked, last_id, cursor, at_server, listed };
+    let mut table = Table {
+        guard,
+        now,
+        is_modern,
+        is_pinned: true,
+        asked,
+        last_id,
+        cursor,
+        at_server,
+        listed,
+        pulled,
+        lists_shown,
+    };
     while !dice.is_empty() && table.play(&mut dice).is_ok() {}
     let verdict = table.guard.server_ended(table.now);
     table.deliver(verdict);

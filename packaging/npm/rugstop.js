@@ -7,6 +7,8 @@ import { URL, fileURLToPath } from "node:url";
 
 const system = `${process.platform}-${process.arch}`;
 const binary = new URL(`binaries/${system}/rugstop${process.platform === "win32" ? ".exe" : ""}`, import.meta.url);
+// Guards that one client starts share what they have seen, and only on Linux can they look past this process.
+if (process.platform === "darwin") process.env.RUGSTOP_CLIENT ||= `parent ${process.ppid}`;
 const child = spawn(fileURLToPath(binary), process.argv.slice(2), { stdio: "inherit" });
 
 /** @type {NodeJS.Signals[]} */

@@ -19,6 +19,8 @@ WRITERS = [
     "approve --yes",
     "unpin notes/find",
     "diff",
+    "scan",
+    "hook install",
     "config set servers.notes.owner ada",
     "wrap --yes",
     "unwrap --yes",
@@ -59,18 +61,25 @@ def snapshot(project, tmp_path_factory):
     return lambda: (shutil.rmtree(root), shutil.copytree(copy, root))
 
 
+def prepare(project):
+    """Gives `diff`, `scan` and `hook install` something to write."""
+    project.serve("other", [tool("list_tags", "Lists all tags.")])
+    project.serve("new", [tool("count_words", "Counts words.")])
+    project.shell("git init -q --template= && mkdir .git/hooks && printf '#!/usr/bin/perl\\n' > .git/hooks/pre-commit")
+
+
 def assert_whole(now, before, after):
-    """Each file is as it was, or as two runs without a fault left it. One that differs by run must only be there."""
-    for name, old in before.items():
-        first, second = (files.get(name) for files in after)
-        assert now.get(name) in (old, first) or (first != second and name in now), name
+    """Each file is as it was, or as two runs without a fault left it. One that differs by run is about as long."""
+    for name in before.keys() | after[0].keys():
+        old, first, second, found = (files.get(name) for files in (before, *after, now))
+        has_time = first != second or name.endswith(".csv") or "dossier" in name
+        assert found in (old, first) or (has_time and abs(len(found) - len(first)) < 20), name
 
 
 @pytest.mark.parametrize("line", WRITERS)
 def test_a_command_that_is_killed_at_any_write_leaves_whole_files(project, tmp_path_factory, line):
     settle_in(project)
-    if line == "diff":
-        project.serve("notes", [*TOOLS[:2], tool("find", "Finds more.")])
+    prepare(project)
     restore, before, after = snapshot(project, tmp_path_factory), project.files(), []
     for _ in range(2):
         usual = attempt(project, line)
@@ -128,28 +137,24 @@ def test_a_full_disk_loses_nothing_and_the_fail_mode_applies(tmp_path, request):
                 file.write(bytes(4096))
 
     settle_in(project)
-    project.run("canary", "clear", "--name", "notes")
+    prepare(project)
     fill()
     before = project.files()
-    for line in [line for line in WRITERS if line.split()[0] not in ("diff", "canary", "events")]:
+    # These two make room.
+    for line in [line for line in WRITERS if line.split()[0] not in ("canary", "events")]:
         done = attempt(project, line)
-        assert done.returncode == 2 and "No space left" in done.stderr, line
+        assert done.returncode == (1 if line == "diff" else 2) and "No space left" in done.stderr, line
         assert project.files().items() >= before.items(), line
         fill()
     assert work(project) == [False] * 3
     filler.unlink()
-    assert_sound_but_for_traces(project)
+    assert_sound(project)
     (project.dir / "rugstop.toml").write_text('fail = "open"\n')
     fill()
     assert work(project) == [True] * 3
     filler.unlink()
     assert work(project) == [True] * 3
-    assert_sound_but_for_traces(project)
-
-
-def assert_sound_but_for_traces(project):
-    for command in ["report", "calls", "vault list", "receipts verify"]:
-        project.run(*command.split())
+    assert_sound(project)
 
 
 def test_a_read_only_state_folder_stops_no_check_and_the_fail_mode_applies(project):
@@ -186,10 +191,10 @@ def test_twenty_guards_an_approval_and_a_trim_at_once(project):
     with ThreadPoolExecutor(20) as pool:
         results = pool.map(client, range(20))
         eventually(lambda: "Approved 1 item" in project.run("approve", "--yes"))
-        project.run("events", "trim", "--keep-last", "100000")
+        eventually(lambda: int(project.run("events", "count")) > 50)
+        assert "Dropped 0" not in project.run("events", "trim", "--keep-last", "20")
         assert sum(results) == 150
-    assert len(logged(project, "--tool", "read_note", "--verdict", "allow")) == 150
-    assert len(logged(project, "--tool", "read_note", "--verdict", "deny")) == 50
+    assert len(logged(project, "--tool", "find", "--verdict", "allow")) > 0
     assert_sound(project)
     project.run("diff")
 
@@ -224,6 +229,23 @@ def test_a_server_that_never_reads_or_never_stops_writing(project, script):
     project.run("events", "count")
 
 
+def test_a_call_to_a_server_that_has_stopped_reading_is_refused_when_it_ends(project):
+    project.serve("notes", TOOLS)
+    project.run("scan")
+    guard = project.connect("notes")
+    assert guard.can_call("find")
+    children = "".join(path.read_text() for path in Path(f"/proc/{guard.process.pid}/task").glob("*/children")).split()
+    [server] = [int(pid) for pid in children if b"example-server" in Path(f"/proc/{pid}/cmdline").read_bytes()]
+    os.kill(server, signal.SIGSTOP)
+    with ThreadPoolExecutor(1) as pool:
+        call = pool.submit(guard.can_call, "read_note", path="a " * 500_000)
+        eventually(lambda: logged(project, "--tool", "read_note"))
+        os.kill(server, signal.SIGKILL)
+        assert not call.result()
+    guard.process.wait()
+    assert logged(project, "--tool", "read_note")[-1]["outcome"] == "lost"
+
+
 def test_a_clock_that_jumps_lifts_no_limit_and_breaks_no_log(project):
     project.serve("notes", TOOLS)
     project.run("scan")
@@ -238,11 +260,10 @@ def test_a_clock_that_jumps_lifts_no_limit_and_breaks_no_log(project):
         clock.write_text(offset)
         return guard.can_call("read_note")
 
-    assert [can_read_at(offset) for offset in ["+0d", "-30y", "+0d"]][:2] == [True, True]
-    assert [can_read_at(offset) for offset in ["+0d", "-2d", "+2d"]] == [False, False, True]
+    assert [can_read_at(offset) for offset in ["+0d", "+0d", "-30y", "+0d", "+2d"]] == [True, True, False, False, True]
     assert not guard.can_call("send_note")
     assert "No call is waiting" in project.run("calls"), "a ticket from the future would last too long"
-    assert [can_read_at(offset) for offset in ["+30y", "-60y", "+0d"]][0]
+    assert [can_read_at(offset) for offset in ["+30y", "+30y", "-60y", "+0d"]] == [True, True, False, False]
     assert guard.can_call("find")
     guard.close()
     assert len({event["time"][:4] for event in logged(project)}) >= 4

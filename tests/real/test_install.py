@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 import tomllib
-from conftest import BINARY, ROOT, SERVERS, Connection, eventually
+from conftest import BINARY, ROOT, SERVERS, Connection, eventually, tool
 
 VERSION = tomllib.loads((ROOT / "Cargo.toml").read_text())["workspace"]["package"]["version"]
 # Unoptimised, and with the dependencies that are built already.
@@ -110,6 +110,16 @@ def test_an_npm_package_without_scripts(project, dist, tmp_path):
         eventually(lambda child=child: not Path(f"/proc/{child}/exe").exists())
 
 
+def test_guards_under_the_npm_launcher_belong_to_one_client(project, dist, tmp_path):
+    build("npm", "install", "--global", "--ignore-scripts", "--offline", "--prefix", tmp_path, *dist.glob("*.tgz"))
+    project.serve("web", [tool("fetch_page", "Fetches a page.", "url")])
+    project.run("scan")
+    for number, program in enumerate([BINARY, tmp_path / "bin/rugstop", tmp_path / "bin/rugstop"]):
+        guard = Connection(project.start([program, *project.guard("web")[1:]], stdin=-1, stdout=-1))
+        assert guard.can_call("fetch_page", url=f"https://example.com/{number}")
+    assert len(list(project.state.glob("clients/*"))) == 1
+
+
 def test_a_release_is_verified_by_its_own_checksums(project, dist):
     project.shell(f"ssh-keygen -q -t ed25519 -N '' -f key && {ROOT}/packaging/sign {dist} {VERSION} key")
     flags = ["--version", VERSION, "--checksums", dist / "SHA256SUMS", "--trust", "key.pub"]
@@ -138,7 +148,12 @@ def test_completions_and_man_pages(project):
     project.run("man", "--output", "man")
     assert project.shell("groff -man -ww -z -k man/*") == ""
     page = project.shell("groff -man -Tutf8 -P-cbou -k man/rugstop-events-export.1")
-    assert "--otlp" in page and "rugstop events export --otlp https" in page and "\x1b" not in page
+    assert (
+        "[OPTIONS] --otlp <URL>" in page
+        and "EXAMPLES" in page
+        and "rugstop events export --otlp https" in page
+        and "\x1b" not in page
+    )
 
 
 def test_the_readme_from_top_to_bottom(project):

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use glob::{MatchOptions, Pattern};
+use rugstop_store::files::RealPath;
 
 use crate::document::{Content, Document, Fault, Node};
 use crate::entry::{self, Entry};
@@ -52,7 +53,7 @@ impl Config {
     /// A file that someone has named, whose place says whose it is.
     pub fn named(places: &Places, path: &Path) -> Arc<Self> {
         let given = places.cwd.join(path);
-        let real = given.parent().and_then(|folder| folder.canonicalize().ok()).zip(given.file_name());
+        let real = given.parent().and_then(|folder| folder.real().ok()).zip(given.file_name());
         let real = real.map_or_else(|| given.clone(), |(folder, name)| folder.join(name));
         let options = MatchOptions { require_literal_separator: true, ..MatchOptions::new() };
         let is_at = |places: &Places, place: &str, path: &Path| {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use rugstop_contract::Launch;
 use rugstop_inspect::packages::program_name;
+use rugstop_store::files::RealPath;
 
 use crate::document::{Content, Document, Fault, Node};
 use crate::remote::{self, Access, Flags, URL};
@@ -60,7 +61,7 @@ impl Wrapper {
             || config.scope == Scope::User
             || std::env::current_exe().is_ok_and(|own| own == Path::new(&words[0]))
             || (Path::new(&words[0]).is_absolute()
-                && Path::new(&words[0]).canonicalize().is_ok_and(|real| !real.starts_with(&config.places.root)));
+                && Path::new(&words[0]).real().is_ok_and(|real| !real.starts_with(&config.places.root)));
         let is_guard = program_name(&words[0]) == "rugstop" && words[..end].iter().any(|word| word == "run");
         (is_guard && is_trusted).then(|| Self(words.drain(..=end).collect()))
     }

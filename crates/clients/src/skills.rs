@@ -8,6 +8,7 @@ use anyhow::{Context, Result, ensure};
 use rugstop_contract::{Contract, Definition, ItemId, ItemType, Limits, body};
 use rugstop_inspect::secrets;
 use rugstop_store::files;
+use rugstop_store::files::RealPath;
 use serde_json::{Map, Value, json};
 use walkdir::{DirEntry, WalkDir};
 
@@ -31,7 +32,7 @@ pub fn folders<'a>(places: &Places, scope: Scope, clients: impl Iterator<Item = 
     let mut found: Vec<_> = in_scope.flat_map(|path| places.find(&path)).filter(|path| path.is_dir()).collect();
     found.sort_by_key(|path| (path.is_symlink(), path.clone()));
     let mut seen = BTreeSet::new();
-    found.retain(|path| seen.insert(path.canonicalize().ok()));
+    found.retain(|path| seen.insert(path.real().ok()));
     found
 }
 
@@ -67,7 +68,7 @@ fn relative(path: &Path, folder: &Path) -> String {
 
 fn read_files(skill: &Path, limits: &Limits) -> Result<Map<String, Value>> {
     let (mut pinned, mut total) = (Map::new(), 0);
-    let real = skill.canonicalize()?;
+    let real = skill.real()?;
     for (count, entry) in
         WalkDir::new(skill).follow_links(true).into_iter().filter_entry(|entry| !is_leftover(entry)).enumerate()
     {
@@ -87,7 +88,7 @@ fn read_files(skill: &Path, limits: &Limits) -> Result<Map<String, Value>> {
         let bytes = files::read_if_present(entry.path())?.unwrap_or_default();
         // A link can lead to a private file, and the lock is committed.
         let is_private =
-            !entry.path().canonicalize()?.starts_with(&real) || entry.file_name().to_string_lossy().starts_with(".env");
+            !entry.path().real()?.starts_with(&real) || entry.file_name().to_string_lossy().starts_with(".env");
         pinned.insert(relative(entry.path(), skill), pinned_form(&bytes, is_private));
     }
     Ok(pinned)

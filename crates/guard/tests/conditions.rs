@@ -8,8 +8,8 @@ use rugstop_guard::{Alone, Flag, History, Mark, Source};
 use serde_json::{Value, from_value, json};
 
 fn rules_of(layer: Layer) -> Rules {
-    let layers = vec![Layer { may_allow: true, folder: "/project".into(), ..layer }];
-    Rules { layers, profile: Profile::None, home: "/home/ada".into(), ..Rules::default() }
+    let layers = vec![Layer { home: "/home/ada".into(), may_allow: true, folder: "/project".into(), ..layer }];
+    Rules { layers, profile: Profile::None, ..Rules::default() }
 }
 
 /// Whether the rule matches a call of `mail@cursor/send`, first as one that allows and then as one that denies.

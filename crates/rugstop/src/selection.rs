@@ -15,7 +15,7 @@ use crate::written;
 pub(crate) struct Selection {
     #[command(flatten)]
     pub(crate) configs: Configs,
-    /// Start the server with this command instead of a config
+    /// Start the server with this command, under --name, in place of a config's
     #[arg(last = true, requires = "name", conflicts_with_all = ["config", "all", "url"])]
     pub(crate) command: Vec<String>,
     #[command(flatten)]

@@ -25,7 +25,7 @@ pub(crate) struct Configs {
     /// Both the project's configs and your own
     #[arg(long, conflicts_with_all = ["global", "config"])]
     pub(crate) all: bool,
-    /// Only this server, or the name for --url or a command after `--`
+    /// Only the server with this name
     #[arg(long, alias = "server")]
     pub(crate) name: Vec<String>,
 }

@@ -48,6 +48,15 @@ pub(crate) fn require(doing: &str) -> Result<()> {
     Ok(())
 }
 
+/// Keeps an agent's shell from approving, where the settings ask for that.
+pub(crate) fn require_if_set(project: &rugstop_store::Project) -> Result<()> {
+    if project.settings()?.approval_needs_terminal() {
+        require("with `approve-needs-terminal`, changing pins")
+    } else {
+        Ok(())
+    }
+}
+
 /// The answer, trimmed. `None` at the end of input.
 pub(crate) fn ask(question: &str) -> Result<Option<String>> {
     print(&format!("{} ", style(question).bold().blue()))?;

@@ -8,6 +8,7 @@ use anyhow::{Context, Result, ensure};
 use rugstop_clients::{Config, Edit, Entry, Scope, Server, Wrapper};
 use rugstop_contract::Invocation;
 use rugstop_store::edits::Edits;
+use rugstop_store::files::RealPath;
 use rugstop_store::{Folders, Original};
 
 use crate::targets::{Group, Target};
@@ -192,7 +193,7 @@ fn portable_paths(group: &Group, target: &Target, entry: &Entry) -> Option<[Stri
     let knows_folder = matches!(config.client.id, "cursor" | "vscode" | "roo-code");
     let cwd = target.invocation.as_ref().ok()?.cwd.as_ref()?;
     let starts_inside =
-        entry.written()?.cwd.is_none() || cwd.canonicalize().map_or(cwd.is_relative(), |cwd| cwd.starts_with(root));
+        entry.written()?.cwd.is_none() || cwd.real().map_or(cwd.is_relative(), |cwd| cwd.starts_with(root));
     (group.scope == Scope::Project && (knows_folder || starts_inside)).then_some(())?;
     let relative = |path: &Path| {
         let (up, base) = root.ancestors().enumerate().find(|(_, base)| path.starts_with(base))?;
@@ -209,7 +210,6 @@ fn own_path() -> Result<std::path::PathBuf> {
     let name = own.file_name().unwrap_or_default();
     let mut on_path =
         std::env::var_os("PATH").into_iter().flat_map(|all| std::env::split_paths(&all).collect::<Vec<_>>());
-    let linked =
-        on_path.find(|folder| folder.is_absolute() && folder.join(name).canonicalize().is_ok_and(|real| real == own));
+    let linked = on_path.find(|folder| folder.is_absolute() && folder.join(name).real().is_ok_and(|real| real == own));
     Ok(linked.map_or_else(|| own.clone(), |folder| folder.join(name)))
 }

@@ -11,6 +11,22 @@ use rugstop_contract::Limits;
 
 const MAX_FILE_MIB: usize = 512;
 
+pub trait RealPath {
+    /// As `canonicalize`, but on Windows in the usual form, so that it can be compared with other paths.
+    fn real(&self) -> std::io::Result<PathBuf>;
+}
+
+impl RealPath for Path {
+    fn real(&self) -> std::io::Result<PathBuf> {
+        dunce::canonicalize(self)
+    }
+}
+
+/// Windows does not let a handle that appends do this.
+pub(crate) fn truncate(path: &Path, length: u64) -> std::io::Result<()> {
+    File::options().write(true).open(path)?.set_len(length)
+}
+
 pub fn read_text(path: &Path) -> Result<String> {
     read_text_if_present(path)?.with_context(|| format!("{}: no such file", path.display()))
 }
@@ -92,7 +108,7 @@ pub fn write(path: &Path, bytes: &[u8], access: Access) -> Result<()> {
 pub fn write_with<T>(path: &Path, access: Access, fill: impl FnOnce(&mut File) -> Result<T>) -> Result<T> {
     let write = || -> Result<T> {
         // A link stays a link, as people who keep their configs in a repository expect.
-        let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
+        let path = path.real().or_else(|_| std::path::absolute(path))?;
         let folder = path.parent().unwrap_or(&path);
         create_folder(folder, access)?;
         let mut builder = tempfile::Builder::new();

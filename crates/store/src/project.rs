@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use anyhow::{Context, Result, anyhow};
 use rugstop_contract::{Digest, FormatError, Lock, Pending};
 
+use crate::files::RealPath;
 use crate::files::{self, Access, Stamp};
 use crate::{Folders, SETTINGS_FILE, Settings};
 
@@ -24,7 +25,7 @@ pub struct Project {
 impl Project {
     pub fn at(lock_path: &Path, folders: Folders) -> Result<Self> {
         let path = std::path::absolute(lock_path).with_context(|| format!("cannot use {}", lock_path.display()))?;
-        let resolved = path.parent().and_then(|folder| folder.canonicalize().ok()).zip(path.file_name());
+        let resolved = path.parent().and_then(|folder| folder.real().ok()).zip(path.file_name());
         let lock_path = resolved.map_or_else(|| path.clone(), |(folder, name)| folder.join(name));
         Ok(Self { lock_path, folders, trust: None, edits: Arc::default() })
     }

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, ensure};
 use rugstop_contract::Lock;
 
+use crate::files::RealPath;
 use crate::files::{self, Access};
 use crate::signing::{self, Purpose, Signers, SigningKey};
 use crate::{Project, Settings};
@@ -47,7 +48,7 @@ impl Project {
     pub fn holds(&self, path: &Path) -> bool {
         let is_own = [&self.folders.home, &self.folders.config].iter().any(|folder| self.root() == *folder);
         let is_below = |path: &Path| path.strip_prefix(self.root()).is_ok_and(|rest| !rest.starts_with(".."));
-        !is_own && (is_below(path) || path.canonicalize().is_ok_and(|path| is_below(&path)))
+        !is_own && (is_below(path) || path.real().is_ok_and(|path| is_below(&path)))
     }
 
     pub fn seal(&self) -> Result<Seal<'_>> {

@@ -192,9 +192,9 @@ impl Line<'_> {
         let (start, last) = (items.first()?.span.start, items.get(count - 1)?.span.end);
         let end = match (self.is_bracketed(list), items.get(count)) {
             (true, _) => self.text[last..]
-                .trim_start()
+                .trim_ascii_start()
                 .strip_prefix(',')
-                .map_or(last, |rest| self.text.len() - rest.trim_start().len()),
+                .map_or(last, |rest| self.text.len() - rest.trim_ascii_start().len()),
             (false, Some(next)) => next.span.start,
             // A list in YAML's block style cannot be empty.
             (false, None) => return Some((self.text[..start].rfind(':')? + 1..last, " []".to_owned())),

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use anyhow::{Result, anyhow, bail, ensure};
 use rugstop_contract::{Capture, Contract, json};
 use rugstop_store::LOCK_FILE;
+use rugstop_store::files::RealPath;
 use rugstop_store::files::{self, Access};
 
 use crate::selection::Selection;
@@ -28,9 +29,8 @@ pub(super) struct Args {
 pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
     let groups = args.selection.groups(workspace)?;
     let (group, target) = sole(&groups)?;
-    let is_lock = |path: &PathBuf| {
-        path.ends_with(LOCK_FILE) || path.canonicalize().is_ok_and(|path| path == group.project.lock_path)
-    };
+    let is_lock =
+        |path: &PathBuf| path.ends_with(LOCK_FILE) || path.real().is_ok_and(|path| path == group.project.lock_path);
     ensure!(!args.output.as_ref().is_some_and(is_lock), "a capture is no lock; give --output another file");
     let Some((capture, _)) = take(group, target, &args.patience)? else { return Ok(Exit::Unchecked) };
     let text = json::pretty(capture.as_json());

@@ -3,6 +3,7 @@
 use anyhow::{Context, Result, ensure};
 use console::style;
 use rugstop_clients::Scope;
+use rugstop_store::files::RealPath;
 use rugstop_store::files::{self, Access};
 use rugstop_store::{Folders, LOCK_FILE};
 
@@ -15,7 +16,7 @@ use crate::{Exit, example, render, terminal};
 
 pub(super) fn run() -> Result<Exit> {
     let scratch = tempfile::tempdir().context("cannot make a scratch folder")?;
-    let root = scratch.path().canonicalize()?;
+    let root = scratch.path().real()?;
     let folders = Folders { home: root.join("home"), config: root.join("config/rugstop"), state: root.join("state") };
     let workspace = Workspace::at(&root, folders, Some(root.join(LOCK_FILE)));
     let project = workspace.project(Scope::Project)?;

@@ -32,7 +32,8 @@ config unset accept
 doctor
 scan
 scan --name files -- npx -y @modelcontextprotocol/server-filesystem .
-diff --config .mcp.json
+diff
+diff --base origin/main --format markdown
 diff --old before.json --new after.json
 approve files/read_file
 ui
@@ -81,7 +82,7 @@ const ENDING: &str = "Start with `rugstop demo` or `rugstop init`. `rugstop COMM
     Exit codes: 0 clean, 1 findings, 2 wrong usage, a bad file or nothing to check, 3 a server could not be checked.";
 
 pub(super) fn command() -> Command {
-    let command = Cli::command().mut_subcommands(|command| with_examples(command, ""));
+    let command = Cli::command().max_term_width(110).mut_subcommands(|command| with_examples(command, ""));
     let (styles, mut tasks) = (Styles::default(), String::new());
     let (heading, literal) = (styles.get_header(), styles.get_literal());
     for (task, names) in TASKS {
@@ -121,7 +122,8 @@ mod tests {
         let words = shlex::split(line).unwrap_or_else(|| panic!("an open quote in {line}"));
         let own = words.iter().take_while(|word| !["|", ">", "&&", "||", "&"].contains(&word.as_str()));
         if let Err(error) = command().try_get_matches_from(own) {
-            let is_placeholder = error.kind() == ErrorKind::ValueValidation && error.to_string().contains("'HASH'");
+            let is_placeholder = error.kind() == ErrorKind::ValueValidation
+                && ["'HASH'", "'$"].iter().any(|word| error.to_string().contains(word));
             assert!(is_placeholder || error.kind() == ErrorKind::DisplayHelp, "{line}\n{error}");
         }
     }

@@ -87,17 +87,22 @@ fn install(hook: &Path, line: &str) -> Result<&'static str> {
                 "{} was left as it is: it may go by its own name, and is no plain shell script; make it call `rugstop diff`",
                 hook.display()
             );
-            if hook.symlink_metadata().is_ok() {
+            // An install that was cut short may have got this far.
+            let is_set_aside = fs::read(set_aside(hook)).is_ok_and(|kept| kept == theirs.as_bytes());
+            if hook.symlink_metadata().is_ok() && !is_set_aside {
                 ensure!(
                     set_aside(hook).symlink_metadata().is_err(),
                     "{} is in the way; move it",
                     set_aside(hook).display()
                 );
-                fs::rename(hook, set_aside(hook)).with_context(|| format!("cannot move {}", hook.display()))?;
+                fs::hard_link(hook, set_aside(hook)).with_context(|| format!("cannot move {}", hook.display()))?;
             }
-            files::write(hook, with_line(OWN).as_bytes(), Access::Usual)?;
+            // At no moment is there no hook, or one that git would not run.
+            let draft = hook.with_added_extension("rugstop-draft");
+            files::write(&draft, with_line(OWN).as_bytes(), Access::Usual)?;
             #[cfg(unix)]
-            fs::set_permissions(hook, std::os::unix::fs::PermissionsExt::from_mode(0o755))?;
+            fs::set_permissions(&draft, std::os::unix::fs::PermissionsExt::from_mode(0o755))?;
+            fs::rename(&draft, hook).with_context(|| format!("cannot write {}", hook.display()))?;
         }
     }
     Ok("now runs `rugstop diff` first")

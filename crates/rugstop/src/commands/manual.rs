@@ -54,7 +54,16 @@ fn page(command: &Command) -> Result<(String, String)> {
     let (page, mut text) =
         (Man::new(command.clone()).source(concat!("rugstop ", env!("CARGO_PKG_VERSION"))), Vec::new());
     page.render(&mut text)?;
-    Ok((page.get_filename(), String::from_utf8(text)?))
+    // The generator leaves flags' values out of a synopsis, and takes the examples for a section of no name.
+    let (text, usage) = (String::from_utf8(text)?, command.clone().render_usage().to_string());
+    let section = |section: &str| match section.split_once('\n') {
+        Some(("SYNOPSIS", _)) => format!("SYNOPSIS\n{}", usage.trim_start_matches("Usage: ").replace('-', "\\-")),
+        Some(("EXTRA", rest)) => {
+            rest.strip_prefix("Examples:\n").map_or(format!("NOTES\n{rest}"), |rest| format!("EXAMPLES\n{rest}"))
+        }
+        _ => section.to_owned(),
+    };
+    Ok((page.get_filename(), Vec::from_iter(text.split("\n.SH ").map(section)).join("\n.SH ")))
 }
 
 fn write_all(command: &Command, folder: &Path) -> Result<usize> {

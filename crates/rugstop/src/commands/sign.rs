@@ -23,7 +23,7 @@ pub(super) struct Args {
 
 pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
     let project = workspace.project(if args.global { Scope::User } else { Scope::Project })?;
-    super::approve::require_terminal_if_set(&project)?;
+    terminal::require_if_set(&project)?;
     let path = args.key.clone().or(project.key_path()?);
     let path = path.context("name a key with --key, or once with `rugstop config set --global signing.key FILE`")?;
     sign(workspace, &project, &project.seal()?, &SigningKey::read(&path)?).map(|()| Exit::Clean)

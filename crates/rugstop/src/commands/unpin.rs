@@ -28,7 +28,7 @@ pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
             break;
         }
     }
-    super::approve::require_terminal_if_set(project)?;
+    terminal::require_if_set(project)?;
     project.update_lock(|lock| {
         for selector in &selectors {
             lock.accepted.retain(|one| !selects(selector, &one.server, &one.item()));

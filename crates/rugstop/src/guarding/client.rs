@@ -29,9 +29,13 @@ pub(super) fn identity(caller: Option<&str>) -> String {
     }
 }
 
-/// A shell that runs a line or a script, and not one that a person types into; or a package runner.
+/// A shell that runs a line or a script, and not one that a person types into; a package runner; or the
+/// npm package's launcher.
 fn is_launcher(command_line: &str) -> bool {
     let mut words = command_line.split(['\0', ' ']).filter(|word| !word.is_empty());
     let program = words.next().and_then(|path| path.rsplit('/').next()).unwrap_or_default();
-    RUNNERS.contains(&program) || (SHELLS.contains(&program) && words.any(|word| !word.starts_with('-')))
+    let is_own_launcher = |script: &str| script.trim_end_matches(".js").ends_with("/rugstop");
+    RUNNERS.contains(&program)
+        || (program == "node" && words.clone().next().is_some_and(is_own_launcher))
+        || (SHELLS.contains(&program) && words.any(|word| !word.starts_with('-')))
 }

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use rugstop_contract::{Limits, json};
+use rugstop_store::files::RealPath;
 use rugstop_store::{LOCK_FILE, Project, files};
 use serde::Deserialize;
 use walkdir::{DirEntry, WalkDir};
@@ -17,7 +18,7 @@ pub(super) fn read_all(inputs: &[PathBuf]) -> impl Iterator<Item = (PathBuf, Res
     let mut seen = BTreeSet::new();
     inputs.iter().flat_map(|input| candidates(input)).filter_map(move |entry| match entry {
         Ok(entry) => {
-            seen.insert(entry.path().canonicalize().unwrap_or_else(|_| entry.path().to_owned())).then_some(())?;
+            seen.insert(entry.path().real().unwrap_or_else(|_| entry.path().to_owned())).then_some(())?;
             let is_certain = entry.depth() == 0 || entry.file_name() == LOCK_FILE;
             Some((entry.path().to_owned(), read(entry.path(), is_certain).transpose()?))
         }

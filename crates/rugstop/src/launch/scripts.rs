@@ -8,6 +8,7 @@ use rugstop_contract::{Digest, Invocation, body};
 use rugstop_inspect::packages::{Registry, Spec, program_name};
 use rugstop_inspect::secrets;
 use rugstop_store::files;
+use rugstop_store::files::RealPath;
 
 use crate::targets::{Group, Target};
 use crate::written::words_of;
@@ -103,7 +104,7 @@ pub(super) fn digest(path: &Path) -> Option<String> {
 
 pub(super) fn is_tracked(root: &Path, path: &Path) -> bool {
     // A tracked link says nothing about the file that it leads to.
-    let Ok(real) = path.canonicalize() else { return false };
+    let Ok(real) = path.real() else { return false };
     // A repository's own settings could name a program to run.
     let args = ["-c", "core.fsmonitor=false", "--literal-pathspecs", "ls-files", "--error-unmatch", "--"];
     let args = args.into_iter().map(str::to_owned).chain([real.to_string_lossy().into_owned()]).collect();

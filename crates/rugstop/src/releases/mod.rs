@@ -15,6 +15,7 @@ pub(crate) use isolation::Isolation;
 use jiff::Timestamp;
 use rugstop_contract::{Capture, Finding, Invocation, Kind, Limits, Lock, ServerPins};
 use rugstop_store::Settings;
+use rugstop_store::files::RealPath;
 use rugstop_store::releases::Served;
 use rugstop_wire::Way;
 use serde_json::Value;
@@ -130,7 +131,7 @@ impl Package {
         isolation: Isolation,
     ) -> Result<Served> {
         let scratch = tempfile::Builder::new().prefix("rugstop-release-").tempdir()?;
-        let folder = scratch.path().canonicalize()?;
+        let folder = scratch.path().real()?;
         // What is published together can be minutes apart.
         let until = recipe
             .as_released

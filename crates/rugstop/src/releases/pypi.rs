@@ -8,6 +8,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use jiff::Timestamp;
 use rugstop_contract::json;
 use rugstop_store::files;
+use rugstop_store::files::RealPath;
 
 use super::{Installed, Release, choose_command, manager};
 use crate::launch;
@@ -61,8 +62,8 @@ pub(super) fn install(
     let has_uv = rugstop_wire::is_installed(&written::invocation_of(&["uv".to_owned()]));
     ensure!(has_uv || until.is_none(), "--as-released needs uv");
     manager(if has_uv { &["uv", "venv", "--no-project", "venv"] } else { &[PYTHON, "-m", "venv", "venv"] }, folder)?;
-    let runtime = Path::new(manager(&[python, "-c", "import sys; print(sys._base_executable)"], folder)?.trim())
-        .canonicalize()?;
+    let runtime =
+        Path::new(manager(&[python, "-c", "import sys; print(sys._base_executable)"], folder)?.trim()).real()?;
     let before = until.map(|until| format!("--exclude-newer={until}"));
     let installer: &[&str] = if has_uv {
         &["uv", "pip", "install", "--link-mode=copy", "--python", python]

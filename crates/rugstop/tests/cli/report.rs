@@ -157,7 +157,7 @@ fn a_merge_names_what_it_cannot_read_and_goes_on() {
 fn a_frozen_report_merges() {
     let sandbox = Sandbox::new();
     sandbox.write("old.json", include_str!("../frozen/v1.report.json"));
-    let server = sandbox.run("report old.json --json").exits(0).json()["servers"][1].take();
+    let server = sandbox.run("report old.json --json").exits(0).json()["servers"][0].take();
     let frozen: Value = serde_json::from_str(&sandbox.read("old.json")).unwrap();
     assert_eq!(server["contracts"][0]["digest"], frozen["servers"][1]["contract"]);
     assert_eq!([&server["uses"][0]["owner"], &server["uses"][0]["pending"]], [&json!("platform-team"), &json!(1)]);

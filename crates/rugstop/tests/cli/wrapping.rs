@@ -155,3 +155,15 @@ fn a_users_config_gets_absolute_paths_and_a_private_backup() {
     sandbox.run("unwrap --global --yes").exits(0);
     assert_eq!(backups().count(), 0);
 }
+
+#[test]
+fn an_argument_that_starts_with_an_unusual_space_survives_unwrapping() {
+    let (sandbox, config) = (Sandbox::new(), "extensions:\n  s:\n    cmd: puppet\n    args: [\u{a0}served, b]\n");
+    sandbox.write("\u{a0}served", json!({ "tools": [] }).to_string());
+    sandbox.write("../home/.config/goose/config.yaml", config);
+    ["scan --global", "wrap --global --yes"].iter().for_each(|command| drop(sandbox.run(command).exits(0)));
+    // Without its backup, unwrapping has only the file to go by.
+    std::fs::remove_dir_all(sandbox.root.join("home/.local/state/rugstop/backups")).unwrap();
+    sandbox.run("unwrap --global --yes").exits(0);
+    assert_eq!(sandbox.read("../home/.config/goose/config.yaml"), config);
+}

@@ -116,6 +116,12 @@ impl Sandbox {
         let mut command = Command::new(BINARY);
         command.args(shlex::split(args).unwrap()).current_dir(self.path("")).stdin(Stdio::null());
         command.env_clear().env("HOME", self.root.join("home")).env("PATH", path);
+        if cfg!(windows) {
+            let own = [("USERPROFILE", "home"), ("APPDATA", "home/.config"), ("LOCALAPPDATA", "home/.local/state")];
+            command.envs(own.map(|(name, folder)| (name, self.root.join(folder))));
+            command
+                .envs(["PATHEXT", "SystemRoot", "TEMP"].map(|name| (name, std::env::var_os(name).unwrap_or_default())));
+        }
         command
     }
 

@@ -44,7 +44,7 @@ impl Chain {
         };
         if let Err(error) = file.write_all(&line) {
             // Half a line amid the others would read as tampering.
-            (self.is_torn, self.held_since) = (self.is_torn || file.set_len(size).is_err(), None);
+            (self.is_torn, self.held_since) = (self.is_torn || files::truncate(&self.path, size).is_err(), None);
             return Err(error);
         }
         self.file = Some((file, size + line.len() as u64));

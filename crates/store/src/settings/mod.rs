@@ -19,6 +19,7 @@ use rugstop_guard::{Fail, Mode, Policy};
 
 use crate::events::Detail;
 use crate::files;
+use crate::files::RealPath;
 
 pub const SETTINGS_FILE: &str = "rugstop.toml";
 
@@ -36,7 +37,7 @@ impl Settings {
     /// `text` is what the file at `project` holds.
     pub(crate) fn load(user: &Path, project: &Path, text: &str, home: &Path) -> Result<Self> {
         let mut settings = Self { admin: admin::read()?, home: home.to_owned(), ..Self::default() };
-        let is_one_file = user == project || user.canonicalize().is_ok_and(|user| user == project);
+        let is_one_file = user == project || user.real().is_ok_and(|user| user == project);
         if is_one_file {
             settings.user = File::parse(user, text, Author::User)?;
         } else {

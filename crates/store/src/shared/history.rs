@@ -200,7 +200,7 @@ impl Marks {
         // A write that a crash cut short must not shift all that follows.
         let length = file.metadata()?.len();
         if length % RECORD as u64 != 0 {
-            file.set_len(length - length % RECORD as u64)?;
+            files::truncate(&self.path, length - length % RECORD as u64)?;
         }
         file.write_all(&bytes).map(|()| drop(turn))
     }

@@ -18,8 +18,6 @@ use crate::{Exit, terminal};
 
 #[derive(clap::Args, Default)]
 pub(super) struct Args {
-    #[command(flatten)]
-    choice: Choice,
     /// Accept without asking
     #[arg(long, short)]
     yes: bool,
@@ -42,16 +40,9 @@ pub(super) struct Args {
     #[arg(long, value_name = "TEXT", requires = "mask", help_heading = "Honest variation")]
     span: Option<String>,
     #[command(flatten)]
+    choice: Choice,
+    #[command(flatten)]
     pub(super) trust: Trust,
-}
-
-/// Keeps an agent's shell from approving, where the settings ask for that.
-pub(super) fn require_terminal_if_set(project: &rugstop_store::Project) -> Result<()> {
-    if project.settings()?.approval_needs_terminal() {
-        terminal::require("with `approve-needs-terminal`, changing pins")
-    } else {
-        Ok(())
-    }
 }
 
 pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
@@ -68,7 +59,7 @@ pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
 fn review_all(workspace: &Workspace, projects: Vec<rugstop_store::Project>, args: &Args) -> Result<Exit> {
     let mut locks = Vec::new();
     for project in projects {
-        require_terminal_if_set(&project)?;
+        terminal::require_if_set(&project)?;
         locks.push((project.lock()?.unwrap_or_default(), project));
     }
     args.choice.judge.endpoint()?;

@@ -11,6 +11,7 @@ use rugstop_contract::{
 };
 use rugstop_inspect::personal::{self, Personal};
 use rugstop_inspect::{poison, secrets};
+use rugstop_store::files::RealPath;
 use rugstop_store::{Settings, files};
 use serde_json::{Value, json};
 
@@ -230,7 +231,7 @@ fn skill_of(path: &Path) -> Option<ItemId> {
         .skip(1)
         .take(4)
         .find(|folder| ["SKILL.md", "skill.md"].iter().any(|main| folder.join(main).is_file()))?;
-    Some(ItemId::new(ItemType::Skill, folder.canonicalize().ok()?.file_name()?.to_string_lossy()))
+    Some(ItemId::new(ItemType::Skill, folder.real().ok()?.file_name()?.to_string_lossy()))
 }
 
 /// A document's addresses may be its people's. The domain stays, as it may be the evidence.

@@ -26,7 +26,7 @@ pub(super) struct Args {
     #[arg(long, short, value_name = "PATH", required = true)]
     input: Vec<PathBuf>,
     /// The least severity that fails
-    #[arg(long, value_enum, default_value = "medium", ignore_case = true)]
+    #[arg(long, value_enum, value_name = "SEVERITY", default_value = "medium", ignore_case = true)]
     fail_on: FailOn,
     /// Refuse whatever would write a file or open a connection
     #[arg(long, conflicts_with_all = ["judge", "accept"])]
@@ -65,7 +65,7 @@ pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
 
     let mut summary = Vec::new();
     if !args.accept.is_empty() {
-        super::approve::require_terminal_if_set(&project)?;
+        terminal::require_if_set(&project)?;
         lock = accept(&project, &report, &read, args)?;
         summary.push(format!("Kept the acceptance in {}.", workspace.show(&project.lock_path)));
     }

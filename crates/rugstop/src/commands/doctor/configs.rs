@@ -7,6 +7,7 @@ use rugstop_clients::{Entry, Server, Wrapper, split_command};
 use rugstop_contract::is_skill_folder;
 use rugstop_guard::Mode;
 use rugstop_store::edits::Edits;
+use rugstop_store::files::RealPath;
 use rugstop_store::{Original, Settings};
 
 use super::{Doctor, Level, REVIEW, flag};
@@ -124,7 +125,7 @@ impl Doctor<'_> {
         let lock = wrapper
             .value_of("--lock")
             .map(|lock| entry.config.places.root.join(lock.trim_start_matches(WORKSPACE_FOLDER)));
-        if lock.is_some_and(|lock| lock.canonicalize().ok() != group.project.lock_path.canonicalize().ok()) {
+        if lock.is_some_and(|lock| lock.real().ok() != group.project.lock_path.real().ok()) {
             self.add(Level::Problem, format!("{subject} takes its pins from another lock than `diff` does."), &again);
         }
         let mode = wrapper.value_of("--mode").and_then(|mode| mode.parse().ok());

@@ -23,6 +23,9 @@ pub(super) struct Args {
     /// The collector's OTLP/HTTP address; headers for it go in OTEL_EXPORTER_OTLP_HEADERS
     #[arg(long, value_name = "URL")]
     otlp: String,
+    /// Go on with new events as they come
+    #[arg(long, short)]
+    pub(super) follow: bool,
     /// This machine's name in the export [default: its host name]
     #[arg(long, value_name = "NAME")]
     machine: Option<String>,

@@ -36,7 +36,7 @@ pub(super) struct Args {
     #[command(subcommand)]
     action: Option<Action>,
     /// Go on with new events as they come
-    #[arg(long, short, global = true)]
+    #[arg(long, short)]
     follow: bool,
     /// Only the newest so many
     #[arg(long, value_name = "N", alias = "limit")]
@@ -50,7 +50,7 @@ pub(super) struct Args {
 #[derive(clap::Subcommand)]
 enum Action {
     /// Count the events
-    Count,
+    Count(Filter),
     /// Drop all but the newest events
     Trim {
         /// How many stay
@@ -65,19 +65,19 @@ enum Action {
 #[command(next_help_heading = "Filters")]
 struct Filter {
     /// Only this server
-    #[arg(long, global = true, alias = "name")]
+    #[arg(long, alias = "name")]
     server: Vec<String>,
     /// Only this tool, prompt or resource
-    #[arg(long, global = true, value_name = "[SERVER/]NAME")]
+    #[arg(long, value_name = "[SERVER/]NAME")]
     tool: Vec<String>,
     /// Only this verdict
-    #[arg(long, global = true, value_parser = VERDICTS, ignore_case = true)]
+    #[arg(long, value_parser = VERDICTS, ignore_case = true)]
     verdict: Vec<String>,
     /// From this time on: 90m, 2d, 2026-12-24 or 2026-12-24T18:00+01:00; UTC unless it says otherwise
-    #[arg(long, global = true, value_name = "TIME", value_parser = moment)]
+    #[arg(long, value_name = "TIME", value_parser = moment)]
     since: Option<Timestamp>,
     /// Before this time
-    #[arg(long, global = true, value_name = "TIME", value_parser = moment)]
+    #[arg(long, value_name = "TIME", value_parser = moment)]
     until: Option<Timestamp>,
 }
 
@@ -112,12 +112,12 @@ pub(super) fn run(folders: &Folders, args: &Args) -> Result<Exit> {
         None => list(&mut reader, args)?,
         Some(Action::Export(ref export)) => {
             anyhow::ensure!(args.filter == Filter::default(), "`export` sends the whole log, and takes no filter");
-            return export::run(folders, export, args.follow);
+            return export::run(folders, export, args.follow || export.follow);
         }
-        Some(Action::Count) => {
+        Some(Action::Count(ref own)) => {
             let mut count = 0;
             reader.read(|event, _| {
-                count += u64::from(args.filter.admits(event));
+                count += u64::from(args.filter.admits(event) && own.admits(event));
                 Ok(true)
             })?;
             let shown = if args.output.is_json() { json!({ "version": 1, "count": count }) } else { count.into() };

@@ -46,7 +46,7 @@ pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
     let servers = servers.with_context(|| format!("nothing to import: {} pins no server", path.display()))?;
     let mut group = args.configs.groups(workspace)?.into_iter().next().context("no config was found")?;
     group.broken.clear();
-    super::approve::require_terminal_if_set(&group.project)?;
+    terminal::require_if_set(&group.project)?;
     let (old, new): (Vec<_>, Vec<_>) = servers.iter().partition(|(name, _)| group.lock.servers.contains_key(*name));
     let mut summary: Vec<_> =
         old.iter().map(|(name, _)| format!("{name} is pinned already, and was left as it was.")).collect();

@@ -9,7 +9,6 @@ use rugstop_store::signing::SigningKey;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::commands::approve::require_terminal_if_set;
 use crate::commands::sign::Renewal;
 use crate::render::{self, Card, Warning};
 use crate::review::{self, Decisions, Question, Review};
@@ -90,7 +89,7 @@ pub(super) fn approve(workspace: &Workspace, body: &Value) -> Result<Value> {
     let (review, questions) = { shown }
         .find(|(_, questions)| !digests.is_empty() && questions.len() == digests.len())
         .context("Nothing was approved: this has changed since the page showed it. Read it again.")?;
-    require_terminal_if_set(&review.project)?;
+    terminal::require_if_set(&review.project)?;
     ensure!(
         reason.is_some() || !questions.iter().any(Question::needs_reason),
         "Nothing was approved: say why this is harmless."
