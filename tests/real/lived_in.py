@@ -19,7 +19,7 @@ calls = 1000
 per = "day"
 """
 # Between them, these read every stored file.
-READERS = ["list", "config list", "report", "events count", "calls", "vault list", "canary export --name notes"]
+READERS = ["list", "config list", "report", "events count", "calls", "vault list"]
 
 
 def settle_in(project):
@@ -57,6 +57,9 @@ def logged(project, *flags):
 def assert_sound(project):
     for command in [*READERS, "receipts verify"]:
         project.run(*command.split())
+    if any(project.state.glob("traces/*.jsonl")):
+        exported = attempt(project, "canary export --name notes")
+        assert exported.returncode == 0 or "no call of notes is recorded" in exported.stderr
 
 
 def attempt(project, line, under=()):

@@ -62,9 +62,11 @@ def snapshot(project, tmp_path_factory):
 
 
 def prepare(project):
-    """Gives `diff`, `scan` and `hook install` something to write."""
-    project.serve("other", [tool("list_tags", "Lists all tags.")])
+    """Gives `diff`, `scan`, `sign` and `hook install` something to write."""
+    (project.dir / "rugstop.toml").write_text(SETTINGS + "# Edited.\n")
     project.serve("new", [tool("count_words", "Counts words.")])
+    project.run("wrap", "--yes", "--name", "other")
+    project.serve("other", [tool("list_tags", "Lists all tags.")])
     project.shell("git init -q --template= && mkdir .git/hooks && printf '#!/usr/bin/perl\\n' > .git/hooks/pre-commit")
 
 
