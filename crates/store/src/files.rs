@@ -163,6 +163,7 @@ pub fn remove_if_present(path: &Path) -> Result<()> {
 }
 
 /// Options under which a new file is the user's alone.
+#[cfg_attr(windows, expect(unused_mut, reason = "there, the profile's folder is private"))]
 pub(crate) fn private() -> fs::OpenOptions {
     let mut options = File::options();
     #[cfg(unix)]
@@ -170,6 +171,7 @@ pub(crate) fn private() -> fs::OpenOptions {
     options
 }
 
+#[cfg_attr(windows, expect(unused_variables, reason = "there, the profile's folder is private"))]
 pub(crate) fn create_folder(path: &Path, access: Access) -> std::io::Result<()> {
     let mut builder = DirBuilder::new();
     #[cfg(unix)]

@@ -1,6 +1,7 @@
 //! The guard's behaviour, through the binary.
 
 #![allow(clippy::unwrap_used, clippy::panic, reason = "a test's helpers fail by panicking")]
+#![cfg_attr(windows, allow(unused_imports, reason = "some tests are for Unix alone"))]
 
 mod administered;
 mod ambiguity;

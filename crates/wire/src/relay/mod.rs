@@ -44,6 +44,7 @@ enum Happening {
     ClientClosed,
     ClientGone,
     ServerClosed,
+    #[cfg_attr(windows, expect(dead_code, reason = "it has no signals"))]
     Signal(i32),
 }
 
