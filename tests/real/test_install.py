@@ -147,7 +147,7 @@ def test_completions_and_man_pages(project):
     assert all("example-server" not in project.run("completions", shell) for shell in ("zsh", "fish", "powershell"))
     project.run("man", "--output", "man")
     assert project.shell("groff -man -ww -z -k man/*") == ""
-    page = project.shell("groff -man -Tutf8 -P-cbou -k man/rugstop-events-export.1")
+    page = " ".join(project.shell("groff -man -Tutf8 -P-cbou -k man/rugstop-events-export.1").split())
     assert (
         "[OPTIONS] --otlp <URL>" in page
         and "EXAMPLES" in page
