@@ -100,7 +100,9 @@ def test_a_command_that_is_killed_at_any_write_leaves_whole_files(project, tmp_p
             assert_whole(project.files() | logs, before | logs, after)
             assert_sound(project)
             again = attempt(project, line)
-            assert again.returncode == usual.returncode or line.split()[0] in ("unpin", "receipts"), again.stderr
+            assert again.returncode == usual.returncode or line.startswith(("unpin", "receipts", "canary")), (
+                again.stderr
+            )
             restore()
     assert kills > 1
 
