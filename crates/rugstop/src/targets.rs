@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
 use rugstop_clients::{CLIENTS, Config, Entry, Places, Scope, Server, skills};
-use rugstop_contract::{Invocation, ItemId, ItemType, Launch, Lock, is_skill_folder};
+use rugstop_contract::{Invocation, ItemId, ItemType, Launch, Lock, Unchecked, is_skill_folder};
 use rugstop_store::{Project, Settings};
 
 use crate::terminal;
@@ -154,6 +154,11 @@ impl Group {
         let (lock, settings) = self.project.trusted()?;
         ensure!(lock == self.lock, "{} changed while it was being read; try again", self.project.lock_path.display());
         Ok(settings)
+    }
+
+    /// The configs that could not be read, as a report has them.
+    pub(crate) fn unread(&self) -> impl Iterator<Item = Unchecked> {
+        self.broken.iter().map(|(path, reason)| Unchecked { server: terminal::path(path), reason: reason.clone() })
     }
 
     pub(crate) fn active(&self) -> impl Iterator<Item = &Target> {

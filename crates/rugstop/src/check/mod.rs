@@ -60,10 +60,8 @@ impl<'a> Check<'a> {
 
     /// Starts those targets whose launch is as approved, or has no pin yet, and reports the others.
     pub(crate) fn list(&mut self, group: &Group, mut targets: Vec<Target>, patience: &Patience) -> Vec<Listed> {
-        for (path, reason) in &group.broken {
-            self.report.unchecked.push(Unchecked { server: terminal::path(path), reason: reason.clone() });
-            self.report.has_bad_file = true;
-        }
+        self.report.unchecked.extend(group.unread());
+        self.report.has_bad_file |= !group.broken.is_empty();
         // A pull request can edit a config, so a changed command is not run to see what it does.
         targets.retain(|target| {
             let obstacle = launch::obstacle(group, target).filter(|_| !patience.start_changed);

@@ -1,6 +1,6 @@
 //! The entries of clients' configs, each with how it stands.
 
-use rugstop_clients::{Entry, Server, split_command};
+use rugstop_clients::{Entry, Server};
 use rugstop_contract::{ItemType, Pending};
 use rugstop_store::Settings;
 use serde::Serialize;
@@ -54,7 +54,7 @@ pub(crate) fn is_pending(group: &Group, name: &str, pending: &[Pending]) -> bool
 fn row(group: &Group, target: &Target, entry: &Entry, settings: &Settings, pending: &[Pending]) -> Row {
     let pins = group.lock.servers.get(&target.name).filter(|pins| !pins.is_empty() && target.launch.is_some());
     let shown = entry.written().map(written::without_secrets).unwrap_or_default();
-    let words = split_command(written::invocation_of(&shown.words().cloned().collect::<Vec<_>>()));
+    let words = written::command_of(&shown);
     let error = if let Server::Invalid(reason) = &entry.server { Some(reason.clone()) } else { None };
     let state = match (target.skipped(), pins) {
         (Some(why), _) => why,

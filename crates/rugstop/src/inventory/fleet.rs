@@ -8,7 +8,7 @@ use rugstop_contract::{Capabilities, Digest, ItemType, Unchecked};
 use rugstop_guard::Mode;
 use serde::Serialize;
 
-use super::{Inventory, Item, Server, inputs};
+use super::{Inventory, Item, inputs};
 use crate::terminal;
 
 #[derive(Default)]
@@ -87,42 +87,26 @@ impl Fleet {
 
     fn add(&mut self, Inventory { machine, project, time, servers, .. }: Inventory) {
         let mut uses = Vec::new();
-        for mut server in servers {
-            server.version = server.release.take().or(server.version);
+        for server in servers {
             let (pending, is_unguarded) = (server.pending_count(), server.is_unguarded());
-            let Server {
-                name,
-                origin,
-                version,
-                owner,
-                clients,
-                wrapped,
-                mode,
-                state,
-                last_seen,
-                tools,
-                other_items,
-                ..
-            } = server;
-            let items = Vec::from_iter(tools.into_iter().chain(other_items));
+            let items = Vec::from_iter(server.tools.into_iter().chain(server.other_items));
             // Not the report's own digest, or one machine could speak for the others.
             let contract = Item::digest_of_all(&items);
             if let Some(digest) = contract {
                 self.contracts.entry(digest).or_insert(items);
             }
-            let source = machine.clone();
             uses.push(Use {
-                source,
-                name,
-                origin,
-                version,
-                owner,
-                clients,
-                wrapped,
+                source: machine.clone(),
+                name: server.name,
+                origin: server.origin,
+                version: server.release.or(server.version),
+                owner: server.owner,
+                clients: server.clients,
+                wrapped: server.wrapped,
                 is_unguarded,
-                mode,
-                state,
-                last_seen,
+                mode: server.mode,
+                state: server.state,
+                last_seen: server.last_seen,
                 pending,
                 contract,
             });

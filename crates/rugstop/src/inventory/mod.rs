@@ -22,7 +22,7 @@ pub(crate) use server::{Collision, Item, Server};
 use crate::inspection::{self, Inspector};
 use crate::targets::{Group, Target};
 use crate::workspace::Workspace;
-use crate::{launch, render, review, terminal, written};
+use crate::{launch, render, review, written};
 
 pub(crate) const VERSION: u64 = 1;
 const KIND: &str = "inventory";
@@ -119,11 +119,7 @@ impl Inventory {
                 ..server
             });
         }
-        let broken = |(path, reason): &(_, String)| Unchecked {
-            server: terminal::path(AsRef::as_ref(path)),
-            reason: reason.clone(),
-        };
-        self.unchecked.extend(group.broken.iter().map(broken));
+        self.unchecked.extend(group.unread());
         Ok(())
     }
 
@@ -153,9 +149,13 @@ fn hide_secrets(finding: &mut Finding) {
     }
 }
 
+/// Whether a client starts a server that is in this state.
+fn is_started(state: &str) -> bool {
+    matches!(state, "approved" | "pending" | "unpinned")
+}
+
 fn state_of(rows: &[&Row], is_pinned: bool, has_findings: bool) -> &'static str {
-    let is_running = |row: &&&Row| matches!(row.state, "approved" | "pending" | "unpinned");
-    match rows.first().filter(|_| !rows.iter().any(|row| is_running(&row))) {
+    match rows.first().filter(|_| !rows.iter().any(|row| is_started(row.state))) {
         Some(row) => row.state,
         None if !is_pinned => "unpinned",
         None if has_findings => "pending",

@@ -1,10 +1,10 @@
 //! What a server is known by on any machine.
 
-use rugstop_clients::split_command;
 use rugstop_contract::Launch;
 use rugstop_inspect::packages::{Registry, Spec};
 
-use crate::{launch, written};
+use crate::launch;
+use crate::written::{command_of, words_of};
 
 /// Packages that only start or reach the server which their arguments name.
 const CARRIERS: [&str; 10] = [
@@ -25,7 +25,7 @@ pub(super) fn of(launch: &Launch) -> Option<String> {
     if let Some(url) = &launch.url {
         return Some(place(url));
     }
-    let words = words_of(launch);
+    let words = words_of(&command_of(launch));
     let spec = Spec::find(&words)?;
     let name = if spec.registry == Registry::PyPi {
         launch::normal_name(spec.name).replace('_', "-")
@@ -43,9 +43,5 @@ pub(super) fn of(launch: &Launch) -> Option<String> {
 }
 
 pub(super) fn is_floating(launch: &Launch) -> bool {
-    Spec::find(&words_of(launch)).is_none_or(|spec| spec.is_floating())
-}
-
-fn words_of(launch: &Launch) -> Vec<String> {
-    written::words_of(&split_command(written::invocation_of(&Vec::from_iter(launch.words().cloned()))))
+    Spec::find(&words_of(&command_of(launch))).is_none_or(|spec| spec.is_floating())
 }

@@ -110,7 +110,7 @@ impl Server {
 
     /// A client starts it, and not through a guard.
     pub(crate) fn is_unguarded(&self) -> bool {
-        self.wrapped == Some(false) && matches!(self.state.as_str(), "approved" | "pending" | "unpinned")
+        self.wrapped == Some(false) && super::is_started(&self.state)
     }
 
     pub(crate) fn pending_count(&self) -> usize {

@@ -1,18 +1,18 @@
 //! What is unwise about a launch, approved or not.
 
-use rugstop_clients::{Places, split_command};
+use rugstop_clients::Places;
 use rugstop_contract::{Finding, ItemId, Kind, Launch, Severity};
 use rugstop_inspect::packages::{Registry, Spec};
 
 use super::installed;
 use crate::targets::Target;
-use crate::written::{invocation_of, words_of};
+use crate::written::{command_of, words_of};
 
 const WHOLE_FOLDERS: [&str; 9] =
     ["", "~", "$HOME", "${HOME}", "${env:HOME}", "{env:HOME}", "${userHome}", "%USERPROFILE%", "${env:USERPROFILE}"];
 
 pub(crate) fn advise(target: &Target, launch: &Launch, places: &Places) -> Vec<Finding> {
-    let words = words_of(&split_command(invocation_of(&launch.words().cloned().collect::<Vec<_>>())));
+    let words = words_of(&command_of(launch));
     let advice = [(Kind::Floating, floating(target, &words, launch, places)), (Kind::Scope, too_wide(&words))];
     let finding = |(kind, message): (Kind, Option<String>)| {
         Some(Finding {

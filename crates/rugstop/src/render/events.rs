@@ -18,7 +18,7 @@ pub(crate) fn json(line: &[u8]) -> String {
 }
 
 /// Its verdict or else its kind, what it is about, and the rest. None of them is escaped yet.
-pub(crate) fn parts(event: &Value) -> [String; 3] {
+pub(crate) fn parts(event: &Value, latency_ms: Option<f64>) -> [String; 3] {
     let field = |key: &str| event[key].as_str().unwrap_or_default();
     let list = |key: &str| {
         let items = event[key].as_array().into_iter().flatten().filter_map(Value::as_str);
@@ -34,7 +34,7 @@ pub(crate) fn parts(event: &Value) -> [String; 3] {
         list("grades"),
         list("rules"),
         field("outcome").to_owned(),
-        event["latency_ms"].as_f64().map(|latency| format!("{latency:.1} ms")).unwrap_or_default(),
+        latency_ms.map(|latency| format!("{latency:.1} ms")).unwrap_or_default(),
         labelled("to", &list("destinations")),
         labelled("at", &list("paths")),
         labelled("runs", &list("commands")),
@@ -48,7 +48,7 @@ pub(crate) fn parts(event: &Value) -> [String; 3] {
 }
 
 pub(crate) fn text(event: &Value) -> String {
-    let [word, subject, details] = parts(event).map(|part| text::inline(&part));
+    let [word, subject, details] = parts(event, event["latency_ms"].as_f64()).map(|part| text::inline(&part));
     let colour = match event["verdict"].as_str() {
         None => Style::new().dim(),
         Some("allow") => Style::new().green(),

@@ -6,4 +6,4 @@ mod words;
 
 pub(crate) use names::{Names, family_of, parts_of_source};
 pub(crate) use portable::{Portable, without_secrets};
-pub(crate) use words::{COMMAND_LINE, fits, invocation_of, recognise, words_of};
+pub(crate) use words::{COMMAND_LINE, command_of, fits, invocation_of, recognise, words_of};

@@ -1,6 +1,6 @@
 //! Recognises a pinned launch in a command line whose variables a client or a shell has filled in.
 
-use rugstop_clients::{WILDCARD, pattern_of};
+use rugstop_clients::{WILDCARD, pattern_of, split_command};
 use rugstop_contract::{Invocation, Launch, Lock};
 
 use super::Portable;
@@ -65,6 +65,11 @@ fn matches(pattern: &str, word: &str) -> bool {
             middle.and_then(|middle| parts.try_fold(middle, |rest, part| Some(rest.split_once(part)?.1))).is_some()
         }
     }
+}
+
+/// A launch's program and arguments, with a whole command line taken apart.
+pub(crate) fn command_of(launch: &Launch) -> Invocation {
+    split_command(invocation_of(&Vec::from_iter(launch.words().cloned())))
 }
 
 pub(crate) fn words_of(invocation: &Invocation) -> Vec<String> {

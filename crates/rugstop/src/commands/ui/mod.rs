@@ -96,7 +96,7 @@ impl Application for Page {
 
     fn act(&self, name: &str, body: &Value) -> Option<Result<Value, String>> {
         let (folders, turn) = (&self.workspace.folders, || self.turn.lock().unwrap_or_else(PoisonError::into_inner));
-        let target = || body["target"].as_str().map(|name| [name.to_owned()]).context("the request names nothing");
+        let target = || body["target"].as_str().context("the request names nothing");
         let done = |()| json!({});
         Some(for_page(match name {
             "approve" => {
@@ -110,10 +110,8 @@ impl Application for Page {
             "allow" => needs_terminal("allowing a call").and_then(|()| self.answer(body, State::Allowed)).map(done),
             "deny" => self.answer(body, State::Denied).map(done),
             "clear" => needs_terminal("clearing flags").and_then(|()| history::clear_flags(folders)).map(done),
-            "disable" => target().and_then(|names| Switch::new(folders).disable(&names)).map(done),
-            "enable" => {
-                needs_terminal("enabling").and_then(|()| Switch::new(folders).enable_only(&target()?[0])).map(done)
-            }
+            "disable" => target().and_then(|name| Switch::new(folders).disable(&[name.to_owned()])).map(done),
+            "enable" => needs_terminal("enabling").and_then(|()| Switch::new(folders).enable_only(target()?)).map(done),
             _ => return None,
         }))
     }
@@ -142,13 +140,9 @@ impl Page {
         Ok(visible(shown))
     }
 
-    fn groups(&self) -> Vec<Result<Group>> {
-        Configs { all: true, ..Configs::default() }.each_group(&self.workspace)
-    }
-
     fn servers(&self) -> Result<Value> {
         let mut inventory = Inventory::new(&self.workspace, String::new());
-        self.groups().into_iter().for_each(|group| inventory.add(&self.workspace, group, Default::default()));
+        groups(&self.workspace).into_iter().for_each(|group| inventory.add(&self.workspace, group, Default::default()));
         inventory.note_sightings(&self.timeline.last_seen());
         let problems = Vec::from_iter(inventory.unchecked.iter().map(|one| &one.reason));
         let server = |server: &crate::inventory::Server| {
@@ -165,7 +159,7 @@ impl Page {
     /// As `diff` does, so no changed launch and no unpinned server is started.
     fn check(&self) -> Result<Value> {
         let (mut offered, mut unchecked) = (Offered::new(), Vec::new());
-        for group in self.groups().into_iter().flatten() {
+        for group in groups(&self.workspace).into_iter().flatten() {
             unchecked.extend(Live::default().check(&group, group.trusted_settings()?, &mut offered)?.unchecked);
         }
         Ok(visible(json!({ "checked": offered.len(), "unchecked": unchecked })))
@@ -180,6 +174,10 @@ impl Page {
         );
         tickets.answer(&filed, state)
     }
+}
+
+fn groups(workspace: &Workspace) -> Vec<Result<Group>> {
+    Configs { all: true, ..Configs::default() }.each_group(workspace)
 }
 
 /// The key of a name that the page sends back and never shows.

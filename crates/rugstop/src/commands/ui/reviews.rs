@@ -12,7 +12,6 @@ use serde_json::{Value, json};
 use crate::commands::sign::Renewal;
 use crate::render::{self, Card, Warning};
 use crate::review::{self, Decisions, Question, Review};
-use crate::targets::Configs;
 use crate::terminal;
 use crate::workspace::Workspace;
 
@@ -24,7 +23,7 @@ struct Request {
 
 /// The view of the servers names a lock that cannot be read. Here it is an error only if nothing else is to be shown.
 fn gather(workspace: &Workspace) -> Result<Vec<Review>> {
-    let groups = Configs { all: true, ..Configs::default() }.each_group(workspace).into_iter();
+    let groups = super::groups(workspace).into_iter();
     let (read, failed): (Vec<_>, Vec<_>) = groups.map(|group| review::of_group(&group?)).partition(Result::is_ok);
     let (mut reviews, mut seen) = (Vec::from_iter(read.into_iter().flatten().flatten()), BTreeSet::new());
     // `--lock` stands for both locks.

@@ -74,9 +74,8 @@ impl Timeline {
             (true, ..) => Class::Refused,
             _ => Class::Other,
         };
-        let mut event = event.clone();
-        event.as_object_mut().map(|members| members.remove("latency_ms"));
-        let parts = events::parts(&event).map(|part| text::inline(&part));
+        // With its latency, no result would say what an earlier one did.
+        let parts = events::parts(event, None).map(|part| text::inline(&part));
         let key = (Arc::from(parts.join(&SEPARATOR.to_string())), class);
         let mut index = self.index();
         let Index { events, texts, places, last_seen, .. } = &mut *index;
