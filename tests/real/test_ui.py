@@ -156,6 +156,29 @@ def test_a_real_upgrade_is_approved_group_by_group(project, page):
     project.run("diff")
 
 
+def test_a_slow_poll_does_not_bring_an_approved_change_back(project, page):
+    with_change(project)
+    visit(page, project, "Review")
+    answers = []
+
+    # A poll asks twice: for the count, and then for the view.
+    def hold_the_second(route):
+        answers.append((route, route.fetch()))
+        if len(answers) != 2:
+            route.fulfill(response=answers[-1][1])
+
+    page.route("**/api/reviews*", hold_the_second)
+    (project.dir / "rugstop.toml").write_text("")
+    eventually(lambda: page.wait_for_timeout(50) or len(answers) == 2)
+    press(page, "Approve 1 item")
+    page.wait_for_timeout(1000)
+    answers[1][0].fulfill(response=answers[1][1])
+    expect(page.locator("#review-count")).to_be_empty()
+    project.serve("notes", [reworded(SEARCH, " Newest first."), reworded(READ, " Returns Markdown.")])
+    project.run("diff", code=1)
+    expect(page.locator("ins")).to_have_text("Newest first.")
+
+
 def test_a_group_approves_no_item_that_has_another_change(project, page):
     tools = [tool(f"list_{name}", f"Lists {name}.") for name in ("notes", "tags", "books", "maps")]
     project.serve("notes", tools)

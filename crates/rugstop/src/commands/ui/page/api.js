@@ -19,6 +19,20 @@
 
 export class LockedOut extends Error {}
 
+/** @type {Promise<unknown>} */
+let turn = Promise.resolve();
+
+/**
+ * Polls and approvals take turns, or an answer from before an approval could land after it and undo it on the screen.
+ * @template T
+ * @param {() => Promise<T>} work
+ */
+export function inTurn(work) {
+  const done = turn.then(work);
+  turn = done.catch(() => null);
+  return done;
+}
+
 /** Trades the link's token for a key, and takes it out of the address and the history. */
 export async function enter() {
   const token = new URLSearchParams(location.hash.slice(1)).get("token");

@@ -1,7 +1,7 @@
 // The frame: entering, choosing a view, following the state, and the kill switch.
 
 import { activity } from "./activity.js";
-import { LockedOut, act, enter, view } from "./api.js";
+import { LockedOut, act, enter, inTurn, view } from "./api.js";
 import { calls } from "./calls.js";
 import { attempt, fill, find, h } from "./dom.js";
 import { review } from "./review.js";
@@ -80,7 +80,7 @@ function complain(error) {
 async function follow() {
   const isFirst = find("nav").hidden;
   try {
-    await refresh();
+    await inTurn(refresh);
     find("nav").hidden = find("#switch").hidden = false;
     if (isFirst) await show();
   } catch (error) {
@@ -99,7 +99,7 @@ function onKey({ key, target, ctrlKey, metaKey, altKey }) {
 }
 
 addEventListener("keydown", onKey);
-addEventListener("acted", () => refresh().catch(complain));
+addEventListener("acted", () => inTurn(refresh).catch(complain));
 addEventListener("hashchange", () => {
   if (location.hash.startsWith("#token=")) location.reload();
   else if (!find("nav").hidden) show();

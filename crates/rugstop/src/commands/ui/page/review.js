@@ -1,6 +1,6 @@
 // Pending changes. What is on the screen stays as it is until the person asks for the newer state.
 
-import { act, view } from "./api.js";
+import { act, inTurn, view } from "./api.js";
 import { change, changeHead, sides, warning } from "./changes.js";
 import { ARMING, abilities, button, count, fill, fold, h, set, settle, toast } from "./dom.js";
 import { checkButton } from "./servers.js";
@@ -92,11 +92,12 @@ function section({ server, lock, items, groups, refused }, byItem, approved) {
    * @param {string} [reason]
    */
   async function approve(digests, reason) {
-    if (digests.length) {
+    if (!digests.length) return;
+    await inTurn(async () => {
       const { message, warning } = await act("approve", { digests, reason });
       digests.forEach((digest) => approved.add(digest));
       toast(warning ? `${message} ${warning}` : message, warning ? "wary" : "good");
-    }
+    });
   }
 
   /**
