@@ -122,6 +122,8 @@ fn the_stored_format_is_read_and_filtered() {
         ["", "--server s", "--server x", "--tool b", "--verdict DENY", "--since 2026-12-25", "--until 2026-12-25"];
     assert_eq!(filters.map(count), [7, 7, 0, 2, 1, 7, 0]);
     assert_eq!([count("--until 99999d"), count("--since 99999d")], [0, 7]);
+    assert_eq!(sandbox.run("events --server other count --server s").exits(0).stdout.trim(), "7");
+    assert_eq!(sandbox.run("events --server other count --since 99999d").exits(0).stdout.trim(), "0");
     sandbox.run("events --since soon").exits(2);
 }
 

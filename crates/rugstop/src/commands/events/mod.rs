@@ -91,6 +91,18 @@ fn moment(text: &str) -> Result<Timestamp, &'static str> {
 }
 
 impl Filter {
+    /// Of a flag that stands both before and after `count`, the later counts.
+    fn after(&self, earlier: &Self) -> Self {
+        let later = |own: &[String], earlier: &[String]| if own.is_empty() { earlier } else { own }.to_vec();
+        Self {
+            server: later(&self.server, &earlier.server),
+            tool: later(&self.tool, &earlier.tool),
+            verdict: later(&self.verdict, &earlier.verdict),
+            since: self.since.or(earlier.since),
+            until: self.until.or(earlier.until),
+        }
+    }
+
     fn admits(&self, event: &Value) -> bool {
         let is_any =
             |wanted: &[String], is: &dyn Fn(&str) -> bool| wanted.is_empty() || wanted.iter().any(|one| is(one));
@@ -115,9 +127,9 @@ pub(super) fn run(folders: &Folders, args: &Args) -> Result<Exit> {
             return export::run(folders, export, args.follow || export.follow);
         }
         Some(Action::Count(ref own)) => {
-            let mut count = 0;
+            let (filter, mut count) = (own.after(&args.filter), 0);
             reader.read(|event, _| {
-                count += u64::from(args.filter.admits(event) && own.admits(event));
+                count += u64::from(filter.admits(event));
                 Ok(true)
             })?;
             let shown = if args.output.is_json() { json!({ "version": 1, "count": count }) } else { count.into() };
