@@ -1,7 +1,7 @@
 """Writes crates/rugstop/hot.ld: the functions that the guard of a local server runs.
 
 It needs valgrind, `npm install` in tests/real, and a build with symbols:
-cargo rustc --release --bin rugstop -- -C strip=none
+cargo rustc --release -p rugstop --bin rugstop -- -C strip=none
 """
 
 import json
