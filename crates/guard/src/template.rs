@@ -4,7 +4,9 @@ use regex::Regex;
 
 pub(crate) fn matches(template: &str, uri: &str) -> bool {
     let prefix = template.split('{').next().unwrap_or_default();
-    uri.strip_prefix(prefix).is_some_and(|rest| !climbs(rest))
+    // A value can also finish a `..` that the template's last segment begins.
+    let folder = prefix.trim_end_matches(|letter| letter != '/' && letter != '\\');
+    [prefix, folder].iter().all(|fixed| uri.strip_prefix(fixed).is_some_and(|rest| !climbs(rest)))
         && expression(template).is_some_and(|pattern| pattern.is_match(uri))
 }
 

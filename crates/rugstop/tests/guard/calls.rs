@@ -125,7 +125,7 @@ fn no_schema_makes_a_call_hang() {
 
 #[test]
 fn a_resource_is_read_through_a_pin_a_template_or_a_result() {
-    let templates = ["notes://{id}/text{?lang}", "file:///docs/{path}", "raw://{+rest}"];
+    let templates = ["notes://{id}/text{?lang}", "file:///docs/{path}", "raw://{+rest}", "dots://a/.{name}/x"];
     let link = r#"{"jsonrpc":"2.0","id":$ID,"result":{"content":[{"type":"text","text":""},{"type":"resource_link","uri":"made://1"}]}}"#;
     let sandbox = Sandbox::pinned(json!({
         "tools": [with(tool("a", "First."), json!({ "_meta": { "ui": { "resourceUri": "ui://a" } } }))],
@@ -134,7 +134,9 @@ fn a_resource_is_read_through_a_pin_a_template_or_a_result() {
         "script": { "on": { "tools/call": link } },
     }));
     let mut client = sandbox.connect();
-    for uri in ["r://1", "notes://7/text", "notes://7/text?lang=de", "file:///docs/a/b.md", "raw://a/b?c"] {
+    for uri in
+        ["r://1", "notes://7/text", "notes://7/text?lang=de", "file:///docs/a/b.md", "raw://a/b?c", "dots://a/.b/x"]
+    {
         assert!(client.can_read(uri), "{uri}");
     }
     for uri in [
@@ -145,6 +147,7 @@ fn a_resource_is_read_through_a_pin_a_template_or_a_result() {
         "raw://a/%2E%2e/x",
         "file:///docs/.\t./x",
         "file:///docs/.. ",
+        "dots://a/../x",
         "made://1",
     ] {
         assert!(!client.can_read(uri), "{uri}");
