@@ -3,13 +3,15 @@
 
 #![no_main]
 
+mod nobody;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use libfuzzer_sys::arbitrary::{Result, Unstructured};
 use rugstop_contract::{Capture, Grade, Limits, ServerPins, meta};
-use rugstop_guard::{Alone, Context, Event, Fate, Guard, Heard, Policy, Side, Sighting, Verdict, Witness};
+use rugstop_guard::{Alone, Fate, Guard, Heard, Policy, Side, Verdict};
 use serde_json::{Value, json};
 
 /// Only unapproved text has this word.
@@ -65,18 +67,6 @@ fn taint(mut value: Value, fields: &[&str], dice: &mut Unstructured) -> Result<V
         value[*dice.choose(fields)?] = dice.choose(&forms)?.clone();
     }
     Ok(value)
-}
-
-struct Nobody;
-
-impl Witness for Nobody {
-    fn record(&mut self, _: &Context, _: &Event) -> bool {
-        true
-    }
-
-    fn saw(&mut self, _: &Sighting) {}
-
-    fn overheard(&mut self, _: &str) {}
 }
 
 struct Table {
@@ -230,7 +220,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let (mut dice, now) = (Unstructured::new(bytes), Instant::now());
     let (asked, last_id, cursor, at_server, listed, pulled, lists_shown) = Default::default();
     let (guard, is_modern) =
-        (Guard::new(policy(true), Box::new(Nobody), Box::new(Alone), now), dice.arbitrary().unwrap());
+        (Guard::new(policy(true), Box::new(nobody::Nobody), Box::new(Alone), now), dice.arbitrary().unwrap());
     let mut table = Table {
         guard,
         now,

@@ -8,11 +8,12 @@ use futures_util::{FutureExt, stream};
 use http_body_util::StreamBody;
 use hyper::body::{Bytes, Frame};
 use hyper::header::{HeaderMap, HeaderValue, WWW_AUTHENTICATE};
-use rugstop_contract::json;
+use rugstop_contract::{SignIn, json};
 
 use crate::http::events::Events;
 use crate::http::mirror::Mirror;
 use crate::http::{Challenge, lines};
+use crate::oauth::tokens::take_tokens;
 
 /// Each event as it would be passed on.
 fn events(bytes: &[u8], chunk: usize) -> Vec<Bytes> {
@@ -41,5 +42,6 @@ pub fn check(bytes: &[u8]) {
         mirror.learn(&message);
         mirror.set(&mut headers, &message);
         assert_eq!(mirror.mismatch(&headers, &message), None);
+        take_tokens(&mut SignIn::default(), &message);
     }
 }
