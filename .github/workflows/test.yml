@@ -21,7 +21,7 @@ jobs:
         with:
           persist-credentials: false
       - run: rustup default 1.95.0
-      - run: cargo test --workspace --locked
+      - run: cargo test --workspace --locked -- --include-ignored
   everything:
     runs-on: ubuntu-24.04
     timeout-minutes: 90

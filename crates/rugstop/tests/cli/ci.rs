@@ -62,6 +62,7 @@ fn a_comment_keeps_server_text_in_its_block_and_fits() {
 }
 
 #[test]
+#[ignore = "needs git"]
 fn a_pull_request_shows_what_it_approves() {
     let sandbox = committed();
     sandbox.serve("s", saying("Second, and more."));
@@ -81,6 +82,7 @@ fn a_pull_request_shows_what_it_approves() {
 }
 
 #[test]
+#[ignore = "needs git"]
 fn the_hook_stops_a_commit_and_harms_no_other() {
     let hooks = [
         "",
@@ -106,6 +108,7 @@ fn the_hook_stops_a_commit_and_harms_no_other() {
 }
 
 #[test]
+#[ignore = "needs git"]
 fn a_hook_that_goes_by_its_name_is_not_renamed() {
     let sandbox = committed();
     sandbox.write("dispatch", "#!/bin/sh\ncase ${0##*/} in pre-commit) exit 1;; esac\n");

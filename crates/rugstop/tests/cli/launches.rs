@@ -83,6 +83,7 @@ fn the_lock_has_no_secret_and_no_path_of_this_machine() {
 
 #[cfg(unix)]
 #[test]
+#[ignore = "needs git"]
 fn an_edited_script_stops_the_server_unless_git_tracks_it() {
     let sandbox = Sandbox::new();
     sandbox.serve("s", json!({ "tools": [] }));

@@ -212,7 +212,8 @@ impl Client {
         self.input = None;
         // A proxy outlives its clients.
         if TRANSPORT.get() == Transport::Proxy {
-            Command::new("kill").arg(self.process.id().to_string()).status().unwrap();
+            // The shell's own `kill`, since a minimal system has no such program.
+            Command::new("sh").args(["-c", &format!("kill {}", self.process.id())]).status().unwrap();
         }
         while self.lines.recv_timeout(Duration::from_secs(40)).is_ok() {}
         self.process.wait().unwrap()
