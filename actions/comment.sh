@@ -3,7 +3,8 @@
 set -euo pipefail
 review=$RUNNER_TEMP/rugstop.md
 body=$RUNNER_TEMP/rugstop-comment.md
-mark="<!-- rugstop $GITHUB_JOB -->"
+# Each gate of each job keeps a comment of its own.
+mark="<!-- rugstop $GITHUB_JOB $(cksum <<<"${GATE:-}" | cut -d ' ' -f 1) -->"
 issues=repos/$GITHUB_REPOSITORY/issues
 { echo "$mark" && cat "$review"; } >"$body"
 

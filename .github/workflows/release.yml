@@ -31,6 +31,7 @@ jobs:
           persist-credentials: false
       - run: rustup default 1.95.0
       - run: sed -i.old "s/OWNER/$GITHUB_REPOSITORY_OWNER/" packaging/README.md
+      - run: packaging/notices
       - run: pipx run maturin==1.17.0 build --release --out out/dist
       - name: Check the version, and run the main job
         run: test "$("$BINARY" --version)" = "rugstop ${GITHUB_REF_NAME#v}" && "$BINARY" demo
@@ -39,7 +40,7 @@ jobs:
           name=rugstop-${GITHUB_REF_NAME#v}-$SYSTEM
           mkdir -p "$name/completions" "out/binaries/$SYSTEM"
           cp "$BINARY" "out/binaries/$SYSTEM"
-          cp "$BINARY" LICENSE README.md "$name"
+          cp "$BINARY" LICENSE* README.md "$name"
           "$BINARY" man --output "$name/man"
           for shell in bash zsh fish powershell; do "$BINARY" completions "$shell" >"$name/completions/$shell"; done
           tar -czf "out/dist/$name.tar.gz" "$name"

@@ -14,7 +14,7 @@ inputs:
     description: The folder with the lock.
     default: "."
   token:
-    description: For the comment alone. No server gets it.
+    description: For the comment alone. It is not among the servers' variables, but they run in the same job.
     default: ${{ github.token }}
 runs:
   using: composite
@@ -32,6 +32,7 @@ runs:
     - if: ${{ !cancelled() && steps.check.outcome != 'skipped' && inputs.comment == 'true' && github.event.pull_request.number }}
       shell: bash
       env:
+        GATE: ${{ github.workflow }} ${{ strategy.job-index }} ${{ inputs.working-directory }} ${{ inputs.arguments }}
         GH_TOKEN: ${{ inputs.token }}
         PULL_REQUEST: ${{ github.event.pull_request.number }}
       run: '"$GITHUB_ACTION_PATH/../comment.sh"'

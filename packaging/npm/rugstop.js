@@ -12,7 +12,7 @@ if (process.platform === "darwin") process.env.RUGSTOP_CLIENT ||= `parent ${proc
 const child = spawn(fileURLToPath(binary), process.argv.slice(2), { stdio: "inherit" });
 
 /** @type {NodeJS.Signals[]} */
-const signals = ["SIGINT", "SIGTERM", "SIGHUP"];
+const signals = ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2"];
 for (const signal of signals) process.on(signal, () => child.kill(signal));
 
 child.on("error", (error) => {

@@ -103,7 +103,11 @@ def test_the_actions_scripts_gate_comment_and_replay(project):
     assert "POST repos/o/r/issues/7/comments" in gate("", 3)
     assert "PATCH repos/o/r/issues/comments/42" in gate("START_CHANGED=true EARLIER=42", 0)
     comment = (runner / "rugstop-comment.md").read_text()
-    assert comment.startswith("<!-- rugstop mcp -->\n## rugstop: passed, with approvals") and "read_graph" in comment
+    mark, review = comment.split("\n", 1)
+    assert review.startswith("## rugstop: passed, with approvals") and "read_graph" in review
+    assert mark in (runner / "asked").read_text().splitlines()[-2]
+    gate("START_CHANGED=true GATE=another", 0)
+    assert mark not in (runner / "asked").read_text().splitlines()[-2]
 
 
 def test_pre_commit_runs_the_hook(project):
