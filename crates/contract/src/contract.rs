@@ -34,6 +34,8 @@ pub enum ContractError {
     TooMany { list: &'static List, limit: usize },
     #[error("sent a list larger than the limit of {0} MiB (`message-mib` under [limits] in rugstop.toml)")]
     TooLarge(usize),
+    #[error("sent a list with {}", crate::json::Problem::TooManyValues(*.0))]
+    TooManyValues(usize),
     #[error("`{}` never ends: {}", .0.method, .1)]
     Endless(&'static List, &'static str),
     #[error("not a capture: it has neither `initialize` nor `tools`")]

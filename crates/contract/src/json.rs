@@ -4,7 +4,7 @@ use jiter::{Jiter, JiterError, JiterErrorType, JsonErrorType, Peek};
 use serde::Serialize;
 use serde_json::{Map, Value, map::Entry};
 
-use crate::{number, text};
+use crate::{Limits, number, text};
 
 #[derive(Debug, thiserror::Error)]
 #[error("line {line}, column {column}: {problem}")]
@@ -22,13 +22,35 @@ pub enum Problem {
     DuplicateKey(String),
     #[error("nesting deeper than the limit of {0} levels")]
     TooDeep(usize),
+    #[error("more values than the limit of {0} (`message-mib` under [limits] in rugstop.toml raises it)")]
+    TooManyValues(usize),
     #[error("a number out of range")]
     NumberOutOfRange,
 }
 
 /// Reads one value, giving numbers their canonical spelling and half an emoji the value U+FFFD.
 pub fn parse(bytes: &[u8], max_nesting: usize) -> Result<Value, Error> {
-    let read = |bytes| Reader { tokens: Jiter::new(bytes), max_nesting }.document();
+    parse_up_to(bytes, max_nesting, usize::MAX)
+}
+
+/// As [`parse`], for what a server or a client has sent.
+pub fn parse_message(bytes: &[u8], limits: &Limits) -> Result<Value, Error> {
+    parse_up_to(bytes, limits.nesting, limits.values())
+}
+
+/// How many values this counts as, at this depth.
+pub fn weight(value: &Value, depth: usize) -> usize {
+    let inner = value.as_array().into_iter().flatten().chain(value.as_object().into_iter().flat_map(Map::values));
+    own_weight(value.is_object(), depth) + inner.map(|value| weight(value, depth + 1)).sum::<usize>()
+}
+
+/// An object takes about ten values' memory, and a deep value is stored with a long indent.
+fn own_weight(is_object: bool, depth: usize) -> usize {
+    (if is_object { 10 } else { 1 }) + depth / 16
+}
+
+fn parse_up_to(bytes: &[u8], max_nesting: usize, max_weight: usize) -> Result<Value, Error> {
+    let read = |bytes| Reader { tokens: Jiter::new(bytes), max_nesting, max_weight, weight: 0 }.document();
     let mended;
     let result = match read(bytes) {
         Err(Fault(_, Problem::Syntax(JiterErrorType::JsonError(error)))) if is_about_surrogates(&error) => {
@@ -45,7 +67,9 @@ pub fn parse(bytes: &[u8], max_nesting: usize) -> Result<Value, Error> {
 
 /// The object or array that a text holds. Many servers return JSON that way.
 pub fn in_text(text: &str, max_nesting: usize) -> Option<Value> {
-    text.trim_start().starts_with(['{', '[']).then(|| parse(text.as_bytes(), max_nesting).ok())?
+    text.trim_start()
+        .starts_with(['{', '['])
+        .then(|| parse_up_to(text.as_bytes(), max_nesting, Limits::default().values()).ok())?
 }
 
 /// The elements of the array at `path`, as they are written. `bytes` must have passed [`parse`].
@@ -120,6 +144,8 @@ impl From<JiterError> for Fault {
 struct Reader<'a> {
     tokens: Jiter<'a>,
     max_nesting: usize,
+    max_weight: usize,
+    weight: usize,
 }
 
 impl Reader<'_> {
@@ -132,7 +158,9 @@ impl Reader<'_> {
 
     fn value(&mut self, peek: Peek, depth: usize) -> Result<Value, Fault> {
         let start = self.tokens.current_index();
+        self.weight += own_weight(peek == Peek::Object, depth);
         Ok(match peek {
+            _ if self.weight > self.max_weight => return Err(Fault(start, Problem::TooManyValues(self.max_weight))),
             Peek::Array | Peek::Object if depth >= self.max_nesting => {
                 return Err(Fault(start, Problem::TooDeep(self.max_nesting)));
             }

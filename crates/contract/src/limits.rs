@@ -16,6 +16,13 @@ impl Limits {
     pub fn message_mib(&self) -> usize {
         self.message_bytes / Self::MIB
     }
+
+    /// Bytes do not bound memory, since `{"a":1}` takes a hundred times its length. This bounds [`json::weight`].
+    ///
+    /// [`json::weight`]: crate::json::weight
+    pub fn values(&self) -> usize {
+        self.message_bytes.max(Self::default().message_bytes) / 16
+    }
 }
 
 impl Default for Limits {

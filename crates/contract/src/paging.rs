@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use crate::{ContractError, Digest, Limits, List};
+use crate::{ContractError, Digest, Limits, List, json};
 
 const MAX_EMPTY_PAGES: usize = 100;
 
@@ -13,6 +13,7 @@ pub struct Paging {
     cursors: BTreeSet<Digest>,
     items: usize,
     bytes: usize,
+    values: usize,
     empty_pages: usize,
 }
 
@@ -25,18 +26,21 @@ impl Paging {
     pub fn turn(
         &mut self,
         list: &'static List,
-        items: usize,
+        items: &[Value],
         bytes: usize,
         next: Option<&Value>,
         limits: &Limits,
     ) -> Result<(), ContractError> {
-        self.items += items;
+        self.items += items.len();
+        self.values += items.iter().map(|item| json::weight(item, 0)).sum::<usize>();
         self.bytes += bytes;
-        self.empty_pages += usize::from(items == 0);
+        self.empty_pages += usize::from(items.is_empty());
         if self.items > limits.list_items {
             Err(ContractError::TooMany { list, limit: limits.list_items })
         } else if self.bytes > limits.message_bytes {
             Err(ContractError::TooLarge(limits.message_mib()))
+        } else if self.values > limits.values() {
+            Err(ContractError::TooManyValues(limits.values()))
         } else if self.empty_pages > MAX_EMPTY_PAGES {
             Err(ContractError::Endless(list, "it keeps giving a cursor with empty pages"))
         } else if next.is_some_and(|cursor| !self.cursors.insert(Digest::of_json(cursor))) {

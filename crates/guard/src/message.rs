@@ -47,6 +47,7 @@ pub enum Flaw {
     DuplicateKey,
     TooDeep(usize),
     TooLong(usize),
+    TooManyValues(usize),
     Ambiguous,
     WithoutId,
     IdInUse,
@@ -65,6 +66,7 @@ impl fmt::Display for Flaw {
             Self::DuplicateKey => out.write_str("it repeats a key"),
             Self::TooDeep(levels) => write!(out, "it is nested deeper than {levels} levels (`nesting` {limits})"),
             Self::TooLong(mib) => write!(out, "it is larger than {mib} MiB (`message-mib` {limits})"),
+            Self::TooManyValues(most) => write!(out, "it has {}", json::Problem::TooManyValues(*most)),
             Self::Ambiguous => out.write_str("it could be read in more than one way"),
             Self::WithoutId => out.write_str("it is a request without an id"),
             Self::IdInUse => out.write_str("its id belongs to a request that is still open"),
@@ -131,7 +133,7 @@ impl<'a> Heard<'a> {
                 && (value["result"].is_object() || value["error"].is_object())
         };
         let is_message = |value: &Value| from == Side::Client || value.get("jsonrpc").is_some() || is_bare_reply(value);
-        let messages = match json::parse(&bytes, limits.nesting) {
+        let messages = match json::parse_message(&bytes, limits) {
             Ok(Value::Array(batch)) if batch.iter().any(is_message) => {
                 let lines = json::elements(&bytes, &[]).unwrap_or_default().into_iter();
                 lines.zip(batch).map(|(line, body)| Message::read([line, b"\n"].concat().into(), body)).collect()
@@ -186,6 +188,7 @@ impl From<json::Problem> for Flaw {
         match problem {
             json::Problem::DuplicateKey(_) => Self::DuplicateKey,
             json::Problem::TooDeep(levels) => Self::TooDeep(levels),
+            json::Problem::TooManyValues(most) => Self::TooManyValues(most),
             json::Problem::Syntax(_) | json::Problem::NumberOutOfRange => Self::Syntax,
         }
     }

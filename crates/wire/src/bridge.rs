@@ -372,7 +372,7 @@ impl Bridge {
     }
 
     async fn hear(&self, mut line: Vec<u8>) {
-        let (id, nesting) = (lines::reply_id(&line), self.upstream.limits.nesting);
+        let id = lines::reply_id(&line);
         let method = id.as_ref().and_then(|id| Some(locked(&self.state).open.get(id)?.method.clone()));
         match method.as_deref() {
             Some("initialize") => {
@@ -383,7 +383,7 @@ impl Bridge {
                 }
             }
             Some("tools/list") if locked(&self.state).is_stateless => {
-                let mut reply = json::parse(&line, nesting).unwrap_or_default();
+                let mut reply = json::parse_message(&line, &self.upstream.limits).unwrap_or_default();
                 if let Some(Value::Array(tools)) = reply.pointer_mut("/result/tools")
                     && tools.extract_if(.., |tool| !locked(&self.upstream.mirror).learn(tool)).count() > 0
                 {

@@ -210,7 +210,7 @@ impl Answer {
     /// The JSON-RPC error in the body of a refusal, if there is one.
     pub(crate) fn error(&self) -> Value {
         let Body::Whole(body) = &self.body else { return Value::Null };
-        let body = (!self.status.is_success()).then(|| json::parse(body, Limits::default().nesting).ok()).flatten();
+        let body = (!self.status.is_success()).then(|| json::parse_message(body, &Limits::default()).ok()).flatten();
         body.map(|mut body| body.get_mut("error").map(Value::take).unwrap_or_default())
             .filter(|error| error["code"].is_i64())
             .unwrap_or_default()

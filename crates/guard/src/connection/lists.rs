@@ -95,10 +95,11 @@ impl Guard {
         let items = items.ok_or(Flaw::Malformed)?;
         let next = reply.body["result"].get("nextCursor").filter(|cursor| !cursor.is_null()).cloned();
         let limits = self.policy.limits;
-        match walk.paging.turn(list, items.len(), reply.bytes.len(), next.as_ref(), &limits) {
+        match walk.paging.turn(list, &items, reply.bytes.len(), next.as_ref(), &limits) {
             Ok(()) => {}
             Err(ContractError::Endless(..)) => walk.is_partial = true,
             Err(ContractError::TooLarge(mib)) => return Err(Flaw::TooLong(mib)),
+            Err(ContractError::TooManyValues(most)) => return Err(Flaw::TooManyValues(most)),
             Err(_) => return Err(Flaw::TooMany),
         }
         // Pages from walks that never end must not pile up.

@@ -56,7 +56,7 @@ fn list_one(session: &mut Session, list: &'static List, options: &ListingOptions
         };
         let more = list.take_items(&mut page).ok_or(Failure::Malformed(list.method))?;
         let cursor = page.remove("nextCursor").filter(|cursor| !cursor.is_null());
-        paging.turn(list, more.len(), reply.bytes, cursor.as_ref(), &options.limits)?;
+        paging.turn(list, &more, reply.bytes, cursor.as_ref(), &options.limits)?;
         items.extend(more);
         let Some(cursor) = cursor else { return Ok(items) };
         params = json!({ "cursor": cursor });

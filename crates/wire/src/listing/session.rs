@@ -245,7 +245,7 @@ impl Reader {
     fn read(&mut self, line: &[u8]) -> Option<()> {
         let is_message = |value: &Value| value.get("jsonrpc").is_some();
         let send = |message| self.messages.send(Received::Message(message, line.len())).ok();
-        match json::parse(line, self.limits.nesting) {
+        match json::parse_message(line, &self.limits) {
             Ok(Value::Array(batch)) if batch.iter().any(is_message) => {
                 batch.into_iter().filter(is_message).try_for_each(send)
             }

@@ -99,7 +99,7 @@ impl Reach {
                 .await?;
             let (status, body) = (response.status().as_u16(), http::read_body(response, MAX_REPLY_BYTES).await);
             let body = if status < 300 { body? } else { body.unwrap_or_default() };
-            Ok((status, json::parse(&http::lines::of(body), Limits::default().nesting).unwrap_or_default()))
+            Ok((status, json::parse_message(&http::lines::of(body), &Limits::default()).unwrap_or_default()))
         };
         exchange.await.map_err(|trouble: Trouble| format!("{}: {trouble}", url.origin().ascii_serialization()))
     }
