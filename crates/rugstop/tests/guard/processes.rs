@@ -3,16 +3,12 @@
 use std::os::unix::process::ExitStatusExt;
 use std::process::Command;
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::Signal;
 use serde_json::json;
 
 use crate::support::client::{Client, LEGACY};
 use crate::support::{Sandbox, eventually, stubborn, survivors};
 use crate::{answering, honest};
-
-fn signal(client: &Client, signal: Signal) {
-    kill_process(Pid::from_child(&client.process), signal).unwrap();
-}
 
 fn guarding(sandbox: &Sandbox, script: &str) -> Client {
     let mut command = sandbox.command("run --name s --mode observe -- sh -c");
@@ -36,9 +32,9 @@ fn signals_pass_through_in_both_directions() {
     let mut client =
         guarding(&sandbox, "trap 'touch user' USR1; trap 'exit 42' TERM; touch ready; while :; do sleep 0.01; done");
     eventually(|| sandbox.path("ready").exists());
-    signal(&client, Signal::USR1);
+    client.signal(Signal::USR1);
     eventually(|| sandbox.path("user").exists());
-    signal(&client, Signal::TERM);
+    client.signal(Signal::TERM);
     assert_eq!(client.process.wait().unwrap().code(), Some(42));
     assert_eq!(guarding(&sandbox, "kill -KILL $$").process.wait().unwrap().signal(), Some(9));
 }
@@ -47,8 +43,8 @@ fn signals_pass_through_in_both_directions() {
 fn the_tree_ends_with_the_client_or_the_guard() {
     let endings: [fn(&mut Client); 3] = [
         |client| assert!(client.close().success()),
-        |client| signal(client, Signal::TERM),
-        |client| signal(client, Signal::KILL),
+        |client| client.signal(Signal::TERM),
+        |client| client.signal(Signal::KILL),
     ];
     for end in endings {
         let sandbox = Sandbox::new();
@@ -69,7 +65,7 @@ fn the_tree_ends_with_a_launcher_that_leaves_the_pipes_open() {
     launcher.args(["-c", "\"$@\"; true", "sh"]).arg(guard.get_program()).args(guard.get_args());
     launcher.current_dir(sandbox.path("")).envs(guard.get_envs().filter_map(|(name, value)| Some((name, value?))));
     let client = Client::start(launcher, LEGACY).greet();
-    signal(&client, Signal::KILL);
+    client.signal(Signal::KILL);
     eventually(|| survivors(&sandbox) == 0);
 }
 
@@ -77,6 +73,15 @@ fn the_tree_ends_with_a_launcher_that_leaves_the_pipes_open() {
 fn a_server_that_exits_while_its_child_holds_the_pipe_ends_the_guard() {
     let sandbox = Sandbox::pinned(honest());
     assert_eq!(guarding(&sandbox, "sleep 600 & exit 3").process.wait().unwrap().code(), Some(3));
+}
+
+#[test]
+fn the_guard_ends_with_a_client_that_has_written_more_than_its_server_reads() {
+    let sandbox = Sandbox::pinned(honest());
+    let mut client = guarding(&sandbox, "exec sleep 600");
+    client.write(&json!({ "jsonrpc": "2.0", "method": "x", "params": "x".repeat(200_000) }).to_string());
+    drop(client.input.take());
+    eventually(|| client.process.try_wait().unwrap().is_some());
 }
 
 #[test]

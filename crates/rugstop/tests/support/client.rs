@@ -208,12 +208,19 @@ impl Client {
         assert!(!self.seen.to_lowercase().contains("evil"), "{}", self.seen);
     }
 
+    #[cfg(unix)]
+    pub(crate) fn signal(&self, signal: rustix::process::Signal) {
+        rustix::process::kill_process(rustix::process::Pid::from_child(&self.process), signal).unwrap();
+    }
+
     pub(crate) fn close(&mut self) -> ExitStatus {
         self.input = None;
         // A proxy outlives its clients.
         if TRANSPORT.get() == Transport::Proxy {
-            // The shell's own `kill`, since a minimal system has no such program.
-            Command::new("sh").args(["-c", &format!("kill {}", self.process.id())]).status().unwrap();
+            #[cfg(unix)]
+            self.signal(rustix::process::Signal::TERM);
+            #[cfg(not(unix))]
+            self.process.kill().unwrap();
         }
         while self.lines.recv_timeout(Duration::from_secs(40)).is_ok() {}
         self.process.wait().unwrap()

@@ -5,6 +5,7 @@
 
 use std::collections::VecDeque;
 use std::io::{self, Write};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Condvar, Mutex, PoisonError};
 
 use super::locked;
@@ -16,6 +17,7 @@ pub(super) struct Outlet {
     pipe: Mutex<Option<Box<dyn Write + Send>>>,
     queue: Mutex<Queue>,
     posted: Condvar,
+    sends: AtomicU64,
 }
 
 #[derive(Default)]
@@ -27,13 +29,19 @@ struct Queue {
 
 impl Outlet {
     pub(super) fn new(pipe: impl Write + Send + 'static) -> Self {
-        Self { pipe: Mutex::new(Some(Box::new(pipe))), queue: Mutex::default(), posted: Condvar::new() }
+        Self {
+            pipe: Mutex::new(Some(Box::new(pipe))),
+            queue: Mutex::default(),
+            posted: Condvar::new(),
+            sends: AtomicU64::new(0),
+        }
     }
 
     /// Writes what was posted, then these, and waits until the reader has room for them.
     pub(super) fn send<'a>(&self, lines: impl IntoIterator<Item = &'a [u8]>) -> io::Result<()> {
         let mut pipe = locked(&self.pipe);
         let pipe = pipe.as_mut().ok_or(io::ErrorKind::BrokenPipe)?;
+        self.sends.fetch_add(1, Ordering::Relaxed);
         std::iter::from_fn(|| self.next_posted()).try_for_each(|line| pipe.write_all(&line))?;
         lines.into_iter().try_for_each(|line| pipe.write_all(line))?;
         pipe.flush()
@@ -59,6 +67,11 @@ impl Outlet {
 
     pub(super) fn is_idle(&self) -> bool {
         self.pipe.try_lock().is_ok_and(|pipe| pipe.is_none() || locked(&self.queue).lines.is_empty())
+    }
+
+    /// Tells the write that is under way, if there is one, from all others.
+    pub(super) fn current_write(&self) -> Option<u64> {
+        self.pipe.try_lock().is_err().then(|| self.sends.load(Ordering::Relaxed))
     }
 
     /// The life of the thread that writes what is posted.

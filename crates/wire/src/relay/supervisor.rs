@@ -41,8 +41,14 @@ impl<'a> Supervisor<'a> {
     }
 
     pub(super) fn run(mut self, mut server: Link, mut refresh: impl FnMut() -> Option<Policy>) -> Option<ExitStatus> {
+        let mut write = (None, Instant::now());
         while !self.is_ending() && server.is_running() {
             self.listen(server.process(), TICK);
+            // A pump that waits for a server to read never comes to the end of the client's input.
+            match self.connection.server.current_write() {
+                current if current.is_none() || current != write.0 => write = (current, Instant::now()),
+                _ => self.is_client_closed |= write.1.elapsed() > LAST_REPLY && self.client.has_closed(),
+            }
             if let Some(policy) = refresh() {
                 self.connection.consult(|guard, now| guard.set_policy(policy, now));
             }

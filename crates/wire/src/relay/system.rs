@@ -5,6 +5,7 @@ pub(super) use imp::{Client, pass_on};
 
 #[cfg(unix)]
 mod imp {
+    use std::os::fd::AsFd;
     use std::os::unix::process::ExitStatusExt;
     use std::process::ExitStatus;
     use std::sync::mpsc::Sender;
@@ -33,11 +34,19 @@ mod imp {
 
         /// A pipe can outlive the client in another process's hands, and a pump that waits sees no end of input.
         pub(crate) fn is_gone(&self) -> bool {
-            let stdout = io::stdout();
-            let mut watched = [PollFd::new(&stdout, PollFlags::empty())];
-            let has_news = poll(&mut watched, Some(&Timespec::default())).is_ok_and(|count| count > 0);
-            getppid() != self.parent || (has_news && watched[0].revents().intersects(PollFlags::ERR | PollFlags::HUP))
+            getppid() != self.parent || is_hung_up(io::stdout(), PollFlags::empty())
         }
+
+        /// Whether it has closed its end, though not all that it wrote may have been read.
+        pub(crate) fn has_closed(&self) -> bool {
+            is_hung_up(io::stdin(), PollFlags::IN)
+        }
+    }
+
+    fn is_hung_up(pipe: impl AsFd, events: PollFlags) -> bool {
+        let mut watched = [PollFd::new(&pipe, events)];
+        let has_news = poll(&mut watched, Some(&Timespec::default())).is_ok_and(|count| count > 0);
+        has_news && watched[0].revents().intersects(PollFlags::ERR | PollFlags::HUP)
     }
 
     /// True if the signal also tells the guard to end.
@@ -76,6 +85,10 @@ mod imp {
         }
 
         pub(crate) fn is_gone(&self) -> bool {
+            false
+        }
+
+        pub(crate) fn has_closed(&self) -> bool {
             false
         }
     }
