@@ -39,7 +39,8 @@ CAPPED = ["prlimit", f"--data={700 << 20}", "--cpu=20"]
 
 ANSWERING = r"""
 while read -r line; do
-  case $line in *'"initialize"'*) result="echo $0" ;; *tools/list*) result="cat list" ;; *) continue ;; esac
+  case $line in *'"initialize"'*) result="echo $0" ;; *tools/list*) result="cat list" ;;
+    *tools/call*) result="cat result" ;; *) continue ;; esac
   id=${line#*\"id\":}
   printf '{"jsonrpc":"2.0","id":%s,"result":' "${id%%[,\}]*}"
   $result | tr -d '\n'
@@ -125,6 +126,26 @@ def test_a_guard_that_is_killed_at_any_write_has_logged_each_call_that_it_forwar
                 break
             kills += 1
     assert kills > 10
+
+
+@pytest.mark.parametrize("calls", ["write", "ftruncate"])
+def test_a_guard_that_is_killed_at_its_receipt(project, calls):
+    """strace counts for each thread, so the sweep above ends before the thread that signs."""
+    settle_in(project)
+    work(project, [*killing(calls, 1), f"--trace-path={project.state}/receipts/receipts.jsonl"])
+    assert project.processes[-1].returncode == -signal.SIGKILL
+    assert work(project) == [True, False, True]
+    assert_sound(project)
+
+
+def test_a_call_is_in_the_log_before_it_leaves(project):
+    settle_in(project)
+    work(project, ["strace", "--output=writes", "--follow-forks", "--detach-on=execve", "--trace=write", "-s999"])
+    writes = [line for line in (project.dir / "writes").read_text().splitlines() if "tools/call" in line]
+    assert ["logged" if "prev_hash" in line else "sent" for line in writes if "read_note" in line] == [
+        "logged",
+        "sent",
+    ] * 2
 
 
 def test_a_full_disk_loses_nothing_and_the_fail_mode_applies(tmp_path, request):
@@ -282,8 +303,10 @@ def test_a_clock_that_jumps_lifts_no_limit_and_breaks_no_log(project):
         ('{"tools":[' + ",".join(f'{{"name":"t{number}"}}' for number in range(100_000)) + "]}", "list-items"),
         ('{"tools":[{"name":"a","inputSchema":' + '{"a":' * 1_000_000 + "1" + "}" * 1_000_000 + "}]}", "nesting"),
         ('{"tools":[{"name":"a","description":"' + "a" * (100 << 20) + '"}]}', "message-mib"),
+        ('{"tools":[' + '{"name":"a"},' * 4_000_000 + "{}]}", "more values"),
+        ('{"tools":[{"name":"a","a":' + "[" * 118 + "1," * 2_000_000 + "1" + "]" * 118 + "}]}", "more values"),
     ],
-    ids=["items", "nesting", "size"],
+    ids=["items", "nesting", "size", "values", "deep values"],
 )
 def test_each_limit_refuses_under_a_cap(project, served, limit):
     hello = '{"protocolVersion":"2025-11-25","capabilities":{"tools":{}}}'
@@ -291,3 +314,17 @@ def test_each_limit_refuses_under_a_cap(project, served, limit):
     project.add("s", ["sh", "-c", ANSWERING, hello])
     done = attempt(project, "scan --protocol 2025-11-25", CAPPED)
     assert done.returncode == 3 and limit in done.stdout, done.stdout + done.stderr
+
+
+def test_a_result_of_very_many_values_is_refused_or_read_as_text_under_a_cap(project):
+    (project.dir / "list").write_text(json.dumps({"tools": TOOLS}))
+    project.add("s", ["sh", "-c", ANSWERING, '{"protocolVersion":"2025-11-25","capabilities":{"tools":{}}}'])
+    project.run("scan", "--protocol", "2025-11-25")
+    guard, rows = project.connect("s", CAPPED), "[" + '{"a":1},' * 2_000_000 + "{}]"
+    (project.dir / "result").write_text(f'{{"content":[],"structuredContent":{{"rows":{rows}}}}}')
+    assert "more values" in guard.request("tools/call", {"name": "find"})["error"]["message"]
+    for text in (rows, "small"):
+        (project.dir / "result").write_text(json.dumps({"content": [{"type": "text", "text": text}]}))
+        assert guard.can_call("find")
+    guard.close()
+    assert guard.process.returncode == 0

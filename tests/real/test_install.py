@@ -4,9 +4,11 @@ import json
 import os
 import re
 import shlex
+import shutil
 import signal
 import subprocess
 import tarfile
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -72,12 +74,20 @@ def test_cargo_install_from_its_packages(project, tmp_path):
 @pytest.fixture(scope="module")
 def dist(tmp_path_factory):
     folder = tmp_path_factory.mktemp("release")
+    build(ROOT / "packaging/notices")
     build("maturin", "build", "--quiet", "--release", "--out", folder / "dist")
     system = subprocess.check_output(["node", "-p", "`${process.platform}-${process.arch}`"], text=True).strip()
     (folder / "binaries" / system).mkdir(parents=True)
     (folder / "binaries" / system / "rugstop").symlink_to(BINARY)
     build(ROOT / "packaging/npm/pack", folder / "binaries", folder / "dist")
     return folder / "dist"
+
+
+def install_from_npm(dist, prefix):
+    """By the manual's own line."""
+    [line] = re.findall("`(npm install .*?)`", (ROOT / "docs/install.md").read_text())
+    build("sh", "-c", f"{line} --ignore-scripts --offline --prefix {prefix}", cwd=dist.parent)
+    return prefix / "bin/rugstop"
 
 
 def test_a_wheel_by_uvx(project, dist):
@@ -92,13 +102,40 @@ def test_a_wheel_by_pipx(project, dist, tmp_path):
     places = f"PIPX_HOME={tmp_path}/pipx PIPX_BIN_DIR={tmp_path}/bin PIPX_MAN_DIR={tmp_path}/man"
     build("env", *places.split(), "pipx", "install", "--quiet", *dist.glob("*.whl"))
     does_its_job(project, tmp_path / "bin/rugstop")
+    once = shlex.join(["pipx", "run", "--quiet", "--spec", *map(str, dist.glob("*.whl")), "rugstop"])
+    assert "install rugstop" in project.shell(f"{once} approve --yes && {once} wrap --yes", code=2)
+
+
+def test_each_package_has_the_licences_of_its_crates(dist):
+    with zipfile.ZipFile(*dist.glob("*.whl")) as wheel, tarfile.open(*dist.glob("*.tgz")) as package:
+        notices = package.extractfile("package/LICENSE-THIRD-PARTY").read()
+        assert wheel.read(f"rugstop-{VERSION}.dist-info/licenses/LICENSE-THIRD-PARTY") == notices
+    assert b"== ring v" in notices and b"Copyright (c) 2015 Andrew Gallant" in notices
+
+
+def test_the_actions_build_a_release_whatever_the_checkout_asks_for(project, tmp_path):
+    (project.dir / "rust-toolchain.toml").write_text('[toolchain]\npath = "/nowhere"\n')
+    variables = [f"RUNNER_TEMP={tmp_path}", f"GITHUB_PATH={tmp_path}/path"]
+    if shutil.which("rugstop"):
+        pytest.skip("the script builds nothing where rugstop is installed")
+    build("env", *variables, ROOT / "actions/install.sh", cwd=project.dir)
+    does_its_job(project, Path((tmp_path / "path").read_text().strip()) / "rugstop")
+
+
+def test_the_npm_launcher_passes_signals_on(project, dist, tmp_path):
+    server = "for s in USR1 USR2 QUIT; do trap \"touch $s\" $s; done; touch ready; while :; do sleep 0.01; done"
+    guard = ["run", "--name", "s", "--mode", "observe", "--", "sh", "-c", server]
+    process = project.start([install_from_npm(dist, tmp_path), *guard], stdin=-1, stdout=-1)
+    eventually((project.dir / "ready").exists)
+    for name in ("USR1", "USR2", "QUIT"):
+        process.send_signal(signal.Signals[f"SIG{name}"])
+        eventually((project.dir / name).exists)
 
 
 def test_an_npm_package_without_scripts(project, dist, tmp_path):
-    build("npm", "install", "--global", "--ignore-scripts", "--offline", "--prefix", tmp_path, *dist.glob("*.tgz"))
+    launcher = install_from_npm(dist, tmp_path)
     installed = json.loads((tmp_path / "lib/node_modules/rugstop/package.json").read_text())
     assert not installed.keys() & {"scripts", "dependencies", "optionalDependencies"}
-    launcher = tmp_path / "bin/rugstop"
     does_its_job(project, launcher)
     project.install_filesystem("old")
     for ending in (signal.SIGTERM, signal.SIGKILL):
@@ -111,10 +148,10 @@ def test_an_npm_package_without_scripts(project, dist, tmp_path):
 
 
 def test_guards_under_the_npm_launcher_belong_to_one_client(project, dist, tmp_path):
-    build("npm", "install", "--global", "--ignore-scripts", "--offline", "--prefix", tmp_path, *dist.glob("*.tgz"))
+    launcher = install_from_npm(dist, tmp_path)
     project.serve("web", [tool("fetch_page", "Fetches a page.", "url")])
     project.run("scan")
-    for number, program in enumerate([BINARY, tmp_path / "bin/rugstop", tmp_path / "bin/rugstop"]):
+    for number, program in enumerate([BINARY, launcher, launcher]):
         guard = Connection(project.start([program, *project.guard("web")[1:]], stdin=-1, stdout=-1))
         assert guard.can_call("fetch_page", url=f"https://example.com/{number}")
     assert len(list(project.state.glob("clients/*"))) == 1

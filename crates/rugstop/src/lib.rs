@@ -1,5 +1,6 @@
 //! The `rugstop` command. This is a library only so that it can be fuzzed: the command line is the interface.
 
+mod approach;
 mod check;
 mod commands;
 mod example;

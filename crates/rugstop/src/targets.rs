@@ -80,6 +80,15 @@ impl Target {
 }
 
 impl Configs {
+    /// For a command that takes both the project's configs and the user's unless it is told otherwise.
+    pub(crate) fn help_for_both(flag: clap::Arg) -> clap::Arg {
+        flag.help("A client's config file [default: the project's and your own]")
+    }
+
+    pub(crate) fn both_by_default(&self) -> Self {
+        Self { all: !self.global && self.config.is_empty(), ..self.clone() }
+    }
+
     /// As `groups`, for a command that goes on with one lock when the other cannot be read.
     pub(crate) fn each_group(&self, workspace: &Workspace) -> Vec<Result<Group>> {
         let is_apart = self.all && self.name.is_empty();

@@ -3,9 +3,10 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use rugstop_clients::{Config, Places, Scope};
-use rugstop_store::{Folders, LOCK_FILE, Project};
+use rugstop_store::files::RealPath;
+use rugstop_store::{Folders, LOCK_FILE, Project, SETTINGS_FILE};
 
 #[derive(clap::Args, Default)]
 pub(crate) struct Trust {
@@ -69,6 +70,16 @@ impl Workspace {
         let mut found =
             folders.map(|root| Config::discover(&Places { root: root.to_owned(), ..self.places.clone() }, scope));
         found.find(|configs| !configs.is_empty()).unwrap_or_default()
+    }
+
+    /// Refuses an `--output` that would take the place of a lock or of settings.
+    pub(crate) fn check_output(&self, output: Option<&Path>) -> Result<()> {
+        let Some(path) = output else { return Ok(()) };
+        let real = |path: &Path| path.real().unwrap_or_else(|_| path.to_owned());
+        let is_own = [LOCK_FILE, SETTINGS_FILE].iter().any(|name| path.ends_with(name) || real(path).ends_with(name))
+            || self.lock.as_deref().is_some_and(|lock| real(lock) == real(path));
+        ensure!(!is_own, "{}: that is the place of a lock or of settings; give --output another file", path.display());
+        Ok(())
     }
 
     /// A path as the user would say it.

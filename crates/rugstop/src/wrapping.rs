@@ -21,8 +21,9 @@ pub(crate) const WORKSPACE_FOLDER: &str = "${workspaceFolder}/";
 const FOLDER_VARIABLES: [&str; 7] =
     ["RUGSTOP_HOME", "XDG_CONFIG_HOME", "XDG_STATE_HOME", "HOME", "USERPROFILE", "APPDATA", "LOCALAPPDATA"];
 
-/// Folders in which npx and uvx keep what they run once.
-const RUNNERS_CACHES: [&str; 2] = ["_npx", "archive-v0"];
+/// Parts of the paths at which npx, uvx, `pipx run`, `pnpm dlx` and bunx keep what they run once.
+const RUNNERS_CACHES: [&str; 8] =
+    ["/_npx/", "/archive-v0/", "cache/pipx/", "/caches/pipx/", "/pipx/.cache/", "/pipx/cache/", "/dlx/", "/bunx-"];
 
 /// An edit to one file that is ready to be made.
 pub(crate) struct Change {
@@ -152,9 +153,10 @@ fn wrap_as(wrappers: &BTreeMap<String, Wrapper>, entry: &Entry) -> Option<Edit> 
 }
 
 fn wrapper(group: &Group, target: &Target, entry: &Entry) -> Result<Wrapper> {
+    let own = own_path()?.to_string_lossy().to_lowercase().replace('\\', "/");
     ensure!(
-        !own_path()?.components().any(|folder| RUNNERS_CACHES.iter().any(|cache| folder.as_os_str() == *cache)),
-        "nothing was wrapped: this copy is in the cache of npx or uvx, where a client would not find it later; \
+        !RUNNERS_CACHES.iter().any(|cache| own.contains(cache)),
+        "nothing was wrapped: this copy is in the cache of npx, uvx or the like, where a client would not find it later; \
          install rugstop with `npm install --global`, `uv tool install` or `pipx install`"
     );
     let (config, lock) = (&entry.config, &group.project.lock_path);

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use rugstop_contract::{Digest, Kind, Limits, json, text};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -70,7 +70,7 @@ impl Feed {
         let file = Original::read(&folder.join("feed.jsonl"))?;
         let parse = |line: &str| -> Result<Entry> {
             let value = json::parse(line.as_bytes(), Limits::MAX_NESTING + 8).map_err(|error| error.problem)?;
-            ensure!(value["version"].as_u64() <= Some(VERSION), "a newer rugstop wrote this; upgrade");
+            crate::refuse_newer(&value, VERSION)?;
             Ok(serde_json::from_value(value)?)
         };
         let lines = file.text.lines().zip(1..).filter(|(line, _)| !line.trim().is_empty());

@@ -10,6 +10,8 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use rugstop_contract::Limits;
 
 const MAX_FILE_MIB: usize = 512;
+/// An event may hold a whole result, so this is past the default limit on a message.
+const MAX_LINE_MIB: usize = 256;
 
 pub trait RealPath {
     /// As `canonicalize`, but on Windows in the usual form, so that it can be compared with other paths.
@@ -40,6 +42,16 @@ pub fn stream(path: &Path) -> Result<impl BufRead> {
     let file = File::open(path).with_context(|| format!("cannot read {}", path.display()))?;
     let decoder = DecodeReaderBytesBuilder::new().encoding(Some(encoding_rs::UTF_8)).bom_override(true).build(file);
     Ok(BufReader::with_capacity(64 << 10, decoder))
+}
+
+/// Puts a log's next line in `line`, with its line break if it has one. It is empty at the end.
+pub(crate) fn read_line(log: &mut impl BufRead, line: &mut Vec<u8>) -> std::io::Result<()> {
+    let limit = MAX_LINE_MIB * Limits::MIB;
+    line.clear();
+    if log.take(limit as u64).read_until(b'\n', line)? == limit {
+        return Err(std::io::Error::other(format!("a line is past the limit of {MAX_LINE_MIB} MiB")));
+    }
+    Ok(())
 }
 
 fn decode(path: &Path, bytes: &[u8]) -> Result<String> {
@@ -101,6 +113,8 @@ pub enum Access {
 }
 
 pub fn write(path: &Path, bytes: &[u8], access: Access) -> Result<()> {
+    let (shown, could_be_read) = (path.display(), bytes.len() <= MAX_FILE_MIB * Limits::MIB);
+    ensure!(could_be_read, "{shown}: left as it is, since it would pass the limit of {MAX_FILE_MIB} MiB");
     write_with(path, access, |file| Ok(file.write_all(bytes)?))
 }
 

@@ -1,5 +1,7 @@
 //! Digests of arguments. With a key, equal calls can be matched and short arguments cannot be guessed.
 
+use std::path::PathBuf;
+
 use anyhow::{Context, Result, ensure};
 use ring::hmac;
 use rugstop_contract::{Digest, json};
@@ -13,11 +15,14 @@ const BYTES: usize = 32;
 pub(crate) struct Key(hmac::Key);
 
 impl Key {
+    pub(crate) fn path(folders: &Folders) -> PathBuf {
+        folders.state.join("keys").join("arguments.key")
+    }
+
     pub(crate) fn of_user(folders: &Folders) -> Result<Self> {
-        let folder = folders.state.join("keys");
-        let path = folder.join("arguments.key");
+        let path = Self::path(folders);
         if !path.exists() {
-            let _turn = files::take_turn(&folder)?;
+            let _turn = files::take_turn(path.parent().unwrap_or(&path))?;
             if !path.exists() {
                 let mut fresh = [0; BYTES];
                 getrandom::fill(&mut fresh).ok().context("the system gives no random numbers")?;

@@ -11,6 +11,7 @@ use crate::files::{self, Access, Stamp};
 use crate::{Folders, SETTINGS_FILE, Settings};
 
 pub const LOCK_FILE: &str = "rugstop.lock";
+const UPGRADE: &str = "Upgrade rugstop.";
 
 #[derive(Clone, Debug)]
 pub struct Project {
@@ -80,7 +81,7 @@ impl Project {
                     "Keep one side whole (`git checkout --ours -- {name}`, or `--theirs`), \
                      then run `rugstop scan` and `rugstop approve` to review what the other side had pinned."
                 ),
-                FormatError::Newer { .. } => "Upgrade rugstop.".to_owned(),
+                FormatError::Newer { .. } => UPGRADE.to_owned(),
                 _ => {
                     format!("The lock is damaged and was left as it is. Restore it, with `git checkout -- {name}` say.")
                 }
@@ -155,5 +156,9 @@ pub(crate) fn short_name(text: &[u8]) -> String {
 
 fn read_pending(path: &Path) -> Result<Option<Pending>> {
     let pending = files::read_text_if_present(path)?.map(|text| Pending::parse(&text)).transpose();
-    pending.map_err(|error| anyhow!("{}: {error}\nDelete this file and run `rugstop diff` again.", path.display()))
+    pending.map_err(|error| {
+        let is_newer = matches!(error, FormatError::Newer { .. });
+        let remedy = if is_newer { UPGRADE } else { "Delete this file and run `rugstop diff` again." };
+        anyhow!("{}: {error}\n{remedy}", path.display())
+    })
 }

@@ -117,7 +117,7 @@ impl Trace {
     fn parse(line: &str) -> Result<Self> {
         let value =
             json::parse(line.trim_end_matches(',').as_bytes(), Limits::MAX_NESTING).map_err(|error| error.problem)?;
-        ensure!(value["version"].as_u64() <= Some(VERSION), "a newer rugstop wrote this; upgrade");
+        crate::refuse_newer(&value, VERSION)?;
         ensure!(value["tool"].is_string(), "expected an object with `tool` and `arguments`");
         let mut trace: Self = serde_json::from_value(value)?;
         trace.shape = trace.shape.or_else(|| trace.result.as_ref().map(shape_of));

@@ -17,12 +17,14 @@ pub(crate) fn read<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
     let damaged =
         || format!("{}: the file is damaged, and was left as it is; delete it to start afresh", path.display());
     let value: Value = json::parse(text.as_bytes(), rugstop_contract::Limits::MAX_NESTING + 8).with_context(damaged)?;
-    ensure!(
-        value["version"].as_u64().is_none_or(|found| found <= VERSION),
-        "{}: written by a newer rugstop; upgrade this one",
-        path.display()
-    );
-    serde_json::from_value(value).with_context(damaged)
+    refuse_newer(&value, VERSION).with_context(|| path.display().to_string())?;
+    serde_json::from_value(value).map(Some).with_context(damaged)
+}
+
+/// For any stored document or line whose format this release knows up to `known`.
+pub fn refuse_newer(stored: &Value, known: u64) -> Result<()> {
+    ensure!(stored["version"].as_u64() <= Some(known), "a newer rugstop wrote this; upgrade this one");
+    Ok(())
 }
 
 pub(crate) fn write(path: &Path, content: &impl Serialize) -> Result<()> {

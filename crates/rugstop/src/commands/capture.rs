@@ -3,17 +3,15 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Result, anyhow, bail};
 use rugstop_contract::{Capture, Contract, json};
-use rugstop_store::LOCK_FILE;
-use rugstop_store::files::RealPath;
 use rugstop_store::files::{self, Access};
 
 use crate::selection::Selection;
 use crate::survey::{self, Patience};
 use crate::targets::{Group, Target};
 use crate::workspace::Workspace;
-use crate::{Exit, terminal};
+use crate::{Exit, approach, terminal};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -29,9 +27,7 @@ pub(super) struct Args {
 pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
     let groups = args.selection.groups(workspace)?;
     let (group, target) = sole(&groups)?;
-    let is_lock =
-        |path: &PathBuf| path.ends_with(LOCK_FILE) || path.real().is_ok_and(|path| path == group.project.lock_path);
-    ensure!(!args.output.as_ref().is_some_and(is_lock), "a capture is no lock; give --output another file");
+    workspace.check_output(args.output.as_deref())?;
     let Some((capture, _)) = take(group, target, &args.patience)? else { return Ok(Exit::Unchecked) };
     let text = json::pretty(capture.as_json());
     match &args.output {
@@ -53,7 +49,7 @@ pub(super) fn sole(groups: &[Group]) -> Result<(&Group, &Target)> {
 
 /// `None` if the server did not answer, which has then been said.
 pub(super) fn take(group: &Group, target: &Target, patience: &Patience) -> Result<Option<(Capture, Contract)>> {
-    let (settings, targets) = (group.project.settings()?, [survey::completed(group, target, &mut BTreeMap::new())]);
+    let (settings, targets) = (group.project.settings()?, [approach::completed(group, target, &mut BTreeMap::new())]);
     let captured = survey::side_by_side(&targets, |target| {
         let capture = patience.capture(group, target, &settings, None).map_err(|failure| failure.reason)?;
         let contract = capture.clone().into_contract(&settings.limits()).map_err(|error| error.to_string())?;

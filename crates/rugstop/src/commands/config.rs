@@ -70,7 +70,9 @@ pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
     }
     // The other file may be stricter, so this is what applies and not just what was typed.
     let applies = project.settings()?.get(key).unwrap_or(Value::Null);
-    terminal::say(&format!("Wrote {}. Here, {key} is now {applies}.", workspace.show(&file.path)))?;
+    let shown = workspace.show(&file.path);
+    let words = format!("Wrote {shown}. Here, {key} is now {applies}.");
+    args.output.done(json!({ "file": shown, "key": key, "value": applies }), &words)?;
     let path = applies.as_str().filter(|_| key.starts_with("signing.") && value.is_some()).map(std::path::Path::new);
     if let Some(Err(error)) = path.filter(|path| !path.exists()).map(rugstop_store::signing::Signers::read) {
         terminal::warn(&format!("{error:#}; a relative path starts at the settings' folder"));

@@ -141,6 +141,9 @@ mod tests {
             for one in visible(own).chain([own]) {
                 assert!(one.get_after_help().unwrap().to_string().contains("rugstop "), "{own} {one}");
                 assert!(one.get_arguments().all(|flag| flag.is_hide_set() || flag.get_help().is_some()), "{own} {one}");
+                // zsh's completions would run what follows a colon.
+                let mut values = one.get_arguments().filter_map(clap::Arg::get_value_names).flatten();
+                assert!(values.all(|name| !name.contains(':')), "{own} {one}");
             }
         }
     }

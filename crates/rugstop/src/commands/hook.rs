@@ -28,7 +28,7 @@ pub(super) struct Args {
 enum Action {
     /// Run `rugstop diff` before each commit, and then any hook that is there
     Install,
-    /// Take that out again
+    /// Take `rugstop diff` out of the hook, and restore what was there
     Uninstall,
 }
 

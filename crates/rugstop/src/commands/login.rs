@@ -10,10 +10,10 @@ use rugstop_wire::{Challenge, Login};
 
 use crate::remote::{Address, Keeper};
 use crate::selection::Selection;
-use crate::survey::{self, Failure, Patience};
+use crate::survey::{Failure, Patience};
 use crate::targets::{Configs, Group, Target};
 use crate::workspace::Workspace;
-use crate::{Exit, launch, machine, terminal};
+use crate::{Exit, approach, launch, machine, terminal};
 
 const SECRET_VARIABLE: &str = "RUGSTOP_CLIENT_SECRET";
 const PATIENCE: Duration = Duration::from_secs(300);
@@ -75,7 +75,7 @@ impl Server {
                 Some(group.target_of(&self.name, Invocation { remote: Some(remote), ..Invocation::default() }))
             };
             if let Some(target) = configured.or_else(pinned) {
-                let target = survey::completed(&group, &target, &mut BTreeMap::new());
+                let target = approach::completed(&group, &target, &mut BTreeMap::new());
                 return Ok((group, target));
             }
         }
@@ -94,7 +94,8 @@ pub(super) fn login(workspace: &Workspace, args: &Args) -> Result<Exit> {
         launch::obstacle(&group, &target).is_none(),
         "{name}: its launch has changed; review that first, with `rugstop diff` and `rugstop approve`"
     );
-    let (way, vault) = survey::way_to(&group, &target, &settings, false).map_err(|error| anyhow!("{name}: {error}"))?;
+    let (way, vault) =
+        approach::way_to(&group, &target, &settings, false).map_err(|error| anyhow!("{name}: {error}"))?;
     let (upstream, remote) = way.upstream.as_ref().zip(way.invocation.remote.as_ref()).context("it is not remote")?;
     let keeper = Keeper::new(&workspace.folders, remote);
     let (_turn, earlier) = (keeper.vault.turn_to_sign_in()?, keeper.read()?);
@@ -151,7 +152,7 @@ pub(super) fn login(workspace: &Workspace, args: &Args) -> Result<Exit> {
 pub(super) fn logout(workspace: &Workspace, server: &Server) -> Result<Exit> {
     let (group, target) = server.find(workspace)?;
     let name = &target.name;
-    let (way, _) = survey::way_to(&group, &target, &group.project.settings()?, false)
+    let (way, _) = approach::way_to(&group, &target, &group.project.settings()?, false)
         .map_err(|error| anyhow!("{name}: {error}"))?;
     let (upstream, remote) = way.upstream.zip(way.invocation.remote).context("it is not remote")?;
     let keeper = Keeper::new(&workspace.folders, &remote);

@@ -68,11 +68,14 @@ pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
             ensure!(is_name(&bound.name), "a secret's name is made of letters, digits, `_`, `-` and `.`");
             let entry = Entry { bindings: bindings(workspace, bound)?, value: value(&bound.name)? };
             let (_, key) = vault.update(|contents| Ok(contents.secrets.insert(bound.name.clone(), entry)))?;
-            terminal::say(&format!(
-                "Stored. Write {{{{VAULT:{}}}}} where {} needs it. The vault's key is in {key}.",
-                bound.name,
-                bound.receivers.join(" or ")
-            ))?;
+            args.output.done(
+                json!({ "stored": bound.name, "for": bound.receivers }),
+                &format!(
+                    "Stored. Write {{{{VAULT:{}}}}} where {} needs it. The vault's key is in {key}.",
+                    bound.name,
+                    bound.receivers.join(" or ")
+                ),
+            )?;
         }
         Action::Bind(bound) => {
             terminal::require("binding a stored secret")?;
@@ -84,16 +87,26 @@ pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
                     .map(|entry| entry.bindings = bindings)
                     .with_context(|| absent(&bound.name))
             })?;
-            terminal::say(&format!("Bound {} to {} alone.", bound.name, bound.receivers.join(" and ")))?;
+            args.output.done(
+                json!({ "bound": bound.name, "for": bound.receivers }),
+                &format!("Bound {} to {} alone.", bound.name, bound.receivers.join(" and ")),
+            )?;
         }
         Action::Get { name } => {
             terminal::require("reading a secret")?;
             let entry = vault.read()?.secrets.remove(name).with_context(|| absent(name))?;
-            terminal::print(&(rugstop_contract::text::visible(&entry.value).into_owned() + "\n"))?;
+            terminal::print(&if args.output.is_json() {
+                json::pretty(&json!({ "version": 1, "name": name, "value": entry.value }))
+            } else {
+                rugstop_contract::text::visible(&entry.value).into_owned() + "\n"
+            })?;
         }
         Action::Rm { name } => {
             vault.update(|contents| contents.secrets.remove(name).with_context(|| absent(name)))?;
-            terminal::say(&format!("Removed {name}. A server that was given it still knows it."))?;
+            args.output.done(
+                json!({ "removed": name }),
+                &format!("Removed {name}. A server that was given it still knows it."),
+            )?;
         }
         Action::List => list(workspace, &vault, &args.output)?,
     }

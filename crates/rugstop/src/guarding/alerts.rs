@@ -1,10 +1,9 @@
 //! Tells a person, in few words and not too often. It has a thread of its own, so it never delays a call.
 
-use std::io::Write;
 use std::process::{Command, Stdio};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use rugstop_contract::{json, text};
 use rugstop_guard::{Context, Event};
@@ -144,13 +143,5 @@ fn desktop_command(title: &str, body: &str) -> Option<Command> {
 
 /// Its output goes nowhere, since the guard's own is the protocol.
 fn run(mut command: Command, input: &[u8]) -> std::io::Result<()> {
-    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
-    child.stdin.take().map(|mut pipe| pipe.write_all(input));
-    let start = Instant::now();
-    while child.try_wait()?.is_none() && start.elapsed() < COMMAND_TIMEOUT {
-        thread::sleep(Duration::from_millis(10));
-    }
-    child.kill()?;
-    let status = child.wait()?;
-    if status.success() { Ok(()) } else { Err(std::io::Error::other(status.to_string())) }
+    rugstop_store::program::run(command.stdout(Stdio::null()), input, COMMAND_TIMEOUT).map(drop)
 }

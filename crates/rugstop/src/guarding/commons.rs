@@ -54,7 +54,10 @@ impl History for Commons {
 
 impl Shared for Commons {
     fn is_disabled(&mut self, tool: Option<&str>) -> bool {
-        self.switch.is_off(&[&self.server, written::family_of(&self.server)], tool)
+        self.switch.is_off(&[&self.server, written::family_of(&self.server)], tool).unwrap_or_else(|error| {
+            self.alerts.remark(format!("every call is refused, since the kill switch cannot be read: {error:#}"));
+            true
+        })
     }
 
     fn raise(&mut self, flag: Flag) {

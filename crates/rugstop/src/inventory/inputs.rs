@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use rugstop_contract::{Limits, json};
 use rugstop_store::files::RealPath;
 use rugstop_store::{LOCK_FILE, Project, files};
@@ -64,9 +64,7 @@ fn read(path: &Path, is_certain: bool) -> Result<Option<Inventory>> {
         value => value?,
     };
     match value["report"].as_str() {
-        Some(KIND) => {
-            ensure!(value["version"].as_u64() <= Some(VERSION), "a newer rugstop wrote this; upgrade this one")
-        }
+        Some(KIND) => rugstop_store::refuse_newer(&value, VERSION)?,
         None if value["servers"].is_object() && value["version"].is_u64() => return of_lock(path, &text).map(Some),
         _ if !is_certain => return Ok(None),
         Some(_) => bail!("this is a merged report; give the reports that it was made from"),

@@ -100,7 +100,7 @@ impl Inventory {
             let wrapped = targets.iter().filter(|target| wrapper_of(target).is_some()).count();
             self.servers.push(Server {
                 lock: lock.clone(),
-                switched_off: switch.is_off(&[&name, written::family_of(&name)], None),
+                switched_off: switch.is_off(&[&name, written::family_of(&name)], None).unwrap_or(true),
                 version: versions.remove(&name).or(server.version.take()),
                 owner: settings.owner(&name).map(str::to_owned),
                 clients: own.iter().map(|row| row.client.to_owned()).collect(),

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, ensure};
+use clap::ValueHint;
 use rugstop_contract::{Identity, Remote, Trust};
 
 use crate::terminal;
@@ -13,8 +14,8 @@ pub(crate) struct Address {
     /// Reach the server at this URL
     #[arg(long, aliases = ["server-url", "http-url", "uri"], requires = "name")]
     pub(crate) url: Option<String>,
-    /// Send this header
-    #[arg(long, short = 'H', value_name = "NAME: VALUE", requires = "url")]
+    /// Send this header, given as 'NAME: VALUE'
+    #[arg(long, short = 'H', requires = "url")]
     header: Vec<String>,
     /// Send a header whose value is in a variable, out of other users' sight
     #[arg(long, value_name = "NAME[=VARIABLE]", requires = "url")]
@@ -23,7 +24,7 @@ pub(crate) struct Address {
     #[arg(long, value_name = "VARIABLE", requires = "url")]
     bearer_env: Option<String>,
     /// With `sse`, try the older HTTP+SSE first
-    #[arg(long, requires = "url")]
+    #[arg(long, value_name = "http|sse", value_hint = ValueHint::Other, requires = "url")]
     transport: Option<String>,
     /// Trust these CAs in place of the system's
     #[arg(long, alias = "ca", value_name = "PEM", requires = "url")]
@@ -34,8 +35,8 @@ pub(crate) struct Address {
     /// Its key, if that is in another file
     #[arg(long, value_name = "PEM", requires = "client_cert")]
     client_key: Option<PathBuf>,
-    /// Pin the server's key or its CA in the lock
-    #[arg(long, value_name = "key|ca[:sha256:HEX]", requires = "url")]
+    /// Pin the server's `key` or its `ca` in the lock; with `:sha256:HEX` after it, that very one
+    #[arg(long, value_hint = ValueHint::Other, requires = "url")]
     pin: Option<Identity>,
     /// Allow plain HTTP beyond this machine
     #[arg(long, requires = "url")]

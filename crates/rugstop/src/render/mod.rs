@@ -54,6 +54,12 @@ impl Output {
     pub(crate) fn is_json(&self) -> bool {
         self.json || self.format == Format::Json
     }
+
+    /// Says what a command has done: as these members, or in words.
+    pub(crate) fn done(&self, mut members: Value, words: &str) -> Result<()> {
+        members["version"] = 1.into();
+        if self.is_json() { terminal::print(&rugstop_contract::json::pretty(&members)) } else { terminal::say(words) }
+    }
 }
 
 #[derive(clap::ValueEnum, Clone, Copy, Default, PartialEq)]

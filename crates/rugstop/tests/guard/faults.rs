@@ -69,6 +69,59 @@ fn a_call_that_cannot_be_logged_is_forwarded_only_when_failing_open() {
     }
 }
 
+#[test]
+fn a_kill_switch_that_cannot_be_read_is_on_and_is_named() {
+    for content in ["{", "null", r#"{"version": 99}"#] {
+        let (sandbox, switch) = (Sandbox::pinned(honest()), "../home/.local/state/rugstop/switch/disabled.json");
+        sandbox.write(switch, content);
+        let mut client = sandbox.connect();
+        assert!(!client.can_call("a"));
+        client.close();
+        assert!(sandbox.read("stderr").contains("disabled.json"));
+        sandbox.run("disable s").exits(2);
+        assert_eq!(sandbox.read(switch), content);
+    }
+}
+
+#[test]
+fn doctor_names_what_is_switched_off_and_each_damaged_file() {
+    let sandbox = Sandbox::pinned(honest());
+    sandbox.run("wrap --yes").exits(0);
+    sandbox.run("disable --all").exits(0);
+    sandbox.run("doctor").exits(0).says("switched off for everything");
+    let files = "switch/disabled.json budgets/spent.json tickets/1.json clients/1/flag.json vault/vault.jwe \
+        keys/arguments.key keys/receipts";
+    for file in files.split(' ') {
+        sandbox.write(&format!("../home/.local/state/rugstop/{file}"), "{");
+        sandbox.run("doctor").exits(2).says(file.rsplit('/').next().unwrap());
+    }
+}
+
+#[test]
+fn no_output_takes_the_place_of_the_lock_or_the_settings() {
+    let sandbox = Sandbox::pinned(honest());
+    let lock = sandbox.read("rugstop.lock");
+    sandbox.write("other", &lock);
+    for command in ["report", "capture", "canary export --name s"] {
+        for flags in ["--output rugstop.lock", "--output rugstop.toml", "--lock other --output ./other"] {
+            sandbox.run(&format!("{command} {flags}")).exits(2).says("give --output another file");
+        }
+    }
+    assert_eq!(["rugstop.lock", "other", "rugstop.toml"].map(|file| sandbox.read(file)), [&lock, &lock, ""]);
+}
+
+#[test]
+fn a_damaged_end_of_the_receipts_is_kept_and_reported() {
+    let (sandbox, path) = (Sandbox::pinned(honest()), "../home/.local/state/rugstop/receipts/receipts.jsonl");
+    let damage = "x".repeat(10_000);
+    sandbox.write(path, &damage);
+    let mut client = sandbox.connect();
+    assert!(client.can_call("a"));
+    client.close();
+    assert!(sandbox.read(path).starts_with(&format!("{damage}\n{{")));
+    sandbox.run("receipts verify").exits(1).says("receipt 1: it is damaged");
+}
+
 crate::over_every_transport!(
     a_running_guard_closes_while_its_lock_is_damaged_and_opens_again,
     a_call_that_cannot_be_logged_is_forwarded_only_when_failing_open

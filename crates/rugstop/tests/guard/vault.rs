@@ -166,6 +166,17 @@ fn the_key_goes_to_the_keyring_where_there_is_one_and_a_vault_that_cannot_be_ope
 }
 
 #[test]
+fn a_new_vault_keeps_the_key_that_a_copy_of_the_old_one_needs() {
+    let (sandbox, vault) = (two_servers(), "../home/.local/state/rugstop/vault/vault.jwe");
+    set(&sandbox, "FIRST --for s", VALUE);
+    let copy = sandbox.read(vault);
+    std::fs::remove_file(sandbox.path(vault)).unwrap();
+    set(&sandbox, "SECOND --for s", VALUE);
+    sandbox.write(vault, copy);
+    assert_eq!(sandbox.run("vault rm FIRST --json").exits(0).json(), json!({ "version": 1, "removed": "FIRST" }));
+}
+
+#[test]
 fn the_first_vault_format_still_opens() {
     let sandbox = Sandbox::new();
     sandbox.write("../home/.local/state/rugstop/vault/vault.jwe", include_str!("../frozen/v1.vault.jwe"));

@@ -3,17 +3,17 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, ErrorKind, Seek, SeekFrom};
+use std::io::{self, BufReader, ErrorKind, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use rugstop_contract::{Digest, Limits, json};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{VERSION, folder};
-use crate::Folders;
 use crate::files::{self, Stamp};
+use crate::{Folders, refuse_newer};
 
 pub struct Reader {
     folder: PathBuf,
@@ -101,9 +101,9 @@ impl Reader {
     fn advance(&mut self, cursor: &mut Cursor) -> Result<bool> {
         while cursor.read_line().with_context(|| format!("cannot read {}", cursor.path.display()))? {
             cursor.event = json::parse(&cursor.line, Limits::MAX_NESTING + 1).unwrap_or_default();
+            refuse_newer(&cursor.event, VERSION).with_context(|| cursor.path.display().to_string())?;
             match (cursor.event["version"].as_u64(), cursor.event["seq"].as_u64()) {
-                (Some(version), Some(seq)) => {
-                    ensure!(version <= VERSION, "{}: a newer rugstop wrote this; upgrade", cursor.path.display());
+                (Some(_), Some(seq)) => {
                     cursor.position.seq = seq;
                     if seq > cursor.resume_after {
                         return Ok(true);
@@ -142,8 +142,7 @@ impl Cursor {
                 file => closed.insert(file?),
             },
         };
-        self.line.clear();
-        file.read_until(b'\n', &mut self.line)?;
+        files::read_line(file, &mut self.line)?;
         let is_whole = self.line.ends_with(b"\n");
         self.position.offset += if is_whole { self.line.len() as u64 } else { 0 };
         Ok(is_whole)

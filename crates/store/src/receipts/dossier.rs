@@ -74,14 +74,7 @@ pub fn verify(path: &Path, signers: Signers, head: Option<Digest>) -> Result<Aud
     each_line(path, |line| {
         let text = line.trim_ascii().strip_suffix(b",").unwrap_or(line.trim_ascii());
         if !std::mem::replace(&mut is_open, true) {
-            let rest = text.strip_prefix(OPENING.as_bytes());
-            let rest =
-                rest.with_context(|| format!("{}: not a dossier as `receipts export` wrote it", path.display()))?;
-            ensure!(
-                rest.starts_with(format!("{VERSION},").as_bytes()),
-                "{}: a newer rugstop wrote this; upgrade",
-                path.display()
-            );
+            check_opening(text).with_context(|| path.display().to_string())?;
         } else if let Some(event) = json::span(text, &["action_detail"]).filter(|_| text.starts_with(DETAIL.as_bytes()))
         {
             let own =
@@ -106,6 +99,12 @@ pub fn verify(path: &Path, signers: Signers, head: Option<Digest>) -> Result<Aud
     audit.finish();
     audit.problems.splice(..0, unsigned);
     Ok(audit)
+}
+
+fn check_opening(line: &[u8]) -> Result<()> {
+    let version = json::span(line, &["version"]).filter(|_| line.starts_with(OPENING.as_bytes()));
+    let version = version.and_then(|span| json::parse(&line[span], 0).ok()?.as_u64());
+    crate::refuse_newer(&json!({ "version": version.context("not a dossier as `receipts export` wrote it")? }), VERSION)
 }
 
 fn audit_was_unsound(ending: &Value) -> bool {

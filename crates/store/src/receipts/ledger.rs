@@ -51,8 +51,12 @@ pub fn public_key_path(folders: &Folders) -> PathBuf {
     folders.state.join("keys").join("receipts.pub")
 }
 
+pub(crate) fn key_path(folders: &Folders) -> PathBuf {
+    public_key_path(folders).with_extension("")
+}
+
 pub(super) fn key(folders: &Folders) -> Result<SigningKey> {
-    let path = public_key_path(folders).with_extension("");
+    let path = key_path(folders);
     if !path.exists() {
         let _turn = files::take_turn(&folders.state.join("keys"))?;
         if !path.exists() {
@@ -102,6 +106,11 @@ fn seek_past_last(file: &mut File) -> Result<Option<Digest>> {
     let start = file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(TAIL)))?;
     let mut tail = Vec::new();
     file.read_to_end(&mut tail)?;
+    // No crash leaves so much, so it stays for `verify` to report.
+    if start > 0 && !tail.contains(&b'\n') {
+        file.write_all(b"\n")?;
+        return Ok(None);
+    }
     tail.truncate(tail.iter().rposition(|byte| *byte == b'\n').map_or(0, |index| index + 1));
     let end = file.seek(SeekFrom::Start(start + tail.len() as u64))?;
     file.set_len(end)?;

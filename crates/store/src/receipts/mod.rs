@@ -7,20 +7,18 @@ mod ledger;
 mod runs;
 
 use std::fs::File;
-use std::io::{BufRead, BufReader, ErrorKind, Read};
+use std::io::{BufReader, ErrorKind};
 use std::path::Path;
 
 use anyhow::{Context, Result};
 pub use audit::{Audit, Chain};
 pub use diagnosis::{Fault, Problem};
+pub(crate) use ledger::key_path;
 pub use ledger::{Claim, append, ledger_path, public_key_path};
-use rugstop_contract::{Digest, Limits};
+use rugstop_contract::Digest;
 
 use crate::signing::Signers;
 use crate::{Folders, events, files};
-
-/// An event may hold a whole result, so this is past the default limit on a message.
-const MAX_LINE: u64 = 256 * Limits::MIB as u64;
 
 /// Checks the log against the receipts. Without `signers`, the keys are this machine's own.
 pub fn verify(folders: &Folders, signers: Option<Signers>, head: Option<Digest>) -> Result<Audit> {
@@ -72,14 +70,14 @@ fn each_line(path: &Path, mut take: impl FnMut(&[u8]) -> Result<()>) -> Result<(
         file => BufReader::with_capacity(64 << 10, file.with_context(unreadable)?),
     };
     let mut line = Vec::new();
-    while file.by_ref().take(MAX_LINE).read_until(b'\n', &mut line).with_context(unreadable)? > 0 {
-        anyhow::ensure!((line.len() as u64) < MAX_LINE, "{}: a line is past the limit of 256 MiB", path.display());
-        take(&line)?;
+    loop {
+        files::read_line(&mut file, &mut line).with_context(unreadable)?;
+        if !line.is_empty() {
+            take(&line)?;
+        }
         // A guard may be in the middle of this line, and its rest is no line of its own.
         if !line.ends_with(b"\n") {
-            break;
+            return Ok(());
         }
-        line.clear();
     }
-    Ok(())
 }

@@ -1,6 +1,7 @@
 //! What has been spent in the last minute, hour or day, by all guards together.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use anyhow::Result;
 use rugstop_guard::rules::Charge;
@@ -19,10 +20,18 @@ struct Ledger {
     accounts: BTreeMap<String, Vec<(u64, u64)>>,
 }
 
+fn ledger_path(folders: &Folders) -> PathBuf {
+    folders.state.join("budgets").join("spent.json")
+}
+
+pub(crate) fn check(folders: &Folders) -> Result<()> {
+    versioned::read::<Ledger>(&ledger_path(folders)).map(drop)
+}
+
 /// Takes all the charges or none. Returns the first that does not fit.
 pub fn spend(folders: &Folders, charges: &[Charge]) -> Result<Option<Charge>> {
-    let (folder, now) = (folders.state.join("budgets"), super::now());
-    let (_turn, path) = (files::take_turn(&folder)?, folder.join("spent.json"));
+    let (path, now) = (ledger_path(folders), super::now());
+    let _turn = files::take_turn(path.parent().unwrap_or(&path))?;
     let mut ledger: Ledger = versioned::read(&path)?.unwrap_or_default();
     ledger.accounts.values_mut().for_each(|amounts| amounts.retain(|(until, _)| *until > now));
     ledger.accounts.retain(|_, amounts| !amounts.is_empty());

@@ -72,8 +72,14 @@ impl History {
 
     pub fn raise(&mut self, flag: Flag, lasts: Duration) -> Result<()> {
         let raised = Raised { flag, until: super::now() + lasts.as_secs() };
-        let written =
-            self.create().map_err(Into::into).and_then(|()| versioned::write(&self.folder.join(FLAG_FILE), &raised));
+        let path = self.folder.join(FLAG_FILE);
+        let write = || -> Result<()> {
+            self.create()?;
+            // One that cannot be read counts as raised, and is not ours to replace.
+            versioned::read::<Raised>(&path)?;
+            versioned::write(&path, &raised)
+        };
+        let written = write();
         self.own = written.is_err().then_some(raised);
         written
     }

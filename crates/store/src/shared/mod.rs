@@ -1,6 +1,6 @@
 //! What guards share with each other and with the user's commands, in the state folder.
 
-mod budgets;
+pub(crate) mod budgets;
 pub mod history;
 pub mod switch;
 pub mod tickets;

@@ -69,24 +69,18 @@ impl Switch {
         versioned::write(&self.path, &Disabled { disabled }).map(|()| result)
     }
 
-    /// `servers` are the names that this server goes by. A switch that cannot be read is off.
-    pub fn is_off(&mut self, servers: &[&str], tool: Option<&str>) -> bool {
+    /// `servers` are the names that this server goes by.
+    pub fn is_off(&mut self, servers: &[&str], tool: Option<&str>) -> Result<bool> {
         let stamp = files::stamp(&self.path);
         if self.known.as_ref().is_none_or(|(known, _)| *known != stamp) {
-            let list = if self.path.exists() {
-                self.list().unwrap_or_else(|_| [ALL.to_owned()].into())
-            } else {
-                BTreeSet::new()
-            };
+            let list = if self.path.exists() { self.list()? } else { BTreeSet::new() };
             self.known = Some((stamp, list));
         }
         let covers = |name: &String, server: &str| {
             name.strip_prefix(server)
                 .is_some_and(|rest| rest.is_empty() || rest.strip_prefix('/').is_some_and(|rest| Some(rest) == tool))
         };
-        self.known
-            .iter()
-            .flat_map(|(_, all)| all)
-            .any(|name| name == ALL || servers.iter().any(|server| covers(name, server)))
+        let mut names = self.known.iter().flat_map(|(_, all)| all);
+        Ok(names.any(|name| name == ALL || servers.iter().any(|server| covers(name, server))))
     }
 }

@@ -86,7 +86,11 @@ impl Tickets {
                 .and_then(|file| file.modified())
                 .is_ok_and(|time| time.elapsed().is_ok_and(|age| age.as_secs() > WAITS_SECONDS))
         };
-        files::json_files(&self.folder).filter(is_old).try_for_each(|old| files::remove_if_present(&old))?;
+        let is_known = |path: &PathBuf| versioned::read::<Filed>(path).is_ok();
+        files::json_files(&self.folder)
+            .filter(is_old)
+            .filter(is_known)
+            .try_for_each(|old| files::remove_if_present(&old))?;
         ensure!(
             files::json_files(&self.folder).count() < MAX_TICKETS,
             "{MAX_TICKETS} tickets are waiting, so no more are filed; see `rugstop calls`"

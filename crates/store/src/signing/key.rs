@@ -42,12 +42,12 @@ impl SigningKey {
         files::write(path, key.to_openssh(LineEnding::LF)?.as_bytes(), Access::Private)
     }
 
-    /// Those who can have made a signature of this key.
     /// Whether signing may ask for a passphrase or a PIN in the terminal.
     pub fn may_ask(&self) -> bool {
         self.plain.is_none() && self.path.extension().is_none_or(|ending| ending != "pub")
     }
 
+    /// Those who can have made a signature of this key.
     pub fn as_signers(&self) -> Signers {
         Signers::of(self.public.clone(), &self.path)
     }

@@ -1,17 +1,16 @@
 //! The vault's key: in the system's keyring, through the system's own program, or else in a private file.
 
-use std::io::{Read, Write};
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD as BASE64;
 
 use super::jwe::Key;
-use crate::Folders;
 use crate::files::{self, Access};
+use crate::{Folders, program};
 
 pub(super) const KEYRING: &str = "keyring";
 const FILE: &str = "file";
@@ -27,8 +26,15 @@ fn account(folders: &Folders) -> String {
     crate::project::short_name(folders.state.as_os_str().as_encoded_bytes())
 }
 
-/// A new key, and where it was put.
-pub(super) fn create(folders: &Folders) -> Result<(Key, &'static str)> {
+/// The key and where it is. One that is there already stays, since copies of an earlier vault need it.
+pub(super) fn for_new_vault(folders: &Folders) -> Result<(Key, &'static str)> {
+    if file(folders).exists() {
+        return Ok((load(folders, FILE)?, FILE));
+    }
+    load(folders, KEYRING).map(|key| (key, KEYRING)).or_else(|_| create(folders))
+}
+
+fn create(folders: &Folders) -> Result<(Key, &'static str)> {
     let mut key = Key::default();
     getrandom::fill(&mut key).ok().context("the system gives no random numbers")?;
     let (text, account) = (BASE64.encode(key), account(folders));
@@ -56,7 +62,10 @@ pub(super) fn load(folders: &Folders, place: &str) -> Result<Key> {
     let key = text.and_then(|text| BASE64.decode(text.trim()).ok()?.try_into().ok());
     key.with_context(|| match place {
         KEYRING => "its key is not to be had from the keyring; unlock that".to_owned(),
-        _ => format!("its key, {}, is missing or damaged; restore that, or delete the vault", file(folders).display()),
+        _ => format!(
+            "the vault's key, {}, is missing or damaged; restore it, or delete it and the vault",
+            file(folders).display()
+        ),
     })
 }
 
@@ -67,14 +76,5 @@ fn run(words: &[&str], input: &str) -> Option<String> {
     if let (None, Ok(user)) = (std::env::var_os("XDG_RUNTIME_DIR"), std::fs::read_to_string("/proc/self/loginuid")) {
         command.env("XDG_RUNTIME_DIR", format!("/run/user/{}", user.trim()));
     }
-    let mut child =
-        command.args(&words[1..]).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().ok()?;
-    drop(child.stdin.take()?.write_all(input.as_bytes()));
-    let (start, mut output) = (Instant::now(), String::new());
-    while child.try_wait().ok()?.is_none() && start.elapsed() < PATIENCE {
-        std::thread::sleep(Duration::from_millis(2));
-    }
-    drop(child.kill());
-    child.wait().ok().filter(|status| status.success())?;
-    child.stdout?.read_to_string(&mut output).ok().map(|_| output)
+    program::run(command.args(&words[1..]).stdout(Stdio::piped()), input.as_bytes(), PATIENCE).ok()
 }

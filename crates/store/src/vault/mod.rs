@@ -76,7 +76,7 @@ impl Vault {
             self.open()?.map(|(contents, key, place)| (contents, Some((key, place)))).unwrap_or_default();
         let result = edit(&mut contents)?;
         let (key, place) =
-            key.map_or_else(|| key::create(&self.folders).map(|(key, place)| (key, place.to_owned())), Ok)?;
+            key.map_or_else(|| key::for_new_vault(&self.folders).map(|(key, place)| (key, place.to_owned())), Ok)?;
         let sealed = jwe::seal(serde_json::to_vec(&Contents { version: VERSION, ..contents })?, &key, &place)?;
         files::write(&self.path, (sealed + "\n").as_bytes(), Access::Private)?;
         Ok((
@@ -91,7 +91,7 @@ impl Vault {
 
     fn open(&self) -> Result<Option<(Contents, jwe::Key, String)>> {
         let Some(sealed) = files::read_text_if_present(&self.path)? else { return Ok(None) };
-        let opened = || {
+        let opened = || -> Result<_> {
             let place =
                 jwe::key_id(&sealed).context("it is damaged; restore it, or delete it and set the secrets again")?;
             let key = key::load(&self.folders, &place)?;
@@ -99,7 +99,7 @@ impl Vault {
                 "it was altered, or the key is another's; restore it, or delete it and set the secrets again",
             )?;
             let value: serde_json::Value = serde_json::from_slice(&bytes).unwrap_or_default();
-            ensure!(value["version"] == VERSION, "it was written by a newer rugstop; upgrade this one");
+            crate::refuse_newer(&value, VERSION)?;
             // A parser's own message could quote a secret.
             Ok((serde_json::from_value(value).ok().context("its contents are damaged")?, key, place))
         };

@@ -56,16 +56,19 @@ pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
             let answer = terminal::ask("Allow this call once? [y/N]")?.unwrap_or_default().to_lowercase();
             ensure!(matches!(answer.as_str(), "y" | "yes"), "nothing was allowed");
             tickets.answer(&filed, State::Allowed)?;
-            terminal::say(&format!("Allowed. Have the agent repeat the call within {} minutes.", ANSWER_SECONDS / 60))?;
+            let words = format!("Allowed. Have the agent repeat the call within {} minutes.", ANSWER_SECONDS / 60);
+            args.output.done(json!({ "allowed": filed.id }), &words)?;
         }
         Action::Deny { ticket } => {
-            tickets.answer(&tickets.find(ticket)?, State::Denied)?;
-            terminal::say("Denied.")?;
+            let filed = tickets.find(ticket)?;
+            tickets.answer(&filed, State::Denied)?;
+            args.output.done(json!({ "denied": filed.id }), "Denied.")?;
         }
         Action::Clear => {
             terminal::require("clearing flags")?;
             history::clear_flags(&workspace.folders)?;
-            terminal::say("Cleared. The text that was flagged may still be in the conversation, so start a new one.")?;
+            let words = "Cleared. The text that was flagged may still be in the conversation, so start a new one.";
+            args.output.done(json!({ "cleared": true }), words)?;
         }
     }
     Ok(Exit::Clean)

@@ -68,8 +68,9 @@ pub(super) fn run(workspace: &Workspace, args: &Args, output: &Output) -> Result
         let name = call.strip_prefix(&policy.server)?.strip_prefix('/')?;
         let ruling = rule_on(policy, name, &arguments, args.flagged)
             .or_else(|| name.contains(':').then(|| policy.rules.on_resource(name)))?;
-        let is_off =
-            Switch::new(&workspace.folders).is_off(&[&policy.server, written::family_of(&policy.server)], Some(name));
+        let is_off = Switch::new(&workspace.folders)
+            .is_off(&[&policy.server, written::family_of(&policy.server)], Some(name))
+            .unwrap_or(true);
         let off = Ruling {
             action: Action::Deny,
             rules: vec!["disabled".to_owned()],

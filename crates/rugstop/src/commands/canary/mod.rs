@@ -57,6 +57,7 @@ pub(super) fn run(lock: Option<PathBuf>, args: &Args) -> Result<Exit> {
         Action::Record(args) => return super::run::run(lock.as_deref(), args, true),
         Action::Replay(args) => return replay::run(&Workspace::here(lock)?.trusting(&args.trust), args),
         Action::Export { server, output } => {
+            Workspace::here(lock.clone())?.check_output(output.as_deref())?;
             let (traces, mut seen) = (project(server)?.traces(&server.name)?, HashSet::new());
             ensure!(!traces.is_empty(), "no call of {} is recorded; `rugstop canary record` does that", server.name);
             // The latest of equal entries stays, since a replay goes by the latest.

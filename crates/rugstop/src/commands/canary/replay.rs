@@ -18,10 +18,10 @@ use crate::check::{Check, Scrutiny};
 use crate::commands::capture;
 use crate::render::ReportOutput;
 use crate::selection::Selection;
-use crate::survey::{self, Patience};
+use crate::survey::Patience;
 use crate::targets::{Group, Target};
 use crate::workspace::{Trust, Workspace};
-use crate::{Exit, launch, terminal};
+use crate::{Exit, approach, launch, terminal};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -129,7 +129,8 @@ fn try_out(
     if target.entry.is_some() && !args.patience.start_changed && launch::obstacle(group, target).is_some() {
         return Ok(Err("its launch changed, so it was not started; pass --start-changed".to_owned()));
     }
-    let (target, pins) = (survey::completed(group, target, &mut BTreeMap::new()), group.lock.servers.get(&target.name));
+    let (target, pins) =
+        (approach::completed(group, target, &mut BTreeMap::new()), group.lock.servers.get(&target.name));
     let vault = if args.choice.with_secrets { vault_of(group, &target.name)? } else { Vault::default() };
     let call = |trace: &traces::Trace| {
         let arguments = vault.filled(&trace.arguments, &trace.tool).unwrap_or_else(|| trace.arguments.clone());
@@ -138,7 +139,7 @@ fn try_out(
     let attempt = || -> Result<_> {
         let fill = |invocation: &mut Invocation| launch::fill_variables(invocation, &vault);
         let (way, unfilled) =
-            survey::way_with(group, &target, settings, true, fill).map_err(|reason| anyhow!(reason))?;
+            approach::way_with(group, &target, settings, true, fill).map_err(|reason| anyhow!(reason))?;
         if !unfilled.is_empty() {
             terminal::warn(&format!(
                 "{}: its variables get no secret from the vault without --with-secrets",
@@ -148,7 +149,7 @@ fn try_out(
         let options = args.patience.options(settings, &target.name, pins);
         let (capture, mut answers) =
             rugstop_wire::capture_and_call(&way, &options, &Vec::from_iter(plan.calls.iter().map(call)))?;
-        let capture = survey::scrubbed(capture, &vault).map_err(|reason| anyhow!(reason))?;
+        let capture = approach::scrubbed(capture, &vault).map_err(|reason| anyhow!(reason))?;
         for answer in &mut answers {
             match answer {
                 Answer::Worked(result, _) => drop(vault.scrub_value(result)),

@@ -9,6 +9,7 @@ use console::style;
 use rugstop_clients::Scope;
 use rugstop_contract::{ItemType, Kind, Severity, json, text};
 use rugstop_store::Settings;
+use rugstop_store::shared::switch::{self, Switch};
 use serde::Serialize;
 use serde_json::json;
 
@@ -82,6 +83,7 @@ pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
         doctor.check_permissions(group);
     }
     doctor.check_receipts();
+    doctor.check_state();
     let pinned: usize = groups.iter().map(|group| group.lock.servers.len()).sum();
     if pinned == 0 && doctor.found.iter().all(|one| one.level == Level::Note) {
         doctor.add(Level::Problem, "Nothing is pinned, so a guard shows nothing.", "Run `rugstop init`.");
@@ -129,6 +131,19 @@ impl Doctor<'_> {
         let (message, remedy) = error.split_once('\n').unwrap_or((&error, "Correct the file."));
         self.add(Level::Error, message, remedy);
         None
+    }
+
+    fn check_state(&mut self) {
+        for error in rugstop_store::unreadable_state(&self.workspace.folders) {
+            self.add(Level::Error, format!("{error:#}"), "Until then, guards may refuse calls.");
+        }
+        let disabled = Switch::new(&self.workspace.folders).list().unwrap_or_default();
+        if !disabled.is_empty() {
+            let names =
+                Vec::from_iter(disabled.iter().map(|name| if name == switch::ALL { "everything" } else { name }));
+            let remedy = "A person can undo that with `rugstop enable`, in a terminal of their own.";
+            self.add(Level::Note, format!("Calls are switched off for {}.", names.join(", ")), remedy);
+        }
     }
 
     fn check_reviews(&mut self, group: &Group) {

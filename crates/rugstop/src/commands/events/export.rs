@@ -8,6 +8,7 @@ use rugstop_contract::{Digest, Trust, text};
 use rugstop_store::{Entry, Folders, Outbox};
 use rugstop_wire::otlp::{Collector, Log, Undelivered};
 
+use crate::render::Output;
 use crate::render::events::{item_name, time_of};
 use crate::{Exit, machine, terminal};
 
@@ -43,7 +44,7 @@ pub(super) struct Args {
     allow_http: bool,
 }
 
-pub(super) fn run(folders: &Folders, args: &Args, follows: bool) -> Result<Exit> {
+pub(super) fn run(folders: &Folders, args: &Args, follows: bool, output: &Output) -> Result<Exit> {
     let collector = args.collector().map_err(|error| anyhow!("--otlp: {error}"))?;
     let name = collector.url.origin().ascii_serialization();
     // A key in the query may be renewed, and the collector is still the same.
@@ -82,11 +83,8 @@ pub(super) fn run(folders: &Folders, args: &Args, follows: bool) -> Result<Exit>
         };
         std::thread::sleep(wait);
     };
-    terminal::say(&format!(
-        "Sent {} and {} to {name}.",
-        text::count(events, "event"),
-        text::count(receipts, "receipt")
-    ))?;
+    let words = format!("Sent {} and {} to {name}.", text::count(events, "event"), text::count(receipts, "receipt"));
+    output.done(serde_json::json!({ "events": events, "receipts": receipts }), &words)?;
     Ok(exit)
 }
 

@@ -124,7 +124,7 @@ pub(super) fn run(folders: &Folders, args: &Args) -> Result<Exit> {
         None => list(&mut reader, args)?,
         Some(Action::Export(ref export)) => {
             anyhow::ensure!(args.filter == Filter::default(), "`export` sends the whole log, and takes no filter");
-            return export::run(folders, export, args.follow || export.follow);
+            return export::run(folders, export, args.follow || export.follow, &args.output);
         }
         Some(Action::Count(ref own)) => {
             let (filter, mut count) = (own.after(&args.filter), 0);
@@ -148,7 +148,8 @@ pub(super) fn run(folders: &Folders, args: &Args) -> Result<Exit> {
                 let sessions = text::count(spared.len(), "session");
                 terminal::warn(&format!("left out {sessions} in which `rugstop receipts verify` finds a fault"));
             }
-            terminal::say(&format!("Dropped {}, kept {kept}.", text::count(dropped, "event")))?;
+            let words = format!("Dropped {}, kept {kept}.", text::count(dropped, "event"));
+            args.output.done(json!({ "dropped": dropped, "kept": kept }), &words)?;
         }
     }
     for (path, lines) in &reader.damaged {

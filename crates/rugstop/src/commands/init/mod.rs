@@ -24,6 +24,7 @@ use crate::wrapping::{self, Change};
 use crate::{Exit, terminal};
 
 #[derive(clap::Args)]
+#[command(mut_arg("config", Configs::help_for_both))]
 pub(super) struct Args {
     /// Say yes to every question
     #[arg(long, short)]
@@ -46,7 +47,7 @@ struct Steps<'a> {
 }
 
 pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
-    let configs = Configs { all: !args.configs.global, ..args.configs.clone() };
+    let configs = args.configs.both_by_default();
     let mut groups = configs.groups(workspace)?;
     show_plan(workspace, &groups)?;
     if groups.iter().all(Group::is_empty) {

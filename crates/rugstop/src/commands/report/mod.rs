@@ -23,6 +23,7 @@ use crate::workspace::{Trust, Workspace};
 use crate::{Exit, machine, terminal};
 
 #[derive(clap::Args)]
+#[command(mut_arg("config", Configs::help_for_both))]
 pub(super) struct Args {
     /// Merge these JSON reports and locks, or those in these folders, in place of reporting on this machine
     #[arg(value_name = "PATH", conflicts_with_all = ["live", "config", "global", "all", "name", "machine"])]
@@ -62,6 +63,7 @@ enum Format {
 }
 
 pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
+    workspace.check_output(args.output.as_deref())?;
     if args.format() != Format::Text || args.output.is_some() {
         console::set_colors_enabled(false);
     }
@@ -83,7 +85,7 @@ pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
 fn take_inventory(workspace: &Workspace, args: &Args) -> Result<(Inventory, Exit)> {
     let own_name = || machine::user().map(|user| user + "@").unwrap_or_default() + &machine::host();
     let mut inventory = Inventory::new(workspace, args.machine.clone().unwrap_or_else(own_name));
-    let configs = Configs { all: !args.configs.global && args.configs.config.is_empty(), ..args.configs.clone() };
+    let configs = args.configs.both_by_default();
     let (groups, mut last_seen, mut unreached) = (configs.each_group(workspace), BTreeMap::new(), Vec::new());
     let read = Reader::new(&workspace.folders).read(|event, _| {
         last_seen.extend(event["server"].as_str().map(str::to_owned).zip(render::events::time_of(event)));

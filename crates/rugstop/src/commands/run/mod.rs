@@ -6,6 +6,7 @@ use std::path::Path;
 use std::time::Instant;
 
 use anyhow::{Result, anyhow, ensure};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use listening::Listening;
 use rugstop_clients::split_command;
 use rugstop_contract::{Definition, Difference, Invocation};
@@ -20,8 +21,8 @@ use crate::{Exit, launch, terminal};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// enforce, or observe: report the same and change nothing [default: the settings', or enforce]
-    #[arg(long)]
+    /// To observe is to report the same and change nothing [default: the settings', or enforce]
+    #[arg(long, ignore_case = true, value_parser = PossibleValuesParser::new(["enforce", "observe"]).try_map(|name| name.parse::<Mode>()))]
     mode: Option<Mode>,
     /// Refuse calls on rugstop's own error, whatever the mode and the settings
     #[arg(long)]
