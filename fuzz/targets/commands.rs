@@ -9,7 +9,7 @@ use std::{env, fs};
 use rugstop_store::signing::{Purpose, SigningKey};
 
 /// A file, and the command that reads it.
-const CASES: [(&str, &str); 12] = [
+const CASES: [(&str, &str); 13] = [
     ("input.json", "audit --airgap --input input.json --format sarif"),
     ("input.jsonl", "audit --airgap --input input.jsonl"),
     (".claude/skills/a/SKILL.md", "audit --airgap --input .claude/skills"),
@@ -22,6 +22,7 @@ const CASES: [(&str, &str); 12] = [
     ("state/receipts/receipts.jsonl", "receipts verify --pub receipts.pub"),
     ("signers", "verify honest.json --version 1.0 --checksums honest.report --trust signers"),
     ("sums", "verify honest.json --version 1.0 --checksums sums --trust key.pub"),
+    ("input.json", "receipts verify input.json --pub receipts.pub"),
 ];
 
 static KEY: LazyLock<SigningKey> = LazyLock::new(|| {

@@ -1,5 +1,6 @@
 //! A client and a hostile server take turns, and the server may garble any line. No unapproved definition reaches the
-//! client, no unapproved call reaches the server, and no request is answered twice.
+//! client, no unapproved call reaches the server, and no request is answered twice. Errors, requests and notifications
+//! carry no word of a server without pins, and no withheld description.
 
 #![no_main]
 
@@ -24,6 +25,17 @@ const LISTS: [[&str; 4]; 3] = [
 ];
 const FIELDS: [&str; 9] =
     ["description", "Description", "title", "_meta", "annotations", "inputSchema", "arguments", "icons", "name"];
+const CHATTER: [&str; 9] = [
+    "notifications/message",
+    "notifications/progress",
+    "notifications/resources/updated",
+    "notifications/tools/list_changed",
+    "notifications/subscriptions/acknowledged",
+    "ping",
+    "roots/list",
+    "elicitation/create",
+    "sampling/createMessage",
+];
 
 static PINS: LazyLock<ServerPins> = LazyLock::new(|| {
     let mut capture =
@@ -89,7 +101,7 @@ struct Table {
 impl Table {
     fn play(&mut self, dice: &mut Unstructured) -> Result<()> {
         let [list, _, usage, key] = *dice.choose(&LISTS)?;
-        match dice.int_in_range(0..=13)? {
+        match dice.int_in_range(0..=15)? {
             0 => {
                 let hello =
                     json!({ "protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": { "name": "c" } });
@@ -119,9 +131,27 @@ impl Table {
                 let verdict = self.guard.set_policy(policy(self.is_pinned), self.now);
                 self.deliver(verdict);
             }
+            9 => self.chatter(dice)?,
             _ => self.answer(dice)?,
         }
         Ok(())
+    }
+
+    /// A request or a notification of the server's own.
+    fn chatter(&mut self, dice: &mut Unstructured) -> Result<()> {
+        let method = *dice.choose(&CHATTER)?;
+        let params = json!({ "data": EVIL, "message": EVIL, "uri": EVIL, "_meta": { EVIL: EVIL } });
+        let mut message = json!({ "jsonrpc": "2.0", "method": method, "params": params });
+        if !method.starts_with("notifications/") {
+            message["id"] = dice.int_in_range(0..=3)?.into();
+        }
+        self.say(Side::Server, message.to_string().into());
+        Ok(())
+    }
+
+    /// Whether the word is now the description of a tool or a prompt that is withheld.
+    fn is_word_withheld(&self) -> bool {
+        self.pulled.iter().any(|item| item.0 != "resources" && !self.listed.contains(item))
     }
 
     fn ask(&mut self, method: &str, mut params: Value) {
@@ -137,6 +167,15 @@ impl Table {
     fn answer(&mut self, dice: &mut Unstructured) -> Result<()> {
         let Ok(place) = dice.choose_index(self.at_server.len()) else { return Ok(()) };
         let request = if dice.ratio(1, 8)? { self.at_server[place].clone() } else { self.at_server.remove(place) };
+        if dice.ratio(1, 8)? {
+            let error = json!({ "code": dice.choose(&[-32601, -32602, 1])?, "message": EVIL, "data": { EVIL: EVIL } });
+            // An error can stand for an empty list.
+            if request["method"].as_str().is_some_and(|method| method.ends_with("/list")) {
+                self.pulled.clear();
+            }
+            self.say(Side::Server, json!({ "jsonrpc": "2.0", "id": request["id"], "error": error }).to_string().into());
+            return Ok(());
+        }
         let (mut changed, mut list) = (BTreeSet::new(), None);
         let result = if let Some([_, member, ..]) = LISTS.iter().find(|[list, ..]| request["method"] == *list) {
             list = Some(*member);
@@ -198,6 +237,12 @@ impl Table {
             }
             self.at_server.extend(Some(message).filter(|one| one["method"].is_string() && !one["id"].is_null()));
         }
+        for message in verdict.to_client.iter().flat_map(messages) {
+            let is_free_text = message["method"] == "notifications/message" || message["error"]["message"] == EVIL;
+            let is_forbidden = (is_free_text && self.is_word_withheld())
+                || (!self.is_pinned && message["method"].as_str().is_some_and(|method| CHATTER.contains(&method)));
+            assert!(!is_forbidden || !message.to_string().contains(EVIL), "{message}");
+        }
         for reply in verdict.to_client.iter().flat_map(messages).filter(|one| one["method"].is_null()) {
             let method = reply["id"].as_u64().and_then(|id| self.asked.remove(&id)).expect("a reply to nothing");
             if let Some([_, member, _, key]) = LISTS.iter().find(|[list, ..]| method == *list) {
@@ -208,10 +253,12 @@ impl Table {
                 self.cursor = reply["result"]["nextCursor"].clone();
                 self.lists_shown += usize::from(reply["result"][member].is_array());
             }
+            let is_call = LISTS.iter().any(|[_, _, usage, _]| method == *usage);
+            assert!(self.is_pinned || is_call || !reply["error"].to_string().contains(EVIL), "{reply}");
             // A call's result is inspected and not pinned. A garbled greeting can spell the word as a capability.
             let said = ["instructions", "Instructions", "serverInfo"].map(|field| &reply["result"][field]);
             let said = if method.ends_with("/list") { reply["result"].to_string() } else { json!(said).to_string() };
-            assert!(!said.contains(EVIL) || LISTS.iter().any(|[_, _, usage, _]| method == *usage), "{reply}");
+            assert!(!said.contains(EVIL) || is_call, "{reply}");
         }
     }
 }

@@ -1,4 +1,5 @@
-//! The vault's file, traces, feeds, RugSnare's files and a release log's reply. The first byte chooses one.
+//! The vault's file, traces, feeds, RugSnare's files, a release log's reply and the memory of addresses. The first
+//! byte chooses one.
 
 #![no_main]
 
@@ -8,8 +9,10 @@ use std::path::Path;
 use std::sync::{LazyLock, Mutex};
 use std::{env, fs, thread};
 
+use rugstop_guard::{Mark, Source};
 use rugstop_store::feed::Feed;
-use rugstop_store::traces;
+use rugstop_store::shared::history::History;
+use rugstop_store::{Folders, traces};
 use serde_json::{Value, json};
 
 static DIGITS: Mutex<String> = Mutex::new(String::new());
@@ -83,9 +86,19 @@ fn release_log(content: &[u8]) {
     run(&format!("verify key --version 1 --chain-id 1 --contract {:040} --rpc http://127.0.0.1:{}", 0, *NODE));
 }
 
+fn places(content: &[u8]) {
+    let (folders, mark) = (Folders::of_user().unwrap(), Mark::host("example.com"));
+    let history = || History::new(&folders, "editor");
+    history().remember(&[Mark::host("first.example")], Source::Outside).unwrap();
+    let client = fs::read_dir("state/clients").unwrap().next().unwrap().unwrap().path();
+    fs::write(client.join("places.1"), content).unwrap();
+    history().remember(&[mark], Source::Outside).unwrap();
+    assert!(history().sources(&[mark], false)[0].is_some(), "what was in the file hides what follows it");
+}
+
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     assert_eq!(env::var_os("RUGSTOP_HOME").as_deref(), Some("state".as_ref()), "start this with fuzz/run");
     let Some((choice, content)) = bytes.split_first() else { return };
-    [vault, corpus, feed, import, release_log][usize::from(*choice) % 5](content);
+    [vault, corpus, feed, import, release_log, places][usize::from(*choice) % 6](content);
     ["case", "state"].iter().for_each(|folder| drop(fs::remove_dir_all(folder)));
 });

@@ -1,8 +1,9 @@
-//! The fuzzer's way to the private readers of HTTP.
+//! The fuzzer's way to the private readers of HTTP and of pipes.
 
 #![allow(clippy::unwrap_used, reason = "a panic is how a finding is reported")]
 
 use std::convert::Infallible;
+use std::io::Read;
 
 use futures_util::{FutureExt, stream};
 use http_body_util::StreamBody;
@@ -13,6 +14,7 @@ use rugstop_contract::{SignIn, json};
 use crate::http::events::Events;
 use crate::http::mirror::Mirror;
 use crate::http::{Challenge, lines};
+use crate::lines::{Line, Lines};
 use crate::oauth::tokens::take_tokens;
 
 /// Each event as it would be passed on.
@@ -23,7 +25,25 @@ fn events(bytes: &[u8], chunk: usize) -> Vec<Bytes> {
     std::iter::from_fn(|| events.next().now_or_never().unwrap().unwrap()).map(|event| event.written()).collect()
 }
 
+/// No byte is lost or repeated, and a line is whole just when it is within the limit.
+fn check_pipe(bytes: &[u8]) {
+    const LIMIT: usize = 40;
+    let (early, late) = bytes.split_at(bytes.first().map_or(0, |cut| usize::from(*cut).min(bytes.len())));
+    let (mut lines, mut read, mut whole) = (Lines::new(early.chain(late), LIMIT), Vec::new(), Vec::new());
+    while let Some(line) = lines.next() {
+        let (Line::Complete(piece) | Line::TooLong(piece)) = line;
+        read.extend_from_slice(piece);
+        whole.extend(matches!(line, Line::Complete(_)).then(|| piece.trim_ascii_end().to_vec()));
+    }
+    assert!(read == bytes || read == [bytes, b"\n"].concat());
+    let short = bytes
+        .split_inclusive(|byte| *byte == b'\n')
+        .filter(|line| line.strip_suffix(b"\n").unwrap_or(line).len() <= LIMIT);
+    assert_eq!(whole, Vec::from_iter(short.map(<[u8]>::trim_ascii_end)));
+}
+
 pub fn check(bytes: &[u8]) {
+    check_pipe(bytes);
     let whole = events(bytes, usize::MAX);
     assert_eq!(events(bytes, 3), whole, "the way that a stream is cut changed its events");
     assert!(whole.iter().all(|event| events(event, usize::MAX).len() <= 1), "an event would be read as two");
