@@ -202,19 +202,19 @@ impl Unreadable {
 
 impl<'a> Message<'a> {
     fn read(bytes: Cow<'a, [u8]>, body: Value) -> Result<Self, Unreadable> {
-        let id = Id::of(&body["id"]);
-        let has = |member: &str| body.get(member).is_some();
-        let has_both = !body["result"].is_null() && !body["error"].is_null();
-        let shape = match (body["method"].is_string(), has("result") || has("error"), &id) {
+        let [written_id, method, result, error] = ["id", "method", "result", "error"].map(|member| body.get(member));
+        let (id, is_reply) = (written_id.and_then(Id::of), result.or(error).is_some());
+        let has_both = [result, error].iter().all(|member| member.is_some_and(|member| !member.is_null()));
+        let shape = match (method.is_some_and(Value::is_string), is_reply, &id) {
             _ if has_both || case::has_twin_of(&body, &MEMBERS) => Err(Flaw::Ambiguous),
-            (_, true, _) if has("method") => Err(Flaw::Ambiguous),
+            (_, true, _) if method.is_some() => Err(Flaw::Ambiguous),
             (true, _, Some(id)) => Ok(Shape::Request(id.clone())),
-            (true, _, None) if body["id"].is_null() => Ok(Shape::Notification),
+            (true, _, None) if written_id.is_none_or(Value::is_null) => Ok(Shape::Notification),
             (false, true, Some(id)) => Ok(Shape::Reply(id.clone())),
             (false, true, None) => Err(Flaw::Unasked),
             _ => Err(Flaw::Malformed),
         };
-        let has_method = has("method") && !has("result") && !has("error");
+        let has_method = method.is_some() && !is_reply;
         shape
             .map(|shape| Self { bytes, body, shape, is_rewritten: false, resumed: Resumed::Fresh })
             .map_err(|flaw| Unreadable { id, has_method, flaw })

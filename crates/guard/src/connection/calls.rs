@@ -204,7 +204,7 @@ impl Guard {
         self.record_endings();
     }
 
-    /// For a transport that has sent a client's message on, and has a moment.
+    /// For a transport that has sent a message on, and has a moment.
     pub fn catch_up(&mut self) {
         self.witness.catch_up();
     }

@@ -87,7 +87,8 @@ fn judge(connection: &Connection, from: Side, heard: Heard, line: &[u8]) -> io::
         let unread = locked(&connection.guard).unread();
         unread.iter().for_each(|result| result.read());
         locked(&connection.guard).record_results();
-    } else if let Ok(mut guard) = connection.guard.try_lock() {
+    }
+    if let Ok(mut guard) = connection.guard.try_lock() {
         guard.catch_up();
     }
     if back.is_empty() { Ok(()) } else { connection.client.send(back.iter().map(Vec::as_slice)) }
