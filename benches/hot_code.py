@@ -1,4 +1,4 @@
-"""Writes crates/rugstop/hot.ld: the functions that the guard of a local server runs.
+"""Writes crates/rugstop/hot.ld: the functions that the guard of a local server runs, first those of every call.
 
 It needs valgrind, `npm install` in tests/real, and a build with symbols:
 cargo rustc --release -p rugstop --bin rugstop -- -C strip=none
@@ -9,12 +9,14 @@ import re
 import subprocess
 import tempfile
 import time
+from collections import Counter
 from pathlib import Path
 
 from common import BINARY, Guard, environment, serve, timed
 
 ROOT = Path(__file__).resolve().parent.parent
 SERVER = ROOT / "tests/real/node_modules/filesystem-new/dist/index.js"
+CALLS = 3000
 HEAD = """/* Written by benches/hot_code.py. The system loads code in large pieces, so unless what a guard runs
    lies together, nearly all of the binary becomes resident. A name that is missing or stale costs only memory. */
 """
@@ -30,7 +32,8 @@ def work(guard: Guard, calls: list[tuple[str, dict[str, str]]]) -> None:
     time.sleep(2)
 
 
-def symbols_run(launch: list[str], calls: list[tuple[str, dict[str, str]]], is_wrapped: bool) -> set[str]:
+def symbols_run(launch: list[str], calls: list[tuple[str, dict[str, str]]], is_wrapped: bool) -> Counter[str]:
+    """With how often each was called."""
     with tempfile.TemporaryDirectory() as scratch:
         folder, config, pipe = Path(scratch), Path(scratch) / ".mcp.json", subprocess.PIPE
         serve(folder, 2)
@@ -40,18 +43,32 @@ def symbols_run(launch: list[str], calls: list[tuple[str, dict[str, str]]], is_w
         if is_wrapped:
             timed(folder, folder, "wrap --yes")
             words = json.loads(config.read_text())["mcpServers"]["s"]["args"]
-        words = ["valgrind", "-q", "--tool=callgrind", "--demangle=no", "--callgrind-out-file=profile", BINARY, *words]
+        flags = ["--tool=callgrind", "--demangle=no", "--compress-strings=no", "--callgrind-out-file=profile"]
+        words = ["valgrind", "-q", *flags, BINARY, *words]
         with subprocess.Popen(words, cwd=folder, env=environment(folder), stdin=pipe, stdout=pipe) as process:
             work(Guard(process), calls)
-        return set(re.findall(r"fn=\(\d+\) (_[ZR][\w$.]+)", (folder / "profile").read_text()))
+        counts: Counter[str] = Counter()
+        for symbol, count in re.findall(r"fn=(_[ZR][\w$.]+).*\n(?:calls=(\d+))?", (folder / "profile").read_text()):
+            counts[symbol] += int(count or 0)
+        return counts
 
 
 def pattern(symbol: str) -> str:
     """Without its hash, which differs between compilers, and cut short so that one line covers its neighbours."""
     symbol = re.sub(r"17h[0-9a-f]{16}E.*|\.\d+$", "", symbol)
-    symbol = re.sub(r"Cs\w+?_(?=\d)", "Cs*", symbol)
-    own = re.match(r"_ZN\d+(rugstop_(guard|inspect)|jiter|memchr|clap_lex|signal_hook|ring)", symbol)
-    return own[0] if own else symbol[:100]
+    return re.sub(r"Cs\w+?_(?=\d)", "Cs*", symbol)[:100]
+
+
+def widened(pattern: str) -> str:
+    """Some crates are taken whole."""
+    own = re.match(r"_ZN\d+(rugstop_(guard|inspect)|jiter|memchr|clap_lex|signal_hook|ring)", pattern)
+    return own[0] if own else pattern
+
+
+def group(patterns: set[str]) -> str:
+    ordered = sorted(patterns)
+    needed = [one for one, before in zip(ordered, ["\0", *ordered], strict=False) if not one.startswith(before)]
+    return "    *(\n" + "".join(f"      .text.*{one}*\n" for one in needed) + "    )\n"
 
 
 def main() -> None:
@@ -60,11 +77,12 @@ def main() -> None:
     calls = [call for write in files for call in (write, ("read_text_file", path))]
     # The two servers' schemas are in different dialects.
     symbols = symbols_run(["node", str(SERVER), "."], calls, True)
-    symbols |= symbols_run([BINARY, "example-server", "served.json"], [("tool0", {"field0": text})], False)
-    patterns = sorted(set(map(pattern, symbols)))
-    needed = [one for one, before in zip(patterns, ["\0", *patterns], strict=False) if not one.startswith(before)]
-    lines = "".join(f"      .text.*{one}*\n" for one in needed)
-    script = f"{HEAD}SECTIONS {{\n  .text.hot : {{\n    *(\n{lines}    )\n  }}\n}} INSERT AFTER .text;\n"
+    small = [("tool0", {"field0": text})] + [("tool0", {"field0": f"note {number}"}) for number in range(CALLS)]
+    counts = symbols_run([BINARY, "example-server", "served.json"], small, False)
+    # A call finds the processor's caches cold, so its code takes few pages.
+    hottest = {pattern(symbol) for symbol, count in counts.items() if count >= CALLS}
+    rest = {widened(pattern(symbol)) for symbol in [*symbols, *counts]} - hottest
+    script = f"{HEAD}SECTIONS {{\n  .text.hot : {{\n{group(hottest)}{group(rest)}  }}\n}} INSERT AFTER .text;\n"
     (ROOT / "crates/rugstop/hot.ld").write_text(script)
 
 

@@ -3,7 +3,226 @@
 SECTIONS {
   .text.hot : {
     *(
-      .text.*_RINvMNtCs*4core3stre18trim_start_matchesReECs*14rustc_demangle*
+      .text.*_RINvNvMs2_NtCs*5alloc7raw_vecINtB8_11RawVecInnerpE7reserve21do_reserve_and_handleNtNtBa_5alloc6Glob*
+      .text.*_RNvCs*7___rustc12___rust_alloc*
+      .text.*_RNvCs*7___rustc14___rust_realloc*
+      .text.*_RNvMNtCs*3std4timeNtB2_7Instant25saturating_duration_since*
+      .text.*_RNvMNtCs*3std4timeNtB2_7Instant7elapsed*
+      .text.*_RNvMNtCs*5alloc6stringNtB2_6String15from_utf8_lossy*
+      .text.*_RNvMNtNtCs*3std4sync6poisonNtB2_4Flag4done*
+      .text.*_RNvMNtNtCs*3std4sync6poisonNtB2_4Flag5guard*
+      .text.*_RNvMNtNtNtNtCs*3std3sys3pal4unix4timeNtB2_8Timespec12sub_timespec*
+      .text.*_RNvMNtNtNtNtCs*3std3sys3pal4unix4timeNtB2_8Timespec3now*
+      .text.*_RNvMs3_NtCs*5alloc3stre12to_lowercase*
+      .text.*_RNvMs3_NtNtCs*4core3ffi5c_strNtB5_4CStr19from_bytes_with_nul*
+      .text.*_RNvMs4_NtCs*5alloc7raw_vecNtB5_11RawVecInner11finish_growB7_*
+      .text.*_RNvMs5_NtCs*3std4timeNtB5_10SystemTime14duration_since*
+      .text.*_RNvMs_NtCs*5alloc3vecINtB4_3VechE7reserveCs*9addr2line*
+      .text.*_RNvMs_NtNtNtCs*3std2io8buffered9bufwriterINtB4_9BufWriterNtNtB8_5stdio9StdoutRawE9flush_bufBa_*
+      .text.*_RNvMsa_NtCs*4core3fmtNtB5_9Formatter3pad*
+      .text.*_RNvMsu_NtNtCs*4core3str7patternNtB5_11StrSearcher3new*
+      .text.*_RNvNtCs*4core3fmt5write*
+      .text.*_RNvNtNtCs*3std3sys2fs8metadata*
+      .text.*_RNvNtNtCs*4core3str8converts9from_utf8*
+      .text.*_RNvNtNtCs*4core4char7methods15encode_utf8_raw*
+      .text.*_RNvNtNtCs*4core4char7methods25encode_utf8_raw_unchecked*
+      .text.*_RNvNtNtCs*4core5slice6memchr7memrchr*
+      .text.*_RNvNtNtNtCs*3std3sys2fs4unix9try_statx*
+      .text.*_RNvNvNtCs*5alloc3fmt6format12format_inner*
+      .text.*_RNvXs0_NtNtCs*4core3str7patternNtB5_12CharSearcherNtB5_15ReverseSearcher15next_match_back*
+      .text.*_RNvXs2_NtNtCs*4core3str5lossyNtB5_10Utf8ChunksNtNtNtNtB9_4iter6traits8iterator8Iterator4next*
+      .text.*_RNvXs2_NtNtCs*4core3str7patterncNtB5_7Pattern13into_searcher*
+      .text.*_RNvXs3_NtNtCs*3std2io5stdioNtB5_5StdinNtB7_4Read4read*
+      .text.*_RNvXs4_NtCs*3std7processRNtB5_10ChildStdinNtNtB7_2io5Write5write*
+      .text.*_RNvXs4_NtCs*5alloc6stringNtB5_6StringNtNtCs*4core5clone5Clone5clone*
+      .text.*_RNvXs9_NtCs*3std7processNtB5_11ChildStdoutNtNtB7_2io4Read4read*
+      .text.*_RNvXsG_NtNtCs*3std3ffi6os_strNtB5_5OsStrNtNtCs*4core3cmp9PartialEq2eq*
+      .text.*_RNvXsZ_NtCs*5alloc6stringNtB5_6StringNtNtCs*4core3fmt5Write9write_str*
+      .text.*_RNvXs_NtNtCs*3std2io5stdioNtB4_9StdoutRawNtB6_5Write9write_all*
+      .text.*_RNvXsb_NtCs*3std2fsNtB5_4FileNtNtB7_2io5Write5write*
+      .text.*_RNvXse_NtNtCs*3std2io5stdioNtB5_6StdoutNtB7_5Write5flush*
+      .text.*_RNvXse_NtNtCs*3std2io5stdioNtB5_6StdoutNtB7_5Write9write_all*
+      .text.*_RNvXsi_NtNtCs*3std2io5stdioNtB5_10StdoutLockNtB7_5Write9write_all*
+      .text.*_RNvXsq_NtCs*5alloc6stringNtB5_6StringNtNtCs*4core3fmt7Display3fmt*
+      .text.*_RNvXst_NtNtCs*4core3str7patternReNtB5_7Pattern15is_contained_in*
+      .text.*_ZN100_$LT$$RF$mut$u20$serde_json..ser..Serializer$LT$W$C$F$GT$$u20$as$u20$serde_core..ser..Serializ*
+      .text.*_ZN100_$LT$core..iter..adapters..take..Take$LT$I$GT$$u20$as$u20$core..iter..traits..iterator..Iterat*
+      .text.*_ZN101_$LT$jiter..string_decoder..StringDecoder$u20$as$u20$jiter..string_decoder..AbstractStringDeco*
+      .text.*_ZN102_$LT$core..iter..adapters..map..Map$LT$I$C$F$GT$$u20$as$u20$core..iter..traits..iterator..Iter*
+      .text.*_ZN105_$LT$jsonschema_value..serde_json..SerdeMembersIter$u20$as$u20$core..iter..traits..iterator..I*
+      .text.*_ZN106_$LT$core..iter..adapters..GenericShunt$LT$I$C$R$GT$$u20$as$u20$core..iter..traits..iterator..*
+      .text.*_ZN106_$LT$core..iter..adapters..chain..Chain$LT$A$C$B$GT$$u20$as$u20$core..iter..traits..iterator..*
+      .text.*_ZN108_$LT$alloc..collections..btree..map..Iter$LT$K$C$V$GT$$u20$as$u20$core..iter..traits..iterator*
+      .text.*_ZN109_$LT$jsonschema..keywords..type_..ObjectTypeValidator$u20$as$u20$jsonschema..validator..Valida*
+      .text.*_ZN10serde_core3ser12SerializeMap15serialize_entry*
+      .text.*_ZN10serde_json5value3ser81_$LT$impl$u20$serde_core..ser..Serialize$u20$for$u20$serde_json..value..V*
+      .text.*_ZN10serde_json5value4from89_$LT$impl$u20$core..convert..From$LT$$RF$str$GT$$u20$for$u20$serde_json.*
+      .text.*_ZN116_$LT$core..iter..adapters..flatten..FlattenCompat$LT$I$C$U$GT$$u20$as$u20$core..iter..traits..*
+      .text.*_ZN128_$LT$jsonschema..keywords..properties..SmallPropertiesValidator$LT$F$GT$$u20$as$u20$jsonschema*
+      .text.*_ZN12aho_corasick11ahocorasick28enforce_anchored_consistency*
+      .text.*_ZN12aho_corasick3nfa13noncontiguous3NFA9next_link*
+      .text.*_ZN12aho_corasick6packed3api8Searcher12find_in_slow*
+      .text.*_ZN12aho_corasick6packed7pattern8Patterns3get*
+      .text.*_ZN12aho_corasick6packed9rabinkarp9RabinKarp4hash*
+      .text.*_ZN12aho_corasick6packed9rabinkarp9RabinKarp6verify*
+      .text.*_ZN12aho_corasick6packed9rabinkarp9RabinKarp7find_at*
+      .text.*_ZN12aho_corasick9automaton12try_find_fwd*
+      .text.*_ZN12aho_corasick9automaton9Automaton8try_find*
+      .text.*_ZN12rugstop_wire5relay4pump5judge*
+      .text.*_ZN12rugstop_wire5relay6outlet6Outlet11next_posted*
+      .text.*_ZN12rugstop_wire5relay6outlet6Outlet4post*
+      .text.*_ZN12rugstop_wire5relay6outlet6Outlet4send*
+      .text.*_ZN13rugstop_guard10connection5Guard5judge*
+      .text.*_ZN13rugstop_guard10connection5calls50_$LT$impl$u20$rugstop_guard..connection..Guard$GT$13approved_t*
+      .text.*_ZN13rugstop_guard10connection5calls50_$LT$impl$u20$rugstop_guard..connection..Guard$GT$14record_end*
+      .text.*_ZN13rugstop_guard10connection5calls50_$LT$impl$u20$rugstop_guard..connection..Guard$GT$14record_res*
+      .text.*_ZN13rugstop_guard10connection5calls50_$LT$impl$u20$rugstop_guard..connection..Guard$GT$14rule_on_li*
+      .text.*_ZN13rugstop_guard10connection5calls50_$LT$impl$u20$rugstop_guard..connection..Guard$GT$4call*
+      .text.*_ZN13rugstop_guard10connection5calls50_$LT$impl$u20$rugstop_guard..connection..Guard$GT$7rule_on*
+      .text.*_ZN13rugstop_guard10connection5calls5Links7collect*
+      .text.*_ZN13rugstop_guard10connection6asking6Asking5holds*
+      .text.*_ZN13rugstop_guard10connection6client50_$LT$impl$u20$rugstop_guard..connection..Guard$GT$11client_se*
+      .text.*_ZN13rugstop_guard10connection6server50_$LT$impl$u20$rugstop_guard..connection..Guard$GT$16repeats_w*
+      .text.*_ZN13rugstop_guard10connection6server50_$LT$impl$u20$rugstop_guard..connection..Guard$GT$5reply*
+      .text.*_ZN13rugstop_guard10connection7holding50_$LT$impl$u20$rugstop_guard..connection..Guard$GT$12call_or_*
+      .text.*_ZN13rugstop_guard10connection7results50_$LT$impl$u20$rugstop_guard..connection..Guard$GT$14finish_r*
+      .text.*_ZN13rugstop_guard10connection7results50_$LT$impl$u20$rugstop_guard..connection..Guard$GT$5treat*
+      .text.*_ZN13rugstop_guard10connection7results50_$LT$impl$u20$rugstop_guard..connection..Guard$GT$6act_on*
+      .text.*_ZN13rugstop_guard10connection7results50_$LT$impl$u20$rugstop_guard..connection..Guard$GT$6unread*
+      .text.*_ZN13rugstop_guard10connection8policing50_$LT$impl$u20$rugstop_guard..connection..Guard$GT$18trust_d*
+      .text.*_ZN13rugstop_guard10connection8policing50_$LT$impl$u20$rugstop_guard..connection..Guard$GT$6charge*
+      .text.*_ZN13rugstop_guard10connection8sampling11requests_in*
+      .text.*_ZN13rugstop_guard10connection8sampling50_$LT$impl$u20$rugstop_guard..connection..Guard$GT$16rule_on*
+      .text.*_ZN13rugstop_guard4case11has_twin_of*
+      .text.*_ZN13rugstop_guard5rules5Lists7refusal*
+      .text.*_ZN13rugstop_guard5rules5Rules7on_call*
+      .text.*_ZN13rugstop_guard5rules7subject11each_string*
+      .text.*_ZN13rugstop_guard5rules7subject7Subject10credential*
+      .text.*_ZN13rugstop_guard5rules7subject7Subject12destinations*
+      .text.*_ZN13rugstop_guard5rules7subject7keys_in*
+      .text.*_ZN13rugstop_guard7message5Heard4line*
+      .text.*_ZN13rugstop_guard7message7Message4read*
+      .text.*_ZN13rugstop_guard7reading6Wanted7look_at28_$u7b$$u7b$closure$u7d$$u7d$*
+      .text.*_ZN13rugstop_guard7reading9each_text*
+      .text.*_ZN13rugstop_guard8requests8Requests4open*
+      .text.*_ZN13rugstop_guard8requests8Requests5close*
+      .text.*_ZN13rugstop_guard8requests8Requests7is_open*
+      .text.*_ZN13rugstop_guard9arguments13miscased_name*
+      .text.*_ZN13rugstop_guard9arguments13with_branches*
+      .text.*_ZN13rugstop_store3key3Key6digest*
+      .text.*_ZN13rugstop_store5files5stamp*
+      .text.*_ZN13rugstop_store6events7journal7Journal6append*
+      .text.*_ZN13rugstop_store6shared6switch6Switch6is_off*
+      .text.*_ZN13rugstop_store8settings6remote53_$LT$impl$u20$rugstop_store..settings..file..File$GT$6server*
+      .text.*_ZN15rugstop_inspect5reach12role_of_name*
+      .text.*_ZN15rugstop_inspect5reach5Reach2of*
+      .text.*_ZN15rugstop_inspect5reach5Reach3add*
+      .text.*_ZN15rugstop_inspect5reach5Reach7collect*
+      .text.*_ZN15rugstop_inspect7results10injections*
+      .text.*_ZN15rugstop_inspect7results11credentials*
+      .text.*_ZN15rugstop_inspect7results12surroundings*
+      .text.*_ZN15rugstop_inspect7secrets4find*
+      .text.*_ZN15rugstop_inspect7secrets5names14is_secret_name*
+      .text.*_ZN15rugstop_inspect7secrets6redact*
+      .text.*_ZN16percent_encoding127_$LT$impl$u20$core..convert..From$LT$percent_encoding..PercentDecode$GT$$u20*
+      .text.*_ZN16percent_encoding13PercentDecode17decode_utf8_lossy*
+      .text.*_ZN16rugstop_contract4item10Definition12is_read_only*
+      .text.*_ZN16rugstop_contract4json11parse_up_to*
+      .text.*_ZN16rugstop_contract4json13parse_message*
+      .text.*_ZN16rugstop_contract4json6Reader5value*
+      .text.*_ZN16rugstop_contract4json6Reader8document*
+      .text.*_ZN16rugstop_contract4json7compact*
+      .text.*_ZN16rugstop_contract4json7in_text*
+      .text.*_ZN16rugstop_contract4pins10ServerPins8is_empty*
+      .text.*_ZN16rugstop_contract4text7shorten*
+      .text.*_ZN16rugstop_contract6digest6Digest8of_bytes*
+      .text.*_ZN16rugstop_contract6number9canonical*
+      .text.*_ZN38_$LT$u64$u20$as$u20$itoa..Unsigned$GT$3fmt*
+      .text.*_ZN3std2io5Write9write_all*
+      .text.*_ZN3std2io5impls71_$LT$impl$u20$std..io..Write$u20$for$u20$alloc..boxed..Box$LT$W$GT$$GT$5flush*
+      .text.*_ZN3std2io5impls71_$LT$impl$u20$std..io..Write$u20$for$u20$alloc..boxed..Box$LT$W$GT$$GT$9write_all*
+      .text.*_ZN45_$LT$f64$u20$as$u20$zmij..private..Sealed$GT$20write_to_zmij_buffer*
+      .text.*_ZN4core3ptr102drop_in_place$LT$std..sync..poison..mutex..MutexGuard$LT$jsonschema..options..Compile*
+      .text.*_ZN4core3ptr103drop_in_place$LT$alloc..vec..Vec$LT$alloc..vec..Vec$LT$rugstop_guard..rules..budget..*
+      .text.*_ZN4core3ptr45drop_in_place$LT$serde_json..value..Value$GT$*
+      .text.*_ZN4core3ptr49drop_in_place$LT$rugstop_guard..reading..Seen$GT$*
+      .text.*_ZN4core3ptr49drop_in_place$LT$rugstop_guard..rules..Ruling$GT$*
+      .text.*_ZN4core3ptr50drop_in_place$LT$rugstop_contract..json..Fault$GT$*
+      .text.*_ZN4core3ptr53drop_in_place$LT$rugstop_guard..requests..Purpose$GT$*
+      .text.*_ZN4core3ptr59drop_in_place$LT$rugstop_guard..rules..subject..Subject$GT$*
+      .text.*_ZN4core3ptr65drop_in_place$LT$alloc..vec..Vec$LT$alloc..string..String$GT$$GT$*
+      .text.*_ZN4core3ptr78drop_in_place$LT$alloc..sync..Arc$LT$rugstop_store..settings..Settings$GT$$GT$*
+      .text.*_ZN4core3str21_$LT$impl$u20$str$GT$10split_once*
+      .text.*_ZN4core3str21_$LT$impl$u20$str$GT$11rsplit_once*
+      .text.*_ZN4core3str21_$LT$impl$u20$str$GT$12trim_matches*
+      .text.*_ZN4core3str21_$LT$impl$u20$str$GT$18trim_start_matches*
+      .text.*_ZN4core3str4iter22SplitInternal$LT$P$GT$9next_back*
+      .text.*_ZN4core4hash11BuildHasher8hash_one*
+      .text.*_ZN4core4iter8adapters7flatten17and_then_or_clear*
+      .text.*_ZN4core5slice29_$LT$impl$u20$$u5b$T$u5d$$GT$11copy_within*
+      .text.*_ZN4core5slice5index5range*
+      .text.*_ZN4jiff2tz6offset6Offset11to_datetime*
+      .text.*_ZN4jiff3fmt6buffer14BorrowedBuffer14write_fraction*
+      .text.*_ZN4jiff3fmt6buffer14BorrowedBuffer14write_int_pad2*
+      .text.*_ZN4jiff3fmt6buffer14BorrowedBuffer16write_ascii_char*
+      .text.*_ZN4jiff3fmt8temporal7printer15DateTimePrinter14print_date_buf*
+      .text.*_ZN4jiff3fmt8temporal7printer15DateTimePrinter14print_time_buf*
+      .text.*_ZN4jiff3fmt8temporal7printer15DateTimePrinter18print_datetime_buf*
+      .text.*_ZN4jiff9timestamp9Timestamp3now*
+      .text.*_ZN4ring4hmac4sign*
+      .text.*_ZN4ring4hmac7Context8try_sign*
+      .text.*_ZN4ring6digest12BlockContext10try_finish*
+      .text.*_ZN4ring6digest6Digest12compute_from*
+      .text.*_ZN4ring6digest6digest*
+      .text.*_ZN4ring6digest7Context10try_finish*
+      .text.*_ZN4ring6digest7Context6update*
+      .text.*_ZN4ring6digest8dynstate23sha256_block_data_order*
+      .text.*_ZN4zmij10to_decimal*
+      .text.*_ZN55_$LT$str$u20$as$u20$serde_json..value..index..Index$GT$10index_into*
+      .text.*_ZN55_$LT$str$u20$as$u20$serde_json..value..index..Index$GT$14index_into_mut*
+      .text.*_ZN5alloc11collections5btree3map25IntoIter$LT$K$C$V$C$A$GT$10dying_next*
+      .text.*_ZN5alloc11collections5btree3map5entry28VacantEntry$LT$K$C$V$C$A$GT$12insert_entry*
+      .text.*_ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow*
+      .text.*_ZN5alloc7raw_vec19RawVec$LT$T$C$A$GT$8grow_one*
+      .text.*_ZN5alloc7raw_vec20RawVecInner$LT$A$GT$11finish_grow*
+      .text.*_ZN5alloc7raw_vec20RawVecInner$LT$A$GT$7reserve21do_reserve_and_handle*
+      .text.*_ZN5jiter5jiter5Jiter10array_step*
+      .text.*_ZN5jiter5jiter5Jiter8next_key*
+      .text.*_ZN5jiter5parse6Parser10object_key*
+      .text.*_ZN5jiter5parse6Parser12object_first*
+      .text.*_ZN61_$LT$$u5b$V$u5d$$u20$as$u20$alloc..slice..Concat$LT$T$GT$$GT$6concat*
+      .text.*_ZN61_$LT$rugstop_wire..link..Shared$u20$as$u20$std..io..Write$GT$5flush*
+      .text.*_ZN61_$LT$serde_json..value..Value$u20$as$u20$core..hash..Hash$GT$4hash*
+      .text.*_ZN65_$LT$jiff..timestamp..Timestamp$u20$as$u20$core..fmt..Display$GT$3fmt*
+      .text.*_ZN65_$LT$serde_json..value..Value$u20$as$u20$core..cmp..PartialEq$GT$2eq*
+      .text.*_ZN67_$LT$alloc..vec..Vec$LT$T$C$A$GT$$u20$as$u20$core..clone..Clone$GT$5clone*
+      .text.*_ZN68_$LT$rugstop_guard..message..Shape$u20$as$u20$core..clone..Clone$GT$5clone*
+      .text.*_ZN6memchr4arch6x86_644avx210packedpair6Finder14with_pair_impl*
+      .text.*_ZN6memchr4arch6x86_644avx210packedpair6Finder9find_impl*
+      .text.*_ZN6memchr4arch6x86_644avx26memchr3One13find_raw_avx2*
+      .text.*_ZN6memchr4arch6x86_644avx26memchr3One8find_raw*
+      .text.*_ZN6memchr4arch6x86_644avx26memchr3Two8find_raw*
+      .text.*_ZN6memchr4arch6x86_646memchr10memchr_raw9find_avx2*
+      .text.*_ZN6memchr4arch6x86_646memchr11memchr2_raw9find_avx2*
+      .text.*_ZN6memchr6memmem4find*
+      .text.*_ZN6memchr6memmem8searcher18searcher_kind_avx2*
+      .text.*_ZN71_$LT$core..hash..sip..Hasher$LT$S$GT$$u20$as$u20$core..hash..Hasher$GT$5write*
+      .text.*_ZN71_$LT$rugstop_contract..digest..Digest$u20$as$u20$core..fmt..Display$GT$3fmt*
+      .text.*_ZN77_$LT$serde_json..number..Number$u20$as$u20$core..convert..From$LT$i64$GT$$GT$4from*
+      .text.*_ZN7rugstop7written5names9family_of*
+      .text.*_ZN7rugstop8guarding5watch7Current3get*
+      .text.*_ZN7rugstop8guarding6alerts6Alerts4note*
+      .text.*_ZN7rugstop8guarding6notary13SharedJournal3get*
+      .text.*_ZN83_$LT$memchr..memmem..FindIter$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next*
+      .text.*_ZN85_$LT$rugstop..guarding..commons..Commons$u20$as$u20$rugstop_guard..shared..Shared$GT$11is_disab*
+      .text.*_ZN86_$LT$rugstop..guarding..witness..Recorder$u20$as$u20$rugstop_guard..event..Witness$GT$6record*
+      .text.*_ZN86_$LT$rugstop..guarding..witness..Recorder$u20$as$u20$rugstop_guard..event..Witness$GT$8catch_up*
+      .text.*_ZN89_$LT$aho_corasick..nfa..contiguous..NFA$u20$as$u20$aho_corasick..automaton..Automaton$GT$11star*
+      .text.*_ZN96_$LT$alloc..collections..btree..map..BTreeMap$LT$K$C$V$C$A$GT$$u20$as$u20$core..clone..Clone$GT*
+      .text.*_ZN99_$LT$aho_corasick..util..prefilter..Packed$u20$as$u20$aho_corasick..util..prefilter..PrefilterI*
+      .text.*_ZN99_$LT$jiter..number_decoder..NumberRange$u20$as$u20$jiter..number_decoder..AbstractNumberDecoder*
+    )
+    *(
       .text.*_RINvMNtNtCs*3std4sync9once_lockINtB3_8OnceLockINtNtB5_14reentrant_lock13ReentrantLockINtNtCs*4core4*
       .text.*_RINvMNtNtCs*3std4sync9once_lockINtB3_8OnceLockINtNtNtB5_6poison5mutex5MutexINtNtNtNtB7_2io8buffered*
       .text.*_RINvMs_NtNtNtCs*5alloc11collections5btree6removeINtNtB7_4node6HandleINtBY_7NodeRefNtNtBY_6marker3Mu*
@@ -13,18 +232,13 @@ SECTIONS {
       .text.*_RINvNtCs*4core3ptr13drop_in_placeNtNtNtNtNtNtCs*3std3sys7process4unix6common13cstring_array12CStrin*
       .text.*_RINvNtCs*4core3ptr13drop_in_placeSINtNtCs*5alloc5boxed3BoxDINtNtNtB4_3ops8function6FnOnceuEp6Output*
       .text.*_RINvNtNtNtNtCs*3std3sys12thread_local6native5eager7destroyINtNtCs*4core4cell4CellNtNtNtBa_6thread9s*
-      .text.*_RINvNvMs2_NtCs*5alloc7raw_vecINtB8_11RawVecInnerpE7reserve21do_reserve_and_handleNtNtBa_5alloc6Glob*
       .text.*_RINvNvNtCs*3std2io19default_read_to_end16small_probe_readNtNtB6_2fs4FileEB6_*
       .text.*_RINvNvNtCs*3std2io19default_read_to_end16small_probe_readRNtNtB6_2fs4FileEB6_*
       .text.*_RNCINvMs0_NtNtCs*3std4sync4onceNtB8_4Once15call_once_forceNCINvMNtBa_9once_lockINtB1b_8OnceLockINtN*
       .text.*_RNCINvMs0_NtNtCs*3std4sync4onceNtB8_4Once9call_onceNCNvNtBc_2rt7cleanup0E0Bc_*
       .text.*_RNCNvNtNtNtCs*3std3sys3env4unix6getenv0B9_*
-      .text.*_RNvCs*7___rustc12___rust_alloc*
-      .text.*_RNvCs*7___rustc14___rust_realloc*
       .text.*_RNvCs*7___rustc19___rust_alloc_zeroed*
-      .text.*_RNvMNtCs*3std4timeNtB2_7Instant25saturating_duration_since*
       .text.*_RNvMNtCs*3std4timeNtB2_7Instant3now*
-      .text.*_RNvMNtCs*3std4timeNtB2_7Instant7elapsed*
       .text.*_RNvMNtCs*4core3stre20eq_ignore_ascii_case*
       .text.*_RNvMNtCs*4core4timeNtB2_8Duration11checked_sub*
       .text.*_RNvMNtCs*4core4timeNtB2_8Duration3new*
@@ -33,13 +247,10 @@ SECTIONS {
       .text.*_RNvMNtCs*5alloc5allocNtB2_6Global18alloc_impl_runtime*
       .text.*_RNvMNtCs*5alloc5allocNtB2_6Global19shrink_impl_runtime*
       .text.*_RNvMNtCs*5alloc6stringNtB2_6String14into_boxed_str*
-      .text.*_RNvMNtCs*5alloc6stringNtB2_6String15from_utf8_lossy*
       .text.*_RNvMNtCs*5alloc6stringNtB2_6String17try_reserve_exact*
       .text.*_RNvMNtCs*5alloc6stringNtB2_6String4push*
       .text.*_RNvMNtCs*5alloc6stringNtB2_6String8push_str*
       .text.*_RNvMNtCs*5alloc6stringNtB2_6String9from_utf8*
-      .text.*_RNvMNtNtCs*3std4sync6poisonNtB2_4Flag4done*
-      .text.*_RNvMNtNtCs*3std4sync6poisonNtB2_4Flag5guard*
       .text.*_RNvMNtNtCs*3std6thread2idNtB2_8ThreadId3new*
       .text.*_RNvMNtNtCs*4core4char7methodsc13is_whitespace*
       .text.*_RNvMNtNtCs*4core5slice5asciiSh27eq_ignore_ascii_case_simple*
@@ -48,8 +259,6 @@ SECTIONS {
       .text.*_RNvMNtNtNtCs*3std4sync4mpmc7contextNtB2_7Context3new*
       .text.*_RNvMNtNtNtCs*3std4sync6poison7condvarNtB2_7Condvar10notify_all*
       .text.*_RNvMNtNtNtCs*3std4sync6poison7condvarNtB2_7Condvar10notify_one*
-      .text.*_RNvMNtNtNtNtCs*3std3sys3pal4unix4timeNtB2_8Timespec12sub_timespec*
-      .text.*_RNvMNtNtNtNtCs*3std3sys3pal4unix4timeNtB2_8Timespec3now*
       .text.*_RNvMNtNtNtNtCs*3std3sys4sync5mutex5futexNtB2_5Mutex14lock_contended*
       .text.*_RNvMNtNtNtNtCs*3std3sys4sync5mutex5futexNtB2_5Mutex4wake*
       .text.*_RNvMNtNtNtNtCs*3std3sys4sync7condvar5futexNtB2_7Condvar12wait_timeout*
@@ -85,19 +294,15 @@ SECTIONS {
       .text.*_RNvMs2_NtCs*3std2fsNtB5_4File8sync_all*
       .text.*_RNvMs2_NtCs*3std2fsNtB5_4File9sync_data*
       .text.*_RNvMs2_NtCs*5alloc7raw_vecNtB5_11RawVecInner10deallocateCs*5gimli*
-      .text.*_RNvMs3_NtCs*5alloc3stre12to_lowercase*
       .text.*_RNvMs3_NtCs*5alloc7raw_vecINtB5_6RawVecINtNtB7_3vec3VechEE8grow_oneCs*3std*
       .text.*_RNvMs3_NtCs*5alloc7raw_vecINtB5_6RawVecINtNtCs*9addr2line8function15InlinedFunctionINtNtNtCs*5gimli*
       .text.*_RNvMs3_NtCs*5alloc7raw_vecINtB5_6RawVecINtNtNtCs*5gimli4read4unit14AttributeValueINtNtBR_12endian_s*
       .text.*_RNvMs3_NtCs*5alloc7raw_vecINtB5_6RawVecPaE8grow_oneCs*3std*
       .text.*_RNvMs3_NtCs*5alloc7raw_vecINtB5_6RawVechE8grow_oneB7_*
-      .text.*_RNvMs3_NtNtCs*4core3ffi5c_strNtB5_4CStr19from_bytes_with_nul*
-      .text.*_RNvMs4_NtCs*5alloc7raw_vecNtB5_11RawVecInner11finish_growB7_*
       .text.*_RNvMs4_NtCs*5alloc7raw_vecNtB5_11RawVecInner11finish_growCs*3std*
       .text.*_RNvMs4_NtCs*5alloc7raw_vecNtB5_11RawVecInner11finish_growCs*5gimli*
       .text.*_RNvMs4_NtCs*5alloc7raw_vecNtB5_11RawVecInner14grow_amortizedCs*5gimli*
       .text.*_RNvMs4_NtCs*5alloc7raw_vecNtB5_11RawVecInner15try_allocate_inCs*5gimli*
-      .text.*_RNvMs5_NtCs*3std4timeNtB5_10SystemTime14duration_since*
       .text.*_RNvMs5_NtCs*3std4timeNtB5_10SystemTime7elapsed*
       .text.*_RNvMs5_NtNtCs*3std2io5errorNtB5_5Error4kind*
       .text.*_RNvMs8_NtCs*3std4pathNtB5_10Components25parse_next_component_back*
@@ -107,13 +312,11 @@ SECTIONS {
       .text.*_RNvMsF_NtCs*3std2fsNtB5_10DirBuilder7__create*
       .text.*_RNvMsY_NtCs*3std7processNtB5_5Child4wait*
       .text.*_RNvMsY_NtCs*3std7processNtB5_5Child8try_wait*
-      .text.*_RNvMs_NtCs*5alloc3vecINtB4_3VechE7reserveCs*9addr2line*
       .text.*_RNvMs_NtNtCs*3std6thread6threadNtB4_6Thread12park_timeout*
       .text.*_RNvMs_NtNtCs*3std6thread6threadNtB4_6Thread3new*
       .text.*_RNvMs_NtNtCs*3std6thread9spawnhookNtB4_15ChildSpawnHooks3run*
       .text.*_RNvMs_NtNtCs*5alloc3ffi5c_strNtB4_7CString19__from_vec_unchecked*
       .text.*_RNvMs_NtNtCs*5alloc3ffi5c_strNtB4_7CString8from_raw*
-      .text.*_RNvMs_NtNtNtCs*3std2io8buffered9bufwriterINtB4_9BufWriterNtNtB8_5stdio9StdoutRawE9flush_bufBa_*
       .text.*_RNvMs_NtNtNtCs*3std3sys7process3envNtB4_10CommandEnv3set*
       .text.*_RNvMs_NtNtNtNtCs*3std3sys7process4unix4unixNtB4_7Process4wait*
       .text.*_RNvMs_NtNtNtNtCs*3std3sys7process4unix6commonNtB4_7Command3arg*
@@ -122,7 +325,6 @@ SECTIONS {
       .text.*_RNvMs_NtNtNtNtCs*3std3sys7process4unix6commonNtB4_7Command6stderr*
       .text.*_RNvMs_NtNtNtNtCs*3std3sys7process4unix6commonNtB4_7Command6stdout*
       .text.*_RNvMsa_NtCs*4core3fmtNtB5_9Formatter12pad_integral*
-      .text.*_RNvMsa_NtCs*4core3fmtNtB5_9Formatter3pad*
       .text.*_RNvMsa_NtCs*9hashbrown3rawNtB5_13RawTableInner17find_insert_index*
       .text.*_RNvMsa_NtCs*9hashbrown3rawNtB5_13RawTableInner31find_or_find_insert_index_inner*
       .text.*_RNvMsa_NtCs*9hashbrown3rawNtB5_13RawTableInner5erase*
@@ -139,7 +341,6 @@ SECTIONS {
       .text.*_RNvMsr_NtCs*3std4pathNtB5_7PathBuf14__add_extension*
       .text.*_RNvMsr_NtCs*3std4pathNtB5_7PathBuf14__set_extension*
       .text.*_RNvMsr_NtCs*3std4pathNtB5_7PathBuf5__push*
-      .text.*_RNvMsu_NtNtCs*4core3str7patternNtB5_11StrSearcher3new*
       .text.*_RNvMsz_NtNtNtCs*5alloc11collections5btree3mapINtB5_8IntoIterNtNtNtCs*3std3ffi6os_str8OsStringB17_E1*
       .text.*_RNvNtCs*3std2fs24buffer_capacity_required*
       .text.*_RNvNtCs*3std3env11current_dir*
@@ -148,7 +349,6 @@ SECTIONS {
       .text.*_RNvNtCs*3std3env7__var_os*
       .text.*_RNvNtCs*3std3env7vars_os*
       .text.*_RNvNtCs*3std3env8home_dir*
-      .text.*_RNvNtCs*4core3fmt5write*
       .text.*_RNvNtCs*5alloc3fmt6format*
       .text.*_RNvNtCs*5alloc4sync32arcinner_layout_for_value_layout*
       .text.*_RNvNtCs*5alloc5boxed14box_new_uninit*
@@ -157,22 +357,16 @@ SECTIONS {
       .text.*_RNvNtNtCs*3std2io5stdio6stdout*
       .text.*_RNvNtNtCs*3std3sys2fs12canonicalize*
       .text.*_RNvNtNtCs*3std3sys2fs16symlink_metadata*
-      .text.*_RNvNtNtCs*3std3sys2fs8metadata*
       .text.*_RNvNtNtCs*3std3sys2fs8read_dir*
       .text.*_RNvNtNtCs*3std6thread7current12init_current*
       .text.*_RNvNtNtCs*3std6thread7current7current*
       .text.*_RNvNtNtCs*3std6thread9spawnhook15run_spawn_hooks*
       .text.*_RNvNtNtCs*4core3str5count23char_count_general_case*
-      .text.*_RNvNtNtCs*4core3str8converts9from_utf8*
-      .text.*_RNvNtNtCs*4core4char7methods15encode_utf8_raw*
-      .text.*_RNvNtNtCs*4core4char7methods25encode_utf8_raw_unchecked*
       .text.*_RNvNtNtCs*4core5slice5index16into_slice_range*
       .text.*_RNvNtNtCs*4core5slice6memchr14memchr_aligned*
       .text.*_RNvNtNtCs*4core5slice6memchr6memchr*
-      .text.*_RNvNtNtCs*4core5slice6memchr7memrchr*
       .text.*_RNvNtNtNtCs*3std3sys2fs4unix12canonicalize*
       .text.*_RNvNtNtNtCs*3std3sys2fs4unix8readlink*
-      .text.*_RNvNtNtNtCs*3std3sys2fs4unix9try_statx*
       .text.*_RNvNtNtNtCs*3std3sys4path4unix8absolute*
       .text.*_RNvNtNtNtCs*3std3sys6random5linux19hashmap_random_keys*
       .text.*_RNvNtNtNtCs*4core9core_arch3x865xsave7__xgetbv*
@@ -188,14 +382,12 @@ SECTIONS {
       .text.*_RNvNvMsa_NtCs*4core3fmtNtB7_9Formatter12pad_integral12write_prefix*
       .text.*_RNvNvNtCs*3std2fs14read_to_string5inner*
       .text.*_RNvNvNtCs*3std2fs4read5inner*
-      .text.*_RNvNvNtCs*5alloc3fmt6format12format_inner*
       .text.*_RNvNvNtNtNtNtCs*3std3sys12thread_local5guard3key6enable3run*
       .text.*_RNvNvNtNtNtNtCs*3std3sys4args4unix3imp15ARGV_INIT_ARRAY12init_wrapper*
       .text.*_RNvXNtNtCs*3std6thread9spawnhookNtB2_10SpawnHooksNtNtNtCs*4core3ops4drop4Drop4drop*
       .text.*_RNvXNtNtCs*4core3fmt3numoNtB4_7Display3fmt*
       .text.*_RNvXNtNtCs*4core3str4iterNtB2_5CharsNtNtNtNtB6_4iter6traits8iterator8Iterator4next*
       .text.*_RNvXNtNtCs*4core3str6traitseNtNtB6_3cmp3Ord3cmp*
-      .text.*_RNvXs0_NtNtCs*4core3str7patternNtB5_12CharSearcherNtB5_15ReverseSearcher15next_match_back*
       .text.*_RNvXs18_NtCs*5alloc4syncINtB6_3ArceEINtNtCs*4core7convert4FromReE4from*
       .text.*_RNvXs1Y_NtCs*3std4pathNtB6_9ComponentNtNtCs*4core3cmp9PartialEq2eq*
       .text.*_RNvXs1_NtCs*5alloc7raw_vecINtB5_6RawVechENtNtNtCs*4core3ops4drop4Drop4dropCs*5gimli*
@@ -206,73 +398,49 @@ SECTIONS {
       .text.*_RNvXs1t_NtCs*5alloc6stringNtB6_6StringINtNtCs*4core3cmp9PartialEqReE2eq*
       .text.*_RNvXs1x_NtCs*5alloc6stringINtNtB8_6borrow3CoweEINtNtCs*4core3cmp9PartialEqReE2eq*
       .text.*_RNvXs2_NtNtCs*3std4hash6randomNtB5_13DefaultHasherNtNtCs*4core4hash6Hasher5write*
-      .text.*_RNvXs2_NtNtCs*4core3str5lossyNtB5_10Utf8ChunksNtNtNtNtB9_4iter6traits8iterator8Iterator4next*
-      .text.*_RNvXs2_NtNtCs*4core3str7patterncNtB5_7Pattern13into_searcher*
       .text.*_RNvXs3_NtCs*3std4timeNtB5_7InstantNtNtNtCs*4core3ops5arith3Sub3sub*
       .text.*_RNvXs3_NtCs*3std7processNtB5_10ChildStdinNtNtB7_2io5Write5write*
-      .text.*_RNvXs3_NtNtCs*3std2io5stdioNtB5_5StdinNtB7_4Read4read*
       .text.*_RNvXs3_NtNtCs*4core3str4iterNtB5_11CharIndicesNtNtNtNtB9_4iter6traits8iterator8Iterator4next*
       .text.*_RNvXs3_NtNtNtNtNtCs*3std3sys7process4unix6common13cstring_arrayNtB5_12CStringArrayNtNtNtCs*4core3op*
       .text.*_RNvXs4_NtCs*3std3envNtB5_10SplitPathsNtNtNtNtCs*4core4iter6traits8iterator8Iterator4next*
-      .text.*_RNvXs4_NtCs*3std7processRNtB5_10ChildStdinNtNtB7_2io5Write5write*
-      .text.*_RNvXs4_NtCs*5alloc6stringNtB5_6StringNtNtCs*4core5clone5Clone5clone*
       .text.*_RNvXs4_NtNtCs*4core3str4iterNtB5_11CharIndicesNtNtNtNtB9_4iter6traits12double_ended19DoubleEndedIte*
       .text.*_RNvXs8_NtNtNtCs*4core3fmt3num3impmNtB9_7Display3fmt*
-      .text.*_RNvXs9_NtCs*3std7processNtB5_11ChildStdoutNtNtB7_2io4Read4read*
       .text.*_RNvXs9_NtNtCs*4core3str6traitsINtNtNtB9_3ops5range9RangeFromjEINtNtNtB9_5slice5index10SliceIndexeE3*
       .text.*_RNvXs9_NtNtCs*4core3str6traitsINtNtNtB9_3ops5range9RangeFromjEINtNtNtB9_5slice5index10SliceIndexeE5*
       .text.*_RNvXs9_NtNtNtCs*4core3fmt3num3implNtB9_7Display3fmt*
       .text.*_RNvXsB_NtCs*3std2fsNtB5_7ReadDirNtNtNtNtCs*4core4iter6traits8iterator8Iterator4next*
-      .text.*_RNvXsG_NtNtCs*3std3ffi6os_strNtB5_5OsStrNtNtCs*4core3cmp9PartialEq2eq*
       .text.*_RNvXsL_NtNtCs*4core5slice3cmpcNtB5_13SliceContains14slice_contains*
-      .text.*_RNvXsZ_NtCs*5alloc6stringNtB5_6StringNtNtCs*4core3fmt5Write9write_str*
-      .text.*_RNvXs_NtNtCs*3std2io5stdioNtB4_9StdoutRawNtB6_5Write9write_all*
       .text.*_RNvXs_NtNtCs*4core3str7patternNtB4_12CharSearcherNtB4_8Searcher10next_match*
       .text.*_RNvXs_NvMs_NtNtCs*5alloc3ffi5c_strNtB9_7CString3newRShNtB4_11SpecNewImpl13spec_new_impl*
       .text.*_RNvXsa_NtCs*3std2fsNtB5_4FileNtNtB7_2io4Read11read_to_end*
       .text.*_RNvXsa_NtCs*3std2fsNtB5_4FileNtNtB7_2io4Read4read*
       .text.*_RNvXsa_NtCs*3std2fsNtB5_4FileNtNtB7_2io4Read8read_buf*
-      .text.*_RNvXsb_NtCs*3std2fsNtB5_4FileNtNtB7_2io5Write5write*
       .text.*_RNvXsc_NtCs*3std2fsNtB5_4FileNtNtB7_2io4Seek4seek*
       .text.*_RNvXsc_NtNtNtCs*3std3sys2fs4unixNtB5_9DirStreamNtNtNtCs*4core3ops4drop4Drop4drop*
-      .text.*_RNvXse_NtNtCs*3std2io5stdioNtB5_6StdoutNtB7_5Write5flush*
-      .text.*_RNvXse_NtNtCs*3std2io5stdioNtB5_6StdoutNtB7_5Write9write_all*
       .text.*_RNvXsi_NtCs*3std4pathNtB5_10ComponentsNtNtNtNtCs*4core4iter6traits8iterator8Iterator4next*
-      .text.*_RNvXsi_NtNtCs*3std2io5stdioNtB5_10StdoutLockNtB7_5Write9write_all*
       .text.*_RNvXsj_NtCs*3std4pathNtB5_10ComponentsNtNtNtNtCs*4core4iter6traits12double_ended19DoubleEndedIterat*
       .text.*_RNvXsl_NtCs*3std4pathNtB5_10ComponentsNtNtCs*4core3cmp9PartialEq2eq*
       .text.*_RNvXsp_NtCs*3std4pathNtB5_9AncestorsNtNtNtNtCs*4core4iter6traits8iterator8Iterator4next*
-      .text.*_RNvXsq_NtCs*5alloc6stringNtB5_6StringNtNtCs*4core3fmt7Display3fmt*
-      .text.*_RNvXst_NtNtCs*4core3str7patternReNtB5_7Pattern15is_contained_in*
       .text.*_RNvXsu_NtNtCs*4core3fmt3nummNtB7_8LowerHex3fmt*
       .text.*_RNvXsv_NtNtCs*4core3str7patternNtB5_11StrSearcherNtB5_8Searcher10next_match*
       .text.*_RNvXsv_NtNtCs*4core3str7patternNtB5_11StrSearcherNtB5_8Searcher4next*
       .text.*_RNvXsw_NtNtCs*4core3str7patternNtB5_11StrSearcherNtB5_15ReverseSearcher15next_match_back*
       .text.*_RNvXsw_NtNtCs*5alloc3ffi5c_strNtNtNtCs*4core3ffi5c_str4CStrNtNtB9_6borrow7ToOwned8to_owned*
-      .text.*_ZN100_$LT$$RF$mut$u20$serde_json..ser..Serializer$LT$W$C$F$GT$$u20$as$u20$serde_core..ser..Serializ*
-      .text.*_ZN100_$LT$core..iter..adapters..take..Take$LT$I$GT$$u20$as$u20$core..iter..traits..iterator..Iterat*
       .text.*_ZN101_$LT$aho_corasick..packed..pattern..PatternIter$u20$as$u20$core..iter..traits..iterator..Itera*
       .text.*_ZN101_$LT$alloc..vec..Vec$LT$T$C$A$GT$$u20$as$u20$alloc..vec..spec_extend..SpecExtend$LT$$RF$T$C$I$*
-      .text.*_ZN101_$LT$jiter..string_decoder..StringDecoder$u20$as$u20$jiter..string_decoder..AbstractStringDeco*
-      .text.*_ZN102_$LT$core..iter..adapters..map..Map$LT$I$C$F$GT$$u20$as$u20$core..iter..traits..iterator..Iter*
       .text.*_ZN102_$LT$pem_rfc7468..decoder..Encapsulation$u20$as$u20$core..convert..TryFrom$LT$$RF$$u5b$u8$u5d$*
-      .text.*_ZN103_$LT$alloc..vec..into_iter..IntoIter$LT$T$C$A$GT$$u20$as$u20$core..iter..traits..iterator..Ite*
       .text.*_ZN103_$LT$jsonschema..keywords..format..UriValidator$u20$as$u20$jsonschema..validator..Validate$LT$*
+      .text.*_ZN104_$LT$core..iter..adapters..cloned..Cloned$LT$I$GT$$u20$as$u20$core..iter..traits..iterator..It*
       .text.*_ZN105_$LT$jsonschema..node..PendingSchemaNode$LT$F$GT$$u20$as$u20$jsonschema..validator..Validate$L*
-      .text.*_ZN105_$LT$jsonschema_value..serde_json..SerdeMembersIter$u20$as$u20$core..iter..traits..iterator..I*
       .text.*_ZN105_$LT$serde..private..ser..FlatMapSerializeStruct$LT$M$GT$$u20$as$u20$serde_core..ser..Serializ*
       .text.*_ZN106_$LT$clap_builder..util..flat_map..Iter$LT$K$C$V$GT$$u20$as$u20$core..iter..traits..iterator..*
-      .text.*_ZN106_$LT$core..iter..adapters..GenericShunt$LT$I$C$R$GT$$u20$as$u20$core..iter..traits..iterator..*
-      .text.*_ZN106_$LT$core..iter..adapters..chain..Chain$LT$A$C$B$GT$$u20$as$u20$core..iter..traits..iterator..*
       .text.*_ZN106_$LT$core..iter..adapters..flatten..Flatten$LT$I$GT$$u20$as$u20$core..iter..traits..iterator..*
       .text.*_ZN107_$LT$$RF$curve25519_dalek..backend..serial..u64..field..FieldElement51$u20$as$u20$core..ops..a*
-      .text.*_ZN108_$LT$alloc..collections..btree..map..Iter$LT$K$C$V$GT$$u20$as$u20$core..iter..traits..iterator*
       .text.*_ZN108_$LT$core..iter..adapters..filter..Filter$LT$I$C$P$GT$$u20$as$u20$core..iter..traits..iterator*
       .text.*_ZN108_$LT$core..ops..range..RangeTo$LT$usize$GT$$u20$as$u20$core..slice..index..SliceIndex$LT$$u5b$*
       .text.*_ZN108_$LT$jiff..fmt..strtime..BrokenDownTime$u20$as$u20$core..convert..From$LT$jiff..timestamp..Tim*
       .text.*_ZN108_$LT$jsonschema..keywords..type_..ArrayTypeValidator$u20$as$u20$jsonschema..validator..Validat*
       .text.*_ZN109_$LT$jsonschema..keywords..type_..NumberTypeValidator$u20$as$u20$jsonschema..validator..Valida*
-      .text.*_ZN109_$LT$jsonschema..keywords..type_..ObjectTypeValidator$u20$as$u20$jsonschema..validator..Valida*
       .text.*_ZN109_$LT$jsonschema..keywords..type_..StringTypeValidator$u20$as$u20$jsonschema..validator..Valida*
       .text.*_ZN10fluent_uri3imp12Uri$LT$T$GT$13with_fragment*
       .text.*_ZN10fluent_uri3imp12Uri$LT$T$GT$6scheme*
@@ -281,6 +449,7 @@ SECTIONS {
       .text.*_ZN10fluent_uri3imp6RmrRef14strip_fragment*
       .text.*_ZN10fluent_uri3imp6RmrRef5query*
       .text.*_ZN10fluent_uri3imp6RmrRef5slice*
+      .text.*_ZN10fluent_uri3imp6RmrRef6scheme*
       .text.*_ZN10fluent_uri3imp6RmrRef8fragment*
       .text.*_ZN10fluent_uri3imp6RmrRef9authority*
       .text.*_ZN10fluent_uri5parse5parse*
@@ -310,6 +479,8 @@ SECTIONS {
       .text.*_ZN10jsonschema10properties7KeyHead2of*
       .text.*_ZN10jsonschema4memo12keyword_edge*
       .text.*_ZN10jsonschema4memo12written_edge*
+      .text.*_ZN10jsonschema4memo9Recording13with_capacity*
+      .text.*_ZN10jsonschema4memo9Recording5enter*
       .text.*_ZN10jsonschema4memo9Recording7memoize*
       .text.*_ZN10jsonschema4memo9Recording9reference*
       .text.*_ZN10jsonschema4meta10validators15build_validator*
@@ -327,6 +498,7 @@ SECTIONS {
       .text.*_ZN10jsonschema5paths8Location3new*
       .text.*_ZN10jsonschema5paths8Location4join*
       .text.*_ZN10jsonschema5paths8Location5empty*
+      .text.*_ZN10jsonschema5regex15analyze_pattern*
       .text.*_ZN10jsonschema7options20PatternEngineOptions10has_limits*
       .text.*_ZN10jsonschema8compiler13index_anchors*
       .text.*_ZN10jsonschema8compiler15build_validator*
@@ -340,6 +512,7 @@ SECTIONS {
       .text.*_ZN10jsonschema8compiler16Context$LT$F$GT$16record_reference*
       .text.*_ZN10jsonschema8compiler16Context$LT$F$GT$18resolve_ref_target28_$u7b$$u7b$closure$u7d$$u7d$*
       .text.*_ZN10jsonschema8compiler16Context$LT$F$GT$18translated_pattern*
+      .text.*_ZN10jsonschema8compiler16Context$LT$F$GT$19cache_location_node*
       .text.*_ZN10jsonschema8compiler16Context$LT$F$GT$20lookup_cached_target*
       .text.*_ZN10jsonschema8compiler16Context$LT$F$GT$23get_or_compile_sequence*
       .text.*_ZN10jsonschema8compiler16Context$LT$F$GT$23with_resolver_and_draft*
@@ -349,6 +522,7 @@ SECTIONS {
       .text.*_ZN10jsonschema8compiler16Context$LT$F$GT$8ecma_262*
       .text.*_ZN10jsonschema8compiler16Context$LT$F$GT$9mark_seen*
       .text.*_ZN10jsonschema8compiler16resolve_base_uri*
+      .text.*_ZN10jsonschema8compiler18normalize_base_uri*
       .text.*_ZN10jsonschema8compiler21compile_with_identity*
       .text.*_ZN10jsonschema8compiler21compile_with_internal*
       .text.*_ZN10jsonschema8compiler22declares_nested_schema23contains_schema_keyword*
@@ -377,9 +551,12 @@ SECTIONS {
       .text.*_ZN10jsonschema8keywords4ref_15target_location*
       .text.*_ZN10jsonschema8keywords4ref_18RefTarget$LT$F$GT$14into_validator*
       .text.*_ZN10jsonschema8keywords4ref_19compile_dynamic_ref*
+      .text.*_ZN10jsonschema8keywords4ref_23extract_ref_target_base*
+      .text.*_ZN10jsonschema8keywords4ref_8is_named*
       .text.*_ZN10jsonschema8keywords5enum_7compile*
       .text.*_ZN10jsonschema8keywords5items16simple_item_type*
       .text.*_ZN10jsonschema8keywords5items19ArrayShapeValidator7compile28_$u7b$$u7b$closure$u7d$$u7d$*
+      .text.*_ZN10jsonschema8keywords5items22get_simple_type_schema*
       .text.*_ZN10jsonschema8keywords5items27ItemsTypeValidator$LT$T$GT$7compile*
       .text.*_ZN10jsonschema8keywords5items7compile*
       .text.*_ZN10jsonschema8keywords5type_18ArrayTypeValidator7compile*
@@ -392,9 +569,12 @@ SECTIONS {
       .text.*_ZN10jsonschema8keywords5type_7compile*
       .text.*_ZN10jsonschema8keywords6all_of7compile*
       .text.*_ZN10jsonschema8keywords6any_of7compile*
+      .text.*_ZN10jsonschema8keywords6format12is_valid_uri*
+      .text.*_ZN10jsonschema8keywords6format14builtin_format*
       .text.*_ZN10jsonschema8keywords6format7compile*
       .text.*_ZN10jsonschema8keywords6minmax15compile_minimum*
       .text.*_ZN10jsonschema8keywords6minmax25compile_exclusive_minimum*
+      .text.*_ZN10jsonschema8keywords7Keyword6as_str*
       .text.*_ZN10jsonschema8keywords7helpers10size_limit*
       .text.*_ZN10jsonschema8keywords7pattern7compile*
       .text.*_ZN10jsonschema8keywords7rfc39864scan*
@@ -416,7 +596,8 @@ SECTIONS {
       .text.*_ZN10serde_core2de5impls107_$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$alloc..collections.*
       .text.*_ZN10serde_core3ser10Serializer11collect_map*
       .text.*_ZN10serde_core3ser10Serializer11collect_seq*
-      .text.*_ZN10serde_core3ser12SerializeMap15serialize_entry*
+      .text.*_ZN10serde_core3ser5impls62_$LT$impl$u20$serde_core..ser..Serialize$u20$for$u20$$RF$T$GT$9serialize*
+      .text.*_ZN10serde_core3ser5impls86_$LT$impl$u20$serde_core..ser..Serialize$u20$for$u20$core..option..Option*
       .text.*_ZN10serde_json2de10from_slice*
       .text.*_ZN10serde_json2de12ParserNumber5visit*
       .text.*_ZN10serde_json2de21Deserializer$LT$R$GT$11parse_ident*
@@ -426,23 +607,16 @@ SECTIONS {
       .text.*_ZN10serde_json2de21Deserializer$LT$R$GT$16parse_any_number*
       .text.*_ZN10serde_json2de21Deserializer$LT$R$GT$16parse_whitespace*
       .text.*_ZN10serde_json2de21Deserializer$LT$R$GT$18parse_object_colon*
-      .text.*_ZN10serde_json2de21Deserializer$LT$R$GT$3end*
-      .text.*_ZN10serde_json2de21Deserializer$LT$R$GT$7end_map*
-      .text.*_ZN10serde_json2de21Deserializer$LT$R$GT$7end_seq*
       .text.*_ZN10serde_json2de83_$LT$impl$u20$core..str..traits..FromStr$u20$for$u20$serde_json..number..Number$*
       .text.*_ZN10serde_json3map59Map$LT$alloc..string..String$C$serde_json..value..Value$GT$12contains_key*
       .text.*_ZN10serde_json3map59Map$LT$alloc..string..String$C$serde_json..value..Value$GT$5entry*
       .text.*_ZN10serde_json3map5Entry9or_insert*
-      .text.*_ZN10serde_json3ser18format_escaped_str*
       .text.*_ZN10serde_json4read12parse_escape*
       .text.*_ZN10serde_json4read9SliceRead14skip_to_escape*
       .text.*_ZN10serde_json5value10partial_eq86_$LT$impl$u20$core..cmp..PartialEq$LT$i64$GT$$u20$for$u20$serde_j*
       .text.*_ZN10serde_json5value2de82_$LT$impl$u20$serde_core..de..Deserialize$u20$for$u20$serde_json..value..V*
-      .text.*_ZN10serde_json5value3ser81_$LT$impl$u20$serde_core..ser..Serialize$u20$for$u20$serde_json..value..V*
-      .text.*_ZN10serde_json5value4from89_$LT$impl$u20$core..convert..From$LT$$RF$str$GT$$u20$for$u20$serde_json.*
       .text.*_ZN10serde_json5value5Value6as_str*
       .text.*_ZN10serde_json5value5Value6as_u64*
-      .text.*_ZN10serde_json5value8to_value*
       .text.*_ZN10serde_json6number6Number6as_u64*
       .text.*_ZN110_$LT$core..ops..range..RangeFrom$LT$usize$GT$$u20$as$u20$core..slice..index..SliceIndex$LT$$u5*
       .text.*_ZN110_$LT$jsonschema..keywords..type_..BooleanTypeValidator$u20$as$u20$jsonschema..validator..Valid*
@@ -452,15 +626,12 @@ SECTIONS {
       .text.*_ZN114_$LT$core..iter..adapters..flatten..FlatMap$LT$I$C$U$C$F$GT$$u20$as$u20$core..iter..traits..it*
       .text.*_ZN114_$LT$jsonschema..keywords..all_of..AllOfValidator$LT$F$GT$$u20$as$u20$jsonschema..validator..V*
       .text.*_ZN115_$LT$core..iter..adapters..filter_map..FilterMap$LT$I$C$F$GT$$u20$as$u20$core..iter..traits..i*
-      .text.*_ZN116_$LT$alloc..collections..btree..map..IntoIter$LT$K$C$V$C$A$GT$$u20$as$u20$core..iter..traits..*
-      .text.*_ZN116_$LT$core..iter..adapters..flatten..FlattenCompat$LT$I$C$U$GT$$u20$as$u20$core..iter..traits..*
       .text.*_ZN116_$LT$jsonschema..keywords..ref_..DirectRefValidator$LT$T$GT$$u20$as$u20$jsonschema..validator.*
       .text.*_ZN117_$LT$jsonschema..keywords..unique_items..UniqueItemsValidator$u20$as$u20$jsonschema..validator*
       .text.*_ZN117_$LT$signal_hook..iterator..backend..PendingSignals$LT$E$GT$$u20$as$u20$signal_hook..iterator.*
       .text.*_ZN118_$LT$$u5b$core..mem..maybe_uninit..MaybeUninit$LT$T$GT$$u5d$$u20$as$u20$core..array..iter..ite*
       .text.*_ZN118_$LT$clap_builder..parser..matches..arg_matches..Values$LT$T$GT$$u20$as$u20$core..iter..traits*
       .text.*_ZN118_$LT$jsonschema..keywords..any_of..AnyOfValidator$LT$F$C$D$GT$$u20$as$u20$jsonschema..validato*
-      .text.*_ZN119_$LT$alloc..collections..btree..set..BTreeSet$LT$T$GT$$u20$as$u20$core..convert..From$LT$$u5b$*
       .text.*_ZN11core_detect5cache21detect_and_initialize*
       .text.*_ZN11encoding_rs5utf_816utf8_valid_up_to*
       .text.*_ZN11pem_rfc74687encoder22encapsulated_len_inner*
@@ -492,6 +663,7 @@ SECTIONS {
       .text.*_ZN11referencing5draft5Draft7anchors*
       .text.*_ZN11referencing7pointer11parse_index*
       .text.*_ZN11referencing8registry15RegistryBuilder3add*
+      .text.*_ZN11referencing8registry15RegistryBuilder7prepare*
       .text.*_ZN11referencing8registry5build10resolve_id*
       .text.*_ZN11referencing8registry5build11drain_queue*
       .text.*_ZN11referencing8registry5build11record_refs*
@@ -506,6 +678,7 @@ SECTIONS {
       .text.*_ZN11referencing8registry5build22resolve_subresource_id*
       .text.*_ZN11referencing8registry5index5Index17register_document*
       .text.*_ZN11referencing8registry5index5Index29register_borrowed_subresource*
+      .text.*_ZN11referencing8registry5input110_$LT$impl$u20$referencing..registry..input..private..Sealed$u20$fo*
       .text.*_ZN11referencing8registry8Registry11resolve_uri*
       .text.*_ZN11referencing8registry8Registry12anchor_exact*
       .text.*_ZN11referencing8registry8Registry14nested_dialect*
@@ -514,12 +687,16 @@ SECTIONS {
       .text.*_ZN11referencing8registry8Registry17find_vocabularies*
       .text.*_ZN11referencing8registry8Registry20for_each_anchor_name*
       .text.*_ZN11referencing8registry8Registry21vocabularies_declared*
+      .text.*_ZN11referencing8registry8Registry3new*
       .text.*_ZN11referencing8registry8Registry6anchor*
+      .text.*_ZN11referencing8resolver8Resolver12descend_into*
       .text.*_ZN11referencing8resolver8Resolver13lookup_target*
       .text.*_ZN11referencing8resolver8Resolver14in_subresource*
+      .text.*_ZN11referencing8resolver8Resolver16in_dynamic_scope*
       .text.*_ZN11referencing8resolver8Resolver17enter_dynamic_ref*
       .text.*_ZN11referencing8resolver8Resolver17find_vocabularies*
       .text.*_ZN11referencing8resolver8Resolver23declares_dynamic_anchor*
+      .text.*_ZN11referencing8resolver8Resolver26binds_dynamic_anchors_like*
       .text.*_ZN11referencing8resolver8Resolver5enter*
       .text.*_ZN11referencing8resolver8Resolver5moved*
       .text.*_ZN11referencing8resolver8Resolver6evolve*
@@ -539,13 +716,12 @@ SECTIONS {
       .text.*_ZN121_$LT$jsonschema..keywords..items..ItemsTypeValidator$LT$T$C$F$GT$$u20$as$u20$jsonschema..valid*
       .text.*_ZN121_$LT$jsonschema..options..ValidationOptions$LT$R$C$F$GT$$u20$as$u20$jsonschema..compiler..Comp*
       .text.*_ZN123_$LT$jsonschema..keywords..enum_..SmallStringEnumValidator$LT$N$GT$$u20$as$u20$jsonschema..val*
+      .text.*_ZN123_$LT$serde_json..map..Map$LT$alloc..string..String$C$serde_json..value..Value$GT$$u20$as$u20$s*
       .text.*_ZN126_$LT$clap_builder..builder..value_parser..BoolValueParser$u20$as$u20$clap_builder..builder..va*
       .text.*_ZN126_$LT$jsonschema..keywords..properties..BigPropertiesValidator$LT$F$GT$$u20$as$u20$jsonschema..*
       .text.*_ZN128_$LT$clap_builder..builder..value_parser..StringValueParser$u20$as$u20$clap_builder..builder..*
-      .text.*_ZN128_$LT$jsonschema..keywords..properties..SmallPropertiesValidator$LT$F$GT$$u20$as$u20$jsonschema*
       .text.*_ZN129_$LT$clap_builder..builder..value_parser..PathBufValueParser$u20$as$u20$clap_builder..builder.*
       .text.*_ZN129_$LT$jsonschema..keywords..required..SingleItemRequiredValidator$LT$F$GT$$u20$as$u20$jsonschem*
-      .text.*_ZN12aho_corasick11ahocorasick28enforce_anchored_consistency*
       .text.*_ZN12aho_corasick3nfa10contiguous7Builder24build_from_noncontiguous*
       .text.*_ZN12aho_corasick3nfa13noncontiguous3NFA10iter_trans*
       .text.*_ZN12aho_corasick3nfa13noncontiguous3NFA11alloc_state*
@@ -554,7 +730,6 @@ SECTIONS {
       .text.*_ZN12aho_corasick3nfa13noncontiguous3NFA15init_full_state*
       .text.*_ZN12aho_corasick3nfa13noncontiguous3NFA16alloc_transition*
       .text.*_ZN12aho_corasick3nfa13noncontiguous3NFA9add_match*
-      .text.*_ZN12aho_corasick3nfa13noncontiguous3NFA9next_link*
       .text.*_ZN12aho_corasick3nfa13noncontiguous8Compiler10build_trie*
       .text.*_ZN12aho_corasick3nfa13noncontiguous8Compiler19add_dead_state_loop*
       .text.*_ZN12aho_corasick3nfa13noncontiguous8Compiler24fill_failure_transitions*
@@ -573,22 +748,16 @@ SECTIONS {
       .text.*_ZN12aho_corasick4util9prefilter7Builder3add*
       .text.*_ZN12aho_corasick4util9prefilter7Builder5build*
       .text.*_ZN12aho_corasick6packed3api7Builder5build*
-      .text.*_ZN12aho_corasick6packed3api8Searcher12find_in_slow*
       .text.*_ZN12aho_corasick6packed5teddy7builder6x86_6422FatAVX2$LT$3_usize$GT$13new_unchecked*
       .text.*_ZN12aho_corasick6packed5teddy7generic14FatMaskBuilder3add*
       .text.*_ZN12aho_corasick6packed5teddy7generic14Teddy$LT$_$GT$3new*
       .text.*_ZN12aho_corasick6packed7pattern7Pattern11low_nybbles*
       .text.*_ZN12aho_corasick6packed7pattern8Patterns3add*
-      .text.*_ZN12aho_corasick6packed7pattern8Patterns3get*
-      .text.*_ZN12aho_corasick6packed9rabinkarp9RabinKarp4hash*
-      .text.*_ZN12aho_corasick6packed9rabinkarp9RabinKarp6verify*
-      .text.*_ZN12aho_corasick6packed9rabinkarp9RabinKarp7find_at*
-      .text.*_ZN12aho_corasick9automaton12try_find_fwd*
-      .text.*_ZN12aho_corasick9automaton9Automaton8try_find*
       .text.*_ZN12clap_builder4util5graph19ChildGraph$LT$T$GT$6insert*
       .text.*_ZN12clap_builder4util8flat_map18Entry$LT$K$C$V$GT$9or_insert*
       .text.*_ZN12clap_builder4util8flat_map20FlatMap$LT$K$C$V$GT$12remove_entry*
       .text.*_ZN12clap_builder4util8flat_map20FlatMap$LT$K$C$V$GT$3get*
+      .text.*_ZN12clap_builder4util8flat_map20FlatMap$LT$K$C$V$GT$6insert*
       .text.*_ZN12clap_builder4util9any_value8AnyValue3new*
       .text.*_ZN12clap_builder6output5usage5Usage23get_required_usage_from*
       .text.*_ZN12clap_builder6parser11arg_matcher10ArgMatcher10add_val_to*
@@ -638,6 +807,7 @@ SECTIONS {
       .text.*_ZN12clap_builder7builder3arg3Arg5alias*
       .text.*_ZN12clap_builder7builder3arg3Arg8requires*
       .text.*_ZN12clap_builder7builder3arg3Arg9long_help*
+      .text.*_ZN12clap_builder7builder3ext10Extensions3set*
       .text.*_ZN12clap_builder7builder7command7Command10aliases_to*
       .text.*_ZN12clap_builder7builder7command7Command10get_styles*
       .text.*_ZN12clap_builder7builder7command7Command10long_about*
@@ -732,11 +902,7 @@ SECTIONS {
       .text.*_ZN12rugstop_wire4link4Link3end*
       .text.*_ZN12rugstop_wire4link4Link4open*
       .text.*_ZN12rugstop_wire5relay10supervisor10Supervisor6listen*
-      .text.*_ZN12rugstop_wire5relay4pump5judge*
       .text.*_ZN12rugstop_wire5relay5relay*
-      .text.*_ZN12rugstop_wire5relay6outlet6Outlet11next_posted*
-      .text.*_ZN12rugstop_wire5relay6outlet6Outlet4post*
-      .text.*_ZN12rugstop_wire5relay6outlet6Outlet4send*
       .text.*_ZN12rugstop_wire5relay6outlet6Outlet7deliver*
       .text.*_ZN12rugstop_wire5relay6outlet6Outlet7is_idle*
       .text.*_ZN12rugstop_wire6reaper4tree16with_descendants*
@@ -751,28 +917,23 @@ SECTIONS {
       .text.*_ZN12ssh_encoding3pem6reader9PemReader3new*
       .text.*_ZN12ssh_encoding3pem6writer9PemWriter3new*
       .text.*_ZN12ssh_encoding3pem6writer9PemWriter6finish*
-      .text.*_ZN12ssh_encoding5label60_$LT$impl$u20$ssh_encoding..decode..Decode$u20$for$u20$T$GT$6decode*
       .text.*_ZN12ssh_encoding5label60_$LT$impl$u20$ssh_encoding..encode..Encode$u20$for$u20$T$GT$11encoded_len*
       .text.*_ZN12ssh_encoding5label60_$LT$impl$u20$ssh_encoding..encode..Encode$u20$for$u20$T$GT$6encode*
       .text.*_ZN12ssh_encoding6encode6Encode15encode_prefixed*
       .text.*_ZN12ssh_encoding6encode6Encode20encoded_len_prefixed*
-      .text.*_ZN12ssh_encoding7decoder16Decoder$LT$R$GT$11read_string*
-      .text.*_ZN12ssh_encoding7decoder16Decoder$LT$R$GT$12enter_nested*
       .text.*_ZN12ssh_encoding7decoder16Decoder$LT$R$GT$13read_prefixed*
+      .text.*_ZN12ssh_encoding7decoder16Decoder$LT$R$GT$17read_string_bytes*
       .text.*_ZN12ssh_encoding7decoder16Decoder$LT$R$GT$4read*
+      .text.*_ZN131_$LT$clap_builder..builder..value_parser..PossibleValuesParser$u20$as$u20$clap_builder..builde*
       .text.*_ZN135_$LT$alloc..collections..btree..map..BTreeMap$LT$K$C$V$GT$$u20$as$u20$core..convert..From$LT$$*
       .text.*_ZN136_$LT$aho_corasick..packed..teddy..builder..x86_64..FatAVX2$LT$3_usize$GT$$u20$as$u20$aho_coras*
-      .text.*_ZN136_$LT$alloc..collections..btree..map..BTreeMap$LT$K$C$V$GT$$u20$as$u20$core..iter..traits..coll*
       .text.*_ZN13ed25519_dalek6hazmat17ExpandedSecretKey10from_bytes*
       .text.*_ZN13rugstop_guard*
-      .text.*_ZN13rugstop_store3key3Key6digest*
       .text.*_ZN13rugstop_store3key3Key7of_user*
       .text.*_ZN13rugstop_store4seal49_$LT$impl$u20$rugstop_store..project..Project$GT$11trust_paths*
       .text.*_ZN13rugstop_store4seal49_$LT$impl$u20$rugstop_store..project..Project$GT$15needs_signature*
-      .text.*_ZN13rugstop_store5files10write_with*
       .text.*_ZN13rugstop_store5files15read_if_present*
-      .text.*_ZN13rugstop_store5files20read_text_if_present*
-      .text.*_ZN13rugstop_store5files5stamp*
+      .text.*_ZN13rugstop_store5files5write*
       .text.*_ZN13rugstop_store5files6decode*
       .text.*_ZN13rugstop_store5files9read_text*
       .text.*_ZN13rugstop_store5files9take_turn*
@@ -780,19 +941,14 @@ SECTIONS {
       .text.*_ZN13rugstop_store5vault5Vault4open*
       .text.*_ZN13rugstop_store5vault5Vault4read*
       .text.*_ZN13rugstop_store5vault8Contents10for_server*
-      .text.*_ZN13rugstop_store6events5chain5Chain4head*
-      .text.*_ZN13rugstop_store6events5chain5Chain7release*
       .text.*_ZN13rugstop_store6events7journal7Journal5close*
-      .text.*_ZN13rugstop_store6events7journal7Journal6append*
       .text.*_ZN13rugstop_store6shared6switch6Switch3new*
-      .text.*_ZN13rugstop_store6shared6switch6Switch6is_off*
       .text.*_ZN13rugstop_store6shared7history5Marks7take_in*
       .text.*_ZN13rugstop_store6shared7history5Marks8catch_up*
       .text.*_ZN13rugstop_store6shared7history7History6create*
       .text.*_ZN13rugstop_store7folders7Folders7of_user*
       .text.*_ZN13rugstop_store7project10short_name*
       .text.*_ZN13rugstop_store7project12read_pending*
-      .text.*_ZN13rugstop_store7project7Project10parse_lock*
       .text.*_ZN13rugstop_store7project7Project13settings_from*
       .text.*_ZN13rugstop_store7project7Project14settings_paths*
       .text.*_ZN13rugstop_store7project7Project14update_pending28_$u7b$$u7b$closure$u7d$$u7d$*
@@ -803,30 +959,22 @@ SECTIONS {
       .text.*_ZN13rugstop_store7project7Project8settings*
       .text.*_ZN13rugstop_store7signing3key10SigningKey4read*
       .text.*_ZN13rugstop_store7signing3key10SigningKey4sign*
-      .text.*_ZN13rugstop_store7signing4hash*
-      .text.*_ZN13rugstop_store8receipts6ledger11ledger_path*
-      .text.*_ZN13rugstop_store8receipts6ledger15public_key_path*
       .text.*_ZN13rugstop_store8receipts6ledger3key*
       .text.*_ZN13rugstop_store8receipts6ledger6append*
+      .text.*_ZN13rugstop_store8receipts6ledger8key_path*
       .text.*_ZN13rugstop_store8settings4file4File5parse*
       .text.*_ZN13rugstop_store8settings5admin4path*
       .text.*_ZN13rugstop_store8settings5admin4read*
       .text.*_ZN13rugstop_store8settings5admin51_$LT$impl$u20$rugstop_store..settings..Settings$GT$11subordinate*
       .text.*_ZN13rugstop_store8settings5calls51_$LT$impl$u20$rugstop_store..settings..Settings$GT$5rules*
-      .text.*_ZN13rugstop_store8settings5calls51_$LT$impl$u20$rugstop_store..settings..Settings$GT$7profile*
-      .text.*_ZN13rugstop_store8settings5calls51_$LT$impl$u20$rugstop_store..settings..Settings$GT$8patience*
-      .text.*_ZN13rugstop_store8settings6remote53_$LT$impl$u20$rugstop_store..settings..file..File$GT$6server*
-      .text.*_ZN13rugstop_store8settings7signing51_$LT$impl$u20$rugstop_store..settings..Settings$GT$12trusted_ke*
       .text.*_ZN13rugstop_store8settings7signing51_$LT$impl$u20$rugstop_store..settings..Settings$GT$13manifest_p*
       .text.*_ZN13rugstop_store8settings7signing51_$LT$impl$u20$rugstop_store..settings..Settings$GT$14publisher_*
       .text.*_ZN13rugstop_store8settings8Settings11pins_bodies*
-      .text.*_ZN13rugstop_store8settings8Settings12event_detail*
       .text.*_ZN13rugstop_store8settings8Settings18has_live_resources*
       .text.*_ZN13rugstop_store8settings8Settings4load*
       .text.*_ZN13rugstop_store8settings8Settings6limits*
       .text.*_ZN13rugstop_store8settings8Settings6policy*
       .text.*_ZN13rugstop_store8settings8Settings8accepted*
-      .text.*_ZN13rugstop_store8settings8upgrades51_$LT$impl$u20$rugstop_store..settings..Settings$GT$13records_c*
       .text.*_ZN13rugstop_store9publisher49_$LT$impl$u20$rugstop_store..project..Project$GT$9publisher*
       .text.*_ZN141_$LT$jsonschema..keywords..properties..SmallPropertiesWithRequired2Validator$LT$F$GT$$u20$as$u*
       .text.*_ZN142_$LT$alloc..vec..Vec$LT$T$C$A1$GT$$u20$as$u20$alloc..vec..spec_extend..SpecExtend$LT$T$C$alloc*
@@ -893,50 +1041,60 @@ SECTIONS {
       .text.*_ZN16curve25519_dalek7edwards12EdwardsPoint8mul_base*
       .text.*_ZN16jsonschema_graph4memo10Components7compute*
       .text.*_ZN16jsonschema_graph4memo10Components7members*
+      .text.*_ZN16jsonschema_graph4memo10References5count*
+      .text.*_ZN16jsonschema_graph4memo11FoldedEdges3new*
+      .text.*_ZN16jsonschema_graph4memo11FoldedEdges6target*
+      .text.*_ZN16jsonschema_graph4memo11FoldedEdges7written*
+      .text.*_ZN16jsonschema_graph4memo11FoldedEdges8keywords*
       .text.*_ZN16jsonschema_graph4memo16SameInstanceWalk3run*
       .text.*_ZN16jsonschema_graph4memo18properties_applied28_$u7b$$u7b$closure$u7d$$u7d$*
-      .text.*_ZN16jsonschema_graph4memo29reached_twice_on_one_instance*
+      .text.*_ZN16jsonschema_graph4memo24components_reached_twice*
+      .text.*_ZN16jsonschema_graph4memo29reached_twice_on_one_instance28_$u7b$$u7b$closure$u7d$$u7d$*
+      .text.*_ZN16jsonschema_graph4memo6Groups4fill*
+      .text.*_ZN16jsonschema_graph4memo6Groups5clear*
+      .text.*_ZN16jsonschema_graph4memo6Groups6shared*
       .text.*_ZN16jsonschema_graph4memo6within*
+      .text.*_ZN16jsonschema_graph4memo7Reaches13component_bit*
+      .text.*_ZN16jsonschema_graph4memo7Reaches18through_same_names*
+      .text.*_ZN16jsonschema_graph4memo7Reaches3new*
+      .text.*_ZN16jsonschema_graph4memo7Reaches7compute*
+      .text.*_ZN16jsonschema_graph4memo7Reaches9component*
       .text.*_ZN16jsonschema_graph4memo7Reaches9edges_row*
       .text.*_ZN16jsonschema_graph4memo8EdgeList5edges*
       .text.*_ZN16jsonschema_graph4memo8suspects*
+      .text.*_ZN16jsonschema_graph4memo9Positions17overlapping_pairs*
+      .text.*_ZN16jsonschema_graph4memo9Positions3add*
+      .text.*_ZN16jsonschema_graph4memo9Positions5clear*
+      .text.*_ZN16jsonschema_regex13to_rust_regex*
       .text.*_ZN16jsonschema_regex8sequence13class_members*
       .text.*_ZN16jsonschema_regex8sequence6Layout4push*
       .text.*_ZN16jsonschema_regex8sequence6expand*
       .text.*_ZN16jsonschema_regex8sequence7flatten*
+      .text.*_ZN16jsonschema_regex8sequence8Sequence7compile*
+      .text.*_ZN16jsonschema_regex8sequence8parallel*
       .text.*_ZN16jsonschema_value10serde_json128_$LT$impl$u20$jsonschema_value..Node$LT$jsonschema_value..serde_*
+      .text.*_ZN16jsonschema_value10serde_json139_$LT$impl$u20$jsonschema_value..Array$LT$jsonschema_value..serde*
       .text.*_ZN16jsonschema_value10serde_json182_$LT$impl$u20$jsonschema_value..Object$LT$jsonschema_value..serd*
       .text.*_ZN16jsonschema_value3cmp5equal*
       .text.*_ZN16jsonschema_value4Node18container_identity*
       .text.*_ZN16jsonschema_value4Node9is_string*
       .text.*_ZN16jsonschema_value5types11JsonTypeSet19contains_value_type*
-      .text.*_ZN16percent_encoding127_$LT$impl$u20$core..convert..From$LT$percent_encoding..PercentDecode$GT$$u20*
-      .text.*_ZN16percent_encoding13PercentDecode17decode_utf8_lossy*
       .text.*_ZN16rugstop_contract4body10normalised*
-      .text.*_ZN16rugstop_contract4item10Definition12is_read_only*
       .text.*_ZN16rugstop_contract4item10Definition3new*
       .text.*_ZN16rugstop_contract4item4List10take_items*
       .text.*_ZN16rugstop_contract4item4List5id_of*
-      .text.*_ZN16rugstop_contract4item6ItemId3new*
-      .text.*_ZN16rugstop_contract4json5parse*
-      .text.*_ZN16rugstop_contract4json6Reader5value*
-      .text.*_ZN16rugstop_contract4json6Reader8document*
-      .text.*_ZN16rugstop_contract4json7compact*
-      .text.*_ZN16rugstop_contract4json7in_text*
+      .text.*_ZN16rugstop_contract4json6weight*
       .text.*_ZN16rugstop_contract4live52_$LT$impl$u20$rugstop_contract..pins..ServerPins$GT$7nearest*
       .text.*_ZN16rugstop_contract4lock10read_facts*
       .text.*_ZN16rugstop_contract4lock15read_definition*
       .text.*_ZN16rugstop_contract4lock4Lock5parse*
       .text.*_ZN16rugstop_contract4lock8read_pin*
       .text.*_ZN16rugstop_contract4pins10ServerPins10difference*
-      .text.*_ZN16rugstop_contract4pins10ServerPins8is_empty*
       .text.*_ZN16rugstop_contract4pins10ServerPins8launches28_$u7b$$u7b$closure$u7d$$u7d$28_$u7b$$u7b$closure$u7*
       .text.*_ZN16rugstop_contract4pins4risk*
-      .text.*_ZN16rugstop_contract4text7shorten*
       .text.*_ZN16rugstop_contract6digest6Digest3hex*
+      .text.*_ZN16rugstop_contract6digest6Digest5short*
       .text.*_ZN16rugstop_contract6digest6Digest7of_json*
-      .text.*_ZN16rugstop_contract6digest6Digest7spelled*
-      .text.*_ZN16rugstop_contract6digest6Digest8of_bytes*
       .text.*_ZN16rugstop_contract6launch6Launch10definition*
       .text.*_ZN16rugstop_contract6launch6Launch14is_same_server*
       .text.*_ZN16rugstop_contract6launch6Launch2of*
@@ -967,18 +1125,12 @@ SECTIONS {
       .text.*_ZN274_$LT$curve25519_dalek..backend..vector..avx2..edwards..CachedPoint$u20$as$u20$$LT$curve25519_d*
       .text.*_ZN288_$LT$$RF$curve25519_dalek..backend..vector..avx2..edwards..ExtendedPoint$u20$as$u20$$LT$$RF$cu*
       .text.*_ZN36_$LT$T$u20$as$u20$core..any..Any$GT$7type_id*
-      .text.*_ZN38_$LT$u64$u20$as$u20$itoa..Unsigned$GT$3fmt*
       .text.*_ZN3std11collections4hash3map18Entry$LT$K$C$V$GT$10or_default*
       .text.*_ZN3std11collections4hash3map28HashMap$LT$K$C$V$C$S$C$A$GT$5entry*
       .text.*_ZN3std11collections4hash3set24HashSet$LT$T$C$S$C$A$GT$6insert*
       .text.*_ZN3std2fs4File4open*
-      .text.*_ZN3std2fs4File6create*
       .text.*_ZN3std2fs8metadata*
       .text.*_ZN3std2io19default_read_to_end16small_probe_read*
-      .text.*_ZN3std2io4Read10read_exact*
-      .text.*_ZN3std2io5Write9write_all*
-      .text.*_ZN3std2io5impls71_$LT$impl$u20$std..io..Write$u20$for$u20$alloc..boxed..Box$LT$W$GT$$GT$5flush*
-      .text.*_ZN3std2io5impls71_$LT$impl$u20$std..io..Write$u20$for$u20$alloc..boxed..Box$LT$W$GT$$GT$9write_all*
       .text.*_ZN3std3sys12thread_local6native4lazy20Storage$LT$T$C$D$GT$16get_or_init_slow*
       .text.*_ZN3std3sys12thread_local6native4lazy7destroy*
       .text.*_ZN3std3sys12thread_local6native5eager7destroy*
@@ -993,30 +1145,23 @@ SECTIONS {
       .text.*_ZN3std4sync9once_lock17OnceLock$LT$T$GT$10initialize*
       .text.*_ZN44_$LT$$RF$T$u20$as$u20$core..fmt..Display$GT$3fmt*
       .text.*_ZN44_$LT$T$u20$as$u20$alloc..borrow..ToOwned$GT$8to_owned*
-      .text.*_ZN45_$LT$f64$u20$as$u20$zmij..private..Sealed$GT$20write_to_zmij_buffer*
       .text.*_ZN48_$LT$A$u20$as$u20$core..slice..cmp..SliceOrd$GT$7compare*
       .text.*_ZN49_$LT$T$u20$as$u20$alloc..string..SpecToString$GT$14spec_to_string*
       .text.*_ZN4core10intrinsics25typed_swap_nonoverlapping*
       .text.*_ZN4core3cmp5impls69_$LT$impl$u20$core..cmp..PartialEq$LT$$RF$B$GT$$u20$for$u20$$RF$A$GT$2eq*
       .text.*_ZN4core3cmp5impls69_$LT$impl$u20$core..cmp..PartialEq$LT$$RF$B$GT$$u20$for$u20$$RF$A$GT$2ne*
-      .text.*_ZN4core3cmp9PartialEq2ne*
       .text.*_ZN4core3mem4drop*
       .text.*_ZN4core3ops8function5impls79_$LT$impl$u20$core..ops..function..FnMut$LT$A$GT$$u20$for$u20$$RF$mut$u*
       .text.*_ZN4core3ops8function6FnOnce40call_once$u7b$$u7b$vtable.shim$u7d$$u7d$*
       .text.*_ZN4core3ops8function6FnOnce9call_once*
-      .text.*_ZN4core3ptr1000drop_in_place$LT$core..iter..adapters..chain..Chain$LT$core..iter..adapters..filter.*
-      .text.*_ZN4core3ptr100drop_in_place$LT$$u5b$$LP$rugstop_guard..message..Id$C$rugstop_guard..requests..Purpo*
       .text.*_ZN4core3ptr100drop_in_place$LT$alloc..collections..btree..set..BTreeSet$LT$rugstop_contract..change*
       .text.*_ZN4core3ptr100drop_in_place$LT$core..option..Option$LT$core..option..IntoIter$LT$alloc..string..Str*
       .text.*_ZN4core3ptr101drop_in_place$LT$$u5b$core..option..Option$LT$alloc..vec..Vec$LT$$LP$u64$C$usize$RP$$*
-      .text.*_ZN4core3ptr101drop_in_place$LT$core..result..Result$LT$$LP$$RP$$C$rugstop_contract..contract..Contr*
       .text.*_ZN4core3ptr101drop_in_place$LT$referencing..list..List$LT$fluent_uri..imp..Uri$LT$alloc..string..St*
       .text.*_ZN4core3ptr101drop_in_place$LT$referencing..list..Node$LT$fluent_uri..imp..Uri$LT$alloc..string..St*
       .text.*_ZN4core3ptr102drop_in_place$LT$core..option..Option$LT$$LP$alloc..string..String$C$alloc..string..S*
-      .text.*_ZN4core3ptr102drop_in_place$LT$std..sync..poison..mutex..MutexGuard$LT$jsonschema..options..Compile*
       .text.*_ZN4core3ptr103drop_in_place$LT$$LP$alloc..boxed..Box$LT$str$GT$$C$referencing..registry..index..Ind*
       .text.*_ZN4core3ptr103drop_in_place$LT$$u5b$core..option..Option$LT$clap_builder..builder..styled_str..Styl*
-      .text.*_ZN4core3ptr103drop_in_place$LT$alloc..vec..Vec$LT$alloc..vec..Vec$LT$rugstop_guard..rules..budget..*
       .text.*_ZN4core3ptr103drop_in_place$LT$core..option..Option$LT$alloc..sync..Arc$LT$std..thread..scoped..Sco*
       .text.*_ZN4core3ptr103drop_in_place$LT$core..option..Option$LT$clap_builder..parser..matches..matched_arg..*
       .text.*_ZN4core3ptr103drop_in_place$LT$core..result..Result$LT$alloc..vec..Vec$LT$u8$GT$$C$data_encoding..D*
@@ -1026,55 +1171,47 @@ SECTIONS {
       .text.*_ZN4core3ptr105drop_in_place$LT$core..option..Option$LT$alloc..sync..Arc$LT$rugstop_wire..upstream..*
       .text.*_ZN4core3ptr105drop_in_place$LT$std..sync..poison..mutex..MutexGuard$LT$tokio..runtime..blocking..sh*
       .text.*_ZN4core3ptr106drop_in_place$LT$$u5b$$LP$rugstop_clients..entry..Entry$C$$RF$rugstop_clients..docume*
-      .text.*_ZN4core3ptr106drop_in_place$LT$$u5b$$LP$rugstop_contract..item..ItemId$C$rugstop_contract..item..De*
       .text.*_ZN4core3ptr106drop_in_place$LT$core..option..Option$LT$alloc..vec..into_iter..IntoIter$LT$std..path*
-      .text.*_ZN4core3ptr106drop_in_place$LT$core..option..Option$LT$core..result..Result$LT$std..fs..File$C$anyh*
-      .text.*_ZN4core3ptr106drop_in_place$LT$core..option..Option$LT$serde_spanned..spanned..Spanned$LT$std..path*
       .text.*_ZN4core3ptr106drop_in_place$LT$jsonschema..compiler..InProgressTarget$LT$jsonschema_value..serde_js*
       .text.*_ZN4core3ptr107drop_in_place$LT$alloc..collections..vec_deque..VecDeque$LT$referencing..registry..bu*
       .text.*_ZN4core3ptr107drop_in_place$LT$alloc..vec..Vec$LT$$LP$alloc..string..String$C$rugstop_clients..docu*
       .text.*_ZN4core3ptr109drop_in_place$LT$core..option..Option$LT$alloc..vec..into_iter..IntoIter$LT$alloc..st*
-      .text.*_ZN4core3ptr111drop_in_place$LT$$u5b$$LP$rugstop_guard..connection..Step$C$alloc..borrow..Cow$LT$$u5*
       .text.*_ZN4core3ptr112drop_in_place$LT$$u5b$$LP$alloc..string..String$C$core..option..Option$LT$alloc..stri*
-      .text.*_ZN4core3ptr112drop_in_place$LT$core..option..Option$LT$core..cmp..Reverse$LT$$LP$alloc..string..Str*
       .text.*_ZN4core3ptr113drop_in_place$LT$alloc..boxed..Box$LT$$u5b$jsonschema..keywords..additional_propertie*
       .text.*_ZN4core3ptr113drop_in_place$LT$core..result..Result$LT$rugstop_contract..invocation..Invocation$C$a*
       .text.*_ZN4core3ptr114drop_in_place$LT$$u5b$jsonschema..compiler..DeferredTarget$LT$jsonschema_value..serde*
       .text.*_ZN4core3ptr114drop_in_place$LT$alloc..collections..btree..map..BTreeMap$LT$alloc..string..String$C$*
       .text.*_ZN4core3ptr115drop_in_place$LT$alloc..sync..Arc$LT$jsonschema..regex..SequenceMatcher$LT$jsonschema*
-      .text.*_ZN4core3ptr115drop_in_place$LT$alloc..vec..Vec$LT$serde_spanned..spanned..Spanned$LT$rugstop_guard.*
       .text.*_ZN4core3ptr115drop_in_place$LT$core..ops..control_flow..ControlFlow$LT$$LP$$RF$str$C$rugstop_contra*
       .text.*_ZN4core3ptr115drop_in_place$LT$core..option..Option$LT$rustls..msgs..base..PayloadU16$LT$rustls..ms*
       .text.*_ZN4core3ptr117drop_in_place$LT$alloc..vec..Vec$LT$alloc..sync..Arc$LT$fluent_uri..imp..Uri$LT$alloc*
       .text.*_ZN4core3ptr117drop_in_place$LT$core..option..Option$LT$alloc..sync..Arc$LT$referencing..registry..b*
       .text.*_ZN4core3ptr118drop_in_place$LT$core..option..Option$LT$alloc..sync..Arc$LT$jsonschema..keywords..it*
-      .text.*_ZN4core3ptr119drop_in_place$LT$alloc..vec..Vec$LT$serde_spanned..spanned..Spanned$LT$rugstop_guard.*
       .text.*_ZN4core3ptr119drop_in_place$LT$core..option..Option$LT$alloc..boxed..Box$LT$referencing..registry..*
-      .text.*_ZN4core3ptr119drop_in_place$LT$core..option..Option$LT$rugstop_guard..rules..matchers..OneOrMore$LT*
+      .text.*_ZN4core3ptr120drop_in_place$LT$alloc..collections..btree..map..IntoIter$LT$alloc..string..String$C$*
       .text.*_ZN4core3ptr120drop_in_place$LT$alloc..vec..Vec$LT$$LP$core..ops..range..Range$LT$usize$GT$$C$alloc.*
-      .text.*_ZN4core3ptr121drop_in_place$LT$core..ops..control_flow..ControlFlow$LT$$LP$alloc..string..String$C$*
       .text.*_ZN4core3ptr122drop_in_place$LT$core..option..Option$LT$alloc..sync..Arc$LT$fluent_uri..imp..Uri$LT$*
       .text.*_ZN4core3ptr123drop_in_place$LT$core..option..Option$LT$core..option..IntoIter$LT$clap_builder..buil*
-      .text.*_ZN4core3ptr124drop_in_place$LT$core..option..Option$LT$serde_spanned..spanned..Spanned$LT$rugstop_s*
       .text.*_ZN4core3ptr125drop_in_place$LT$alloc..sync..Arc$LT$jsonschema..node..SchemaNodeInner$LT$jsonschema_*
       .text.*_ZN4core3ptr125drop_in_place$LT$alloc..vec..Vec$LT$$LP$alloc..string..String$C$core..option..Option$*
+      .text.*_ZN4core3ptr126drop_in_place$LT$alloc..collections..btree..map..BTreeMap$LT$alloc..string..String$C$*
       .text.*_ZN4core3ptr126drop_in_place$LT$core..option..Option$LT$alloc..sync..Arc$LT$jsonschema..regex..Compi*
       .text.*_ZN4core3ptr127drop_in_place$LT$core..option..Option$LT$alloc..vec..into_iter..IntoIter$LT$clap_buil*
+      .text.*_ZN4core3ptr128drop_in_place$LT$core..option..Option$LT$ahash..hash_set..AHashSet$LT$$LP$usize$C$jso*
       .text.*_ZN4core3ptr128drop_in_place$LT$core..option..Option$LT$alloc..boxed..Box$LT$clap_builder..parser..m*
       .text.*_ZN4core3ptr128drop_in_place$LT$core..option..Option$LT$alloc..collections..btree..set..BTreeSet$LT$*
       .text.*_ZN4core3ptr128drop_in_place$LT$core..option..Option$LT$jsonschema..compiler..CachedNode$LT$jsonsche*
-      .text.*_ZN4core3ptr128drop_in_place$LT$core..option..Option$LT$serde_spanned..spanned..Spanned$LT$rugstop_s*
       .text.*_ZN4core3ptr130drop_in_place$LT$core..option..Option$LT$core..option..Option$LT$$LP$alloc..string..S*
       .text.*_ZN4core3ptr131drop_in_place$LT$jsonschema..options..ValidationOptions$LT$alloc..sync..Arc$LT$dyn$u2*
       .text.*_ZN4core3ptr132drop_in_place$LT$$LP$alloc..sync..Arc$LT$fluent_uri..imp..Uri$LT$alloc..string..Strin*
-      .text.*_ZN4core3ptr133drop_in_place$LT$core..option..Option$LT$core..option..Option$LT$$LP$alloc..string..S*
       .text.*_ZN4core3ptr134drop_in_place$LT$core..option..Option$LT$jsonschema..compiler..InProgressTarget$LT$js*
       .text.*_ZN4core3ptr135drop_in_place$LT$$u5b$$LP$jsonschema..keywords..Keyword$C$alloc..boxed..Box$LT$dyn$u2*
-      .text.*_ZN4core3ptr135drop_in_place$LT$core..option..Option$LT$ahash..hash_map..AHashMap$LT$$LP$usize$C$jso*
       .text.*_ZN4core3ptr135drop_in_place$LT$core..option..Option$LT$alloc..sync..Arc$LT$jsonschema..regex..Compi*
       .text.*_ZN4core3ptr135drop_in_place$LT$referencing..small_map..SmallMap$LT$alloc..boxed..Box$LT$str$GT$$C$r*
+      .text.*_ZN4core3ptr136drop_in_place$LT$alloc..collections..btree..map..BTreeMap$LT$alloc..string..String$C$*
       .text.*_ZN4core3ptr137drop_in_place$LT$core..option..Option$LT$core..result..Result$LT$core..convert..Infal*
       .text.*_ZN4core3ptr138drop_in_place$LT$$LP$rugstop..guarding..notary..SharedJournal$C$core..option..Option$*
+      .text.*_ZN4core3ptr138drop_in_place$LT$alloc..collections..btree..map..BTreeMap$LT$alloc..string..String$C$*
       .text.*_ZN4core3ptr138drop_in_place$LT$core..result..Result$LT$$LP$$RP$$C$jsonschema..node..PendingTarget$L*
       .text.*_ZN4core3ptr140drop_in_place$LT$core..option..Option$LT$alloc..boxed..Box$LT$std..sync..mpmc..list..*
       .text.*_ZN4core3ptr141drop_in_place$LT$core..option..Option$LT$alloc..boxed..Box$LT$$u5b$jsonschema..keywor*
@@ -1083,7 +1220,6 @@ SECTIONS {
       .text.*_ZN4core3ptr149drop_in_place$LT$clap_builder..util..flat_map..FlatMap$LT$clap_builder..util..id..Id$*
       .text.*_ZN4core3ptr150drop_in_place$LT$$LP$alloc..sync..Arc$LT$fluent_uri..imp..Uri$LT$alloc..string..Strin*
       .text.*_ZN4core3ptr153drop_in_place$LT$core..option..Option$LT$alloc..sync..Arc$LT$referencing..list..Node$*
-      .text.*_ZN4core3ptr158drop_in_place$LT$core..iter..adapters..flatten..Flatten$LT$core..array..iter..IntoIte*
       .text.*_ZN4core3ptr158drop_in_place$LT$core..option..Option$LT$core..result..Result$LT$$LP$$RP$$C$alloc..bo*
       .text.*_ZN4core3ptr159drop_in_place$LT$core..option..Option$LT$alloc..boxed..Box$LT$jsonschema..compiler..I*
       .text.*_ZN4core3ptr161drop_in_place$LT$$u5b$$LP$jsonschema..properties..PropertyName$C$jsonschema..keywords*
@@ -1094,25 +1230,23 @@ SECTIONS {
       .text.*_ZN4core3ptr178drop_in_place$LT$core..iter..adapters..flatten..Flatten$LT$alloc..vec..into_iter..Int*
       .text.*_ZN4core3ptr196drop_in_place$LT$hashbrown..scopeguard..ScopeGuard$LT$hashbrown..raw..RawTableInner$C*
       .text.*_ZN4core3ptr196drop_in_place$LT$std..thread..join_handle..JoinHandle$LT$core..option..Option$LT$core*
-      .text.*_ZN4core3ptr201drop_in_place$LT$core..option..Option$LT$$LP$serde_spanned..spanned..Spanned$LT$alloc*
       .text.*_ZN4core3ptr214drop_in_place$LT$alloc..sync..Arc$LT$std..thread..lifecycle..Packet$LT$core..option..*
       .text.*_ZN4core3ptr219drop_in_place$LT$$LP$alloc..sync..Arc$LT$fluent_uri..imp..Uri$LT$alloc..string..Strin*
       .text.*_ZN4core3ptr223drop_in_place$LT$$LT$signal_hook..iterator..backend..PendingSignals$LT$signal_hook..i*
       .text.*_ZN4core3ptr236drop_in_place$LT$core..result..Result$LT$referencing..list..Node$LT$fluent_uri..imp..*
       .text.*_ZN4core3ptr259drop_in_place$LT$lock_api..rwlock..RwLockReadGuard$LT$parking_lot..raw_rwlock..RawRwL*
       .text.*_ZN4core3ptr25swap_nonoverlapping_bytes26swap_nonoverlapping_chunks*
+      .text.*_ZN4core3ptr260drop_in_place$LT$clap_builder..builder..value_parser..TryMapValueParser$LT$clap_build*
       .text.*_ZN4core3ptr268drop_in_place$LT$core..iter..adapters..flatten..FlatMap$LT$core..slice..iter..Iter$LT*
       .text.*_ZN4core3ptr271drop_in_place$LT$core..iter..adapters..chain..Chain$LT$core..iter..adapters..filter_m*
       .text.*_ZN4core3ptr279drop_in_place$LT$core..iter..adapters..filter_map..FilterMap$LT$core..iter..adapters.*
       .text.*_ZN4core3ptr281drop_in_place$LT$core..option..Option$LT$core..result..Result$LT$core..option..Option*
       .text.*_ZN4core3ptr303drop_in_place$LT$$u5b$$LP$signal_hook_registry..ActionId$C$alloc..sync..Arc$LT$dyn$u2*
       .text.*_ZN4core3ptr34drop_in_place$LT$glob..Pattern$GT$*
-      .text.*_ZN4core3ptr38drop_in_place$LT$ssh_key..kdf..Kdf$GT$*
       .text.*_ZN4core3ptr38drop_in_place$LT$std..fs..DirEntry$GT$*
       .text.*_ZN4core3ptr406drop_in_place$LT$core..iter..adapters..filter..Filter$LT$core..iter..adapters..flatte*
       .text.*_ZN4core3ptr40drop_in_place$LT$regex..error..Error$GT$*
       .text.*_ZN4core3ptr40drop_in_place$LT$std..process..Child$GT$*
-      .text.*_ZN4core3ptr42drop_in_place$LT$ssh_key..error..Error$GT$*
       .text.*_ZN4core3ptr42drop_in_place$LT$std..io..error..Error$GT$*
       .text.*_ZN4core3ptr42drop_in_place$LT$std..process..Command$GT$*
       .text.*_ZN4core3ptr437drop_in_place$LT$core..result..Result$LT$$RF$core..option..Option$LT$alloc..sync..Arc*
@@ -1123,16 +1257,16 @@ SECTIONS {
       .text.*_ZN4core3ptr45drop_in_place$LT$regex_syntax..hir..Class$GT$*
       .text.*_ZN4core3ptr45drop_in_place$LT$rugstop..targets..Target$GT$*
       .text.*_ZN4core3ptr45drop_in_place$LT$rugstop_wire..link..Link$GT$*
-      .text.*_ZN4core3ptr45drop_in_place$LT$serde_json..value..Value$GT$*
       .text.*_ZN4core3ptr46drop_in_place$LT$alloc..vec..Vec$LT$u8$GT$$GT$*
       .text.*_ZN4core3ptr47drop_in_place$LT$alloc..vec..Vec$LT$u32$GT$$GT$*
       .text.*_ZN4core3ptr47drop_in_place$LT$regex_syntax..hir..HirKind$GT$*
+      .text.*_ZN4core3ptr47drop_in_place$LT$rugstop_guard..shelf..Walk$GT$*
       .text.*_ZN4core3ptr47drop_in_place$LT$rugstop_wire..link..Shared$GT$*
       .text.*_ZN4core3ptr47drop_in_place$LT$ssh_encoding..error..Error$GT$*
-      .text.*_ZN4core3ptr47drop_in_place$LT$ssh_key..public..PublicKey$GT$*
       .text.*_ZN4core3ptr48drop_in_place$LT$alloc..sync..Arc$LT$str$GT$$GT$*
       .text.*_ZN4core3ptr48drop_in_place$LT$jsonschema..validator..Lazy$GT$*
       .text.*_ZN4core3ptr48drop_in_place$LT$regex_syntax..ast..ClassSet$GT$*
+      .text.*_ZN4core3ptr48drop_in_place$LT$rugstop_contract..pins..Pin$GT$*
       .text.*_ZN4core3ptr48drop_in_place$LT$std..os..fd..owned..OwnedFd$GT$*
       .text.*_ZN4core3ptr48drop_in_place$LT$std..thread..thread..Thread$GT$*
       .text.*_ZN4core3ptr49drop_in_place$LT$$u5b$std..path..PathBuf$u5d$$GT$*
@@ -1140,13 +1274,11 @@ SECTIONS {
       .text.*_ZN4core3ptr49drop_in_place$LT$jsonschema..node..SchemaNode$GT$*
       .text.*_ZN4core3ptr49drop_in_place$LT$rugstop..commands..run..Args$GT$*
       .text.*_ZN4core3ptr49drop_in_place$LT$rugstop_contract..lock..Lock$GT$*
-      .text.*_ZN4core3ptr49drop_in_place$LT$rugstop_guard..rules..Ruling$GT$*
-      .text.*_ZN4core3ptr49drop_in_place$LT$ssh_key..private..PrivateKey$GT$*
+      .text.*_ZN4core3ptr50drop_in_place$LT$alloc..borrow..Cow$LT$str$GT$$GT$*
       .text.*_ZN4core3ptr50drop_in_place$LT$jsonschema..compiler..Context$GT$*
       .text.*_ZN4core3ptr50drop_in_place$LT$referencing..resolver..Target$GT$*
       .text.*_ZN4core3ptr50drop_in_place$LT$rugstop..workspace..Workspace$GT$*
       .text.*_ZN4core3ptr50drop_in_place$LT$rugstop_clients..entry..Entry$GT$*
-      .text.*_ZN4core3ptr50drop_in_place$LT$rugstop_contract..json..Fault$GT$*
       .text.*_ZN4core3ptr50drop_in_place$LT$ssh_key..algorithm..Algorithm$GT$*
       .text.*_ZN4core3ptr515drop_in_place$LT$core..iter..adapters..GenericShunt$LT$core..iter..adapters..map..Map*
       .text.*_ZN4core3ptr51drop_in_place$LT$rugstop_clients..entry..Server$GT$*
@@ -1159,7 +1291,6 @@ SECTIONS {
       .text.*_ZN4core3ptr52drop_in_place$LT$rugstop_clients..config..Config$GT$*
       .text.*_ZN4core3ptr52drop_in_place$LT$rugstop_clients..document..Node$GT$*
       .text.*_ZN4core3ptr52drop_in_place$LT$rugstop_clients..places..Places$GT$*
-      .text.*_ZN4core3ptr52drop_in_place$LT$rugstop_guard..connection..Step$GT$*
       .text.*_ZN4core3ptr52drop_in_place$LT$rugstop_guard..outline..Outline$GT$*
       .text.*_ZN4core3ptr52drop_in_place$LT$rugstop_store..project..Project$GT$*
       .text.*_ZN4core3ptr538drop_in_place$LT$core..iter..adapters..flatten..FlatMap$LT$core..iter..adapters..flat*
@@ -1168,7 +1299,6 @@ SECTIONS {
       .text.*_ZN4core3ptr53drop_in_place$LT$regex_syntax..ast..parse..Parser$GT$*
       .text.*_ZN4core3ptr53drop_in_place$LT$rugstop_contract..launch..Launch$GT$*
       .text.*_ZN4core3ptr53drop_in_place$LT$rugstop_contract..record..Record$GT$*
-      .text.*_ZN4core3ptr53drop_in_place$LT$rugstop_guard..requests..Purpose$GT$*
       .text.*_ZN4core3ptr54drop_in_place$LT$rugstop..guarding..alerts..Alerts$GT$*
       .text.*_ZN4core3ptr54drop_in_place$LT$rugstop..guarding..origin..Origin$GT$*
       .text.*_ZN4core3ptr54drop_in_place$LT$rugstop..guarding..watch..Current$GT$*
@@ -1177,18 +1307,15 @@ SECTIONS {
       .text.*_ZN4core3ptr54drop_in_place$LT$rugstop_store..settings..Settings$GT$*
       .text.*_ZN4core3ptr54drop_in_place$LT$std..sync..mpmc..context..Context$GT$*
       .text.*_ZN4core3ptr55drop_in_place$LT$$u5b$rugstop..targets..Target$u5d$$GT$*
-      .text.*_ZN4core3ptr55drop_in_place$LT$jiff..fmt..strtime..BrokenDownTime$GT$*
       .text.*_ZN4core3ptr55drop_in_place$LT$jsonschema..compiler..NodeCacheKey$GT$*
       .text.*_ZN4core3ptr55drop_in_place$LT$jsonschema..paths..LocationSegment$GT$*
       .text.*_ZN4core3ptr55drop_in_place$LT$rugstop_contract..pending..Pending$GT$*
       .text.*_ZN4core3ptr55drop_in_place$LT$rugstop_contract..pins..ServerPins$GT$*
       .text.*_ZN4core3ptr55drop_in_place$LT$ssh_key..public..key_data..KeyData$GT$*
-      .text.*_ZN4core3ptr56drop_in_place$LT$$u5b$alloc..vec..Vec$LT$u8$GT$$u5d$$GT$*
       .text.*_ZN4core3ptr56drop_in_place$LT$jsonschema..node..PendingSchemaNode$GT$*
       .text.*_ZN4core3ptr56drop_in_place$LT$jsonschema_graph..memo..FoldedEdges$GT$*
       .text.*_ZN4core3ptr56drop_in_place$LT$rugstop..guarding..summary..Summary$GT$*
       .text.*_ZN4core3ptr56drop_in_place$LT$rugstop_clients..document..Document$GT$*
-      .text.*_ZN4core3ptr56drop_in_place$LT$rugstop_inspect..addresses..Address$GT$*
       .text.*_ZN4core3ptr56drop_in_place$LT$rugstop_store..settings..file..File$GT$*
       .text.*_ZN4core3ptr57drop_in_place$LT$$u5b$regex_syntax..ast..Comment$u5d$$GT$*
       .text.*_ZN4core3ptr57drop_in_place$LT$$u5b$std..ffi..os_str..OsString$u5d$$GT$*
@@ -1196,6 +1323,7 @@ SECTIONS {
       .text.*_ZN4core3ptr57drop_in_place$LT$jsonschema..compiler..TargetCacheKey$GT$*
       .text.*_ZN4core3ptr58drop_in_place$LT$aho_corasick..nfa..noncontiguous..NFA$GT$*
       .text.*_ZN4core3ptr58drop_in_place$LT$referencing..path..JsonPointerSegment$GT$*
+      .text.*_ZN4core3ptr59drop_in_place$LT$$u5b$rugstop_guard..vault..Secret$u5d$$GT$*
       .text.*_ZN4core3ptr59drop_in_place$LT$aho_corasick..util..prefilter..Builder$GT$*
       .text.*_ZN4core3ptr59drop_in_place$LT$clap_builder..builder..ext..Extensions$GT$*
       .text.*_ZN4core3ptr59drop_in_place$LT$regex_syntax..hir..translate..HirFrame$GT$*
@@ -1204,10 +1332,10 @@ SECTIONS {
       .text.*_ZN4core3ptr60drop_in_place$LT$$u5b$jsonc_parser..ast..ObjectProp$u5d$$GT$*
       .text.*_ZN4core3ptr60drop_in_place$LT$$u5b$rugstop_clients..entry..Entry$u5d$$GT$*
       .text.*_ZN4core3ptr60drop_in_place$LT$clap_builder..builder..command..Command$GT$*
+      .text.*_ZN4core3ptr60drop_in_place$LT$clap_builder..util..any_value..AnyValue$GT$*
       .text.*_ZN4core3ptr60drop_in_place$LT$core..option..Option$LT$glob..Paths$GT$$GT$*
       .text.*_ZN4core3ptr60drop_in_place$LT$jsonschema..compiler..PatternCacheEntry$GT$*
       .text.*_ZN4core3ptr60drop_in_place$LT$regex_syntax..ast..visitor..HeapVisitor$GT$*
-      .text.*_ZN4core3ptr60drop_in_place$LT$rugstop_guard..connection..calls..Ended$GT$*
       .text.*_ZN4core3ptr60drop_in_place$LT$rugstop_store..signing..key..SigningKey$GT$*
       .text.*_ZN4core3ptr61drop_in_place$LT$$u5b$regex_syntax..ast..CaptureName$u5d$$GT$*
       .text.*_ZN4core3ptr61drop_in_place$LT$referencing..registry..build..CrawlState$GT$*
@@ -1221,12 +1349,13 @@ SECTIONS {
       .text.*_ZN4core3ptr62drop_in_place$LT$clap_builder..parser..parser..ParseResult$GT$*
       .text.*_ZN4core3ptr64drop_in_place$LT$referencing..registry..build..BorrowedCrawl$GT$*
       .text.*_ZN4core3ptr64drop_in_place$LT$referencing..registry..index..IndexedAnchor$GT$*
-      .text.*_ZN4core3ptr65drop_in_place$LT$alloc..vec..Vec$LT$alloc..string..String$GT$$GT$*
+      .text.*_ZN4core3ptr65drop_in_place$LT$$u5b$rugstop_contract..concern..Concern$u5d$$GT$*
       .text.*_ZN4core3ptr66drop_in_place$LT$alloc..vec..Vec$LT$regex_syntax..ast..Ast$GT$$GT$*
       .text.*_ZN4core3ptr66drop_in_place$LT$alloc..vec..Vec$LT$regex_syntax..hir..Hir$GT$$GT$*
       .text.*_ZN4core3ptr66drop_in_place$LT$clap_builder..parser..arg_matcher..ArgMatcher$GT$*
       .text.*_ZN4core3ptr66drop_in_place$LT$referencing..registry..index..IndexedResource$GT$*
       .text.*_ZN4core3ptr66drop_in_place$LT$rugstop_store..settings..file..ServerSettings$GT$*
+      .text.*_ZN4core3ptr66drop_in_place$LT$toml..de..deserializer..table..TableMapAccess$GT$*
       .text.*_ZN4core3ptr67drop_in_place$LT$$u5b$regex_syntax..ast..parse..ClassState$u5d$$GT$*
       .text.*_ZN4core3ptr67drop_in_place$LT$$u5b$regex_syntax..ast..parse..GroupState$u5d$$GT$*
       .text.*_ZN4core3ptr67drop_in_place$LT$core..option..Option$LT$std..path..PathBuf$GT$$GT$*
@@ -1238,15 +1367,12 @@ SECTIONS {
       .text.*_ZN4core3ptr69drop_in_place$LT$$u5b$jsonschema_graph..memo..ExclusiveEdges$u5d$$GT$*
       .text.*_ZN4core3ptr69drop_in_place$LT$alloc..sync..Arc$LT$serde_json..value..Value$GT$$GT$*
       .text.*_ZN4core3ptr69drop_in_place$LT$clap_builder..builder..value_parser..ValueParser$GT$*
-      .text.*_ZN4core3ptr70drop_in_place$LT$$u5b$$LP$$RF$str$C$alloc..string..String$RP$$u5d$$GT$*
       .text.*_ZN4core3ptr70drop_in_place$LT$$u5b$referencing..registry..build..CrawlTask$u5d$$GT$*
-      .text.*_ZN4core3ptr70drop_in_place$LT$alloc..vec..Vec$LT$rugstop_guard..message..Id$GT$$GT$*
       .text.*_ZN4core3ptr70drop_in_place$LT$alloc..vec..Vec$LT$std..ffi..os_str..OsString$GT$$GT$*
       .text.*_ZN4core3ptr70drop_in_place$LT$core..option..Option$LT$std..io..error..Error$GT$$GT$*
       .text.*_ZN4core3ptr70drop_in_place$LT$std..thread..lifecycle..JoinInner$LT$$LP$$RP$$GT$$GT$*
       .text.*_ZN4core3ptr71drop_in_place$LT$alloc..borrow..Cow$LT$serde_json..value..Value$GT$$GT$*
       .text.*_ZN4core3ptr72drop_in_place$LT$alloc..collections..btree..set..BTreeSet$LT$i32$GT$$GT$*
-      .text.*_ZN4core3ptr73drop_in_place$LT$alloc..vec..Vec$LT$alloc..borrow..Cow$LT$str$GT$$GT$$GT$*
       .text.*_ZN4core3ptr73drop_in_place$LT$clap_builder..builder..possible_value..PossibleValue$GT$*
       .text.*_ZN4core3ptr73drop_in_place$LT$core..option..Option$LT$serde_json..value..Value$GT$$GT$*
       .text.*_ZN4core3ptr74drop_in_place$LT$$LP$alloc..string..String$C$alloc..string..String$RP$$GT$*
@@ -1262,14 +1388,13 @@ SECTIONS {
       .text.*_ZN4core3ptr76drop_in_place$LT$core..option..Option$LT$jsonschema..paths..Location$GT$$GT$*
       .text.*_ZN4core3ptr77drop_in_place$LT$rugstop..commands..run..run..$u7b$$u7b$closure$u7d$$u7d$$GT$*
       .text.*_ZN4core3ptr78drop_in_place$LT$alloc..sync..Arc$LT$rugstop..guarding..notary..Notary$GT$$GT$*
-      .text.*_ZN4core3ptr78drop_in_place$LT$alloc..sync..Arc$LT$rugstop_store..settings..Settings$GT$$GT$*
       .text.*_ZN4core3ptr78drop_in_place$LT$alloc..vec..Vec$LT$rugstop_contract..concern..Concern$GT$$GT$*
+      .text.*_ZN4core3ptr78drop_in_place$LT$clap_builder..builder..value_parser..PossibleValuesParser$GT$*
       .text.*_ZN4core3ptr78drop_in_place$LT$core..option..Option$LT$referencing..resolver..Target$GT$$GT$*
       .text.*_ZN4core3ptr78drop_in_place$LT$core..option..Option$LT$rugstop_clients..entry..Entry$GT$$GT$*
       .text.*_ZN4core3ptr79drop_in_place$LT$alloc..boxed..Box$LT$regex_syntax..ast..ClassBracketed$GT$$GT$*
-      .text.*_ZN4core3ptr79drop_in_place$LT$alloc..vec..Vec$LT$rugstop_inspect..addresses..Address$GT$$GT$*
-      .text.*_ZN4core3ptr80drop_in_place$LT$alloc..vec..Vec$LT$rugstop_guard..rules..budget..Charge$GT$$GT$*
       .text.*_ZN4core3ptr80drop_in_place$LT$core..option..Option$LT$rugstop_clients..entry..Wrapper$GT$$GT$*
+      .text.*_ZN4core3ptr81drop_in_place$LT$$u5b$$LP$alloc..string..String$C$std..path..PathBuf$RP$$u5d$$GT$*
       .text.*_ZN4core3ptr81drop_in_place$LT$$u5b$$LP$std..path..PathBuf$C$alloc..string..String$RP$$u5d$$GT$*
       .text.*_ZN4core3ptr81drop_in_place$LT$core..option..Option$LT$rugstop_contract..launch..Launch$GT$$GT$*
       .text.*_ZN4core3ptr82drop_in_place$LT$core..option..Option$LT$rugstop_contract..contract..Facts$GT$$GT$*
@@ -1279,7 +1404,7 @@ SECTIONS {
       .text.*_ZN4core3ptr83drop_in_place$LT$core..option..Option$LT$jsonschema..paths..LocationSegment$GT$$GT$*
       .text.*_ZN4core3ptr83drop_in_place$LT$core..option..Option$LT$rugstop_contract..pending..Pending$GT$$GT$*
       .text.*_ZN4core3ptr84drop_in_place$LT$$u5b$$LP$alloc..string..String$C$alloc..string..String$RP$$u5d$$GT$*
-      .text.*_ZN4core3ptr84drop_in_place$LT$alloc..vec..Vec$LT$rugstop_contract..difference..Difference$GT$$GT$*
+      .text.*_ZN4core3ptr84drop_in_place$LT$alloc..vec..into_iter..IntoIter$LT$serde_json..value..Value$GT$$GT$*
       .text.*_ZN4core3ptr84drop_in_place$LT$core..array..iter..IntoIter$LT$std..path..PathBuf$C$2_usize$GT$$GT$*
       .text.*_ZN4core3ptr85drop_in_place$LT$$u5b$core..option..Option$LT$alloc..vec..Vec$LT$u32$GT$$GT$$u5d$$GT$*
       .text.*_ZN4core3ptr85drop_in_place$LT$alloc..sync..Arc$LT$dyn$u20$referencing..retriever..Retrieve$GT$$GT$*
@@ -1287,21 +1412,21 @@ SECTIONS {
       .text.*_ZN4core3ptr85drop_in_place$LT$core..option..Option$LT$rugstop_contract..invocation..Remote$GT$$GT$*
       .text.*_ZN4core3ptr86drop_in_place$LT$core..option..Option$LT$referencing..path..JsonPointerSegment$GT$$GT$*
       .text.*_ZN4core3ptr86drop_in_place$LT$core..option..Option$LT$rugstop_contract..manifest..Publisher$GT$$GT$*
-      .text.*_ZN4core3ptr87drop_in_place$LT$$u5b$$LP$alloc..string..String$C$serde_json..value..Value$RP$$u5d$$GT*
       .text.*_ZN4core3ptr87drop_in_place$LT$$u5b$$LP$std..path..PathBuf$C$rugstop_store..files..Stamp$RP$$u5d$$GT*
       .text.*_ZN4core3ptr87drop_in_place$LT$core..array..iter..IntoIter$LT$alloc..string..String$C$1_usize$GT$$GT*
       .text.*_ZN4core3ptr87drop_in_place$LT$core..option..Option$LT$rugstop_store..receipts..ledger..Claim$GT$$GT*
       .text.*_ZN4core3ptr88drop_in_place$LT$alloc..vec..Vec$LT$clap_builder..builder..styled_str..StyledStr$GT$$G*
+      .text.*_ZN4core3ptr88drop_in_place$LT$core..option..Option$LT$clap_builder..util..any_value..AnyValue$GT$$G*
       .text.*_ZN4core3ptr88drop_in_place$LT$core..option..Option$LT$toml..de..parser..document..TableHeader$GT$$G*
       .text.*_ZN4core3ptr89drop_in_place$LT$alloc..sync..Arc$LT$referencing..registry..build..StoredResource$GT$$*
       .text.*_ZN4core3ptr89drop_in_place$LT$core..option..Option$LT$clap_builder..parser..parser..PendingArg$GT$$*
       .text.*_ZN4core3ptr89drop_in_place$LT$core..option..Option$LT$rugstop_contract..difference..Difference$GT$$*
+      .text.*_ZN4core3ptr90drop_in_place$LT$alloc..collections..btree..set..BTreeSet$LT$alloc..string..String$GT$*
       .text.*_ZN4core3ptr90drop_in_place$LT$core..result..Result$LT$std..fs..Metadata$C$std..io..error..Error$GT$*
       .text.*_ZN4core3ptr90drop_in_place$LT$rugstop..guarding..alerts..Alerts..start..$u7b$$u7b$closure$u7d$$u7d$*
       .text.*_ZN4core3ptr91drop_in_place$LT$alloc..boxed..Box$LT$dyn$u20$std..io..Write$u2b$core..marker..Send$GT*
       .text.*_ZN4core3ptr91drop_in_place$LT$alloc..sync..Arc$LT$std..thread..lifecycle..Packet$LT$$LP$$RP$$GT$$GT*
       .text.*_ZN4core3ptr91drop_in_place$LT$core..option..Option$LT$alloc..vec..Vec$LT$$LP$u64$C$usize$RP$$GT$$GT*
-      .text.*_ZN4core3ptr91drop_in_place$LT$core..result..Result$LT$std..path..PathBuf$C$std..io..error..Error$GT*
       .text.*_ZN4core3ptr92drop_in_place$LT$clap_builder..util..graph..ChildGraph$LT$clap_builder..util..id..Id$G*
       .text.*_ZN4core3ptr92drop_in_place$LT$core..option..Option$LT$referencing..registry..index..IndexedAnchor$G*
       .text.*_ZN4core3ptr93drop_in_place$LT$alloc..vec..Vec$LT$alloc..vec..Vec$LT$std..ffi..os_str..OsString$GT$$*
@@ -1309,27 +1434,22 @@ SECTIONS {
       .text.*_ZN4core3ptr94drop_in_place$LT$alloc..sync..Arc$LT$fluent_uri..imp..Uri$LT$alloc..string..String$GT$*
       .text.*_ZN4core3ptr94drop_in_place$LT$core..option..Option$LT$referencing..registry..index..IndexedResource*
       .text.*_ZN4core3ptr94drop_in_place$LT$digest..mac..CtOutput$LT$hmac..simple..SimpleHmac$LT$sha2..Sha512$GT$*
-      .text.*_ZN4core3ptr95drop_in_place$LT$core..option..Option$LT$core..result..IntoIter$LT$std..fs..ReadDir$GT*
       .text.*_ZN4core3ptr96drop_in_place$LT$alloc..vec..Vec$LT$clap_builder..builder..possible_value..PossibleVal*
       .text.*_ZN4core3ptr96drop_in_place$LT$core..ops..control_flow..ControlFlow$LT$rugstop_clients..config..Conf*
-      .text.*_ZN4core3ptr97drop_in_place$LT$$u5b$$LP$rugstop_guard..vault..Secret$C$regex..regex..string..Regex$R*
       .text.*_ZN4core3ptr97drop_in_place$LT$alloc..vec..Vec$LT$$LP$alloc..string..String$C$alloc..string..String$*
       .text.*_ZN4core3ptr97drop_in_place$LT$core..option..Option$LT$clap_builder..builder..value_parser..ValuePar*
       .text.*_ZN4core3ptr97drop_in_place$LT$core..option..Option$LT$core..result..IntoIter$LT$std..path..PathBuf$*
       .text.*_ZN4core3ptr97drop_in_place$LT$rugstop_wire..relay..system..imp..Client..watch..$u7b$$u7b$closure$u7*
       .text.*_ZN4core3ptr98drop_in_place$LT$which..finder..WhichFindIterator$LT$$RF$which..sys..RealSys$C$which..*
       .text.*_ZN4core3ptr99drop_in_place$LT$alloc..vec..Vec$LT$alloc..sync..Arc$LT$rugstop_clients..config..Confi*
+      .text.*_ZN4core3ptr99drop_in_place$LT$alloc..vec..Vec$LT$alloc..vec..Vec$LT$jsonschema_regex..sequence..Ato*
       .text.*_ZN4core3ptr99drop_in_place$LT$jsonschema..node..PendingTarget$LT$jsonschema_value..serde_json..Serd*
       .text.*_ZN4core3str11validations15next_code_point*
       .text.*_ZN4core3str11validations23next_code_point_reverse*
-      .text.*_ZN4core3str21_$LT$impl$u20$str$GT$10split_once*
-      .text.*_ZN4core3str21_$LT$impl$u20$str$GT$11rsplit_once*
       .text.*_ZN4core3str21_$LT$impl$u20$str$GT$11starts_with*
       .text.*_ZN4core3str21_$LT$impl$u20$str$GT$12strip_prefix*
       .text.*_ZN4core3str21_$LT$impl$u20$str$GT$12strip_suffix*
-      .text.*_ZN4core3str21_$LT$impl$u20$str$GT$12trim_matches*
       .text.*_ZN4core3str21_$LT$impl$u20$str$GT$16trim_end_matches*
-      .text.*_ZN4core3str21_$LT$impl$u20$str$GT$18trim_start_matches*
       .text.*_ZN4core3str21_$LT$impl$u20$str$GT$4find*
       .text.*_ZN4core3str21_$LT$impl$u20$str$GT$5parse*
       .text.*_ZN4core3str21_$LT$impl$u20$str$GT$5split*
@@ -1338,7 +1458,6 @@ SECTIONS {
       .text.*_ZN4core3str21_$LT$impl$u20$str$GT$9ends_with*
       .text.*_ZN4core3str4iter22SplitInternal$LT$P$GT$4next*
       .text.*_ZN4core3str4iter22SplitInternal$LT$P$GT$7get_end*
-      .text.*_ZN4core3str4iter22SplitInternal$LT$P$GT$9next_back*
       .text.*_ZN4core3str6traits66_$LT$impl$u20$core..ops..index..Index$LT$I$GT$$u20$for$u20$str$GT$5index*
       .text.*_ZN4core3str7pattern13simd_contains28_$u7b$$u7b$closure$u7d$$u7d$*
       .text.*_ZN4core3str7pattern14TwoWaySearcher4next*
@@ -1346,7 +1465,6 @@ SECTIONS {
       .text.*_ZN4core3str7pattern8Searcher10next_match*
       .text.*_ZN4core4cell16RefCell$LT$T$GT$10borrow_mut*
       .text.*_ZN4core4cell16RefCell$LT$T$GT$6borrow*
-      .text.*_ZN4core4hash11BuildHasher8hash_one*
       .text.*_ZN4core4hash5impls52_$LT$impl$u20$core..hash..Hash$u20$for$u20$$RF$T$GT$4hash*
       .text.*_ZN4core4hash6Hasher9write_str*
       .text.*_ZN4core4iter5range110_$LT$impl$u20$core..iter..traits..iterator..Iterator$u20$for$u20$core..ops..ra*
@@ -1355,10 +1473,8 @@ SECTIONS {
       .text.*_ZN4core4iter6traits8iterator8Iterator3nth*
       .text.*_ZN4core4iter6traits8iterator8Iterator5eq_by*
       .text.*_ZN4core4iter6traits8iterator8Iterator7collect*
-      .text.*_ZN4core4iter8adapters11try_process*
       .text.*_ZN4core4iter8adapters3map12map_try_fold28_$u7b$$u7b$closure$u7d$$u7d$*
       .text.*_ZN4core4iter8adapters3map8map_fold28_$u7b$$u7b$closure$u7d$$u7d$*
-      .text.*_ZN4core4iter8adapters7flatten17and_then_or_clear*
       .text.*_ZN4core4sync6atomic11AtomicUsize10try_update*
       .text.*_ZN4core5array4iter10iter_inner78PolymorphicIter$LT$$u5b$core..mem..maybe_uninit..MaybeUninit$LT$T$G*
       .text.*_ZN4core5array85_$LT$impl$u20$core..ops..index..Index$LT$I$GT$$u20$for$u20$$u5b$T$u3b$$u20$N$u5d$$GT*
@@ -1366,13 +1482,11 @@ SECTIONS {
       .text.*_ZN4core5clone5Clone5clone*
       .text.*_ZN4core5error5Error5cause*
       .text.*_ZN4core5slice20copy_from_slice_impl*
-      .text.*_ZN4core5slice29_$LT$impl$u20$$u5b$T$u5d$$GT$11copy_within*
       .text.*_ZN4core5slice29_$LT$impl$u20$$u5b$T$u5d$$GT$11starts_with*
       .text.*_ZN4core5slice29_$LT$impl$u20$$u5b$T$u5d$$GT$12split_at_mut*
       .text.*_ZN4core5slice29_$LT$impl$u20$$u5b$T$u5d$$GT$15partition_point28_$u7b$$u7b$closure$u7d$$u7d$*
       .text.*_ZN4core5slice29_$LT$impl$u20$$u5b$T$u5d$$GT$7reverse*
       .text.*_ZN4core5slice29_$LT$impl$u20$$u5b$T$u5d$$GT$8split_at*
-      .text.*_ZN4core5slice3cmp81_$LT$impl$u20$core..cmp..PartialEq$LT$$u5b$U$u5d$$GT$$u20$for$u20$$u5b$T$u5d$$GT*
       .text.*_ZN4core5slice4sort6shared9smallsort11insert_tail*
       .text.*_ZN4core5slice4sort6shared9smallsort12sort4_stable*
       .text.*_ZN4core5slice4sort6shared9smallsort12sort8_stable*
@@ -1383,16 +1497,13 @@ SECTIONS {
       .text.*_ZN4core5slice4sort8unstable7ipnsort*
       .text.*_ZN4core5slice4sort8unstable9quicksort34partition_lomuto_branchless_cyclic28_$u7b$$u7b$closure$u7d$$*
       .text.*_ZN4core5slice4sort8unstable9quicksort9quicksort*
-      .text.*_ZN4core5slice5index5range*
       .text.*_ZN4core6option15Option$LT$T$GT$2or*
       .text.*_ZN4core6option15Option$LT$T$GT$3map*
-      .text.*_ZN4core6option15Option$LT$T$GT$3zip*
       .text.*_ZN4core6option15Option$LT$T$GT$5ok_or*
       .text.*_ZN4core6option15Option$LT$T$GT$6expect*
       .text.*_ZN4core6option15Option$LT$T$GT$6map_or*
       .text.*_ZN4core6option15Option$LT$T$GT$8and_then*
       .text.*_ZN4core6option15Option$LT$T$GT$8as_deref*
-      .text.*_ZN4core6option15Option$LT$T$GT$9unwrap_or*
       .text.*_ZN4core6option19Option$LT$$RF$T$GT$6cloned*
       .text.*_ZN4core6result19Result$LT$T$C$E$GT$2ok*
       .text.*_ZN4core6result19Result$LT$T$C$E$GT$6expect*
@@ -1404,11 +1515,6 @@ SECTIONS {
       .text.*_ZN4glob7Pattern6escape*
       .text.*_ZN4glob9fill_todo*
       .text.*_ZN4itoa6Buffer6format*
-      .text.*_ZN4jiff2tz6offset6Offset11to_datetime*
-      .text.*_ZN4jiff3fmt6buffer14BorrowedBuffer11with_writer*
-      .text.*_ZN4jiff3fmt6buffer14BorrowedBuffer14write_fraction*
-      .text.*_ZN4jiff3fmt6buffer14BorrowedBuffer14write_int_pad2*
-      .text.*_ZN4jiff3fmt6buffer14BorrowedBuffer16write_ascii_char*
       .text.*_ZN4jiff3fmt6buffer14BorrowedWriter14write_int_pad2*
       .text.*_ZN4jiff3fmt6buffer14BorrowedWriter14write_int_pad4*
       .text.*_ZN4jiff3fmt6buffer14BorrowedWriter16write_ascii_char*
@@ -1419,11 +1525,6 @@ SECTIONS {
       .text.*_ZN4jiff3fmt7strtime7printer9Formatter8bump_fmt*
       .text.*_ZN4jiff3fmt7strtime7printer9Formatter8fmt_year*
       .text.*_ZN4jiff3fmt7strtime7printer9Formatter9fmt_month*
-      .text.*_ZN4jiff3fmt8temporal15DateTimePrinter15print_timestamp*
-      .text.*_ZN4jiff3fmt8temporal7printer15DateTimePrinter14print_date_buf*
-      .text.*_ZN4jiff3fmt8temporal7printer15DateTimePrinter14print_time_buf*
-      .text.*_ZN4jiff3fmt8temporal7printer15DateTimePrinter18print_datetime_buf*
-      .text.*_ZN4jiff9timestamp9Timestamp3now*
       .text.*_ZN4ring*
       .text.*_ZN4sha26sha51210avx2_cpuid8init_get10init_inner*
       .text.*_ZN4sha26sha51211compress512*
@@ -1433,22 +1534,16 @@ SECTIONS {
       .text.*_ZN4toml2de12deserializer12Deserializer5parse*
       .text.*_ZN4toml2de6parser7detable184_$LT$impl$u20$toml..map..Map$LT$serde_spanned..spanned..Spanned$LT$allo*
       .text.*_ZN4toml2de6parser8document5State12finish_table*
-      .text.*_ZN4zmij10to_decimal*
-      .text.*_ZN4zmij6Buffer13format_finite*
       .text.*_ZN50_$LT$$RF$str$u20$as$u20$fluent_uri..imp..Parse$GT$5parse*
       .text.*_ZN50_$LT$T$u20$as$u20$base64ct..encoding..Encoding$GT$6decode*
       .text.*_ZN50_$LT$T$u20$as$u20$base64ct..encoding..Encoding$GT$6encode*
       .text.*_ZN50_$LT$T$u20$as$u20$core..convert..Into$LT$U$GT$$GT$4into*
       .text.*_ZN52_$LT$Q$u20$as$u20$hashbrown..Equivalent$LT$K$GT$$GT$10equivalent*
       .text.*_ZN52_$LT$str$u20$as$u20$ssh_encoding..encode..Encode$GT$11encoded_len*
-      .text.*_ZN52_$LT$u32$u20$as$u20$ssh_encoding..decode..Decode$GT$6decode*
       .text.*_ZN52_$LT$u32$u20$as$u20$ssh_encoding..encode..Encode$GT$6encode*
       .text.*_ZN53_$LT$T$u20$as$u20$core..slice..cmp..SliceContains$GT$14slice_contains*
-      .text.*_ZN54_$LT$usize$u20$as$u20$ssh_encoding..decode..Decode$GT$6decode*
       .text.*_ZN54_$LT$usize$u20$as$u20$ssh_encoding..encode..Encode$GT$6encode*
-      .text.*_ZN55_$LT$str$u20$as$u20$serde_json..value..index..Index$GT$10index_into*
-      .text.*_ZN55_$LT$str$u20$as$u20$serde_json..value..index..Index$GT$14index_into_mut*
-      .text.*_ZN58_$LT$T$u20$as$u20$ssh_encoding..pem..decode..DecodePem$GT$10decode_pem*
+      .text.*_ZN58_$LT$alloc..string..String$u20$as$u20$zeroize..Zeroize$GT$7zeroize*
       .text.*_ZN59_$LT$$u5b$Z$u3b$$u20$N$u5d$$u20$as$u20$zeroize..Zeroize$GT$7zeroize*
       .text.*_ZN59_$LT$char$u20$as$u20$regex_syntax..hir..interval..Bound$GT$9decrement*
       .text.*_ZN59_$LT$char$u20$as$u20$regex_syntax..hir..interval..Bound$GT$9increment*
@@ -1458,6 +1553,8 @@ SECTIONS {
       .text.*_ZN5ahash13fallback_hash13write_over_16*
       .text.*_ZN5ahash8hash_map21AHashMap$LT$K$C$V$GT$3new*
       .text.*_ZN5ahash8hash_map25AHashMap$LT$K$C$V$C$S$GT$3get*
+      .text.*_ZN5ahash8hash_map25AHashMap$LT$K$C$V$C$S$GT$6insert*
+      .text.*_ZN5ahash8hash_map25AHashMap$LT$K$C$V$C$S$GT$6remove*
       .text.*_ZN5alloc11collections5btree3fix178_$LT$impl$u20$alloc..collections..btree..node..NodeRef$LT$alloc..*
       .text.*_ZN5alloc11collections5btree3map25BTreeMap$LT$K$C$V$C$A$GT$16extract_if_inner*
       .text.*_ZN5alloc11collections5btree3map25BTreeMap$LT$K$C$V$C$A$GT$27bulk_build_from_sorted_iter*
@@ -1465,8 +1562,6 @@ SECTIONS {
       .text.*_ZN5alloc11collections5btree3map25BTreeMap$LT$K$C$V$C$A$GT$5entry*
       .text.*_ZN5alloc11collections5btree3map25BTreeMap$LT$K$C$V$C$A$GT$6insert*
       .text.*_ZN5alloc11collections5btree3map25BTreeMap$LT$K$C$V$C$A$GT$6remove*
-      .text.*_ZN5alloc11collections5btree3map25IntoIter$LT$K$C$V$C$A$GT$10dying_next*
-      .text.*_ZN5alloc11collections5btree3map5entry28VacantEntry$LT$K$C$V$C$A$GT$12insert_entry*
       .text.*_ZN5alloc11collections5btree3mem7replace*
       .text.*_ZN5alloc11collections5btree3set21BTreeSet$LT$T$C$A$GT$6insert*
       .text.*_ZN5alloc11collections5btree4node115NodeRef$LT$alloc..collections..btree..node..marker..Mut$C$K$C$V$*
@@ -1485,8 +1580,7 @@ SECTIONS {
       .text.*_ZN5alloc11collections5btree6search91_$LT$impl$u20$alloc..collections..btree..node..NodeRef$LT$Borro*
       .text.*_ZN5alloc11collections5btree8navigate142_$LT$impl$u20$alloc..collections..btree..node..NodeRef$LT$Bo*
       .text.*_ZN5alloc11collections5btree8navigate227_$LT$impl$u20$alloc..collections..btree..node..Handle$LT$all*
-      .text.*_ZN5alloc11collections5btree8navigate39LazyLeafRange$LT$BorrowType$C$K$C$V$GT$10init_front*
-      .text.*_ZN5alloc11collections9vec_deque21VecDeque$LT$T$C$A$GT$12slice_ranges*
+      .text.*_ZN5alloc11collections5btree8navigate235_$LT$impl$u20$alloc..collections..btree..node..Handle$LT$all*
       .text.*_ZN5alloc11collections9vec_deque21VecDeque$LT$T$C$A$GT$13push_back_mut*
       .text.*_ZN5alloc11collections9vec_deque21VecDeque$LT$T$C$A$GT$4grow*
       .text.*_ZN5alloc2rc15Rc$LT$T$C$A$GT$9drop_slow*
@@ -1498,9 +1592,7 @@ SECTIONS {
       .text.*_ZN5alloc3vec16Vec$LT$T$C$A$GT$13shrink_to_fit*
       .text.*_ZN5alloc3vec16Vec$LT$T$C$A$GT$14extend_trusted*
       .text.*_ZN5alloc3vec16Vec$LT$T$C$A$GT$15append_elements*
-      .text.*_ZN5alloc3vec16Vec$LT$T$C$A$GT$16extend_desugared*
       .text.*_ZN5alloc3vec16Vec$LT$T$C$A$GT$16into_boxed_slice*
-      .text.*_ZN5alloc3vec16Vec$LT$T$C$A$GT$17extend_from_slice*
       .text.*_ZN5alloc3vec16Vec$LT$T$C$A$GT$17try_reserve_exact*
       .text.*_ZN5alloc3vec16Vec$LT$T$C$A$GT$3pop*
       .text.*_ZN5alloc3vec16Vec$LT$T$C$A$GT$4push*
@@ -1514,7 +1606,6 @@ SECTIONS {
       .text.*_ZN5alloc3vec6splice55_$LT$impl$u20$alloc..vec..drain..Drain$LT$T$C$A$GT$$GT$9move_tail*
       .text.*_ZN5alloc3vec9from_elem*
       .text.*_ZN5alloc4sync12Arc$LT$T$GT$3new*
-      .text.*_ZN5alloc4sync16Arc$LT$T$C$A$GT$9drop_slow*
       .text.*_ZN5alloc4sync17Weak$LT$T$C$A$GT$7upgrade*
       .text.*_ZN5alloc4sync22Arc$LT$$u5b$T$u5d$$GT$18allocate_for_slice*
       .text.*_ZN5alloc5boxed16Box$LT$T$C$A$GT$13new_uninit_in*
@@ -1523,24 +1614,17 @@ SECTIONS {
       .text.*_ZN5alloc5slice29_$LT$impl$u20$$u5b$T$u5d$$GT$18sort_by_cached_key*
       .text.*_ZN5alloc5slice29_$LT$impl$u20$$u5b$T$u5d$$GT$6to_vec*
       .text.*_ZN5alloc6borrow12Cow$LT$B$GT$10into_owned*
-      .text.*_ZN5alloc7raw_vec19RawVec$LT$T$C$A$GT$8grow_one*
       .text.*_ZN5alloc7raw_vec20RawVecInner$LT$A$GT$10deallocate*
-      .text.*_ZN5alloc7raw_vec20RawVecInner$LT$A$GT$11finish_grow*
-      .text.*_ZN5alloc7raw_vec20RawVecInner$LT$A$GT$11try_reserve*
       .text.*_ZN5alloc7raw_vec20RawVecInner$LT$A$GT$14grow_amortized*
       .text.*_ZN5alloc7raw_vec20RawVecInner$LT$A$GT$15try_allocate_in*
       .text.*_ZN5alloc7raw_vec20RawVecInner$LT$A$GT$16shrink_unchecked*
       .text.*_ZN5alloc7raw_vec20RawVecInner$LT$A$GT$16with_capacity_in*
       .text.*_ZN5alloc7raw_vec20RawVecInner$LT$A$GT$6shrink*
-      .text.*_ZN5alloc7raw_vec20RawVecInner$LT$A$GT$7reserve21do_reserve_and_handle*
       .text.*_ZN5jiter*
       .text.*_ZN5shlex5split*
       .text.*_ZN5which6finder22has_trailing_separator*
-      .text.*_ZN61_$LT$$u5b$V$u5d$$u20$as$u20$alloc..slice..Concat$LT$T$GT$$GT$6concat*
       .text.*_ZN61_$LT$$u5b$u8$u5d$$u20$as$u20$ssh_encoding..encode..Encode$GT$11encoded_len*
       .text.*_ZN61_$LT$$u5b$u8$u5d$$u20$as$u20$ssh_encoding..encode..Encode$GT$6encode*
-      .text.*_ZN61_$LT$rugstop_wire..link..Shared$u20$as$u20$std..io..Write$GT$5flush*
-      .text.*_ZN61_$LT$serde_json..value..Value$u20$as$u20$core..hash..Hash$GT$4hash*
       .text.*_ZN62_$LT$T$u20$as$u20$alloc..vec..spec_from_elem..SpecFromElem$GT$9from_elem*
       .text.*_ZN63_$LT$A$u20$as$u20$core..slice..cmp..SlicePartialEq$LT$B$GT$$GT$17equal_same_length*
       .text.*_ZN63_$LT$rugstop..targets..Target$u20$as$u20$core..clone..Clone$GT$5clone*
@@ -1549,15 +1633,13 @@ SECTIONS {
       .text.*_ZN63_$LT$u8$u20$as$u20$alloc..vec..spec_from_elem..SpecFromElem$GT$9from_elem*
       .text.*_ZN64_$LT$regex_syntax..ast..Ast$u20$as$u20$core..ops..drop..Drop$GT$4drop*
       .text.*_ZN64_$LT$regex_syntax..hir..Hir$u20$as$u20$core..ops..drop..Drop$GT$4drop*
-      .text.*_ZN65_$LT$jiff..timestamp..Timestamp$u20$as$u20$core..fmt..Display$GT$3fmt*
-      .text.*_ZN65_$LT$serde_json..value..Value$u20$as$u20$core..cmp..PartialEq$GT$2eq*
+      .text.*_ZN65_$LT$ssh_cipher..Cipher$u20$as$u20$core..str..traits..FromStr$GT$8from_str*
       .text.*_ZN66_$LT$alloc..borrow..Cow$LT$B$GT$$u20$as$u20$core..clone..Clone$GT$5clone*
       .text.*_ZN66_$LT$alloc..sync..Arc$LT$T$C$A$GT$$u20$as$u20$core..hash..Hash$GT$4hash*
       .text.*_ZN66_$LT$jiff..fmt..strtime..Display$u20$as$u20$core..fmt..Display$GT$3fmt*
       .text.*_ZN66_$LT$rugstop_contract..pins..Pin$u20$as$u20$core..clone..Clone$GT$5clone*
       .text.*_ZN66_$LT$ssh_key..kdf..Kdf$u20$as$u20$ssh_encoding..encode..Encode$GT$11encoded_len*
       .text.*_ZN67_$LT$W$u20$as$u20$signal_hook..iterator..backend..SelfPipeWrite$GT$12wake_readers*
-      .text.*_ZN67_$LT$alloc..vec..Vec$LT$T$C$A$GT$$u20$as$u20$core..clone..Clone$GT$5clone*
       .text.*_ZN67_$LT$rugstop_contract..lock..Lock$u20$as$u20$core..clone..Clone$GT$5clone*
       .text.*_ZN67_$LT$std..ffi..os_str..OsStr$u20$as$u20$clap_lex..ext..OsStrExt$GT$10split_once*
       .text.*_ZN67_$LT$std..ffi..os_str..OsStr$u20$as$u20$clap_lex..ext..OsStrExt$GT$4find*
@@ -1566,16 +1648,12 @@ SECTIONS {
       .text.*_ZN68_$LT$core..option..Option$LT$T$GT$$u20$as$u20$core..clone..Clone$GT$5clone*
       .text.*_ZN68_$LT$fluent_uri..imp..Uri$LT$T$GT$$u20$as$u20$core..clone..Clone$GT$5clone*
       .text.*_ZN68_$LT$jiff..fmt..StdFmtWrite$LT$W$GT$$u20$as$u20$jiff..fmt..Write$GT$9write_str*
-      .text.*_ZN68_$LT$rugstop_guard..message..Shape$u20$as$u20$core..clone..Clone$GT$5clone*
       .text.*_ZN68_$LT$rugstop_store..files..Stamp$u20$as$u20$core..cmp..PartialEq$GT$2eq*
       .text.*_ZN68_$LT$ssh_key..algorithm..Algorithm$u20$as$u20$core..clone..Clone$GT$5clone*
       .text.*_ZN69_$LT$referencing..list..List$LT$T$GT$$u20$as$u20$core..hash..Hash$GT$4hash*
       .text.*_ZN69_$LT$regex_syntax..ast..ClassSet$u20$as$u20$core..ops..drop..Drop$GT$4drop*
       .text.*_ZN69_$LT$rugstop_clients..entry..Server$u20$as$u20$core..clone..Clone$GT$5clone*
       .text.*_ZN69_$LT$rugstop_contract..item..ItemId$u20$as$u20$core..clone..Clone$GT$5clone*
-      .text.*_ZN69_$LT$zeroize..Zeroizing$LT$Z$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop*
-      .text.*_ZN6anyhow7context112_$LT$impl$u20$anyhow..Context$LT$T$C$core..convert..Infallible$GT$$u20$for$u20$*
-      .text.*_ZN6anyhow7context92_$LT$impl$u20$anyhow..Context$LT$T$C$E$GT$$u20$for$u20$core..result..Result$LT$T*
       .text.*_ZN6memchr*
       .text.*_ZN6subtle9black_box*
       .text.*_ZN70_$LT$alloc..sync..Arc$LT$T$C$A$GT$$u20$as$u20$core..cmp..PartialEq$GT$2eq*
@@ -1585,15 +1663,14 @@ SECTIONS {
       .text.*_ZN70_$LT$glob..Paths$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next*
       .text.*_ZN70_$LT$referencing..resolver..Resolver$u20$as$u20$core..clone..Clone$GT$5clone*
       .text.*_ZN70_$LT$rugstop_clients..places..Places$u20$as$u20$core..clone..Clone$GT$5clone*
+      .text.*_ZN70_$LT$rugstop_store..folders..Folders$u20$as$u20$core..clone..Clone$GT$5clone*
       .text.*_ZN70_$LT$rugstop_store..project..Project$u20$as$u20$core..clone..Clone$GT$5clone*
       .text.*_ZN70_$LT$serde_json..read..SliceRead$u20$as$u20$serde_json..read..Read$GT$4next*
       .text.*_ZN70_$LT$serde_json..read..SliceRead$u20$as$u20$serde_json..read..Read$GT$9parse_str*
       .text.*_ZN70_$LT$ssh_cipher..Cipher$u20$as$u20$core..convert..AsRef$LT$str$GT$$GT$6as_ref*
       .text.*_ZN70_$LT$ssh_key..algorithm..Algorithm$u20$as$u20$core..cmp..PartialEq$GT$2eq*
       .text.*_ZN71_$LT$alloc..sync..Arc$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop*
-      .text.*_ZN71_$LT$core..hash..sip..Hasher$LT$S$GT$$u20$as$u20$core..hash..Hasher$GT$5write*
       .text.*_ZN71_$LT$jsonschema..compiler..NodeCacheKey$u20$as$u20$core..hash..Hash$GT$4hash*
-      .text.*_ZN71_$LT$rugstop_contract..digest..Digest$u20$as$u20$core..fmt..Display$GT$3fmt*
       .text.*_ZN71_$LT$rugstop_contract..launch..Launch$u20$as$u20$core..clone..Clone$GT$5clone*
       .text.*_ZN71_$LT$std..sync..mpmc..Sender$LT$T$GT$$u20$as$u20$core..clone..Clone$GT$5clone*
       .text.*_ZN72_$LT$core..result..Result$LT$T$C$E$GT$$u20$as$u20$core..clone..Clone$GT$5clone*
@@ -1608,14 +1685,16 @@ SECTIONS {
       .text.*_ZN73_$LT$referencing..list..List$LT$T$GT$$u20$as$u20$core..cmp..PartialEq$GT$2eq*
       .text.*_ZN73_$LT$rugstop_contract..pending..Pending$u20$as$u20$core..clone..Clone$GT$5clone*
       .text.*_ZN73_$LT$rugstop_contract..pins..ServerPins$u20$as$u20$core..clone..Clone$GT$5clone*
-      .text.*_ZN73_$LT$serde_json..number..Number$u20$as$u20$serde_core..ser..Serialize$GT$9serialize*
+      .text.*_ZN73_$LT$ssh_key..algorithm..KdfAlg$u20$as$u20$core..str..traits..FromStr$GT$8from_str*
       .text.*_ZN73_$LT$ssh_key..public..key_data..KeyData$u20$as$u20$core..clone..Clone$GT$5clone*
+      .text.*_ZN74_$LT$alloc..vec..Vec$LT$u8$GT$$u20$as$u20$ssh_encoding..decode..Decode$GT$6decode*
       .text.*_ZN74_$LT$alloc..vec..Vec$LT$u8$GT$$u20$as$u20$ssh_encoding..encode..Encode$GT$11encoded_len*
       .text.*_ZN74_$LT$alloc..vec..Vec$LT$u8$GT$$u20$as$u20$ssh_encoding..writer..Writer$GT$5write*
       .text.*_ZN74_$LT$referencing..list..List$LT$T$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop*
       .text.*_ZN74_$LT$std..sync..mpmc..Sender$LT$T$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop*
       .text.*_ZN75_$LT$jsonschema..compiler..NodeCacheKey$u20$as$u20$core..cmp..PartialEq$GT$2eq*
       .text.*_ZN75_$LT$rugstop..commands..run..Args$u20$as$u20$clap_builder..derive..Args$GT$12augment_args*
+      .text.*_ZN75_$LT$rugstop_contract..pending..Pending$u20$as$u20$core..cmp..PartialEq$GT$2eq*
       .text.*_ZN75_$LT$ssh_key..public..key_data..KeyData$u20$as$u20$core..cmp..PartialEq$GT$2eq*
       .text.*_ZN76_$LT$jsonschema..node..SchemaNode$LT$F$GT$$u20$as$u20$core..clone..Clone$GT$5clone*
       .text.*_ZN76_$LT$rugstop_store..settings..Settings$u20$as$u20$core..default..Default$GT$7default*
@@ -1625,12 +1704,10 @@ SECTIONS {
       .text.*_ZN77_$LT$ahash..hash_set..AHashSet$LT$T$GT$$u20$as$u20$core..default..Default$GT$7default*
       .text.*_ZN77_$LT$alloc..raw_vec..RawVec$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop*
       .text.*_ZN77_$LT$jsonschema..compiler..TargetIdentity$u20$as$u20$core..cmp..PartialEq$GT$2eq*
-      .text.*_ZN77_$LT$serde_json..number..Number$u20$as$u20$core..convert..From$LT$i64$GT$$GT$4from*
       .text.*_ZN77_$LT$serde_json..number..Number$u20$as$u20$core..convert..From$LT$u64$GT$$GT$4from*
       .text.*_ZN78_$LT$referencing..registry..index..Index$u20$as$u20$core..default..Default$GT$7default*
       .text.*_ZN78_$LT$shlex..bytes..Shlex$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next*
       .text.*_ZN78_$LT$ssh_key..signature..Signature$u20$as$u20$ssh_encoding..encode..Encode$GT$11encoded_len*
-      .text.*_ZN79_$LT$alloc..boxed..Box$LT$$u5b$T$u5d$$C$A$GT$$u20$as$u20$core..clone..Clone$GT$5clone*
       .text.*_ZN79_$LT$alloc..vec..drain..Drain$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop*
       .text.*_ZN79_$LT$hashbrown..raw..RawDrain$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop*
       .text.*_ZN79_$LT$hashbrown..raw..RawTable$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop*
@@ -1653,7 +1730,6 @@ SECTIONS {
       .text.*_ZN7rugstop7written5names12is_of_family*
       .text.*_ZN7rugstop7written5names15parts_of_source*
       .text.*_ZN7rugstop7written5names5Names6choose28_$u7b$$u7b$closure$u7d$$u7d$*
-      .text.*_ZN7rugstop7written5names9family_of*
       .text.*_ZN7rugstop7written5words13invocation_of*
       .text.*_ZN7rugstop7written5words4fits*
       .text.*_ZN7rugstop7written5words8words_of*
@@ -1667,11 +1743,8 @@ SECTIONS {
       .text.*_ZN7rugstop8guarding5watch5Watch10read_files*
       .text.*_ZN7rugstop8guarding5watch5Watch6policy*
       .text.*_ZN7rugstop8guarding5watch5Watch9is_sealed*
-      .text.*_ZN7rugstop8guarding5watch7Current3get*
-      .text.*_ZN7rugstop8guarding6alerts6Alerts4note*
       .text.*_ZN7rugstop8guarding6alerts6Alerts6finish*
       .text.*_ZN7rugstop8guarding6client8identity28_$u7b$$u7b$closure$u7d$$u7d$*
-      .text.*_ZN7rugstop8guarding6notary13SharedJournal3get*
       .text.*_ZN7rugstop8guarding6notary6Notary4sign*
       .text.*_ZN7rugstop8guarding6notary6Notary5state*
       .text.*_ZN7rugstop8guarding6notary6Notary6finish*
@@ -1689,6 +1762,7 @@ SECTIONS {
       .text.*_ZN7ssh_key6public8key_data7KeyData9decode_as*
       .text.*_ZN7ssh_key6public9PublicKey10to_openssh*
       .text.*_ZN7ssh_key6public9PublicKey12from_openssh*
+      .text.*_ZN7ssh_key6public9PublicKey14decode_comment*
       .text.*_ZN7ssh_key6sshsig10SignedData8to_bytes*
       .text.*_ZN7ssh_key6sshsig6SshSig6to_pem*
       .text.*_ZN7ssh_key7private10PrivateKey10to_openssh*
@@ -1696,6 +1770,7 @@ SECTIONS {
       .text.*_ZN7ssh_key7private10PrivateKey35encoded_privatekey_comment_pair_len*
       .text.*_ZN7ssh_key7private10PrivateKey36unpadded_privatekey_comment_pair_len*
       .text.*_ZN7ssh_key7private7ed25519140_$LT$impl$u20$core..convert..From$LT$$RF$ssh_key..private..ed25519..Ed*
+      .text.*_ZN7ssh_key7private7ed2551914Ed25519Keypair10from_bytes*
       .text.*_ZN7ssh_key7private7keypair11KeypairData9algorithm*
       .text.*_ZN7ssh_key7private7keypair137_$LT$impl$u20$core..convert..TryFrom$LT$$RF$ssh_key..private..keypair.*
       .text.*_ZN7ssh_key9algorithm9Algorithm6as_str*
@@ -1708,7 +1783,6 @@ SECTIONS {
       .text.*_ZN80_$LT$rugstop..remote..address..Address$u20$as$u20$clap_builder..derive..Args$GT$12augment_args*
       .text.*_ZN80_$LT$serde_json..de..MapAccess$LT$R$GT$$u20$as$u20$serde_core..de..MapAccess$GT$13next_key_seed*
       .text.*_ZN80_$LT$serde_json..de..MapAccess$LT$R$GT$$u20$as$u20$serde_core..de..MapAccess$GT$15next_value_se*
-      .text.*_ZN80_$LT$serde_json..de..SeqAccess$LT$R$GT$$u20$as$u20$serde_core..de..SeqAccess$GT$17next_element_*
       .text.*_ZN80_$LT$serde_json..value..de..KeyClassifier$u20$as$u20$serde_core..de..Visitor$GT$9visit_str*
       .text.*_ZN81_$LT$alloc..vec..Vec$LT$T$C$A$GT$$u20$as$u20$core..ops..index..Index$LT$I$GT$$GT$5index*
       .text.*_ZN82_$LT$hashbrown..raw..RawIntoIter$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop*
@@ -1717,23 +1791,20 @@ SECTIONS {
       .text.*_ZN82_$LT$serde_json..map..Values$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next*
       .text.*_ZN82_$LT$serde_json..value..ser..Serializer$u20$as$u20$serde_core..ser..Serializer$GT$13serialize_s*
       .text.*_ZN83_$LT$hashbrown..map..HashMap$LT$K$C$V$C$S$C$A$GT$$u20$as$u20$core..clone..Clone$GT$5clone*
-      .text.*_ZN83_$LT$memchr..memmem..FindIter$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next*
       .text.*_ZN83_$LT$rugstop_contract..revision..Revision$u20$as$u20$core..str..traits..FromStr$GT$8from_str*
       .text.*_ZN83_$LT$ssh_key..public..key_data..KeyData$u20$as$u20$ssh_encoding..encode..Encode$GT$11encoded_le*
       .text.*_ZN84_$LT$alloc..vec..Vec$LT$T$C$A$GT$$u20$as$u20$core..ops..index..IndexMut$LT$I$GT$$GT$9index_mut*
       .text.*_ZN85_$LT$rugstop..commands..OnlyGuard$u20$as$u20$clap_builder..derive..CommandFactory$GT$7command*
       .text.*_ZN85_$LT$rugstop..commands..run..Args$u20$as$u20$clap_builder..derive..FromArgMatches$GT$20from_arg*
-      .text.*_ZN85_$LT$rugstop..guarding..commons..Commons$u20$as$u20$rugstop_guard..shared..Shared$GT$11is_disab*
       .text.*_ZN85_$LT$rugstop..guarding..commons..Commons$u20$as$u20$rugstop_guard..shared..Shared$GT$11set_read*
       .text.*_ZN85_$LT$rugstop..guarding..commons..Commons$u20$as$u20$rugstop_guard..shared..Shared$GT$15changed_*
       .text.*_ZN85_$LT$rugstop..guarding..commons..Commons$u20$as$u20$rugstop_guard..shared..Shared$GT$8remember*
+      .text.*_ZN85_$LT$ssh_encoding..pem..reader..PemReader$u20$as$u20$ssh_encoding..reader..Reader$GT$4read*
       .text.*_ZN85_$LT$ssh_encoding..pem..writer..PemWriter$u20$as$u20$ssh_encoding..writer..Writer$GT$5write*
       .text.*_ZN86_$LT$alloc..vec..into_iter..IntoIter$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4drop*
       .text.*_ZN86_$LT$core..marker..PhantomData$LT$T$GT$$u20$as$u20$serde_core..de..DeserializeSeed$GT$11deseria*
       .text.*_ZN86_$LT$rugstop..guarding..witness..Recorder$u20$as$u20$rugstop_guard..event..Witness$GT$3saw*
       .text.*_ZN86_$LT$rugstop..guarding..witness..Recorder$u20$as$u20$rugstop_guard..event..Witness$GT$4rest*
-      .text.*_ZN86_$LT$rugstop..guarding..witness..Recorder$u20$as$u20$rugstop_guard..event..Witness$GT$6record*
-      .text.*_ZN86_$LT$rugstop..guarding..witness..Recorder$u20$as$u20$rugstop_guard..event..Witness$GT$8catch_up*
       .text.*_ZN86_$LT$serde_json..value..ser..SerializeMap$u20$as$u20$serde_core..ser..SerializeMap$GT$13seriali*
       .text.*_ZN86_$LT$serde_json..value..ser..SerializeMap$u20$as$u20$serde_core..ser..SerializeMap$GT$15seriali*
       .text.*_ZN86_$LT$serde_json..value..ser..SerializeMap$u20$as$u20$serde_core..ser..SerializeMap$GT$3end*
@@ -1743,8 +1814,6 @@ SECTIONS {
       .text.*_ZN87_$LT$ssh_key..private..keypair..KeypairData$u20$as$u20$ssh_encoding..encode..Encode$GT$6encode*
       .text.*_ZN87_$LT$std..sync..lazy_lock..LazyLock$LT$T$C$F$GT$$u20$as$u20$core..ops..deref..Deref$GT$5deref*
       .text.*_ZN88_$LT$base64ct..decoder..LineReader$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next*
-      .text.*_ZN89_$LT$aho_corasick..nfa..contiguous..NFA$u20$as$u20$aho_corasick..automaton..Automaton$GT$11star*
-      .text.*_ZN89_$LT$serde_json..value..ser..SerializeMap$u20$as$u20$serde_core..ser..SerializeStruct$GT$15seri*
       .text.*_ZN89_$LT$serde_json..value..ser..SerializeMap$u20$as$u20$serde_core..ser..SerializeStruct$GT$3end*
       .text.*_ZN8base64ct7decoder10LineReader11decoded_len*
       .text.*_ZN8base64ct7decoder16Decoder$LT$E$GT$11is_finished*
@@ -1761,6 +1830,7 @@ SECTIONS {
       .text.*_ZN8base64ct8alphabet8Alphabet12decode_6bits*
       .text.*_ZN8clap_lex*
       .text.*_ZN8etcetera13base_strategy3xdg3Xdg18env_var_or_default*
+      .text.*_ZN8fastrand10global_rng11random_seed*
       .text.*_ZN8foldhash15hash_bytes_long*
       .text.*_ZN8foldhash4seed19gen_per_hasher_seed*
       .text.*_ZN8foldhash4seed6global10GlobalSeed9init_slow*
@@ -1768,17 +1838,19 @@ SECTIONS {
       .text.*_ZN8micromap3map5ctors87_$LT$impl$u20$core..ops..drop..Drop$u20$for$u20$micromap..map..Map$LT$K$C$V$*
       .text.*_ZN8simdutf814implementation3x864avx220validate_utf8_compat*
       .text.*_ZN8simdutf814implementation7helpers48memcpy_unaligned_nonoverlapping_inline_opt_lt_64*
-      .text.*_ZN8tempfile4file8TempPath7persist*
-      .text.*_ZN8tempfile4util13create_helper*
+      .text.*_ZN8tempfile4file12create_named*
+      .text.*_ZN8tempfile4file3imp8platform7persist*
       .text.*_ZN8tempfile4util7tmpname*
       .text.*_ZN90_$LT$core..str..iter..Split$LT$P$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next*
       .text.*_ZN90_$LT$referencing..anchor..AnchorIter$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4next*
       .text.*_ZN90_$LT$rugstop..remote..address..Address$u20$as$u20$clap_builder..derive..FromArgMatches$GT$20fro*
       .text.*_ZN90_$LT$serde_json..value..ser..NumberValueEmitter$u20$as$u20$serde_core..ser..Serializer$GT$13ser*
+      .text.*_ZN91_$LT$clap_builder..builder..possible_value..PossibleValue$u20$as$u20$core..clone..Clone$GT$5clo*
       .text.*_ZN91_$LT$core..slice..iter..Iter$LT$T$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$3any*
       .text.*_ZN91_$LT$core..slice..iter..Iter$LT$T$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$GT$4fin*
       .text.*_ZN91_$LT$jsonschema_regex..Ecma262Translator$u20$as$u20$regex_syntax..ast..visitor..Visitor$GT$10vi*
       .text.*_ZN91_$LT$ssh_encoding..base64..writer..Base64Writer$u20$as$u20$ssh_encoding..writer..Writer$GT$5wri*
+      .text.*_ZN91_$LT$ssh_key..public..ed25519..Ed25519PublicKey$u20$as$u20$ssh_encoding..decode..Decode$GT$6dec*
       .text.*_ZN91_$LT$ssh_key..public..ed25519..Ed25519PublicKey$u20$as$u20$ssh_encoding..encode..Encode$GT$11en*
       .text.*_ZN91_$LT$ssh_key..public..ed25519..Ed25519PublicKey$u20$as$u20$ssh_encoding..encode..Encode$GT$6enc*
       .text.*_ZN92_$LT$core..result..Result$LT$T$C$E$GT$$u20$as$u20$jiff..error..ErrorContext$LT$T$C$E$GT$$GT$7co*
@@ -1786,15 +1858,13 @@ SECTIONS {
       .text.*_ZN93_$LT$alloc..vec..Vec$LT$T$C$A$GT$$u20$as$u20$core..iter..traits..collect..Extend$LT$T$GT$$GT$6e*
       .text.*_ZN93_$LT$core..ops..index_range..IndexRange$u20$as$u20$core..iter..traits..iterator..Iterator$GT$8t*
       .text.*_ZN94_$LT$ahash..random_state..DefaultRandomSource$u20$as$u20$ahash..random_state..RandomSource$GT$1*
-      .text.*_ZN94_$LT$alloc..collections..vec_deque..VecDeque$LT$T$C$A$GT$$u20$as$u20$core..ops..drop..Drop$GT$4*
       .text.*_ZN94_$LT$ssh_key..comment..Comment$u20$as$u20$core..convert..From$LT$alloc..string..String$GT$$GT$4*
-      .text.*_ZN96_$LT$alloc..collections..btree..map..BTreeMap$LT$K$C$V$C$A$GT$$u20$as$u20$core..clone..Clone$GT*
+      .text.*_ZN97_$LT$alloc..vec..Vec$LT$T$C$A$GT$$u20$as$u20$alloc..vec..spec_extend..SpecExtend$LT$T$C$I$GT$$G*
       .text.*_ZN97_$LT$core..str..iter..MatchIndices$LT$P$GT$$u20$as$u20$core..iter..traits..iterator..Iterator$G*
+      .text.*_ZN97_$LT$core..str..pattern..MultiCharEqSearcher$LT$C$GT$$u20$as$u20$core..str..pattern..Searcher$G*
       .text.*_ZN97_$LT$regex_syntax..hir..translate..TranslatorI$u20$as$u20$regex_syntax..ast..visitor..Visitor$G*
       .text.*_ZN97_$LT$toml..de..deserializer..value..ValueDeserializer$u20$as$u20$serde_core..de..Deserializer$G*
-      .text.*_ZN98_$LT$alloc..collections..btree..map..BTreeMap$LT$K$C$V$C$A$GT$$u20$as$u20$core..cmp..PartialEq$*
       .text.*_ZN98_$LT$jsonschema..node..SchemaNode$LT$F$GT$$u20$as$u20$jsonschema..validator..Validate$LT$F$GT$$*
-      .text.*_ZN99_$LT$aho_corasick..util..prefilter..Packed$u20$as$u20$aho_corasick..util..prefilter..PrefilterI*
       .text.*_ZN99_$LT$alloc..collections..btree..map..BTreeMap$LT$K$C$V$C$A$GT$$u20$as$u20$core..ops..drop..Drop*
       .text.*_ZN99_$LT$alloc..collections..btree..map..IntoIter$LT$K$C$V$C$A$GT$$u20$as$u20$core..ops..drop..Drop*
       .text.*_ZN99_$LT$clap_builder..builder..styled_str..StyledStr$u20$as$u20$core..convert..From$LT$$RF$str$GT$*
@@ -1803,12 +1873,8 @@ SECTIONS {
       .text.*_ZN99_$LT$hashbrown..control..bitmask..BitMaskIter$u20$as$u20$core..iter..traits..iterator..Iterator*
       .text.*_ZN99_$LT$hashbrown..raw..RawIntoIter$LT$T$C$A$GT$$u20$as$u20$core..iter..traits..iterator..Iterator*
       .text.*_ZN99_$LT$hashbrown..raw..RawTable$LT$T$C$A$GT$$u20$as$u20$core..iter..traits..collect..IntoIterator*
-      .text.*_ZN99_$LT$jiter..number_decoder..NumberRange$u20$as$u20$jiter..number_decoder..AbstractNumberDecoder*
-      .text.*_ZN9getrandom8backends27linux_android_with_fallback10fill_inner4lazy16LazyPtr$LT$T$GT$9cold_init*
       .text.*_ZN9getrandom8backends27linux_android_with_fallback4init*
-      .text.*_ZN9getrandom8backends8use_file5utils14sys_fill_exact*
       .text.*_ZN9hashbrown3map14equivalent_key28_$u7b$$u7b$closure$u7d$$u7d$*
-      .text.*_ZN9hashbrown3map28HashMap$LT$K$C$V$C$S$C$A$GT$12contains_key*
       .text.*_ZN9hashbrown3map28HashMap$LT$K$C$V$C$S$C$A$GT$3get*
       .text.*_ZN9hashbrown3map28HashMap$LT$K$C$V$C$S$C$A$GT$6insert*
       .text.*_ZN9hashbrown3map28HashMap$LT$K$C$V$C$S$C$A$GT$6remove*
@@ -1819,7 +1885,6 @@ SECTIONS {
       .text.*_ZN9hashbrown3raw13RawTableInner17new_uninitialized*
       .text.*_ZN9hashbrown3raw13RawTableInner22fallible_with_capacity*
       .text.*_ZN9hashbrown3raw13RawTableInner26find_insert_index_in_group*
-      .text.*_ZN9hashbrown3raw21RawIterRange$LT$T$GT$9fold_impl*
       .text.*_ZN9hashbrown3raw21RawIterRange$LT$T$GT$9next_impl*
       .text.*_ZN9hashbrown3raw21RawTable$LT$T$C$A$GT$14reserve_rehash*
       .text.*_ZN9hashbrown3raw21RawTable$LT$T$C$A$GT$25find_or_find_insert_index28_$u7b$$u7b$closure$u7d$$u7d$*

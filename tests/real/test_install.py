@@ -123,7 +123,7 @@ def test_the_actions_build_a_release_whatever_the_checkout_asks_for(project, tmp
 
 
 def test_the_npm_launcher_passes_signals_on(project, dist, tmp_path):
-    server = "for s in USR1 USR2 QUIT; do trap \"touch $s\" $s; done; touch ready; while :; do sleep 0.01; done"
+    server = 'for s in USR1 USR2 QUIT; do trap "touch $s" $s; done; touch ready; while :; do sleep 0.01; done'
     guard = ["run", "--name", "s", "--mode", "observe", "--", "sh", "-c", server]
     process = project.start([install_from_npm(dist, tmp_path), *guard], stdin=-1, stdout=-1)
     eventually((project.dir / "ready").exists)
