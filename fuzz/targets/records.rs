@@ -87,9 +87,9 @@ fn release_log(content: &[u8]) {
 }
 
 fn places(content: &[u8]) {
-    let (folders, mark) = (Folders::of_user().unwrap(), Mark::host("example.com"));
+    let (folders, mark) = (Folders::of_user().unwrap(), Mark(7));
     let history = || History::new(&folders, "editor");
-    history().remember(&[Mark::host("first.example")], Source::Outside).unwrap();
+    history().remember(&[Mark(8)], Source::Outside).unwrap();
     let client = fs::read_dir("state/clients").unwrap().next().unwrap().unwrap().path();
     fs::write(client.join("places.1"), content).unwrap();
     history().remember(&[mark], Source::Outside).unwrap();
