@@ -1,5 +1,7 @@
 //! The one reader for untrusted JSON. What two parsers could read differently is refused.
 
+use std::ops::Range;
+
 use jiter::{Jiter, JiterError, JiterErrorType, JsonErrorType, Peek};
 use serde::Serialize;
 use serde_json::{Map, Value, map::Entry};
@@ -22,7 +24,9 @@ pub enum Problem {
     DuplicateKey(String),
     #[error("nesting deeper than the limit of {0} levels")]
     TooDeep(usize),
-    #[error("more values than the limit of {0} (`message-mib` under [limits] in rugstop.toml raises it)")]
+    #[error(
+        "more values than the limit of {0}, where an object counts as ten (`message-mib` under [limits] in rugstop.toml raises it)"
+    )]
     TooManyValues(usize),
     #[error("a number out of range")]
     NumberOutOfRange,
@@ -33,7 +37,7 @@ pub fn parse(bytes: &[u8], max_nesting: usize) -> Result<Value, Error> {
     parse_up_to(bytes, max_nesting, usize::MAX)
 }
 
-/// As [`parse`], for what a server or a client has sent.
+/// As [`parse`], for what a server has sent.
 pub fn parse_message(bytes: &[u8], limits: &Limits) -> Result<Value, Error> {
     parse_up_to(bytes, limits.nesting, limits.values())
 }
@@ -72,6 +76,27 @@ pub fn in_text(text: &str, max_nesting: usize) -> Option<Value> {
         .then(|| parse_up_to(text.as_bytes(), max_nesting, Limits::default().values()).ok())?
 }
 
+/// Visits each key and string of the object or array that a text holds, with where it is written. It builds no tree,
+/// so no number of values is too many. False for any other text.
+pub fn each_string_in_text(text: &str, visit: &mut dyn FnMut(Range<usize>, &str)) -> bool {
+    if !text.trim_start().starts_with(['{', '[']) {
+        return false;
+    }
+    let mended = text.contains("\\u").then(|| mend_surrogates(text.as_bytes()));
+    let bytes = mended.as_deref().unwrap_or(text.as_bytes());
+    let (mut whole, mut from) = (Jiter::new(bytes), 0);
+    if whole.next_skip().and_then(|()| whole.finish()).is_err() {
+        return false;
+    }
+    while let Some(start) = memchr::memchr(b'"', &bytes[from..]).map(|offset| from + offset) {
+        let mut token = Jiter::new(&bytes[start..]);
+        let Ok(string) = token.next_str().map(str::to_owned) else { return false };
+        from = start + token.current_index();
+        visit(start..from, &string);
+    }
+    true
+}
+
 /// The elements of the array at `path`, as they are written. `bytes` must have passed [`parse`].
 pub fn elements<'a>(bytes: &'a [u8], path: &[&str]) -> Option<Vec<&'a [u8]>> {
     let mended = mend_surrogates(bytes);
@@ -88,7 +113,7 @@ pub fn elements<'a>(bytes: &'a [u8], path: &[&str]) -> Option<Vec<&'a [u8]>> {
 }
 
 /// Where the value at `path` stands in the text.
-pub fn span(bytes: &[u8], path: &[&str]) -> Option<std::ops::Range<usize>> {
+pub fn span(bytes: &[u8], path: &[&str]) -> Option<Range<usize>> {
     let find = |bytes| {
         let mut tokens = walk(bytes, path)?;
         let (peek, start) = (tokens.peek().ok()?, tokens.current_index());

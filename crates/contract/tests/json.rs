@@ -68,3 +68,14 @@ proptest! {
         prop_assert_eq!(json::parse(pretty.as_bytes(), 8)?, value);
     }
 }
+
+#[test]
+fn the_strings_in_a_text_are_found_where_they_are_written() {
+    let (text, mut found) = (r#" [1, {"k\"": "a\nb", "k\"": ["\ud83d é"]}]"#, Vec::new());
+    assert!(json::each_string_in_text(text, &mut |place, string| found.push(format!("{} {string}", &text[place]))));
+    assert_eq!(found, [r#""k\"" k""#, "\"a\\nb\" a\nb", r#""k\"" k""#, "\"\\ud83d é\" \u{fffd} é"]);
+    for other in [r#""a""#, r#"["a"] and more"#, r#"{"a""#] {
+        assert!(!json::each_string_in_text(other, &mut |_, string| found.push(string.to_owned())));
+    }
+    assert_eq!(found.len(), 4);
+}

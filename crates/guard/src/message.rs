@@ -133,7 +133,16 @@ impl<'a> Heard<'a> {
                 && (value["result"].is_object() || value["error"].is_object())
         };
         let is_message = |value: &Value| from == Side::Client || value.get("jsonrpc").is_some() || is_bare_reply(value);
-        let messages = match json::parse_message(&bytes, limits) {
+        let parsed = match from {
+            Side::Client => json::parse(&bytes, limits.nesting),
+            Side::Server => json::parse_message(&bytes, limits),
+        };
+        let messages = match parsed {
+            Ok(Value::Array(batch))
+                if from == Side::Server && batch.len() > limits.list_items && batch.iter().any(is_message) =>
+            {
+                vec![Err(Unreadable::new(Outline::default(), Flaw::TooMany))]
+            }
             Ok(Value::Array(batch)) if batch.iter().any(is_message) => {
                 let lines = json::elements(&bytes, &[]).unwrap_or_default().into_iter();
                 lines.zip(batch).map(|(line, body)| Message::read([line, b"\n"].concat().into(), body)).collect()

@@ -1,18 +1,25 @@
 //! Reads a result for attacks, secrets and addresses.
 
 use std::borrow::Cow;
+use std::cell::LazyCell;
 use std::collections::{BTreeSet, HashSet};
+use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-use rugstop_contract::{ItemId, Limits, json};
+use rugstop_contract::{ItemId, json};
 use rugstop_inspect::addresses::{self, Address};
 use rugstop_inspect::results::{self, Found};
 use serde_json::Value;
 
 use crate::rules::{Profile, Rules, Treatment};
-use crate::vault::rewrite;
 
 type Reader = fn(&str) -> Vec<Found>;
+
+const MEDIA: [&str; 2] = ["data", "blob"];
+/// In a text, where its object is not known, anything shorter could be a token.
+const MIN_MEDIA_BYTES: usize = 256;
+/// JSON in a string in JSON is read through so many times. Each can be nearly as large as the message.
+const MAX_WRAPPINGS: usize = 8;
 
 /// A result that has gone on. Reading it needs no guard, so the next calls need not wait for that.
 pub struct Unread {
@@ -77,18 +84,11 @@ impl Wanted {
 /// Pictures and sounds are not read.
 fn each_text(value: &Value, visit: &mut impl FnMut(&str)) {
     match value {
-        Value::String(text) => match json::in_text(text, Limits::default().nesting) {
-            Some(inner) => each_text(&inner, visit),
-            None => visit(text),
-        },
+        Value::String(text) => each_text_within(text, MAX_WRAPPINGS, visit),
         Value::Array(items) => items.iter().for_each(|item| each_text(item, visit)),
         Value::Object(members) => {
-            let is_code =
-                |text: &str| text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+/=\r\n".contains(&byte));
             let is_media = |name: &str, member: &Value| {
-                matches!(name, "data" | "blob")
-                    && members.contains_key("mimeType")
-                    && member.as_str().is_some_and(is_code)
+                MEDIA.contains(&name) && members.contains_key("mimeType") && member.as_str().is_some_and(is_code)
             };
             for (name, member) in members.iter().filter(|(name, member)| !is_media(name, member)) {
                 visit(name);
@@ -99,15 +99,42 @@ fn each_text(value: &Value, visit: &mut impl FnMut(&str)) {
     }
 }
 
-pub(crate) fn redacted<'a>(text: &'a str, reader: Reader, replacement: &str) -> Cow<'a, str> {
-    let Some(mut inner) = json::in_text(text, Limits::default().nesting) else {
-        return without(text, reader(text), replacement);
+fn each_text_within(text: &str, wrappings: usize, visit: &mut dyn FnMut(&str)) {
+    let (mut follows_media_key, has_type) = (false, LazyCell::new(|| text.contains("\"mimeType\"")));
+    let mut read = |_, inner: &str| {
+        let is_media = std::mem::replace(&mut follows_media_key, MEDIA.contains(&inner))
+            && inner.len() > MIN_MEDIA_BYTES
+            && *has_type
+            && is_code(inner);
+        if !is_media {
+            each_text_within(inner, wrappings - 1, visit);
+        }
     };
-    if rewrite(&mut inner, true, &|text| redacted(text, reader, replacement)) {
-        inner.to_string().into()
-    } else {
-        text.into()
+    if wrappings == 0 || !json::each_string_in_text(text, &mut read) {
+        visit(text);
     }
+}
+
+fn is_code(text: &str) -> bool {
+    text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+/=\r\n".contains(&byte))
+}
+
+pub(crate) fn redacted<'a>(text: &'a str, reader: Reader, replacement: &str) -> Cow<'a, str> {
+    redacted_within(text, MAX_WRAPPINGS, reader, replacement)
+}
+
+fn redacted_within<'a>(text: &'a str, wrappings: usize, reader: Reader, replacement: &str) -> Cow<'a, str> {
+    let (mut kept, mut from) = (String::new(), 0);
+    let mut redact = |place: Range<usize>, inner: &str| {
+        if let Cow::Owned(changed) = redacted_within(inner, wrappings - 1, reader, replacement) {
+            kept.extend([&text[from..place.start], &Value::String(changed).to_string()]);
+            from = place.end;
+        }
+    };
+    if wrappings == 0 || !json::each_string_in_text(text, &mut redact) {
+        return without(text, reader(text), replacement);
+    }
+    if from == 0 { text.into() } else { (kept + &text[from..]).into() }
 }
 
 fn without<'a>(text: &'a str, found: Vec<Found>, replacement: &str) -> Cow<'a, str> {

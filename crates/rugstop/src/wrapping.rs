@@ -22,8 +22,17 @@ const FOLDER_VARIABLES: [&str; 7] =
     ["RUGSTOP_HOME", "XDG_CONFIG_HOME", "XDG_STATE_HOME", "HOME", "USERPROFILE", "APPDATA", "LOCALAPPDATA"];
 
 /// Parts of the paths at which npx, uvx, `pipx run`, `pnpm dlx` and bunx keep what they run once.
-const RUNNERS_CACHES: [&str; 8] =
-    ["/_npx/", "/archive-v0/", "cache/pipx/", "/caches/pipx/", "/pipx/.cache/", "/pipx/cache/", "/dlx/", "/bunx-"];
+const RUNNERS_CACHES: [&str; 9] = [
+    "/_npx/",
+    "/archive-v0/",
+    "cache/pipx/",
+    "/caches/pipx/",
+    "/pipx/.cache/",
+    "/pipx/cache/",
+    "/pnpm/dlx/",
+    "/pnpm-cache/dlx/",
+    "/bunx-",
+];
 
 /// An edit to one file that is ready to be made.
 pub(crate) struct Change {

@@ -1,4 +1,4 @@
-//! Tries each file in the state folder that a guard depends on, and creates none.
+//! Tries each file in the state folder that a guard depends on, and creates none. It starts no program.
 
 use crate::key::Key;
 use crate::shared::{budgets, history, switch::Switch, tickets::Tickets};
@@ -13,7 +13,7 @@ pub fn unreadable_state(folders: &Folders) -> Vec<anyhow::Error> {
         Tickets::new(folders).list().err(),
         history::flags(folders).err(),
         budgets::check(folders).err(),
-        Vault::new(folders).read().err(),
+        Vault::new(folders).check().err(),
         Key::path(folders).exists().then(|| Key::of_user(folders).err()).flatten(),
         receipts_key.exists().then(|| SigningKey::read(&receipts_key).err()).flatten(),
     ];

@@ -69,7 +69,7 @@ fn scrubbed(value: &Value, redact: fn(&Value) -> Value) -> Value {
                 members.iter().map(member).collect()
             }
             Value::String(text) if text.starts_with(['{', '[']) => {
-                let inner = json::parse(text.as_bytes(), 32).ok().map(|inner| (scrubbed(&inner, redact), inner));
+                let inner = json::in_text(text, 32).map(|inner| (scrubbed(&inner, redact), inner));
                 inner
                     .filter(|(clean, inner)| clean != inner)
                     .map_or(value.clone(), |(clean, _)| clean.to_string().into())

@@ -76,6 +76,8 @@ pub struct Guard {
     revision: Option<Revision>,
     is_modern: bool,
     has_heard_server: bool,
+    /// A guard that observes does so for the vault's sake, and must then answer in the message's place.
+    is_stopping_unreadable: bool,
     shelves: Shelves,
     requests: Requests,
     /// The server's requests that the client has yet to answer.
@@ -107,6 +109,7 @@ impl Guard {
             revision: None,
             is_modern: false,
             has_heard_server: false,
+            is_stopping_unreadable: false,
             shelves: Shelves::default(),
             requests: Requests::default(),
             server_requests: HashSet::new(),
@@ -145,10 +148,11 @@ impl Guard {
                         message.bytes,
                     )
                 }
-                Err(unreadable) => match self.unreadable(from, unreadable) {
-                    _ if !self.enforces() => (Step::Pass, [][..].into()),
-                    step => (step, [][..].into()),
-                },
+                Err(unreadable) => {
+                    self.is_stopping_unreadable = self.enforces();
+                    let step = self.unreadable(from, unreadable);
+                    (if std::mem::take(&mut self.is_stopping_unreadable) { step } else { Step::Pass }, [][..].into())
+                }
             });
         }
         if (is_clean || !self.enforces()) && steps.iter().all(|(step, _)| matches!(step, Step::Pass)) {
@@ -243,7 +247,7 @@ impl Guard {
     fn reject(&mut self, from: Side, id: &Id, flaw: &Flaw) -> Step {
         let text = replies::not_passed_on("this request", flaw);
         self.send(from, &replies::error(Some(id), replies::INVALID_REQUEST, &text));
-        if from == Side::Client && !self.policy.enforces() && !self.requests.is_open(id) {
+        if from == Side::Client && !self.speaks() && !self.requests.is_open(id) {
             self.requests.open(id.clone(), Purpose::Other);
         }
         self.drop_message(from, flaw)
@@ -268,9 +272,13 @@ impl Guard {
         self.witness.record(&self.policy.context(self.client.as_ref()), event)
     }
 
-    /// Sends a message of the guard's own, which one that only observes never does.
+    /// Whether it sends messages of its own.
+    fn speaks(&self) -> bool {
+        self.policy.enforces() || self.is_stopping_unreadable
+    }
+
     fn send(&mut self, to: Side, message: &Value) {
-        if self.policy.enforces() {
+        if self.speaks() {
             let lines = if to == Side::Client { &mut self.verdict.to_client } else { &mut self.verdict.to_server };
             lines.push(replies::line(message));
         }

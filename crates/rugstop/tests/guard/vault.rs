@@ -161,8 +161,17 @@ fn the_key_goes_to_the_keyring_where_there_is_one_and_a_vault_that_cannot_be_ope
     run("vault list").exits(0).says("KEY");
     let stored = sandbox.read("../home/.local/state/rugstop/vault/vault.jwe");
     sandbox.write("ring", "A".repeat(43));
+    run("doctor").never_says("vault");
     run("vault set MORE --for s").exits(2).says("cannot open the vault");
     assert_eq!(sandbox.read("../home/.local/state/rugstop/vault/vault.jwe"), stored);
+}
+
+#[test]
+fn an_observer_answers_for_a_reply_that_it_stops_for_the_vaults_sake() {
+    let sandbox = crate::answering("tools/call", r#"{"jsonrpc":"2.0","id":$ID,"result":{"a":1,"a":2}}"#);
+    set(&sandbox, "KEY --for s", VALUE);
+    let mut observer = Client::start(sandbox.guard("--mode observe"), LEGACY).greet();
+    assert_eq!(observer.request("tools/call", json!({ "name": "a" }))["error"]["code"], -32603);
 }
 
 #[test]

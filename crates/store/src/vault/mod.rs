@@ -60,6 +60,12 @@ impl Vault {
         Ok(self.open()?.map(|(contents, ..)| contents).unwrap_or_default())
     }
 
+    /// Opens it unless that needs the keyring, which may ask its user.
+    pub(crate) fn check(&self) -> Result<()> {
+        let place = files::read_text_if_present(&self.path)?.and_then(|sealed| jwe::key_id(&sealed));
+        if place.as_deref() == Some(key::KEYRING) { Ok(()) } else { self.read().map(drop) }
+    }
+
     /// Held while a person signs in, so that no second browser window opens.
     pub fn turn_to_sign_in(&self) -> Result<std::fs::File> {
         let folder = self.folders.state.join("vault");
