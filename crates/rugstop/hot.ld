@@ -129,10 +129,10 @@ SECTIONS {
       .text.*_ZN16rugstop_contract4item10Definition12is_read_only*
       .text.*_ZN16rugstop_contract4json11parse_up_to*
       .text.*_ZN16rugstop_contract4json13parse_message*
+      .text.*_ZN16rugstop_contract4json19each_string_in_text*
       .text.*_ZN16rugstop_contract4json6Reader5value*
       .text.*_ZN16rugstop_contract4json6Reader8document*
       .text.*_ZN16rugstop_contract4json7compact*
-      .text.*_ZN16rugstop_contract4json7in_text*
       .text.*_ZN16rugstop_contract4pins10ServerPins8is_empty*
       .text.*_ZN16rugstop_contract4text7shorten*
       .text.*_ZN16rugstop_contract6digest6Digest8of_bytes*
