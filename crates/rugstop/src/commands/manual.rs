@@ -58,9 +58,9 @@ fn page(command: &Command) -> Result<(String, String)> {
     let (text, usage) = (String::from_utf8(text)?, command.clone().render_usage().to_string());
     let section = |section: &str| match section.split_once('\n') {
         Some(("SYNOPSIS", _)) => format!("SYNOPSIS\n{}", usage.trim_start_matches("Usage: ").replace('-', "\\-")),
-        Some(("EXTRA", rest)) => rest
-            .strip_prefix("Examples:\n")
-            .map_or(format!("NOTES\n{rest}"), |rest| format!("EXAMPLES\n.nf\n{rest}\n.fi")),
+        Some(("EXTRA", rest)) => {
+            rest.strip_prefix("Examples:\n").map_or(format!("NOTES\n{rest}"), |rest| format!("EXAMPLES\n.nf\n{rest}"))
+        }
         _ => section.to_owned(),
     };
     Ok((page.get_filename(), Vec::from_iter(text.split("\n.SH ").map(section)).join("\n.SH ")))
