@@ -68,7 +68,7 @@ fn scrubbed(value: &Value, redact: fn(&Value) -> Value) -> Value {
                 };
                 members.iter().map(member).collect()
             }
-            Value::String(text) if text.starts_with(['{', '[']) => {
+            Value::String(text) => {
                 let inner = json::in_text(text, 32).map(|inner| (scrubbed(&inner, redact), inner));
                 inner
                     .filter(|(clean, inner)| clean != inner)
