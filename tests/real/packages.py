@@ -11,6 +11,25 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 START = ["node", str(Path(__file__).resolve().with_name("server.js")), "serve"]
+# Servers with one tool, whose description is put in with `%`.
+NODE = """
+const fs = require("fs"), describe = () => (%s);
+require("readline").createInterface({ input: process.stdin }).on("line", (line) => {
+  const { id, method } = JSON.parse(line), tools = [{ name: "a", description: describe(), inputSchema: {} }];
+  const greeting = { protocolVersion: "2025-11-25", capabilities: { tools: {} } };
+  if (id) console.log(JSON.stringify({ jsonrpc: "2.0", id, result: method == "initialize" ? greeting : { tools } }));
+});
+"""
+PYTHON = """
+import json, sys
+def main():
+    for request in map(json.loads, sys.stdin):
+        tools = [{"name": "a", "description": %r, "inputSchema": {}}]
+        result = {"protocolVersion": "2025-11-25", "capabilities": {"tools": {}}}
+        result = {"tools": tools} if request["method"] == "tools/list" else result
+        if "id" in request:
+            print(json.dumps({"jsonrpc": "2.0", "id": request["id"], "result": result}), flush=True)
+"""
 
 
 class Registry(ThreadingHTTPServer):

@@ -8,26 +8,7 @@ from xml.etree import ElementTree
 
 import pytest
 from conftest import HERE
-from packages import build_wheel
-
-NODE = """
-const fs = require("fs"), describe = () => (%s);
-require("readline").createInterface({ input: process.stdin }).on("line", (line) => {
-  const { id, method } = JSON.parse(line), tools = [{ name: "a", description: describe(), inputSchema: {} }];
-  const greeting = { protocolVersion: "2025-11-25", capabilities: { tools: {} } };
-  if (id) console.log(JSON.stringify({ jsonrpc: "2.0", id, result: method == "initialize" ? greeting : { tools } }));
-});
-"""
-PYTHON = """
-import json, sys
-def main():
-    for request in map(json.loads, sys.stdin):
-        tools = [{"name": "a", "description": %r, "inputSchema": {}}]
-        result = {"protocolVersion": "2025-11-25", "capabilities": {"tools": {}}}
-        result = {"tools": tools} if request["method"] == "tools/list" else result
-        if "id" in request:
-            print(json.dumps({"jsonrpc": "2.0", "id": request["id"], "result": result}), flush=True)
-"""
+from packages import NODE, PYTHON, build_wheel
 
 
 def history(project, *args, code=1):

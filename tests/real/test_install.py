@@ -191,15 +191,3 @@ def test_completions_and_man_pages(project):
         and "rugstop events export --otlp https" in page
         and "\x1b" not in page
     )
-
-
-def test_the_readme_from_top_to_bottom(project):
-    """But for `ui`, which never ends, and `history`, which needs a registry."""
-    project.configure("memory")
-    (project.dir / "notes.txt").write_text("Nothing secret.")
-    blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
-    lines = [line for block in blocks for line in block.splitlines() if re.match("rugstop (?!ui|history)", line)]
-    assert len(lines) >= 5
-    for line in lines:
-        project.shell(line.replace("rugstop init", "rugstop init --yes").replace("PATH", "notes.txt"))
-    assert "wrapped" in project.run("list") and "not wrapped" not in project.run("list")

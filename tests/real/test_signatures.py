@@ -48,12 +48,6 @@ def test_a_key_that_only_ssh_agent_holds_signs(project):
     project.run("diff", "--trust", "../key.pub")
 
 
-def test_checksums_as_a_publisher_makes_them(project):
-    project.shell("ssh-keygen -q -N '' -t ed25519 -f key && echo a > tool.tgz")
-    project.shell("{ echo '# version 1.4.0'; sha256sum *.tgz; } > SUMS && ssh-keygen -Y sign -f key -n file SUMS")
-    project.run("verify", "tool.tgz", "--version", "1.4.0", "--checksums", "SUMS", "--trust", "key.pub")
-
-
 def test_an_auditor_needs_only_ssh_keygen_and_the_public_key(project):
     project.configure("memory")
     project.run("scan")
