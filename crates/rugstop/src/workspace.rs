@@ -79,7 +79,7 @@ impl Workspace {
         let projects = self.projects(false)?;
         let mut in_use =
             projects.iter().flat_map(|project| project.settings_paths().into_iter().chain([project.lock_path.clone()]));
-        let is_own = [LOCK_FILE, SETTINGS_FILE].iter().any(|name| path.ends_with(name))
+        let is_own = [LOCK_FILE, SETTINGS_FILE].iter().any(|name| path.ends_with(name) || real(path).ends_with(name))
             || in_use.any(|own| real(&own) == real(path));
         ensure!(!is_own, "{}: that is the place of a lock or of settings; give --output another file", path.display());
         Ok(())

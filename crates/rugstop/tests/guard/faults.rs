@@ -110,6 +110,16 @@ fn no_output_takes_the_place_of_the_lock_or_the_settings() {
     assert_eq!(["rugstop.lock", "other", "rugstop.toml"].map(|file| sandbox.read(file)), [&lock, &lock, ""]);
 }
 
+#[cfg(unix)]
+#[test]
+fn no_output_follows_a_link_to_another_projects_lock() {
+    let sandbox = Sandbox::pinned(honest());
+    sandbox.write("../other/rugstop.lock", "theirs");
+    std::os::unix::fs::symlink("../other/rugstop.lock", sandbox.path("report.json")).unwrap();
+    sandbox.run("report --output report.json").exits(2).says("give --output another file");
+    assert_eq!(sandbox.read("../other/rugstop.lock"), "theirs");
+}
+
 #[test]
 fn a_damaged_end_of_the_receipts_is_kept_and_reported() {
     let (sandbox, path) = (Sandbox::pinned(honest()), "../home/.local/state/rugstop/receipts/receipts.jsonl");
