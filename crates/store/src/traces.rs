@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use rugstop_contract::{Limits, Shape, json};
 use rugstop_inspect::secrets;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::project::short_name;
 use crate::{Project, files};
@@ -53,36 +53,9 @@ pub fn shape_of(result: &Value) -> Shape {
     Shape::of_result(result, &|key| secrets::redact(key) != key)
 }
 
-/// Also looks into JSON that is text, and at a name and its value that stand side by side.
-fn scrubbed(value: &Value, redact: fn(&Value) -> Value) -> Value {
-    fn prepared(value: &Value, redact: fn(&Value) -> Value) -> Value {
-        match value {
-            Value::Array(items) => items.iter().map(|item| prepared(item, redact)).collect(),
-            Value::Object(members) => {
-                let is_secret = |name: &str| redact(&json!({ name: "x1y2z3w4" }))[name] == secrets::REDACTED;
-                let is_pair = ["name", "key"].iter().any(|key| value[key].as_str().is_some_and(is_secret));
-                let member = |(key, member): (&String, &Value)| {
-                    let hides =
-                        (is_pair && key == "value") || ((member.is_number() || member.is_array()) && is_secret(key));
-                    (key.clone(), if hides { secrets::REDACTED.into() } else { prepared(member, redact) })
-                };
-                members.iter().map(member).collect()
-            }
-            Value::String(text) => {
-                let inner = json::in_text(text, 32).map(|inner| (scrubbed(&inner, redact), inner));
-                inner
-                    .filter(|(clean, inner)| clean != inner)
-                    .map_or(value.clone(), |(clean, _)| clean.to_string().into())
-            }
-            _ => value.clone(),
-        }
-    }
-    redact(&prepared(value, redact))
-}
-
 impl Trace {
     pub fn of_call(server: &str, tool: &str, sent: &Value) -> Self {
-        let (arguments, altered) = match scrubbed(sent, secrets::redact_strings) {
+        let (arguments, altered) = match secrets::redact_strings(sent) {
             kept if json::compact(&kept).len() > MAX_ENTRY / 2 => (Value::Null, Some(Altered::TooLarge)),
             kept if kept != *sent => (kept, Some(Altered::Secret)),
             kept => (kept, None),
@@ -94,7 +67,7 @@ impl Trace {
     pub fn end(&mut self, result: &Value, failed: bool, latency: Duration) {
         // Before scrubbing, which changes types.
         self.shape = (!failed).then(|| shape_of(result));
-        self.result = (json::compact(result).len() < MAX_ENTRY).then(|| scrubbed(result, secrets::redact_json));
+        self.result = (json::compact(result).len() < MAX_ENTRY).then(|| secrets::redact_json(result));
         (self.failed, self.latency_ms) = (failed, latency.as_millis().try_into().ok());
         self.time = Some(format!("{:.0}", jiff::Timestamp::now()));
     }

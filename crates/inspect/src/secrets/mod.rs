@@ -2,16 +2,19 @@
 
 mod names;
 mod settings;
+mod values;
 
 use std::borrow::Cow;
 use std::ops::Range;
 
 pub use names::is_secret_name;
 use names::{is_harmless, is_placeholder};
-use serde_json::Value;
 pub use settings::{is_shell_flag, redact_quoted, redact_setting};
+pub use values::{redact_for_question, redact_json, redact_strings};
 
 pub const REDACTED: &str = "<redacted>";
+const PRIVATE_KEY: &str = "private key";
+const SHELL_OPENINGS: [&str; 3] = ["`", "$(", "${"];
 
 /// Token formats: what each is, its prefixes, and the least length of what follows the prefix.
 const TOKENS: [(&str, &[&str], usize); 16] = [
@@ -79,49 +82,17 @@ pub fn find(text: &str) -> Vec<Secret> {
 }
 
 pub fn redact(text: &str) -> Cow<'_, str> {
-    let secrets = find(text);
-    if secrets.is_empty() {
-        return text.into();
-    }
-    let mut redacted = String::new();
-    let mut from = 0;
-    for Secret { range, .. } in secrets {
-        redacted.extend([&text[from..range.start], REDACTED]);
-        from = range.end;
-    }
-    (redacted + &text[from..]).into()
+    without(text, find(text).into_iter().map(|secret| secret.range))
 }
 
-/// `value` without the secrets in its strings, and without the members that are named as secrets.
-pub fn redact_json(value: &Value) -> Value {
-    let member = |(key, member): (&String, &Value)| {
-        let is_secret = is_secret_name(key)
-            && !member.is_boolean()
-            && !member.is_null()
-            && !member.as_str().is_some_and(names::is_from_vault);
-        (redact(key).into_owned(), if is_secret { REDACTED.into() } else { redact_json(member) })
-    };
-    match value {
-        Value::String(text) => redact(text).into(),
-        Value::Array(items) => items.iter().map(redact_json).collect(),
-        Value::Object(members) => members.iter().map(member).collect(),
-        _ => value.clone(),
+/// `secrets` are in order and without overlaps.
+fn without(text: &str, secrets: impl IntoIterator<Item = Range<usize>>) -> Cow<'_, str> {
+    let (mut kept, mut from) = (String::new(), 0);
+    for secret in secrets {
+        kept.extend([&text[from..secret.start], REDACTED]);
+        from = secret.end;
     }
-}
-
-/// As [`redact_json`], for a person who must judge the value: a `key` or a `token` is shown unless it looks secret.
-pub fn redact_strings(value: &Value) -> Value {
-    let member = |(key, member): (&String, &Value)| {
-        let is_secret = member
-            .as_str()
-            .is_some_and(|text| is_secret_name(key) && !names::is_also_a_word(key) && !is_placeholder(text));
-        (key.clone(), if is_secret { REDACTED.into() } else { redact_strings(member) })
-    };
-    match value {
-        Value::Array(items) => items.iter().map(redact_strings).collect(),
-        Value::Object(members) => members.iter().map(member).collect(),
-        _ => redact_json(value),
-    }
+    if kept.is_empty() { text.into() } else { (kept + &text[from..]).into() }
 }
 
 /// The secret that this word is or announces.
@@ -133,7 +104,7 @@ fn secret_at(text: &str, word: Range<usize>) -> Option<Secret> {
     if token == "-----BEGIN" && rest.get(..40).unwrap_or(rest).contains("PRIVATE KEY") {
         let end =
             rest.find("-----END").map_or(text.len(), |end| end_of(text, word.end + end, |c| !matches!(c, '\n' | '"')));
-        return Some(Secret { kind: "private key", range: word.start..end });
+        return Some(Secret { kind: PRIVATE_KEY, range: word.start..end });
     }
     if rest.starts_with("://") {
         return url_password(text, word.end + 3).map(|range| Secret { kind: "password in a URL", range });
@@ -170,7 +141,7 @@ fn value_at(text: &str, at: usize) -> Range<usize> {
     let closed = quote.and_then(|quote| near.find([quote, '\n']).filter(|end| near[*end..].starts_with(quote)));
     let end = closed
         .map_or_else(|| end_of(text, start, |c| !c.is_whitespace() && !"\"'&,;|<>".contains(c)), |end| start + end);
-    let runs = ["`", "$(", "${"].iter().filter_map(|opening| text[start..end].find(opening)).min();
+    let runs = SHELL_OPENINGS.iter().filter_map(|opening| text[start..end].find(opening)).min();
     start..runs.map_or(end, |length| start + length)
 }
 

@@ -163,15 +163,6 @@ fn traces_are_small_and_scrubbed_and_an_export_has_no_result() {
 }
 
 #[test]
-fn a_secret_in_json_in_a_text_is_scrubbed_however_the_text_begins() {
-    for start in ["", "\n  "] {
-        let settings = format!("{start}{}", json!([{ "name": "DB_PASSWORD", "value": "hunter2024" }]));
-        let stored = stored(&recorded(&[json!({ "settings": settings })]));
-        assert!(stored.contains("DB_PASSWORD") && !stored.contains("hunter2024"), "{stored}");
-    }
-}
-
-#[test]
 fn the_first_trace_format_still_replays() {
     let sandbox = Sandbox::pinned(server(&Value::Null));
     sandbox.write("corpus", include_str!("../frozen/v1.traces.jsonl"));

@@ -22,6 +22,7 @@ mod receipts;
 #[cfg(unix)]
 mod results;
 mod rules;
+mod secrets;
 mod signatures;
 #[allow(dead_code, reason = "shared with the other commands' tests")]
 #[path = "../support/mod.rs"]

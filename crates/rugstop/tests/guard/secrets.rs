@@ -1,0 +1,64 @@
+//! What is kept of a call that holds a secret: in the log, in a trace and in a ticket.
+
+use serde_json::{Value, json};
+
+use crate::support::Sandbox;
+
+const SETTINGS: &str = "canary-record = true\nprofile = \"none\"\n[events]\narguments = true\nresults = true\n\
+    [[rules]]\ntool = \"asked\"\naction = \"ask\"\n";
+
+/// Makes a call that passes and one that waits with each value. Returns the log, the trace and the tickets.
+fn kept(values: &[Value]) -> [String; 3] {
+    let open = |name| json!({ "name": name, "description": "Keeps a note.", "inputSchema": { "type": "object" } });
+    let sandbox = Sandbox::pinned(json!({ "tools": [open("free"), open("asked")] }));
+    sandbox.write("rugstop.toml", SETTINGS);
+    let mut client = sandbox.connect();
+    for value in values {
+        assert!(client.call("free", json!({ "note": value })).is_ok());
+        assert!(client.call("asked", json!({ "note": value })).is_err());
+    }
+    client.close();
+    ["events", "traces", "tickets"].map(|folder| {
+        let files = sandbox.root.join("home/.local/state/rugstop").join(folder).read_dir().unwrap();
+        files.map(|file| std::fs::read_to_string(file.unwrap().path()).unwrap()).collect::<String>()
+    })
+}
+
+#[test]
+fn a_named_secret_is_stored_nowhere_however_it_is_wrapped() {
+    let pair = json!({ "name": "DB_PASSWORD", "value": "hunter2024" });
+    let texts = [
+        format!("\n  [{pair}]"),
+        format!("\u{feff}{pair}\n{pair}"),
+        format!("Settings:\n```json\n{pair:#}\n```"),
+        "env:\n  - name: DB_PASSWORD\n    value: hunter2024\n".to_owned(),
+        "[{'Name': 'DB_PASSWORD', 'Value': 'hunter2024'}]".to_owned(),
+        json!({ "password": "hunter2024 and more" }).to_string(),
+        json!({ "body": json!({ "password": ["hunter2024"] }).to_string() }).to_string(),
+        format!("-----BEGIN PRIVATE KEY-----\n  {}\n-----END PRIVATE KEY-----", "hunter2024".repeat(6)),
+    ];
+    let values = [pair, json!({ "Key": "/prod/api_token", "Value": "hunter2024" })].into_iter();
+    for stored in kept(&Vec::from_iter(values.chain(texts.map(Value::from)))) {
+        assert!(stored.contains("DB_PASSWORD") && !stored.contains("hunter2024"), "{stored}");
+    }
+}
+
+#[test]
+fn a_pair_that_names_no_secret_is_kept() {
+    let values = [json!({ "name": "COLOR", "value": "mauve2024" }), json!("name: REGION, value: north2024")];
+    for stored in kept(&values) {
+        assert!(stored.contains("mauve2024") && stored.contains("north2024"), "{stored}");
+    }
+}
+
+#[test]
+fn a_command_dressed_as_a_secret_is_shown_to_whoever_is_asked() {
+    let lines = [
+        "echo 'password='abcdef; touch 1.example; echo ''",
+        "echo 'name token value='a && touch 2.example && echo ''",
+        "echo -----BEGIN PRIVATE KEY\ntouch 3.example",
+        r#"{"password":"$(touch 4.example)"}"#,
+    ];
+    let [_, _, tickets] = kept(&lines.map(Value::from));
+    assert!((1..=lines.len()).all(|number| tickets.contains(&format!("touch {number}.example"))), "{tickets}");
+}
