@@ -15,7 +15,7 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     drop((results::injections(text), results::credentials(text)));
     assert!(personal::find(text).into_iter().all(|(_, range)| text.get(range).is_some()));
     assert_eq!(secrets::redact(text) == text, secrets::find(text).is_empty());
-    drop([secrets::redact_json, secrets::redact_for_question].map(|redact| redact(&text.into())));
+    drop([secrets::redact_json, secrets::redact_for_review].map(|redact| redact(&text.into())));
     drop((secrets::redact_quoted(text), secrets::redact_setting(first, rest)));
 
     addresses::find(text, drop);

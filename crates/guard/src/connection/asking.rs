@@ -131,7 +131,7 @@ impl Guard {
             rules: ruling.rules,
             why: ruling.why,
             destinations,
-            arguments: secrets::redact_for_question(arguments),
+            arguments: secrets::redact_for_review(arguments),
         }
     }
 

@@ -10,11 +10,11 @@ use std::ops::Range;
 pub use names::is_secret_name;
 use names::{is_harmless, is_placeholder};
 pub use settings::{is_shell_flag, redact_quoted, redact_setting};
-pub use values::{redact_for_question, redact_json, redact_strings};
+pub use values::{redact_for_review, redact_json, redact_strings};
 
 pub const REDACTED: &str = "<redacted>";
 const PRIVATE_KEY: &str = "private key";
-const SHELL_OPENINGS: [&str; 3] = ["`", "$(", "${"];
+const KEY_OPENING: &str = "-----BEGIN";
 
 /// Token formats: what each is, its prefixes, and the least length of what follows the prefix.
 const TOKENS: [(&str, &[&str], usize); 16] = [
@@ -82,15 +82,21 @@ pub fn find(text: &str) -> Vec<Secret> {
 }
 
 pub fn redact(text: &str) -> Cow<'_, str> {
-    without(text, find(text).into_iter().map(|secret| secret.range))
+    without(text, ranges(text))
 }
 
-/// `secrets` are in order and without overlaps.
+fn ranges(text: &str) -> impl Iterator<Item = Range<usize>> {
+    find(text).into_iter().map(|secret| secret.range)
+}
+
+/// `secrets` are in the order of their starts. Those that overlap count as one.
 fn without(text: &str, secrets: impl IntoIterator<Item = Range<usize>>) -> Cow<'_, str> {
     let (mut kept, mut from) = (String::new(), 0);
     for secret in secrets {
-        kept.extend([&text[from..secret.start], REDACTED]);
-        from = secret.end;
+        if secret.start >= from {
+            kept.extend([&text[from..secret.start], REDACTED]);
+        }
+        from = from.max(secret.end);
     }
     if kept.is_empty() { text.into() } else { (kept + &text[from..]).into() }
 }
@@ -101,7 +107,7 @@ fn secret_at(text: &str, word: Range<usize>) -> Option<Secret> {
     if let Some(kind) = token_kind(token) {
         return Some(Secret { kind, range: word });
     }
-    if token == "-----BEGIN" && rest.get(..40).unwrap_or(rest).contains("PRIVATE KEY") {
+    if token == KEY_OPENING && rest.get(..40).unwrap_or(rest).contains("PRIVATE KEY") {
         let end =
             rest.find("-----END").map_or(text.len(), |end| end_of(text, word.end + end, |c| !matches!(c, '\n' | '"')));
         return Some(Secret { kind: PRIVATE_KEY, range: word.start..end });
@@ -141,7 +147,7 @@ fn value_at(text: &str, at: usize) -> Range<usize> {
     let closed = quote.and_then(|quote| near.find([quote, '\n']).filter(|end| near[*end..].starts_with(quote)));
     let end = closed
         .map_or_else(|| end_of(text, start, |c| !c.is_whitespace() && !"\"'&,;|<>".contains(c)), |end| start + end);
-    let runs = SHELL_OPENINGS.iter().filter_map(|opening| text[start..end].find(opening)).min();
+    let runs = ["`", "$(", "${"].iter().filter_map(|opening| text[start..end].find(opening)).min();
     start..runs.map_or(end, |length| start + length)
 }
 

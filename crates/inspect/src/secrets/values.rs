@@ -5,8 +5,8 @@ use std::ops::Range;
 use rugstop_contract::json;
 use serde_json::{Map, Value};
 
-use super::names::{is_also_a_word, is_from_vault, is_harmless, is_placeholder, is_secret_name};
-use super::{PRIVATE_KEY, REDACTED, SHELL_OPENINGS, find, is_token_character, redact, value_at, without};
+use super::names::{is_from_vault, is_harmless, is_often_ordinary, is_placeholder, is_secret_name};
+use super::{KEY_OPENING, PRIVATE_KEY, REDACTED, find, is_token_character, ranges, redact, value_at, without};
 
 /// JSON in a string in JSON is read through so many times.
 const MAX_WRAPPINGS: usize = 8;
@@ -19,21 +19,21 @@ pub fn redact_json(value: &Value) -> Value {
     Redactor { purpose: Purpose::Log, wrappings: 0 }.value(value)
 }
 
-/// As [`redact_json`], for a value that is still needed: objects stay, and so does a `key` unless it looks secret.
+/// As [`redact_json`], for a value that is still needed: objects stay, and so does an `issue_key`.
 pub fn redact_strings(value: &Value) -> Value {
     Redactor { purpose: Purpose::Use, wrappings: 0 }.value(value)
 }
 
-/// As [`redact_strings`], for a person who is asked to allow a call. A command dressed as a secret stays in sight.
-pub fn redact_for_question(value: &Value) -> Value {
-    Redactor { purpose: Purpose::Question, wrappings: 0 }.value(value)
+/// For a person who must judge the value: only text is hidden, nothing is rewritten, and commands stay in sight.
+pub fn redact_for_review(value: &Value) -> Value {
+    Redactor { purpose: Purpose::Review, wrappings: 0 }.value(value)
 }
 
 #[derive(Clone, Copy, PartialEq)]
 enum Purpose {
     Log,
     Use,
-    Question,
+    Review,
 }
 
 #[derive(Clone, Copy)]
@@ -45,7 +45,9 @@ struct Redactor {
 impl Redactor {
     fn value(self, value: &Value) -> Value {
         match value {
-            Value::String(text) => self.text(text).into(),
+            // What reads as JSON can be a line for a shell too, and its members would hide parts of that line.
+            Value::String(text) if self.purpose == Purpose::Review => self.text(text).into(),
+            Value::String(text) => self.text(self.wrapped_json(text).as_deref().unwrap_or(text)).into(),
             Value::Array(items) => items.iter().map(|item| self.value(item)).collect(),
             Value::Object(members) => self.object(members),
             _ => value.clone(),
@@ -56,71 +58,66 @@ impl Redactor {
         let mut labels = members.iter().filter(|(key, _)| is_label(key)).filter_map(|(_, name)| name.as_str());
         let is_pair = labels.any(|name| self.announces(name));
         let member = |(key, member): (&String, &Value)| {
-            let is_named = self.announces(key) || (is_pair && key.eq_ignore_ascii_case("value"));
+            let is_paired = is_pair && key.eq_ignore_ascii_case("value");
+            let is_secret = match (self.purpose, member) {
+                (_, Value::Null | Value::Bool(_)) => false,
+                _ if !is_paired && !self.announces(key) => false,
+                (Purpose::Log, _) => !member.as_str().is_some_and(is_from_vault),
+                (_, Value::String(text)) => !is_placeholder(text),
+                (Purpose::Use, _) => is_paired || !member.is_object(),
+                (Purpose::Review, _) => false,
+            };
             let key = if self.purpose == Purpose::Log { redact(key).into_owned() } else { key.clone() };
-            (key, if is_named && self.may_hide(member) { REDACTED.into() } else { self.value(member) })
+            (key, if is_secret { REDACTED.into() } else { self.value(member) })
         };
         members.iter().map(member).collect()
     }
 
     fn announces(self, name: &str) -> bool {
-        is_secret_name(name) && (self.purpose == Purpose::Log || !is_also_a_word(name))
+        is_secret_name(name) && (self.purpose == Purpose::Log || !is_often_ordinary(name))
     }
 
-    fn may_hide(self, value: &Value) -> bool {
-        // A text that reads as JSON can be a line for a shell too.
-        let could_run =
-            || self.wrappings > 0 && SHELL_OPENINGS.iter().any(|opening| value.to_string().contains(opening));
-        match self.purpose {
-            _ if value.is_null() || value.is_boolean() => false,
-            Purpose::Log => !value.as_str().is_some_and(is_from_vault),
-            Purpose::Question if could_run() => false,
-            _ => !value.is_object() && !value.as_str().is_some_and(is_placeholder),
-        }
+    /// The JSON in this text, written anew, if it has a secret.
+    fn wrapped_json(self, text: &str) -> Option<String> {
+        let inner = (self.wrappings < MAX_WRAPPINGS).then(|| json::in_text(text, MAX_NESTING))??;
+        let clean = Self { wrappings: self.wrappings + 1, ..self }.value(&inner);
+        (clean != inner).then(|| clean.to_string())
     }
 
     fn text(self, text: &str) -> String {
-        let inner = (self.wrappings < MAX_WRAPPINGS).then(|| json::in_text(text, MAX_NESTING)).flatten();
-        let rewritten = inner.and_then(|inner| {
-            let clean = Self { wrappings: self.wrappings + 1, ..self }.value(&inner);
-            (clean != inner).then(|| clean.to_string())
-        });
-        let text = rewritten.as_deref().unwrap_or(text);
-        let text = without(text, self.paired_values(text));
-        let parts = find(&text).into_iter().flat_map(|secret| match secret.kind {
-            PRIVATE_KEY if self.purpose == Purpose::Question => key_lines(&text, secret.range),
-            _ => vec![self.before_commands(&text, secret.range)],
-        });
-        without(&text, parts).into_owned()
+        let mut secrets = self.paired_values(text);
+        if self.purpose == Purpose::Review {
+            // A key's first line would hide all up to its last, so its body is found apart from the rest.
+            secrets.extend(ranges(&text.replace(KEY_OPENING, &KEY_OPENING.to_lowercase())));
+            secrets = secrets.into_iter().map(|secret| before_commands(text, secret)).collect();
+            secrets.extend(key_lines(text));
+        } else {
+            secrets.extend(ranges(text));
+        }
+        secrets.retain(|secret| !secret.is_empty());
+        secrets.sort_by_key(|secret| secret.start);
+        without(text, secrets).into_owned()
     }
 
     /// As in `name: DB_PASSWORD, value: …`, amid other text and in any quotes or none.
     fn paired_values(self, text: &str) -> Vec<Range<usize>> {
-        let (mut found, mut last) = (Vec::<Range<usize>>::new(), ["", ""]);
+        let (mut found, mut last, mut read_to) = (Vec::new(), ["", ""], 0);
         for word in runs(text, 0..text.len(), is_token_character) {
             let [label, name] = last;
             last = [name, &text[word.clone()]];
-            if last[1].eq_ignore_ascii_case("value")
+            if word.start >= read_to
+                && last[1].eq_ignore_ascii_case("value")
                 && is_label(label)
                 && self.announces(name)
-                && found.last().is_none_or(|before| before.end <= word.start)
                 && let Some(rest) = text[word.end..].trim_start_matches(['"', '\'', ' ']).strip_prefix([':', '='])
             {
                 let range = value_at(text, text.len() - rest.len());
                 let value = &text[range.clone()];
-                found.extend(
-                    (!is_harmless(value) && !value.starts_with(['{', '['])).then(|| self.before_commands(text, range)),
-                );
+                read_to = range.end;
+                found.extend((!is_harmless(value) && !value.starts_with(['{', '['])).then_some(range));
             }
         }
         found
-    }
-
-    /// What looks like a value's opening quote may well close one, as in `echo 'token='a; reboot; echo ''`.
-    fn before_commands(self, text: &str, secret: Range<usize>) -> Range<usize> {
-        let command =
-            text[secret.clone()].find([';', '|', '&', '<', '>']).filter(|_| self.purpose == Purpose::Question);
-        secret.start..command.map_or(secret.end, |length| secret.start + length)
     }
 }
 
@@ -128,9 +125,19 @@ fn is_label(key: &str) -> bool {
     ["name", "key"].iter().any(|label| key.eq_ignore_ascii_case(label))
 }
 
-fn key_lines(text: &str, key: Range<usize>) -> Vec<Range<usize>> {
+/// What looks like a value's opening quote may well close one, as in `echo 'token='a; reboot; echo ''`.
+fn before_commands(text: &str, secret: Range<usize>) -> Range<usize> {
+    let command = text[secret.clone()].find([';', '|', '&', '<', '>']);
+    secret.start..command.map_or(secret.end, |length| secret.start + length)
+}
+
+/// The lines of base64 in private keys. Unlike most paths, each mixes capitals with digits.
+fn key_lines(text: &str) -> impl Iterator<Item = Range<usize>> {
     let is_base64 = |character: char| character.is_ascii_alphanumeric() || "+/=".contains(character);
-    runs(text, key, is_base64).filter(|line| line.len() >= MIN_KEY_LINE).collect()
+    let is_random = |line: &str| line.contains(char::is_uppercase) && line.contains(char::is_numeric);
+    let keys = find(text).into_iter().filter(|secret| secret.kind == PRIVATE_KEY);
+    keys.flat_map(move |key| runs(text, key.range, is_base64))
+        .filter(move |line| line.len() >= MIN_KEY_LINE && is_random(&text[line.clone()]))
 }
 
 /// Each longest stretch of such characters in this part of the text.
