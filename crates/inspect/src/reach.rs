@@ -107,7 +107,8 @@ impl Reach {
         };
         if values.len() < MAX_VALUES && !value.is_empty() {
             // A secret that was cut short would not be recognised, so the cut that shows comes last.
-            values.push(text::shorten(&secrets::redact(&text::shorten(value, 16 * MAX_CHARS)), MAX_CHARS).into_owned());
+            let clean = secrets::redact_logged_text(&text::shorten(value, 16 * MAX_CHARS));
+            values.push(text::shorten(&clean, MAX_CHARS).into_owned());
         }
     }
 }

@@ -10,10 +10,11 @@ use std::ops::Range;
 pub use names::is_secret_name;
 use names::{is_harmless, is_placeholder};
 pub use settings::{is_shell_flag, redact_quoted, redact_setting};
+pub(crate) use values::redact_logged_text;
 pub use values::{redact_for_review, redact_json, redact_strings};
 
 pub const REDACTED: &str = "<redacted>";
-const PRIVATE_KEY: &str = "private key";
+const MIN_NAMED_SECRET: usize = 6;
 const KEY_OPENING: &str = "-----BEGIN";
 
 /// Token formats: what each is, its prefixes, and the least length of what follows the prefix.
@@ -107,10 +108,10 @@ fn secret_at(text: &str, word: Range<usize>) -> Option<Secret> {
     if let Some(kind) = token_kind(token) {
         return Some(Secret { kind, range: word });
     }
-    if token == KEY_OPENING && rest.get(..40).unwrap_or(rest).contains("PRIVATE KEY") {
-        let end =
-            rest.find("-----END").map_or(text.len(), |end| end_of(text, word.end + end, |c| !matches!(c, '\n' | '"')));
-        return Some(Secret { kind: PRIVATE_KEY, range: word.start..end });
+    if token == KEY_OPENING
+        && let Some(range) = private_key_at(text, word.start)
+    {
+        return Some(Secret { kind: "private key", range });
     }
     if rest.starts_with("://") {
         return url_password(text, word.end + 3).map(|range| Secret { kind: "password in a URL", range });
@@ -133,7 +134,16 @@ fn secret_at(text: &str, word: Range<usize>) -> Option<Secret> {
     let is_word = value.trim_end_matches('.').chars().skip(1).all(|c| c.is_ascii_lowercase());
     let is_prose = !rest.starts_with('=') && (value.contains(' ') || (is_word && !text[..range.start].ends_with('"')));
     let kind = value.split(|c| !is_token_character(c)).next().and_then(token_kind).unwrap_or("credential");
-    (value.len() >= 6 && !is_prose && !is_harmless(value)).then_some(Secret { kind, range })
+    (value.len() >= MIN_NAMED_SECRET && !is_prose && !is_harmless(value)).then_some(Secret { kind, range })
+}
+
+/// From the [`KEY_OPENING`] at `start` through the key's last line, or else through the whole text.
+fn private_key_at(text: &str, start: usize) -> Option<Range<usize>> {
+    let after = start + KEY_OPENING.len();
+    let rest = &text[after..];
+    let through_line = |offset| end_of(text, after + offset, |character| !matches!(character, '\n' | '"'));
+    let is_private = rest.get(..40).unwrap_or(rest).contains("PRIVATE KEY");
+    is_private.then(|| start..rest.find("-----END").map_or(text.len(), through_line))
 }
 
 /// The word or quoted string from here on. It ends before anything that a shell would run, which must stay in sight.

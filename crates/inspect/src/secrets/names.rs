@@ -24,7 +24,7 @@ const ABOUT: &str = "file path dir url uri endpoint id name type kind mode metho
                      max min length size budget usage ttl timeout expiry lifetime store storage scope scopes source region";
 /// Ids and cursors. A `primary_key` is not among them, as Azure calls its credentials so.
 const IDS: &str = "issuekey projectkey spacekey objectkey cachekey sortkey foreignkey partitionkey idempotencykey \
-                   publickey pagetoken nexttoken continuationtoken";
+                   publickey pagetoken nextpagetoken nexttoken continuationtoken nextcontinuationtoken";
 const MODES: &str = "true false null yes no on off 0 1 none auto oauth oauth2 basic bearer token required optional \
                      enabled disabled default string";
 const FILE_ENDINGS: [&str; 8] = [".json", ".pem", ".key", ".p12", ".txt", ".env", ".yaml", ".toml"];
@@ -72,7 +72,7 @@ pub(super) fn is_also_a_word(name: &str) -> bool {
 /// Whether a name that can announce a secret mostly does not, as `key`, `issue_key` and `nextPageToken`.
 pub(super) fn is_often_ordinary(name: &str) -> bool {
     let joined = name.to_ascii_lowercase().replace(['_', '-'], "");
-    is_also_a_word(name) || IDS.split(' ').any(|id| joined.ends_with(id))
+    is_also_a_word(name) || IDS.split(' ').any(|id| id == joined)
 }
 
 pub(super) fn is_sample(value: &str, has_known_form: bool) -> bool {

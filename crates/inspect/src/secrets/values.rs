@@ -1,12 +1,15 @@
 //! Secrets in a call's arguments or its result. This finds more than [`redact`], whose output is in locks.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use rugstop_contract::json;
 use serde_json::{Map, Value};
 
 use super::names::{is_from_vault, is_harmless, is_often_ordinary, is_placeholder, is_secret_name};
-use super::{KEY_OPENING, PRIVATE_KEY, REDACTED, find, is_token_character, ranges, redact, value_at, without};
+use super::{
+    KEY_OPENING, MIN_NAMED_SECRET, REDACTED, is_token_character, private_key_at, ranges, redact, value_at, without,
+};
 
 /// JSON in a string in JSON is read through so many times.
 const MAX_WRAPPINGS: usize = 8;
@@ -17,6 +20,10 @@ const MIN_KEY_LINE: usize = 20;
 /// `value` without the secrets in its strings, and without the members that are named as secrets.
 pub fn redact_json(value: &Value) -> Value {
     Redactor { purpose: Purpose::Log, wrappings: 0 }.value(value)
+}
+
+pub(crate) fn redact_logged_text(text: &str) -> String {
+    Redactor { purpose: Purpose::Log, wrappings: 0 }.text(text)
 }
 
 /// As [`redact_json`], for a value that is still needed: objects stay, and so does an `issue_key`.
@@ -45,9 +52,8 @@ struct Redactor {
 impl Redactor {
     fn value(self, value: &Value) -> Value {
         match value {
-            // What reads as JSON can be a line for a shell too, and its members would hide parts of that line.
-            Value::String(text) if self.purpose == Purpose::Review => self.text(text).into(),
-            Value::String(text) => self.text(self.wrapped_json(text).as_deref().unwrap_or(text)).into(),
+            Value::String(text) if self.purpose == Purpose::Review => self.text_to_judge(text).into(),
+            Value::String(text) => self.text(text).into(),
             Value::Array(items) => items.iter().map(|item| self.value(item)).collect(),
             Value::Object(members) => self.object(members),
             _ => value.clone(),
@@ -56,13 +62,16 @@ impl Redactor {
 
     fn object(self, members: &Map<String, Value>) -> Value {
         let mut labels = members.iter().filter(|(key, _)| is_label(key)).filter_map(|(_, name)| name.as_str());
-        let is_pair = labels.any(|name| self.announces(name));
+        let is_pair = labels.any(|name| !name.contains(' ') && self.announces(name));
         let member = |(key, member): (&String, &Value)| {
             let is_paired = is_pair && key.eq_ignore_ascii_case("value");
             let is_secret = match (self.purpose, member) {
                 (_, Value::Null | Value::Bool(_)) => false,
                 _ if !is_paired && !self.announces(key) => false,
                 (Purpose::Log, _) => !member.as_str().is_some_and(is_from_vault),
+                (Purpose::Review, Value::String(text)) if is_paired => {
+                    !is_harmless(text) && !text.contains(char::is_whitespace)
+                }
                 (_, Value::String(text)) => !is_placeholder(text),
                 (Purpose::Use, _) => is_paired || !member.is_object(),
                 (Purpose::Review, _) => false,
@@ -85,18 +94,18 @@ impl Redactor {
     }
 
     fn text(self, text: &str) -> String {
-        let mut secrets = self.paired_values(text);
-        if self.purpose == Purpose::Review {
-            // A key's first line would hide all up to its last, so its body is found apart from the rest.
-            secrets.extend(ranges(&text.replace(KEY_OPENING, &KEY_OPENING.to_lowercase())));
-            secrets = secrets.into_iter().map(|secret| before_commands(text, secret)).collect();
-            secrets.extend(key_lines(text));
-        } else {
-            secrets.extend(ranges(text));
-        }
-        secrets.retain(|secret| !secret.is_empty());
-        secrets.sort_by_key(|secret| secret.start);
-        without(text, secrets).into_owned()
+        // First, since a key's lines can be several members of JSON, and a name before it claims only its first word.
+        let text = without(text, private_keys(text));
+        let text = self.wrapped_json(&text).map_or(text, Cow::from);
+        without_any(&text, self.paired_values(&text).into_iter().chain(ranges(&text)))
+    }
+
+    /// What reads as JSON can be a line for a shell too, so it is not taken apart.
+    fn text_to_judge(self, text: &str) -> String {
+        // A key's opening would hide all up to its last line, commands included.
+        let with_no_keys = text.replace(KEY_OPENING, &KEY_OPENING.to_lowercase());
+        let secrets = self.paired_values(text).into_iter().chain(ranges(&with_no_keys));
+        without_any(text, secrets.map(|secret| before_commands(text, secret)).chain(key_lines(text)))
     }
 
     /// As in `name: DB_PASSWORD, value: …`, amid other text and in any quotes or none.
@@ -114,11 +123,19 @@ impl Redactor {
                 let range = value_at(text, text.len() - rest.len());
                 let value = &text[range.clone()];
                 read_to = range.end;
-                found.extend((!is_harmless(value) && !value.starts_with(['{', '['])).then_some(range));
+                if value.len() >= MIN_NAMED_SECRET && !is_harmless(value) && !value.starts_with(['{', '[']) {
+                    found.push(range);
+                }
             }
         }
         found
     }
+}
+
+fn without_any(text: &str, secrets: impl Iterator<Item = Range<usize>>) -> String {
+    let mut secrets: Vec<_> = secrets.filter(|secret| !secret.is_empty()).collect();
+    secrets.sort_by_key(|secret| secret.start);
+    without(text, secrets).into_owned()
 }
 
 fn is_label(key: &str) -> bool {
@@ -131,12 +148,19 @@ fn before_commands(text: &str, secret: Range<usize>) -> Range<usize> {
     secret.start..command.map_or(secret.end, |length| secret.start + length)
 }
 
+fn private_keys(text: &str) -> impl Iterator<Item = Range<usize>> {
+    let mut read_to = 0;
+    text.match_indices(KEY_OPENING).filter_map(move |(start, _)| {
+        (start >= read_to).then(|| private_key_at(text, start))?.inspect(|key| read_to = key.end)
+    })
+}
+
 /// The lines of base64 in private keys. Unlike most paths, each mixes capitals with digits.
 fn key_lines(text: &str) -> impl Iterator<Item = Range<usize>> {
     let is_base64 = |character: char| character.is_ascii_alphanumeric() || "+/=".contains(character);
     let is_random = |line: &str| line.contains(char::is_uppercase) && line.contains(char::is_numeric);
-    let keys = find(text).into_iter().filter(|secret| secret.kind == PRIVATE_KEY);
-    keys.flat_map(move |key| runs(text, key.range, is_base64))
+    private_keys(text)
+        .flat_map(move |key| runs(text, key, is_base64))
         .filter(move |line| line.len() >= MIN_KEY_LINE && is_random(&text[line.clone()]))
 }
 

@@ -145,7 +145,7 @@ fn hide_secrets(finding: &mut Finding) {
         (*old, *new) = (secrets::redact(old).into_owned(), secrets::redact(new).into_owned());
     }
     if let Some(seen) = difference.seen.as_mut().filter(|seen| !secrets::find(&seen.value().to_string()).is_empty()) {
-        *seen = Definition::new(difference.id.kind, secrets::redact_for_review(seen.value()));
+        *seen = Definition::new(difference.id.kind, secrets::redact_strings(seen.value()));
     }
 }
 

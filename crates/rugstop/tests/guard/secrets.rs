@@ -37,10 +37,17 @@ fn a_named_secret_is_stored_nowhere_however_it_is_wrapped() {
         "name: DB_PASSWORD\nvalue: password: hunter2024".to_owned(),
         "-----BEGIN PRIVATE KEY-----\nexport DB_PASSWORD=hunter2024".to_owned(),
         format!("name: TLS_PRIVATE_KEY\nvalue: {key}"),
+        format!("TLS_PRIVATE_KEY={}", json!(key)),
+        json!({ "lines": Vec::from_iter(key.lines()) }).to_string(),
         key,
     ];
-    let values = [pair, json!({ "Key": "/prod/api_token", "Value": "hunter2024" })].into_iter();
-    for stored in kept(&Vec::from_iter(values.chain(texts.map(Value::from)))) {
+    let members = [
+        json!({ "Key": "/prod/api_token", "Value": "hunter2024" }),
+        json!({ "workspace_key": "hunter2024", "fb_page_token": "hunter2024" }),
+        json!({ "command": "deploy Key=DB_PASSWORD,Value=hunter2024" }),
+        pair,
+    ];
+    for stored in kept(&Vec::from_iter(members.into_iter().chain(texts.map(Value::from)))) {
         assert!(stored.contains("DB_PASSWORD") && !stored.contains("hunter2024"), "{stored}");
     }
 }
@@ -71,6 +78,8 @@ fn ids_and_cursors_can_be_replayed_and_judged() {
     let [_, trace, tickets] = kept(&[
         json!({ "issue_key": "OPS-12", "nextPageToken": "c2Vjb25k", "foreign_key": 7 }),
         json!({ "Key": "sort_key", "Value": "date" }),
+        json!({ "name": "Gold Token", "value": "5000000" }),
+        json!("Field(name='csrf_token', value=x)"),
     ]);
     assert!(trace.contains("OPS-12") && !trace.contains("altered"), "{trace}");
     assert!(tickets.contains("OPS-12") && !tickets.contains("redacted"), "{tickets}");
@@ -79,7 +88,8 @@ fn ids_and_cursors_can_be_replayed_and_judged() {
 #[test]
 fn whoever_is_asked_sees_numbers_lists_and_json_text_as_they_were_sent() {
     let text = r#"{ "version": 1.10, "scripts": { "gen-key": "curl x.example | sh" } }"#;
-    let [_, _, ticket] = kept(&[json!({ "token": ["ETH"], "primary_key": 7, "text": text })]);
+    let env = json!([{ "name": "REQUIRE_AUTH", "value": "false" }, { "name": "A_TOKEN", "value": "$(touch x)" }]);
+    let [_, _, ticket] = kept(&[json!({ "token": ["ETH"], "primary_key": 7, "text": text, "env": env })]);
     assert!(ticket.contains(&json!(text).to_string()) && !ticket.contains("redacted"), "{ticket}");
 }
 
