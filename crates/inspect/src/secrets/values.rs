@@ -62,7 +62,9 @@ impl Redactor {
 
     fn object(self, members: &Map<String, Value>) -> Value {
         let mut labels = members.iter().filter(|(key, _)| is_label(key)).filter_map(|(_, name)| name.as_str());
-        let is_pair = labels.any(|name| !name.contains(' ') && self.announces(name));
+        // A `Gold Token` may be an amount, which whoever judges must see.
+        let is_pair =
+            labels.any(|name| self.announces(name) && !(self.purpose == Purpose::Review && name.contains(' ')));
         let member = |(key, member): (&String, &Value)| {
             let is_paired = is_pair && key.eq_ignore_ascii_case("value");
             let is_secret = match (self.purpose, member) {
