@@ -1,6 +1,7 @@
 //! Server text made safe to show: nothing in it stays invisible or moves a terminal's cursor.
 
 use std::borrow::Cow;
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
@@ -58,6 +59,18 @@ pub fn shorten(text: &str, max_chars: usize) -> Cow<'_, str> {
         Some((end, _)) => format!("{}…", &text[..end]).into(),
         None => text.into(),
     }
+}
+
+/// `ranges` are in the order of their starts. Those that overlap count as one.
+pub fn replace_ranges<'a>(text: &'a str, ranges: impl IntoIterator<Item = Range<usize>>, with: &str) -> Cow<'a, str> {
+    let (mut kept, mut from) = (None::<String>, 0);
+    for range in ranges {
+        if range.start >= from {
+            kept.get_or_insert_default().extend([&text[from..range.start], with]);
+        }
+        from = from.max(range.end);
+    }
+    kept.map_or(text.into(), |kept| (kept + &text[from..]).into())
 }
 
 /// The words of `getHTTPResponse2` or `read_file`, in small letters.

@@ -6,6 +6,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
+use rugstop_contract::text::replace_ranges;
 use rugstop_contract::{ItemId, json};
 use rugstop_inspect::addresses::{self, Address};
 use rugstop_inspect::results::{self, Found};
@@ -132,16 +133,7 @@ fn redacted_within<'a>(text: &'a str, wrappings: usize, reader: Reader, replacem
         }
     };
     if wrappings == 0 || !json::each_string_in_text(text, &mut redact) {
-        return without(text, reader(text), replacement);
+        return replace_ranges(text, reader(text).into_iter().map(|found| found.range), replacement);
     }
     if from == 0 { text.into() } else { (kept + &text[from..]).into() }
-}
-
-fn without<'a>(text: &'a str, found: Vec<Found>, replacement: &str) -> Cow<'a, str> {
-    let (mut kept, mut from) = (String::new(), 0);
-    for Found { range, .. } in &found {
-        kept.extend([&text[from..range.start.max(from)], if range.start >= from { replacement } else { "" }]);
-        from = from.max(range.end);
-    }
-    if found.is_empty() { text.into() } else { (kept + &text[from..]).into() }
 }

@@ -9,6 +9,7 @@ use std::ops::Range;
 
 pub use names::is_secret_name;
 use names::{is_harmless, is_placeholder};
+use rugstop_contract::text::replace_ranges;
 pub use settings::{is_shell_flag, redact_quoted, redact_setting};
 pub(crate) use values::redact_logged_text;
 pub use values::{redact_for_review, redact_json, redact_strings};
@@ -83,23 +84,11 @@ pub fn find(text: &str) -> Vec<Secret> {
 }
 
 pub fn redact(text: &str) -> Cow<'_, str> {
-    without(text, ranges(text))
+    replace_ranges(text, ranges(text), REDACTED)
 }
 
 fn ranges(text: &str) -> impl Iterator<Item = Range<usize>> {
     find(text).into_iter().map(|secret| secret.range)
-}
-
-/// `secrets` are in the order of their starts. Those that overlap count as one.
-fn without(text: &str, secrets: impl IntoIterator<Item = Range<usize>>) -> Cow<'_, str> {
-    let (mut kept, mut from) = (String::new(), 0);
-    for secret in secrets {
-        if secret.start >= from {
-            kept.extend([&text[from..secret.start], REDACTED]);
-        }
-        from = from.max(secret.end);
-    }
-    if kept.is_empty() { text.into() } else { (kept + &text[from..]).into() }
 }
 
 /// The secret that this word is or announces.

@@ -4,12 +4,11 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use rugstop_contract::json;
+use rugstop_contract::text::replace_ranges;
 use serde_json::{Map, Value};
 
 use super::names::{is_from_vault, is_harmless, is_often_ordinary, is_placeholder, is_secret_name};
-use super::{
-    KEY_OPENING, MIN_NAMED_SECRET, REDACTED, is_token_character, private_key_at, ranges, redact, value_at, without,
-};
+use super::{KEY_OPENING, MIN_NAMED_SECRET, REDACTED, is_token_character, private_key_at, ranges, redact, value_at};
 
 /// JSON in a string in JSON is read through so many times.
 const MAX_WRAPPINGS: usize = 8;
@@ -97,7 +96,7 @@ impl Redactor {
 
     fn text(self, text: &str) -> String {
         // First, since a key's lines can be several members of JSON, and a name before it claims only its first word.
-        let text = without(text, private_keys(text));
+        let text = replace_ranges(text, private_keys(text), REDACTED);
         let text = self.wrapped_json(&text).map_or(text, Cow::from);
         without_any(&text, self.paired_values(&text).into_iter().chain(ranges(&text)))
     }
@@ -137,7 +136,7 @@ impl Redactor {
 fn without_any(text: &str, secrets: impl Iterator<Item = Range<usize>>) -> String {
     let mut secrets: Vec<_> = secrets.filter(|secret| !secret.is_empty()).collect();
     secrets.sort_by_key(|secret| secret.start);
-    without(text, secrets).into_owned()
+    replace_ranges(text, secrets, REDACTED).into_owned()
 }
 
 fn is_label(key: &str) -> bool {
