@@ -194,7 +194,7 @@ pub(crate) fn create_folder(path: &Path, access: Access) -> std::io::Result<()> 
 }
 
 /// Waits for other rugstop processes, and holds them off until the file is dropped.
-pub(crate) fn take_turn(folder: &Path) -> Result<File> {
+pub fn take_turn(folder: &Path) -> Result<File> {
     let take = || -> std::io::Result<File> {
         create_folder(folder, Access::Private)?;
         let file = File::create(folder.join("turn"))?;

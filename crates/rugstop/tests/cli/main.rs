@@ -10,6 +10,7 @@ mod capabilities;
 mod ci;
 mod clients;
 mod docs;
+mod durability;
 mod examples;
 mod feed;
 mod files;
@@ -30,6 +31,7 @@ mod review;
 mod setup;
 mod signing;
 mod skills;
+mod starting;
 #[allow(dead_code, reason = "shared with the guard's tests")]
 #[path = "../support/mod.rs"]
 mod support;

@@ -14,8 +14,11 @@ mod calls;
 mod canary;
 mod events;
 mod faults;
+mod http;
 mod launches;
 mod lists;
+mod messages;
+mod own_files;
 #[cfg(target_os = "linux")]
 mod processes;
 mod receipts;
@@ -27,6 +30,7 @@ mod signatures;
 #[allow(dead_code, reason = "shared with the other commands' tests")]
 #[path = "../support/mod.rs"]
 mod support;
+mod tickets;
 mod transparency;
 mod upgrades;
 #[cfg(unix)]
