@@ -203,3 +203,9 @@ pub fn take_turn(folder: &Path) -> Result<File> {
     };
     take().with_context(|| format!("cannot use {} (RUGSTOP_HOME moves the state folder)", folder.display()))
 }
+
+/// The turn to read, edit and write the user's own files: configs, settings and hooks. Take it before reading, and
+/// do not hold it while a person is asked.
+pub fn edit_turn(folders: &crate::Folders) -> Result<File> {
+    take_turn(&folders.state)
+}
