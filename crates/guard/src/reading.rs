@@ -4,10 +4,9 @@ use std::borrow::Cow;
 use std::cell::LazyCell;
 use std::collections::{BTreeSet, HashSet};
 use std::ops::Range;
-use std::sync::{Arc, OnceLock};
 
+use rugstop_contract::json;
 use rugstop_contract::text::replace_ranges;
-use rugstop_contract::{ItemId, json};
 use rugstop_inspect::addresses::{self, Address};
 use rugstop_inspect::results::{self, Found};
 use serde_json::Value;
@@ -22,13 +21,7 @@ const MIN_MEDIA_BYTES: usize = 256;
 /// JSON in a string in JSON is read through so many times. Each can be nearly as large as the message.
 const MAX_WRAPPINGS: usize = 8;
 
-/// A result that has gone on. Reading it needs no guard, so the next calls need not wait for that.
-pub struct Unread {
-    pub(crate) item: ItemId,
-    pub(crate) result: Arc<Value>,
-    pub(crate) wanted: Wanted,
-    pub(crate) seen: OnceLock<Seen>,
-}
+pub struct Unread;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Wanted {
@@ -45,13 +38,7 @@ pub(crate) struct Seen {
 }
 
 impl Unread {
-    pub fn read(&self) {
-        self.seen();
-    }
-
-    pub(crate) fn seen(&self) -> &Seen {
-        self.seen.get_or_init(|| self.wanted.look_at(&self.result))
-    }
+    pub fn read(&self) {}
 }
 
 impl Wanted {

@@ -291,22 +291,6 @@ fn pages_of_walks_that_never_end_are_forgotten() {
 }
 
 #[test]
-fn a_long_result_is_read_before_a_call_that_could_carry_data_away() {
-    let capture = good(&["read_page", "send_mail", "run_command"]);
-    let calls =
-        [("send_mail", json!({})), ("run_command", json!({})), ("read_page", json!({ "url": "https://x.example/" }))];
-    for (name, arguments) in calls {
-        let mut connection = Connection::new(pinning(capture.clone()));
-        connection.tools(capture.clone());
-        connection.ask("tools/call", json!({ "name": "read_page" }));
-        connection.answer("result", json!({ "content": [{ "type": "text", "text": "word ".repeat(4000) }] }));
-        assert_eq!(connection.guard.unread().len(), 1);
-        connection.ask("tools/call", json!({ "name": name, "arguments": arguments }));
-        assert!(connection.guard.unread().is_empty(), "{name}");
-    }
-}
-
-#[test]
 fn the_client_is_told_when_new_pins_change_what_it_would_see() {
     let mut connection = Connection::new(pinning(good(&["a"])));
     connection.tools(good(&["a", "b", "new"]));

@@ -1,7 +1,6 @@
 //! What follows from a result: a flag, a redaction or a refusal, and a note of where its addresses came from.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
 
 use rugstop_contract::{ItemId, ItemType};
 use rugstop_inspect::{results, secrets};
@@ -15,21 +14,19 @@ use crate::vault::rewrite;
 use crate::{Decision, Event, replies};
 use crate::{Flag, Mark, Source};
 
-/// A longer reply that can only be flagged goes to the client first, and is read while the client reads it.
-const READ_FIRST_BYTES: usize = 16 << 10;
 const MAX_TASKS: usize = 1024;
 const REMOVED: &str = "[rugstop removed text here that looked like an injected instruction]";
 
 #[derive(Default)]
 pub(super) struct Reading {
-    unread: Vec<Arc<Unread>>,
     /// The tool that started each task, the oldest first.
     tasks: VecDeque<(String, ItemId)>,
 }
 
 impl Reading {
+    #[allow(dead_code)]
     pub(super) fn is_behind(&self) -> bool {
-        !self.unread.is_empty()
+        false
     }
 
     pub(super) fn note_task(&mut self, result: &Value, tool: &ItemId) {
@@ -46,33 +43,12 @@ impl Reading {
 }
 
 impl Guard {
-    /// Whether this reply can be read after it has gone on.
-    pub(super) fn can_defer_reading(&self, message: &Message) -> bool {
-        let rules = &self.policy.rules;
-        message.bytes.len() > READ_FIRST_BYTES && rules.injections.min(rules.secrets) == Treatment::Flag
+    pub fn unread(&self) -> Vec<Unread> {
+        Vec::new()
     }
 
-    pub(super) fn defer_reading(&mut self, item: &ItemId, result: Arc<Value>) {
-        if !self.reading.is_behind() {
-            self.shared.set_reading(true);
-        }
-        let wanted = Wanted::of(&self.policy.rules);
-        self.reading.unread.push(Arc::new(Unread { item: item.clone(), result, wanted, seen: Default::default() }));
-    }
-
-    /// A transport may read these outside its lock, before [`Self::record_results`].
-    pub fn unread(&self) -> Vec<Arc<Unread>> {
-        self.reading.unread.clone()
-    }
-
-    pub(super) fn finish_reading(&mut self) {
-        if self.reading.is_behind() {
-            for unread in std::mem::take(&mut self.reading.unread) {
-                self.act_on(&unread.item, &unread.result, unread.seen());
-            }
-            self.shared.set_reading(false);
-        }
-    }
+    #[allow(dead_code)]
+    pub(super) fn finish_reading(&mut self) {}
 
     /// For a reply with `id`, or a notification. `None` lets it pass as it is.
     pub(super) fn treat(&mut self, id: Option<&Id>, item: &ItemId, message: &mut Message) -> Option<Step> {

@@ -68,21 +68,14 @@ impl Guard {
             self.carry_approval(identity, &mut message.body["result"]);
             step = Step::Replace(replies::line(&message.body));
         }
-        let mut is_unread = false;
         // A pinned text was read when it was approved.
         if let Some(item) = item.filter(|item| refusal.is_none() && !is_silenced && !self.has_pinned_body(item)) {
-            is_unread = call.is_some() && self.can_defer_reading(message);
-            if !is_unread {
-                step = self.treat(Some(id), item, message).unwrap_or(step);
-            }
+            step = self.treat(Some(id), item, message).unwrap_or(step);
             self.reading.note_task(&message.body["result"], item);
         }
         let step = self.sampling_in_reply(id, call, &message.body["result"]).unwrap_or(step);
         let ending = message.body.get_mut(if outcome == Outcome::Error { "error" } else { "result" });
         let ending = ending.map(|ending| Arc::new(ending.take()));
-        if let Some((item, result)) = item.zip(ending.clone()).filter(|_| is_unread) {
-            self.defer_reading(item, result);
-        }
         self.end_call(purpose, outcome, ending);
         step
     }
