@@ -10,7 +10,7 @@ use serde_json::Value;
 use crate::arguments::Checker;
 use crate::replies::NOTICE_TOOL;
 use crate::rules::Traits;
-use crate::{Policy, Reason, case};
+use crate::{Decision, Policy, Reason, case};
 
 const READ_FIELDS: [&str; 7] = ["name", "title", "description", "instructions", "inputSchema", "arguments", "uri"];
 
@@ -87,6 +87,17 @@ impl Standing {
     /// Stands for what the client is shown.
     pub(crate) fn view(&self) -> Option<Digest> {
         self.outcome.as_ref().ok().map(|approved| approved.served.digest())
+    }
+}
+
+impl Policy {
+    /// What a guard that enforces this policy does with a definition.
+    pub fn decision_on(&self, id: &ItemId, seen: &Definition) -> Decision {
+        match Standing::of(self, id, seen, None).outcome {
+            Ok(approved) if approved.is_as_sent() => Decision::Allow,
+            Ok(_) => Decision::KeepServing,
+            Err(_) => Decision::Withhold,
+        }
     }
 }
 

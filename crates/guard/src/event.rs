@@ -93,6 +93,8 @@ pub struct Call<'a> {
     pub reason: Option<Reason>,
     /// The rules that decided.
     pub rules: &'a [String],
+    /// The ticket that it was refused with.
+    pub ticket: Option<&'a str>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]

@@ -28,6 +28,9 @@ pub trait Shared: History + Send {
 pub struct Question {
     pub server: String,
     pub tool: String,
+    /// What the client calls itself.
+    #[serde(default)]
+    pub client: Option<String>,
     pub rules: Vec<String>,
     pub why: String,
     pub destinations: Vec<String>,

@@ -128,6 +128,7 @@ impl Guard {
             binding: format!("{} {}", json!(definition), Digest::of_json(&json!([item.name, arguments, ruling.rules]))),
             server: self.policy.server.clone(),
             tool: item.name.clone(),
+            client: self.client.as_ref().map(|client| client.name.clone()),
             rules: ruling.rules,
             why: ruling.why,
             destinations,

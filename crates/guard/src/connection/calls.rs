@@ -115,6 +115,7 @@ impl Guard {
             decision: if fails_open { Decision::Allow } else { decision },
             reason,
             rules: &judged.rules,
+            ticket: if let Some(Halt::Ticket(id, _)) = &judged.halt { Some(id) } else { None },
         }));
         if is_use && message.resumed == Resumed::Fresh {
             self.watch_for_loop(&item, arguments);

@@ -120,6 +120,7 @@ impl Guard {
             decision,
             reason,
             rules: &judged.rules,
+            ticket: None,
         };
         self.record(&crate::Event::Call(call));
         judged.halt.filter(|_| self.policy.enforces() || reason == Some(Reason::Disabled))
