@@ -15,7 +15,7 @@ mod variables;
 
 pub use config::{Config, Scope};
 pub use deny::DenyRules;
-pub use document::without_comments;
+pub use document::{leaves, without_comments};
 pub use edit::Edit;
 pub use entry::{Entry, Server, Wrapper};
 pub use places::Places;

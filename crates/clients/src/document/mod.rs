@@ -119,3 +119,19 @@ impl Node {
         items.iter().map(|item| item.text().map(str::to_owned).ok_or_else(fault)).collect()
     }
 }
+
+/// Each scalar of a JSON, TOML or YAML file, with the keys that lead to it. A list's items share their keys.
+pub fn leaves(path: &Path, text: &str) -> Result<Vec<(Vec<String>, String)>> {
+    fn collect(node: &Node, keys: &mut Vec<String>, found: &mut Vec<(Vec<String>, String)>) {
+        found.extend(node.text().map(|text| (keys.clone(), text.to_owned())));
+        node.items().iter().for_each(|item| collect(item, keys, found));
+        for (key, member) in node.pairs() {
+            keys.push(key.clone());
+            collect(member, keys, found);
+            keys.pop();
+        }
+    }
+    let mut found = Vec::new();
+    collect(&Document::parse(path, text)?.root, &mut Vec::new(), &mut found);
+    Ok(found)
+}
