@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use glob::Pattern;
 
-use crate::Scope;
+use crate::table::SETTINGS;
+use crate::{CLIENTS, Scope};
 
 const APP: [&str; 3] = ["~/.config", "~/Library/Application Support", "~/AppData/Roaming"];
 const CODE: [&str; 3] = ["Code/User", "Code - Insiders/User", "VSCodium/User"];
@@ -53,6 +54,17 @@ impl Places {
             ("CODE", rest) => all(CODE.map(|folder| format!("APP/{folder}")).into(), rest),
             _ => vec![path.to_owned()],
         }
+    }
+
+    /// Glob patterns for each file or folder that decides what a client starts or permits, whether or not it exists.
+    /// Those of a project start with `./`. A folder stands for all that is in it.
+    pub fn settings_patterns(&self) -> Vec<String> {
+        let paths = CLIENTS.iter().flat_map(|client| client.files).chain(SETTINGS);
+        let patterns = |path: &&str| match scope_of(path) {
+            Scope::Project => vec![(*path).to_owned()],
+            Scope::User => self.patterns(path),
+        };
+        paths.flat_map(patterns).collect()
     }
 
     /// What exists there. Of a plugin's cached versions, only the one that was installed last is in use.

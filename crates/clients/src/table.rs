@@ -50,6 +50,38 @@ pub(crate) static UNKNOWN: Client = Client {
     ..PLAIN
 };
 
+/// Beside their configs: where clients keep switches, permissions, hooks and plugins.
+pub(crate) const SETTINGS: &[&str] = &[
+    "./.claude/settings.json",
+    "./.claude/settings.local.json",
+    "$CLAUDE_CONFIG_DIR|~/.claude|/settings.json",
+    "$CLAUDE_CONFIG_DIR|~/.claude|/settings.local.json",
+    "$CLAUDE_CONFIG_DIR|~/.claude|/plugins",
+    "/etc/claude-code",
+    "/Library/Application Support/ClaudeCode",
+    "./.codex/hooks.json",
+    "./.codex/rules",
+    "$CODEX_HOME|~/.codex|/hooks.json",
+    "$CODEX_HOME|~/.codex|/rules",
+    "/etc/codex",
+    "./.gemini/policies",
+    "$GEMINI_CLI_HOME|~|/.gemini/policies",
+    "$GEMINI_CLI_HOME|~|/.gemini/trustedFolders.json",
+    "$GEMINI_CLI_HOME|~|/.gemini/mcp-server-enablement.json",
+    "/etc/gemini-cli",
+    "./.opencode/plugin",
+    "./.opencode/plugins",
+    "$XDG_CONFIG_HOME|~/.config|/opencode/plugin",
+    "$XDG_CONFIG_HOME|~/.config|/opencode/plugins",
+    "./.cursor/cli.json",
+    "./.cursor/hooks.json",
+    "~/.cursor/cli-config.json",
+    "~/.cursor/hooks.json",
+    "./.github/copilot/settings.json",
+    "./.github/hooks",
+    "$COPILOT_HOME|~/.copilot|/settings.json",
+];
+
 pub static CLIENTS: [Client; 16] = [
     Client {
         id: "claude-code",
