@@ -57,12 +57,14 @@ impl Contract {
         }
     }
 
+    /// An item that repeats an earlier one exactly counts once.
     pub fn add(&mut self, list: &'static List, item: Value) -> Result<(), ContractError> {
         let id = list.id_of(&item).ok_or(ContractError::Nameless(list))?;
-        if self.items.contains_key(&id) {
+        let definition = Definition::new(list.kind, item);
+        if self.items.get(&id).is_some_and(|earlier| *earlier != definition) {
             return Err(ContractError::Duplicate(id));
         }
-        self.items.insert(id, Definition::new(list.kind, item));
+        self.items.insert(id, definition);
         Ok(())
     }
 }

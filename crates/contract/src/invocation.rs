@@ -1,6 +1,6 @@
 //! How to start or reach a server, with every variable filled in. It may hold secrets, so it has no `Debug`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use crate::Identity;
@@ -20,6 +20,8 @@ pub struct Invocation {
 pub struct Remote {
     pub url: String,
     pub headers: BTreeMap<String, String>,
+    /// The headers that hold a secret of the vault's.
+    pub vault_headers: BTreeSet<String>,
     /// The config says that it speaks the older HTTP+SSE, which is then tried first.
     pub expects_sse: bool,
     pub trust: Trust,

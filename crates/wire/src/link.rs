@@ -18,6 +18,13 @@ pub struct Way {
     pub upstream: Option<Arc<Upstream>>,
 }
 
+impl Way {
+    /// In the binary, only `approach` may call this, since it checks the launch first.
+    pub fn new(invocation: Invocation, upstream: Option<Arc<Upstream>>) -> Self {
+        Self { invocation, upstream }
+    }
+}
+
 pub(crate) enum Link {
     Local(Server),
     Remote(Arc<Bridge>),

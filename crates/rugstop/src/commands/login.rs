@@ -54,6 +54,20 @@ pub(super) struct Args {
     server: Server,
 }
 
+impl Args {
+    /// The entry's client, with what the command line says in its place.
+    fn laid_over(&self, mut client: Registration) -> Registration {
+        client.client_id = self.client_id.clone().or(client.client_id);
+        client.client_secret =
+            std::env::var(SECRET_VARIABLE).ok().or(client.client_secret).filter(|secret| !secret.is_empty());
+        if !self.scope.is_empty() {
+            client.scopes = self.scope.iter().flat_map(|all| all.split_whitespace()).map(str::to_owned).collect();
+        }
+        client.callback_port = self.callback_port.or(client.callback_port);
+        client
+    }
+}
+
 impl Server {
     fn find(&self, workspace: &Workspace) -> Result<(Group, Target)> {
         let all = !self.global && self.config.is_empty() && self.address.url.is_none();
@@ -99,20 +113,7 @@ pub(super) fn login(workspace: &Workspace, args: &Args) -> Result<Exit> {
     let (upstream, remote) = way.upstream.as_ref().zip(way.invocation.remote.as_ref()).context("it is not remote")?;
     let keeper = Keeper::new(&workspace.folders, remote);
     let (_turn, earlier) = (keeper.vault.turn_to_sign_in()?, keeper.read()?);
-    let written = remote.registration.clone();
-    let registration = Registration {
-        client_id: args.client_id.clone().or(written.client_id),
-        client_secret: std::env::var(SECRET_VARIABLE)
-            .ok()
-            .or(written.client_secret)
-            .filter(|secret| !secret.is_empty()),
-        scopes: if args.scope.is_empty() {
-            written.scopes
-        } else {
-            args.scope.iter().flat_map(|all| all.split_whitespace()).map(str::to_owned).collect()
-        },
-        callback_port: args.callback_port.or(written.callback_port),
-    };
+    let registration = args.laid_over(remote.registration.clone());
     // A server that lists for anyone may still want a token for its calls.
     let challenge = match Patience::default().capture_by(&way, &vault, &group, &target, &settings, None) {
         Err(Failure { cause: Some(Cause::SignIn(challenge)), .. }) => Ok(*challenge),

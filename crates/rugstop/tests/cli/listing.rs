@@ -98,10 +98,10 @@ fn ambiguous_and_endless_lists_are_refused() {
     let deep = format!(r#"{{"tools":[{{"name":"a","inputSchema":{}{}}}]}}"#, "[".repeat(100_000), "]".repeat(100_000));
     let cases = [
         (listing(r#"{"tools":[{"name":"a","description":"x","description":"y"}]}"#), "duplicate key `description`"),
-        (listing(r#"{"tools":[{"name":"a"},{"name":"\u0061"}]}"#), "duplicate tool `a`"),
+        (listing(r#"{"tools":[{"name":"a"},{"name":"\u0061","title":"A"}]}"#), "duplicate tool `a`"),
         (listing(r#"{"tools":[{"description":"x"}]}"#), "has no `name`"),
         (listing(r#"{"tools":{}}"#), "malformed"),
-        (listing(r#"{"tools":[],"nextCursor":""}"#), "the same cursor twice"),
+        (listing(r#"{"tools":[],"nextCursor":"a"}"#), "the same cursor twice"),
         (json!({ "endless": true, "page_size": 1 }), "never ends"),
         (listing(&deep), "deeper than the limit of 128"),
     ];

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::session::Session;
 use super::{Failure, ListingOptions};
+use crate::http::Cause;
 
 const METHOD_NOT_FOUND: i64 = -32601;
 /// Servers that register tools just after the greeting announce it, and are then listed again.
@@ -49,16 +50,30 @@ fn list_one(session: &mut Session, list: &'static List, options: &ListingOptions
     let mut paging = Paging::default();
     let mut params = json!({});
     loop {
-        let reply = session.call(list.method, params, patience)?;
-        let mut page = match reply.result {
+        let patience = if paging.may_have_ended() { patience.min(MIN_PATIENCE) } else { patience };
+        let reply = session.call(list.method, params, patience);
+        let (mut page, bytes) = match reply.and_then(|reply| Ok((reply.result?, reply.bytes))) {
             Err(Failure::Refused { code: Some(METHOD_NOT_FOUND), .. }) if paging.is_at_start() => return Ok(items),
-            result => result?,
+            Err(failure) if paging.may_have_ended() && is_about_the_request(&failure) => return Ok(items),
+            page => page?,
         };
-        let more = list.take_items(&mut page).ok_or(Failure::Malformed(list.method))?;
-        let cursor = page.remove("nextCursor").filter(|cursor| !cursor.is_null());
-        paging.turn(list, &more, reply.bytes, cursor.as_ref(), &options.limits)?;
+        let more = list.take_items(&mut page).or_else(|| paging.may_have_ended().then(Vec::new));
+        let more = more.ok_or(Failure::Malformed(list.method))?;
+        if paging.ended_before(list, &more) {
+            return Ok(items);
+        }
+        let cursor = paging.cursor_to_follow(page.get("nextCursor"));
+        paging.turn(list, &more, bytes, cursor.as_ref(), &options.limits)?;
         items.extend(more);
         let Some(cursor) = cursor else { return Ok(items) };
         params = json!({ "cursor": cursor });
+    }
+}
+
+/// How a server reacts to a cursor that it cannot read. A broken connection says nothing about the list.
+fn is_about_the_request(failure: &Failure) -> bool {
+    match failure {
+        Failure::Remote(trouble) => matches!(trouble.cause, Cause::Status(500)),
+        other => matches!(other, Failure::Refused { .. } | Failure::TimedOut { .. } | Failure::Ended(_)),
     }
 }

@@ -84,8 +84,6 @@ fn judge(connection: &Connection, from: Side, heard: Heard, line: &[u8]) -> io::
         send_onward(connection, from, passed.into_iter().chain(onward.iter().map(Vec::as_slice)))?;
     }
     if from == Side::Server {
-        let unread = locked(&connection.guard).unread();
-        unread.iter().for_each(|result| result.read());
         locked(&connection.guard).record_results();
     }
     if let Ok(mut guard) = connection.guard.try_lock() {
