@@ -22,7 +22,6 @@ pub use event::{Call, ClientInfo, Context, Decision, Event, Outcome, Reason, Sig
 pub use message::{Flaw, Heard, Side};
 pub use outline::Outline;
 pub use policy::{Fail, Mode, Policy};
-pub use reading::Unread;
 pub use rules::{Flag, History, Mark, Source};
 pub use shared::{Alone, Question, Shared, Ticket};
 pub use vault::{PLACEHOLDER, Secret, Vault};

@@ -11,8 +11,6 @@ pub trait Shared: History + Send {
     fn is_disabled(&mut self, tool: Option<&str>) -> bool;
     fn raise(&mut self, flag: Flag);
     fn remember(&mut self, marks: &[Mark], source: Source);
-    /// From `true` to `false`, a result has gone to the client unread, and other guards' questions to the history wait.
-    fn set_reading(&mut self, is_reading: bool);
     /// Uses up an allowed ticket for this question, or files one.
     fn ticket(&mut self, question: &Question) -> Result<Ticket, String>;
     /// Takes all the charges or none. Returns the first that does not fit.
@@ -68,8 +66,6 @@ impl Shared for Alone {
     fn raise(&mut self, _: Flag) {}
 
     fn remember(&mut self, _: &[Mark], _: Source) {}
-
-    fn set_reading(&mut self, _: bool) {}
 
     fn ticket(&mut self, _: &Question) -> Result<Ticket, String> {
         Ok(Ticket::Denied)

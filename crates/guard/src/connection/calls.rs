@@ -201,7 +201,6 @@ impl Guard {
 
     /// Records how calls ended. A transport does this after it has sent a verdict on, so that no reply waits for it.
     pub fn record_results(&mut self) {
-        self.finish_reading();
         self.record_endings();
     }
 

@@ -67,9 +67,6 @@ impl Guard {
         let Some(tool) = self.approved_tool(&item.name) else { return Judged::default() };
         let server = self.policy.server.clone();
         let call = Subject::known(&server, &item.name, tool.definition.value(), &tool.traits, arguments);
-        if self.reading.is_behind() && (self.policy.rules.profile == Profile::Strict || call.has_outlet()) {
-            self.finish_reading();
-        }
         let mut ruling = self.policy.rules.on_call(&call, self.shared.as_mut());
         // A file that was read and is written back would lose its secret.
         let may_write_back = self.tally.has_scrubbed && tool.traits.capabilities.contains(&Capability::Write);

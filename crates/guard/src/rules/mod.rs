@@ -28,6 +28,9 @@ pub struct Rules {
     pub sampling: Option<Action>,
     pub injections: Treatment,
     pub secrets: Treatment,
+    /// Rules that applied before the settings were edited, or that apply without an untrusted project's file. The
+    /// strictest ruling of all holds. Their budgets and their treatment of results are not consulted.
+    pub earlier: Vec<Rules>,
 }
 
 /// What one settings file says about one server.
@@ -83,6 +86,25 @@ impl Ruling {
 
 impl Rules {
     pub fn on_call(&self, subject: &Subject, history: &mut dyn History) -> Ruling {
+        self.strictest(&mut |rules| rules.own_on_call(subject, history))
+    }
+
+    pub fn on_resource(&self, uri: &str) -> Ruling {
+        self.strictest(&mut |rules| rules.own_on_resource(uri))
+    }
+
+    pub(crate) fn on_sampling(&self) -> Ruling {
+        self.strictest(&mut Self::own_on_sampling)
+    }
+
+    /// Among equally strict rulings, that of the current rules holds.
+    fn strictest(&self, ruling_of: &mut dyn FnMut(&Self) -> Ruling) -> Ruling {
+        let own = ruling_of(self);
+        let earlier = self.earlier.iter().map(|rules| rules.strictest(ruling_of));
+        earlier.fold(own, |one, other| std::cmp::min_by_key(one, other, |ruling| ruling.action))
+    }
+
+    fn own_on_call(&self, subject: &Subject, history: &mut dyn History) -> Ruling {
         let by_layer = self.layers.iter().filter_map(|layer| {
             let ruling = layer.tools.refusal("tools", &[subject.tool]).or_else(|| {
                 let places = paths::Places { home: &layer.home, folder: &layer.folder };
@@ -96,7 +118,7 @@ impl Rules {
             .unwrap_or_else(Ruling::free)
     }
 
-    pub fn on_resource(&self, uri: &str) -> Ruling {
+    fn own_on_resource(&self, uri: &str) -> Ruling {
         let mut lists = self
             .layers
             .iter()
@@ -108,7 +130,7 @@ impl Rules {
         lists.find_map(refusal).unwrap_or_else(Ruling::free)
     }
 
-    pub(crate) fn on_sampling(&self) -> Ruling {
+    fn own_on_sampling(&self) -> Ruling {
         let action = self.sampling.unwrap_or(if self.profile == Profile::None { Action::Allow } else { Action::Ask });
         Ruling::new(action, "sampling", "the server wants to prompt your model")
     }

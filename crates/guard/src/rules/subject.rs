@@ -152,11 +152,6 @@ impl<'a> Subject<'a> {
         danger_in(self.arguments, "")
     }
 
-    /// Whether it can take data elsewhere, so that what results have held matters to it.
-    pub(crate) fn has_outlet(&self) -> bool {
-        self.can(Capability::Send) || self.can(Capability::Execute) || !self.destinations().is_empty()
-    }
-
     /// Where it sends things: each address in an argument that is named as a destination, or is nothing but one.
     pub fn destinations(&self) -> Vec<Address> {
         let mut found = Vec::new();

@@ -72,10 +72,6 @@ impl Shared for Commons {
         }
     }
 
-    fn set_reading(&mut self, is_reading: bool) {
-        self.history.set_reading(is_reading);
-    }
-
     fn ticket(&mut self, question: &Question) -> Result<Ticket, String> {
         Tickets::new(&self.project.folders).present(&self.project, question).map_err(|error| format!("{error:#}"))
     }

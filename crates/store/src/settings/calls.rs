@@ -56,6 +56,7 @@ impl Settings {
             sampling: ranked().filter_map(of_sampling).min(),
             injections: self.stricter(|file| file.results.injections, Ord::min).unwrap_or_default(),
             secrets: self.stricter(|file| file.results.secrets, Ord::min).unwrap_or_default(),
+            earlier: Vec::new(),
         }
     }
 
