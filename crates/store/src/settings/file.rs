@@ -26,6 +26,8 @@ pub(super) enum Author {
 pub(super) struct File {
     #[serde(skip)]
     pub(super) path: PathBuf,
+    #[serde(skip)]
+    pub(super) text_as_written: String,
     pub(super) version: Option<Version>,
     #[serde(deserialize_with = "in_any_case")]
     pub(super) mode: Option<Mode>,
@@ -47,6 +49,7 @@ pub(super) struct File {
     pub(super) profile: Option<Profile>,
     pub(super) ask_seconds: Option<NonZeroU32>,
     pub(super) approve_needs_terminal: Option<bool>,
+    pub(super) agents_may_approve: Option<Spanned<bool>>,
     pub(super) results: calls::ResultSettings,
     pub(super) rules: Vec<Spanned<Rule>>,
     pub(super) budgets: Vec<Spanned<Budget>>,
@@ -92,12 +95,14 @@ pub(super) struct LimitSettings {
     pub(super) list_items: Option<NonZeroU32>,
 }
 
-#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub(super) struct EventSettings {
     pub(super) arguments: Option<bool>,
     pub(super) results: Option<bool>,
     pub(super) sign_seconds: Option<NonZeroU32>,
+    pub(super) keep_days: Option<Spanned<u32>>,
+    pub(super) keep_mib: Option<Spanned<u32>>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -120,6 +125,7 @@ impl File {
             anyhow!("{}: {}", at(error.span().map_or(0, |span| span.start)), text::inline(error.message()))
         })?;
         file.path = path.to_owned();
+        file.text_as_written = text.to_owned();
         let prefix = match author {
             Author::Administrator => "admin-",
             Author::User => "your-",
@@ -138,15 +144,18 @@ impl File {
         }
         let (AlertSettings { desktop, command, webhook }, signing) = (&file.alerts, &file.signing);
         let users_alone = [
-            ("alerts", command.as_ref().map(Spanned::span)),
-            ("alerts", desktop.as_ref().map(Spanned::span)),
-            ("alerts", webhook.as_ref().map(Spanned::span)),
-            ("feed", file.feed.list.as_ref().or(file.feed.folder.as_ref()).map(Spanned::span)),
-            ("signing", signing.key.as_ref().or(signing.trust.as_ref()).map(Spanned::span)),
+            ("[alerts]", command.as_ref().map(Spanned::span)),
+            ("[alerts]", desktop.as_ref().map(Spanned::span)),
+            ("[alerts]", webhook.as_ref().map(Spanned::span)),
+            ("[feed]", file.feed.list.as_ref().or(file.feed.folder.as_ref()).map(Spanned::span)),
+            ("[signing]", signing.key.as_ref().or(signing.trust.as_ref()).map(Spanned::span)),
+            ("`events.keep-days`", file.events.keep_days.as_ref().map(Spanned::span)),
+            ("`events.keep-mib`", file.events.keep_mib.as_ref().map(Spanned::span)),
+            ("`agents-may-approve`", file.agents_may_approve.as_ref().map(Spanned::span)),
         ];
-        match users_alone.into_iter().find_map(|(table, span)| Some((table, span?))) {
-            Some((table, span)) if author == Author::Project => bail!(
-                "{}: a project cannot set [{table}], since anyone may have written it; move this to your own settings",
+        match users_alone.into_iter().find_map(|(setting, span)| Some((setting, span?))) {
+            Some((setting, span)) if author == Author::Project => bail!(
+                "{}: a project cannot set {setting}, since anyone may have written it; move this to your own settings",
                 at(span.start)
             ),
             _ => Ok(file),

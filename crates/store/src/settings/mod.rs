@@ -24,6 +24,8 @@ use crate::files::RealPath;
 pub const SETTINGS_FILE: &str = "rugstop.toml";
 
 const KEEP_SERVING: [Grade; 3] = [Grade::Notation, Grade::Metadata, Grade::Expanded];
+const KEEP_DAYS: u32 = 400;
+const KEEP_MIB: u32 = 256;
 
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
@@ -120,6 +122,22 @@ impl Settings {
         }
     }
 
+    /// For how many days the log keeps an event. 0 is for ever.
+    pub fn keep_days(&self) -> u32 {
+        self.stricter(|file| Some(*file.events.keep_days.as_ref()?.get_ref()), longer).unwrap_or(KEEP_DAYS)
+    }
+
+    /// How large the log may grow. 0 is no bound.
+    pub fn keep_mib(&self) -> u32 {
+        self.stricter(|file| Some(*file.events.keep_mib.as_ref()?.get_ref()), longer).unwrap_or(KEEP_MIB)
+    }
+
+    /// Only the user can hand approving to an agent, and the administrator can forbid that.
+    pub fn agents_may_approve(&self) -> bool {
+        let of = |file: &File| Some(*file.agents_may_approve.as_ref()?.get_ref());
+        of(&self.user) == Some(true) && of(&self.admin) != Some(false)
+    }
+
     pub fn alerts_on_desktop(&self) -> bool {
         self.highest(|file| file.alerts.desktop.as_ref()).is_none_or(|is_on| *is_on.get_ref())
     }
@@ -145,4 +163,9 @@ impl Settings {
 
 fn common(one: Grades, other: Grades) -> Grades {
     &one & &other
+}
+
+/// Of two bounds, where 0 is none.
+fn longer(one: u32, other: u32) -> u32 {
+    if one == 0 || other == 0 { 0 } else { one.max(other) }
 }
