@@ -1,5 +1,6 @@
 //! What a server offers, what was approved, and how the two differ. No I/O.
 
+mod approving;
 pub mod body;
 mod capability;
 mod capture;
@@ -33,6 +34,7 @@ pub mod text;
 mod tightening;
 mod values;
 
+pub use approving::{APPROVING_COMMANDS, ApprovingCommand};
 pub use capability::{Capabilities, Capability};
 pub use capture::Capture;
 pub use change::{Change, Grade, Grades, TextChange};

@@ -1,0 +1,36 @@
+//! rugstop's own commands that approve or loosen. The binary, the guard's rules and the clients' deny rules all read
+//! this one list. `scan`, `init` and `config` are not in it, because only some of their effects are an approval.
+
+/// A command that is for a person to run, and not for an agent.
+pub struct ApprovingCommand {
+    /// The subcommand, such as `calls allow`.
+    pub words: &'static str,
+    /// It approves only with this long flag, which is given without its dashes.
+    pub only_with: Option<&'static str>,
+    /// What it does, as the start of a sentence.
+    pub doing: &'static str,
+}
+
+const fn always(words: &'static str, doing: &'static str) -> ApprovingCommand {
+    ApprovingCommand { words, only_with: None, doing }
+}
+
+pub const APPROVING_COMMANDS: [ApprovingCommand; 17] = [
+    always("approve", "approving a change"),
+    always("ui", "opening the review page"),
+    always("unpin", "dropping pins"),
+    always("unwrap", "removing a guard"),
+    always("enable", "switching calls on again"),
+    always("sign", "signing the lock"),
+    always("import", "importing pins and settings"),
+    always("calls allow", "allowing a call"),
+    always("calls clear", "clearing flags"),
+    always("vault set", "storing a secret"),
+    always("vault bind", "giving a secret to a server"),
+    always("vault get", "reading a secret"),
+    always("vault rm", "removing a secret"),
+    always("events trim", "deleting events"),
+    always("hook uninstall", "removing the git hook"),
+    ApprovingCommand { words: "audit", only_with: Some("accept"), doing: "accepting a finding" },
+    ApprovingCommand { words: "canary replay", only_with: Some("with-secrets"), doing: "giving secrets to an upgrade" },
+];
