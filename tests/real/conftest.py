@@ -2,15 +2,18 @@
 
 import json
 import os
+import shutil
 import socket
 import subprocess
 import sys
 import threading
 import time
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 from packages import Registry
+from playwright.sync_api import sync_playwright
 
 HERE = Path(__file__).resolve().parent
 BINARY = os.environ.get("RUGSTOP_BIN", str(HERE.parent.parent / "target/release/rugstop"))
@@ -190,3 +193,21 @@ def registry(project):
         }
         yield server
         server.shutdown()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
+
+
+@pytest.fixture
+def page(browser):
+    """Fails a test whose page had an error, broke its policy, or asked another host for anything."""
+    with browser.new_context(viewport={"width": 1180, "height": 800}, locale="en-GB") as context:
+        page, errors, hosts = context.new_page(), [], set()
+        page.on("pageerror", errors.append)
+        page.on("console", lambda line: "Policy" in line.text and errors.append(line.text))
+        page.on("request", lambda request: hosts.add(urlsplit(request.url).netloc))
+        yield page
+        assert errors == [] and len(hosts) == 1

@@ -26,6 +26,9 @@ struct Sighting {
     seen: Option<Definition>,
 }
 
+/// With neither a pin nor a definition, it is no difference.
+const UNPINNED: Sighting = Sighting { against: Vec::new(), seen: None };
+
 fn approved_digests(pins: &ServerPins, id: &ItemId) -> Vec<String> {
     pins.digests(id).iter().map(Digest::to_string).collect()
 }
@@ -51,6 +54,25 @@ impl Pending {
 
     pub fn forget(&mut self, mut is_settled: impl FnMut(&ItemId) -> bool) {
         self.items.retain(|id, _| !is_settled(id));
+    }
+
+    /// Forgets those of the chosen sightings that are still as `known` has them.
+    pub fn withdraw(&mut self, known: &Self, is_chosen: impl Fn(&ItemId) -> bool) {
+        self.items.retain(|id, sighting| !is_chosen(id) || known.items.get(id) != Some(&*sighting));
+    }
+
+    /// Whether the item has been seen since its pin last changed.
+    pub fn has(&self, pins: &ServerPins, id: &ItemId) -> bool {
+        self.items.get(id).is_some_and(|sighting| sighting.against == approved_digests(pins, id))
+    }
+
+    /// Tells running guards that a person took the pin away, and that the item has not gone with an upgrade.
+    pub fn note_unpinned(&mut self, id: &ItemId) {
+        self.items.insert(id.clone(), UNPINNED);
+    }
+
+    pub fn was_unpinned(&self, id: &ItemId) -> bool {
+        self.items.get(id) == Some(&UNPINNED)
     }
 
     /// Forgets a reviewed difference, unless something else has been seen in its place since.

@@ -1,7 +1,10 @@
 //! `rugstop unpin`
 
 use anyhow::{Result, bail};
+use rugstop_contract::ItemId;
+use rugstop_store::events::{Action, ActionKind};
 
+use crate::review::actions;
 use crate::review::selector::{is_pinned, is_whole_server, selects};
 use crate::workspace::Workspace;
 use crate::{Exit, terminal};
@@ -29,6 +32,14 @@ pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
         }
     }
     terminal::require_if_set(project)?;
+    // Before the lock changes, since running guards look at once.
+    let lock = project.lock()?.unwrap_or_default();
+    for (server, pins) in lock.servers.iter().filter(|_| selectors.iter().all(|selector| is_pinned(selector, &lock))) {
+        let is_named =
+            |id: &&ItemId| selectors.iter().any(|one| !is_whole_server(one, server) && selects(one, server, id));
+        let named = Vec::from_iter(pins.items.keys().filter(is_named));
+        project.update_pending(server, |pending| named.iter().for_each(|id| pending.note_unpinned(id)))?;
+    }
     project.update_lock(|lock| {
         for selector in &selectors {
             lock.accepted.retain(|one| !selects(selector, &one.server, &one.item()));
@@ -45,6 +56,9 @@ pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
         }
         Ok(())
     })?;
+    let action =
+        |selector: &String| Action { project: Some(project.label()), ..actions::on(ActionKind::Unpin, selector) };
+    actions::log(&project.folders, &Vec::from_iter(selectors.iter().map(action)));
     selectors.iter().try_for_each(|selector| project.forget_manifests(selector))?;
     for pending in project.pending()? {
         if selectors.iter().any(|selector| is_whole_server(selector, &pending.server)) {

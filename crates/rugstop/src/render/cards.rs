@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use rugstop_contract::{Concern, Grades, ItemId, Severity, text};
+use rugstop_contract::{Concern, Digest, Grades, ItemId, Severity, text};
 use serde::Serialize;
+use serde_json::json;
 
 use super::groups::{self, Group, Member};
 use super::subject::Subject;
@@ -81,6 +82,17 @@ pub(crate) fn cards<'a>(subjects: impl IntoIterator<Item = &'a Subject<'a>>, con
     groups::of(subjects).into_iter().map(card).collect()
 }
 
+impl Card<'_> {
+    /// Tells this change from the other changes of one of its items, whichever other items still wait.
+    pub(crate) fn key_for(&self, id: &ItemId) -> Digest {
+        let name = label(id);
+        let own = self.texts.iter().filter(|text| text.name.as_ref().is_none_or(|own| *own == name));
+        let own = own.chain(&self.texts).take(1).flat_map(|text| &text.spans);
+        let edits = Vec::from_iter(own.filter(|span| span.edit != Edit::Same));
+        Digest::of_json(&json!([self.severity, self.grades, self.summary, edits]))
+    }
+}
+
 impl Warning {
     pub(crate) fn of(concern: &Concern) -> Self {
         Self {
@@ -93,7 +105,7 @@ impl Warning {
     }
 }
 
-fn spans(pieces: &[Piece], concerns: &[&Concern]) -> Vec<Span> {
+pub(super) fn spans(pieces: &[Piece], concerns: &[&Concern]) -> Vec<Span> {
     let parts = pieces.iter().map(|piece| match piece {
         Piece::Same(text) => (text.as_str(), Edit::Same),
         Piece::Removed(text) => (text.as_str(), Edit::Removed),
@@ -124,7 +136,7 @@ fn spans(pieces: &[Piece], concerns: &[&Concern]) -> Vec<Span> {
     spans
 }
 
-fn marked(visible: &str, edit: Edit, flagged: bool) -> impl Iterator<Item = Span> {
+pub(super) fn marked(visible: &str, edit: Edit, flagged: bool) -> impl Iterator<Item = Span> {
     let span = move |(text, hidden): (&str, bool)| Span { text: text.to_owned(), edit, hidden, flagged };
     text::spelled_parts(visible).into_iter().map(span)
 }

@@ -2,6 +2,7 @@
 
 use console::{Style, style};
 use rugstop_contract::text;
+use rugstop_store::shared::switch::ALL;
 use serde_json::Value;
 
 pub(crate) fn item_name(event: &Value) -> Option<&str> {
@@ -27,10 +28,28 @@ pub(crate) fn parts(event: &Value, latency_ms: Option<f64>) -> [String; 3] {
     let labelled = |label: &str, value: &str| if value.is_empty() { String::new() } else { format!("{label} {value}") };
     let item =
         item_name(event).or((field("event") == "definition" && field("reason") != "launch").then_some("instructions"));
-    let subject = item.map_or_else(|| field("server").to_owned(), |name| format!("{}/{name}", field("server")));
-    let word = if field("verdict").is_empty() { field("event") } else { field("verdict") };
+    let server = if field("server") == ALL { "every server" } else { field("server") };
+    let subject = item.map_or_else(|| server.to_owned(), |name| format!("{server}/{name}"));
+    let (word, action) = match field("action") {
+        "approve" => ("approved", "your approval"),
+        "unpin" => ("unpinned", "you took its approval away"),
+        "disable" => ("disabled", "you stopped its calls with the kill switch"),
+        "enable" => ("enabled", "you resumed its calls with the kill switch"),
+        "allow-once" => ("allowed", "you allowed the call once"),
+        "deny-call" => ("denied", "you denied the call"),
+        "take-back" => ("taken-back", "you took your answer back"),
+        "clear-flags" => ("cleared", "you cleared the flagged results"),
+        _ => {
+            (["verdict", "kind", "event"].map(field).into_iter().find(|word| !word.is_empty()).unwrap_or_default(), "")
+        }
+    };
+    let names_client = field("event") == "call" || (field("event") != "result" && !field("project").is_empty());
     let details = [
-        field("reason").to_owned(),
+        action.to_owned(),
+        labelled("despite", &list("findings")),
+        // The ticket's id says it too.
+        if field("reason") == "ticket" && !field("ticket").is_empty() { "" } else { field("reason") }.to_owned(),
+        labelled("ticket", field("ticket")),
         list("grades"),
         list("rules"),
         field("outcome").to_owned(),
@@ -40,7 +59,8 @@ pub(crate) fn parts(event: &Value, latency_ms: Option<f64>) -> [String; 3] {
         labelled("runs", &list("commands")),
         labelled("a message from the", field("from")),
         field("detail").to_owned(),
-        labelled("by", if field("event") == "call" { field("client") } else { "" }),
+        labelled(if field("event") == "call" { "by" } else { "for" }, if names_client { field("client") } else { "" }),
+        labelled("in", field("project")),
         if field("mode") == "observe" && !matches!(word, "allow" | "result") { "only observed" } else { "" }.to_owned(),
     ];
     let details: Vec<_> = details.into_iter().filter(|detail| !detail.is_empty()).collect();
@@ -50,6 +70,8 @@ pub(crate) fn parts(event: &Value, latency_ms: Option<f64>) -> [String; 3] {
 pub(crate) fn text(event: &Value) -> String {
     let [word, subject, details] = parts(event, event["latency_ms"].as_f64()).map(|part| text::inline(&part));
     let colour = match event["verdict"].as_str() {
+        None if event["event"] == "finding" => Style::new().red(),
+        None if event["event"] == "action" => Style::new().blue(),
         None => Style::new().dim(),
         Some("allow") => Style::new().green(),
         Some("keep-serving" | "report" | "ask" | "flag" | "redact") => Style::new().yellow(),

@@ -1,6 +1,8 @@
 //! What awaits a decision on each server: its differences, and what inspection finds in them.
 
+pub(crate) mod actions;
 mod choice;
+mod exposure;
 mod question;
 pub(crate) mod selector;
 
@@ -9,6 +11,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::{Context, Result, bail, ensure};
 use choice::has_digest;
 pub(crate) use choice::{Choice, reason};
+pub(crate) use exposure::{Guards, OUTDATED, outdated_sessions};
 pub(crate) use question::Question;
 use rugstop_clients::Places;
 use rugstop_contract::{
@@ -93,6 +96,7 @@ pub(crate) fn gather(locks: &[(Lock, Project)], places: &Places, choice: &Choice
     let mut reviews = Vec::new();
     for (lock, project) in locks {
         reviews.extend(of_lock(lock, project, pending_of(lock, project)?, places, choice)?);
+        outdated_sessions(project).iter().try_for_each(|advice| terminal::say(advice))?;
     }
     for selector in choice.selectors() {
         let is_pinned = locks.iter().any(|(lock, _)| is_pinned(selector, lock));
@@ -233,6 +237,7 @@ impl Review {
             crate::publishers::note_version(&self.project, &self.project.settings()?, lock, &self.server);
             Ok(())
         })?;
+        actions::log(&self.project.folders, &actions::of_decisions(self, decisions, reason));
         for one in stale {
             terminal::say(&format!(
                 "{}/{}: dropped {}",

@@ -84,10 +84,94 @@ fn a_project_cannot_loosen_the_users_settings() {
     eventually(|| !client.can_call("b"));
 }
 
+const RECONNECT: &str = "s: a running session still has the old version: reconnect it in";
+
+fn release(version: &str, tools: &[Value]) -> Value {
+    json!({ "initialize": { "serverInfo": { "name": "s", "version": version } }, "tools": tools })
+}
+
+/// The puppet reads its file for each request, so a session is on the old release while that is being served.
+#[test]
+fn a_session_on_the_old_release_neither_hides_nor_undoes_an_upgrade() {
+    let old = release("1", &[tool("a", "First."), tool("b", "Second.")]);
+    let upgrades = [
+        vec![tool("a", "First, and better."), tool("c", "Counts.")],
+        vec![tool("a", "First.")],
+        vec![tool("a", "First."), tool("b", "Second."), tool("c", "Counts.")],
+    ];
+    for tools in upgrades {
+        let (sandbox, new) = (Sandbox::pinned(old.clone()), release("2", &tools));
+        let mut client = sandbox.connect();
+        client.tools();
+        sandbox.serve("s", new.clone());
+        sandbox.run("diff").exits(1);
+        sandbox.serve("s", old.clone());
+        client.tools();
+        sandbox.run("approve --yes").exits(0).says("Approved");
+        let lock = sandbox.read("rugstop.lock");
+        eventually(|| {
+            client.tools();
+            sandbox.run("approve --yes").exits(0).says("Nothing to review").stdout.contains(RECONNECT)
+        });
+        assert_eq!(sandbox.read("rugstop.lock"), lock);
+
+        // What it newly shows is still a change.
+        sandbox.serve("s", release("1", &[tool("a", "First, and EVIL."), tool("b", "Second.")]));
+        client.tools();
+        sandbox.run("approve").exits(2).says("EVIL").never_says("Counts");
+        sandbox.serve("s", new);
+        client.tools();
+        sandbox.run("approve").exits(0).says("Nothing to review").never_says("reconnect");
+    }
+}
+
+#[test]
+fn a_change_that_came_after_the_approved_one_is_not_taken_for_the_old_version() {
+    let sandbox = Sandbox::pinned(honest());
+    let (mut client, first) = (sandbox.connect(), sandbox.read("rugstop.lock"));
+    sandbox.serve("s", swapped());
+    client.tools();
+    sandbox.run("approve --yes").exits(0);
+    client.until(is_change);
+    let second = sandbox.read("rugstop.lock");
+    sandbox.write("rugstop.lock", first);
+    client.until(is_change);
+    sandbox.serve("s", json!({ "tools": [tool("a", "First."), tool("b", "Third.")] }));
+    client.tools();
+    sandbox.write("rugstop.lock", second);
+    eventually(|| sandbox.run("approve").never_says("reconnect").stdout.contains("Third"));
+}
+
+#[test]
+fn an_item_that_was_unpinned_waits_for_review() {
+    let sandbox = Sandbox::pinned(honest());
+    let mut client = sandbox.connect();
+    client.tools();
+    sandbox.run("unpin s/a").exits(0);
+    client.until(is_change);
+    sandbox.run("approve --yes").exits(0).says("Approved 1 item").never_says("reconnect");
+}
+
+#[test]
+fn the_note_of_a_session_counts_while_its_guard_runs() {
+    let sandbox = Sandbox::pinned(honest());
+    sandbox.serve("s", swapped());
+    let mut client = sandbox.connect();
+    client.tools();
+    let list = |folder: std::path::PathBuf| folder.read_dir().unwrap().map(|entry| entry.unwrap().path());
+    let mut files = list(sandbox.root.join("home/.local/state/rugstop/sessions")).flat_map(list);
+    let note = files.find(|path| path.extension().is_some_and(|ending| ending == "json")).unwrap();
+    std::fs::write(note, include_str!("../frozen/v1.session.json")).unwrap();
+    sandbox.run("approve").says(&format!("{RECONNECT} editor."));
+    drop(client);
+    eventually(|| !sandbox.run("approve").stdout.contains("reconnect"));
+}
+
 crate::over_every_transport!(
     what_the_guard_saw_is_what_is_approved_and_the_client_is_told,
     a_server_can_be_pinned_whole_from_a_live_session,
     a_stateless_client_is_told_only_if_it_has_subscribed,
     a_change_that_is_taken_back_leaves_nothing_to_review,
+    a_session_on_the_old_release_neither_hides_nor_undoes_an_upgrade,
     a_project_cannot_loosen_the_users_settings
 );

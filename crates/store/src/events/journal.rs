@@ -1,15 +1,21 @@
 //! Writes one guard's events.
 
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
 use anyhow::{Context as _, Result};
 use jiff::Timestamp;
-use rugstop_contract::{Digest, json};
-use rugstop_guard::{Context, Event};
+use rugstop_contract::{Digest, ItemId, ItemType, Kind, json};
+use rugstop_guard::{Context, Event, Mode};
 
 use super::chain::Chain;
-use super::record::{self, Body, Record};
+use super::record::{self, Action, Body, Record};
 use super::{VERSION, folder};
-use crate::Folders;
+use crate::files::RealPath;
 use crate::key::Key;
+use crate::receipts::{self, Claim};
+use crate::{Folders, Project};
 
 /// What is logged whole, beyond the digest of a call's arguments and its outcome.
 #[derive(Clone, Copy, Debug, Default)]
@@ -21,6 +27,7 @@ pub struct Detail {
 pub struct Journal {
     folders: Folders,
     session: String,
+    project: Option<String>,
     chain: Chain,
     key: Option<Key>,
     client_version: Option<String>,
@@ -34,7 +41,19 @@ impl Journal {
         let unique = getrandom::u32().unwrap_or(std::process::id());
         let session = format!("{}-{unique:08x}", Timestamp::now().strftime("%Y%m%dT%H%M%SZ"));
         let chain = Chain::new(folder(folders).join(format!("{session}.jsonl")));
-        Self { folders: folders.clone(), session, chain, key: None, client_version: None, is_closed: false }
+        Self {
+            folders: folders.clone(),
+            session,
+            project: None,
+            chain,
+            key: None,
+            client_version: None,
+            is_closed: false,
+        }
+    }
+
+    pub fn set_project(&mut self, project: &Project) {
+        self.project = Some(project.label());
     }
 
     /// To be called now and then, since the file stays locked after an event.
@@ -67,23 +86,82 @@ impl Journal {
             Some(key) => key,
             none => none.insert(Key::of_user(&self.folders)?),
         };
-        let version = context.client.and_then(|client| client.version.as_deref());
+        let body = Body::of(event, detail, key);
+        self.write(Source::of(context), record::item_of(event), body)
+    }
+
+    /// Logs that inspection has found something in a definition that is not approved.
+    pub fn append_finding(
+        &mut self,
+        context: &Context,
+        (item, seen_digest): (&ItemId, Digest),
+        kind: Kind,
+        rules: &[String],
+    ) -> Result<()> {
+        self.write(Source::of(context), record::named(item), Body::Finding { kind, seen_digest, rules })
+    }
+
+    /// Logs what a person did as a session of its own, and signs that.
+    pub fn log_actions(folders: &Folders, actions: &[Action]) -> Result<()> {
+        let mut journal = Self::new(folders);
+        for action in actions {
+            journal.project.clone_from(&action.project);
+            let source =
+                Source { client: action.client.as_deref(), client_version: None, server: &action.server, mode: None };
+            journal.write(source, action.item.as_ref().map(record::named).unwrap_or_default(), action.body())?;
+        }
+        journal.close();
+        receipts::append(folders, Claim::of(&mut journal).into_iter().collect()).map(drop)
+    }
+
+    fn write(&mut self, source: Source, item: BTreeMap<ItemType, Cow<str>>, body: Body) -> Result<()> {
+        let version = source.client_version;
         let line = json::compact(&Record {
             version: VERSION,
             seq: self.chain.length + 1,
             time: &format!("{:.6}", Timestamp::now()),
             session: &self.session,
-            client: context.client.map(|client| client.name.as_str()),
+            client: source.client,
             client_version: version.filter(|_| version != self.client_version.as_deref()),
-            server: context.server,
-            mode: context.mode,
-            item: record::item_of(event),
-            body: Body::of(event, detail, key),
+            project: self.project.as_deref(),
+            server: source.server,
+            mode: source.mode,
+            item,
+            body,
             prev_hash: self.chain.head(),
         });
         if version != self.client_version.as_deref() {
             self.client_version = version.map(str::to_owned);
         }
         self.chain.append(line).with_context(|| format!("cannot write {}", self.chain.path.display()))
+    }
+}
+
+/// Whom an event is about.
+struct Source<'a> {
+    client: Option<&'a str>,
+    client_version: Option<&'a str>,
+    server: &'a str,
+    mode: Option<Mode>,
+}
+
+impl<'a> Source<'a> {
+    fn of(context: &Context<'a>) -> Self {
+        Self {
+            client: context.client.map(|client| client.name.as_str()),
+            client_version: context.client.and_then(|client| client.version.as_deref()),
+            server: context.server,
+            mode: Some(context.mode),
+        }
+    }
+}
+
+impl Project {
+    /// What events and tickets call it: the folder of its lock, from `~` if it is in the home folder.
+    pub fn label(&self) -> String {
+        let home = self.folders.home.real().unwrap_or_else(|_| self.folders.home.clone());
+        let from_home =
+            self.root().strip_prefix(home).map(|rest| PathBuf::from_iter(Path::new("~").iter().chain(rest)));
+        from_home.as_deref().unwrap_or(self.root()).display().to_string()
     }
 }

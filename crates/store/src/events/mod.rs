@@ -10,6 +10,7 @@ use std::path::PathBuf;
 pub use journal::{Detail, Journal};
 pub use reading::Reader;
 pub(crate) use reading::{Position, open_at, session_of, sessions};
+pub use record::{Action, ActionKind};
 
 use crate::Folders;
 

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use rugstop_contract::{Digest, Grades, ItemType, text};
+use rugstop_contract::{Digest, Grades, ItemId, ItemType, Kind, text};
 use rugstop_guard::{Decision, Event, Fail, Mode, Outcome, Reason, Side};
 use rugstop_inspect::{Reach, secrets};
 use serde::Serialize;
@@ -22,8 +22,12 @@ pub(super) struct Record<'a> {
     /// Only in a session's first event that has a client, and when that changes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) client_version: Option<&'a str>,
+    /// The folder of the lock.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) project: Option<&'a str>,
     pub(super) server: &'a str,
-    pub(super) mode: Mode,
+    /// `None` in a person's action.
+    pub(super) mode: Option<Mode>,
     /// The item's name, under its type.
     #[serde(flatten)]
     pub(super) item: BTreeMap<ItemType, Cow<'a, str>>,
@@ -45,6 +49,8 @@ pub(super) enum Body<'a> {
         reason: Option<Reason>,
         #[serde(skip_serializing_if = "<[_]>::is_empty")]
         rules: &'a [String],
+        #[serde(skip_serializing_if = "Option::is_none")]
+        ticket: Option<&'a str>,
         #[serde(flatten)]
         reach: Reach,
         #[serde(skip_serializing_if = "Option::is_none")]
@@ -87,6 +93,70 @@ pub(super) enum Body<'a> {
         verdict: &'static str,
         detail: Cow<'a, str>,
     },
+    Finding {
+        kind: Kind,
+        seen_digest: Digest,
+        rules: &'a [String],
+    },
+    Action {
+        action: ActionKind,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        digest: Option<Digest>,
+        #[serde(skip_serializing_if = "<[_]>::is_empty")]
+        findings: &'a [Kind],
+        #[serde(skip_serializing_if = "Option::is_none")]
+        ticket: Option<&'a str>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        detail: Option<Cow<'a, str>>,
+    },
+}
+
+/// Something that a person did, in a terminal or on the review page.
+pub struct Action {
+    pub kind: ActionKind,
+    /// As [`crate::Project::label`] gives it. `None` for what holds in every project.
+    pub project: Option<String>,
+    pub client: Option<String>,
+    pub server: String,
+    pub item: Option<ItemId>,
+    /// Of the definition that was approved.
+    pub digest: Option<Digest>,
+    /// The findings that were accepted with it.
+    pub findings: Vec<Kind>,
+    pub ticket: Option<String>,
+    /// The person's own words.
+    pub reason: Option<String>,
+}
+
+/// The kinds of [`Action`].
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum ActionKind {
+    Approve,
+    Unpin,
+    Disable,
+    Enable,
+    AllowOnce,
+    DenyCall,
+    TakeBack,
+    ClearFlags,
+}
+
+impl Action {
+    pub fn new(kind: ActionKind, server: &str) -> Self {
+        let (project, client, item, digest, findings, ticket, reason) = Default::default();
+        Self { kind, server: server.to_owned(), project, client, item, digest, findings, ticket, reason }
+    }
+
+    pub(super) fn body(&self) -> Body<'_> {
+        Body::Action {
+            action: self.kind,
+            digest: self.digest,
+            findings: &self.findings,
+            ticket: self.ticket.as_deref(),
+            detail: self.reason.as_deref().map(secrets::redact),
+        }
+    }
 }
 
 pub(super) fn item_of<'a>(event: &Event<'a>) -> BTreeMap<ItemType, Cow<'a, str>> {
@@ -96,6 +166,10 @@ pub(super) fn item_of<'a>(event: &Event<'a>) -> BTreeMap<ItemType, Cow<'a, str>>
         Event::Flag { item, .. } | Event::Loop { item, .. } => item,
         Event::Dropped { .. } | Event::Fault { .. } => return BTreeMap::new(),
     };
+    named(id)
+}
+
+pub(super) fn named(id: &ItemId) -> BTreeMap<ItemType, Cow<'_, str>> {
     let name = match secrets::redact(&id.name) {
         Cow::Borrowed(name) => text::shorten(name, 500),
         Cow::Owned(name) => text::shorten(&name, 500).into_owned().into(),
@@ -114,6 +188,7 @@ impl<'a> Body<'a> {
                 verdict: call.decision,
                 reason: call.reason,
                 rules: call.rules,
+                ticket: call.ticket,
                 reach: if call.changes_state { Reach::of(call.arguments) } else { Reach::default() },
                 arguments: detail.arguments.then(|| secrets::redact_json(call.arguments)),
             },

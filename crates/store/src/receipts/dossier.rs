@@ -128,7 +128,7 @@ fn record(session: &str, client_version: &Value, event: &Value) -> Value {
         "agent_id": event["client"],
         "agent_version": client_version,
         "action_type": event["event"],
-        "outcome": event.get("outcome").unwrap_or(&event["verdict"]),
-        "trust_level": if event["mode"] == "observe" { "observed" } else { "enforced" },
+        "outcome": (["outcome", "verdict", "action", "kind"].into_iter().find_map(|key| event.get(key))),
+        "trust_level": event["mode"].as_str().map(|mode| if mode == "observe" { "observed" } else { "enforced" }),
     })
 }

@@ -2,6 +2,7 @@
 
 pub(crate) mod budgets;
 pub mod history;
+pub mod sessions;
 pub mod switch;
 pub mod tickets;
 

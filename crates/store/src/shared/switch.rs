@@ -32,9 +32,14 @@ impl Switch {
         Ok(versioned::read::<Disabled>(&self.path)?.unwrap_or_default().disabled)
     }
 
+    /// `SERVER/*` and `SERVER/` mean `SERVER`.
+    pub fn canonical(name: &str) -> &str {
+        name.trim_end_matches("/*").trim_end_matches('/')
+    }
+
     pub fn disable(&self, names: &[String]) -> Result<()> {
         self.update(|disabled| {
-            disabled.extend(names.iter().map(|name| name.trim_end_matches("/*").trim_end_matches('/').to_owned()));
+            disabled.extend(names.iter().map(|name| Self::canonical(name).to_owned()));
             Ok(())
         })
     }

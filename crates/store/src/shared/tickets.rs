@@ -1,6 +1,7 @@
 //! Calls that were refused for want of an answer. The same call has the same ticket.
 
-use std::path::PathBuf;
+use std::fs;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use rugstop_guard::{Question, Ticket};
@@ -13,9 +14,14 @@ use crate::{Folders, Project, files};
 
 const WAITS_SECONDS: u64 = 3600;
 pub const ANSWER_SECONDS: u64 = 600;
+/// How far the clock may go back before an allowed ticket is void, and so the most that one can be lengthened.
+const SMALL_STEP_SECONDS: u64 = 120;
+/// The same for the other tickets, which let nothing pass.
+const LARGE_STEP_SECONDS: u64 = 86_400;
 const MAX_TICKETS: usize = 200;
 const ID_LENGTH: usize = 8;
 
+/// What a person has said to a ticket.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum State {
@@ -24,47 +30,66 @@ pub enum State {
     Denied,
 }
 
+/// A ticket as it is stored.
 #[derive(Serialize, Deserialize)]
 pub struct Filed {
     pub id: String,
     pub state: State,
     pub time: u64,
     pub until: u64,
+    /// The folder of its lock.
+    #[serde(default)]
+    pub project: Option<String>,
     pub question: Question,
     /// A keyed digest of the lock, the server, the definition and the arguments.
     binding: String,
 }
 
+/// The tickets of all projects.
 pub struct Tickets {
     folder: PathBuf,
+    /// Holds the allowed tickets whose call has been repeated, until they would have expired.
+    used: PathBuf,
 }
 
 impl Tickets {
     pub fn new(folders: &Folders) -> Self {
-        Self { folder: folders.state.join("tickets") }
+        Self { folder: folders.state.join("tickets"), used: folders.state.join("used-tickets") }
     }
 
-    /// Those that have not expired, the oldest first.
+    /// Those that have not expired, the oldest first; and an error for each file that cannot be read.
+    pub fn read(&self) -> (Vec<Filed>, Vec<anyhow::Error>) {
+        read_folder(&self.folder)
+    }
+
     pub fn list(&self) -> Result<Vec<Filed>> {
-        let read = files::json_files(&self.folder).filter_map(|path| versioned::read::<Filed>(&path).transpose());
-        let mut all = read.collect::<Result<Vec<_>>>()?;
-        all.retain(Filed::is_current);
-        all.sort_by(|one, other| (one.time, &one.id).cmp(&(other.time, &other.id)));
-        Ok(all)
+        let (all, errors) = self.read();
+        errors.into_iter().next().map_or(Ok(all), Err)
+    }
+
+    pub fn used(&self) -> Vec<Filed> {
+        read_folder(&self.used).0
     }
 
     pub fn find(&self, id: &str) -> Result<Filed> {
-        let named = self.list()?.into_iter().find(|filed| filed.id.eq_ignore_ascii_case(id));
-        named.with_context(|| {
-            format!("there is no ticket {id}; it may have expired, and `rugstop calls` lists the others")
+        let is_named = |filed: &Filed| filed.id.eq_ignore_ascii_case(id);
+        self.read().0.into_iter().find(is_named).with_context(|| {
+            if self.used().iter().any(is_named) {
+                format!("ticket {id} has been used: the agent has repeated its call")
+            } else {
+                format!("there is no ticket {id}; it may have expired, and `rugstop calls` lists the others")
+            }
         })
     }
 
-    /// Answers the ticket as it was shown.
+    /// Answers the ticket as it was shown. `Waiting` takes an answer back.
     pub fn answer(&self, shown: &Filed, state: State) -> Result<()> {
-        let (_turn, path) = (files::take_turn(&self.folder)?, self.path(&shown.binding));
-        let filed: Filed = versioned::read(&path)?.with_context(|| format!("ticket {} is gone", shown.id))?;
-        versioned::write(&path, &Filed { state, until: super::now() + ANSWER_SECONDS, ..filed })
+        let (_turn, path) = (files::take_turn(&self.folder)?, path_in(&self.folder, &shown.binding));
+        let filed = versioned::read::<Filed>(&path)?.filter(|filed| filed.state == shown.state);
+        let filed = filed
+            .with_context(|| format!("ticket {} was used or answered meanwhile; nothing was changed", shown.id))?;
+        let lasts = if state == State::Waiting { WAITS_SECONDS } else { ANSWER_SECONDS };
+        versioned::write(&path, &Filed { state, until: super::now() + lasts, ..filed })
     }
 
     pub fn present(&self, project: &Project, question: &Question) -> Result<Ticket> {
@@ -74,25 +99,16 @@ impl Tickets {
             question.binding
         ]));
         let binding = digest.rsplit(':').next().unwrap_or_default().to_owned();
-        let (_turn, path) = (files::take_turn(&self.folder)?, self.path(&binding));
-        match versioned::read::<Filed>(&path)?.filter(Filed::is_current).map(|filed| (filed.state, filed.id)) {
-            Some((State::Allowed, _)) => return files::remove_if_present(&path).map(|()| Ticket::Allowed),
+        let (_turn, path) = (files::take_turn(&self.folder)?, path_in(&self.folder, &binding));
+        match read_or_set_aside(&path)?.filter(Filed::is_current).map(|filed| (filed.state, filed.id)) {
+            Some((State::Allowed, _)) => return self.use_up(&path, &binding).map(|()| Ticket::Allowed),
             Some((State::Denied, _)) => return Ok(Ticket::Denied),
             Some((State::Waiting, id)) => return Ok(Ticket::Waiting(id)),
             None => {}
         }
-        let is_old = |path: &PathBuf| {
-            path.metadata()
-                .and_then(|file| file.modified())
-                .is_ok_and(|time| time.elapsed().is_ok_and(|age| age.as_secs() > WAITS_SECONDS))
-        };
-        let is_known = |path: &PathBuf| versioned::read::<Filed>(path).is_ok();
-        files::json_files(&self.folder)
-            .filter(is_old)
-            .filter(is_known)
-            .try_for_each(|old| files::remove_if_present(&old))?;
+        remove_expired(&self.used)?;
         ensure!(
-            files::json_files(&self.folder).count() < MAX_TICKETS,
+            remove_expired(&self.folder)? < MAX_TICKETS,
             "{MAX_TICKETS} tickets are waiting, so no more are filed; see `rugstop calls`"
         );
         let (id, time) = (binding[..ID_LENGTH].to_owned(), super::now());
@@ -101,20 +117,68 @@ impl Tickets {
             state: State::Waiting,
             time,
             until: time + WAITS_SECONDS,
+            project: Some(project.label()),
             question: question.clone(),
             binding,
         };
         versioned::write(&path, &filed).map(|()| Ticket::Waiting(id))
     }
 
-    fn path(&self, binding: &str) -> PathBuf {
-        self.folder.join(crate::project::short_name(binding.as_bytes()) + ".json")
+    /// Where there is no room to keep it, the ticket only has to go.
+    fn use_up(&self, path: &Path, binding: &str) -> Result<()> {
+        files::create_folder(&self.used, files::Access::Private)
+            .and_then(|()| fs::rename(path, path_in(&self.used, binding)))
+            .or_else(|_| files::remove_if_present(path))
     }
 }
 
 impl Filed {
-    /// A clock that was set back lengthens nothing.
+    /// One that would last much longer than any is given is from before the clock was set back.
     fn is_current(&self) -> bool {
-        (super::now()..=super::now() + WAITS_SECONDS).contains(&self.until)
+        let longest = match self.state {
+            State::Allowed => ANSWER_SECONDS + SMALL_STEP_SECONDS,
+            State::Waiting | State::Denied => WAITS_SECONDS + LARGE_STEP_SECONDS,
+        };
+        (super::now()..=super::now() + longest).contains(&self.until)
     }
+}
+
+fn path_in(folder: &Path, binding: &str) -> PathBuf {
+    folder.join(crate::project::short_name(binding.as_bytes()) + ".json")
+}
+
+fn read_folder(folder: &Path) -> (Vec<Filed>, Vec<anyhow::Error>) {
+    let (mut all, mut errors) = (Vec::new(), Vec::new());
+    for path in files::json_files(folder) {
+        match versioned::read::<Filed>(&path) {
+            Ok(filed) => all.extend(filed.filter(Filed::is_current)),
+            Err(error) => errors.push(error),
+        }
+    }
+    all.sort_by(|one, other| (one.time, &one.id).cmp(&(other.time, &other.id)));
+    (all, errors)
+}
+
+/// A damaged ticket would keep its call from ever being asked about. One that a newer release wrote stays in place.
+fn read_or_set_aside(path: &Path) -> Result<Option<Filed>> {
+    versioned::read(path).or_else(|error| {
+        let stored = serde_json::from_slice(&files::read_if_present(path)?.unwrap_or_default()).unwrap_or_default();
+        if crate::refuse_newer(&stored, 1).is_err() || fs::rename(path, path.with_extension("damaged")).is_err() {
+            return Err(error);
+        }
+        Ok(None)
+    })
+}
+
+/// Returns how many are left that can be read.
+fn remove_expired(folder: &Path) -> Result<usize> {
+    let mut left = 0;
+    for path in files::json_files(folder) {
+        match versioned::read::<Filed>(&path) {
+            Ok(Some(filed)) if filed.is_current() => left += 1,
+            Ok(_) => files::remove_if_present(&path)?,
+            Err(_) => {}
+        }
+    }
+    Ok(left)
 }

@@ -13,10 +13,12 @@ use file::Auditor;
 use rugstop_clients::Scope;
 use rugstop_contract::{Acceptance, Finding, ItemType, Kind, Lock, Report, Severity, Unchecked, text};
 use rugstop_store::Project;
+use rugstop_store::events::Action;
 use walkdir::{DirEntry, WalkDir};
 
 use crate::inspection::{self, Inspector, Judge, RESERVED};
 use crate::render::ReportOutput;
+use crate::review::actions;
 use crate::workspace::Workspace;
 use crate::{Exit, terminal};
 
@@ -127,7 +129,8 @@ fn read_all(auditor: &Auditor, inputs: &[PathBuf]) -> Result<(Report, BTreeSet<S
 }
 
 fn accept(project: &Project, report: &Report, read: &BTreeSet<String>, args: &Args) -> Result<Lock> {
-    project.update_lock(|lock| {
+    let mut accepted = Vec::new();
+    let lock = project.update_lock(|lock| {
         let gone: Vec<_> = stale(lock, report, read).cloned().collect();
         lock.accepted.retain(|one| !gone.contains(one));
         for id in &args.accept {
@@ -138,10 +141,14 @@ fn accept(project: &Project, report: &Report, read: &BTreeSet<String>, args: &Ar
             for (finding, concern) in named {
                 let owner = owner(finding, lock).to_owned();
                 lock.accept(&owner, concern, args.reason.as_deref());
+                let approval = actions::approval(project, &owner, &concern.item(), args.reason.as_deref());
+                accepted.push(Action { findings: vec![concern.kind], ..approval });
             }
         }
         Ok(lock.clone())
-    })
+    })?;
+    actions::log(&project.folders, &accepted);
+    Ok(lock)
 }
 
 /// The pinned server that a finding is about, or else its file.

@@ -117,6 +117,7 @@ fn log(Entry { line, value }: &Entry) -> Log<'_> {
         ("rugstop.item", item_name(record)),
         ("rugstop.verdict", word("verdict")),
         ("rugstop.reason", word("reason")),
+        ("rugstop.action", word("action")),
     ];
     let attributes = attributes.into_iter().filter_map(|(key, word)| Some((key, word?.to_owned())));
     // A record can arrive twice, and this tells.
@@ -124,7 +125,8 @@ fn log(Entry { line, value }: &Entry) -> Log<'_> {
     Log {
         time: time_of(record).unwrap_or_default().as_duration().unsigned_abs(),
         name: format!("rugstop.{}", word("event").unwrap_or("receipt")),
-        is_warning: word("verdict").is_some_and(|verdict| !matches!(verdict, "allow" | "report")),
+        is_warning: word("event") == Some("finding")
+            || word("verdict").is_some_and(|verdict| !matches!(verdict, "allow" | "report")),
         body: line,
         attributes: attributes.chain([id]).collect(),
     }

@@ -74,7 +74,8 @@ impl Summary {
         let (time, item) = (field("time"), events::item_name(event).unwrap_or_default().to_owned());
         let (first, last) = self.period.take().unwrap_or((time.clone(), time.clone()));
         self.period = Some((first.min(time.clone()), last.max(time.clone())));
-        let is_notable = event["verdict"].is_string() && event["verdict"] != "allow";
+        let decision = field("verdict") + &field("action");
+        let is_notable = !matches!(decision.as_str(), "" | "allow");
         if event["event"] == "call" {
             let key = [field("server"), item.clone()];
             let key = if self.calls.len() < MAX_ROWS || self.calls.contains_key(&key) {
@@ -89,13 +90,7 @@ impl Summary {
             let observed = if event["mode"] == "observe" { " (only observed)" } else { "" };
             let rules =
                 event["rules"].as_array().into_iter().flatten().chain([&event["reason"]]).filter_map(Value::as_str);
-            self.decisions.push([
-                time,
-                field("server"),
-                item,
-                field("verdict") + observed,
-                Vec::from_iter(rules).join(", "),
-            ]);
+            self.decisions.push([time, field("server"), item, decision + observed, Vec::from_iter(rules).join(", ")]);
         } else {
             self.left_out += u64::from(is_notable);
         }

@@ -88,7 +88,8 @@ fn take_inventory(workspace: &Workspace, args: &Args) -> Result<(Inventory, Exit
     let configs = args.configs.both_by_default();
     let (groups, mut last_seen, mut unreached) = (configs.each_group(workspace), BTreeMap::new(), Vec::new());
     let read = Reader::new(&workspace.folders).read(|event, _| {
-        last_seen.extend(event["server"].as_str().map(str::to_owned).zip(render::events::time_of(event)));
+        let server = event["server"].as_str().filter(|_| event["event"] != "action");
+        last_seen.extend(server.map(str::to_owned).zip(render::events::time_of(event)));
         Ok(true)
     });
     inventory

@@ -1,8 +1,10 @@
 //! `rugstop ui`. This is what the page may ask for; `wire::site` decides who may ask.
 
+mod check;
 mod reviews;
 mod timeline;
 
+use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::BufRead;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -10,19 +12,22 @@ use std::sync::{Arc, Mutex, PoisonError};
 use anyhow::{Context, Result, anyhow, ensure};
 use rugstop_clients::Scope;
 use rugstop_contract::text;
+use rugstop_store::events::ActionKind;
 use rugstop_store::files;
-use rugstop_store::shared::history;
-use rugstop_store::shared::switch::Switch;
+use rugstop_store::shared::switch::{ALL, Switch};
 use rugstop_store::shared::tickets::{Filed, State, Tickets};
+use rugstop_store::shared::{history, sessions};
 use rugstop_wire::site::{Application, Asset, Site};
 use serde_json::{Value, json};
 use timeline::Timeline;
 
-use crate::check::{Live, Offered};
+use super::calls::Calls;
+use super::switch::{self, groups};
 use crate::inventory::Inventory;
-use crate::targets::{Configs, Group};
+use crate::review::{self, actions};
+use crate::targets::Group;
 use crate::workspace::{Trust, Workspace};
-use crate::{Exit, machine, render, terminal};
+use crate::{Exit, machine, render, terminal, written};
 
 const SCRIPT: &str = "text/javascript; charset=utf-8";
 const STYLE: &str = "text/css; charset=utf-8";
@@ -35,6 +40,7 @@ const ASSETS: &[Asset] = &[
     ("/api.js", SCRIPT, include_str!("page/api.js")),
     ("/dom.js", SCRIPT, include_str!("page/dom.js")),
     ("/servers.js", SCRIPT, include_str!("page/servers.js")),
+    ("/switch.js", SCRIPT, include_str!("page/switch.js")),
     ("/review.js", SCRIPT, include_str!("page/review.js")),
     ("/changes.js", SCRIPT, include_str!("page/changes.js")),
     ("/calls.js", SCRIPT, include_str!("page/calls.js")),
@@ -89,6 +95,7 @@ impl Application for Page {
             "state" => self.state(),
             "servers" => self.servers(),
             "reviews" => reviews::show(&self.workspace),
+            "unstoppable" => self.unstoppable(),
             "events" => Ok(self.timeline.search(query)),
             _ => return None,
         }))
@@ -105,13 +112,14 @@ impl Application for Page {
             }
             "check" => {
                 let _turn = turn();
-                self.check()
+                check::run(&self.workspace).map(visible)
             }
             "allow" => needs_terminal("allowing a call").and_then(|()| self.answer(body, State::Allowed)).map(done),
             "deny" => self.answer(body, State::Denied).map(done),
-            "clear" => needs_terminal("clearing flags").and_then(|()| history::clear_flags(folders)).map(done),
-            "disable" => target().and_then(|name| Switch::new(folders).disable(&[name.to_owned()])).map(done),
-            "enable" => needs_terminal("enabling").and_then(|()| Switch::new(folders).enable_only(target()?)).map(done),
+            "take-back" => self.answer(body, State::Waiting).map(done),
+            "clear" => needs_terminal("clearing flags").and_then(|()| actions::clear_flags(folders)).map(done),
+            "disable" => target().and_then(|name| switch::switch_off(&self.workspace, &[name.to_owned()])).map(done),
+            "enable" => needs_terminal("enabling").and_then(|()| self.enable(target()?)).map(done),
             _ => return None,
         }))
     }
@@ -121,33 +129,50 @@ impl Page {
     /// Asked for each second, so it reads only small files.
     fn state(&self) -> Result<Value> {
         let (folders, mut stamps) = (&self.workspace.folders, DefaultHasher::new());
+        let mut outdated = Vec::new();
         for project in self.workspace.projects(false)? {
             (project.stamps(), project.pending_stamp()).hash(&mut stamps);
+            sessions::running(&project).iter().for_each(|one| (&one.server, one.mode.to_string()).hash(&mut stamps));
+            outdated.extend(review::outdated_sessions(&project));
         }
         for config in [Scope::Project, Scope::User].into_iter().flat_map(|scope| self.workspace.discover(scope)) {
             files::stamp(&config.path).hash(&mut stamps);
         }
         let flag = |raised: history::Raised| json!({ "origin": raised.flag.origin, "rules": raised.flag.rules });
+        let Calls { tickets, flags, disabled, errors } = Calls::read(folders);
+        let used = |filed: &Filed| {
+            let mut row = ticket(filed);
+            (row["state"], row["outcome"]) = ("used".into(), self.timeline.outcome_of(&filed.id).into());
+            row
+        };
+        let all_used = Tickets::new(folders).used();
         let shown = json!({
             "project": self.workspace.places.portable(&self.workspace.places.root, Scope::User),
             "revision": stamps.finish().to_string(),
             "events": self.timeline.len(),
             "has_terminal": terminal::is_interactive(),
-            "tickets": Vec::from_iter(Tickets::new(folders).list()?.iter().map(ticket)),
-            "flags": Vec::from_iter(history::flags(folders)?.into_iter().map(flag)),
-            "disabled": Vec::from_iter(Switch::new(folders).list()?.iter().map(|name| named(name))),
+            "tickets": Vec::from_iter(all_used.iter().map(used).chain(tickets.iter().map(ticket))),
+            "flags": Vec::from_iter(flags.into_iter().map(flag)),
+            "disabled": Vec::from_iter(disabled.iter().map(|name| named(name))),
+            "problems": Vec::from_iter(errors.iter().map(|error| format!("{error:#}"))),
+            "outdated": outdated,
+            "last_events": self.timeline.last_events(),
         });
         Ok(visible(shown))
     }
 
     fn servers(&self) -> Result<Value> {
         let mut inventory = Inventory::new(&self.workspace, String::new());
-        groups(&self.workspace).into_iter().for_each(|group| inventory.add(&self.workspace, group, Default::default()));
-        inventory.note_sightings(&self.timeline.last_seen());
+        let groups = groups(&self.workspace);
+        let label = |group: &Group| (self.workspace.show(&group.project.lock_path), group.project.label());
+        let projects = BTreeMap::from_iter(groups.iter().flatten().map(label));
+        groups.into_iter().for_each(|group| inventory.add(&self.workspace, group, Default::default()));
         let problems = Vec::from_iter(inventory.unchecked.iter().map(|one| &one.reason));
         let server = |server: &crate::inventory::Server| {
             let mut row = json!(server);
             (row["pending"], row[TARGET]) = (server.pending_count().into(), server.name.clone().into());
+            row["project"] = json!(projects.get(&server.lock));
+            row["family"] = named(written::family_of(&server.name));
             for (row, tool) in row["tools"].as_array_mut().into_iter().flatten().zip(&server.tools) {
                 row[TARGET] = format!("{}/{}", server.name, tool.name).into();
             }
@@ -156,28 +181,29 @@ impl Page {
         Ok(visible(json!({ "servers": Vec::from_iter(inventory.servers.iter().map(server)), "problems": problems })))
     }
 
-    /// As `diff` does, so no changed launch and no unpinned server is started.
-    fn check(&self) -> Result<Value> {
-        let (mut offered, mut unchecked) = (Offered::new(), Vec::new());
-        for group in groups(&self.workspace).into_iter().flatten() {
-            unchecked.extend(Live::default().check(&group, group.trusted_settings()?, &mut offered)?.unchecked);
-        }
-        Ok(visible(json!({ "checked": offered.len(), "unchecked": unchecked })))
+    fn unstoppable(&self) -> Result<Value> {
+        let names = Vec::from_iter(Switch::new(&self.workspace.folders).list()?);
+        Ok(visible(json!(switch::unstoppable(&groups(&self.workspace), &names))))
+    }
+
+    fn enable(&self, name: &str) -> Result<()> {
+        Switch::new(&self.workspace.folders).enable_only(name)?;
+        switch::log(&self.workspace, ActionKind::Enable, &[name.to_owned()]);
+        Ok(())
     }
 
     fn answer(&self, body: &Value, state: State) -> Result<()> {
-        let tickets = Tickets::new(&self.workspace.folders);
-        let filed = tickets.find(body["ticket"].as_str().unwrap_or_default())?;
+        let filed = Tickets::new(&self.workspace.folders).find(body["ticket"].as_str().unwrap_or_default())?;
         ensure!(
             body["digest"] == ticket(&filed)["digest"],
             "this is not the call that the page shows; nothing was changed"
         );
-        tickets.answer(&filed, state)
+        ensure!(
+            state != State::Waiting || filed.state == State::Allowed,
+            "this call is not allowed now, so there is nothing to take back"
+        );
+        actions::answer(&self.workspace.folders, &filed, state)
     }
-}
-
-fn groups(workspace: &Workspace) -> Vec<Result<Group>> {
-    Configs { all: true, ..Configs::default() }.each_group(workspace)
 }
 
 /// The key of a name that the page sends back and never shows.
@@ -187,14 +213,19 @@ fn named(name: &str) -> Value {
     json!({ "name": name, TARGET: name })
 }
 
-fn ticket(Filed { id, state, time, question, .. }: &Filed) -> Value {
+fn ticket(Filed { id, state, time, project, question, .. }: &Filed) -> Value {
     let argument = |(name, value): (&String, &Value)| {
         json!([name, value.as_str().map_or_else(|| value.to_string(), str::to_owned)])
     };
     let mut row = json!(question);
+    (row["project"], row["time"]) = (json!(project), json!(time));
     row["digest"] = json!(rugstop_contract::Digest::of_json(&row));
     row["arguments"] = question.arguments.as_object().into_iter().flatten().map(argument).collect();
-    (row["id"], row["state"], row["time"]) = (json!(id), json!(state), json!(time));
+    (row["id"], row["state"]) = (json!(id), json!(state));
+    let server = question.server.as_str();
+    let servers = [server, written::family_of(server)];
+    let tools = servers.map(|server| format!("{server}/{}", question.tool));
+    row["switches"] = servers.into_iter().chain(tools.iter().map(String::as_str)).chain([ALL]).map(named).collect();
     row
 }
 

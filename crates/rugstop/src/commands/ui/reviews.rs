@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use rugstop_contract::{Approval, Digest, Kind, Severity, text};
 use rugstop_store::signing::SigningKey;
 use serde::Deserialize;
@@ -11,7 +11,8 @@ use serde_json::{Value, json};
 
 use crate::commands::sign::Renewal;
 use crate::render::{self, Card, Warning};
-use crate::review::{self, Decisions, Question, Review};
+use crate::review::{self, Decisions, Guards, Question, Review};
+use crate::targets::Group;
 use crate::terminal;
 use crate::workspace::Workspace;
 
@@ -22,32 +23,42 @@ struct Request {
 }
 
 /// The view of the servers names a lock that cannot be read. Here it is an error only if nothing else is to be shown.
-fn gather(workspace: &Workspace) -> Result<Vec<Review>> {
-    let groups = super::groups(workspace).into_iter();
-    let (read, failed): (Vec<_>, Vec<_>) = groups.map(|group| review::of_group(&group?)).partition(Result::is_ok);
-    let (mut reviews, mut seen) = (Vec::from_iter(read.into_iter().flatten().flatten()), BTreeSet::new());
-    // `--lock` stands for both locks.
-    reviews.retain(|review| seen.insert((review.project.lock_path.clone(), review.server.clone())));
-    failed.into_iter().next().filter(|_| reviews.is_empty()).unwrap_or(Ok(reviews))
+fn gather(groups: &[Result<Group>]) -> Result<Vec<(&Group, Review)>> {
+    let (mut reviews, mut failure) = (Vec::new(), None);
+    for group in groups {
+        let group = group.as_ref().map_err(|error| anyhow!("{error:#}"));
+        match group.and_then(|group| Ok((group, review::of_group(group)?))) {
+            Ok((group, own)) => reviews.extend(own.into_iter().map(|review| (group, review))),
+            Err(error) => failure = failure.or(Some(error)),
+        }
+    }
+    // `--lock` stands for both locks, and a server may be in either's configs.
+    let mut seen = BTreeSet::new();
+    reviews.sort_by_key(|(group, review)| !group.active().any(|target| target.name == review.server));
+    reviews.retain(|(_, review)| seen.insert((review.project.lock_path.clone(), review.server.clone())));
+    failure.filter(|_| reviews.is_empty()).map_or(Ok(reviews), Err)
 }
 
 pub(super) fn show(workspace: &Workspace) -> Result<Value> {
-    let mut reviews = gather(workspace)?;
-    reviews.sort_by_cached_key(|review| {
+    let groups = super::groups(workspace);
+    let mut reviews = gather(&groups)?;
+    reviews.sort_by_cached_key(|(_, review)| {
         let found = review.concerns.iter().map(|concern| concern.severity).max();
         std::cmp::Reverse((found, review.differences.iter().map(|one| one.severity()).max()))
     });
-    Ok(reviews.iter().map(|review| server(workspace, review)).collect())
+    reviews.iter().map(|(group, review)| Ok(server(workspace, review, &Guards::of(group, review)?))).collect()
 }
 
-fn server(workspace: &Workspace, review: &Review) -> Value {
+fn server(workspace: &Workspace, review: &Review, guards: &Guards) -> Value {
     let questions = review.questions();
     // As in the terminal, an item with a finding is in no group.
     let plain = questions.iter().filter(|question| question.concerns.is_empty());
     let digests: BTreeMap<_, _> = plain.clone().map(|question| (&question.id, review.digest_of(question))).collect();
     let group = |card: Card| {
         let members = Vec::from_iter(card.items.iter().filter_map(|id| digests.get(id)));
+        let keys = card.items.iter().filter_map(|id| Some((digests.get(id)?.to_string(), card.key_for(id))));
         let mut group = json!(card);
+        group["keys"] = json!(BTreeMap::from_iter(keys));
         group["digests"] = json!(members);
         group
     };
@@ -56,12 +67,12 @@ fn server(workspace: &Workspace, review: &Review) -> Value {
         "server": text::inline(&review.server),
         "lock": text::inline(&workspace.show(&review.project.lock_path)),
         "refused": Vec::from_iter(review.refused.iter().map(Warning::of)),
-        "items": Vec::from_iter(questions.iter().map(|question| item(review, question))),
+        "items": Vec::from_iter(questions.iter().map(|question| item(review, question, guards))),
         "groups": Vec::from_iter(groups.into_iter().map(group)),
     })
 }
 
-fn item(review: &Review, question: &Question) -> Value {
+fn item(review: &Review, question: &Question, guards: &Guards) -> Value {
     let differences = question.differences().iter();
     let effects = differences.clone().flat_map(|one| review.pins.side_effects(one, &Approval::Replace));
     json!({
@@ -70,6 +81,7 @@ fn item(review: &Review, question: &Question) -> Value {
         "definition": differences.clone().find_map(|one| Some(one.seen.as_ref()?.digest())),
         "capabilities": BTreeSet::from_iter(differences.flat_map(|one| one.capabilities())),
         "warnings": Vec::from_iter(question.concerns.iter().copied().map(Warning::of)),
+        "exposure": guards.exposure(question),
         "needs_reason": question.needs_reason(),
         "changes": render::cards(&question.subject, &question.concerns),
         "effects": Vec::from_iter(effects.map(|effect| text::inline(&effect))),
@@ -80,8 +92,9 @@ fn item(review: &Review, question: &Question) -> Value {
 pub(super) fn approve(workspace: &Workspace, body: &Value) -> Result<Value> {
     let Request { digests, reason } = Request::deserialize(body).context("the request is malformed")?;
     let reason = reason.and_then(|text| review::reason(&text).ok());
-    let reviews = gather(workspace)?;
-    let shown = reviews.iter().map(|review| {
+    let groups = super::groups(workspace);
+    let reviews = gather(&groups)?;
+    let shown = reviews.iter().map(|(_, review)| {
         let questions = review.questions().into_iter();
         (review, Vec::from_iter(questions.filter(|question| digests.contains(&review.digest_of(question)))))
     });

@@ -4,7 +4,7 @@ import { view } from "./api.js";
 import { attempt, badge, button, count, fill, h, set } from "./dom.js";
 
 /**
- * @typedef {{row: number, time: number, parts: [string, string, string]}} Row
+ * @typedef {{row: number, time: string, parts: [string, string, string]}} Row
  * @typedef {{start: number, step: number, bars: [number, number][]}} Chart
  * @typedef {{rows: Row[], total: number, more: boolean, chart: Chart, complete: boolean, problem: string | null}} Found
  */
@@ -17,57 +17,77 @@ const RANGES = {
   "Last 30 days": 2_592_000,
 };
 const TONES = new Map(
-  Object.entries({ allow: "good", deny: "bad", withhold: "bad", drop: "bad", "fail-closed": "bad", result: "" }),
-);
-const DAY = /** @type {const} */ ({ month: "short", day: "numeric" });
-const MINUTE = /** @type {const} */ ({ ...DAY, hour: "2-digit", minute: "2-digit", hourCycle: "h23" });
-const [byDay, byMinute, bySecond] = [{ ...DAY, year: "numeric" }, MINUTE, { ...MINUTE, second: "2-digit" }].map(
-  (options) => new Intl.DateTimeFormat(undefined, /** @type {Intl.DateTimeFormatOptions} */ (options)),
+  Object.entries({
+    allow: "good",
+    deny: "bad",
+    withhold: "bad",
+    drop: "bad",
+    "fail-closed": "bad",
+    poison: "bad",
+    result: "",
+    approved: "low",
+    allowed: "low",
+    enabled: "low",
+  }),
 );
 
 /** @type {import("./api.js").View} */
 export async function activity(into, state) {
-  const label = "Search servers, tools, verdicts, rules and destinations";
+  const label = "Search by any word, time or ticket";
   const words = set(h("input", "grow"), { type: "search", placeholder: label, "aria-label": label });
   const options = Object.entries(RANGES).map(([name, seconds]) => new Option(name, String(seconds)));
   const range = set(h("select", "", options), { "aria-label": "Period" });
   const notable = set(h("input"), { type: "checkbox" });
   const [graph, rows, status] = [h("section", "card"), h("tbody"), h("p", "faint")];
-  const more = button("Show older", "", () => search(oldest));
-  let [known, oldest, isPaged, isComplete, searches] = [state.events, 0, false, false, 0];
+  const more = button("Show older", "", () => search("older"));
+  let [known, oldest, newest, isPaged, isComplete, searches] = [state.events, 0, 0, false, false, 0];
 
-  /** @param {number} [before] */
-  async function search(before) {
-    const [own, offset] = [++searches, String(-60 * new Date().getTimezoneOffset())];
+  /**
+   * Starts the list anew, or adds to one of its ends.
+   * @param {"older" | "newer"} [end]
+   * @returns {Promise<void>}
+   */
+  async function search(end) {
+    const own = end ? searches : ++searches;
+    if (end !== "newer") isPaged = end === "older";
     const query = {
       q: words.value,
       seconds: range.value,
       notable: String(notable.checked),
-      before: String(before),
-      offset,
+      before: end === "older" ? String(oldest) : "",
+      after: end === "newer" ? String(newest) : "",
+      offset: String(offset()),
     };
     /** @type {Found} */
     const found = await view("events", query);
     if (own !== searches) return;
-    [isPaged, isComplete, oldest] = [before !== undefined, found.complete, found.rows.at(-1)?.row ?? 0];
-    if (!isPaged) fill(rows);
-    rows.append(...found.rows.map(row));
+    // More has come than one page holds, and the list must have no gap.
+    if (end === "newer" && found.more) return search();
+    isComplete = found.complete;
+    if (!end) fill(rows);
+    if (end !== "older") newest = found.rows[0]?.row ?? newest;
+    if (end === "newer") {
+      rows.prepend(...found.rows.map(row));
+    } else {
+      rows.append(...found.rows.map(row));
+      oldest = found.rows.at(-1)?.row ?? oldest;
+      more.hidden = !found.more;
+    }
     fill(graph, chart(found.chart));
-    more.hidden = !found.more;
     status.className = found.problem ? "notice bad" : "faint";
     status.textContent =
       found.problem ?? `${count(found.total, "event")}${isComplete ? "" : " so far; the log is still being read"}`;
   }
 
   const toolbar = h("div", "head toolbar", words, range, h("label", "", notable, " Hide allowed calls"));
-  toolbar.addEventListener("input", () => attempt(search));
+  toolbar.addEventListener("input", () => attempt(() => search()));
   const head = h(
     "thead",
     "",
     h(
       "tr",
       "",
-      ["Time", "Verdict", "Item", "Details"].map((name) => h("th", "", name)),
+      [`Time (${zone()})`, "Event", "Item", "Details"].map((name) => h("th", "", name)),
     ),
   );
   fill(
@@ -81,15 +101,24 @@ export async function activity(into, state) {
   );
   await search();
   return async ({ events }) => {
-    // Someone who has gone back in time is left there.
-    if ((events !== known || !isComplete) && !isPaged) await search();
+    if (events !== known || !isComplete) await search(isPaged ? "newer" : undefined);
     known = events;
   };
 }
 
+/** How many seconds this computer's zone is ahead of UTC. */
+function offset() {
+  return -60 * new Date().getTimezoneOffset();
+}
+
+function zone() {
+  const hours = new Date(Math.abs(offset()) * 1000).toISOString().slice(11, 16);
+  return offset() ? `UTC${offset() < 0 ? "−" : "+"}${hours}` : "UTC";
+}
+
 /** @param {Row} event */
 function row({ time, parts: [word, item, details] }) {
-  const cells = [bySecond.format(time * 1000), badge(word, TONES.get(word) ?? "wary"), h("code", "", item), details];
+  const cells = [time, badge(word, TONES.get(word) ?? "wary"), h("code", "", item), details];
   return h(
     "tr",
     "",
@@ -102,7 +131,10 @@ function chart({ start, step, bars }) {
   const highest = Math.max(1, ...bars.map(([passed, refused]) => passed + refused));
   const [passed, refused] = [0, 1].map((side) => bars.reduce((sum, bar) => sum + bar[side], 0));
   const when = (/** @type {number} */ index) =>
-    (step < 86_400 ? byMinute : byDay).format((start + index * step) * 1000);
+    new Date((start + index * step + offset()) * 1000)
+      .toISOString()
+      .slice(0, step < 86_400 ? 16 : 10)
+      .replace("T", " ");
   const part = (/** @type {string} */ kind, /** @type {number} */ calls) => {
     const element = h("div", kind);
     // One refusal among thousands of calls is still seen.

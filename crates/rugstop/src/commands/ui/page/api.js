@@ -10,6 +10,9 @@
  * @property {import("./calls.js").Ticket[]} tickets
  * @property {{origin: string, rules: string[]}[]} flags
  * @property {{name: string, target: string}[]} disabled
+ * @property {string[]} problems The files that cannot be read.
+ * @property {string[]} outdated The sessions to reconnect.
+ * @property {{server: string, project: string | null, time: number}[]} last_events
  */
 
 /**

@@ -2,12 +2,17 @@
 
 import { act } from "./api.js";
 import { ARMING, ago, badge, button, fill, h, set, toast } from "./dom.js";
+import { isOff } from "./switch.js";
 
 /**
  * @typedef {object} Ticket
  * @property {string} id
  * @property {string} digest
- * @property {"waiting" | "allowed" | "denied"} state
+ * @property {"waiting" | "allowed" | "denied" | "used"} state
+ * @property {string | null} [outcome] Of a used one: "ran", or why the call was refused all the same.
+ * @property {string | null} project
+ * @property {string | null} client
+ * @property {{target: string}[]} switches The names under which the kill switch would stop it.
  * @property {number} time
  * @property {string} server
  * @property {string} tool
@@ -22,7 +27,7 @@ export async function calls(into, first) {
   const [flags, list] = [h("div"), set(h("div"), { "aria-live": "polite" })];
   const empty = h("p", "card empty", "No call is waiting. One appears here when a rule asks and the client cannot.");
   const noTerminal = "`rugstop ui` was started without a terminal, so this page can deny calls and not allow them.";
-  /** @type {Map<string, (state: string) => void>} */
+  /** @type {Map<string, (now?: Ticket) => void>} */
   const cards = new Map();
   let shownFlags = "";
 
@@ -30,14 +35,15 @@ export async function calls(into, first) {
   function update({ tickets, flags: raised }) {
     const key = (/** @type {Ticket} */ { id, time }) => `${id} ${time}`;
     for (const ticket of tickets.filter((ticket) => !cards.has(key(ticket)))) {
-      const [element, paint] = card(ticket);
+      const [element, paint] = card(ticket, first.has_terminal);
       cards.set(key(ticket), paint);
       list.append(element);
     }
-    const states = new Map(tickets.map((ticket) => [key(ticket), ticket.state]));
-    cards.forEach((paint, own) => paint(states.get(own) ?? "closed"));
+    const current = new Map(tickets.map((ticket) => [key(ticket), ticket]));
+    cards.forEach((paint, own) => paint(current.get(own)));
     empty.hidden = cards.size > 0;
-    if (shownFlags !== (shownFlags = JSON.stringify(raised))) fill(flags, raised.length > 0 && flagged(raised));
+    if (shownFlags !== (shownFlags = JSON.stringify(raised)))
+      fill(flags, raised.length > 0 && flagged(raised, first.has_terminal));
   }
 
   fill(into, h("h1", "", "Calls"), !first.has_terminal && h("p", "notice wary", noTerminal), list, empty, flags);
@@ -47,23 +53,29 @@ export async function calls(into, first) {
 
 /**
  * @param {Ticket} ticket
- * @returns {[HTMLElement, (state: string) => void]}
+ * @param {boolean} canAllow
+ * @returns {[HTMLElement, (now?: Ticket) => void]}
  */
-function card({ id, digest, time, server, tool, why, rules, destinations, arguments: given }) {
+function card(ticket, canAllow) {
+  const { id, digest, time, project, client, server, tool, why, rules, destinations, arguments: given } = ticket;
   const answer = (/** @type {string} */ action, /** @type {string} */ message) => async () => {
     await act(action, { ticket: id, digest });
     toast(message, "good");
   };
   const allow = button("Allow once", "", answer("allow", "Allowed. Have the agent repeat the call."));
-  const deny = button("Deny", "primary push", answer("deny", "Denied."));
-  allow.ariaDisabled = "true";
-  setTimeout(() => (allow.ariaDisabled = "false"), ARMING);
-  const [status, age, outcome] = [h("span"), set(h("small", "push"), { "aria-live": "off" }), h("span", "faint")];
+  const deny = button("Deny", "primary", answer("deny", "Denied."));
+  const takeBack = button("Take back", "primary", answer("take-back", "Taken back. The call waits again."));
+  const origin = [
+    client && ["From ", h("strong", "", client)],
+    project && [client ? " in " : "In ", h("strong", "", project)],
+  ];
+  const [status, age, outcome] = [h("span"), set(h("small", "push"), { "aria-live": "off" }), h("span", "faint grow")];
   const argument = (/** @type {[string, string]} */ [name, value]) => [h("dt", "", name), h("dd", "passage", value)];
   const element = h(
     "article",
     "card",
     h("div", "head", h("h2", "", `${server} / ${tool}`), status, age),
+    (client || project) && h("p", "", ...origin),
     destinations.length > 0 &&
       h(
         "div",
@@ -73,25 +85,50 @@ function card({ id, digest, time, server, tool, why, rules, destinations, argume
       ),
     h("p", "", `Held because ${why}. `, h("small", "", rules.join(", "))),
     h("dl", "arguments", given.flatMap(argument)),
-    h("div", "head actions", outcome, deny, allow),
+    h("div", "head actions", outcome, deny, takeBack, allow),
   );
-  const outcomes = new Map([
-    ["allowed", "It passes once, when the agent repeats it."],
-    ["denied", "It is refused without asking for a while."],
-    ["closed", "It has been used, or has expired."],
-  ]);
-  const paint = (/** @type {string} */ state) => {
+  let [last, shown] = [ticket, ""];
+  const paint = (/** @type {Ticket | undefined} */ now) => {
     age.textContent = `${ago(time * 1000)} · ticket ${id}`;
-    if (status.textContent === state) return;
-    fill(status, badge(state, state === "waiting" ? "wary" : state === "allowed" ? "good" : ""));
-    outcome.textContent = outcomes.get(state) ?? "";
-    allow.style.visibility = deny.style.visibility = state === "waiting" ? "" : "hidden";
+    last = now ?? last;
+    const isStopped = ticket.switches.some(({ target }) => isOff(target));
+    const [word, tone, sentence] = standing(last, !now, isStopped);
+    if (shown === (shown = word + sentence)) return;
+    fill(status, badge(word, tone));
+    outcome.textContent = sentence;
+    deny.hidden = word !== "waiting";
+    allow.hidden = word !== "waiting" || !canAllow || isStopped;
+    takeBack.hidden = word !== "allowed";
+    allow.ariaDisabled = "true";
+    setTimeout(() => (allow.ariaDisabled = "false"), ARMING);
   };
   return [element, paint];
 }
 
-/** @param {import("./api.js").State["flags"]} raised */
-function flagged(raised) {
+/**
+ * A word for how a ticket stands, its tone, and what that means for the call.
+ * @param {Ticket} ticket As it was last listed.
+ * @param {boolean} isGone
+ * @param {boolean} isStopped
+ * @returns {[string, string, string]}
+ */
+function standing({ state, outcome }, isGone, isStopped) {
+  if (state === "used" && outcome === "ran") return ["used", "good", "The call ran."];
+  if (state === "used" && outcome)
+    return ["used", "bad", `The call was repeated, and refused all the same (${outcome}).`];
+  if (state === "used") return ["used", "", "The agent has repeated the call."];
+  if (isGone) return [state === "denied" ? state : "expired", "", "The call did not run."];
+  if (state === "denied") return [state, "", "It is refused without asking for a while."];
+  const tone = state === "allowed" ? "good" : "wary";
+  if (isStopped) return [state, tone, "The kill switch stops this call, whatever the answer."];
+  return [state, tone, state === "allowed" ? "It passes once, when the agent repeats it. It has not run yet." : ""];
+}
+
+/**
+ * @param {import("./api.js").State["flags"]} raised
+ * @param {boolean} canClear
+ */
+function flagged(raised, canClear) {
   const clear = button("Clear the flags", "push", async () => {
     await act("clear");
     toast("Cleared. The flagged text may still be in the conversation, so start a new one.", "wary");
@@ -99,7 +136,7 @@ function flagged(raised) {
   return h(
     "section",
     "card",
-    h("div", "head", h("h2", "", "Flagged results"), clear),
+    h("div", "head", h("h2", "", "Flagged results"), canClear && clear),
     h("p", "faint", "After one of these, its client is asked before anything is sent."),
     raised.map(({ origin, rules }) => h("p", "", h("code", "", origin), " ", h("small", "", rules.join(", ")))),
   );

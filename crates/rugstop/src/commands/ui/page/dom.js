@@ -54,8 +54,9 @@ export function find(selector) {
  */
 export function button(label, classes, action) {
   const element = set(h("button", classes, label), { type: "button" });
-  element.addEventListener("click", async () => {
-    if (element.ariaDisabled === "true") return;
+  element.addEventListener("click", async ({ detail }) => {
+    // The second click of a double click would land on whatever the first has put there.
+    if (element.ariaDisabled === "true" || detail > 1) return;
     element.ariaDisabled = "true";
     await attempt(action);
     if (!element.dataset.settled) element.ariaDisabled = "false";

@@ -1,11 +1,12 @@
 // The frame: entering, choosing a view, following the state, and the kill switch.
 
 import { activity } from "./activity.js";
-import { LockedOut, act, enter, inTurn, view } from "./api.js";
+import { LockedOut, enter, inTurn, view } from "./api.js";
 import { calls } from "./calls.js";
-import { attempt, fill, find, h } from "./dom.js";
+import { fill, find, h } from "./dom.js";
 import { review } from "./review.js";
 import { servers } from "./servers.js";
+import { followSwitch, isOff, switchButton } from "./switch.js";
 
 /** @typedef {import("./api.js").State} State */
 
@@ -19,6 +20,9 @@ let state;
 let update = () => null;
 let toReview = 0;
 let visits = 0;
+/** What the kill switch names and cannot stop. @type {string[]} */
+let unstoppable = [];
+const [stopAll, paintStopAll] = switchButton({ name: "*", target: "*" }, "");
 
 async function show() {
   const name = VIEWS.has(location.hash.slice(1)) ? location.hash.slice(1) : "servers";
@@ -42,9 +46,14 @@ async function show() {
 }
 
 async function refresh() {
-  const before = state?.revision;
+  const before = state;
   state = await view("state");
-  if (state.revision !== before) {
+  followSwitch(state);
+  paintStopAll();
+  if (state.revision !== before?.revision || JSON.stringify(state.disabled) !== JSON.stringify(before.disabled)) {
+    unstoppable = state.disabled.length ? await view("unstoppable").catch(() => []) : [];
+  }
+  if (state.revision !== before?.revision) {
     /** @type {import("./review.js").Server[]} */
     const reviews = await view("reviews").catch(() => []);
     toReview = reviews.reduce((sum, server) => sum + server.items.length, 0);
@@ -53,28 +62,32 @@ async function refresh() {
   find("#review-count").textContent = toReview ? String(toReview) : "";
   find("#calls-count").textContent = waiting ? String(waiting) : "";
   document.title = toReview + waiting ? `(${toReview + waiting}) rugstop` : "rugstop";
-  find("#switch").textContent = isStopped() ? "Resume calls" : "Stop all calls";
   await update(state);
-  announce(isStopped() ? "The kill switch is on: every guard refuses every call." : "");
+  const stopped = isOff("*") ? ["The kill switch is on: every guard refuses every call."] : [];
+  announce([...stopped, ...unstoppable, ...state.problems], state.outdated);
 }
 
-function isStopped() {
-  return state.disabled.some(({ target }) => target === "*");
-}
-
-/** @param {string} message */
-function announce(message) {
-  if (find("#banners").textContent !== message) fill(find("#banners"), message && h("p", "bad", message));
+/**
+ * @param {string[]} alarms
+ * @param {string[]} advice
+ */
+function announce(alarms, advice = []) {
+  if (find("#banners").textContent === [...alarms, ...advice].join("")) return;
+  fill(
+    find("#banners"),
+    alarms.map((one) => h("p", "bad", one)),
+    advice.map((one) => h("p", "wary", one)),
+  );
 }
 
 /** @param {unknown} error */
 function complain(error) {
   const { message } = /** @type {Error} */ (error);
-  if (!(error instanceof LockedOut)) return announce(message);
+  if (!(error instanceof LockedOut)) return announce([message]);
   find("nav").hidden = find("#switch").hidden = true;
   const advice = "Press Enter in the terminal where `rugstop ui` runs, and it gives a new link.";
   fill(find("main"), h("div", "empty", h("h1", "", message), h("p", "", advice)));
-  announce("");
+  announce([]);
 }
 
 async function follow() {
@@ -104,7 +117,5 @@ addEventListener("hashchange", () => {
   if (location.hash.startsWith("#token=")) location.reload();
   else if (!find("nav").hidden) show();
 });
-find("#switch").addEventListener("click", () =>
-  attempt(() => act(isStopped() ? "enable" : "disable", { target: "*" })),
-);
+fill(find("#switch"), stopAll);
 enter().then(follow, complain);

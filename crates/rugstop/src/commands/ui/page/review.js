@@ -13,11 +13,49 @@ import { checkButton } from "./servers.js";
  * @property {boolean} needs_reason
  * @property {string[]} capabilities
  * @property {string[]} effects
+ * @property {{reaches_model: boolean, text: string}[]} exposure
  * @property {import("./changes.js").Warning[]} warnings
  * @property {import("./changes.js").Change[]} changes
- * @typedef {import("./changes.js").Change & {digests: string[]}} Group
+ * @typedef {import("./changes.js").Change & {digests: string[], keys: Record<string, string>}} Group
  * @typedef {{server: string, lock: string, items: Item[], groups: Group[], refused: import("./changes.js").Warning[]}} Server
  */
+
+/**
+ * What the person has accepted or typed and not yet approved. It is kept in the tab, so that it outlasts a change of
+ * view and a reload, and under the item's digest, so that it is void once the item changes again.
+ */
+const draft = {
+  /** @param {string} key */
+  get: (key) => sessionStorage.getItem(`draft ${key}`),
+  /**
+   * @param {string} key
+   * @param {string} value
+   */
+  set: (key, value) => sessionStorage.setItem(`draft ${key}`, value),
+  /** @param {string[]} digests */
+  forget(digests) {
+    const gone = new Set(digests);
+    for (const key of Object.keys(sessionStorage)) if (gone.has(key.split(" ")[1])) sessionStorage.removeItem(key);
+  },
+};
+
+/**
+ * Says whether the model is getting these items meanwhile.
+ * @param {Item[]} items
+ */
+function exposure(items) {
+  /** @type {Map<string, {reaches: boolean, names: string[]}>} */
+  const sentences = new Map();
+  for (const { name, exposure } of items) {
+    for (const { reaches_model, text } of exposure) {
+      if (!sentences.has(text)) sentences.set(text, { reaches: reaches_model, names: [] });
+      sentences.get(text)?.names.push(name);
+    }
+  }
+  return [...sentences].map(([text, { reaches, names }]) =>
+    h("p", reaches ? "exposure open" : "exposure", names.length < items.length && `${names.join(", ")}: `, text),
+  );
+}
 
 /** @type {import("./api.js").View} */
 export async function review(into, state) {
@@ -65,6 +103,15 @@ export async function review(into, state) {
       if (newer.length) replace(newer);
     } else if (old.length === current.size && old.every((digest) => current.has(digest))) {
       fill(news);
+      // The same changes wait, but a guard may have come or gone.
+      const exposures = new Map(newer.flatMap(({ items }) => items.map((item) => [item.digest, item.exposure])));
+      const moved = shown
+        .flatMap(({ items }) => items)
+        .filter(
+          (item) => JSON.stringify(exposures.get(item.digest) ?? item.exposure) !== JSON.stringify(item.exposure),
+        );
+      moved.forEach((item) => (item.exposure = exposures.get(item.digest) ?? []));
+      if (moved.length) draw();
     } else {
       const again = button("Show what waits now", "push", async () => replace(await view("reviews")));
       fill(news, h("div", "notice wary head news", "This has changed since it was shown.", again));
@@ -81,7 +128,12 @@ function section({ server, lock, items, groups, refused }, byItem, approved) {
   const byDigest = new Map(items.map((item) => [item.digest, item]));
   /** The changes of each item that nobody has accepted yet. It is approved when none is left. */
   const open = new Map(items.map(({ digest }) => [digest, new Set(/** @type {Group[]} */ ([]))]));
-  for (const group of groups) group.digests.forEach((digest) => open.get(digest)?.add(group));
+  for (const group of groups) {
+    for (const digest of group.digests) if (!draft.get(`${digest} ${group.keys[digest]}`)) open.get(digest)?.add(group);
+  }
+  // An item whose changes all count as accepted, and which still waits, needs a card that can approve it.
+  const stuck = new Set([...open].filter(([, own]) => !own.size).map(([digest]) => digest));
+  for (const group of groups) group.digests.forEach((digest) => stuck.has(digest) && open.get(digest)?.add(group));
   const left = (/** @type {string[]} */ digests) => digests.filter((digest) => !approved.has(digest));
   /** @type {(() => void)[]} */
   const repaints = [];
@@ -96,6 +148,7 @@ function section({ server, lock, items, groups, refused }, byItem, approved) {
     await inTurn(async () => {
       const { message, warning } = await act("approve", { digests, reason });
       digests.forEach((digest) => approved.add(digest));
+      draft.forget(digests);
       toast(warning ? `${message} ${warning}` : message, warning ? "wary" : "good");
     });
   }
@@ -107,6 +160,8 @@ function section({ server, lock, items, groups, refused }, byItem, approved) {
   function itemCard(item, classes = "card") {
     const reason = set(h("input", "grow"), { placeholder: "Why is this harmless? (kept in the lock)" });
     reason.ariaLabel = `Why ${item.name} is harmless`;
+    reason.value = draft.get(item.digest) ?? "";
+    reason.addEventListener("input", () => draft.set(item.digest, reason.value));
     const accept = button(
       item.warnings.length ? "Approve anyway" : "Approve",
       item.warnings.length ? "danger push" : "primary push",
@@ -127,6 +182,7 @@ function section({ server, lock, items, groups, refused }, byItem, approved) {
         abilities(item.capabilities),
         h("small", "push", h("code", "", item.definition?.slice(0, 19))),
       ),
+      exposure([item]),
       item.warnings.map(warning),
       item.changes.map(change),
       item.effects.map((effect) => h("p", "notice wary", effect)),
@@ -150,6 +206,7 @@ function section({ server, lock, items, groups, refused }, byItem, approved) {
     const accept = button("", "primary push", async () => {
       await approve(complete());
       group.digests.forEach((digest) => open.get(digest)?.delete(group));
+      left(group.digests).forEach((digest) => draft.set(`${digest} ${group.keys[digest]}`, "accepted"));
       repaint();
     });
     const note = h("small", "grow");
@@ -158,6 +215,7 @@ function section({ server, lock, items, groups, refused }, byItem, approved) {
       "article",
       "card",
       changeHead(group, true),
+      exposure(members),
       members.length > 3 &&
         group.texts.length < members.length &&
         h("p", "faint", members.map(({ name }) => name).join(", ")),

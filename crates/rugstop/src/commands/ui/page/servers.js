@@ -2,6 +2,7 @@
 
 import { act, view } from "./api.js";
 import { abilities, ago, badge, button, count, fill, fold, h, set, toast } from "./dom.js";
+import { isOff, switchButton } from "./switch.js";
 
 /**
  * @typedef {{name: string, target: string, approved: boolean, capabilities: string[]}} Tool
@@ -11,12 +12,12 @@ import { abilities, ago, badge, button, count, fill, fold, h, set, toast } from 
  * @property {string} lock
  * @property {string} state
  * @property {string} guard
- * @property {boolean} switched_off
+ * @property {string | null} project
+ * @property {{target: string}} family The name that it shares with other clients' variants of it.
  * @property {boolean | null} wrapped
  * @property {string | null} version
  * @property {string | null} owner
  * @property {string | null} mode
- * @property {string | null} last_seen
  * @property {number} pending
  * @property {string[]} clients
  * @property {string[]} capabilities
@@ -30,18 +31,27 @@ export async function servers(into, first) {
   const body = h("div");
   /** @type {(() => void)[]} */
   let repaints = [];
-  const isOff = (/** @type {string} */ name) => state.disabled.some(({ target }) => target === name);
 
-  /** @param {{name: string, target: string}} what */
-  function toggle({ name, target }) {
-    const element = button("", "small push", () => act(isOff(target) ? "enable" : "disable", { target }));
-    const repaint = () => {
-      element.textContent = isOff(target) ? "Disabled: enable" : "Disable";
-      element.classList.toggle("danger", isOff(target));
-      element.ariaLabel = `${isOff(target) ? "Enable" : "Disable"} ${name}`;
-    };
+  /** @param {() => void} repaint */
+  function keepPainting(repaint) {
     repaints.push(repaint);
     repaint();
+  }
+
+  /** @param {{name: string, target: string}} what */
+  function toggle(what) {
+    const [element, paint] = switchButton(what, "small push");
+    repaints.push(paint);
+    return element;
+  }
+
+  /** @param {Server} server */
+  function lastEvent({ name, project }) {
+    const element = h("span");
+    keepPainting(() => {
+      const own = state.last_events.filter((one) => one.server === name && (one.project ?? project) === project);
+      element.textContent = own.length ? ago(1000 * Math.max(...own.map(({ time }) => time))) : "–";
+    });
     return element;
   }
 
@@ -55,13 +65,14 @@ export async function servers(into, first) {
     fill(
       body,
       problems.map((problem) => h("p", "notice bad", problem)),
-      servers.length
-        ? tiles(servers)
-        : h("p", "card empty", "No servers here yet. `rugstop init` finds and pins them."),
+      servers.length > 0 && tiles(servers),
+      !servers.length &&
+        !problems.length &&
+        h("p", "card empty", "No servers here yet. `rugstop init` finds and pins them."),
       servers
         .toSorted((one, other) => Math.sign(other.pending) - Math.sign(one.pending))
-        .map((one) => card(one, toggle)),
-      elsewhere.length > 0 && h("h2", "", "Disabled in other projects"),
+        .map((one) => card(one, toggle, lastEvent(one))),
+      elsewhere.length > 0 && h("h2", "", problems.length ? "Disabled" : "Also disabled"),
       elsewhere.map((one) => h("div", "card head", h("code", "", one.name), toggle(one))),
     );
     restore();
@@ -71,7 +82,8 @@ export async function servers(into, first) {
   fill(into, h("div", "head", title, checkButton()), body);
   await draw();
   return async (now) => {
-    const hasChanged = now.revision !== state.revision || now.disabled.length !== state.disabled.length;
+    const hasChanged =
+      now.revision !== state.revision || JSON.stringify(now.disabled) !== JSON.stringify(state.disabled);
     state = now;
     if (hasChanged) await draw();
     repaints.forEach((repaint) => repaint());
@@ -98,10 +110,9 @@ function remember(body) {
 export function checkButton() {
   return button("Check servers now", "push", async () => {
     toast("Starting the pinned servers…", "wary");
-    /** @type {{checked: number, unchecked: {server: string, reason: string}[]}} */
-    const { checked, unchecked } = await act("check");
-    const gaps = unchecked.map(({ server, reason }) => `\nNot checked: ${server}: ${reason}`);
-    toast(`Checked ${count(checked, "server")}.${gaps.join("")}`, gaps.length || !checked ? "wary" : "good");
+    /** @type {{lines: string[], tone: "good" | "wary" | "bad"}} */
+    const { lines, tone } = await act("check");
+    toast(lines.join("\n"), tone);
   });
 }
 
@@ -134,18 +145,20 @@ function tiles(servers) {
 /**
  * @param {Server} server
  * @param {(what: {name: string, target: string}) => HTMLElement} toggle
+ * @param {HTMLElement} lastEvent
  */
-function card(server, toggle) {
+function card(server, toggle, lastEvent) {
+  const off = ["*", server.target, server.family.target].some(isOff);
   const tones = new Map(Object.entries({ approved: "good", pending: "wary", unpinned: "wary", invalid: "bad" }));
   const facts = {
     Guard: server.mode ? `${server.guard}, ${server.mode}` : server.guard,
     Clients: server.clients.join(", "),
     Owner: server.owner,
-    "Last event": server.last_seen && ago(Date.parse(server.last_seen)),
+    "Last event": lastEvent,
     Can: server.capabilities.join(", "),
     Lock: server.lock,
   };
-  const fact = (/** @type {[string, string | null]} */ [name, value]) =>
+  const fact = (/** @type {[string, Node | string | null]} */ [name, value]) =>
     h("div", "", h("dt", "", name), h("dd", "", value || "–"));
   const tool = (/** @type {Tool} */ one) =>
     h(
@@ -163,7 +176,7 @@ function card(server, toggle) {
       h("h2", "", server.name),
       h("span", "faint", server.version),
       badge(server.state, tones.get(server.state) ?? ""),
-      server.switched_off && badge("switched off", "bad"),
+      off && badge(isUnguarded(server) ? "cannot be stopped" : "switched off in every project", "bad"),
       isUnguarded(server) && badge("no guard", "wary"),
       server.mode === "observe" && badge("only observed", "wary"),
       server.pending > 0 && set(h("a", "", `Review ${count(server.pending, "item")}`), { href: "#review" }),
