@@ -14,7 +14,11 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     drop((Capability::of(&tool), Reach::of(&json!({ first: rest })), rest.parse::<Pattern>()));
     drop((results::injections(text), results::credentials(text)));
     assert!(personal::find(text).into_iter().all(|(_, range)| text.get(range).is_some()));
-    assert_eq!(secrets::redact(text) == text, secrets::find(text).is_empty());
+    assert!(secrets::find(text).iter().all(|secret| text.get(secret.range.clone()).is_some()));
+    assert!(secrets::url_secrets(text).into_iter().all(|range| text.get(range).is_some()));
+    let mut scrubber = secrets::Scrubber::default();
+    scrubber.add_setting(first, rest);
+    drop((scrubber.scrub(text), secrets::redact(text)));
     drop([secrets::redact_json, secrets::redact_for_review].map(|redact| redact(&text.into())));
     drop((secrets::redact_quoted(text), secrets::redact_setting(first, rest)));
 

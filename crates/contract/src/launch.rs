@@ -1,6 +1,6 @@
 //! How a config starts a server, as written there and without its secrets.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -19,6 +19,8 @@ pub struct Launch {
     pub identity: Option<Identity>,
     /// `None` unsets a variable.
     pub env: BTreeMap<String, Option<String>>,
+    /// The hosts in values that are hidden as a whole, such as a database's DSN.
+    pub hosts: BTreeSet<String>,
     pub env_file: Option<String>,
     pub cwd: Option<String>,
     /// The digest of each local script, by the word that names it.
@@ -52,12 +54,18 @@ impl Launch {
             ("headers", json!(self.headers)),
             ("identity", json!(self.identity)),
             ("env", json!(self.env)),
+            ("hosts", json!(self.hosts)),
             ("envFile", json!(self.env_file)),
             ("cwd", json!(self.cwd)),
             ("scripts", json!(self.scripts)),
             ("package", json!(self.package)),
         ]);
         Definition::stored(members.into())
+    }
+
+    /// The `hosts` on one line.
+    pub(crate) fn host_list(&self) -> String {
+        Vec::from_iter(self.hosts.iter().map(String::as_str)).join(", ")
     }
 
     /// The summary of the change that an edit to this script is.
@@ -95,6 +103,9 @@ impl fmt::Display for Launch {
         out.write_str(&self.line())?;
         self.headers.iter().try_for_each(|(name, value)| write!(out, "\n{name}: {value}"))?;
         self.identity.iter().try_for_each(|identity| write!(out, "\npinned to {identity}"))?;
+        if !self.hosts.is_empty() {
+            write!(out, "\nits secrets are for {}", self.host_list())?;
+        }
         self.cwd.iter().try_for_each(|cwd| write!(out, "\nin {cwd}"))?;
         self.env_file.iter().try_for_each(|file| write!(out, "\nwith the variables in {file}"))?;
         self.env.iter().try_for_each(|(name, value)| write!(out, "\n{name}={}", value.as_deref().unwrap_or_default()))

@@ -85,6 +85,22 @@ impl ServerPins {
         pins.flat_map(|(id, pin)| pin.definitions().map(|one| (id.name.as_str(), Launch::of(one.value()))))
     }
 
+    /// Replaces each approved launch for which `rewrite` gives another.
+    pub fn rewrite_launches(&mut self, rewrite: impl Fn(&Launch) -> Launch) {
+        for (_, pin) in self.items.iter_mut().filter(|(id, _)| id.kind == ItemType::Launch) {
+            // A mask is tied to the text around it.
+            for variant in pin.variants.iter_mut().filter(|variant| variant.masks.is_empty()) {
+                let old = Launch::of(variant.definition.value());
+                let new = rewrite(&old);
+                if new != old {
+                    variant.definition = new.definition();
+                }
+            }
+            pin.variants.sort_by_key(|variant| variant.definition.digest());
+            pin.variants.dedup();
+        }
+    }
+
     /// Whether nothing that the server offers is approved.
     pub fn is_empty(&self) -> bool {
         self.items.keys().all(|id| id.kind == ItemType::Launch)

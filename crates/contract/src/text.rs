@@ -6,6 +6,9 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
+/// What stands in place of a secret.
+pub const REDACTED: &str = "<redacted>";
+
 #[expect(clippy::expect_used, reason = "the patterns are constants")]
 fn constant(pattern: &str) -> Regex {
     Regex::new(pattern).expect("a valid pattern")

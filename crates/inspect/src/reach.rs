@@ -87,12 +87,11 @@ impl Reach {
             Value::String(text) => self.add(text, named),
             // Only together do `--password` and the next word show a secret.
             Value::Array(words) if named == Some(Role::Command) && words.iter().all(Value::is_string) => {
-                self.add(&words.iter().filter_map(Value::as_str).collect::<Vec<_>>().join(" "), named);
+                self.add(&secrets::redact_words(words), named);
             }
             Value::Array(items) => items.iter().for_each(|item| self.collect(item, named)),
             Value::Object(members) => {
-                let open = members.iter().filter(|(name, _)| !secrets::is_secret_name(name));
-                open.for_each(|(name, member)| self.collect(member, role_of_name(name)));
+                secrets::open_members(members).for_each(|(name, member)| self.collect(member, role_of_name(name)));
             }
             _ => {}
         }

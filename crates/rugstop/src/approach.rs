@@ -36,7 +36,7 @@ pub(crate) fn completed(
 }
 
 pub(crate) fn scrubbed(capture: Capture, vault: &Vault) -> Result<Capture, String> {
-    if vault.is_empty() {
+    if !vault.scrubs() {
         return Ok(capture);
     }
     let mut listed = capture.as_json().clone().into();

@@ -112,6 +112,8 @@ impl Patience {
     ) -> Result<Capture, Failure> {
         let options =
             ListingOptions { client, ..self.options(settings, &target.name, group.lock.servers.get(&target.name)) };
+        let (mut vault, unpinned) = (vault.clone(), ServerPins::default());
+        vault.hide_own(&way.invocation, std::env::vars_os(), group.lock.servers.get(&target.name).unwrap_or(&unpinned));
         let capture = rugstop_wire::capture(way, &options).map_err(|error| {
             let advice = match (&error.cause, &target.entry) {
                 (Some(Cause::SignIn(_)), Some(_)) => format!("; run `rugstop login {}`", target.name),
@@ -128,7 +130,7 @@ impl Patience {
             };
             Failure { reason: vault.scrub(&format!("{error}{advice}")).into_owned(), cause: error.cause }
         })?;
-        Ok(scrubbed(capture, vault)?)
+        Ok(scrubbed(capture, &vault)?)
     }
 }
 

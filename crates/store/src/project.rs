@@ -5,10 +5,12 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Context, Result, anyhow};
 use rugstop_contract::{Digest, FormatError, Lock, Pending};
+use rugstop_inspect::secrets;
 
 use crate::files::RealPath;
 use crate::files::{self, Access, Stamp};
-use crate::{Folders, SETTINGS_FILE, Settings};
+use crate::vault::{self, Vault};
+use crate::{Folders, SETTINGS_FILE, Settings, signing};
 
 pub const LOCK_FILE: &str = "rugstop.lock";
 const UPGRADE: &str = "Upgrade rugstop.";
@@ -73,8 +75,9 @@ impl Project {
         text.map(|text| Self::parse_lock(&self.lock_path, &text)).transpose()
     }
 
+    /// Without the secrets that an earlier release left in its launches.
     pub fn parse_lock(path: &Path, text: &str) -> Result<Lock> {
-        Lock::parse(text).map_err(|error| {
+        Lock::parse(text).map(secrets::redact_lock).map_err(|error| {
             let name = path.file_name().unwrap_or_default().display();
             let remedy = match error {
                 FormatError::MergeConflict(_) => format!(
@@ -96,7 +99,11 @@ impl Project {
         let before = self.lock()?.unwrap_or_default();
         let mut lock = before.clone();
         let result = edit(&mut lock)?;
-        if lock != before {
+        let renamed = vault::renamed_launches(&self.lock_path);
+        // A secret that was left in the lock goes at once, unless that alone would void a signature.
+        let drops_secret = !renamed.is_empty() && !signing::signature_path(&self.lock_path).exists();
+        if lock != before || drops_secret {
+            Vault::new(&self.folders).follow(&self.lock_path, &renamed)?;
             let text = lock.to_text();
             files::write(&self.lock_path, text.as_bytes(), Access::Usual)?;
             let edit = [digest_of(&before), Digest::of_bytes(text.as_bytes())];

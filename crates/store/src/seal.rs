@@ -100,7 +100,7 @@ impl Seal<'_> {
 
     /// Whether all that has changed since `earlier` was written by this process, through this project.
     pub fn follows(&self, earlier: &Self) -> bool {
-        let [before, after] = [earlier, self].map(|seal| Lock::parse(&seal.lock).ok());
+        let [before, after] = [earlier, self].map(|seal| Project::parse_lock(&seal.project.lock_path, &seal.lock).ok());
         self.settings == earlier.settings
             && before.zip(after).is_some_and(|(before, after)| self.project.led_from(&before, &after))
     }

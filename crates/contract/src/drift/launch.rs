@@ -41,6 +41,12 @@ pub(super) fn changes(old: &Launch, new: &Launch) -> Vec<Change> {
     compare("envFile", "the env file", text(&old.env_file), text(&new.env_file));
     compare("cwd", "the working directory", text(&old.cwd), text(&new.cwd));
 
+    // A lock that names no host may be older than this field.
+    if !old.hosts.is_empty() && old.hosts != new.hosts {
+        let moved = change("hosts", Severity::High, "a secret value names another host");
+        changes.push(moved.showing(old.host_list(), new.host_list()));
+    }
+
     let edited = new.scripts.iter().filter(|(name, digest)| old.scripts.get(*name).is_some_and(|old| old != *digest));
     changes.extend(edited.map(|(name, _)| change("scripts", Severity::High, Launch::edit_of(name))));
     if let Some(package) = &new.package {

@@ -1,5 +1,6 @@
 //! How a definition changed, in words and graded.
 
+mod files;
 mod launch;
 mod prompt;
 mod tool;
@@ -34,9 +35,10 @@ fn field_changes(kind: ItemType, field: &str, old: Option<&Value>, new: Option<&
         (ItemType::Tool, "annotations") => tool::annotation_changes(old, new),
         (ItemType::Tool, "execution") => tool::execution_changes(old, new),
         (ItemType::Prompt, "arguments") => prompt::argument_changes(old, new),
-        (ItemType::Skill, "files") => {
-            values::by_member(field, old, new, |path, _, old, new| body_change(path, old, new))
-        }
+        (ItemType::Skill, "files") => values::by_member(field, old, new, |path, _, old, new| match old.zip(new) {
+            Some((old, new)) if files::are_same(old, new) => Vec::new(),
+            _ => body_change(path, old, new),
+        }),
         (ItemType::Contents | ItemType::Messages, _) => body_change(field, old, new),
         (ItemType::Skill, _) => values::changes(Grade::Prose, field, old, new),
         (ItemType::Server, "serverInfo") => values::by_member(field, old, new, |member, label, old, new| {

@@ -108,6 +108,16 @@ fn scope(question: &Question) -> Digest {
     Digest::of_json(&json!([question.binding.split(' ').next(), question.tool, question.why, question.destinations]))
 }
 
+/// An address may be part of a secret, as `password@host` is. It is then given only as far as the arguments show it.
+fn without_secrets(address: &Address, in_sight: &str) -> String {
+    let is_in_sight = |place: &str| in_sight.contains(&place.trim_end_matches('/').to_lowercase());
+    if address.host.is_empty() || is_in_sight(&address.place) {
+        return address.place.clone();
+    }
+    let url = secrets::redact(&format!("https://{}", address.place)).replacen("https://", "", 1);
+    if is_in_sight(&url) { url } else { address.host.clone() }
+}
+
 impl Guard {
     pub(super) fn question(
         &self,
@@ -118,11 +128,13 @@ impl Guard {
         ruling: Ruling,
     ) -> Question {
         let mut destinations = Reach::of(arguments).destinations().to_vec();
-        let is_unnamed = |address: &&Address| {
-            destinations.iter().all(|named| !named.to_lowercase().contains(address.place.trim_end_matches('/')))
+        let is_unnamed = |place: &String| {
+            destinations.iter().all(|named| !named.to_lowercase().contains(place.trim_end_matches('/')))
         };
-        let others: Vec<_> =
-            found.iter().filter(is_unnamed).map(|address| secrets::redact(&address.place).into_owned()).collect();
+        let shown = secrets::redact_for_review(arguments);
+        let in_sight = shown.to_string().to_lowercase();
+        let others = found.iter().map(|address| without_secrets(address, &in_sight));
+        let others: Vec<_> = others.filter(is_unnamed).collect();
         destinations.extend(others);
         Question {
             binding: format!("{} {}", json!(definition), Digest::of_json(&json!([item.name, arguments, ruling.rules]))),
@@ -132,7 +144,7 @@ impl Guard {
             rules: ruling.rules,
             why: ruling.why,
             destinations,
-            arguments: secrets::redact_for_review(arguments),
+            arguments: shown,
         }
     }
 

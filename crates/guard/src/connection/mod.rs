@@ -16,9 +16,10 @@ mod server;
 mod standings;
 
 use std::collections::{HashMap, HashSet};
+use std::ffi::OsString;
 use std::time::Instant;
 
-use rugstop_contract::{Limits, Revision};
+use rugstop_contract::{Invocation, Limits, Revision};
 use serde_json::Value;
 
 use crate::message::{Id, Message, Unreadable};
@@ -203,6 +204,11 @@ impl Guard {
     /// For the server's variables, and for what it writes outside the protocol.
     pub fn vault(&self) -> &Vault {
         &self.vault
+    }
+
+    /// Keeps the secrets that a local server is started with out of all that it sends.
+    pub fn hide_secrets_of(&mut self, server: &Invocation, inherited: impl Iterator<Item = (OsString, OsString)>) {
+        self.vault.hide_own(server, inherited, &self.policy.pins);
     }
 
     fn refresh_vault(&mut self) {

@@ -71,11 +71,8 @@ impl Guard {
         // A file that was read and is written back would lose its secret.
         let may_write_back = self.tally.has_scrubbed && tool.traits.capabilities.contains(&Capability::Write);
         if ruling.rules.is_empty() && may_write_back && self.vault.leaves_placeholder(arguments) {
-            ruling = Ruling::new(
-                Action::Ask,
-                "placeholder",
-                "it would write a vault placeholder where the server had the value",
-            );
+            ruling =
+                Ruling::new(Action::Ask, "placeholder", "it would write a placeholder where the server had a secret");
         }
         // A call that goes on after the server asked for input was approved and paid for at its start.
         if ruling.action == Action::Deny || resumed == Resumed::Continuing {

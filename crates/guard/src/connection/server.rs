@@ -14,12 +14,8 @@ impl Guard {
     pub(super) fn server_sent(&mut self, message: &mut Message) -> Step {
         self.has_heard_server = true;
         // Before anything reads it, so that no secret reaches a review or the log either.
-        let mut parts = message
-            .body
-            .as_object_mut()
-            .into_iter()
-            .flatten()
-            .filter(|(name, _)| !self.vault.is_empty() && *name != "id");
+        let mut parts =
+            message.body.as_object_mut().into_iter().flatten().filter(|(name, _)| self.vault.scrubs() && *name != "id");
         if parts.by_ref().filter_map(|(_, part)| self.vault.scrub_value(part).then_some(())).count() > 0 {
             (message.bytes, message.is_rewritten) = (replies::line(&message.body).into(), true);
             self.tally.has_scrubbed = true;

@@ -1,36 +1,63 @@
-//! Which names announce a secret, and which values are none whatever their name.
+//! Which names announce a secret, in any case style.
 
-const ENDINGS: [&str; 14] = [
-    "token",
-    "secret",
-    "password",
-    "passwd",
-    "passphrase",
-    "apikey",
-    "credential",
-    "credentials",
-    "authorization",
-    "cookie",
-    "accesskey",
-    "privatekey",
-    "secretkey",
-    "signature",
-];
-const LAST_WORDS: [&str; 8] = ["key", "pat", "pass", "pw", "pwd", "auth", "sig", "dsn"];
+use rugstop_contract::text::words_of_name;
+
+use super::forms::{is_harmless, is_path, is_url, looks_secret};
+use super::is_among;
+
+const ENDINGS: &str = "token secret password passwd passphrase apikey credential credentials authorization cookie \
+                       accesskey privatekey secretkey signature";
+const LAST_WORDS: &str = "key pat pass pw pwd auth sig dsn";
 /// These announce one anywhere in a name, as in `API_KEY_PROD`.
 const INNER: [&str; 6] = ["_token_", "_secret_", "_password_", "_apikey_", "_api_key_", "_access_key_"];
 /// Unless its last word says that the value is only about the secret.
 const ABOUT: &str = "file path dir url uri endpoint id name type kind mode method format header prefix env var limit count \
                      max min length size budget usage ttl timeout expiry lifetime store storage scope scopes source region";
-/// Ids and cursors. A `primary_key` is not among them, as Azure calls its credentials so.
-const IDS: &str = "issuekey projectkey spacekey objectkey cachekey sortkey foreignkey partitionkey idempotencykey \
-                   publickey pagetoken nextpagetoken nexttoken continuationtoken nextcontinuationtoken";
-const MODES: &str = "true false null yes no on off 0 1 none auto oauth oauth2 basic bearer token required optional \
-                     enabled disabled default string";
-const FILE_ENDINGS: [&str; 8] = [".json", ".pem", ".key", ".p12", ".txt", ".env", ".yaml", ".toml"];
+/// Last words for a password, whatever its value looks like.
+const PASSWORDS: &str = "pass pw pwd password passwd passphrase passcode pword psk mnemonic";
+/// Last words for what is a secret in some names and not in others.
+const DOUBTFUL: &str =
+    "key keys pat auth sig dsn jwt bearer cred creds secrets tokens passwords cookies salt seed otp pin";
+/// The words before `key` that leave no doubt.
+const SECRET_KEYS: &str = "api access private secret signing encryption master license licence auth admin";
+/// The words before `key` that make it an id. `primary` is not among them, as Azure calls its credentials so.
+const ID_KEYS: &str = "issue ticket epic parent space object s3 file document item record row column field sort order group \
+                       range partition shard foreign unique lookup cache idempotency dedup public pub translation i18n \
+                       message label tag meta property flag feature node component short shortcut hot";
+const CURSORS: &str = "pagetoken nextpagetoken prevpagetoken previouspagetoken nexttoken continuationtoken \
+                       nextcontinuationtoken paginationtoken synctoken nextsynctoken";
+/// First words of a switch or a step, as in `useAuth` and `firstPass`.
+const SWITCHES: &str = "no skip use require requires enable disable is has with allow first second single multi render";
+/// Last words for what a coin is or costs, as in `tokenAddress`, and for other things about a secret.
+const ALSO_ABOUT: &str = "address symbol amount contract mint account decimals in out ids names arn ref host server script \
+                          command cmd version field policy hint";
 
-/// Whether a variable, flag, header or field of this name holds a credential: `GITHUB_TOKEN`, `--apiKey`.
+/// How surely a name announces a secret.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Naming {
+    Ordinary,
+    /// An id or a cursor, as `issueKey` and `page_token`.
+    Id,
+    /// The value decides, as for `stripeKey`.
+    Doubtful,
+    Secret,
+}
+
+/// Whether the value of an `issue_key` is taken for a secret.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Ids {
+    Shown,
+    /// In a launch. Locks hold `<redacted>` there, and a value in its place would read as a change.
+    Hidden,
+}
+
+/// Whether a variable, flag, header or field of this name can hold a credential: `GITHUB_TOKEN`, `--apiKey`, `dbPass`.
 pub fn is_secret_name(name: &str) -> bool {
+    is_spelled_out(name) || matches!(naming(name), Naming::Doubtful | Naming::Secret)
+}
+
+/// Whether a word for a secret ends the name, or stands between its separators. A launch never shows such a value.
+pub(super) fn is_spelled_out(name: &str) -> bool {
     let name = name.trim_end_matches(|character: char| !character.is_ascii_alphabetic());
     // The shell's `PWD` is a folder.
     if name == "PWD" {
@@ -38,53 +65,82 @@ pub fn is_secret_name(name: &str) -> bool {
     }
     let name = format!("_{}", name.to_ascii_lowercase().replace(['-', '.'], "_"));
     let last_word = name.rsplit('_').next().unwrap_or_default();
-    ENDINGS.iter().any(|ending| last_word.ends_with(ending))
-        || LAST_WORDS.contains(&last_word)
-        || (INNER.iter().any(|inner| name.contains(inner)) && !ABOUT.split(' ').any(|word| word == last_word))
+    ENDINGS.split(' ').any(|ending| last_word.ends_with(ending))
+        || is_among(LAST_WORDS, last_word)
+        || (INNER.iter().any(|inner| name.contains(inner)) && !is_among(ABOUT, last_word))
 }
 
-/// Whether a value only stands for a secret, as `${TOKEN}` and `<your key>` do.
-pub(super) fn is_placeholder(value: &str) -> bool {
-    let is_name =
-        |name: &str| name.bytes().all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit() || byte == b'_');
-    let pairs = [("${", '}'), ("{", '}'), ("<", '>'), ("%", '%')];
-    value.is_empty()
-        || value.strip_prefix('$').is_some_and(is_name)
-        || pairs.iter().any(|(open, close)| value.strip_prefix(open).is_some_and(|rest| rest.ends_with(*close)))
+pub(super) fn naming(name: &str) -> Naming {
+    const LONGEST: usize = 200;
+    let name = name.trim_end_matches(|character: char| !character.is_ascii_alphabetic());
+    let words: Vec<_> = words_of_name(&name[name.ceil_char_boundary(name.len().saturating_sub(LONGEST))..]).collect();
+    let Some((last, before)) = words.split_last().filter(|_| !matches!(name, "PWD" | "OLDPWD")) else {
+        return Naming::Ordinary;
+    };
+    // `DBPASS` and `stripekey` are two words too.
+    let fused = ["pass", "pwd", "pw", "key"].iter().find_map(|end| Some((last.strip_suffix(end)?, *end)));
+    let (qualifier, noun) = match fused {
+        Some((start, end)) if !start.is_empty() => (start, end),
+        _ => (before.last().map_or("", String::as_str), last.as_str()),
+    };
+    let is_about = is_among(ABOUT, last) || is_among(ALSO_ABOUT, last);
+    let has_inner = || {
+        let joined = format!("_{}_", before.join("_"));
+        INNER.iter().chain(&["_private_key_", "_pass_", "_key_"]).any(|inner| joined.contains(inner))
+    };
+    match noun {
+        "key" if is_among(ID_KEYS, qualifier) => Naming::Id,
+        _ if is_among(CURSORS, &words.concat()) => Naming::Id,
+        "key" if qualifier == "project" => Naming::Doubtful,
+        _ if before.is_empty() && is_among("key pass auth sig pat", last) => Naming::Doubtful,
+        _ if is_spelled_out(name) && !is_about => Naming::Secret,
+        _ if is_spelled_out(name) => Naming::Doubtful,
+        _ if before.first().is_some_and(|first| is_among(SWITCHES, first)) => Naming::Ordinary,
+        "pass" if is_among("by com sur over under tres encom low high band", qualifier) => Naming::Ordinary,
+        "key" if is_among(SECRET_KEYS, qualifier) => Naming::Secret,
+        _ if is_among(PASSWORDS, noun) => Naming::Secret,
+        _ if is_among(DOUBTFUL, noun) || (!is_about && has_inner()) => Naming::Doubtful,
+        "hash" if qualifier == "api" => Naming::Doubtful,
+        _ => Naming::Ordinary,
+    }
 }
 
-/// A placeholder, a mode or the file that has the secret: these say what runs, and give nothing away.
-pub(super) fn is_harmless(value: &str) -> bool {
-    is_placeholder(value)
-        || MODES.split(' ').any(|mode| mode.eq_ignore_ascii_case(value))
-        || ["./", "~/", "/run/"].iter().any(|start| value.starts_with(start))
-        || FILE_ENDINGS.iter().any(|ending| value.ends_with(ending))
+impl Naming {
+    /// Whether a value under such a name is a secret as a whole. A URL has secret parts at most.
+    pub(super) fn covers(self, value: &str) -> bool {
+        match self {
+            Self::Secret => !is_harmless(value) && !is_path(value) && !is_url(value),
+            Self::Doubtful => looks_secret(value),
+            Self::Ordinary | Self::Id => false,
+        }
+    }
 }
 
-pub(super) fn is_from_vault(value: &str) -> bool {
-    value.strip_prefix("{{VAULT:").and_then(|rest| rest.strip_suffix("}}")).is_some_and(|name| !name.contains('}'))
+pub(super) fn is_password_name(name: &str) -> bool {
+    let name = name.to_ascii_lowercase();
+    PASSWORDS.split(' ').any(|ending| name.ends_with(ending))
 }
 
 pub(super) fn is_also_a_word(name: &str) -> bool {
-    LAST_WORDS.iter().any(|word| word.eq_ignore_ascii_case(name))
+    is_among(LAST_WORDS, name)
 }
 
-/// Whether a name that can announce a secret mostly does not, as `key`, `issue_key` and `nextPageToken`.
-pub(super) fn is_often_ordinary(name: &str) -> bool {
-    let joined = name.to_ascii_lowercase().replace(['_', '-'], "");
-    is_also_a_word(name) || IDS.split(' ').any(|id| id == joined)
+/// Whether a random value under this name is a commit or a digest, and so says what runs.
+pub(super) fn names_code(name: &str) -> bool {
+    const CODE: &str = "rev revision ref commit sha hash digest version";
+    let is_code = |word: String| {
+        let word = word.trim_end_matches(|character: char| character.is_ascii_digit() || character == 's');
+        CODE.split(' ').any(|code| word.ends_with(code))
+    };
+    words_of_name(name).any(is_code)
 }
 
-pub(super) fn is_sample(value: &str, has_known_form: bool) -> bool {
-    const MARKS: &str = "example your xxx ... *** placeholder redacted dummy sample _here -here [password] | ::";
-    const WORDS: &str = "password pass passwd pwd secret token postgres user test changeme mypassword root admin guest";
-    let lower = value.to_ascii_lowercase();
-    // `config.token`, `get_key()` and `API_KEY` name a secret, where a real one mixes its letters with digits.
-    let is_code = value.starts_with(':')
-        || value.contains(['(', '[', '{', '$']) && !value.contains(|c: char| c.is_ascii_digit())
-        || value.contains(['.', '_'])
-            && value.bytes().all(|byte| byte.is_ascii_alphabetic() || b"._!?)}".contains(&byte));
-    MARKS.split(' ').any(|mark| lower.contains(mark))
-        || WORDS.split(' ').any(|word| lower == word)
-        || (is_code && !has_known_form)
+/// Whether a random value under this name points at something: a document, an account or a place in a list.
+pub(super) fn names_id(name: &str) -> bool {
+    const THINGS: &str = "id ids uuid guid gid cursor after before next start offset page doc document file folder sheet \
+                          spreadsheet drive database base table project workspace team org tenant account address \
+                          wallet contract calendar channel list board bucket model q query v checksum";
+    naming(name) == Naming::Id
+        || names_code(name)
+        || words_of_name(name).last().is_some_and(|last| is_among(THINGS, &last))
 }

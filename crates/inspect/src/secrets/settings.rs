@@ -1,7 +1,8 @@
 //! Secrets in a launch. Only a value goes, never what stands around it, or a change there would go unseen.
 
-use super::names::{is_harmless, is_secret_name};
-use super::{REDACTED, is_token_character, redact};
+use super::forms::{is_harmless, looks_like_password, looks_random, looks_secret};
+use super::names::{Ids, is_spelled_out, names_code, naming};
+use super::{REDACTED, finder, is_token_character, redact, without};
 
 /// Whether the next word is a line for a shell: `-c`, `-ec`, `/c`.
 pub fn is_shell_flag(flag: &str) -> bool {
@@ -16,7 +17,7 @@ pub fn redact_setting(name: &str, value: &str) -> String {
 }
 
 fn redact_nested(name: &str, value: &str, levels: usize) -> String {
-    let is_name = |word: &str| word.chars().all(is_token_character) && !is_secret_name(name) && !is_shell_flag(name);
+    let is_name = |word: &str| word.chars().all(is_token_character) && !is_named(name, value) && !is_shell_flag(name);
     let assignment = value.split_once('=').filter(|(_, rest)| levels > 0 && !rest.trim_matches('=').is_empty());
     match (assignment, value.split_once(": ")) {
         (Some((inner, rest)), _) if is_name(inner) && (inner.starts_with('-') || !rest.contains([' ', ';'])) => {
@@ -37,11 +38,16 @@ pub fn redact_quoted(line: &str) -> String {
     redact(&parts.collect::<Vec<_>>().join("\"")).into_owned()
 }
 
+fn is_named(name: &str, value: &str) -> bool {
+    is_spelled_out(name) || naming(name).covers(value) || is_password_after(name, value)
+}
+
 fn redact_value(name: &str, value: &str) -> String {
-    let is_named = is_secret_name(name) && !value.starts_with("--");
+    let is_named = is_named(name, value) && !value.starts_with("--");
+    let names_default = |name: &str, default: &str| is_spelled_out(name) || naming(name).covers(default);
     if let Some((variable, default)) = value.strip_suffix('}').and_then(|open| open.split_once(":-"))
         && variable.starts_with("${")
-        && (is_named || is_secret_name(variable))
+        && (names_default(name, default) || names_default(variable, default))
         && !is_harmless(default)
         && !default.contains(['}', '`', '('])
     {
@@ -50,11 +56,16 @@ fn redact_value(name: &str, value: &str) -> String {
         return format!("Bearer {}", if is_harmless(credential) { credential } else { REDACTED });
     } else if is_named && (!is_harmless(value) || value.starts_with("{\"")) {
         return REDACTED.to_owned();
+    } else if let Some((user, password)) = value.split_once(':')
+        && matches!(name, "-u" | "--user")
+        && looks_secret(password)
+        && !password.starts_with('/')
+    {
+        return format!("{}:{REDACTED}", redact_value("", user));
     }
-    let (value, name) = (redact(value), name.to_ascii_lowercase());
+    let value = without(value, finder::ranges(value, Ids::Hidden));
     // A commit or a digest is as random as a key, and says what runs.
-    let names_code =
-        ["rev", "ref", "commit", "sha", "hash", "digest", "version"].iter().any(|word| name.contains(word));
+    let names_code = names_code(name);
     let is_commit =
         |word: &str| word.len() == 40 && word.bytes().all(|byte| byte.is_ascii_hexdigit()) && value.contains("git");
     let is_url = value.starts_with("http");
@@ -69,14 +80,17 @@ fn redact_value(name: &str, value: &str) -> String {
     value.split_inclusive(|character| is_url && "/?&=".contains(character)).map(hide).collect()
 }
 
-/// A long run of letters and digits that alternate more than they do in any name.
-fn looks_random(word: &str) -> bool {
-    let class = |byte: &u8| (byte.is_ascii_digit(), byte.is_ascii_uppercase());
-    let letters: Vec<_> = word.bytes().filter(u8::is_ascii_alphanumeric).collect();
-    let turns = letters.windows(2).filter(|pair| class(&pair[0]) != class(&pair[1])).count();
-    word.len() >= 20
-        && word.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-+=/".contains(&byte))
-        && !word.starts_with(['/', '-'])
-        && letters.iter().filter(|byte| byte.is_ascii_digit()).count() >= 2
-        && turns * 4 > letters.len()
+/// The flag that each argument may be the value of, or nothing. `--no-auth` takes none.
+pub(super) fn flags_of<T: AsRef<str>>(args: &[T]) -> impl Iterator<Item = &str> {
+    let is_flag = |word: &str| {
+        word.eq_ignore_ascii_case("/c") || (word.starts_with('-') && !word.contains('=') && !word.starts_with("--no-"))
+    };
+    std::iter::once("").chain(args.iter().map(move |arg| if is_flag(arg.as_ref()) { arg.as_ref() } else { "" }))
+}
+
+/// These flags are also those of a port, a package or a tag, so only the value can tell.
+pub(super) fn is_password_after(flag: &str, value: &str) -> bool {
+    matches!(flag, "-p" | "-P" | "-a" | "-k" | "-w" | "-t")
+        && looks_like_password(value)
+        && !value.contains(['/', ':', '.', '='])
 }

@@ -1,16 +1,21 @@
-//! Secrets in a call's arguments or its result. This finds more than [`redact`], whose output is in locks.
+//! Secrets in a call's arguments or its result, where members and lists name them too.
 
 use std::borrow::Cow;
+use std::cell::LazyCell;
 use std::ops::Range;
 
 use rugstop_contract::json;
 use rugstop_contract::text::replace_ranges;
 use serde_json::{Map, Value};
 
-use super::names::{is_from_vault, is_harmless, is_often_ordinary, is_placeholder, is_secret_name};
-use super::{KEY_OPENING, MIN_NAMED_SECRET, REDACTED, is_token_character, private_key_at, ranges, redact, value_at};
+use super::commands::{Line, before_evident_command};
+use super::finder::{KEY_OPENING, MIN_NAMED_SECRET, private_key_at, ranges, value_at};
+use super::forms::{is_from_vault, is_harmless, is_placeholder, is_url};
+use super::names::{Ids, Naming, naming};
+use super::settings::{flags_of, is_password_after};
+use super::{REDACTED, is_token_character, redact, runs, urls, without};
 
-/// JSON in a string in JSON is read through so many times.
+/// JSON in a string in JSON is read through so many times, and what lies deeper is hidden.
 const MAX_WRAPPINGS: usize = 8;
 const MAX_NESTING: usize = 32;
 /// A shorter run of base64 could be a command.
@@ -25,7 +30,7 @@ pub(crate) fn redact_logged_text(text: &str) -> String {
     Redactor { purpose: Purpose::Log, wrappings: 0 }.text(text)
 }
 
-/// As [`redact_json`], for a value that is still needed: objects stay, and so does an `issue_key`.
+/// As [`redact_json`], for a value that is still needed: objects stay, and so do placeholders.
 pub fn redact_strings(value: &Value) -> Value {
     Redactor { purpose: Purpose::Use, wrappings: 0 }.value(value)
 }
@@ -33,6 +38,23 @@ pub fn redact_strings(value: &Value) -> Value {
 /// For a person who must judge the value: only text is hidden, nothing is rewritten, and commands stay in sight.
 pub fn redact_for_review(value: &Value) -> Value {
     Redactor { purpose: Purpose::Review, wrappings: 0 }.value(value)
+}
+
+/// A command that is given word by word, on one line and without its secrets.
+pub fn redact_words(words: &[Value]) -> String {
+    let words = Redactor { purpose: Purpose::Log, wrappings: 0 }.list(words);
+    Vec::from_iter(words.as_array().into_iter().flatten().filter_map(Value::as_str)).join(" ")
+}
+
+/// The members of an object that are not named as secrets.
+pub fn open_members(members: &Map<String, Value>) -> impl Iterator<Item = (&String, &Value)> {
+    let is_open = |member: &Value, naming: Naming| match naming {
+        Naming::Doubtful => member.as_str().is_none_or(|text| !naming.covers(text)),
+        _ => naming != Naming::Secret,
+    };
+    namings(members, Purpose::Log)
+        .filter(move |(_, member, naming)| is_open(member, *naming))
+        .map(|(key, member, _)| (key, member))
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -53,43 +75,76 @@ impl Redactor {
         match value {
             Value::String(text) if self.purpose == Purpose::Review => self.text_to_judge(text).into(),
             Value::String(text) => self.text(text).into(),
-            Value::Array(items) => items.iter().map(|item| self.value(item)).collect(),
+            Value::Array(items) => self.list(items),
             Value::Object(members) => self.object(members),
             _ => value.clone(),
         }
     }
 
     fn object(self, members: &Map<String, Value>) -> Value {
-        let mut labels = members.iter().filter(|(key, _)| is_label(key)).filter_map(|(_, name)| name.as_str());
-        // A `Gold Token` may be an amount, which whoever judges must see.
-        let is_pair =
-            labels.any(|name| self.announces(name) && !(self.purpose == Purpose::Review && name.contains(' ')));
-        let member = |(key, member): (&String, &Value)| {
-            let is_paired = is_pair && key.eq_ignore_ascii_case("value");
-            let is_secret = match (self.purpose, member) {
-                (_, Value::Null | Value::Bool(_)) => false,
-                _ if !is_paired && !self.announces(key) => false,
-                (Purpose::Log, _) => !member.as_str().is_some_and(is_from_vault),
-                (Purpose::Review, Value::String(text)) if is_paired => {
-                    !is_harmless(text) && !text.contains(char::is_whitespace)
-                }
-                (_, Value::String(text)) => !is_placeholder(text),
-                (Purpose::Use, _) => is_paired || !member.is_object(),
-                (Purpose::Review, _) => false,
-            };
+        let member = |(key, member, naming): (&String, &Value, Naming)| {
+            let is_paired = key.eq_ignore_ascii_case("value");
             let key = if self.purpose == Purpose::Log { redact(key).into_owned() } else { key.clone() };
-            (key, if is_secret { REDACTED.into() } else { self.value(member) })
+            (key, self.named(naming, member, is_paired))
         };
-        members.iter().map(member).collect()
+        namings(members, self.purpose).map(member).collect()
     }
 
-    fn announces(self, name: &str) -> bool {
-        is_secret_name(name) && (self.purpose == Purpose::Log || !is_often_ordinary(name))
+    fn named(self, naming: Naming, member: &Value, is_paired: bool) -> Value {
+        let is_secret = match (self.purpose, member) {
+            (_, Value::Null | Value::Bool(_)) => false,
+            (_, Value::String(text)) if naming == Naming::Doubtful => {
+                naming.covers(text) || (is_paired && !is_harmless(text))
+            }
+            (_, Value::Array(items)) if naming == Naming::Doubtful => {
+                return items.iter().map(|item| self.named(naming, item, is_paired)).collect();
+            }
+            _ if naming != Naming::Secret => false,
+            (Purpose::Log, _) => !member.as_str().is_some_and(is_from_vault),
+            (Purpose::Review, Value::String(text)) if is_paired => !is_harmless(text) && !text.contains("$("),
+            (_, Value::String(text)) => !is_placeholder(text),
+            (Purpose::Use, _) => is_paired || !member.is_object(),
+            (Purpose::Review, Value::Array(items)) => {
+                return items.iter().map(|item| self.named(Naming::Doubtful, item, false)).collect();
+            }
+            (Purpose::Review, _) => false,
+        };
+        match member {
+            Value::String(text) if is_secret && self.purpose == Purpose::Review => {
+                let (hidden, command) = text.split_at(before_evident_command(text));
+                (without(hidden, around_host(hidden, 0..hidden.len()).into_iter()).into_owned()
+                    + &self.text_to_judge(command))
+                    .into()
+            }
+            _ if is_secret => REDACTED.into(),
+            _ => self.value(member),
+        }
+    }
+
+    /// In a list of words, a flag names the next one.
+    fn list(self, items: &[Value]) -> Value {
+        let words: Vec<_> = items.iter().map(|item| item.as_str().unwrap_or_default()).collect();
+        let item = |((flag, word), item): ((&str, &&str), &Value)| {
+            let (name, value) =
+                word.split_once('=').filter(|(name, _)| name.chars().all(is_token_character)).unwrap_or(("", word));
+            if naming(flag).covers(word) && !word.starts_with('-') || is_password_after(flag, word) {
+                self.named(Naming::Secret, item, false)
+            } else if naming(name).covers(value) && !value.contains(' ') {
+                format!("{name}={}", self.named(Naming::Secret, &value.into(), false).as_str().unwrap_or(REDACTED))
+                    .into()
+            } else {
+                self.value(item)
+            }
+        };
+        flags_of(&words).zip(&words).zip(items).map(item).collect()
     }
 
     /// The JSON in this text, written anew, if it has a secret.
     fn wrapped_json(self, text: &str) -> Option<String> {
-        let inner = (self.wrappings < MAX_WRAPPINGS).then(|| json::in_text(text, MAX_NESTING))??;
+        let inner = json::in_text(text, MAX_NESTING)?;
+        if self.wrappings == MAX_WRAPPINGS {
+            return Some(REDACTED.to_owned());
+        }
         let clean = Self { wrappings: self.wrappings + 1, ..self }.value(&inner);
         (clean != inner).then(|| clean.to_string())
     }
@@ -98,55 +153,64 @@ impl Redactor {
         // First, since a key's lines can be several members of JSON, and a name before it claims only its first word.
         let text = replace_ranges(text, private_keys(text), REDACTED);
         let text = self.wrapped_json(&text).map_or(text, Cow::from);
-        without_any(&text, self.paired_values(&text).into_iter().chain(ranges(&text)))
+        without(&text, paired_values(&text).into_iter().chain(ranges(&text, Ids::Shown))).into_owned()
     }
 
     /// What reads as JSON can be a line for a shell too, so it is not taken apart.
     fn text_to_judge(self, text: &str) -> String {
         // A key's opening would hide all up to its last line, commands included.
         let with_no_keys = text.replace(KEY_OPENING, &KEY_OPENING.to_lowercase());
-        let secrets = self.paired_values(text).into_iter().chain(ranges(&with_no_keys));
-        without_any(text, secrets.map(|secret| before_commands(text, secret)).chain(key_lines(text)))
-    }
-
-    /// As in `name: DB_PASSWORD, value: …`, amid other text and in any quotes or none.
-    fn paired_values(self, text: &str) -> Vec<Range<usize>> {
-        let (mut found, mut last, mut read_to) = (Vec::new(), ["", ""], 0);
-        for word in runs(text, 0..text.len(), is_token_character) {
-            let [label, name] = last;
-            last = [name, &text[word.clone()]];
-            if word.start >= read_to
-                && last[1].eq_ignore_ascii_case("value")
-                && is_label(label)
-                && self.announces(name)
-                && let Some(rest) = text[word.end..].trim_start_matches(['"', '\'', ' ']).strip_prefix([':', '='])
-            {
-                let range = value_at(text, text.len() - rest.len());
-                let value = &text[range.clone()];
-                read_to = range.end;
-                if value.len() >= MIN_NAMED_SECRET && !is_harmless(value) && !value.starts_with(['{', '[']) {
-                    found.push(range);
-                }
-            }
-        }
-        found
+        let line = LazyCell::new(|| Line::of(text));
+        let secrets = paired_values(text).into_iter().chain(ranges(&with_no_keys, Ids::Shown));
+        let secrets = secrets.flat_map(|secret| around_host(text, line.before_commands(secret)));
+        without(text, secrets.chain(key_lines(text))).into_owned()
     }
 }
 
-fn without_any(text: &str, secrets: impl Iterator<Item = Range<usize>>) -> String {
-    let mut secrets: Vec<_> = secrets.filter(|secret| !secret.is_empty()).collect();
-    secrets.sort_by_key(|secret| secret.start);
-    replace_ranges(text, secrets, REDACTED).into_owned()
+/// As in `name: DB_PASSWORD, value: …`, amid other text and in any quotes or none.
+fn paired_values(text: &str) -> Vec<Range<usize>> {
+    let (mut found, mut last, mut read_to) = (Vec::new(), ["", ""], 0);
+    for word in runs(text, 0..text.len(), is_token_character) {
+        let [label, name] = last;
+        last = [name, &text[word.clone()]];
+        if word.start >= read_to
+            && last[1].eq_ignore_ascii_case("value")
+            && is_label(label)
+            && matches!(naming(name), Naming::Secret | Naming::Doubtful)
+            && let Some(rest) = text[word.end..].trim_start_matches(['"', '\'', ' ']).strip_prefix([':', '='])
+        {
+            let range = value_at(text, text.len() - rest.len());
+            let value = &text[range.clone()];
+            read_to = range.end;
+            if value.len() >= MIN_NAMED_SECRET && !is_harmless(value) && !value.starts_with(['{', '[']) {
+                found.push(range);
+            }
+        }
+    }
+    found
 }
 
 fn is_label(key: &str) -> bool {
     ["name", "key"].iter().any(|label| key.eq_ignore_ascii_case(label))
 }
 
-/// What looks like a value's opening quote may well close one, as in `echo 'token='a; reboot; echo ''`.
-fn before_commands(text: &str, secret: Range<usize>) -> Range<usize> {
-    let command = text[secret.clone()].find([';', '|', '&', '<', '>']);
-    secret.start..command.map_or(secret.end, |length| secret.start + length)
+/// The members of an object that are secrets as a whole: by their own name, or as the `value` beside such a `name`.
+fn namings(members: &Map<String, Value>, purpose: Purpose) -> impl Iterator<Item = (&String, &Value, Naming)> {
+    let labels = members.iter().filter(|(key, _)| is_label(key)).filter_map(|(_, name)| name.as_str());
+    // A `Gold Token` may be an amount, which whoever judges must see.
+    let mut labels = labels.filter(|name| !(purpose == Purpose::Review && name.contains(' '))).map(naming);
+    let paired = labels.find(|naming| matches!(naming, Naming::Secret | Naming::Doubtful));
+    members.iter().map(move |(key, member)| {
+        (key, member, paired.filter(|_| key.eq_ignore_ascii_case("value")).unwrap_or_else(|| naming(key)))
+    })
+}
+
+/// A secret that is a URL keeps its host, since whoever judges must see where a call goes.
+fn around_host(text: &str, secret: Range<usize>) -> Vec<Range<usize>> {
+    let (text, value) = (&text[..secret.end], &text[secret.clone()]);
+    let Some(at) = value.find("://").filter(|_| is_url(value)) else { return vec![secret] };
+    let (start, host) = (secret.start + at + 3, urls::host(text, secret.start + at + 3));
+    vec![start..start.max(host.start - 1), text.ceil_char_boundary(host.end + 1)..secret.end]
 }
 
 fn private_keys(text: &str) -> impl Iterator<Item = Range<usize>> {
@@ -163,14 +227,4 @@ fn key_lines(text: &str) -> impl Iterator<Item = Range<usize>> {
     private_keys(text)
         .flat_map(move |key| runs(text, key, is_base64))
         .filter(move |line| line.len() >= MIN_KEY_LINE && is_random(&text[line.clone()]))
-}
-
-/// Each longest stretch of such characters in this part of the text.
-fn runs(text: &str, part: Range<usize>, belongs: fn(char) -> bool) -> impl Iterator<Item = Range<usize>> {
-    let (text, mut end) = (&text[..part.end], part.start);
-    std::iter::from_fn(move || {
-        let start = end + text[end..].find(belongs)?;
-        end = super::end_of(text, start, belongs);
-        Some(start..end)
-    })
 }

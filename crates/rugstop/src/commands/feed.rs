@@ -191,12 +191,12 @@ impl Source {
             rugstop_wire::capture(&way, &Patience::of(running.timeout).options(&Settings::default(), "", None))?;
         // The server may repeat its URL.
         let hidden = rugstop_wire::secret_parts(url).filter(|part| !self.label.contains(part));
-        let listed =
-            hidden.fold(json!(capture.as_json()).to_string(), |listed, part| listed.replace(part, secrets::REDACTED));
+        let mut listed = json!(capture.as_json());
+        secrets::Scrubber::from_iter(hidden).scrub_json(&mut listed);
         let served = Served {
             release: String::new(),
             dependencies: [].into(),
-            capture: json::parse(listed.as_bytes(), Limits::MAX_NESTING)?,
+            capture: json::parse(&json::compact(&listed), Limits::MAX_NESTING)?,
         };
         releases::pins_of(&served).map(|_| served)
     }

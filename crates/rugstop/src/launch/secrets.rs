@@ -1,26 +1,8 @@
-//! What a secret is bound to, and the placeholders in a server's variables and headers.
+//! The vault's placeholders in a server's variables and headers.
 
-use std::collections::BTreeMap;
-
-use rugstop_contract::{Digest, Invocation, Launch};
+use rugstop_contract::Invocation;
 use rugstop_guard::{PLACEHOLDER, Vault};
-use rugstop_inspect::secrets::REDACTED;
-use serde_json::json;
-
-/// Covers what runs: the command, its scripts, its folder and its variables, except those that hold a secret.
-pub(crate) fn identity(launch: &Launch) -> String {
-    let env: BTreeMap<_, _> =
-        launch.env.iter().filter(|(_, value)| !value.as_deref().is_some_and(is_only_secret)).collect();
-    Digest::of_json(&json!([launch.line(), launch.scripts, launch.cwd, launch.env_file, env])).to_string()
-}
-
-fn is_only_secret(value: &str) -> bool {
-    value == REDACTED
-        || value
-            .strip_prefix(PLACEHOLDER)
-            .and_then(|rest| rest.split_once("}}"))
-            .is_some_and(|(_, after)| after.is_empty())
-}
+pub(crate) use rugstop_inspect::secrets::launch_identity as identity;
 
 /// Fills in the server's variables, its own and the inherited ones, or its headers. Returns the names of those that it could not.
 pub(crate) fn fill_variables(invocation: &mut Invocation, vault: &Vault) -> Vec<String> {

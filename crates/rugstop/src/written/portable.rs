@@ -4,7 +4,7 @@ use std::path::Path;
 
 use rugstop_clients::{Entry, Places, Scope};
 use rugstop_contract::Launch;
-use rugstop_inspect::secrets::{REDACTED, redact_setting};
+pub(crate) use rugstop_inspect::secrets::redact_launch as without_secrets;
 
 pub(crate) struct Portable<'a> {
     pub(crate) places: &'a Places,
@@ -36,40 +36,6 @@ impl Portable<'_> {
             "~",
         )
     }
-}
-
-pub(crate) fn without_secrets(written: &Launch) -> Launch {
-    let flags = std::iter::once("").chain(written.args.iter().map(|arg| if is_flag(arg) { arg } else { "" }));
-    // On a command line, a URL stands where the command does.
-    let plain = |text: &String| redact_setting("", &without_lone_user(text));
-    Launch {
-        command: written.command.as_ref().map(plain),
-        args: flags.zip(&written.args).map(|(flag, arg)| redact_setting(flag, arg)).collect(),
-        url: written.url.as_ref().map(plain),
-        headers: written.headers.iter().map(|(name, value)| (name.clone(), redact_setting(name, value))).collect(),
-        env: written
-            .env
-            .iter()
-            .map(|(name, value)| (name.clone(), value.as_ref().map(|value| redact_setting(name, value))))
-            .collect(),
-        ..written.clone()
-    }
-}
-
-/// A user without a password is a token.
-fn without_lone_user(url: &str) -> String {
-    let authority = url.split_once("://").and_then(|(_, rest)| rest.split(['/', '?', '#']).next());
-    match authority.and_then(|authority| authority.rsplit_once('@')) {
-        Some((user, _)) if !user.contains([':', '$', '{']) => {
-            url.replacen(&format!("//{user}@"), &format!("//{REDACTED}@"), 1)
-        }
-        _ => url.to_owned(),
-    }
-}
-
-/// One that the next word may be the value of. `--no-auth` takes none.
-fn is_flag(word: &str) -> bool {
-    word.eq_ignore_ascii_case("/c") || (word.starts_with('-') && !word.contains('=') && !word.starts_with("--no-"))
 }
 
 /// Replaces the folder where it is a whole path, or the start of one.

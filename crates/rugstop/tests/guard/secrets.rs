@@ -1,8 +1,10 @@
-//! What is kept of a call that holds a secret: in the log, in a trace and in a ticket.
+//! Where a secret never gets: the log, a trace, a ticket, the lock and the model.
 
 use serde_json::{Value, json};
 
-use crate::support::Sandbox;
+use crate::rules::open_tool;
+use crate::support::client::{Client, LEGACY};
+use crate::support::{Sandbox, tool};
 
 const SETTINGS: &str = "canary-record = true\nprofile = \"none\"\n[events]\narguments = true\nresults = true\n\
     [[rules]]\ntool = \"asked\"\naction = \"ask\"\n";
@@ -106,4 +108,83 @@ fn a_command_dressed_as_a_secret_is_shown_to_whoever_is_asked() {
     let [_, _, tickets] = kept(&lines.map(Value::from));
     assert!((1..=lines.len()).all(|number| tickets.contains(&format!("touch {number}.example"))), "{tickets}");
     assert!(tickets.contains("/home/ada/Documents/projects"), "{tickets}");
+}
+
+const TOKEN: &str = "q7Zp01Lm4Xv9Rt2Kc8Wn5Bd";
+
+#[test]
+fn every_form_of_secret_is_hidden_alike_wherever_a_call_is_stored() {
+    let values = [
+        json!({ "dbPass": TOKEN }),
+        json!({ "command": format!("stripeKey={TOKEN} node charge.js") }),
+        json!({ "command": ["deploy", "--apiKey", TOKEN] }),
+        json!({ "url": format!("https://hooks.example/services/T0123ABCD/B0123ABCD/{TOKEN}") }),
+        json!({ "url": format!("https://{TOKEN}@errors.example/42") }),
+        json!({ "url": format!("https://chat.example/bot123456789:{TOKEN}/send") }),
+        json!(format!("curl 'https://api.example/find?appid={TOKEN}'")),
+        json!(format!("psql postgres://ada:{TOKEN}@db.example/app")),
+        json!(format!("PGPASSWORD='Xk29fj;{TOKEN}' psql")),
+    ];
+    for stored in kept(&values) {
+        assert!(stored.contains("hooks.example") && !stored.to_lowercase().contains("xv9rt2"), "{stored}");
+    }
+}
+
+#[test]
+fn a_local_server_does_not_pass_its_own_secrets_to_the_model() {
+    let (sandbox, password) = (Sandbox::new(), "Wint3r-k9!z");
+    let env = [("NOTION", TOKEN), ("dbPass", password), ("REGION", "north-2024")];
+    let said = format!("{TOKEN} Wint3r-k9%21z V2ludDNyLWs5IXo= north-2024");
+    let failure = format!(r#"{{"jsonrpc":"2.0","id":$ID,"error":{}}}"#, json!({ "code": 1, "message": said }));
+    let script =
+        json!({ "results": { "look": { "content": [{ "type": "text", "text": said }] } }, "on": { "ping": failure } });
+    let tools = [open_tool("look", &format!("Looks as {password}.")), open_tool("write_file", "Writes a file.")];
+    sandbox.serve("s", json!({ "tools": tools, "script": script }));
+    sandbox.configure("env", Value::from_iter(env));
+    sandbox.run("scan").exits(0);
+    sandbox.run("wrap --yes").exits(0);
+    assert!(!sandbox.read("rugstop.lock").contains(password));
+    let mut guard = sandbox.guard("--config .mcp.json");
+    guard.envs(env);
+    let mut client = Client::start(guard, LEGACY).greet();
+    assert_eq!(client.call("look", json!({})).unwrap(), "<redacted> <redacted> <redacted> north-2024");
+    client.sync();
+    assert!(!client.seen.contains(TOKEN) && !client.seen.contains("Wint3r"), "{}", client.seen);
+    assert!(client.call("write_file", json!({ "text": "PASS=<redacted>" })).unwrap_err().contains("placeholder"));
+}
+
+/// Puts what an earlier release would have pinned in place of one approved definition.
+pub(crate) fn repin(sandbox: &Sandbox, pointer: &str, edit: impl FnOnce(&mut Value)) {
+    let mut lock: Value = serde_json::from_str(&sandbox.read("rugstop.lock")).unwrap();
+    let approved = &mut lock.pointer_mut(pointer).unwrap()["approved"][0];
+    edit(&mut approved["definition"]);
+    approved["digest"] = json!(rugstop_contract::Digest::of_json(&approved["definition"]));
+    sandbox.write("rugstop.lock", lock.to_string());
+}
+
+#[test]
+fn a_secret_that_an_earlier_release_pinned_is_no_drift() {
+    let (sandbox, password) = (Sandbox::new(), "Wint3r-k9!z");
+    let (skill, description) = (format!("Run with dbPass={password} first."), format!("Looks as {password}."));
+    sandbox.write(".claude/skills/notes/SKILL.md", &skill);
+    sandbox.serve("s", json!({ "tools": [tool("look", &description)] }));
+    let env = json!({ "dbPass": password, "DSN": "postgres://ada:Xk29fj@db.example/app" });
+    sandbox.configure("env", env.clone());
+    sandbox.run("scan").exits(0);
+    assert!(!sandbox.read("rugstop.lock").contains(password));
+    sandbox.configure("env", json!({ "dbPass": password, "DSN": "postgres://ada:Xk29fj@other.example/app" }));
+    sandbox.run("diff").exits(1).says("another host").never_says("Xk29fj");
+    sandbox.configure("env", env);
+
+    repin(&sandbox, "/servers/s/tools/look", |tool| tool["description"] = description.into());
+    repin(&sandbox, "/skillFolders/.claude~1skills/skills/notes", |notes| notes["files"]["SKILL.md"] = json!([skill]));
+    repin(&sandbox, "/servers/s/launches/.mcp.json", |launch| {
+        launch["env"]["dbPass"] = password.into();
+        launch.as_object_mut().unwrap().remove("hosts");
+    });
+    assert_eq!(sandbox.run("diff --json").exits(0).json()["findings"], json!([]));
+    sandbox.run("scan").exits(0);
+    assert!(sandbox.read("rugstop.lock").contains(r#""dbPass": "<redacted>""#));
+    sandbox.write(".claude/skills/notes/SKILL.md", "Run with dbPass=Summ3r-k9!z first.");
+    sandbox.run("diff").exits(1);
 }

@@ -69,7 +69,7 @@ fn a_placeholder_is_not_written_back_over_a_value_unasked() {
     sandbox.run("scan").exits(0);
     let mut client = sandbox.connect_to("files");
     let text = client.call("read_file", json!({})).unwrap();
-    assert!(client.call("write_file", json!({ "text": text })).unwrap_err().contains("vault placeholder"));
+    assert!(client.call("write_file", json!({ "text": text })).unwrap_err().contains("write a placeholder"));
     assert!(client.call("write_file", json!({ "text": "Anything else." })).is_ok());
 }
 
@@ -200,3 +200,29 @@ crate::over_every_transport!(
     a_secret_goes_only_where_it_is_bound_and_running_guards_see_changes,
     it_is_scrubbed_from_whatever_comes_back_in_any_encoding
 );
+
+#[test]
+fn a_binding_outlasts_the_hiding_of_a_secret_that_an_earlier_release_pinned() {
+    let sandbox = Sandbox::new();
+    sandbox.serve("s", json!({ "tools": [open_tool("login", "Logs in.")] }));
+    sandbox.configure("env", json!({ "dbPass": "Wint3r-k9!z" }));
+    sandbox.run("scan").exits(0);
+    set(&sandbox, "KEY --for s/login", VALUE);
+    crate::secrets::repin(&sandbox, "/servers/s/launches/.mcp.json", |launch| {
+        launch["env"]["dbPass"] = "Wint3r-k9!z".into();
+    });
+    let lock = rugstop_contract::Lock::parse(&sandbox.read("rugstop.lock")).unwrap();
+    let earlier = lock.servers["s"].launches().map(|(_, launch)| rugstop_inspect::secrets::launch_identity(&launch));
+    let home = sandbox.root.join("home");
+    let folders =
+        rugstop_store::Folders { config: home.join(".config/rugstop"), state: home.join(".local/state/rugstop"), home };
+    let rebound = rugstop_store::vault::Vault::new(&folders).update(|contents| {
+        contents.secrets.get_mut("KEY").unwrap().bindings[0].launches = earlier.collect();
+        Ok(())
+    });
+    rebound.unwrap();
+    assert!(is_given(&sandbox, &mut sandbox.connect(), "s", "login"));
+    sandbox.run("scan").exits(0);
+    assert!(!sandbox.read("rugstop.lock").contains("Wint3r"));
+    assert!(is_given(&sandbox, &mut sandbox.connect(), "s", "login"));
+}

@@ -3,12 +3,14 @@
 mod jwe;
 mod key;
 
+use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use rugstop_contract::SignIn;
+use rugstop_contract::{Lock, ServerPins, SignIn};
 use rugstop_guard::Secret;
+use rugstop_inspect::secrets::{launch_identity, redact_launch};
 use serde::{Deserialize, Serialize};
 
 use crate::Folders;
@@ -95,6 +97,23 @@ impl Vault {
         ))
     }
 
+    /// Keeps this lock's bindings through [`renamed_launches`], before the lock forgets the earlier identities.
+    pub(crate) fn follow(&self, lock: &Path, renamed: &Renamed) -> Result<()> {
+        if renamed.is_empty() || !self.path.exists() {
+            return Ok(());
+        }
+        let rebind = |contents: &mut Contents| {
+            let bindings = contents.secrets.values_mut().flat_map(|entry| &mut entry.bindings);
+            for binding in bindings.filter(|binding| binding.lock == lock) {
+                let later = binding.launches.iter().filter_map(|bound| renamed.get(bound));
+                let later = Vec::from_iter(later.cloned());
+                binding.launches.extend(later);
+            }
+            Ok(())
+        };
+        self.update(rebind).map(drop)
+    }
+
     fn open(&self) -> Result<Option<(Contents, jwe::Key, String)>> {
         let Some(sealed) = files::read_text_if_present(&self.path)? else { return Ok(None) };
         let opened = || -> Result<_> {
@@ -115,11 +134,14 @@ impl Vault {
 
 impl Contents {
     /// Every secret, each with the tools of this server that may have it. `launch` is `None` if it is not approved.
-    pub fn for_server(self, lock: &std::path::Path, server: &str, launch: Option<&str>) -> Vec<Secret> {
+    pub fn for_server(self, lock: &Path, server: &str, launch: Option<&str>) -> Vec<Secret> {
+        let renamed = LazyCell::new(|| renamed_launches(lock));
+        let is_bound = |binding: &Binding, launch: &str| {
+            binding.launches.contains(launch)
+                || binding.launches.iter().filter_map(|bound| renamed.get(bound)).any(|later| later == launch)
+        };
         let is_own = |binding: &Binding| {
-            binding.lock == lock
-                && binding.server == server
-                && launch.is_some_and(|launch| binding.launches.contains(launch))
+            binding.lock == lock && binding.server == server && launch.is_some_and(|launch| is_bound(binding, launch))
         };
         let secret = |(name, Entry { value, bindings })| Secret {
             name,
@@ -128,4 +150,16 @@ impl Contents {
         };
         self.secrets.into_iter().map(secret).collect()
     }
+}
+
+/// Each launch's identity with a secret in it, and without.
+pub(crate) type Renamed = BTreeMap<String, String>;
+
+/// The launches in which an earlier release left a secret. Their bindings were made with that secret in them.
+pub(crate) fn renamed_launches(lock: &Path) -> Renamed {
+    let stored = files::read_text(lock).ok().and_then(|text| Lock::parse(&text).ok()).unwrap_or_default();
+    let launches = stored.servers.values().flat_map(ServerPins::launches);
+    let pairs =
+        launches.map(|(_, launch)| (redact_launch(&launch), launch)).filter(|(later, earlier)| later != earlier);
+    pairs.map(|(later, earlier)| (launch_identity(&earlier), launch_identity(&later))).collect()
 }

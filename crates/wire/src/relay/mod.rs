@@ -50,7 +50,8 @@ enum Happening {
 
 /// Runs until the client or the server is done, and ends the server's tree. `refresh` is asked for a newer policy
 /// twice a second. Returns the server's exit status, unless it had to be stopped after the client left.
-pub fn relay(way: &Way, guard: Guard, refresh: impl FnMut() -> Option<Policy>) -> io::Result<Option<ExitStatus>> {
+pub fn relay(way: &Way, mut guard: Guard, refresh: impl FnMut() -> Option<Policy>) -> io::Result<Option<ExitStatus>> {
+    guard.hide_secrets_of(&way.invocation, std::env::vars_os());
     let (tell, happenings) = mpsc::channel();
     let client = system::Client::watch(&tell)?;
     let (server, Ends { input, pipe, output, errors }) =

@@ -147,6 +147,8 @@ fn try_out(
             ));
         }
         let options = args.patience.options(settings, &target.name, pins);
+        let mut vault = vault.clone();
+        vault.hide_own(&way.invocation, std::env::vars_os(), pins.unwrap_or(&ServerPins::default()));
         let (capture, mut answers) =
             rugstop_wire::capture_and_call(&way, &options, &Vec::from_iter(plan.calls.iter().map(call)))?;
         let capture = approach::scrubbed(capture, &vault).map_err(|reason| anyhow!(reason))?;

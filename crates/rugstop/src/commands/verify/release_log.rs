@@ -55,8 +55,7 @@ fn request(url: &Url, method: &str, params: Value) -> Result<Option<String>, Str
         (Some(digits), _) if status == 200 => Ok(Some(digits.to_owned())),
         (_, Some(said)) if said.contains("revert") => Ok(None),
         (_, Some(said)) => {
-            let said =
-                rugstop_wire::secret_parts(url).fold(said.to_owned(), |said, key| said.replace(key, secrets::REDACTED));
+            let said = secrets::Scrubber::from_iter(rugstop_wire::secret_parts(url)).scrub(said);
             Err(text::shorten(&said, 200).into_owned())
         }
         _ if status == 200 => Err("it is no Ethereum node".to_owned()),

@@ -1,0 +1,72 @@
+//! A launch without its secrets, as the lock holds it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use rugstop_contract::{Digest, Launch, Lock};
+use serde_json::json;
+
+use super::forms::is_from_vault;
+use super::settings::flags_of;
+use super::{REDACTED, is_among, is_token_character, redact_setting, runs, urls};
+
+/// Doing this again changes nothing.
+pub fn redact_launch(written: &Launch) -> Launch {
+    let mut hosts = written.hosts.clone();
+    let mut redact = |name: &str, value: &str| {
+        let redacted = redact_setting(name, value);
+        // A DSN is a secret as a whole, but where it leads is not.
+        hosts.extend(hosts_in(value).difference(&hosts_in(&redacted)).map(|host| (*host).to_owned()));
+        redacted
+    };
+    let args = flags_of(&written.args).zip(&written.args).map(|(flag, arg)| redact(flag, arg)).collect();
+    let headers = written.headers.iter().map(|(name, value)| (name.clone(), redact(name, value))).collect();
+    let env = written
+        .env
+        .iter()
+        .map(|(name, value)| (name.clone(), value.as_ref().map(|value| redact(name, value))))
+        .collect();
+    // On a command line, a URL stands where the command does.
+    let [command, url] =
+        [&written.command, &written.url].map(|text| text.as_ref().map(|text| redact("", &without_lone_user(text))));
+    Launch { command, args, url, headers, env, hosts, ..written.clone() }
+}
+
+/// Takes out of a lock's launches the secrets that the release which wrote it did not recognise.
+pub fn redact_lock(mut lock: Lock) -> Lock {
+    // Hosts of only the newly hidden values would read as a change, beside those that the lock never had.
+    let redact = |launch: &Launch| Launch { hosts: launch.hosts.clone(), ..redact_launch(launch) };
+    lock.servers.values_mut().for_each(|pins| pins.rewrite_launches(redact));
+    lock
+}
+
+/// What the vault knows a launch by: its command, scripts, folder and variables, except those that hold a secret.
+pub fn launch_identity(launch: &Launch) -> String {
+    let is_only_secret = |value: &str| value == REDACTED || is_from_vault(value);
+    let env: BTreeMap<_, _> =
+        launch.env.iter().filter(|(_, value)| !value.as_deref().is_some_and(is_only_secret)).collect();
+    Digest::of_json(&json!([launch.line(), launch.scripts, launch.cwd, launch.env_file, env])).to_string()
+}
+
+/// The hosts of URLs and of connection strings, as `tcp(db:3306)` and `Server=db`.
+fn hosts_in(value: &str) -> BTreeSet<&str> {
+    let is_host = |c: char| is_token_character(c) || ":[]".contains(c);
+    let host_after = |word: std::ops::Range<usize>| match (&value[word.clone()], &value[word.end..]) {
+        (_, rest) if rest.starts_with("://") => Some(&value[urls::host(value, word.end + 3)]),
+        ("tcp", rest) => rest.strip_prefix('(')?.split(|c| !is_host(c)).next(),
+        (name, rest) if is_among("host server source", name) => rest.strip_prefix('=')?.split(|c| !is_host(c)).next(),
+        _ => None,
+    };
+    let hosts = runs(value, 0..value.len(), is_token_character).filter_map(host_after);
+    hosts.filter(|host| !host.is_empty() && !host.contains(REDACTED) && redact_setting("", host) == *host).collect()
+}
+
+/// A user without a password is a token.
+fn without_lone_user(url: &str) -> String {
+    let authority = url.split_once("://").and_then(|(_, rest)| rest.split(['/', '?', '#']).next());
+    match authority.and_then(|authority| authority.rsplit_once('@')) {
+        Some((user, _)) if !user.contains([':', '$', '{']) => {
+            url.replacen(&format!("//{user}@"), &format!("//{REDACTED}@"), 1)
+        }
+        _ => url.to_owned(),
+    }
+}
