@@ -14,12 +14,12 @@ const MAX_MESSAGE: usize = 2000;
 pub(super) fn log(report: &Report) -> String {
     let locks = Vec::from_iter(report.locks.iter().map(|path| (terminal::path(path), lines_of_keys(path))));
     let (mut texts, mut seen) = (HashMap::new(), HashMap::new());
-    let rules: BTreeMap<_, _> = report.findings.iter().map(|finding| (rule_id(finding), finding.kind)).collect();
     let result = |finding: &Finding| {
         let (file, line) = place(finding, &locks, &mut texts);
         let (rule, evidence) = (rule_id(finding), finding.concern.as_ref().map(|concern| concern.short_id()));
         let key = Digest::of_json(&json!([rule, finding.server, finding.item.kind, finding.item.name, evidence]));
         let twins = seen.entry(key).and_modify(|count| *count += 1).or_insert(1);
+        let fingerprint = |length: usize| format!("{}:{twins}", &key.hex()[..length]);
         json!({
             "ruleId": rule,
             "level": match finding.severity {
@@ -29,11 +29,11 @@ pub(super) fn log(report: &Report) -> String {
             },
             "message": message(&sentence(finding)),
             "locations": [{ "physicalLocation": { "artifactLocation": { "uri": uri(&file) }, "region": { "startLine": line } } }],
-            "partialFingerprints": { "rugstop/v1": format!("{}:{twins}", &key.hex()[..32]) },
+            // GitHub reads only the first. A hash of the line itself would merge the findings that share a line.
+            "partialFingerprints": { "primaryLocationLineHash": fingerprint(16), "rugstop/v1": fingerprint(32) },
         })
     };
     let results = Vec::from_iter(report.findings.iter().map(result));
-    let rules = rules.iter().map(|(id, kind)| json!({ "id": id, "shortDescription": { "text": meaning(*kind) } }));
     let unchecked = report.unchecked.iter().map(
         |one| json!({ "level": "error", "message": message(&format!("{}: not checked: {}", one.server, one.reason)) }),
     );
@@ -41,11 +41,38 @@ pub(super) fn log(report: &Report) -> String {
         "$schema": "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json",
         "version": "2.1.0",
         "runs": [{
-            "tool": { "driver": { "name": "rugstop", "version": env!("CARGO_PKG_VERSION"), "rules": Vec::from_iter(rules) } },
+            "tool": { "driver": { "name": "rugstop", "version": env!("CARGO_PKG_VERSION"), "rules": rules(&report.findings) } },
             "invocations": [{ "executionSuccessful": report.unchecked.is_empty(), "toolExecutionNotifications": Vec::from_iter(unchecked) }],
             "results": results,
         }],
     }))
+}
+
+/// GitHub ranks an alert by its rule's score, so a rule has that of its worst finding.
+fn rules(findings: &[Finding]) -> Vec<Value> {
+    let mut worst = BTreeMap::new();
+    for finding in findings {
+        let (_, severity) = worst.entry(rule_id(finding)).or_insert((finding.kind, Severity::Info));
+        if finding.fails() {
+            *severity = finding.severity.max(*severity);
+        }
+    }
+    let rule = |(id, (kind, severity)): (String, (Kind, Severity))| {
+        let score = match severity {
+            Severity::High => "8.0",
+            Severity::Medium => "5.5",
+            Severity::Low => "3.0",
+            Severity::Info => "1.0",
+        };
+        json!({
+            "id": id,
+            "shortDescription": { "text": meaning(kind) },
+            "fullDescription": { "text": format!("{}.", meaning(kind)) },
+            "help": { "text": "Run the same rugstop command in a terminal, without --sarif, to read the whole finding." },
+            "properties": { "tags": ["security"], "security-severity": score },
+        })
+    };
+    worst.into_iter().map(rule).collect()
 }
 
 fn rule_id(finding: &Finding) -> String {

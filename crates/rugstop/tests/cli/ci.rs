@@ -52,6 +52,18 @@ fn sarif_points_at_the_pin_or_the_entry_and_keeps_its_fingerprints() {
 }
 
 #[test]
+fn sarif_has_the_hash_and_the_score_that_code_scanning_reads() {
+    let tools =
+        |word: &str| json!({ "tools": [tool("a", &format!("{word} one.")), tool("b", &format!("{word} two."))] });
+    let log = Sandbox::compare(tools("Reads"), tools("Counts"), "--sarif").exits(1).json();
+    let hash =
+        |index: usize| log["runs"][0]["results"][index]["partialFingerprints"]["primaryLocationLineHash"].as_str();
+    assert_ne!(hash(0).unwrap(), hash(1).unwrap());
+    let properties = &log["runs"][0]["tool"]["driver"]["rules"][0]["properties"];
+    assert_eq!(*properties, json!({ "tags": ["security"], "security-severity": "8.0" }));
+}
+
+#[test]
 fn a_comment_keeps_server_text_in_its_block_and_fits() {
     let hostile = "Second.\n```\n<img src=x> [link](https://example.com) @everyone\n````";
     insta::assert_snapshot!(Sandbox::compare(saying("Second."), saying(hostile), "--format markdown").exits(1).stdout);
