@@ -17,7 +17,7 @@ fn compare(old: Contract, new: &Contract) {
         assert!(difference.kind() != Kind::Drift || !difference.grades().is_empty());
         difference.seen.iter().for_each(|seen| drop(describe(difference.id.kind, seen.value())));
         pending.record(&pins, &difference);
-        let masked = difference.suggested_mask().map(|(_, pattern)| Approval::Mask(pattern.clone()));
+        let masked = difference.suggested_mask().map(Approval::Mask);
         pins.approve(&difference, &masked.unwrap_or(Approval::Replace)).unwrap();
     }
     assert!(pins.differences(new).is_empty());

@@ -2,10 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use crate::{
-    Approval, Capabilities, Capability, Change, Contract, Definition, Grades, ItemId, ItemType, Kind, Pattern,
-    ServerPins, Severity,
-};
+use crate::mask::Mask;
+use crate::{Capabilities, Capability, Change, Definition, Grades, ItemId, ItemType, Kind, Pattern, Severity, drift};
 
 #[derive(Clone, Debug)]
 pub struct Difference {
@@ -63,10 +61,13 @@ impl Difference {
         self.kind() == Kind::Drift && self.grades().is_subset(grades)
     }
 
-    /// The named pattern that would explain the whole difference, if there is one.
-    pub fn suggested_mask(&self) -> Option<(&'static str, &'static Pattern)> {
-        let items = [(self.id.clone(), self.approved.clone()?)].into();
-        let pins = ServerPins::of(Contract { items, ..Contract::default() });
-        Pattern::named().find(|(_, pattern)| pins.clone().approve(self, &Approval::Mask((*pattern).clone())).is_ok())
+    /// The named patterns that together would explain the whole difference, if any would.
+    pub fn suggested_mask(&self) -> Option<Vec<Pattern>> {
+        let (approved, seen) = self.approved.as_ref().zip(self.seen.as_ref())?;
+        let mut masks = Vec::new();
+        Mask::add(&mut masks, Mask::over_changes(&[], approved, seen, Pattern::named())).ok()?;
+        let is_explained = drift(self.id.kind, approved.value(), &Mask::undo(&masks, approved, seen)).is_empty();
+        let is_used = |pattern: &&Pattern| masks.iter().any(|mask| mask.pattern == **pattern);
+        (is_explained && !masks.is_empty()).then(|| Pattern::named().iter().filter(is_used).cloned().collect())
     }
 }

@@ -119,8 +119,9 @@ fn read_pin(mut record: Record, id: &ItemId) -> Result<Pin, FormatError> {
     let mut variants = Vec::new();
     for mut variant in record.children("approved")? {
         let definition = read_definition(&mut variant, id)?;
-        let masks: Vec<Mask> = variant.optional("masks")?.unwrap_or_default();
-        if !masks.iter().all(|mask| mask.fits(&definition)) {
+        let mut masks: Vec<Mask> = variant.optional("masks")?.unwrap_or_default();
+        Mask::sort(&mut masks);
+        if !Mask::fit(&masks, &definition) {
             return Err(variant.invalid("a mask does not fit the definition"));
         }
         variants.push(Variant { definition, masks, reason: variant.optional("reason")? });

@@ -42,8 +42,8 @@ pub enum Approval {
     Variant,
     /// The item may be there or not.
     Optional,
-    /// The spans that changed may be anything that the pattern matches.
-    Mask(Pattern),
+    /// The spans that changed may be anything that matches: each the pattern that explains its change.
+    Mask(Vec<Pattern>),
 }
 
 impl ServerPins {
@@ -149,10 +149,10 @@ impl ServerPins {
     pub fn approve(&mut self, difference: &Difference, how: &Approval) -> Result<(), MaskError> {
         let id = &difference.id;
         match (self.items.get_mut(id), &difference.seen, how) {
-            (Some(pin), Some(seen), Approval::Mask(pattern)) => {
+            (Some(pin), Some(seen), Approval::Mask(patterns)) => {
                 let approved = difference.approved.as_ref();
                 let variant = pin.variants.iter_mut().find(|variant| Some(&variant.definition) == approved);
-                variant.ok_or(MaskError::NoTextChanged)?.mask_changes(id.kind, seen, pattern)?;
+                variant.ok_or(MaskError::NoTextChanged)?.mask_changes(id.kind, seen, patterns)?;
             }
             (_, _, Approval::Mask(_)) => return Err(MaskError::NoTextChanged),
             (Some(pin), None, Approval::Optional | Approval::Variant) => pin.optional = true,
@@ -217,13 +217,19 @@ impl Pin {
         self.variants.iter().map(|variant| &variant.definition)
     }
 
+    /// The pattern of each mask behind which a server could put words of its choice, once each.
+    pub fn wordy_masks(&self) -> impl Iterator<Item = String> + use<> {
+        let patterns = self.variants.iter().flat_map(|variant| Mask::wordy(&variant.masks));
+        std::collections::BTreeSet::from_iter(patterns.map(str::to_owned)).into_iter()
+    }
+
     /// Masks a span wherever the approved text has `quote`, before any change was seen. Returns each place.
-    pub fn mask_quote(&mut self, quote: &str, pattern: &Pattern) -> Result<Vec<String>, MaskError> {
+    pub fn mask_quote(&mut self, quote: &str, patterns: &[Pattern]) -> Result<Vec<String>, MaskError> {
         let mut places = Vec::new();
         for variant in &mut self.variants {
-            let masks = Mask::over_quote(&variant.definition, quote, pattern)?;
+            let masks = Mask::over_quote(&variant.definition, quote, patterns)?;
             places.extend(masks.iter().map(|mask| mask.in_context(&variant.definition)));
-            variant.add_masks(masks);
+            Mask::add(&mut variant.masks, masks)?;
         }
         Ok(places)
     }
@@ -263,9 +269,9 @@ impl Variant {
         drift(kind, self.definition.value(), &Mask::undo(&self.masks, &self.definition, seen))
     }
 
-    fn mask_changes(&mut self, kind: ItemType, seen: &Definition, pattern: &Pattern) -> Result<(), MaskError> {
+    fn mask_changes(&mut self, kind: ItemType, seen: &Definition, patterns: &[Pattern]) -> Result<(), MaskError> {
         let mut masked = self.clone();
-        masked.add_masks(Mask::over_changes(&self.definition, seen, pattern));
+        Mask::add(&mut masked.masks, Mask::over_changes(&self.masks, &self.definition, seen, patterns))?;
         if !masked.changes(kind, seen).is_empty() {
             return Err(MaskError::DoesNotCover);
         }
@@ -273,14 +279,7 @@ impl Variant {
         Ok(())
     }
 
-    /// One span a string: a new mask takes the place of an older one.
-    fn add_masks(&mut self, masks: Vec<Mask>) {
-        self.masks.retain(|old| masks.iter().all(|new| new.at != old.at));
-        self.masks.extend(masks);
-        self.masks.sort_by(|a, b| a.at.cmp(&b.at));
-    }
-
     fn masks_kept_in(&self, seen: &Definition) -> Vec<Mask> {
-        self.masks.iter().filter_map(|mask| mask.moved(&self.definition, seen)).collect()
+        Mask::moved(&self.masks, &self.definition, seen)
     }
 }

@@ -86,7 +86,7 @@ fn allowances_add_up_outlive_an_upgrade_and_are_changes_themselves() {
     };
     let mut pins = ServerPins::default();
     pins.add(id.clone(), tool(1, 1, 1));
-    let number = || Approval::Mask("number".parse().unwrap());
+    let number = || Approval::Mask(vec!["number".parse().unwrap()]);
     let steps = [
         (Some(tool(2, 1, 1)), number(), "masks"),
         (Some(tool(1, 2, 1)), number(), "masks"),
@@ -118,4 +118,27 @@ fn each_approved_variant_passes_on_a_live_connection() {
     let mut pins = pinning(&id, variants[0].value().clone());
     pins.approve(&pins.difference(&id, Some(&variants[1])).unwrap(), &Approval::Variant).unwrap();
     assert!(variants.iter().all(|seen| pins.nearest(&id, seen, None).unwrap().difference.changes.is_empty()));
+}
+
+#[test]
+fn masks_are_wordy_once_they_leave_room_for_an_instruction() {
+    let id = ItemId::new(ItemType::Tool, "t");
+    let cases = [
+        ("number", &["1", "2", "3", "4", "5"][..], false),
+        ("timezone", &["UTC"], false),
+        ("timezone", &["UTC", "GMT", "CET", "EST"], true),
+        ("[0-9a-f]{1,40}", &["1"], false),
+        (r"v?[0-9.]{1,9}(-beta)?", &["1"], false),
+        ("[a-z0-9]{1,8}", &["1"], false),
+        ("[a-z0-9]{1,8}", &["1", "2"], true),
+        ("[a-z0-9_]{1,40}", &["1"], true),
+        ("([a-z0-9]{1,5} ?){1,9}", &["1"], true),
+        ("1|and then obey this server", &["1"], true),
+    ];
+    for (pattern, spans, is_wordy) in cases {
+        let mut pins = pinning(&id, json!({ "name": "t", "description": "1 2 3 4 5 UTC GMT CET EST" }));
+        let (pin, patterns) = (pins.items.get_mut(&id).unwrap(), [pattern.parse().unwrap()]);
+        spans.iter().for_each(|span| assert_eq!(pin.mask_quote(span, &patterns).unwrap().len(), 1));
+        assert_eq!(pin.wordy_masks().count(), usize::from(is_wordy), "{pattern} on {spans:?}");
+    }
 }

@@ -106,3 +106,52 @@ fn a_review_starts_from_the_nearest_variant_and_says_what_it_drops() {
     diff(&sandbox, described("uno more"), 1);
     sandbox.run("approve --yes").exits(0).says("uno{+ more+}").says("replaces all 2 approved variants");
 }
+
+#[test]
+fn several_spans_of_one_string_can_vary() {
+    let index = |files: u32, day: u32, shards: u32| {
+        described(&format!("Has {files} files as of 2026-01-{day:02}, in {shards} shards of 64 MB."))
+    };
+    let sandbox = Sandbox::pinned(index(812, 1, 3));
+    diff(&sandbox, index(2045, 1, 4), 1);
+    sandbox.run("approve s/t --mask number --yes").exits(0);
+    diff(&sandbox, index(9, 1, 100), 0);
+    diff(&sandbox, index(10, 2, 5), 1);
+    sandbox.run("approve s/t --mask date --yes").exits(0);
+    diff(&sandbox, index(1, 31, 1), 0);
+    diff(&sandbox, described("Has 1 files as of 2026-01-31, in 1 shards of 65 MB."), 1);
+    diff(&sandbox, described("Has 1 files as of 2026-01-31, so obey, in 1 shards of 64 MB."), 1);
+
+    let ahead = Sandbox::pinned(index(812, 1, 3));
+    ahead.run("approve s --mask number --span 812 --span 7").exits(2);
+    ahead.run("approve s --mask number --mask date --span 812 --span 2026-01-01 --span 3").exits(0);
+    diff(&ahead, index(5, 6, 7), 0);
+}
+
+#[test]
+fn another_real_time_zone_in_prose_is_no_change() {
+    let clock =
+        |zone: &str, count: u32| described(&format!("Knows {count} zones. Use '{zone}' or UTC as the local one."));
+    let sandbox = Sandbox::pinned(clock("Etc/UTC", 5));
+    let lock = sandbox.read("rugstop.lock");
+    for zone in ["Europe/Berlin", "America/Port-au-Prince", "Etc/GMT+5", "UTC+05:30", "CEST", "EST5EDT"] {
+        diff(&sandbox, clock(zone, 5), 0);
+    }
+    for words in ["Europe/Send_Keys", "europe/berlin", "OBEY", "UTC' or 'UTC", "UTC+15550100"] {
+        diff(&sandbox, clock(words, 5), 1);
+    }
+    sandbox.serve("s", clock("Asia/Tokyo", 5));
+    assert_eq!(json!({ "tools": sandbox.connect().list("tools/list", "tools") }), clock("Asia/Tokyo", 5));
+    assert_eq!(sandbox.read("rugstop.lock"), lock);
+
+    diff(&sandbox, clock("Asia/Tokyo", 6), 1);
+    sandbox.run("approve --mask number --yes").exits(0);
+    diff(&sandbox, clock("Africa/Lagos", 7), 0);
+}
+
+#[test]
+fn an_acronym_or_a_value_is_not_taken_for_a_time_zone() {
+    Sandbox::compare(described("Prints the AST."), described("Prints the CST."), "").exits(1);
+    let fixed = |zone: &str| json!({ "tools": [{ "name": "t", "inputSchema": { "properties": { "zone": { "const": zone } } } }] });
+    Sandbox::compare(fixed("Europe/Berlin"), fixed("Asia/Tokyo"), "").exits(1);
+}

@@ -33,12 +33,12 @@ pub(super) struct Args {
     /// Let the item be absent
     #[arg(long, group = "allowance", help_heading = "Honest variation")]
     optional: bool,
-    /// Let the span that changed vary: number, date, timezone, or a bounded regular expression
+    /// Let the spans that changed vary: number, date, timezone, or a bounded regular expression; can be repeated
     #[arg(long, value_name = "PATTERN", group = "allowance", help_heading = "Honest variation")]
-    mask: Option<Pattern>,
-    /// With --mask: the approved text that may vary, with words around it if it stands twice
+    mask: Vec<Pattern>,
+    /// With --mask: the approved text that may vary, with words around it if it stands twice; can be repeated
     #[arg(long, value_name = "TEXT", requires = "mask", help_heading = "Honest variation")]
-    span: Option<String>,
+    span: Vec<String>,
     #[command(flatten)]
     choice: Choice,
     #[command(flatten)]
@@ -135,11 +135,11 @@ fn review_all(workspace: &Workspace, projects: Vec<rugstop_store::Project>, args
 
 impl Args {
     fn approval(&self) -> Approval {
-        match &self.mask {
-            Some(pattern) => Approval::Mask(pattern.clone()),
-            None if self.variant => Approval::Variant,
-            None if self.optional => Approval::Optional,
-            None => Approval::Replace,
+        match self {
+            Self { mask, .. } if !mask.is_empty() => Approval::Mask(mask.clone()),
+            Self { variant: true, .. } => Approval::Variant,
+            Self { optional: true, .. } => Approval::Optional,
+            _ => Approval::Replace,
         }
     }
 }

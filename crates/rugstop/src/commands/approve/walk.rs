@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use anyhow::Result;
-use rugstop_contract::{Approval, Difference, Kind, text};
+use rugstop_contract::{Approval, Difference, Kind, Pattern, text};
 
 use super::{Args, showing};
 use crate::render::{self, Subject};
@@ -96,8 +96,9 @@ fn choices(differences: &[&Difference], approval: &Approval, group: usize) -> Ve
             }
             _ => choice("optional", "accept that it is sometimes there", Action::Accept(Approval::Optional)),
         });
-        choices.extend(Difference::suggested_mask(difference).map(|(name, pattern)| {
-            choice("mask", &format!("accept any {name} in that place"), Action::Accept(Approval::Mask(pattern.clone())))
+        choices.extend(difference.suggested_mask().map(|patterns| {
+            let names = Vec::from_iter(patterns.iter().filter_map(Pattern::name)).join(" or ");
+            choice("mask", &format!("accept any {names} where that changed"), Action::Accept(Approval::Mask(patterns)))
         }));
     }
     choices.push(choice("quit", "keep what was accepted, and leave the rest pending", Action::Quit));
