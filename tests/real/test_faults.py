@@ -73,6 +73,10 @@ def prepare(project):
     project.shell("git init -q --template= && mkdir .git/hooks && printf '#!/usr/bin/perl\\n' > .git/hooks/pre-commit")
 
 
+def drafts(project):
+    return list(project.dir.parent.rglob(".rugstop-*"))
+
+
 def assert_whole(now, before, after):
     """Each file is as it was, or as two runs without a fault left it. One that differs by run is about as long."""
     for name in before.keys() | after[0].keys():
@@ -101,11 +105,14 @@ def test_a_command_that_is_killed_at_any_write_leaves_whole_files(project, tmp_p
             # A receipt holds the second, in which two runs may well agree.
             logs = {name: b"" for name in before if name.endswith("receipts.jsonl")}
             assert_whole(project.files() | logs, before | logs, after)
+            # A draft has a name only in the moment before it takes the file's place.
+            assert "rename" in calls or not drafts(project)
             assert_sound(project)
             again = attempt(project, line)
             assert again.returncode == usual.returncode or line.startswith(("unpin", "receipts", "canary")), (
                 again.stderr
             )
+            assert not drafts(project)
             restore()
     assert kills > 1
 
@@ -157,18 +164,21 @@ def test_a_guard_that_is_killed_at_a_ticket_or_a_flag(project, folder, tool_name
         return project.processes[-1].returncode
 
     call()
-    drafts = 0
+    cut_short = 0
     for calls in WRITING_CALLS:
         for nth in itertools.count(1):
             shutil.rmtree(project.state / folder)
             is_killed = call(killing(calls, nth)) == -signal.SIGKILL
-            drafts += any((project.state / folder).rglob(".rugstop-*"))
+            cut_short += any((project.state / folder).rglob("turn")) and not any(
+                (project.state / folder).rglob("*.json")
+            )
             assert_sound(project)
             call()
             assert json.loads(project.run("calls", "--json"))["tickets" if folder == "tickets" else "flags"]
+            assert not drafts(project)
             if not is_killed:
                 break
-    assert drafts >= 2
+    assert cut_short >= 2
 
 
 def test_a_call_is_in_the_log_before_it_leaves(project):
@@ -205,6 +215,7 @@ def test_a_full_disk_loses_nothing_and_the_fail_mode_applies(tmp_path, request):
         assert project.files().items() >= before.items(), line
         fill()
     assert work(project) == [False] * 3
+    assert "is full" in attempt(project, "doctor").stdout
     filler.unlink()
     assert_sound(project)
     (project.dir / "rugstop.toml").write_text('fail = "open"\n')
@@ -212,6 +223,15 @@ def test_a_full_disk_loses_nothing_and_the_fail_mode_applies(tmp_path, request):
     assert work(project) == [True] * 3
     filler.unlink()
     assert work(project) == [True] * 3
+    assert_sound(project)
+
+    (project.dir / "rugstop.toml").write_text("")
+    guard = project.connect("notes")
+    assert all(guard.can_call("read_note", path=str(number)) for number in range(300))
+    fill()
+    assert "kept 5" in project.run("events", "trim", "--keep-last", "5")
+    assert guard.can_call("read_note") and "is full" not in attempt(project, "doctor").stdout
+    guard.close()
     assert_sound(project)
 
 
@@ -321,7 +341,7 @@ def test_a_clock_that_jumps_lifts_no_limit_and_breaks_no_log(project):
     assert [can_read_at(offset) for offset in ["+0d", "+0d", "-30y", "+0d", "+2d"]] == [True, True, False, False, True]
     assert not guard.can_call("send_note")
     assert "No call is waiting" in project.run("calls"), "a ticket from the future would last too long"
-    assert [can_read_at(offset) for offset in ["+30y", "+30y", "-60y", "+0d"]] == [True, True, False, False]
+    assert [can_read_at(offset) for offset in ["+30y", "+30y", "-60y", "+0d"]] == [True, True, False, True]
     assert guard.can_call("find")
     guard.close()
     assert len({event["time"][:4] for event in logged(project)}) >= 4

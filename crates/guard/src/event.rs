@@ -17,8 +17,6 @@ pub trait Witness: Send {
     fn overheard(&mut self, text: &str);
     /// Called once a message has gone on, while its receiver is at work.
     fn catch_up(&mut self) {}
-    /// Called at each tick.
-    fn rest(&mut self) {}
 }
 
 /// What a client says that it is.

@@ -1,7 +1,6 @@
 //! A feed's folder: `feed.jsonl`, to which entries are only added, and the same as Atom.
 
 use std::collections::BTreeMap;
-use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -61,9 +60,9 @@ pub struct Feed {
 }
 
 impl Feed {
-    /// Holds off another run until the file is dropped.
-    pub fn take_turn(folders: &Folders) -> Result<File> {
-        files::take_turn(&folders.state.join("feed"))
+    /// Holds off another run until the turn is dropped.
+    pub fn take_turn(folders: &Folders) -> Result<files::Turn> {
+        files::take_long_turn(&folders.state.join("feed"))
     }
 
     pub fn read(folder: &Path) -> Result<Self> {

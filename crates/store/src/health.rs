@@ -1,21 +1,44 @@
-//! Tries each file in the state folder that a guard depends on, and creates none. It starts no program.
+//! Tries each file in the state folder that a guard or a command depends on, and changes none. It starts no program.
 
+use std::io::Write;
+
+use anyhow::Result;
+
+use crate::edits::Edits;
 use crate::key::Key;
 use crate::shared::{budgets, history, switch::Switch, tickets::Tickets};
 use crate::signing::SigningKey;
 use crate::vault::Vault;
-use crate::{Folders, receipts};
+use crate::{Folders, events, files, outbox, receipts, versioned};
 
+/// More than any file system keeps in a file's own entry, and about a hundred events.
+const PROBE_BYTES: usize = 64 << 10;
+
+/// An error for each file that cannot be read, which names it.
 pub fn unreadable_state(folders: &Folders) -> Vec<anyhow::Error> {
     let receipts_key = receipts::key_path(folders);
-    let errors = [
+    let single = [
         Switch::new(folders).list().err(),
-        Tickets::new(folders).list().err(),
-        history::flags(folders).err(),
         budgets::check(folders).err(),
         Vault::new(folders).check().err(),
-        Key::path(folders).exists().then(|| Key::of_user(folders).err()).flatten(),
+        Key::read(folders).err(),
         receipts_key.exists().then(|| SigningKey::read(&receipts_key).err()).flatten(),
     ];
-    errors.into_iter().flatten().collect()
+    let (_, tickets) = Tickets::new(folders).read();
+    let backups = folders.state.join("backups").read_dir().into_iter().flatten().flatten();
+    let edits = backups.flat_map(|entry| files::json_files(&entry.path()));
+    let edits = edits.map(|path| versioned::read::<Edits>(&path).err());
+    let all = single.into_iter().chain(edits).flatten().chain(tickets);
+    all.chain(history::unreadable_flags(folders)).chain(outbox::unreadable_positions(folders)).collect()
+}
+
+/// Writes where a guard would log a call, and leaves nothing there.
+pub fn try_logging(folders: &Folders) -> Result<()> {
+    let events = events::folder(folders);
+    let mut probe = tempfile::tempfile_in(events.ancestors().find(|folder| folder.exists()).unwrap_or(&events))?;
+    // Zeros would take no room on a file system that compresses.
+    let mut bytes = vec![0; PROBE_BYTES];
+    _ = getrandom::fill(&mut bytes);
+    probe.write_all(&bytes)?;
+    Ok(probe.sync_data()?)
 }

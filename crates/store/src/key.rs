@@ -9,29 +9,46 @@ use serde_json::Value;
 
 use crate::Folders;
 use crate::files::{self, Access};
+use crate::versioned::Damaged;
 
 const BYTES: usize = 32;
 
 pub(crate) struct Key(hmac::Key);
 
 impl Key {
-    pub(crate) fn path(folders: &Folders) -> PathBuf {
+    fn path(folders: &Folders) -> PathBuf {
         folders.state.join("keys").join("arguments.key")
     }
 
-    pub(crate) fn of_user(folders: &Folders) -> Result<Self> {
+    /// `None` if there is none yet.
+    pub(crate) fn read(folders: &Folders) -> Result<Option<Self>> {
         let path = Self::path(folders);
-        if !path.exists() {
-            let _turn = files::take_turn(path.parent().unwrap_or(&path))?;
-            if !path.exists() {
-                let mut fresh = [0; BYTES];
-                getrandom::fill(&mut fresh).ok().context("the system gives no random numbers")?;
-                files::write(&path, &fresh, Access::Private)?;
-            }
+        let Some(bytes) = files::read_if_present(&path)? else { return Ok(None) };
+        ensure!(bytes.len() == BYTES, Damaged(path));
+        Ok(Some(Self::of(&bytes)))
+    }
+
+    /// A damaged key is replaced, since no call can be logged without one. Earlier digests then match no later ones.
+    pub(crate) fn of_user(folders: &Folders) -> Result<Self> {
+        if let Ok(Some(key)) = Self::read(folders) {
+            return Ok(key);
         }
-        let bytes = files::read_if_present(&path)?.unwrap_or_default();
-        ensure!(bytes.len() == BYTES, "{}: the key is damaged; delete it, and a new one is made", path.display());
-        Ok(Self(hmac::Key::new(hmac::HMAC_SHA256, &bytes)))
+        let path = Self::path(folders);
+        let _turn = files::take_turn(path.parent().unwrap_or(&path))?;
+        match Self::read(folders) {
+            Ok(Some(key)) => return Ok(key),
+            Ok(None) => {}
+            Err(error) if error.is::<Damaged>() => files::set_aside(&path)?,
+            Err(error) => return Err(error),
+        }
+        let mut fresh = [0; BYTES];
+        getrandom::fill(&mut fresh).ok().context("the system gives no random numbers")?;
+        files::write(&path, &fresh, Access::Private)?;
+        Ok(Self::of(&fresh))
+    }
+
+    fn of(bytes: &[u8]) -> Self {
+        Self(hmac::Key::new(hmac::HMAC_SHA256, bytes))
     }
 
     pub(crate) fn digest(&self, arguments: &Value) -> String {

@@ -2,6 +2,7 @@
 
 pub mod edits;
 pub mod events;
+mod expiry;
 pub mod feed;
 pub mod files;
 mod folders;
@@ -13,6 +14,7 @@ mod project;
 pub mod publisher;
 pub mod receipts;
 pub mod releases;
+mod retention;
 mod seal;
 mod settings;
 pub mod shared;
@@ -21,12 +23,14 @@ pub mod traces;
 mod trim;
 pub mod vault;
 mod versioned;
+mod warning;
 
 pub use files::Original;
 pub use folders::Folders;
-pub use health::unreadable_state;
+pub use health::{try_logging, unreadable_state};
 pub use outbox::{Entry, Outbox};
-pub use project::{LOCK_FILE, Project};
+pub use project::{LOCK_FILE, Project, UnreadableReview};
+pub use retention::{LogSize, Retention};
 pub use seal::{Seal, TRUST_VARIABLE};
 pub use settings::{SETTINGS_FILE, Settings};
 pub use trim::{Trimmed, trim};

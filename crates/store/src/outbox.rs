@@ -14,6 +14,7 @@ use serde_json::Value;
 use crate::events::{Position, Reader, folder, open_at, session_of};
 use crate::files::{self, Access};
 use crate::project::short_name;
+use crate::warning::warn;
 use crate::{Folders, receipts, versioned};
 
 const BATCH_ENTRIES: usize = 500;
@@ -166,13 +167,21 @@ impl Batch {
 impl Mark {
     /// The ledger after this receipt, with that place. One that no longer has it is sent from its start.
     fn resume(&self, ledger: &Path) -> io::Result<(impl BufRead + use<>, u64)> {
-        let (mut file, mut line) = (open_at(ledger, self.offset)?, Vec::new());
-        file.read_until(b'\n', &mut line)?;
-        if self.hash == Some(Digest::of_bytes(&line)) {
-            Ok((file, self.offset + line.len() as u64))
-        } else {
-            Ok((open_at(ledger, 0)?, 0))
+        let mut line = Vec::new();
+        // It stands nearer to the start once older receipts were dropped.
+        for start in [self.offset, 0] {
+            let (mut file, mut offset) = (open_at(ledger, start)?, start);
+            while self.hash.is_some() && offset <= self.offset {
+                files::read_line(&mut file, &mut line)?;
+                offset += line.len() as u64;
+                if self.hash == Some(Digest::of_bytes(&line)) {
+                    return Ok((file, offset));
+                } else if line.is_empty() {
+                    break;
+                }
+            }
         }
+        Ok((open_at(ledger, 0)?, 0))
     }
 }
 
@@ -180,15 +189,22 @@ fn exports(folders: &Folders) -> PathBuf {
     folders.state.join("exports")
 }
 
+pub(crate) fn unreadable_positions(folders: &Folders) -> impl Iterator<Item = anyhow::Error> {
+    files::json_files(&exports(folders)).filter_map(|path| versioned::read::<Delivered>(&path).err())
+}
+
 /// Says of an event, by its file and its number, which export has yet to deliver it.
-pub(crate) fn undelivered(folders: &Folders) -> Result<impl Fn(&Path, u64) -> Option<(String, PathBuf)>> {
-    let mut all = Vec::new();
-    for path in files::json_files(&exports(folders)) {
-        all.extend(versioned::read::<Delivered>(&path)?.map(|delivered| (path, delivered)));
-    }
-    Ok(move |file: &Path, seq: u64| {
+/// An export whose position cannot be read is taken to have delivered nothing.
+pub(crate) fn undelivered(folders: &Folders) -> impl Fn(&Path, u64) -> Option<(String, PathBuf)> {
+    let unknown = |error: anyhow::Error| {
+        warn(&format!("{error:#}"));
+        Some(Delivered { collector: "its collector".to_owned(), ..Delivered::default() })
+    };
+    let read = |path: PathBuf| Some((versioned::read(&path).unwrap_or_else(unknown)?, path));
+    let all: Vec<(Delivered, PathBuf)> = files::json_files(&exports(folders)).filter_map(read).collect();
+    move |file: &Path, seq: u64| {
         let behind =
-            all.iter().find(|(_, delivered)| delivered.events.get(&session_of(file)).is_none_or(|done| done.seq < seq));
-        behind.map(|(path, delivered)| (delivered.collector.clone(), path.clone()))
-    })
+            all.iter().find(|(delivered, _)| delivered.events.get(&session_of(file)).is_none_or(|done| done.seq < seq));
+        behind.map(|(delivered, path)| (delivered.collector.clone(), path.clone()))
+    }
 }

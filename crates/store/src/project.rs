@@ -10,6 +10,7 @@ use rugstop_inspect::secrets;
 use crate::files::RealPath;
 use crate::files::{self, Access, Stamp};
 use crate::vault::{self, Vault};
+use crate::warning::warn;
 use crate::{Folders, SETTINGS_FILE, Settings, signing};
 
 pub const LOCK_FILE: &str = "rugstop.lock";
@@ -23,6 +24,13 @@ pub struct Project {
     pub trust: Option<PathBuf>,
     /// Each edit that this process made to the lock, as the digests before and after.
     edits: Arc<Mutex<Vec<[Digest; 2]>>>,
+}
+
+/// A stored review that cannot be read, so that it is not known what waits for that server.
+pub struct UnreadableReview {
+    /// `None` if the lock has no such server.
+    pub server: Option<String>,
+    pub error: anyhow::Error,
 }
 
 impl Project {
@@ -95,7 +103,7 @@ impl Project {
 
     /// Edits the lock as it is on disk now, so that two commands at once lose nothing.
     pub fn update_lock<T>(&self, edit: impl FnOnce(&mut Lock) -> Result<T>) -> Result<T> {
-        let _turn = files::take_turn(&self.state())?;
+        let _turn = self.turn()?;
         let before = self.lock()?.unwrap_or_default();
         let mut lock = before.clone();
         let result = edit(&mut lock)?;
@@ -119,32 +127,57 @@ impl Project {
             == Some(digest_of(after))
     }
 
-    /// Every server's pending review, by name.
+    /// Every server's pending review, by name. One that cannot be read is left out, with a warning.
     pub fn pending(&self) -> Result<Vec<Pending>> {
-        let reviews = files::json_files(&self.state());
-        let mut all = reviews.filter_map(|path| read_pending(&path).transpose()).collect::<Result<Vec<_>>>()?;
+        let read = |path: PathBuf| read_pending(&path).inspect_err(|error| warn(&format!("{error:#}"))).ok()?;
+        let mut all = Vec::from_iter(files::json_files(&self.state()).filter_map(read));
         all.sort_by(|a, b| a.server.cmp(&b.server));
         Ok(all)
     }
 
+    /// Those that [`Self::pending`] leaves out.
+    pub fn unreadable_reviews(&self) -> Vec<UnreadableReview> {
+        let unreadable = |path: PathBuf| {
+            let error = read_pending(&path).err()?;
+            let mut pinned = self.lock().ok().flatten().unwrap_or_default().servers.into_keys();
+            Some(UnreadableReview { server: pinned.find(|server| self.review_path(server) == path), error })
+        };
+        files::json_files(&self.state()).filter_map(unreadable).collect()
+    }
+
+    /// A damaged review is set aside, since the server can be asked again.
     pub fn update_pending(&self, server: &str, edit: impl Fn(&mut Pending)) -> Result<()> {
-        let path = self.state().join(format!("{}.json", short_name(server.as_bytes())));
-        let edited = || -> Result<Option<Pending>> {
-            let before = read_pending(&path)?.unwrap_or_else(|| Pending::new(server));
+        let path = self.review_path(server);
+        let edited = |stored: Option<Pending>| {
+            let before = stored.unwrap_or_else(|| Pending::new(server));
             let mut pending = before.clone();
             edit(&mut pending);
-            Ok((pending != before).then_some(pending))
+            (pending != before).then_some(pending)
         };
         // Nearly always nothing changes, and then nothing is created and nobody is waited for.
-        if edited()?.is_none() {
+        if read_pending(&path).is_ok_and(|stored| edited(stored).is_none()) {
             return Ok(());
         }
-        let _turn = files::take_turn(&self.state())?;
-        match edited()? {
+        let _turn = self.turn()?;
+        let stored = match read_pending(&path) {
+            Err(error) if error.is::<DamagedReview>() => files::set_aside(&path).map(|()| None),
+            stored => stored,
+        };
+        match edited(stored?) {
             None => Ok(()),
             Some(pending) if pending.is_empty() => files::remove_if_present(&path),
             Some(pending) => files::write(&path, pending.to_text().as_bytes(), Access::Private),
         }
+    }
+
+    /// The turn to edit the lock, and what is stored about this project. A `turn` file directly in its folder has
+    /// another meaning: that this user pinned here before that was recorded.
+    pub(crate) fn turn(&self) -> Result<files::Turn> {
+        files::take_turn(&self.state().join("edits"))
+    }
+
+    fn review_path(&self, server: &str) -> PathBuf {
+        self.state().join(format!("{}.json", short_name(server.as_bytes())))
     }
 
     pub(crate) fn state(&self) -> PathBuf {
@@ -161,11 +194,21 @@ pub(crate) fn short_name(text: &[u8]) -> String {
     Digest::of_bytes(text).hex()[..24].to_owned()
 }
 
+#[derive(Debug)]
+struct DamagedReview(String);
+
+impl std::fmt::Display for DamagedReview {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(out, "{}\nThis review is damaged. Run `rugstop diff`, which looks at the server again.", self.0)
+    }
+}
+
 fn read_pending(path: &Path) -> Result<Option<Pending>> {
-    let pending = files::read_text_if_present(path)?.map(|text| Pending::parse(&text)).transpose();
-    pending.map_err(|error| {
-        let is_newer = matches!(error, FormatError::Newer { .. });
-        let remedy = if is_newer { UPGRADE } else { "Delete this file and run `rugstop diff` again." };
-        anyhow!("{}: {error}\n{remedy}", path.display())
+    let damaged = |cause: String| anyhow::Error::msg(DamagedReview(cause));
+    let text = files::read_text_if_present(path)
+        .map_err(|error| if error.is::<std::io::Error>() { error } else { damaged(error.to_string()) })?;
+    text.map(|text| Pending::parse(&text)).transpose().map_err(|error| match error {
+        FormatError::Newer { .. } => anyhow!("{}: {error}\n{UPGRADE}", path.display()),
+        _ => damaged(format!("{}: {error}", path.display())),
     })
 }

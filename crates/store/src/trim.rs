@@ -1,16 +1,21 @@
-//! Drops the oldest events, also from the files of guards that are running.
+//! Drops the oldest events, also from the files of guards that are running, and on a disk that is full.
 
 use std::fs::File;
-use std::io::{Read, Seek, SeekFrom};
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use serde_json::Value;
 
-use crate::events::{Reader, folder, session_of};
+use crate::events::{Position, Reader, folder, session_of, sessions};
 use crate::files::{self, Access};
-use crate::receipts::{self, Claim};
+use crate::receipts::{self, Claim, Fault};
 use crate::{Folders, outbox};
 
+/// An empty file named `SESSION.LAST.trim` stands for a receipt for which the disk had no room yet.
+const OWED: &str = ".trim";
+
+/// What a trim did.
 pub struct Trimmed {
     pub dropped: usize,
     pub kept: usize,
@@ -20,38 +25,126 @@ pub struct Trimmed {
     pub held_by: Option<(String, PathBuf)>,
 }
 
+/// Keeps the newest `keep` events.
 pub fn trim(folders: &Folders, keep: usize) -> Result<Trimmed> {
-    let chains = receipts::verify(folders, None, None)?.chains;
-    let spared = Vec::from_iter(chains.into_iter().filter(|chain| !chain.intact).map(|chain| chain.session));
-    let _turn = files::take_turn(&folder(folders))?;
-    let sound = || Reader::new(folders).without(spared.clone());
-    let mut total: usize = 0;
-    sound().read(|_, _| {
+    let (trim, mut total) = (Trim::start(folders)?, 0_usize);
+    trim.sound_events().read(|_, _| {
         total += 1;
         Ok(true)
     })?;
-    let (mut oldest, undelivered, mut dropped, mut held_by) = (sound(), outbox::undelivered(folders)?, 0, None);
-    oldest.read_placed(|_, _, path, position| {
-        let is_excess = dropped + keep.min(total) < total;
-        held_by = undelivered(path, position.seq).filter(|_| is_excess);
-        dropped += usize::from(is_excess && held_by.is_none());
-        Ok(is_excess && held_by.is_none())
-    })?;
-    let cuts = oldest.files.iter().filter(|(_, position)| dropped > 0 && position.offset > 0);
-    // First the receipt, so that no crash leaves a cut that looks like tampering.
-    let claims = cuts.clone().map(|(path, position)| Claim::Trim { session: session_of(path), last: position.seq });
-    receipts::append(folders, claims.collect())?;
-    for (path, position) in cuts {
-        cut(path, position.offset).with_context(|| format!("cannot trim {}", path.display()))?;
-    }
-    Ok(Trimmed { dropped, kept: total - dropped, spared, held_by })
+    let mut excess = 0..total.saturating_sub(keep);
+    let (dropped, held_by) = trim.drop_while(|_, _| excess.next().is_some())?;
+    Ok(Trimmed { dropped, kept: total - dropped, spared: trim.spared, held_by })
 }
 
+/// A log that has been verified, and that nobody else trims meanwhile.
+pub(crate) struct Trim<'a> {
+    folders: &'a Folders,
+    spared: Vec<String>,
+    pub(crate) has_sound_receipts: bool,
+    _turn: files::Turn,
+}
+
+impl<'a> Trim<'a> {
+    pub(crate) fn start(folders: &'a Folders) -> Result<Self> {
+        let turn = files::take_long_turn(&folder(folders))?;
+        // If there is still no room, this trim may make some.
+        drop(sign_owed(folders));
+        let audit = receipts::verify(folders, None, None)?;
+        let has_sound_receipts = audit.problems.iter().all(|problem| problem.kind != Fault::Receipt);
+        let spared = audit.chains.into_iter().filter(|chain| !chain.intact).map(|chain| chain.session).collect();
+        Ok(Self { folders, spared, has_sound_receipts, _turn: turn })
+    }
+
+    fn sound_events(&self) -> Reader {
+        Reader::new(self.folders).without(self.spared.clone())
+    }
+
+    /// The size of the sessions that may be trimmed.
+    pub(crate) fn sound_bytes(&self) -> Result<u64> {
+        let sound = sessions(&folder(self.folders))?.into_iter().filter(|(session, _)| !self.spared.contains(session));
+        Ok(sound.map(|(_, path)| files::size(&path)).sum())
+    }
+
+    /// Drops events from the oldest on. Returns how many, and the export that needs the next one, if that was the limit.
+    pub(crate) fn drop_while(
+        &self,
+        mut is_excess: impl FnMut(&Value, &[u8]) -> bool,
+    ) -> Result<(usize, Option<(String, PathBuf)>)> {
+        let (mut oldest, undelivered) = (self.sound_events(), outbox::undelivered(self.folders));
+        let (mut dropped, mut held_by) = (0, None);
+        oldest.read_placed(|event, line, path, position| {
+            if !is_excess(event, line) {
+                return Ok(false);
+            }
+            held_by = undelivered(path, position.seq);
+            dropped += usize::from(held_by.is_none());
+            Ok(held_by.is_none())
+        })?;
+        let mut cuts = Vec::from_iter(oldest.files.iter().filter(|(_, position)| dropped > 0 && position.seq > 0));
+        // A file that goes whole makes room for the copy of one that is shortened.
+        cuts.sort_by_cached_key(|(path, position)| files::size(path).saturating_sub(position.offset));
+
+        // First the receipts, so that no crash leaves a cut that looks like tampering.
+        let claims = cuts.iter().map(|(path, position)| Claim::Trim { session: session_of(path), last: position.seq });
+        match receipts::append(self.folders, claims.collect()) {
+            Err(error) if files::is_disk_full(&error) => {
+                for (path, position) in &cuts {
+                    let note = path.with_extension(format!("{}{OWED}", position.seq));
+                    File::create(&note).with_context(|| format!("cannot write {}", note.display()))?;
+                }
+            }
+            signed => drop(signed?),
+        }
+        let cut_one = |(path, position): &(&PathBuf, &Position)| {
+            cut(path, position.offset).with_context(|| format!("cannot trim {}", path.display()))
+        };
+        // One file that cannot be cut keeps no other from making room.
+        let failures = Vec::from_iter(cuts.iter().filter_map(|one| cut_one(one).err()));
+        sign_owed(self.folders).context("the trim is not signed yet; make more room, and trim again")?;
+        failures.into_iter().next().map_or(Ok((dropped, held_by)), Err)
+    }
+}
+
+fn sign_owed(folders: &Folders) -> Result<()> {
+    let owed = |entry: std::fs::DirEntry| {
+        let name = entry.file_name().into_string().ok()?;
+        let (session, last) = name.strip_suffix(OWED)?.rsplit_once('.')?;
+        Some((entry.path(), Claim::Trim { session: session.to_owned(), last: last.parse().ok()? }))
+    };
+    let (notes, claims): (Vec<_>, _) = folder(folders).read_dir()?.flatten().filter_map(owed).unzip();
+    receipts::append(folders, claims)?;
+    notes.iter().try_for_each(|note| files::remove_if_present(note))
+}
+
+/// Drops what the file has before `offset`, under the lock that its guard takes for each event.
 fn cut(path: &Path, offset: u64) -> Result<()> {
-    let mut file = File::open(path)?;
-    file.lock()?;
-    let mut rest = Vec::new();
+    let mut file = File::options().read(true).write(true).open(path)?;
+    files::lock(&file, path)?;
+    let mut line = Vec::new();
     file.seek(SeekFrom::Start(offset))?;
-    file.read_to_end(&mut rest)?;
-    if rest.contains(&b'\n') { files::write(path, &rest, Access::Private) } else { files::remove_if_present(path) }
+    files::read_line(&mut io::BufReader::new(&file), &mut line)?;
+    if !line.ends_with(b"\n") {
+        return files::remove_if_present(path);
+    }
+    file.seek(SeekFrom::Start(offset))?;
+    match files::write_with(path, Access::Private, |copy| Ok(io::copy(&mut file, copy)?)) {
+        Err(error) if files::is_disk_full(&error) => Ok(move_to_start(&mut file, offset)?),
+        copied => copied.map(drop),
+    }
+}
+
+/// The last resort, since it is not atomic: it needs no room.
+fn move_to_start(file: &mut File, offset: u64) -> io::Result<()> {
+    let (mut buffer, mut moved) = (vec![0; 1 << 20], 0);
+    loop {
+        file.seek(SeekFrom::Start(offset + moved))?;
+        let length = file.read(&mut buffer)?;
+        if length == 0 {
+            return file.set_len(moved);
+        }
+        file.seek(SeekFrom::Start(moved))?;
+        file.write_all(&buffer[..length])?;
+        moved += length as u64;
+    }
 }

@@ -1,6 +1,7 @@
 //! Whole JSON files that only rugstop writes, each with its format's version.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::{fmt, io};
 
 use anyhow::{Context, Result, ensure};
 use rugstop_contract::json;
@@ -12,10 +13,23 @@ use crate::files::{self, Access};
 
 const VERSION: u64 = 1;
 
+/// The cause of an error from a file that could be opened, and does not hold what rugstop wrote.
+#[derive(Debug)]
+pub(crate) struct Damaged(pub(crate) PathBuf);
+
+impl fmt::Display for Damaged {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{}: the file is damaged, and was left as it is; delete it to start afresh", self.0.display())
+    }
+}
+
 pub(crate) fn read<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
-    let Some(text) = files::read_text_if_present(path)? else { return Ok(None) };
-    let damaged =
-        || format!("{}: the file is damaged, and was left as it is; delete it to start afresh", path.display());
+    let damaged = || Damaged(path.to_owned());
+    let text = match files::read_text_if_present(path) {
+        Err(error) if !error.is::<io::Error>() => return Err(error.context(damaged())),
+        text => text?,
+    };
+    let Some(text) = text else { return Ok(None) };
     let value: Value = json::parse(text.as_bytes(), rugstop_contract::Limits::MAX_NESTING + 8).with_context(damaged)?;
     refuse_newer(&value, VERSION).with_context(|| path.display().to_string())?;
     serde_json::from_value(value).map(Some).with_context(damaged)

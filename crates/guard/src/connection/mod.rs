@@ -179,7 +179,6 @@ impl Guard {
     /// Lets time pass, so that no call waits for ever on a list.
     pub fn tick(&mut self, now: Instant) -> Verdict {
         self.now = now;
-        self.witness.rest();
         self.refresh_vault();
         self.give_up_on_late_list();
         self.give_up_on_questions();

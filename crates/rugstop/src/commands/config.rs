@@ -3,7 +3,7 @@
 use anyhow::Result;
 use rugstop_clients::Scope;
 use rugstop_contract::json;
-use rugstop_store::{Original, Settings};
+use rugstop_store::{Original, Settings, files};
 use serde_json::{Value, json};
 
 use crate::render::Output;
@@ -63,6 +63,7 @@ pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
         terminal::require("with `approve-needs-terminal`, changing settings")?;
     }
     let [users, projects] = project.settings_paths();
+    let _turn = files::edit_turn(&workspace.folders)?;
     let file = Original::read(if args.global { &users } else { &projects })?;
     let text = Settings::edited(&file.path, &file.text, file.path == users, key, value)?;
     if text != file.text {

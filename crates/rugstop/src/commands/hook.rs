@@ -51,6 +51,7 @@ pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
     let line = format!(
         "(cd {folder} 2>/dev/null && [ -f {lock} ] || exit 0; unset $(git rev-parse --local-env-vars); rugstop diff --lock {lock} || [ $? = 3 ]) || exit 1 {MARK}\n"
     );
+    let _turn = files::edit_turn(&workspace.folders)?;
     let said = match args.action {
         Action::Install => {
             ensure!(project.lock_path.exists(), "there is no lock to check; run `rugstop scan` first");

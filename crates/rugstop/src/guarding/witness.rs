@@ -164,10 +164,6 @@ impl Witness for Recorder {
         self.journal.get().catch_up();
     }
 
-    fn rest(&mut self) {
-        self.journal.get().rest();
-    }
-
     fn overheard(&mut self, text: &str) {
         self.alerts.remark(text::shorten(&secrets::redact(text), 2000).into_owned());
     }

@@ -27,6 +27,7 @@ mod processes;
 mod releases;
 mod remote;
 mod report;
+mod retention;
 mod review;
 mod setup;
 mod signing;

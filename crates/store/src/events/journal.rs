@@ -56,11 +56,6 @@ impl Journal {
         self.project = Some(project.label());
     }
 
-    /// To be called now and then, since the file stays locked after an event.
-    pub fn rest(&mut self) {
-        self.chain.release();
-    }
-
     /// No event may follow this, since the head is then signed as the last.
     pub fn close(&mut self) {
         self.is_closed = true;

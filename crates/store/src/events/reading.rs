@@ -13,6 +13,7 @@ use serde_json::Value;
 
 use super::{VERSION, folder};
 use crate::files::{self, Stamp};
+use crate::warning::warn;
 use crate::{Folders, refuse_newer};
 
 pub struct Reader {
@@ -21,6 +22,8 @@ pub struct Reader {
     pub(crate) files: BTreeMap<PathBuf, Position>,
     /// The lines that were no event, by file.
     pub damaged: BTreeMap<PathBuf, usize>,
+    /// Whether a file could not be read to its end. It was named on stderr, and the others were read.
+    pub has_failed: bool,
 }
 
 /// How far a file has been handed out.
@@ -47,7 +50,8 @@ struct Cursor {
 
 impl Reader {
     pub fn new(folders: &Folders) -> Self {
-        Self { left_out: Vec::new(), folder: folder(folders), files: BTreeMap::new(), damaged: BTreeMap::new() }
+        let (files, damaged) = Default::default();
+        Self { left_out: Vec::new(), folder: folder(folders), files, damaged, has_failed: false }
     }
 
     pub(crate) fn without(self, sessions: Vec<String>) -> Self {
@@ -75,8 +79,9 @@ impl Reader {
             let position = Position { stamp, ..Position::default() };
             let mut cursor =
                 Cursor { path, file: None, position, resume_after: 0, line: Vec::new(), event: Value::Null };
-            cursor.resume(known).with_context(|| format!("cannot read {}", cursor.path.display()))?;
-            if self.advance(&mut cursor)? {
+            let resumed = cursor.resume(known).with_context(|| format!("cannot read {}", cursor.path.display()));
+            let has_event = resumed.and_then(|()| self.advance(&mut cursor));
+            if self.unless_failed(has_event) {
                 // There can be more files than a process may hold open, but few overlap in time.
                 cursor.file = None;
                 queue.push(cursor.rank(cursors.len()));
@@ -90,11 +95,20 @@ impl Reader {
                 break;
             }
             self.files.insert(cursor.path.clone(), position);
-            if self.advance(cursor)? {
+            let has_event = self.advance(cursor);
+            if self.unless_failed(has_event) {
                 queue.push(cursor.rank(index));
             }
         }
         Ok(())
+    }
+
+    fn unless_failed(&mut self, has_event: Result<bool>) -> bool {
+        has_event.unwrap_or_else(|error| {
+            warn(&format!("{error:#}"));
+            self.has_failed = true;
+            false
+        })
     }
 
     /// Moves to the file's next event. A last line without its line break is still being written, or was torn.
@@ -162,7 +176,8 @@ pub(crate) fn sessions(folder: &Path) -> Result<BTreeMap<String, PathBuf>> {
     let named = |entry: fs::DirEntry| {
         Some((entry.file_name().to_string_lossy().strip_suffix(".jsonl")?.to_owned(), entry.path()))
     };
-    Ok(entries.flatten().filter_map(named).collect())
+    // Opening a pipe would never end.
+    Ok(entries.flatten().filter_map(named).filter(|(_, path)| path.is_file()).collect())
 }
 
 pub(crate) fn open_at(path: &Path, offset: u64) -> io::Result<BufReader<File>> {

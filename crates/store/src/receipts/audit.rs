@@ -13,6 +13,7 @@ use crate::signing::{Purpose, Signers};
 
 /// More of them say nothing more.
 const MAX_RECEIPT_PROBLEMS: usize = 20;
+const UNLINKED: &str = "it does not follow the one before it, so a receipt was removed, added or moved";
 
 #[derive(Default, Serialize)]
 pub struct Audit {
@@ -55,6 +56,9 @@ struct State {
     lines: u64,
     /// The line before is itself in doubt, so a broken link to it is no news.
     follows_fault: bool,
+    /// The first receipt's line and link, until a later one says that those before it were dropped.
+    open_start: Option<(u64, String)>,
+    has_dropped: bool,
     expected: BTreeMap<String, Expected>,
     current: Option<Current>,
 }
@@ -67,6 +71,8 @@ struct Current {
     matched: BTreeSet<u64>,
     events: u64,
     unsigned: u64,
+    /// Why the file could not be read to its end.
+    failure: Option<String>,
 }
 
 impl Audit {
@@ -95,15 +101,16 @@ impl Audit {
             Ok(None) => anyhow::bail!("receipt {number} was written by a newer rugstop; upgrade this one"),
             Ok(Some(Receipt { claim, prev_hash, time, .. })) => {
                 self.receipts += 1;
+                if before.is_none() {
+                    self.state.open_start = prev_hash.clone().map(|link| (number, link));
+                }
                 self.expect(claim);
                 if self.state.wanted.take_if(|wanted| Some(*wanted) == self.head).is_some() {
                     self.anchored = Some(time);
                     self.state.expected.values_mut().for_each(|expected| expected.anchored = expected.end());
                 }
-                let is_linked = follows_fault || prev_hash == before.as_ref().map(Digest::to_string);
-                (!is_linked).then(|| {
-                    "it does not follow the one before it, so a receipt was removed, added or moved".to_owned()
-                })
+                let is_linked = follows_fault || before.is_none_or(|before| prev_hash == Some(before.to_string()));
+                (!is_linked).then(|| UNLINKED.to_owned())
             }
             Err(error) => {
                 self.state.follows_fault = true;
@@ -147,6 +154,10 @@ impl Audit {
                 self.trimmed_since = self.trimmed_since.saturating_add(lost);
                 expected.trimmed = expected.trimmed.max(last);
             }
+            Claim::Drop { through } => {
+                self.state.has_dropped = true;
+                self.state.open_start.take_if(|(_, link)| *link == through);
+            }
         }
     }
 
@@ -167,8 +178,18 @@ impl Audit {
         self.state.wanted.take_if(|wanted| *wanted == hash);
     }
 
+    pub(super) fn unreadable(&mut self, why: String) {
+        if let Some(current) = &mut self.state.current {
+            current.failure = Some(why);
+        }
+    }
+
     pub(super) fn finish(&mut self) {
         self.end_chain();
+        if let Some((line, _)) = self.state.open_start.take() {
+            self.problems
+                .insert(0, Problem::new(Fault::Receipt, None, Some(line), format!("receipt {line}: {UNLINKED}")));
+        }
         for (session, expected) in std::mem::take(&mut self.state.expected) {
             let (first, last, trimmed) = (expected.start(), expected.end(), expected.trimmed);
             let message = format!("its file is missing, with the signed entries {first} to {last}");
@@ -187,17 +208,23 @@ impl Audit {
             });
         }
         if let Some(head) = self.state.wanted {
-            let message =
-                format!("nothing here has the hash {head}, so the receipts were cut or replaced since it was taken");
+            let unless = if self.state.has_dropped { ", or it is older than the receipts that are kept" } else { "" };
+            let message = format!(
+                "nothing here has the hash {head}, so the receipts were cut or replaced since it was taken{unless}"
+            );
             self.problems.push(Problem::new(Fault::Head, None, None, message));
         }
     }
 
     fn end_chain(&mut self) {
-        let Some(Current { session, expected, runs, matched, events, unsigned }) = self.state.current.take() else {
+        let Some(Current { session, expected, runs, matched, events, unsigned, failure }) = self.state.current.take()
+        else {
             return;
         };
-        let problems = diagnose(&runs, &expected, &matched);
+        let problems = match failure {
+            Some(why) => vec![Problem::new(Fault::Damaged, None, None, why)],
+            None => diagnose(&runs, &expected, &matched),
+        };
         let claim = match (runs.all.as_slice(), problems.is_empty() && unsigned > 0) {
             ([run], true) => run.entries.map(|(first, last)| {
                 // `trim` has its own receipt, and this one must not excuse more.

@@ -13,7 +13,8 @@ use serde_json::json;
 use crate::signing::{Purpose, SigningKey};
 use crate::{Folders, events, files};
 
-pub(super) const VERSION: u64 = 1;
+/// The latest. Only a [`Claim::Drop`] has it, and the other claims are of version 1.
+pub(super) const VERSION: u64 = 2;
 /// Room for a whole receipt and a torn one.
 const TAIL: u64 = 8 << 10;
 
@@ -22,8 +23,10 @@ const TAIL: u64 = 8 << 10;
 pub enum Claim {
     /// A session has the events from `first` to `last`, and the last has this hash. If `closed`, no more will come.
     Head { session: String, first: u64, last: u64, hash: String, closed: bool },
-    /// The user dropped a session's events up to `last`.
+    /// A session's events up to `last` were dropped.
     Trim { session: String, last: u64 },
+    /// The receipts up to the one with this hash were dropped, after their events.
+    Drop { through: String },
 }
 
 impl Claim {
@@ -83,17 +86,18 @@ pub fn append(folders: &Folders, claims: Vec<Claim>) -> Result<Option<Digest>> {
     let append = || -> Result<Option<Digest>> {
         let mut file = files::private().read(true).write(true).create(true).open(&path)?;
         let (key, mut head, mut lines) = (key(folders)?, seek_past_last(&mut file)?, Vec::new());
-        let is_trim = matches!(claims[0], Claim::Trim { .. });
+        let precedes_removal = !matches!(claims[0], Claim::Head { .. });
         for claim in claims {
             let (time, prev_hash) = (format!("{:.0}", Timestamp::now()), head.as_ref().map(Digest::to_string));
-            let receipt = json!(Receipt { version: VERSION, time, claim, prev_hash });
+            let version = if matches!(claim, Claim::Drop { .. }) { VERSION } else { 1 };
+            let receipt = json!(Receipt { version, time, claim, prev_hash });
             let signature = key.sign(Purpose::Receipt, json::compact(&receipt).as_slice())?;
             let line = json::compact(&json!({ "receipt": receipt, "signature": signature }));
             head = Some(Digest::of_bytes(&line));
             lines.extend(line.into_iter().chain([b'\n']));
         }
         file.write_all(&lines)?;
-        if is_trim {
+        if precedes_removal {
             file.sync_data()?;
         }
         Ok(head)

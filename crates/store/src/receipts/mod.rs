@@ -5,6 +5,7 @@ mod diagnosis;
 pub mod dossier;
 mod ledger;
 mod runs;
+mod shorten;
 
 use std::fs::File;
 use std::io::{BufReader, ErrorKind};
@@ -16,6 +17,7 @@ pub use diagnosis::{Fault, Problem};
 pub(crate) use ledger::key_path;
 pub use ledger::{Claim, append, ledger_path, public_key_path};
 use rugstop_contract::Digest;
+pub(crate) use shorten::shorten;
 
 use crate::signing::Signers;
 use crate::{Folders, events, files};
@@ -38,7 +40,8 @@ fn walk(
     mut take: impl FnMut(Line, &[u8]) -> Result<()>,
 ) -> Result<Audit> {
     // This keeps `trim` out. A copy that cannot be written has no such trouble.
-    let _turn = Some(events::folder(folders)).filter(|folder| folder.exists()).map(|folder| files::take_turn(&folder));
+    let folder = events::folder(folders);
+    let _turn = folder.exists().then(|| files::take_long_turn(&folder));
     let own = Some(public_key_path(folders)).filter(|path| signers.is_none() && path.exists());
     let mut audit = Audit::new(signers.or(own.as_deref().map(Signers::read).transpose()?), head);
     // Receipts come first, so that all they speak of is written by the time that it is read.
@@ -46,12 +49,20 @@ fn walk(
         audit.receipt(line)?;
         take(Line::Receipt, line)
     })?;
-    for (session, path) in events::sessions(&events::folder(folders))? {
+    for (session, path) in events::sessions(&folder)? {
         audit.begin(&session);
-        each_line(&path, |line| {
+        let mut taken = Ok(());
+        let read = each_line(&path, |line| {
             audit.event(line);
-            take(Line::Event { session: &session }, line)
-        })?;
+            if taken.is_ok() {
+                taken = take(Line::Event { session: &session }, line);
+            }
+            Ok(())
+        });
+        taken?;
+        if let Err(error) = read {
+            audit.unreadable(format!("{error:#}"));
+        }
     }
     audit.finish();
     // The file is made before the key.

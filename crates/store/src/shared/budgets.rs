@@ -1,23 +1,80 @@
 //! What has been spent in the last minute, hour or day, by all guards together.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::time::UNIX_EPOCH;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use rugstop_guard::rules::Charge;
 use serde::{Deserialize, Serialize};
 
+use crate::expiry;
 use crate::project::short_name;
-use crate::versioned;
+use crate::versioned::{self, Damaged};
 use crate::{Folders, files};
 
 /// A period slides in so many steps. An amount counts for up to one step longer than its period, and never shorter.
 const STEPS: u64 = 60;
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 struct Ledger {
     /// For each account, the amounts by the second at which they stop counting.
     accounts: BTreeMap<String, Vec<(u64, u64)>>,
+    /// After the clock went back: for each account, those seconds, each with the earlier one that stands in for it.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    early_ends: BTreeMap<String, Vec<(u64, u64)>>,
+    /// What was spent up to this second is not known, since that ledger was damaged.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    lost_until: Option<u64>,
+}
+
+impl Ledger {
+    /// A damaged ledger holds nothing that was spent after it was last written, so a budget can start afresh once
+    /// its period has passed since then. `period` is the longest that is asked about.
+    fn read(path: &Path, period: u64, now: u64) -> Result<Self> {
+        let has_passed = |since: u64| now.abs_diff(since) > period;
+        let ledger: Self = match versioned::read(path) {
+            Err(error) if error.is::<Damaged>() => {
+                let written = path.metadata()?.modified()?.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
+                if !has_passed(written) {
+                    return Err(error);
+                }
+                let fresh = Self { lost_until: Some(written), ..Self::default() };
+                files::set_aside(path)?;
+                versioned::write(path, &fresh)?;
+                fresh
+            }
+            stored => stored?.unwrap_or_default(),
+        };
+        ensure!(
+            ledger.lost_until.is_none_or(has_passed),
+            "{}: what this budget had spent was lost with a damaged file; wait for its period to pass, or delete this file to start afresh",
+            path.display()
+        );
+        Ok(ledger)
+    }
+
+    /// What counts against an account whose amounts last `length` seconds at most.
+    fn spent(&mut self, account: &str, length: u64, now: u64) -> u64 {
+        let known = BTreeMap::from_iter(self.early_ends.remove(account).unwrap_or_default());
+        let (mut spent, mut early_ends) = (0_u64, Vec::new());
+        for (until, amount) in self.accounts.get(account).into_iter().flatten() {
+            let mut early_end = known.get(until).copied();
+            if expiry::holds(*until, length, &mut early_end, now) {
+                spent = spent.saturating_add(*amount);
+            }
+            early_ends.extend(early_end.map(|end| (*until, end)));
+        }
+        self.early_ends.extend((!early_ends.is_empty()).then(|| (account.to_owned(), early_ends)));
+        spent
+    }
+
+    fn forget_ended(&mut self, now: u64) {
+        for by_account in [&mut self.accounts, &mut self.early_ends] {
+            by_account.values_mut().for_each(|entries| entries.retain(|(until, _)| *until > now));
+            by_account.retain(|_, entries| !entries.is_empty());
+        }
+    }
 }
 
 fn ledger_path(folders: &Folders) -> PathBuf {
@@ -30,26 +87,23 @@ pub(crate) fn check(folders: &Folders) -> Result<()> {
 
 /// Takes all the charges or none. Returns the first that does not fit.
 pub fn spend(folders: &Folders, charges: &[Charge]) -> Result<Option<Charge>> {
-    let (path, now) = (ledger_path(folders), super::now());
-    let _turn = files::take_turn(path.parent().unwrap_or(&path))?;
-    let mut ledger: Ledger = versioned::read(&path)?.unwrap_or_default();
-    ledger.accounts.values_mut().for_each(|amounts| amounts.retain(|(until, _)| *until > now));
-    ledger.accounts.retain(|_, amounts| !amounts.is_empty());
-    let account = |charge: &Charge| short_name(charge.account.as_bytes());
-    let spent = |charge: &Charge| {
-        ledger
-            .accounts
-            .get(&account(charge))
-            .into_iter()
-            .flatten()
-            .fold(0, |sum, (_, amount)| amount.saturating_add(sum))
-    };
-    if let Some(over) = charges.iter().find(|charge| !charge.fits_after(spent(charge))) {
-        return Ok(Some(over.clone()));
+    let path = ledger_path(folders);
+    let (_turn, now) = (files::take_turn(path.parent().unwrap_or(&path))?, super::now());
+    let length = |charge: &Charge| charge.period.length().map_or(STEPS, |length| length.as_secs());
+    let mut ledger = Ledger::read(&path, charges.iter().map(length).max().unwrap_or(0), now)?;
+    ledger.forget_ended(now);
+    let (before, account) = (ledger.clone(), |charge: &Charge| short_name(charge.account.as_bytes()));
+    let mut over = None;
+    for charge in charges {
+        let spent = ledger.spent(&account(charge), length(charge) + length(charge) / STEPS, now);
+        over = over.or_else(|| (!charge.fits_after(spent)).then(|| charge.clone()));
+    }
+    if over.is_some() {
+        // A step of the clock is noted even so, or the budget would never recover from it.
+        return if ledger == before { Ok(over) } else { versioned::write(&path, &ledger).map(|()| over) };
     }
     for (account, charge) in BTreeMap::from_iter(charges.iter().map(|charge| (account(charge), charge))) {
-        let length = charge.period.length().map_or(STEPS, |length| length.as_secs());
-        let until = (now + 1 + length).next_multiple_of(length / STEPS);
+        let until = (now + 1 + length(charge)).next_multiple_of(length(charge) / STEPS);
         let amounts = ledger.accounts.entry(account).or_default();
         match amounts.last_mut().filter(|(last, _)| *last == until) {
             Some((_, amount)) => *amount = amount.saturating_add(charge.amount),

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -11,30 +11,48 @@ use rugstop_guard::{Flag, Mark, Source};
 use serde::{Deserialize, Serialize};
 
 use crate::Folders;
+use crate::expiry;
 use crate::files::{self, Access};
 use crate::project::short_name;
-use crate::versioned;
+use crate::versioned::{self, Damaged};
+use crate::warning::warn;
 
 const FLAG_FILE: &str = "flag.json";
 const RECORD: usize = 16;
 /// A file of marks is set aside at this size, and the one before it forgotten.
 const GENERATION_BYTES: u64 = 4 << 20;
-/// How long another guard may take to read a result before it is presumed flagged.
-const PATIENCE: Duration = Duration::from_secs(30);
 const KEPT_FOR: Duration = Duration::from_secs(7 * 86_400);
 
-#[derive(Clone, Serialize, Deserialize)]
+/// A flag that holds, with the second at which it ends.
 pub struct Raised {
     pub flag: Flag,
     pub until: u64,
 }
 
+#[derive(Serialize, Deserialize)]
+struct StoredFlag {
+    flag: Flag,
+    until: u64,
+    /// How long it lasts. One that does not say so ends at `until`, or a day after it was found to end later.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    seconds: Option<u64>,
+    /// Set once the clock has gone back.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    early_end: Option<u64>,
+}
+
+impl StoredFlag {
+    fn end(&mut self, now: u64) -> Option<u64> {
+        let length = self.seconds.unwrap_or(86_400);
+        expiry::holds(self.until, length, &mut self.early_end, now)
+            .then(|| self.early_end.filter(|end| *end > now).unwrap_or(self.until))
+    }
+}
+
 pub struct History {
     folder: PathBuf,
-    /// Locked, and shared, by each guard that has let a result go unread.
-    reading: Option<File>,
     /// Stands in where the flag could not be stored.
-    own: Option<Raised>,
+    own: Option<(Flag, Instant)>,
     places: Marks,
     data: Marks,
 }
@@ -52,10 +70,39 @@ fn clients(folders: &Folders) -> impl Iterator<Item = PathBuf> + use<> {
     folders.state.join("clients").read_dir().into_iter().flatten().flatten().map(|entry| entry.path())
 }
 
-/// Each client's flag that has not expired.
+/// A client's flag, unless it has ended.
+fn read_flag(client: &Path) -> Result<Option<Raised>> {
+    let (path, now) = (client.join(FLAG_FILE), super::now());
+    let Some(mut stored) = versioned::read::<StoredFlag>(&path)? else { return Ok(None) };
+    let (noted, end) = (stored.early_end, stored.end(now));
+    if stored.early_end != noted
+        && let Ok(_turn) = files::take_turn(client)
+        && versioned::read::<StoredFlag>(&path)?.is_some_and(|latest| latest.until == stored.until)
+    {
+        // Until the clock's step can be noted, the flag simply holds.
+        drop(versioned::write(&path, &stored));
+    }
+    Ok(end.map(|until| Raised { flag: stored.flag, until }))
+}
+
+/// Each client's flag that has not ended. A damaged one is left out, with a warning.
 pub fn flags(folders: &Folders) -> Result<Vec<Raised>> {
-    let read = clients(folders).filter_map(|client| versioned::read::<Raised>(&client.join(FLAG_FILE)).transpose());
-    Ok(read.collect::<Result<Vec<_>>>()?.into_iter().filter(|raised| raised.until > super::now()).collect())
+    let read = |client: PathBuf| match read_flag(&client) {
+        Err(error) if error.is::<Damaged>() => {
+            warn_of_flag(&error);
+            None
+        }
+        flag => flag.transpose(),
+    };
+    clients(folders).filter_map(read).collect()
+}
+
+fn warn_of_flag(error: &anyhow::Error) {
+    warn(&format!("a flag that cannot be read counts as raised until `rugstop calls clear`: {error:#}"));
+}
+
+pub(crate) fn unreadable_flags(folders: &Folders) -> impl Iterator<Item = anyhow::Error> {
+    clients(folders).filter_map(|client| versioned::read::<StoredFlag>(&client.join(FLAG_FILE)).err())
 }
 
 pub fn clear_flags(folders: &Folders) -> Result<()> {
@@ -67,43 +114,37 @@ impl History {
     pub fn new(folders: &Folders, client: &str) -> Self {
         let folder = folders.state.join("clients").join(short_name(client.as_bytes()));
         let marks = |name: &str| Marks { path: folder.join(name), known: HashMap::new(), start: [0; RECORD], read: 0 };
-        Self { places: marks("places.1"), data: marks("data.1"), reading: None, own: None, folder }
+        Self { places: marks("places.1"), data: marks("data.1"), own: None, folder }
     }
 
     pub fn raise(&mut self, flag: Flag, lasts: Duration) -> Result<()> {
-        let raised = Raised { flag, until: super::now() + lasts.as_secs() };
-        let path = self.folder.join(FLAG_FILE);
+        let (until, seconds) = (super::now() + lasts.as_secs(), Some(lasts.as_secs()));
+        let (stored, path) = (StoredFlag { flag, until, seconds, early_end: None }, self.folder.join(FLAG_FILE));
         let write = || -> Result<()> {
             self.create()?;
+            let _turn = files::take_turn(&self.folder)?;
             // One that cannot be read counts as raised, and is not ours to replace.
-            versioned::read::<Raised>(&path)?;
-            versioned::write(&path, &raised)
+            versioned::read::<StoredFlag>(&path)?;
+            versioned::write(&path, &stored)
         };
         let written = write();
-        self.own = written.is_err().then_some(raised);
+        self.own = written.is_err().then(|| (stored.flag, Instant::now() + lasts));
         written
     }
 
     /// A flag that cannot be known is taken to be there.
     pub fn latest_flag(&mut self) -> Option<Flag> {
-        let unknown = |why: &str| Some(Flag { origin: "another server".to_owned(), rules: vec![why.to_owned()] });
-        if !self.others_have_read() {
-            return unknown("still-being-read");
-        }
-        match versioned::read::<Raised>(&self.folder.join(FLAG_FILE)) {
-            Ok(stored) => self
-                .own
-                .clone()
-                .into_iter()
-                .chain(stored)
-                .find(|raised| raised.until > super::now())
-                .map(|raised| raised.flag),
-            Err(_) => unknown("unreadable-flag"),
+        let own = self.own.clone().filter(|(_, end)| Instant::now() < *end).map(|(flag, _)| flag);
+        match read_flag(&self.folder) {
+            Ok(stored) => own.or(stored.map(|raised| raised.flag)),
+            Err(error) => {
+                warn_of_flag(&error);
+                Some(Flag { origin: "another server".to_owned(), rules: vec!["unreadable-flag".to_owned()] })
+            }
         }
     }
 
     pub fn sources(&mut self, marks: &[Mark], is_data: bool) -> Vec<Option<Source>> {
-        self.others_have_read();
         let kept = if is_data { &mut self.data } else { &mut self.places };
         // Until something has been kept, there is no file.
         drop(kept.catch_up());
@@ -118,24 +159,6 @@ impl History {
         let created = self.create();
         let kept = if is_data { &mut self.data } else { &mut self.places }.add(marks, source);
         created.and(kept)
-    }
-
-    pub fn set_reading(&mut self, is_reading: bool) {
-        if is_reading && self.reading.is_none() {
-            self.reading = self.create().and_then(|()| File::create(self.folder.join("reading"))).ok();
-        }
-        self.reading.iter().for_each(|file| drop(if is_reading { file.lock_shared() } else { file.unlock() }));
-    }
-
-    fn others_have_read(&self) -> bool {
-        let (Ok(file), start) = (File::open(self.folder.join("reading")), Instant::now()) else { return true };
-        while matches!(file.try_lock(), Err(fs::TryLockError::WouldBlock)) {
-            if start.elapsed() > PATIENCE {
-                return false;
-            }
-            std::thread::sleep(Duration::from_millis(1));
-        }
-        true
     }
 
     /// A new client's folder takes the place of those that nothing has touched for a week.

@@ -49,10 +49,6 @@ impl Witness for Counting {
     fn catch_up(&mut self) {
         self.witness.catch_up();
     }
-
-    fn rest(&mut self) {
-        self.witness.rest();
-    }
 }
 
 impl Metrics {

@@ -53,6 +53,11 @@ pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
     let renewals = projects.iter().filter_map(Renewal::start).collect::<Vec<_>>();
     let exit = review_all(workspace, projects.clone(), args)?;
     renewals.into_iter().try_for_each(|renewal| renewal.finish(workspace))?;
+    // Reading the reviews has named each of these already.
+    let mut unreadable = projects.iter().flat_map(rugstop_store::Project::unreadable_reviews);
+    if unreadable.any(|review| args.is_about(review.server.as_deref())) {
+        bail!("not everything was reviewed, since a stored review cannot be read");
+    }
     Ok(exit)
 }
 
@@ -69,7 +74,9 @@ fn review_all(workspace: &Workspace, projects: Vec<rugstop_store::Project>, args
         return allow::run(&named.unwrap_or(&locks[0]).1, args);
     }
     if reviews.is_empty() {
-        terminal::say("Nothing to review. `rugstop diff` looks for changes.")?;
+        if locks.iter().all(|(_, project)| project.unreadable_reviews().is_empty()) {
+            terminal::say("Nothing to review. `rugstop diff` looks for changes.")?;
+        }
         return Ok(Exit::Clean);
     }
     let asks = !args.yes && args.choice.finding.is_empty() && reviews.iter().any(Review::has_questions);
@@ -134,6 +141,15 @@ fn review_all(workspace: &Workspace, projects: Vec<rugstop_store::Project>, args
 }
 
 impl Args {
+    /// `None` for a server that is not known by name.
+    fn is_about(&self, server: Option<&str>) -> bool {
+        let names = |selector: &String| {
+            let rest = server.and_then(|server| selector.strip_prefix(server));
+            rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+        };
+        self.choice.selectors().next().is_none() || self.choice.selectors().any(names)
+    }
+
     fn approval(&self) -> Approval {
         match self {
             Self { mask, .. } if !mask.is_empty() => Approval::Mask(mask.clone()),

@@ -71,7 +71,9 @@ impl Doctor<'_> {
         if !audit.problems.is_empty() {
             let message =
                 format!("The event log is not as it was signed, in {}.", text::count(audit.problems.len(), "place"));
-            self.add(Level::Problem, message, "`rugstop receipts verify` names them.");
+            let first = audit.problems.iter().find_map(|problem| problem.session.as_ref());
+            let example = first.map(|session| format!(", such as {session}.jsonl")).unwrap_or_default();
+            self.add(Level::Problem, message, format!("`rugstop receipts verify` names them{example}."));
         }
     }
 }

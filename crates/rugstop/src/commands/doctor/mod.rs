@@ -2,6 +2,7 @@
 
 mod configs;
 mod evidence;
+mod log;
 mod permissions;
 
 use anyhow::Result;
@@ -82,6 +83,7 @@ pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
         doctor.check_reviews(group);
         doctor.check_permissions(group);
     }
+    doctor.check_log();
     doctor.check_receipts();
     doctor.check_state();
     let pinned: usize = groups.iter().map(|group| group.lock.servers.len()).sum();
@@ -135,7 +137,7 @@ impl Doctor<'_> {
 
     fn check_state(&mut self) {
         for error in rugstop_store::unreadable_state(&self.workspace.folders) {
-            self.add(Level::Error, format!("{error:#}"), "Until then, guards may refuse calls.");
+            self.add(Level::Error, format!("{error:#}"), "Until then, what depends on it is refused.");
         }
         let disabled = Switch::new(&self.workspace.folders).list().unwrap_or_default();
         if !disabled.is_empty() {
@@ -147,6 +149,9 @@ impl Doctor<'_> {
     }
 
     fn check_reviews(&mut self, group: &Group) {
+        for review in group.project.unreadable_reviews() {
+            self.unless_broken::<()>(Err(review.error));
+        }
         for pending in self.unless_broken(group.project.pending()).unwrap_or_default() {
             let mut differences =
                 pending.differences(&group.lock.servers.get(&pending.server).cloned().unwrap_or_default());

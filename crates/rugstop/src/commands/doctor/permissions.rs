@@ -9,14 +9,6 @@ impl Doctor<'_> {
     pub(super) fn check_permissions(&mut self, group: &Group) {
         let project = &group.project;
         let state = self.workspace.show(&project.folders.state);
-        let nearest = project.folders.state.ancestors().find(|folder| folder.exists());
-        if nearest.is_none_or(|folder| tempfile::tempfile_in(folder).is_err()) {
-            self.add(
-                Level::Problem,
-                format!("{state} cannot be written, so guards cannot log calls."),
-                "Correct that, or set RUGSTOP_HOME.",
-            );
-        }
         let private = ["", "events", "keys", "reviews", "backups"].map(|name| project.folders.state.join(name));
         if allows(&private[0], 0o022)
             || (allows(&private[0], 0o055) && private[1..].iter().any(|folder| allows(folder, 0o077)))

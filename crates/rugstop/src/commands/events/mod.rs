@@ -155,7 +155,7 @@ pub(super) fn run(folders: &Folders, args: &Args) -> Result<Exit> {
     for (path, lines) in &reader.damaged {
         terminal::warn(&format!("{}: skipped {} that held no event", path.display(), text::count(*lines, "line")));
     }
-    Ok(Exit::Clean)
+    Ok(if reader.has_failed { Exit::Unusable } else { Exit::Clean })
 }
 
 fn list(reader: &mut Reader, args: &Args) -> Result<()> {
@@ -182,7 +182,7 @@ fn list(reader: &mut Reader, args: &Args) -> Result<()> {
         last = None;
         std::thread::sleep(if is_read { FOLLOW_TICK } else { Duration::ZERO });
     }
-    if !has_any {
+    if !has_any && !reader.has_failed {
         terminal::note(if args.filter == Filter::default() {
             "No events. `rugstop run` writes them."
         } else {

@@ -26,6 +26,7 @@ fn quoted(text: &str) -> String {
 pub(super) fn import(folder: &Path, project: &Project) -> Result<Option<String>> {
     let (policies, config) = (read(&folder.join("policies.json"))?, read(&folder.join("config.json"))?);
     let [users, path] = project.settings_paths();
+    let _turn = files::edit_turn(&project.folders)?;
     let original = Original::read(&path)?;
     if policies.is_null() && config.is_null() {
         return Ok(None);

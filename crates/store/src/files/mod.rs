@@ -1,5 +1,8 @@
 //! Reading text as editors save it, and writing so that no reader sees half a file.
 
+mod draft;
+mod turn;
+
 use std::fs::{self, DirBuilder, File};
 use std::io::{BufRead, BufReader, ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
@@ -8,6 +11,10 @@ use std::time::SystemTime;
 use anyhow::{Context, Result, bail, ensure};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use rugstop_contract::Limits;
+
+use draft::Draft;
+pub use turn::{Turn, edit_turn, take_turn};
+pub(crate) use turn::{lock, take_long_turn, try_turn};
 
 const MAX_FILE_MIB: usize = 512;
 /// An event may hold a whole result, so this is past the default limit on a message.
@@ -125,24 +132,35 @@ pub fn write_with<T>(path: &Path, access: Access, fill: impl FnOnce(&mut File) -
         let path = path.real().or_else(|_| std::path::absolute(path))?;
         let folder = path.parent().unwrap_or(&path);
         create_folder(folder, access)?;
-        let mut builder = tempfile::Builder::new();
-        #[cfg(unix)]
-        if access == Access::Usual && !path.exists() {
-            builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
+        let existing = fs::metadata(&path).ok();
+        ensure!(existing.as_ref().is_none_or(fs::Metadata::is_file), "not a regular file");
+        let mut draft = Draft::new(folder, if access == Access::Usual && existing.is_none() { 0o666 } else { 0o600 })?;
+        if let Some(existing) = existing {
+            draft.file.set_permissions(existing.permissions())?;
         }
-        let mut draft = builder.prefix(".rugstop-").tempfile_in(folder)?;
-        if let Ok(existing) = fs::metadata(&path) {
-            if !existing.is_file() {
-                bail!("not a regular file");
-            }
-            draft.as_file().set_permissions(existing.permissions())?;
-        }
-        let filled = fill(draft.as_file_mut())?;
-        draft.as_file().sync_all()?;
-        draft.persist(&path).map_err(std::io::Error::from)?;
+        let filled = fill(&mut draft.file)?;
+        draft.replace(folder, &path)?;
         Ok(filled)
     };
     write().with_context(|| format!("cannot write {}", path.display()))
+}
+
+pub fn is_disk_full(error: &anyhow::Error) -> bool {
+    let mut causes = error.chain().filter_map(|cause| cause.downcast_ref::<std::io::Error>());
+    causes.any(|cause| matches!(cause.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded))
+}
+
+/// Moves a damaged file of rugstop's own out of the way and says so, for a caller that can make it anew.
+pub(crate) fn set_aside(path: &Path) -> Result<()> {
+    let kept = path.with_added_extension("damaged");
+    fs::rename(path, &kept).with_context(|| format!("{} is damaged, and cannot be moved aside", path.display()))?;
+    crate::warning::warn(&format!("{} was damaged, and is now kept as {}", path.display(), kept.display()));
+    Ok(())
+}
+
+/// 0 if there is no such file.
+pub(crate) fn size(path: &Path) -> u64 {
+    fs::metadata(path).map_or(0, |file| file.len())
 }
 
 /// Tells one state of a file from the next without reading it.
@@ -191,21 +209,4 @@ pub(crate) fn create_folder(path: &Path, access: Access) -> std::io::Result<()> 
     #[cfg(unix)]
     std::os::unix::fs::DirBuilderExt::mode(&mut builder, if access == Access::Private { 0o700 } else { 0o777 });
     builder.recursive(true).create(path)
-}
-
-/// Waits for other rugstop processes, and holds them off until the file is dropped.
-pub fn take_turn(folder: &Path) -> Result<File> {
-    let take = || -> std::io::Result<File> {
-        create_folder(folder, Access::Private)?;
-        let file = File::create(folder.join("turn"))?;
-        file.lock()?;
-        Ok(file)
-    };
-    take().with_context(|| format!("cannot use {} (RUGSTOP_HOME moves the state folder)", folder.display()))
-}
-
-/// The turn to read, edit and write the user's own files: configs, settings and hooks. Take it before reading, and
-/// do not hold it while a person is asked.
-pub fn edit_turn(folders: &crate::Folders) -> Result<File> {
-    take_turn(&folders.state)
 }

@@ -1,0 +1,125 @@
+//! Turns, by which rugstop's processes keep out of each other's way. Nobody waits long for one that is suspended.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::fs::{File, TryLockError};
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+use std::rc::{Rc, Weak};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::{Duration, Instant, SystemTime};
+
+use anyhow::{Context, Result};
+
+use super::{Access, create_folder};
+use crate::Folders;
+use crate::warning::warn;
+
+const FILE: &str = "turn";
+/// A write takes milliseconds, so a process that holds a file for this long is suspended or stuck.
+const LONGEST_WAIT: Duration = Duration::from_secs(10);
+const SILENT_WAIT: Duration = Duration::from_secs(3);
+const LONGEST_PAUSE: Duration = Duration::from_millis(10);
+const HEARTBEAT: Duration = Duration::from_secs(1);
+
+thread_local! {
+    /// A thread that takes a turn which it has already must not wait for itself.
+    static HELD: RefCell<BTreeMap<PathBuf, Weak<File>>> = const { RefCell::new(BTreeMap::new()) };
+}
+
+/// Holds other processes and threads off a folder until it is dropped.
+#[derive(Default)]
+pub struct Turn {
+    _file: Option<Rc<File>>,
+    _heartbeat: Option<mpsc::Sender<()>>,
+}
+
+/// Waits for those who are ahead, and gives up if one of them takes far longer than a write does.
+pub fn take_turn(folder: &Path) -> Result<Turn> {
+    take_within(folder, LONGEST_WAIT)
+}
+
+/// `None` if another has it, or the folder cannot be used.
+pub(crate) fn try_turn(folder: &Path) -> Option<Turn> {
+    take_within(folder, Duration::ZERO).ok()
+}
+
+/// For slow work. Others wait for as long as this process runs, and give up once it is suspended.
+pub(crate) fn take_long_turn(folder: &Path) -> Result<Turn> {
+    let (turn, (heartbeat, end)) = (take_turn(folder)?, mpsc::channel());
+    let path = folder.join(FILE);
+    drop(std::thread::Builder::new().spawn(move || {
+        while end.recv_timeout(HEARTBEAT) == Err(RecvTimeoutError::Timeout) {
+            File::options().write(true).open(&path).iter().for_each(show_progress);
+        }
+    }));
+    Ok(Turn { _heartbeat: Some(heartbeat), ..turn })
+}
+
+/// The turn to read, edit and write the user's own files: configs, settings and hooks. Take it before reading, and
+/// do not hold it while a person is asked.
+pub fn edit_turn(folders: &Folders) -> Result<Turn> {
+    let is_read_only =
+        |error: &io::Error| matches!(error.kind(), ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem);
+    match take_turn(&folders.state) {
+        // A project can be edited where the home folder cannot, and `Original::replace` still looks for other edits.
+        Err(error) if error.downcast_ref().is_some_and(is_read_only) => Ok(Turn::default()),
+        turn => turn,
+    }
+}
+
+fn take_within(folder: &Path, limit: Duration) -> Result<Turn> {
+    if let Some(file) = HELD.with_borrow(|held| held.get(folder).and_then(Weak::upgrade)) {
+        return Ok(Turn { _file: Some(file), _heartbeat: None });
+    }
+    let open = || {
+        create_folder(folder, Access::Private)?;
+        File::options().write(true).create(true).truncate(false).open(folder.join(FILE))
+    };
+    let file =
+        open().with_context(|| format!("cannot use {} (RUGSTOP_HOME moves the state folder)", folder.display()))?;
+    lock_within(&file, folder, limit).with_context(|| format!("cannot use {}", folder.display()))?;
+    show_progress(&file);
+    let file = Rc::new(file);
+    HELD.with_borrow_mut(|held| {
+        held.retain(|_, file| file.strong_count() > 0);
+        held.insert(folder.to_owned(), Rc::downgrade(&file));
+    });
+    Ok(Turn { _file: Some(file), _heartbeat: None })
+}
+
+fn show_progress(file: &File) {
+    drop(file.set_modified(SystemTime::now()));
+}
+
+/// Locks the file, unless it stays both locked and unmodified for too long. `shown` names it to the user.
+pub(crate) fn lock(file: &File, shown: &Path) -> io::Result<()> {
+    lock_within(file, shown, LONGEST_WAIT)
+}
+
+fn lock_within(file: &File, shown: &Path, limit: Duration) -> io::Result<()> {
+    let start = Instant::now();
+    let (mut modified, mut last_progress, mut pause) = (None, start, Duration::from_micros(100));
+    loop {
+        match file.try_lock() {
+            Err(TryLockError::WouldBlock) => {}
+            locked => return Ok(locked?),
+        }
+        let latest = file.metadata()?.modified().ok();
+        if latest != modified {
+            (modified, last_progress) = (latest, Instant::now());
+        }
+        if last_progress.elapsed() >= limit {
+            let seconds = limit.as_secs();
+            let message = format!(
+                "another rugstop process has held it for {seconds} seconds; if that one is suspended, resume or end it"
+            );
+            return Err(io::Error::new(ErrorKind::TimedOut, message));
+        }
+        if start.elapsed() >= SILENT_WAIT {
+            warn(&format!("waiting for another rugstop process, which is using {}", shown.display()));
+        }
+        std::thread::sleep(pause);
+        pause = LONGEST_PAUSE.min(pause * 2);
+    }
+}

@@ -1,0 +1,84 @@
+//! Drops the oldest receipts, once they speak only of events that were trimmed.
+
+use std::collections::HashMap;
+use std::io;
+
+use anyhow::Result;
+use jiff::{SignedDuration, Timestamp};
+use rugstop_contract::{Digest, json};
+
+use super::ledger::Receipt;
+use super::{Claim, append, each_line, ledger_path};
+use crate::files::{self, Access};
+use crate::{Folders, events};
+
+/// A guard whose whole file was trimmed may only be idle, and needs the trim's receipt once it goes on.
+const MAY_BE_IDLE: SignedDuration = SignedDuration::from_hours(30 * 24);
+
+/// What all receipts say of one session. A receipt is known by the offset at which it ends.
+#[derive(Default)]
+struct Session {
+    trimmed: u64,
+    furthest_trim: u64,
+    last_head: u64,
+    is_closed: bool,
+}
+
+/// Past `limit` bytes, shortens the file towards half of that. Its signatures must have been verified.
+pub(crate) fn shorten(folders: &Folders, limit: u64) -> Result<()> {
+    let path = ledger_path(folders);
+    let size = files::size(&path);
+    if size <= limit {
+        return Ok(());
+    }
+    let (mut receipts, mut sessions, mut offset) = (Vec::new(), HashMap::<String, Session>::new(), 0);
+    each_line(&path, |line| {
+        offset += line.len() as u64;
+        let Some(receipt) = parse(line) else { return Ok(()) };
+        match &receipt.claim {
+            Claim::Head { session, closed, .. } => {
+                let session = sessions.entry(session.clone()).or_default();
+                (session.last_head, session.is_closed) = (offset, session.is_closed || *closed);
+            }
+            Claim::Trim { session, last } => {
+                let session = sessions.entry(session.clone()).or_default();
+                if *last >= session.trimmed {
+                    (session.trimmed, session.furthest_trim) = (*last, offset);
+                }
+            }
+            Claim::Drop { .. } => {}
+        }
+        receipts.extend((offset <= size - limit / 2).then(|| (offset, Digest::of_bytes(line.trim_ascii()), receipt)));
+        Ok(())
+    })?;
+    let present = events::sessions(&events::folder(folders))?;
+    // A session's last trim excuses its heads, so it can only go together with all of them.
+    let (mut cut, mut last_excused_head) = (None, 0);
+    for (end, hash, Receipt { claim, time, .. }) in &receipts {
+        let is_spent = match claim {
+            Claim::Head { session, last, .. } => sessions.get(session).is_some_and(|known| *last <= known.trimmed),
+            Claim::Trim { session, .. } => match sessions.get(session).filter(|known| known.furthest_trim == *end) {
+                Some(known) => {
+                    last_excused_head = known.last_head.max(last_excused_head);
+                    let is_old = time.parse().is_ok_and(|time| Timestamp::now().duration_since(time) > MAY_BE_IDLE);
+                    (known.is_closed || is_old) && !present.contains_key(session)
+                }
+                None => true,
+            },
+            Claim::Drop { .. } => true,
+        };
+        if !is_spent {
+            break;
+        }
+        cut = (*end >= last_excused_head).then_some((end, hash)).or(cut);
+    }
+    let Some((end, hash)) = cut else { return Ok(()) };
+
+    let _turn = files::take_turn(path.parent().unwrap_or(&path))?;
+    append(folders, vec![Claim::Drop { through: hash.to_string() }])?;
+    files::write_with(&path, Access::Private, |copy| Ok(io::copy(&mut events::open_at(&path, *end)?, copy)?)).map(drop)
+}
+
+fn parse(line: &[u8]) -> Option<Receipt> {
+    serde_json::from_slice(&json::compact(&json::parse(line, 8).ok()?["receipt"])).ok()
+}
