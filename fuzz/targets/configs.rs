@@ -5,9 +5,10 @@
 use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
-use rugstop_clients::{Config, DenyRules, Edit, Entry, Places, Scope, Server, Wrapper, split_command};
+use rugstop_clients::{Config, DenyRules, Edit, Entry, Places, Server, Wrapper, split_command};
 
-const FILES: [&str; 7] = [
+const FILES: [&str; 8] = [
+    ".gemini/settings.json",
     ".mcp.json",
     ".vscode/mcp.json",
     ".zed/settings.json",
@@ -23,7 +24,7 @@ static CONFIGS: LazyLock<[Arc<Config>; FILES.len()]> = LazyLock::new(|| {
 });
 
 fn check(config: &Arc<Config>, text: &str) -> Option<()> {
-    if let Some(rules) = DenyRules::of(config.client, &config.places, Scope::Project) {
+    if let Some(rules) = DenyRules::of(config) {
         drop((rules.found_in(text), rules.missing(text).and_then(|missing| rules.with(text, &missing))));
     }
     let entries = config.parse(text).ok()?;

@@ -1,19 +1,20 @@
 //! One client's file: where it is, whose it is, and which entries it has.
 
-use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Result;
 use glob::{MatchOptions, Pattern};
 use rugstop_store::files::RealPath;
 
+use crate::dialect::Preference;
 use crate::document::{Content, Document, Fault, Node};
-use crate::entry::{self, Entry};
-use crate::places::scope_of;
+use crate::entry::{self, Entry, ONE_LINE_NAME};
+use crate::places::{plugin_root, scope_of};
 use crate::switches::Switches;
-use crate::table::UNKNOWN;
-use crate::{CLIENTS, Client, Places};
+use crate::table::{Inherits, ONE_LINE, PLUGIN_FILES, UNKNOWN};
+use crate::{CLIENTS, Client, Places, Server};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Scope {
@@ -21,6 +22,7 @@ pub enum Scope {
     User,
 }
 
+/// A file from which a client takes its servers.
 #[derive(Clone)]
 pub struct Config {
     /// Absolute.
@@ -29,9 +31,15 @@ pub struct Config {
     pub scope: Scope,
     /// Its `root` is the project that the client has open, and its `cwd` is where servers start.
     pub places: Places,
+    /// It lies above the project. Its client loads it here too, but it belongs to the lock of its own folder.
+    pub is_of_parent: bool,
 }
 
 impl Config {
+    fn new(path: PathBuf, client: &'static Client, scope: Scope, places: Places) -> Self {
+        Self { path, client, scope, places, is_of_parent: false }
+    }
+
     /// Every client's files that exist, each once.
     pub fn discover(places: &Places, scope: Scope) -> Vec<Arc<Self>> {
         let mut seen = BTreeSet::new();
@@ -46,8 +54,26 @@ impl Config {
         }
         let places =
             Places { cwd: if scope == Scope::Project { &places.root } else { &places.cwd }.clone(), ..places.clone() };
-        let found = in_scope(scope).filter(|(_, path)| path.is_file() && seen.insert(path.clone()));
-        found.map(|(client, path)| Arc::new(Self { path, client, scope, places: places.clone() })).collect()
+        let with_named = in_scope(scope).flat_map(|(client, path)| {
+            let named = named_by_plugin(&path);
+            [path].into_iter().chain(named).map(move |path| (client, path))
+        });
+        let found = with_named.filter(|(_, path)| path.is_file() && seen.insert(path.clone()));
+        found.map(|(client, path)| Arc::new(Self::new(path, client, scope, places.clone()))).collect()
+    }
+
+    /// The project files in `folder` that a client also loads when it is started further down, in `places.cwd`.
+    pub fn inherited(places: &Places, folder: &Path) -> Vec<Self> {
+        let repository = places.cwd.ancestors().find(|above| above.join(".git").exists());
+        let is_in_repository = repository.map(|top| folder.starts_with(top));
+        let is_loaded = |config: &Arc<Self>| match config.client.inherits {
+            Inherits::Nothing => false,
+            Inherits::Repository => is_in_repository == Some(true),
+            Inherits::RepositoryOrAll => is_in_repository != Some(false),
+            Inherits::All => true,
+        };
+        let found = Self::discover(&Places { root: folder.to_owned(), ..places.clone() }, Scope::Project);
+        found.into_iter().filter(is_loaded).map(Arc::unwrap_or_clone).collect()
     }
 
     /// A file that someone has named, whose place says whose it is.
@@ -61,18 +87,25 @@ impl Config {
             patterns.any(|pattern| pattern.matches_path_with(path, options))
         };
         let known = || CLIENTS.iter().flat_map(|client| client.files.iter().map(move |place| (client, *place)));
-        let users = known().filter(|(_, place)| scope_of(place) == Scope::User).find_map(|(client, place)| {
-            let path = [&given, &real].into_iter().find(|path| is_at(places, place, path))?.clone();
-            Some(Self { path, client, scope: Scope::User, places: places.clone() })
-        });
-        let projects = || {
+        let in_plugins =
+            CLIENTS.iter().filter(|client| client.id == "claude-code").map(|client| (client, PLUGIN_FILES));
+        let users = known().chain(in_plugins).filter(|(_, place)| scope_of(place) == Scope::User).find_map(
+            |(client, place)| {
+                let path = [&given, &real].into_iter().find(|path| is_at(places, place, path))?.clone();
+                Some(Self::new(path, client, Scope::User, places.clone()))
+            },
+        );
+        // The path as it was given counts too, since a client's folder can be a link to one of another name.
+        let in_project = |path: &PathBuf| {
             known().filter(|(_, place)| scope_of(place) == Scope::Project).find_map(|(client, place)| {
-                let root = real.ancestors().nth(place.matches('/').count())?.to_owned();
-                let places = Places { root, ..places.clone() };
-                is_at(&places, place, &real).then(|| Self { path: real.clone(), client, scope: Scope::Project, places })
+                let folder = path.ancestors().nth(place.matches('/').count())?;
+                let root = folder.real().unwrap_or_else(|_| folder.to_owned());
+                let (path, places) = (root.join(path.strip_prefix(folder).ok()?), Places { root, ..places.clone() });
+                is_at(&places, place, &path).then(|| Self::new(path, client, Scope::Project, places))
             })
         };
-        let unknown = || Self { path: real.clone(), client: &UNKNOWN, scope: Scope::Project, places: places.clone() };
+        let projects = || [&given, &real].into_iter().find_map(in_project);
+        let unknown = || Self::new(real.clone(), &UNKNOWN, Scope::Project, places.clone());
         Arc::new(users.or_else(projects).unwrap_or_else(unknown))
     }
 
@@ -98,48 +131,102 @@ impl Config {
     pub fn parse(self: &Arc<Self>, text: &str) -> Result<Vec<Entry>> {
         let document = Document::parse(&self.path, text)?;
         let mut switches = Switches::new(self, &document.root);
-        let mut entries: Vec<_> = self.entries(&document)?.into_iter().map(|(entry, _)| entry).collect();
-        entries.iter_mut().for_each(|entry| entry.is_disabled |= switches.is_off(entry));
-        Ok(entries)
+        let switched = |(entry, node): (Entry, Node)| Entry { is_disabled: switches.is_off(&entry, &node), ..entry };
+        Ok(self.entries(&document)?.into_iter().map(switched).collect())
     }
 
-    /// Each entry with its node, and disabled only if it says so itself.
-    pub(crate) fn entries<'a>(self: &Arc<Self>, document: &'a Document) -> Result<Vec<(Entry, &'a Node)>> {
+    /// Each entry with its node as the client sees it, and none of them disabled.
+    pub(crate) fn entries(self: &Arc<Self>, document: &Document) -> Result<Vec<(Entry, Node)>> {
         let root = &document.root;
         let read = || {
             root.members("the file")?;
-            let mut sections = Vec::from_iter(self.section(root).map(|section| (None, section)));
+            let mut sections = Vec::from_iter(self.sections(root).into_iter().map(|section| (None, section)));
             // Claude Code's local scope.
             for (project, settings) in root.get("projects").map(Node::pairs).unwrap_or_default() {
                 let section = settings.get("mcpServers").filter(|_| Path::new(project).is_dir());
                 sections.extend(section.map(|section| (Some(PathBuf::from(project)), ("mcpServers", section))));
             }
-            let mut entries = Vec::new();
+            let (mut entries, mut earlier) = (Vec::<(Entry, Node)>::new(), BTreeMap::<String, usize>::new());
             for (project, (key, section)) in sections {
+                let start = entries.len();
                 for (name, node) in servers_in(key, section)? {
-                    entries.push((entry::read(self, document, name, project.clone(), node), node));
+                    let view = self.client.dialect.view(node);
+                    let mut entry = entry::read(self, document, name, project.clone(), &view);
+                    if let Some((first, _)) = earlier.get(&entry.label()).map(|index| &entries[*index]) {
+                        if self.client.dialect.prefers != Preference::Neither {
+                            continue;
+                        } else if first.server != entry.server {
+                            let fault = node.fault(format!("the file has another server `{}`; remove one", entry.name));
+                            entry.server = Server::Invalid(fault.located(&self.path, document.text));
+                        }
+                    }
+                    entries.push((entry, view));
                 }
+                earlier
+                    .extend(entries.iter().enumerate().skip(start).map(|(index, (entry, _))| (entry.label(), index)));
             }
             Ok(entries)
         };
         read().map_err(|fault: Fault| anyhow::anyhow!(fault.located(&self.path, document.text)))
     }
 
-    fn section<'a>(&self, root: &'a Node) -> Option<(&'static str, &'a Node)> {
-        self.client.keys.iter().find_map(|key| {
-            let node = if key.is_empty() { Some(root) } else { root.at(key) }?;
-            // These keys can hold other settings, and a plugin can name a file there.
-            let is_certain = !matches!(*key, "" | "mcp" | "extensions" | "servers") && node.text().is_none();
-            let has_servers = node.pairs().iter().any(|(_, entry)| entry::has_server(entry));
-            (is_certain || has_servers || (self.is_known() && self.client.keys[0] == *key && node.text().is_none()))
-                .then_some((*key, node))
-        })
+    /// All that the client may read. Where its order is known, a name in an earlier one hides the same in a later one.
+    fn sections<'a>(&self, root: &'a Node) -> Vec<(&'static str, &'a Node)> {
+        let mut sections = Vec::new();
+        for key in self.client.keys.iter().copied() {
+            let whole_file = sections.is_empty().then_some(root);
+            for node in if key.is_empty() { Vec::from_iter(whole_file) } else { root.all_at(key) } {
+                // These keys can hold other settings, and a plugin can name a file there.
+                let is_certain = !matches!(key, "" | "mcp" | "extensions" | "servers")
+                    || (self.is_known() && self.client.keys[0] == key);
+                let has_servers = node.pairs().iter().any(|(_, entry)| entry::has_server(entry));
+                match &node.content {
+                    _ if key == ONE_LINE => {
+                        sections.extend(node.text().filter(|line| !line.is_empty()).map(|_| (key, node)));
+                    }
+                    Content::List(parts) if self.path.ends_with(MANIFEST) => {
+                        sections.extend(parts.iter().filter(|part| part.text().is_none()).map(|part| (key, part)));
+                    }
+                    _ if has_servers || (is_certain && node.text().is_none()) => sections.push((key, node)),
+                    _ => {}
+                }
+            }
+        }
+        sections
     }
+}
+
+const MANIFEST: &str = ".claude-plugin/plugin.json";
+
+/// The JSON files in a plugin that its manifest names as `mcpServers`. The manifest's own faults show when it is read.
+fn named_by_plugin(manifest: &Path) -> Vec<PathBuf> {
+    let read = || {
+        let folder = plugin_root(manifest).filter(|_| manifest.ends_with(MANIFEST))?;
+        let root = Document::parse(manifest, &rugstop_store::files::read_text(manifest).ok()?).ok()?.root;
+        let named = root.get("mcpServers")?;
+        let names = named.items().iter().chain([named]).filter_map(Node::text);
+        let names = names.filter(|name| ![".mcpb", ".dxt"].iter().any(|ending| name.ends_with(ending)));
+        let inside = |name: &str| {
+            let mut path = folder.to_owned();
+            for part in Path::new(name.trim_start_matches("${CLAUDE_PLUGIN_ROOT}/")).components() {
+                match part {
+                    Component::CurDir => {}
+                    Component::ParentDir => _ = path.pop(),
+                    part => path.push(part),
+                }
+            }
+            path.starts_with(folder).then_some(path)
+        };
+        Some(names.filter_map(inside).collect())
+    };
+    read().unwrap_or_default()
 }
 
 /// A map by name or, as Continue has it, a list of entries with names.
 fn servers_in<'a>(key: &str, section: &'a Node) -> Result<Vec<(String, &'a Node)>, Fault> {
-    if let Content::List(entries) = &section.content {
+    if key == ONE_LINE {
+        return Ok(vec![(ONE_LINE_NAME.to_owned(), section)]);
+    } else if let Content::List(entries) = &section.content {
         let name = |index: usize, entry: &Node| {
             let name = entry.get("name").or(entry.get("uses")).and_then(Node::text);
             name.map_or_else(|| format!("entry {}", index + 1), str::to_owned)
@@ -150,6 +237,9 @@ fn servers_in<'a>(key: &str, section: &'a Node) -> Result<Vec<(String, &'a Node)
     // Beside the servers there may be settings, and comments in the form `"_comment": "…"`.
     let is_server = |(name, node): &&(String, Node)| match key {
         "" => entry::has_server(node),
+        "mcp" if matches!(name.as_str(), "servers" | "timeout") => {
+            node.get("type").is_some_and(|kind| kind.text().is_some())
+        }
         "mcp" => matches!(node.content, Content::Map(_)),
         _ => !(node.text().is_some() && name.starts_with(['_', '$', '/'])),
     };

@@ -1,4 +1,4 @@
-//! One server in a config. The clients' ways of writing it do not conflict, so one reader knows them all.
+//! One server in a config. One reader knows every client's keys, and is given only those that this client obeys.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -8,11 +8,14 @@ use rugstop_contract::Launch;
 use rugstop_inspect::packages::program_name;
 use rugstop_store::files::RealPath;
 
+use crate::dialect::Preference;
 use crate::document::{Content, Document, Fault, Node};
-use crate::remote::{self, Access, Flags, URL};
+use crate::remote::{self, Access, BEARER_ENV, BEARER_KEY, Flags, HEADER_ENV, URL, URL_FROM_VARIABLE, is_local};
 use crate::{Config, Input, Scope};
 
-const COMMAND: [&str; 2] = ["command", "cmd"];
+pub(crate) const COMMAND: [&str; 2] = ["command", "cmd"];
+/// What Gemini CLI calls the server of its `mcp.serverCommand`.
+pub(crate) const ONE_LINE_NAME: &str = "mcp";
 pub(crate) const ENV: [&str; 3] = ["env", "environment", "envs"];
 
 #[derive(Clone)]
@@ -25,6 +28,8 @@ pub struct Entry {
     pub is_disabled: bool,
     pub wrapper: Option<Wrapper>,
     pub server: Server,
+    /// Its guard is written with a URL that could show a secret, or beside keys for which the client rejects the file.
+    pub needs_new_wrapper: bool,
     /// Variables that the client passes on by name.
     pub(crate) forwarded: Vec<String>,
     pub(crate) inputs: Vec<Input>,
@@ -99,7 +104,7 @@ impl<'a> Spot<'a> {
     /// A remote entry's URL stands where its guard's command will.
     pub(crate) fn of_url(entry: &'a Node) -> Option<Self> {
         let holder = transport(entry);
-        URL.iter().find_map(|(key, _)| Some(Self { holder, key, command: holder.get(key)? }))
+        urls(holder).next().map(|(key, command)| Self { holder, key, command })
     }
 
     pub(crate) fn of(entry: &'a Node) -> Option<Self> {
@@ -112,15 +117,26 @@ impl<'a> Spot<'a> {
     }
 }
 
+fn urls(holder: &Node) -> impl Iterator<Item = (&'static str, &Node)> {
+    URL.iter().filter_map(|(key, _)| {
+        Some((*key, holder.get(key).filter(|url| url.text().is_some_and(|url| !url.is_empty()))?))
+    })
+}
+
+fn names_server(holder: &Node) -> bool {
+    COMMAND.iter().chain(URL.iter().map(|(key, _)| key)).any(|key| holder.get(key).is_some())
+}
+
 /// Cline nests it.
-pub(crate) fn transport(entry: &Node) -> &Node {
-    entry.get("transport").filter(|nested| !nested.pairs().is_empty()).unwrap_or(entry)
+fn transport(entry: &Node) -> &Node {
+    entry.get("transport").filter(|nested| names_server(nested)).unwrap_or(entry)
 }
 
 pub(crate) fn has_server(entry: &Node) -> bool {
-    COMMAND.iter().chain(URL.iter().map(|(key, _)| key)).any(|key| transport(entry).get(key).is_some())
+    names_server(transport(entry))
 }
 
+/// `node` is the client's view of the entry. Whether it is switched off is left to the caller.
 pub(crate) fn read(
     config: &Arc<Config>,
     document: &Document,
@@ -128,12 +144,12 @@ pub(crate) fn read(
     project: Option<PathBuf>,
     node: &Node,
 ) -> Entry {
-    let says = |key: &str, value: &str| {
-        node.get(key).and_then(Node::text).is_some_and(|text| text.eq_ignore_ascii_case(value))
-    };
-    let is_disabled = says("disabled", "true") || says("enabled", "false") || says("enable", "false");
     let mut wrapper = None;
-    let server = server(config, node, &mut wrapper);
+    let server = match &node.content {
+        Content::Scalar(line) if name == ONE_LINE_NAME => one_line(config, node, line, &mut wrapper),
+        _ => server(config, node, &mut wrapper),
+    };
+    let needs_new_wrapper = wrapper.is_some() && matches!(server, Ok(Server::Remote(..))) && is_outdated(config, node);
     let forwarded = ["env_vars", "env_keys"].iter().flat_map(|key| node.get(key).map(Node::items).unwrap_or_default());
     let inputs = ["inputs", "mcp.inputs", "settings.mcp.inputs"].iter().find_map(|key| document.root.at(key));
     Entry {
@@ -141,7 +157,8 @@ pub(crate) fn read(
         config: Arc::clone(config),
         project,
         line: document.line_of(node),
-        is_disabled,
+        is_disabled: false,
+        needs_new_wrapper,
         wrapper,
         server: server.unwrap_or_else(|fault| Server::Invalid(fault.located(&config.path, document.text))),
         forwarded: forwarded.filter_map(|name| name.get("name").unwrap_or(name).text()).map(str::to_owned).collect(),
@@ -149,17 +166,57 @@ pub(crate) fn read(
     }
 }
 
+fn is_outdated(config: &Config, node: &Node) -> bool {
+    let words = Spot::of(node).and_then(|spot| spot.holder.get("args").unwrap_or(spot.command).texts("").ok());
+    let flags = Flags::take(&mut words.unwrap_or_default());
+    let shows_secret = flags.url().is_some_and(|url| !url.starts_with(URL_FROM_VARIABLE) && !remote::is_plain_url(url));
+    let is_rejected = config.client.dialect.remote_only.iter().any(|key| node.exactly(key).is_some());
+    // Such flags were written by hand, and the entry has no key that could take their place in between.
+    let names_variable =
+        flags.values(BEARER_ENV).next().is_some() || flags.values(HEADER_ENV).any(|header| header.contains('='));
+    let is_by_hand =
+        flags.values("--header").next().is_some() || (names_variable && !config.client.dialect.reads(BEARER_KEY));
+    (shows_secret || is_rejected) && !is_by_hand
+}
+
+fn one_line(config: &Config, node: &Node, line: &str, wrapper: &mut Option<Wrapper>) -> Result<Server, Fault> {
+    let words = shlex::split(line).filter(|words| !words.is_empty());
+    let mut words = words.ok_or_else(|| node.fault("the command is empty, or has an open quote"))?;
+    *wrapper = Wrapper::take(config, &mut words);
+    let (program, args) = words.split_first().ok_or_else(|| node.fault("the guard has no command after `--`"))?;
+    Ok(Server::Stdio(Launch { command: Some(program.clone()), args: args.to_vec(), ..Launch::default() }))
+}
+
+/// Whether the client connects to the entry's URL, and leaves any command alone.
+fn is_remote(config: &Config, node: &Node) -> Result<bool, Fault> {
+    let holder = transport(node);
+    let both = |one: &str, other: &str| {
+        let client = config.client.name;
+        Err(node.fault(format!("the entry has both `{one}` and `{other}`, and {client} may use either; remove one")))
+    };
+    if !std::ptr::eq(holder, node) && names_server(node) {
+        return both(if node.get("command").is_some() { "command" } else { "url" }, "transport");
+    }
+    let Some((key, url)) = urls(holder).next() else { return Ok(false) };
+    let command = Spot::of(node).filter(|spot| spot.command.text() != Some("")).map(|spot| spot.key);
+    let other = urls(holder).find(|(_, other)| other.text() != url.text()).map(|(key, _)| key);
+    match (config.client.dialect.prefers, command.or(other)) {
+        (Preference::Neither, Some(rival)) => both(rival, key),
+        (Preference::Type, _) if command.is_some() => {
+            Ok(holder.get("type").and_then(Node::text).is_some_and(|kind| !kind.is_empty() && !is_local(kind)))
+        }
+        _ => Ok(true),
+    }
+}
+
 fn server(config: &Config, node: &Node, wrapper: &mut Option<Wrapper>) -> Result<Server, Fault> {
     node.members("a server's entry")?;
-    let text = |holder: &Node, key: &str| {
-        holder.get(key).and_then(Node::text).filter(|text| !text.is_empty()).map(str::to_owned)
-    };
-    let url = URL.iter().find_map(|(key, _)| text(transport(node), key));
-    let says_remote =
-        text(transport(node), "type").is_some_and(|kind| !matches!(kind.to_lowercase().as_str(), "stdio" | "local"));
-    let Some(Spot { holder, command, .. }) = Spot::of(node).filter(|_| url.is_none() || !says_remote) else {
+    let text = |holder: &Node, key: &str| holder.get(key).and_then(Node::text).map(str::to_owned);
+    let url = urls(transport(node)).find_map(|(_, url)| url.text()).map(str::to_owned);
+    let is_remote = is_remote(config, node)?;
+    let Some(Spot { holder, command, .. }) = Spot::of(node).filter(|_| !is_remote) else {
         return match url {
-            Some(url) => remote(node, &url, &Flags::default()),
+            Some(url) => remote(config, node, &url, &Flags::default()),
             None if config.client.has_built_ins || text(node, "type").is_some_and(|kind| kind == "builtin") => {
                 Ok(Server::BuiltIn)
             }
@@ -178,7 +235,7 @@ fn server(config: &Config, node: &Node, wrapper: &mut Option<Wrapper>) -> Result
     *wrapper = Wrapper::take(config, &mut words);
     if let Some(Wrapper(own)) = wrapper.as_mut().filter(|_| words.is_empty()) {
         let flags = Flags::take(own);
-        return remote(node, flags.url().unwrap_or_default(), &flags);
+        return remote(config, node, flags.url().unwrap_or_default(), &flags);
     }
     let path = |key| {
         [holder, node]
@@ -199,15 +256,16 @@ fn server(config: &Config, node: &Node, wrapper: &mut Option<Wrapper>) -> Result
     }))
 }
 
-fn remote(node: &Node, url: &str, flags: &Flags) -> Result<Server, Fault> {
+fn remote(config: &Config, node: &Node, url: &str, flags: &Flags) -> Result<Server, Fault> {
     let holder = transport(node);
-    remote::read(holder, url, flags, variables([holder, node])?).map(|(launch, access)| Server::Remote(launch, access))
+    let (launch, access) = remote::read(config, holder, url, flags, variables([holder, node])?)?;
+    Ok(Server::Remote(launch, access))
 }
 
 fn variables(places: [&Node; 2]) -> Result<BTreeMap<String, Option<String>>, Fault> {
     let env = places.into_iter().find_map(|place| ENV.iter().find_map(|key| place.get(key)));
     let variable = |(name, value): &(String, Node)| match &value.content {
-        Content::Null | Content::Scalar(_) => Ok((name.clone(), value.text().map(str::to_owned))),
+        Content::Null | Content::Flag(_) | Content::Scalar(_) => Ok((name.clone(), value.text().map(str::to_owned))),
         _ => Err(value.fault(format!("the variable `{name}` must be a string"))),
     };
     env.map(|env| env.members("`env`")).transpose()?.unwrap_or_default().iter().map(variable).collect()

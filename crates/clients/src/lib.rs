@@ -2,6 +2,7 @@
 
 mod config;
 mod deny;
+mod dialect;
 mod document;
 mod edit;
 mod entry;
@@ -19,6 +20,7 @@ pub use document::{leaves, without_comments};
 pub use edit::Edit;
 pub use entry::{Entry, Server, Wrapper};
 pub use places::Places;
+pub use remote::URL_FROM_VARIABLE;
 pub use resolve::{Input, Resolved, split_command};
 pub use table::{CLIENTS, Client};
 pub use variables::{WILDCARD, pattern_of};

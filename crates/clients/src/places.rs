@@ -38,7 +38,10 @@ impl Places {
         if let Some(relocatable) = path.strip_prefix('$') {
             let mut parts = relocatable.split('|');
             let base = parts.next().and_then(variable);
-            let (default, rest) = (parts.next().map(str::to_owned), parts.next().unwrap_or_default());
+            let (default, rest) = (
+                parts.next().filter(|default| !default.is_empty()).map(str::to_owned),
+                parts.next().unwrap_or_default(),
+            );
             return base.or(default).map(|base| self.patterns(&(base + rest))).unwrap_or_default();
         }
         match path.split_once('/').unwrap_or_default() {
@@ -53,6 +56,20 @@ impl Places {
             }
             ("CODE", rest) => all(CODE.map(|folder| format!("APP/{folder}")).into(), rest),
             _ => vec![path.to_owned()],
+        }
+    }
+
+    /// The one file that a path without `*` stands for, from `~`, `.` or a variable with a default.
+    pub(crate) fn path(&self, path: &str) -> PathBuf {
+        if let Some(relocatable) = path.strip_prefix('$') {
+            let [name, default, rest] = Vec::from_iter(relocatable.split('|'))[..] else { return path.into() };
+            let base = std::env::var(name).ok().filter(|value| !value.is_empty());
+            return self.path(&format!("{}{rest}", base.as_deref().unwrap_or(default)));
+        }
+        match path.split_once('/') {
+            Some(("~", rest)) => self.home.join(rest),
+            Some((".", rest)) => self.root.join(rest),
+            _ => path.into(),
         }
     }
 

@@ -1,15 +1,18 @@
 //! A remote server's entry: its URL and credentials as each client writes them, and as a wrapped entry has them.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use rugstop_contract::{Launch, Registration};
 
-use crate::document::{Fault, Node};
+use crate::Config;
+use crate::document::{Content, Document, Fault, Node};
 use crate::entry::ENV;
 
 /// Each key for the URL, with the guard's flag that stands for it, so that unwrapping needs nothing but the file.
+/// Gemini CLI prefers them in this order.
 pub(crate) const URL: [(&str, &str); 4] =
-    [("url", "--url"), ("serverUrl", "--server-url"), ("httpUrl", "--http-url"), ("uri", "--uri")];
+    [("httpUrl", "--http-url"), ("url", "--url"), ("serverUrl", "--server-url"), ("uri", "--uri")];
 pub(crate) const TYPE: [&str; 2] = ["type", "transportType"];
 pub(crate) const HEADERS: [&str; 2] = ["headers", "http_headers"];
 pub(crate) const BEARER_KEY: &str = "bearer_token_env_var";
@@ -17,6 +20,12 @@ pub(crate) const NAMED_KEY: &str = "env_http_headers";
 pub(crate) const TRANSPORT: &str = "--transport";
 pub(crate) const HEADER_ENV: &str = "--header-env";
 pub(crate) const BEARER_ENV: &str = "--bearer-env";
+/// `--url env:NAME` takes the URL from that variable.
+pub const URL_FROM_VARIABLE: &str = "env:";
+pub(crate) const URL_VARIABLE: &str = "RUGSTOP_URL";
+pub(crate) const URL_IN_VARIABLE: &str = "env:RUGSTOP_URL";
+/// Before a key's name, the variable that holds its value as it was written.
+pub(crate) const KEPT: &str = "RUGSTOP_KEPT_";
 
 /// What an entry says beside the launch.
 #[derive(Clone, Default, PartialEq)]
@@ -26,6 +35,8 @@ pub struct Access {
     pub registration: Registration,
     /// Its headers come from a shell command, which rugstop does not run.
     pub has_helper: bool,
+    /// The client signs in with an account of its own, which a guard does not have.
+    pub uses_clients_account: bool,
     /// A guard would have to read this header from the file, and only the client knows its value.
     pub out_of_reach: Option<String>,
 }
@@ -75,6 +86,38 @@ pub(crate) fn can_move_headers(holder: &Node) -> bool {
         && headers.is_some_and(|headers| headers.pairs().iter().all(|(name, _)| is_inert(name.to_ascii_lowercase())))
 }
 
+pub(crate) fn is_local(kind: &str) -> bool {
+    ["stdio", "local"].iter().any(|local| local.eq_ignore_ascii_case(kind))
+}
+
+/// Whether a URL is only a host and a path of short words. Any other could hold a secret, or a variable that does.
+pub(crate) fn is_plain_url(url: &str) -> bool {
+    let Some((_, rest)) = url.split_once("://") else { return false };
+    let (host, path) = rest.split_once('/').unwrap_or((rest, ""));
+    let is_word = |word: &str| {
+        let is_version = word.len() <= 3 && word.trim_start_matches('v').bytes().all(|byte| byte.is_ascii_digit());
+        is_version || (word.len() <= 10 && word.bytes().all(|byte| byte.is_ascii_lowercase()))
+    };
+    host.chars().all(|c| c.is_ascii_alphanumeric() || ".-:[]".contains(c))
+        && host.split('.').all(|label| label.len() <= 20)
+        && path.split('/').all(|segment| segment.len() <= 16 && segment.split(['-', '_', '.']).all(is_word))
+}
+
+/// The entry with the keys that wrapping took out for Codex, which tell the guard its headers and how to sign in.
+fn with_kept(config: &Config, holder: &Node, env: &BTreeMap<String, Option<String>>) -> Result<Node, Fault> {
+    let mut whole = holder.clone();
+    for key in config.client.dialect.remote_only {
+        let Some(Some(value)) = env.get(&format!("{KEPT}{key}")) else { continue };
+        let line = format!("{key} = {value}");
+        let kept = Document::parse(Path::new("kept.toml"), &line).map(|document| document.root);
+        let kept = kept.map_err(|_| holder.fault(format!("`{KEPT}{key}` is not a TOML value")))?;
+        if let Content::Map(members) = &mut whole.content {
+            members.extend(kept.pairs().iter().filter(|(name, _)| name == key).cloned());
+        }
+    }
+    Ok(whole)
+}
+
 fn reference(variable: &str) -> String {
     format!("${{env:{variable}}}")
 }
@@ -92,11 +135,20 @@ fn texts(map: Option<&Node>, what: &str) -> Result<Vec<(String, String)>, Fault>
 
 /// The same for an entry and for its wrapped form, which has `flags`.
 pub(crate) fn read(
+    config: &Config,
     holder: &Node,
     url: &str,
     flags: &Flags,
     mut env: BTreeMap<String, Option<String>>,
 ) -> Result<(Launch, Access), Fault> {
+    let (is_wrapped, mut url) = (flags.url().is_some(), url.to_owned());
+    let holder = &if is_wrapped { with_kept(config, holder, &env)? } else { holder.clone() };
+    if is_wrapped {
+        env.retain(|name, _| !name.starts_with(KEPT));
+        if let Some(name) = url.strip_prefix(URL_FROM_VARIABLE) {
+            url = env.remove(name).flatten().unwrap_or_else(|| reference(name));
+        }
+    }
     let written = HEADERS.iter().find_map(|key| holder.get(key)).or(holder.at("requestOptions.headers"));
     let mut headers = BTreeMap::from_iter(texts(written, "`headers`")?);
     let is_the_clients = |value: &str| value.contains("${{") || value.contains("${input:");
@@ -121,19 +173,30 @@ pub(crate) fn read(
     };
     let text = |keys: &[&str]| oauth(keys).and_then(Node::text).map(str::to_owned);
     let scopes = oauth(&["scopes", "scope"])
+        .or(holder.get("scopes"))
         .into_iter()
         .flat_map(|scopes| scopes.items().iter().chain([scopes]))
         .filter_map(Node::text);
+    let client_id = text(&["clientId", "client_id"]);
+    let callback_port = text(&["callbackPort", "callback_port"]).and_then(|port| port.parse().ok());
+    let usual_redirect = config.client.dialect.redirect.filter(|_| client_id.is_some() || callback_port.is_some());
+    let usual_redirect =
+        usual_redirect.map(|(address, port)| address.replace("PORT", &callback_port.unwrap_or(port).to_string()));
     let registration = Registration {
-        client_id: text(&["clientId", "client_id"]),
+        client_id,
+        redirect_uri: text(&["redirectUri", "redirect_uri", "callback_url"]).or(usual_redirect),
         client_secret: text(&["clientSecret", "client_secret"]),
         scopes: scopes.flat_map(str::split_whitespace).map(str::to_owned).collect(),
-        callback_port: text(&["callbackPort"]).and_then(|port| port.parse().ok()),
+        callback_port,
     };
+    let sign_in = ["authProviderType", "auth"].iter().find_map(|key| holder.get(key)?.text());
     let access = Access {
         expects_sse: kind.is_some_and(|kind| kind.eq_ignore_ascii_case("sse")),
         registration,
-        has_helper: holder.get("headersHelper").is_some(),
+        has_helper: ["headersHelper", "http_headers_helper"].iter().any(|key| holder.get(key).is_some()),
+        uses_clients_account: sign_in.is_some_and(|way| {
+            matches!(way, "google_credentials" | "service_account_impersonation" | "chatgpt" | "ema_auth")
+        }),
         out_of_reach,
     };
     Ok((Launch { url: Some(url.trim().to_owned()), headers, env, ..Launch::default() }, access))

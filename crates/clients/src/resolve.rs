@@ -58,18 +58,20 @@ impl Entry {
             is_incomplete: false,
         };
         let start = self.project.as_ref().unwrap_or(&places.cwd);
-        let mut invocation = Invocation {
-            program: resolver.text(written.command.as_deref().unwrap_or_default()),
-            args: written.args.iter().map(|arg| resolver.text(arg)).collect(),
-            env: BTreeMap::new(),
-            remote: None,
-            cwd: Some(written.cwd.as_ref().map_or_else(|| start.clone(), |cwd| start.join(resolver.text(cwd)))),
-        };
+        let dialect = self.config.client.dialect;
+        let program = resolver.text(written.command.as_deref().unwrap_or_default());
+        let args: Vec<_> = written.args.iter().map(|arg| resolver.text(arg)).collect();
+        // A client that ignores `cwd` runs the files in its own folder. If there are none, the entry is for another.
+        let is_in_start = |word: &String| Path::new(word).is_relative() && start.join(word).is_file();
+        let cwd = written.cwd.as_ref().filter(|_| dialect.obeys_cwd || !args.iter().chain([&program]).any(is_in_start));
+        let cwd = Some(cwd.map_or_else(|| start.clone(), |cwd| start.join(resolver.text(cwd))));
+        let mut invocation = Invocation { program, args, env: BTreeMap::new(), remote: None, cwd };
         if self.config.client.variables.contains(&Syntax::Claude) {
             let own = ["CLAUDE_PROJECT_DIR", "CLAUDE_PLUGIN_ROOT"].into_iter();
             invocation.env.extend(own.filter_map(|name| Some((name.to_owned(), Some(resolver.place(name)?)))));
         }
-        if let Some(path) = written.env_file.as_ref().map(|path| resolver.root.join(resolver.text(path))) {
+        let env_file = written.env_file.as_ref().filter(|_| dialect.obeys_env_file);
+        if let Some(path) = env_file.map(|path| resolver.root.join(resolver.text(path))) {
             match read_env_file(&path) {
                 Some(variables) => {
                     invocation.env.extend(variables.into_iter().map(|(name, value)| (name, Some(value))))
@@ -96,18 +98,25 @@ impl Entry {
 
 impl Resolver<'_> {
     fn remote(&mut self, url: &str, headers: &BTreeMap<String, String>, access: &Access) -> Remote {
-        let Registration { client_id, client_secret, .. } = &access.registration;
-        let [client_id, client_secret] = [client_id, client_secret].map(|text| self.whole(text.as_ref()?));
+        let Registration { client_id, client_secret, redirect_uri, .. } = &access.registration;
+        let [client_id, client_secret, redirect_uri] =
+            [client_id, client_secret, redirect_uri].map(|text| self.whole(text.as_ref()?));
         if access.has_helper {
-            self.warnings.insert("its `headersHelper` is a shell command, which rugstop does not run".to_owned());
+            self.warnings.insert("its headers come from a shell command, which rugstop does not run".to_owned());
         }
         Remote {
-            url: self.text(url),
+            url: self.url(url),
             headers: headers.iter().filter_map(|(name, value)| Some((name.clone(), self.whole(value)?))).collect(),
             expects_sse: access.expects_sse,
-            registration: Registration { client_id, client_secret, ..access.registration.clone() },
+            registration: Registration { client_id, client_secret, redirect_uri, ..access.registration.clone() },
             ..Remote::default()
         }
+    }
+
+    /// A guard that was wrapped by hand can name a variable for it, which is read as `${env:NAME}`.
+    fn url(&mut self, written: &str) -> String {
+        let is_named = self.entry.wrapper.is_some() && written.starts_with("${env:");
+        is_named.then(|| self.whole(written)).flatten().unwrap_or_else(|| self.text(written))
     }
 
     /// A credential with a hole in it is left out. Codex names variables in keys, which are read as `${env:NAME}`.

@@ -1,9 +1,11 @@
 //! The clients. A path starts from `~`, `APP` (the system's folder for settings), `CODE` (VS Code's), `LOCAL`
 //! (`%LOCALAPPDATA%`), `.` (the project), or `$VARIABLE|default|`. `*` matches any name.
 
-use crate::switches::Switch::{self, Flags, Listed, Unlisted};
+use crate::dialect::{self, Dialect};
+use crate::switches::Switch::{self, Disabled, Enabled, Listed, Off, On, Unlisted};
 use crate::variables::Syntax::{self, Bare, Braces, Claude, Editor, Env, File, OpenCode, Secrets};
 
+/// An MCP client: where it keeps its servers, and how it reads them.
 pub struct Client {
     pub id: &'static str,
     pub name: &'static str,
@@ -12,6 +14,9 @@ pub struct Client {
     pub(crate) files: &'static [&'static str],
     /// Where a file keeps its servers. The empty key is a file that is nothing but a map of them.
     pub(crate) keys: &'static [&'static str],
+    pub(crate) dialect: &'static Dialect,
+    /// How far above the folder in which it is started it looks for a project's files.
+    pub(crate) inherits: Inherits,
     pub(crate) variables: &'static [Syntax],
     /// Where variables are looked up that the environment lacks.
     pub(crate) env_files: &'static [&'static str],
@@ -26,12 +31,25 @@ pub struct Client {
     pub hosted: Option<&'static str>,
 }
 
+/// The parent folders whose configs a client also loads.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Inherits {
+    Nothing,
+    /// Those in the same git repository.
+    Repository,
+    /// As `Repository`, and all of them outside one.
+    RepositoryOrAll,
+    All,
+}
+
 const PLAIN: Client = Client {
     id: "",
     name: "",
     greets_as: "",
     files: &[],
     keys: &["mcpServers"],
+    dialect: &dialect::USUAL,
+    inherits: Inherits::Nothing,
     variables: &[],
     env_files: &[],
     switches: &[],
@@ -41,11 +59,17 @@ const PLAIN: Client = Client {
     hosted: None,
 };
 
+/// Among the keys, one whose value is a server's whole command line.
+pub(crate) const ONE_LINE: &str = "mcp.serverCommand";
+/// Any file of a Claude Code plugin, whose manifest can name it as a config.
+pub(crate) const PLUGIN_FILES: &str = "$CLAUDE_CONFIG_DIR|~/.claude|/plugins/cache/*/*/*/**/*";
+
 /// For a file that is in no client's place.
 pub(crate) static UNKNOWN: Client = Client {
     id: "unknown",
     name: "an unknown client",
     keys: &["mcpServers", "servers", "mcp.servers", "mcp", "context_servers", "mcp_servers", "extensions", ""],
+    dialect: &dialect::ANY,
     variables: &[Braces, Env, Editor, Secrets, OpenCode],
     ..PLAIN
 };
@@ -97,6 +121,8 @@ pub static CLIENTS: [Client; 16] = [
         ],
         // VS Code and Copilot CLI read `.mcp.json` too.
         keys: &["mcpServers", "servers", ""],
+        dialect: &dialect::CLAUDE_CODE,
+        inherits: Inherits::All,
         variables: &[Braces, Claude, Env, Editor],
         switches: &[
             Listed { of: ".mcp.json", file: "./.claude/settings.json", key: "disabledMcpjsonServers" },
@@ -112,7 +138,9 @@ pub static CLIENTS: [Client; 16] = [
                 key: "projects.PROJECT.disabledMcpjsonServers",
             },
             Listed { of: "", file: "$CLAUDE_CONFIG_DIR|~|/.claude.json", key: "projects.PROJECT.disabledMcpServers" },
-            Flags { file: "$CLAUDE_CONFIG_DIR|~/.claude|/settings.json", key: "enabledPlugins.PLUGIN" },
+            On { file: "./.claude/settings.json", key: "enabledPlugins.PLUGIN" },
+            On { file: "./.claude/settings.local.json", key: "enabledPlugins.PLUGIN" },
+            Off { file: "$CLAUDE_CONFIG_DIR|~/.claude|/settings.json", key: "enabledPlugins.PLUGIN" },
         ],
         skills: &[
             "./.claude/skills",
@@ -120,7 +148,7 @@ pub static CLIENTS: [Client; 16] = [
             "$CLAUDE_CONFIG_DIR|~/.claude|/plugins/cache/*/*/*/skills",
         ],
         strict: &[".claude.json"],
-        hosted: Some("claude.ai connectors"),
+        hosted: Some("claude.ai connectors and plugins' MCPB bundles"),
         ..PLAIN
     },
     Client {
@@ -156,6 +184,7 @@ pub static CLIENTS: [Client; 16] = [
             "APP/devin/mcp_config.json",
         ],
         variables: &[Env, File],
+        switches: &[Disabled],
         skills: &["./.windsurf/skills", "~/.codeium/windsurf/skills", ".agents/skills", ".claude/skills"],
         ..PLAIN
     },
@@ -187,6 +216,8 @@ pub static CLIENTS: [Client; 16] = [
             "APP/Zed/settings.json",
         ],
         keys: &["context_servers"],
+        dialect: &dialect::ZED,
+        switches: &[Enabled],
         skills: &[".agents/skills"],
         has_built_ins: true,
         ..PLAIN
@@ -200,7 +231,9 @@ pub static CLIENTS: [Client; 16] = [
             "~/.cline/data/settings/cline_mcp_settings.json",
             "CODE/globalStorage/saoudrizwan.claude-dev/settings/cline_mcp_settings.json",
         ],
+        dialect: &dialect::CLINE,
         variables: &[Env],
+        switches: &[Disabled],
         skills: &[".cline/skills", ".agents/skills", "./.clinerules/skills", "./.claude/skills"],
         strict: &[""],
         ..PLAIN
@@ -211,6 +244,7 @@ pub static CLIENTS: [Client; 16] = [
         greets_as: "Roo Code",
         files: &["./.roo/mcp.json", "CODE/globalStorage/rooveterinaryinc.roo-cline/settings/mcp_settings.json"],
         variables: &[Env, Editor],
+        switches: &[Disabled],
         skills: &[".roo/skills*", ".agents/skills*"],
         strict: &[""],
         ..PLAIN
@@ -242,15 +276,22 @@ pub static CLIENTS: [Client; 16] = [
             "./.gemini/settings.json",
             "$GEMINI_CLI_HOME|~|/.gemini/settings.json",
             "$GEMINI_CLI_HOME|~|/.gemini/extensions/*/gemini-extension.json",
+            "$GEMINI_CLI_SYSTEM_SETTINGS_PATH",
+            "$GEMINI_CLI_SYSTEM_DEFAULTS_PATH",
             "/etc/gemini-cli/settings.json",
+            "/etc/gemini-cli/system-defaults.json",
+            "/Library/Application Support/GeminiCli/settings.json",
+            "/Library/Application Support/GeminiCli/system-defaults.json",
         ],
+        keys: &[ONE_LINE, "mcpServers"],
+        dialect: &dialect::GEMINI_CLI,
         variables: &[Braces, Bare, Editor],
         env_files: &["./.gemini/.env", "./.env", "~/.gemini/.env", "~/.env"],
         switches: &[
             Listed { of: "", file: "", key: "mcp.excluded" },
             Listed { of: "", file: "$GEMINI_CLI_HOME|~|/.gemini/settings.json", key: "mcp.excluded" },
             Unlisted { key: "mcp.allowed" },
-            Flags { file: "$GEMINI_CLI_HOME|~|/.gemini/mcp-server-enablement.json", key: "SERVER.enabled" },
+            Off { file: "$GEMINI_CLI_HOME|~|/.gemini/mcp-server-enablement.json", key: "SERVER.enabled" },
         ],
         skills: &[".gemini/skills", ".agents/skills"],
         ..PLAIN
@@ -259,8 +300,20 @@ pub static CLIENTS: [Client; 16] = [
         id: "codex-cli",
         name: "Codex CLI",
         greets_as: "codex-mcp-client",
-        files: &["./.codex/config.toml", "$CODEX_HOME|~/.codex|/config.toml", "/etc/codex/config.toml"],
+        files: &[
+            "./.codex/config.toml",
+            "$CODEX_HOME|~/.codex|/config.toml",
+            "$CODEX_HOME|~/.codex|/*.config.toml",
+            "/etc/codex/config.toml",
+        ],
         keys: &["mcp_servers"],
+        dialect: &dialect::CODEX,
+        inherits: Inherits::Repository,
+        switches: &[
+            On { file: "./.codex/config.toml", key: "mcp_servers.SERVER.enabled" },
+            On { file: "$CODEX_HOME|~/.codex|/*.config.toml", key: "mcp_servers.SERVER.enabled" },
+            Enabled,
+        ],
         skills: &[".agents/skills", "$CODEX_HOME|~/.codex|/skills", "/etc/codex/skills"],
         hosted: Some("ChatGPT connectors"),
         ..PLAIN
@@ -277,9 +330,22 @@ pub static CLIENTS: [Client; 16] = [
             "$OPENCODE_CONFIG",
             "$XDG_CONFIG_HOME|~/.config|/opencode/opencode.json",
             "$XDG_CONFIG_HOME|~/.config|/opencode/opencode.jsonc",
+            "$XDG_CONFIG_HOME|~/.config|/opencode/config.json",
+            "$OPENCODE_CONFIG_DIR||/opencode.json",
+            "$OPENCODE_CONFIG_DIR||/opencode.jsonc",
+            "~/.opencode/opencode.json",
+            "~/.opencode/opencode.jsonc",
             "/etc/opencode/opencode.json",
         ],
-        keys: &["mcp.servers", "mcp"],
+        keys: &["mcp", "mcp.servers"],
+        dialect: &dialect::OPENCODE,
+        inherits: Inherits::RepositoryOrAll,
+        switches: &[
+            On { file: "./opencode.json*", key: "mcp.SERVER.enabled" },
+            On { file: "./.opencode/opencode.json*", key: "mcp.SERVER.enabled" },
+            Enabled,
+            Disabled,
+        ],
         variables: &[OpenCode],
         skills: &["./.opencode/skills", "~/.config/opencode/skills", ".claude/skills", ".agents/skills"],
         has_built_ins: true,
@@ -291,6 +357,8 @@ pub static CLIENTS: [Client; 16] = [
         greets_as: "goose",
         files: &["$XDG_CONFIG_HOME|~/.config|/goose/config.yaml", "APP/Block/goose/config/config.yaml"],
         keys: &["extensions"],
+        dialect: &dialect::GOOSE,
+        switches: &[Enabled],
         skills: &[
             ".claude/skills",
             "./.goose/skills",
@@ -307,6 +375,7 @@ pub static CLIENTS: [Client; 16] = [
         greets_as: "kiro",
         files: &["./.kiro/settings/mcp.json", "~/.kiro/settings/mcp.json"],
         variables: &[Braces],
+        switches: &[Disabled],
         skills: &[".kiro/skills"],
         ..PLAIN
     },
@@ -331,6 +400,7 @@ pub static CLIENTS: [Client; 16] = [
         greets_as: "zcode",
         files: &["./zcode.json", "./.zcode/config.json", "~/.zcode/cli/config.json", "~/.agents/mcp.json"],
         keys: &["mcp.servers", "mcpServers"],
+        switches: &[Enabled],
         skills: &[".zcode/skills", ".agents/skills"],
         strict: &[""],
         ..PLAIN

@@ -45,6 +45,8 @@ pub struct Registration {
     pub client_secret: Option<String>,
     pub scopes: Vec<String>,
     pub callback_port: Option<u16>,
+    /// Where the browser comes back to, as it was registered. Port 0 stands for a free one.
+    pub redirect_uri: Option<String>,
 }
 
 impl Trust {

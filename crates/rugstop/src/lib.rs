@@ -3,6 +3,8 @@
 mod approach;
 mod check;
 mod commands;
+mod deny_rules;
+mod editing;
 mod example;
 mod exit;
 mod guarding;

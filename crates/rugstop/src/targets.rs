@@ -2,16 +2,18 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Once};
 
 use anyhow::{Result, bail, ensure};
 use rugstop_clients::{CLIENTS, Config, Entry, Places, Scope, Server, skills};
 use rugstop_contract::{Invocation, ItemId, ItemType, Launch, Lock, Unchecked, is_skill_folder};
-use rugstop_store::{Project, Settings};
+use rugstop_store::{LOCK_FILE, Project, Settings};
 
 use crate::terminal;
 use crate::workspace::Workspace;
 use crate::written::{self, Names, Portable};
+
+const OF_PARENT: &str = "parent project";
 
 #[derive(clap::Args, Clone, Default)]
 #[command(next_help_heading = "Servers")]
@@ -71,7 +73,11 @@ impl Target {
     /// Why it is left out without that being a problem.
     pub(crate) fn skipped(&self) -> Option<&'static str> {
         let entry = self.entry.as_ref()?;
-        if entry.is_disabled { Some("disabled") } else { (entry.server == Server::BuiltIn).then_some("built in") }
+        match entry.server {
+            _ if entry.is_disabled => Some("disabled"),
+            Server::BuiltIn => Some("built in"),
+            _ => entry.config.is_of_parent.then_some(OF_PARENT),
+        }
     }
 
     pub(crate) fn is_named(&self, name: &str) -> bool {
@@ -126,6 +132,7 @@ impl Configs {
             } else {
                 group.targets.retain(|target| self.name.iter().any(|name| target.is_named(name)));
             }
+            group.warn_of_unpinned_parents();
             groups.push(group);
         }
         let targets = || groups.iter().flat_map(|group| &group.targets);
@@ -223,6 +230,26 @@ impl Group {
     pub(crate) fn target_of(&self, name: &str, invocation: Invocation) -> Target {
         let (name, source, launch) = written::recognise(&self.lock, name, &invocation, &self.portable());
         Target { name, entry: None, source, launch: Some(launch), invocation: Ok(invocation) }
+    }
+
+    /// A client starts a parent folder's servers here too, and without a lock there nothing checks them.
+    fn warn_of_unpinned_parents(&self) {
+        static WARNED: Once = Once::new();
+        let has_lock =
+            |entry: &Entry| entry.config.places.root.ancestors().any(|folder| folder.join(LOCK_FILE).exists());
+        let inherited = self.targets.iter().filter(|target| target.skipped() == Some(OF_PARENT));
+        let unpinned =
+            Vec::from_iter(inherited.filter_map(|target| target.entry.as_ref()).filter(|entry| !has_lock(entry)));
+        let warn = |entry: &&Entry| {
+            let (name, client, file) = (&entry.name, entry.config.client.name, entry.config.path.display());
+            terminal::warn(&format!(
+                "{name} is not checked: {client} also loads it here, from {file}; run `rugstop init` in {}",
+                entry.config.places.root.display()
+            ));
+        };
+        if !unpinned.is_empty() {
+            WARNED.call_once(|| unpinned.iter().for_each(warn));
+        }
     }
 
     fn find_skills(&mut self) {

@@ -61,15 +61,27 @@ impl Workspace {
         Ok(projects)
     }
 
-    /// A project's configs are in the nearest folder that has any, up to the one with the lock.
+    /// A project's configs are in the nearest folder that has any, up to the one with the lock. After them come those
+    /// that some clients also load from further up. One in the home folder is the user's, unless a lock is there.
     pub(crate) fn discover(&self, scope: Scope) -> Vec<Arc<Config>> {
+        let Places { home, root, cwd } = &self.places;
+        let is_home_users = cwd != home && cwd.starts_with(home) && !home.join(LOCK_FILE).exists();
         if scope == Scope::User {
-            return Config::discover(&self.places, scope);
+            let at_home = if is_home_users { Config::inherited(&self.places, home) } else { Vec::new() };
+            let at_home = at_home.into_iter().map(|config| Config { scope, places: self.places.clone(), ..config });
+            return Config::discover(&self.places, scope).into_iter().chain(at_home.map(Arc::new)).collect();
         }
-        let folders = self.places.cwd.ancestors().take_while(|folder| folder.starts_with(&self.places.root));
-        let mut found =
-            folders.map(|root| Config::discover(&Places { root: root.to_owned(), ..self.places.clone() }, scope));
-        found.find(|configs| !configs.is_empty()).unwrap_or_default()
+        let mut configs = Vec::new();
+        for folder in cwd.ancestors().filter(|folder| !is_home_users || folder != home) {
+            let is_of_parent = !folder.starts_with(root);
+            if configs.is_empty() && !is_of_parent {
+                configs = Config::discover(&Places { root: folder.to_owned(), ..self.places.clone() }, scope);
+            } else {
+                let inherited = Config::inherited(&self.places, folder).into_iter();
+                configs.extend(inherited.map(|config| Arc::new(Config { is_of_parent, ..config })));
+            }
+        }
+        configs
     }
 
     /// Refuses an `--output` that would take the place of a lock or of settings.

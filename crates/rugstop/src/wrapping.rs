@@ -7,12 +7,15 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 use rugstop_clients::{Config, Edit, Entry, Scope, Server, Wrapper};
 use rugstop_contract::Invocation;
-use rugstop_store::edits::Edits;
 use rugstop_store::files::RealPath;
-use rugstop_store::{Folders, Original};
+use rugstop_store::{Folders, is_same_file};
 
+use crate::editing::{Change, Plan};
 use crate::targets::{Group, Target};
 use crate::terminal;
+
+/// By the label of each entry.
+type Wrappers = BTreeMap<String, Wrapper>;
 
 /// What some clients replace by the project's folder. The guard reads it as `.` if they do not.
 pub(crate) const WORKSPACE_FOLDER: &str = "${workspaceFolder}/";
@@ -34,48 +37,25 @@ const RUNNERS_CACHES: [&str; 9] = [
     "/bunx-",
 ];
 
-/// An edit to one file that is ready to be made.
-pub(crate) struct Change {
-    pub(crate) original: Original,
-    pub(crate) text: String,
-    pub(crate) edits: Edits,
-    /// What it concerns, for people.
-    pub(crate) subjects: Vec<String>,
-    /// The file was rugstop's own, and goes.
-    pub(crate) removes_file: bool,
-}
-
-impl Change {
-    pub(crate) fn of(folders: &Folders, path: &Path) -> Result<Self> {
-        let original = Original::read(path)?;
-        Ok(Self {
-            text: original.text.clone(),
-            original,
-            edits: Edits::of(folders, path)?,
-            subjects: Vec::new(),
-            removes_file: false,
-        })
-    }
-
-    pub(crate) fn apply(&self, folders: &Folders) -> Result<()> {
-        self.edits.apply(folders, &self.original, &self.text)?;
-        if self.removes_file {
-            rugstop_store::files::remove_if_present(&self.original.path)?;
-            // It fails if the folder holds anything else.
-            self.original.path.parent().map(std::fs::remove_dir);
-        }
-        Ok(())
-    }
-}
-
 pub(crate) fn can_wrap(target: &Target) -> bool {
-    target.entry.as_ref().is_some_and(|entry| entry.wrapper.is_none()) && why_not(target).is_none()
+    target.entry.as_ref().is_some_and(lacks_guard) && why_not(target).is_none()
+}
+
+fn lacks_guard(entry: &Entry) -> bool {
+    entry.wrapper.is_none() || entry.needs_new_wrapper
 }
 
 pub(crate) fn why_not(target: &Target) -> Option<String> {
-    let entry = target.entry.as_ref().filter(|entry| entry.wrapper.is_none())?;
+    let entry = target.entry.as_ref().filter(|entry| lacks_guard(entry))?;
     match &entry.server {
         _ if entry.is_disabled => Some("it is disabled".to_owned()),
+        _ if entry.config.is_of_parent => Some(format!(
+            "it belongs to the project in {}; run `rugstop init` there",
+            entry.config.places.root.display()
+        )),
+        Server::Remote(_, access) if access.uses_clients_account => {
+            Some(format!("{} signs in to it with an account that a guard does not have", entry.config.client.name))
+        }
         Server::Remote(_, access) if access.has_helper => {
             Some("its headers come from a shell command, which rugstop does not run".to_owned())
         }
@@ -111,54 +91,85 @@ pub(crate) fn is_installed_for(target: &Target, program: &str) -> bool {
     rugstop_wire::is_installed(&Invocation { program: program.to_owned(), env, ..Invocation::default() })
 }
 
-/// The change to each file that has one of these targets, or why it is left alone.
-pub(crate) fn wrap<'a>(group: &Group, targets: impl Iterator<Item = &'a Target>) -> Vec<Result<Change>> {
-    by_config(targets, |config, targets| {
-        let mut change = Change::of(&group.project.folders, &config.path)?;
-        let mut wrappers = BTreeMap::new();
+pub(crate) fn wrap<'a>(plan: &mut Plan, group: &Group, targets: impl Iterator<Item = &'a Target>) {
+    by_config(plan, targets, |change, config, targets| {
+        let mut wrappers = Wrappers::new();
         for (target, entry) in targets {
-            wrappers.insert(entry.label(), wrapper(group, target, entry)?);
+            wrappers.insert(entry.label(), entry.wrapper.clone().map_or_else(|| wrapper(group, target, entry), Ok)?);
         }
-        change.text = config.edit(&change.text, |entry| wrap_as(&wrappers, entry))?;
-        change.subjects = wrappers.into_keys().collect();
-        change.edits.wrapped.extend(change.subjects.iter().cloned());
-        Ok(change)
-    })
+        // Another command, or the edit for another name of this file, may have wrapped some since they were read.
+        let entries = config.parse(&change.text)?;
+        wrappers.retain(|label, _| entries.iter().any(|entry| entry.label() == *label && lacks_guard(entry)));
+        change.text = with_guards(config, &without_guards(config, &change.text, &wrappers)?, &wrappers)?;
+        change.subjects.extend(wrappers.keys().cloned());
+        change.edits.wrapped.extend(wrappers.into_keys());
+        Ok(())
+    });
 }
 
-pub(crate) fn unwrap<'a>(group: &Group, targets: impl Iterator<Item = &'a Target>) -> Vec<Result<Change>> {
-    let folders = &group.project.folders;
-    by_config(targets, |config, targets| {
-        let mut change = Change::of(folders, &config.path)?;
-        let wrappers = targets.iter().filter_map(|(_, entry)| Some((entry.label(), entry.wrapper.clone()?))).collect();
-        // Where nothing was edited since, the copy also has what the wrapped form cannot show, such as `args: null`.
-        let is_origin = |backup: &String| {
-            config
-                .edit(backup, |entry| wrap_as(&wrappers, entry))
-                .is_ok_and(|text| text == change.text && text != *backup)
-        };
-        let is_chosen = |entry: &Entry| entry.wrapper.is_some() && wrappers.contains_key(&entry.label());
-        let unwrapped = config.edit(&change.text, |entry| is_chosen(entry).then_some(Edit::Unwrap))?;
-        let is_as_wrapped = |backup: &String| config.parse(backup).is_ok_and(|entries| !entries.iter().any(is_chosen));
-        change.text = change.edits.backup(folders).filter(is_origin).filter(is_as_wrapped).unwrap_or(unwrapped);
-        change.subjects = wrappers.into_keys().collect();
-        change.edits.wrapped.retain(|label| targets.iter().all(|(_, entry)| entry.label() != *label));
-        Ok(change)
-    })
+/// The group's targets, or with `is_whole` every entry of its configs.
+pub(crate) fn unwrap(plan: &mut Plan, group: &Group, is_whole: bool) {
+    let folders = plan.folders;
+    let is_broken = |config: &Config| group.broken.iter().any(|(path, _)| *path == config.path);
+    for config in group.examined.iter().filter(|config| !config.is_of_parent && !is_broken(config)) {
+        let entries = group.targets.iter().filter_map(|target| target.entry.as_ref());
+        let labels = Vec::from_iter(entries.filter(|entry| entry.config.path == config.path).map(Entry::label));
+        let is_chosen = |label: &String| is_whole || labels.contains(label);
+        plan.edit(&config.path, |change| {
+            let all = wrappers_in(config, &change.text)?;
+            let (chosen, kept): (Wrappers, Wrappers) = all.clone().into_iter().partition(|(label, _)| is_chosen(label));
+            if !chosen.is_empty() {
+                let unwrapped = without_guards(config, &change.text, &chosen)?;
+                // Where nothing was edited since, the backup also has what the wrapped form cannot show, such as
+                // `args: null`. An earlier release may have written the same guards in another way.
+                let from_backup = |backup: String| {
+                    wrappers_in(config, &backup).ok()?.keys().all(|label| !chosen.contains_key(label)).then_some(())?;
+                    let again = with_guards(config, &backup, &all).ok()?;
+                    let is_same_bare = || without_guards(config, &again, &all).is_ok_and(|bare| bare == unwrapped);
+                    (again == change.text || is_same_bare()).then_some(())?;
+                    with_guards(config, &backup, &kept).ok()
+                };
+                change.text = change.edits.backup(folders).and_then(from_backup).unwrap_or(unwrapped);
+                change.subjects.extend(chosen.into_keys());
+            }
+            change.edits.wrapped.retain(|label| !is_chosen(label));
+            Ok(())
+        });
+    }
 }
 
+/// Plans one edit for each config that has some of these targets.
 pub(crate) fn by_config<'a>(
+    plan: &mut Plan,
     targets: impl Iterator<Item = &'a Target>,
-    change: impl Fn(&Arc<Config>, &[(&'a Target, &'a Entry)]) -> Result<Change>,
-) -> Vec<Result<Change>> {
+    edit: impl Fn(&mut Change, &Arc<Config>, &[(&'a Target, &'a Entry)]) -> Result<()>,
+) {
     let mut pairs: Vec<_> = targets.filter_map(|target| Some((target, target.entry.as_ref()?))).collect();
-    pairs.sort_by_key(|(_, entry)| &entry.config.path);
-    let files = pairs.chunk_by(|(_, one), (_, other)| one.config.path == other.config.path);
-    files.map(|pairs| change(&pairs[0].1.config, pairs)).collect()
+    // The guards of a file that has two names get the one that is no link.
+    pairs.sort_by_cached_key(|(_, entry)| (entry.config.path.is_symlink(), entry.config.path.clone()));
+    for pairs in pairs.chunk_by(|(_, one), (_, other)| one.config.path == other.config.path) {
+        let config = &pairs[0].1.config;
+        plan.edit(&config.path, |change| edit(change, config, pairs));
+    }
 }
 
-fn wrap_as(wrappers: &BTreeMap<String, Wrapper>, entry: &Entry) -> Option<Edit> {
-    wrappers.get(&entry.label()).filter(|_| entry.wrapper.is_none()).cloned().map(Edit::Wrap)
+/// `bare` with the guards that `wrapped` has.
+pub(crate) fn wrapped_like(config: &Arc<Config>, bare: &str, wrapped: &str) -> Option<String> {
+    with_guards(config, bare, &wrappers_in(config, wrapped).ok()?).ok()
+}
+
+fn wrappers_in(config: &Arc<Config>, text: &str) -> Result<Wrappers> {
+    let entries = config.parse(text)?.into_iter().filter(|entry| entry.written().is_some());
+    Ok(entries.filter_map(|entry| Some((entry.label(), entry.wrapper?))).collect())
+}
+
+fn with_guards(config: &Arc<Config>, text: &str, wrappers: &Wrappers) -> Result<String> {
+    config.edit(text, |entry| wrappers.get(&entry.label()).filter(|_| entry.wrapper.is_none()).cloned().map(Edit::Wrap))
+}
+
+fn without_guards(config: &Arc<Config>, text: &str, wrappers: &Wrappers) -> Result<String> {
+    config
+        .edit(text, |entry| (entry.wrapper.is_some() && wrappers.contains_key(&entry.label())).then_some(Edit::Unwrap))
 }
 
 fn wrapper(group: &Group, target: &Target, entry: &Entry) -> Result<Wrapper> {
@@ -201,7 +212,9 @@ fn wrapper(group: &Group, target: &Target, entry: &Entry) -> Result<Wrapper> {
 /// The lock and the config as every clone of the project would write them, if the guard can find them from there.
 fn portable_paths(group: &Group, target: &Target, entry: &Entry) -> Option<[String; 2]> {
     let (config, root) = (&entry.config, &entry.config.places.root);
-    let knows_folder = matches!(config.client.id, "cursor" | "vscode" | "roo-code");
+    // These may start a server outside the project. The other clients of a linked file pass the variable on unread.
+    let mut readers = group.examined.iter().filter(|reader| is_same_file(&reader.path, &config.path));
+    let knows_folder = readers.any(|reader| matches!(reader.client.id, "cursor" | "vscode" | "roo-code"));
     let cwd = target.invocation.as_ref().ok()?.cwd.as_ref()?;
     let starts_inside =
         entry.written()?.cwd.is_none() || cwd.real().map_or(cwd.is_relative(), |cwd| cwd.starts_with(root));

@@ -10,12 +10,13 @@ use serde::{Deserialize, Serialize};
 use crate::files::{self, Access};
 use crate::project::short_name;
 use crate::versioned;
-use crate::{Folders, Original};
+use crate::{Folders, Original, is_same_file};
 
 const RECORD: &str = "edits.json";
 const BACKUP: &str = "backup";
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+/// The record of one file.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Edits {
     pub file: PathBuf,
     /// The entries that should be wrapped now.
@@ -31,14 +32,22 @@ fn folder(folders: &Folders, file: &Path) -> PathBuf {
 }
 
 impl Edits {
+    /// A file with several names has one record, under the name by which it was first edited.
     pub fn of(folders: &Folders, file: &Path) -> Result<Self> {
+        let linked = || Self::all(folders).into_iter().find(|edits| is_same_file(&edits.file, file));
         let none = Self { file: file.to_owned(), wrapped: [].into(), rules: Vec::new(), created: false };
-        Ok(versioned::read(&folder(folders, file).join(RECORD))?.unwrap_or(none))
+        Ok(versioned::read(&folder(folders, file).join(RECORD))?.or_else(linked).unwrap_or(none))
     }
 
-    pub fn all(folders: &Folders) -> Result<Vec<Self>> {
+    /// Each record that can be read.
+    pub fn all(folders: &Folders) -> Vec<Self> {
         let entries = fs::read_dir(folders.state.join("backups")).into_iter().flatten().flatten();
-        entries.filter_map(|entry| versioned::read(&entry.path().join(RECORD)).transpose()).collect()
+        entries.filter_map(|entry| versioned::read(&entry.path().join(RECORD)).ok().flatten()).collect()
+    }
+
+    /// Whether no edit stands.
+    pub fn is_empty(&self) -> bool {
+        self.wrapped.is_empty() && self.rules.is_empty()
     }
 
     /// The file as it was before the first of the edits that still stand.
@@ -59,7 +68,7 @@ impl Edits {
         if text != original.text {
             original.replace(text)?;
         }
-        if self.wrapped.is_empty() && self.rules.is_empty() {
+        if self.is_empty() {
             return fs::remove_dir_all(&folder).with_context(|| format!("cannot remove {}", folder.display()));
         }
         versioned::write(&folder.join(RECORD), self)

@@ -1,6 +1,6 @@
 //! JSON with comments and trailing commas.
 
-use jsonc_parser::ast::Value;
+use jsonc_parser::ast::{ObjectProp, Value};
 use jsonc_parser::common::Ranged;
 use jsonc_parser::tokens::Token;
 use jsonc_parser::{CollectOptions, ParseOptions, Scanner, ScannerOptions};
@@ -25,7 +25,7 @@ pub(crate) fn syntax(is_lenient: bool) -> ParseOptions {
 pub(super) fn parse(text: &str, is_lenient: bool) -> Result<Node, Fault> {
     let parsed = jsonc_parser::parse_to_ast(text, &CollectOptions::default(), &syntax(is_lenient));
     let parsed = parsed.map_err(|error| Fault(error.range().start, format!("not valid JSON: {}", error.kind())))?;
-    Ok(parsed.value.map_or(Node { span: 0..0, content: Content::Map(Vec::new()) }, node))
+    Ok(parsed.value.map_or(Node::new(0..0, Content::Map(Vec::new())), node))
 }
 
 fn node(value: Value) -> Node {
@@ -34,14 +34,18 @@ fn node(value: Value) -> Node {
         Value::NullKeyword(_) => Content::Null,
         Value::StringLit(string) => Content::Scalar(string.value.into_owned()),
         Value::NumberLit(number) => Content::Scalar(number.value.to_owned()),
-        Value::BooleanLit(flag) => Content::Scalar(flag.value.to_string()),
+        Value::BooleanLit(flag) => Content::Flag(flag.value),
         Value::Array(array) => Content::List(array.elements.into_iter().map(node).collect()),
         Value::Object(object) => {
             let members = object.properties.into_iter();
-            Content::Map(members.map(|member| (member.name.into_string(), node(member.value))).collect())
+            let pair = |member: ObjectProp| {
+                let key = member.name.start()..member.name.end();
+                (member.name.into_string(), Node { key, ..node(member.value) })
+            };
+            Content::Map(members.map(pair).collect())
         }
     };
-    Node { span, content }
+    Node::new(span, content)
 }
 
 /// The text with blanks for its comments and trailing commas, so that a strict reader finds all else where it was.

@@ -15,13 +15,16 @@ pub use json::without_comments;
 #[derive(Clone)]
 pub(crate) struct Node {
     pub(crate) span: Range<usize>,
+    /// Where its key stands, with any quotes, if it is a member of a map.
+    pub(crate) key: Range<usize>,
     pub(crate) content: Content,
 }
 
 #[derive(Clone)]
 pub(crate) enum Content {
     Null,
-    /// A string, or a number or boolean as it was written.
+    Flag(bool),
+    /// A string, or a number as it was written.
     Scalar(String),
     List(Vec<Node>),
     Map(Vec<(String, Node)>),
@@ -75,20 +78,34 @@ impl Fault {
 }
 
 impl Node {
+    pub(crate) fn new(span: Range<usize>, content: Content) -> Self {
+        Self { span, key: 0..0, content }
+    }
+
     pub(crate) fn fault(&self, problem: impl Into<String>) -> Fault {
         Fault(self.span.start, problem.into())
     }
 
     /// A member that is not null. One in another case counts if there is none in this one.
     pub(crate) fn get(&self, key: &str) -> Option<&Self> {
-        let exact = self.pairs().iter().find(|(name, _)| name == key);
-        let (_, node) = exact.or_else(|| self.pairs().iter().find(|(name, _)| name.eq_ignore_ascii_case(key)))?;
+        let spelled = |is_match: fn(&str, &str) -> bool| self.pairs().iter().find(|(name, _)| is_match(name, key));
+        self.exactly(&spelled(|name, key| name == key).or_else(|| spelled(str::eq_ignore_ascii_case))?.0)
+    }
+
+    /// A member in this very spelling that is not null. Of two, JavaScript takes the last.
+    pub(crate) fn exactly(&self, key: &str) -> Option<&Self> {
+        let (_, node) = self.pairs().iter().rfind(|(name, _)| name == key)?;
         Some(node).filter(|node| !matches!(node.content, Content::Null))
     }
 
     /// Follows dotted keys, which VS Code also takes as one: `"mcp.servers"`.
     pub(crate) fn at(&self, keys: &str) -> Option<&Self> {
-        self.get(keys).or_else(|| keys.split_once('.').and_then(|(first, rest)| self.get(first)?.at(rest)))
+        self.all_at(keys).into_iter().next()
+    }
+
+    pub(crate) fn all_at(&self, keys: &str) -> Vec<&Self> {
+        let nested = keys.split_once('.').and_then(|(first, rest)| Some(self.get(first)?.all_at(rest)));
+        self.get(keys).into_iter().chain(nested.unwrap_or_default()).collect()
     }
 
     pub(crate) fn pairs(&self) -> &[(String, Self)] {
@@ -100,7 +117,16 @@ impl Node {
     }
 
     pub(crate) fn text(&self) -> Option<&str> {
-        if let Content::Scalar(text) = &self.content { Some(text) } else { None }
+        match &self.content {
+            Content::Scalar(text) => Some(text),
+            Content::Flag(flag) => Some(if *flag { "true" } else { "false" }),
+            _ => None,
+        }
+    }
+
+    /// Whether it is this boolean. A string that spells it is not.
+    pub(crate) fn is(&self, flag: bool) -> bool {
+        matches!(self.content, Content::Flag(own) if own == flag)
     }
 
     /// A map's members. Clients disagree on which of two equal keys counts, so that is refused.

@@ -10,19 +10,22 @@ pub(super) fn parse(text: &str) -> Result<Node, Fault> {
     let table = table.map_err(|error| {
         Fault(error.span().map_or(0, |span| span.start), format!("not valid TOML: {}", error.message()))
     })?;
-    Ok(Node { span: 0..text.len(), content: map(text, table.get_ref()) })
+    Ok(Node::new(0..text.len(), map(text, table.get_ref())))
 }
 
 fn map(text: &str, table: &DeTable) -> Content {
-    Content::Map(table.iter().map(|(key, value)| (key.get_ref().to_string(), node(text, value))).collect())
+    let members =
+        table.iter().map(|(key, value)| (key.get_ref().to_string(), Node { key: key.span(), ..node(text, value) }));
+    Content::Map(members.collect())
 }
 
 fn node(text: &str, value: &Spanned<DeValue>) -> Node {
     let content = match value.get_ref() {
         DeValue::String(string) => Content::Scalar(string.to_string()),
+        DeValue::Boolean(flag) => Content::Flag(*flag),
         DeValue::Array(items) => Content::List(items.iter().map(|item| node(text, item)).collect()),
         DeValue::Table(table) => map(text, table),
         _ => Content::Scalar(text.get(value.span()).unwrap_or_default().to_owned()),
     };
-    Node { span: value.span(), content }
+    Node::new(value.span(), content)
 }

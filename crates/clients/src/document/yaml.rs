@@ -25,7 +25,7 @@ pub(super) fn parse(text: &str) -> Result<Node, Fault> {
     let mut reader =
         Reader { text, events: Parser::new_from_str(text), offsets, anchors: BTreeMap::new(), nodes: 0, copied: 0 };
     let root = reader.node(0)?.ok().filter(|root| !matches!(root.content, Content::Null));
-    Ok(root.unwrap_or(Node { span: 0..0, content: Content::Map(Vec::new()) }))
+    Ok(root.unwrap_or(Node::new(0..0, Content::Map(Vec::new()))))
 }
 
 impl Reader<'_> {
@@ -62,15 +62,19 @@ impl Reader<'_> {
             }
             Event::Scalar(value, style, anchor, _) => {
                 end = self.end_of_scalar(start, style, &value).unwrap_or(end);
-                let is_null = style == ScalarStyle::Plain && matches!(&*value, "" | "~" | "null" | "Null" | "NULL");
-                (if is_null { Content::Null } else { Content::Scalar(value.into_owned()) }, anchor)
+                let content = match (style, &*value) {
+                    (ScalarStyle::Plain, "" | "~" | "null" | "Null" | "NULL") => Content::Null,
+                    (ScalarStyle::Plain, flag @ ("true" | "false")) => Content::Flag(flag == "true"),
+                    _ => Content::Scalar(value.to_string()),
+                };
+                (content, anchor)
             }
             Event::SequenceStart(anchor, _) => (Content::List(self.children(depth, &mut end)?), anchor),
             Event::MappingStart(anchor, _) => (Content::Map(pairs(self.children(depth, &mut end)?)), anchor),
             // The span of an end includes what follows the bracket.
             _ => return Ok(Err(start + usize::from(self.text[start..].starts_with([']', '}'])))),
         };
-        let node = Node { span: start..end, content };
+        let node = Node::new(start..end, content);
         if anchor != 0 {
             self.copied += self.nodes - earlier;
             self.anchors.insert(anchor, (node.clone(), self.nodes - earlier));
@@ -113,7 +117,10 @@ impl Reader<'_> {
 
 fn pairs(children: Vec<Node>) -> Vec<(String, Node)> {
     let mut children = children.into_iter();
-    let all = std::iter::from_fn(|| Some((children.next()?.text().unwrap_or_default().to_owned(), children.next()?)));
+    let all = std::iter::from_fn(|| {
+        let (key, value) = (children.next()?, children.next()?);
+        Some((key.text().unwrap_or_default().to_owned(), Node { key: key.span, ..value }))
+    });
     let (merged, mut own): (Vec<_>, Vec<_>) = all.partition(|(key, _)| key == "<<");
     let mut keys: std::collections::BTreeSet<_> = own.iter().map(|(key, _)| key.clone()).collect();
     let sources = merged.iter().flat_map(|(_, source)| source.items().iter().chain([source]));

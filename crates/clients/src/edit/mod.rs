@@ -3,6 +3,8 @@
 //! Wrapping moves the command's own token into the list, so unwrapping needs nothing but the file. A list of
 //! arguments that wrapping had to add is written `[ … ]`, with the spaces, and goes again as a whole.
 
+mod members;
+mod one_line;
 mod remote;
 
 use std::ops::Range;
@@ -30,17 +32,8 @@ impl Config {
         let document = Document::parse(&self.path, text)?;
         let (mut splices, mut intended) = (Vec::new(), Vec::new());
         for (mut entry, node) in self.entries(&document)? {
-            let is_bare_remote = matches!(entry.server, Server::Remote(..)) && entry.wrapper.is_none();
-            if let Some((edit, spot)) =
-                choose(&entry).zip(if is_bare_remote { Spot::of_url(node) } else { Spot::of(node) })
-            {
-                let line = Line { text, format: document.format, spot };
-                let own = match (&edit, &entry.server) {
-                    (Edit::Wrap(wrapper), Server::Remote(..)) => line.wrap_remote(wrapper, self.client.id),
-                    (Edit::Unwrap, Server::Remote(..)) => line.unwrap_remote(),
-                    _ => line.splices(&edit, &entry),
-                };
-                splices.extend(own.unwrap_or_default());
+            if let Some(edit) = choose(&entry).filter(|_| entry.written().is_some()) {
+                splices.extend(splices_for(&document, &node, &edit, &entry).unwrap_or_default());
                 match (edit, &mut entry.server) {
                     (Edit::Wrap(wrapper), _) => entry.wrapper = Some(wrapper),
                     (Edit::Unwrap, _) => entry.wrapper = None,
@@ -59,8 +52,11 @@ impl Config {
         splices.sort_by_key(|(range, _)| (range.start, range.end));
         let (mut edited, mut from) = (String::new(), 0);
         for (range, replacement) in splices {
-            edited.extend([text.get(from..range.start).unwrap_or_default(), &replacement]);
-            from = range.end;
+            // One inside a range that is removed goes with it.
+            if let Some(between) = text.get(from..range.start) {
+                edited.extend([between, &replacement]);
+                from = range.end;
+            }
         }
         edited += &text[from..];
         let meaning =
@@ -74,6 +70,17 @@ impl Config {
             self.path.display()
         );
         Ok(edited)
+    }
+}
+
+fn splices_for(document: &Document, node: &Node, edit: &Edit, entry: &Entry) -> Option<Vec<Splice>> {
+    let (text, dialect) = (document.text, entry.config.client.dialect);
+    let line = |spot| Line { text, format: document.format, spot };
+    match (edit, &entry.server) {
+        _ if node.text().is_some() => Some(vec![one_line::splice(text, node, edit, entry)?]),
+        (Edit::Wrap(wrapper), Server::Remote(..)) => line(Spot::of_url(node)?).wrap_remote(wrapper, dialect),
+        (Edit::Unwrap, Server::Remote(launch, _)) => line(Spot::of(node)?).unwrap_remote(launch.url.as_ref()?),
+        _ => line(Spot::of(node)?).splices(edit, entry),
     }
 }
 

@@ -1,16 +1,18 @@
 //! Turns a remote entry into one that starts a guard, and back.
 //!
-//! `headers` becomes `env`, token for token. So the client still fills in its variables and prompts, and no secret
-//! stands among the arguments, which other users can read.
+//! `headers` becomes `env`, token for token, and a URL that could hold a secret goes there too. So the client still
+//! fills in its variables and prompts, and no secret stands among the arguments, which other users can read. A key that
+//! the client would reject beside the guard's command, or prefer to it, is kept in a variable until it is unwrapped.
 
-use std::ops::Range;
-
+use super::members::{in_order, member};
 use super::{Line, Splice, quoted};
 use crate::Wrapper;
+use crate::dialect::Dialect;
 use crate::document::{Content, Format, Node};
-use crate::entry::{ENV, Spot};
+use crate::entry::{COMMAND, ENV, Spot};
 use crate::remote::{
-    BEARER_ENV, BEARER_KEY, Flags, HEADER_ENV, HEADERS, NAMED_KEY, TRANSPORT, TYPE, URL, can_move_headers,
+    BEARER_ENV, BEARER_KEY, Flags, HEADER_ENV, HEADERS, KEPT, NAMED_KEY, TRANSPORT, TYPE, URL, URL_IN_VARIABLE,
+    URL_VARIABLE, can_move_headers, is_local, is_plain_url,
 };
 
 const FORWARDED: &str = "env_vars";
@@ -20,115 +22,122 @@ fn list(words: impl IntoIterator<Item = String>) -> String {
 }
 
 impl Line<'_> {
-    pub(super) fn wrap_remote(&self, Wrapper(words): &Wrapper, client: &str) -> Option<Vec<Splice>> {
+    pub(super) fn wrap_remote(&self, Wrapper(words): &Wrapper, dialect: &Dialect) -> Option<Vec<Splice>> {
         let Spot { holder, key, command: url } = self.spot;
-        let (command_key, env_key, local) = match client {
-            "goose" => ("cmd", "envs", "stdio"),
-            "opencode" => ("command", "environment", "local"),
-            _ => ("command", "env", "stdio"),
-        };
-        let (mut splices, mut flags, mut variables) =
-            (vec![(self.key_of(key)?, command_key.to_owned())], Vec::new(), Vec::new());
-        if let Some(kind) = TYPE.iter().find_map(|key| holder.get(key)) {
+        let (mut splices, mut flags) = (self.rename(holder, key, dialect.command)?, Vec::new());
+        let kind = TYPE.iter().find_map(|key| holder.get(key));
+        if let Some(kind) = kind.filter(|kind| !kind.text().is_some_and(is_local)) {
             flags.push((TRANSPORT, kind.text()?.to_owned()));
-            splices.push((kind.span.clone(), self.spelled_like(kind, local)));
+            splices.push((kind.span.clone(), self.spelled_like(kind, dialect.local)));
         }
-        // Headers that cannot move stay, and the guard reads them from the file.
-        let headers = HEADERS.iter().find_map(|key| Some((key, holder.get(key)?)));
-        if let Some((key, headers)) = headers.filter(|_| can_move_headers(holder)) {
+        // Headers that cannot move are read by the guard from the file.
+        let headers = HEADERS.iter().find_map(|key| Some((*key, holder.get(key)?)));
+        let headers = headers.filter(|_| can_move_headers(holder));
+        if let Some((key, headers)) = headers {
             flags.extend(headers.pairs().iter().map(|(name, _)| (HEADER_ENV, name.clone())));
-            splices.push((self.key_of(key)?, env_key.to_owned()));
+            splices.extend(self.rename(holder, key, dialect.env)?);
         }
+        let (mut forwarded, mut removed) = (Vec::new(), vec![BEARER_KEY, NAMED_KEY]);
         if let Some(variable) = holder.get(BEARER_KEY) {
             flags.push((BEARER_ENV, variable.text()?.to_owned()));
-            variables.push(quoted(variable.text()?));
-            splices.push(self.without(BEARER_KEY)?);
+            forwarded.push(quoted(variable.text()?));
         }
-        if let Some(named) = holder.get(NAMED_KEY) {
-            for (name, variable) in named.pairs() {
-                flags.push((HEADER_ENV, format!("{name}={}", variable.text()?)));
-                variables.push(quoted(variable.text()?));
+        for (name, variable) in holder.get(NAMED_KEY).map(Node::pairs).unwrap_or_default() {
+            flags.push((HEADER_ENV, format!("{name}={}", variable.text()?)));
+            forwarded.push(quoted(variable.text()?));
+        }
+
+        let (flag, address) = (URL.iter().find(|(known, _)| *known == key)?.1, url.text()?);
+        let mut variables = Vec::from_iter((!is_plain_url(address)).then(|| self.pair(URL_VARIABLE, address)));
+        flags.push((flag, if variables.is_empty() { address } else { URL_IN_VARIABLE }.to_owned()));
+        let stays = |name: &str| name.eq_ignore_ascii_case(key) || headers.is_some_and(|(moved, _)| moved == name);
+        for (name, value) in in_order(holder).into_iter().filter(|(name, _)| !stays(name)) {
+            if is_in_the_way(name, holder, dialect) {
+                variables.push(self.pair(&format!("{KEPT}{name}"), &self.written(value)));
+                removed.push(name);
             }
-            splices.push(self.without(NAMED_KEY)?);
         }
-        flags.push((URL.iter().find(|(known, _)| *known == key)?.1, url.text()?.to_owned()));
+        splices.extend(self.remove(holder, &removed));
+
         let tokens =
             words.iter().map(String::as_str).chain(flags.iter().flat_map(|(flag, value)| [*flag, value])).map(quoted);
-        if client == "opencode" {
+        if dialect.has_one_list {
             splices.push((url.span.clone(), list(tokens)));
         } else {
-            splices.extend([(url.span.clone(), quoted(&words[0])), self.with("args", list(tokens.skip(1)))?]);
+            splices.extend([(url.span.clone(), quoted(&words[0])), self.with("args", &list(tokens.skip(1)))?]);
+        }
+        if !forwarded.is_empty() {
+            splices.push(self.with(FORWARDED, &list(forwarded))?);
         }
         if !variables.is_empty() {
-            splices.push(self.with(FORWARDED, list(variables))?);
+            let env = headers.map(|(_, headers)| headers).or(ENV.iter().find_map(|key| holder.get(key)));
+            splices.push(match env {
+                Some(env) => self.prepend_pairs(env, dialect.env, &variables)?,
+                None => self.with(dialect.env, &format!("{{ {} }}", variables.join(", ")))?,
+            });
         }
         Some(splices)
     }
 
-    pub(super) fn unwrap_remote(&self) -> Option<Vec<Splice>> {
+    pub(super) fn unwrap_remote(&self, url: &str) -> Option<Vec<Splice>> {
         let Spot { holder, key, command } = self.spot;
         let args = holder.get("args").filter(|_| !matches!(command.content, Content::List(_)));
         let flags = Flags::take(&mut args.unwrap_or(command).texts("").ok()?);
-        let (url_key, url) = URL.iter().find_map(|(key, flag)| Some((*key, flags.values(flag).next()?)))?;
-        let mut splices = vec![(self.key_of(key)?, url_key.to_owned()), (command.span.clone(), quoted(url))];
-        splices.extend(args.and_then(|_| self.without("args")));
+        let (url_key, _) = URL.iter().find(|(_, flag)| flags.values(flag).next().is_some())?;
+        let (mut splices, mut removed) = (self.rename(holder, key, url_key)?, Vec::from_iter(args.map(|_| "args")));
+        splices.push((command.span.clone(), quoted(url)));
         if let Some(kind) = TYPE.iter().find_map(|key| holder.get(key)) {
             splices
                 .push((kind.span.clone(), self.spelled_like(kind, flags.values(TRANSPORT).next().unwrap_or("http"))));
         }
         let (named, moved): (Vec<_>, Vec<_>) = flags.values(HEADER_ENV).partition(|header| header.contains('='));
-        if let Some(key) = ENV.iter().find(|key| holder.get(key).is_some()).filter(|_| !moved.is_empty()) {
-            splices.push((self.key_of(key)?, HEADERS[usize::from(self.format == Format::Toml)].to_owned()));
-        }
         let bearer = flags.values(BEARER_ENV).next();
-        splices.extend(bearer.and_then(|variable| self.with(BEARER_KEY, quoted(variable))));
+        splices.extend(bearer.and_then(|variable| self.with(BEARER_KEY, &quoted(variable))));
         if !named.is_empty() {
             let pairs = named
                 .iter()
                 .filter_map(|header| header.split_once('='))
                 .map(|(name, variable)| format!("{} = {}", quoted(name), quoted(variable)));
-            splices.push(self.with(NAMED_KEY, format!("{{ {} }}", Vec::from_iter(pairs).join(", ")))?);
+            splices.push(self.with(NAMED_KEY, &format!("{{ {} }}", Vec::from_iter(pairs).join(", ")))?);
         }
-        splices.extend(self.without(FORWARDED).filter(|_| bearer.is_some() || !named.is_empty()));
+        if bearer.is_some() || !named.is_empty() {
+            removed.push(FORWARDED);
+        }
+
+        if let Some((env_key, env)) = ENV.iter().find_map(|key| member(holder, key)) {
+            let mut added = Vec::new();
+            for (name, value) in in_order(env) {
+                if let Some(key) = name.strip_prefix(KEPT) {
+                    splices.push(self.with(key, value.text()?)?);
+                } else if name != URL_VARIABLE {
+                    continue;
+                }
+                added.push(name.as_str());
+            }
+            // A map that wrapping had to add is written `{ … }`, with the spaces.
+            let was_there = self.is_inline(env) && !self.text[env.span.start + 1..].starts_with(char::is_whitespace);
+            if !added.is_empty() && added.len() == env.pairs().len() && !was_there {
+                removed.push(env_key);
+            } else {
+                splices.extend(self.remove(env, &added));
+                // Codex takes no `env` beside a URL.
+                let is_toml = self.format == Format::Toml;
+                if !moved.is_empty() || is_toml {
+                    splices.extend(self.rename(holder, env_key, HEADERS[usize::from(is_toml)])?);
+                }
+            }
+        }
+        splices.extend(self.remove(holder, &removed));
         Some(splices)
     }
 
     fn spelled_like(&self, old: &Node, word: &str) -> String {
         if self.text[old.span.clone()].starts_with(['"', '\'']) { quoted(word) } else { word.to_owned() }
     }
+}
 
-    fn member(&self, key: &str) -> Option<&(String, Node)> {
-        self.spot.holder.pairs().iter().find(|(name, _)| name.eq_ignore_ascii_case(key))
-    }
-
-    /// Without its quotes. The tree knows where values stand, and a key is the last such word before its value.
-    fn key_of(&self, key: &str) -> Option<Range<usize>> {
-        let (name, value) = self.member(key)?;
-        let is_table =
-            self.format == Format::Toml && !value.pairs().is_empty() && !self.text[value.span.start..].starts_with('{');
-        let start = self.text[..if is_table { value.span.end } else { value.span.start }].rfind(name)?;
-        Some(start..start + name.len())
-    }
-
-    fn with(&self, key: &str, value: String) -> Option<Splice> {
-        self.place_for(key).map(|(at, lead)| (at..at, lead + &value))
-    }
-
-    fn without(&self, key: &str) -> Option<Splice> {
-        let (key, value) = (self.key_of(key)?, &self.member(key)?.1);
-        let (before, end) =
-            (self.text[..key.start].trim_end_matches(['"', '\'']), self.text[..value.span.end].trim_end().len());
-        let is_inline = self.format == Format::Json || self.text[self.spot.holder.span.start..].starts_with('{');
-        let range = match before.trim_end().strip_suffix(',') {
-            Some(rest) if is_inline => rest.len()..end,
-            None if is_inline => {
-                before.len()..self.text.len() - self.text[end..].trim_start().trim_start_matches(',').trim_start().len()
-            }
-            _ => {
-                let line_end = end + self.text[end..].find(['\r', '\n']).unwrap_or(self.text.len() - end);
-                before[..before.rfind('\n')?].trim_end_matches('\r').len()..line_end
-            }
-        };
-        Some((range, String::new()))
-    }
+/// Another URL, the parts of a command that the client passes over for the URL, or what it rejects beside a command.
+fn is_in_the_way(key: &str, entry: &Node, dialect: &Dialect) -> bool {
+    let is_of_command = COMMAND.contains(&key) || key == "args" || (key == "cwd" && entry.get("command").is_some());
+    is_of_command || URL.iter().any(|(url, _)| *url == key) || dialect.remote_only.contains(&key)
 }

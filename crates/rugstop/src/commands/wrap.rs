@@ -1,14 +1,13 @@
 //! `rugstop wrap` and `rugstop unwrap`
 
 use anyhow::{Result, anyhow, bail};
-use rugstop_clients::{CLIENTS, DenyRules, Scope};
+use rugstop_clients::Scope;
 use rugstop_contract::text;
 
+use crate::editing::{self, Change, Plan};
 use crate::targets::{self, Configs, Group};
 use crate::workspace::Workspace;
-use crate::wrapping::{self, Change};
-use crate::written;
-use crate::{Exit, render, terminal};
+use crate::{Exit, deny_rules, render, terminal, wrapping, written};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -39,61 +38,37 @@ impl Args {
         &self,
         workspace: &Workspace,
         groups: &[Group],
-        planned: Vec<Result<Change>>,
         [verb, done]: [&str; 2],
+        fill: impl FnOnce(&mut Plan),
     ) -> Result<(usize, Exit)> {
-        let broken = groups
-            .iter()
-            .flat_map(|group| &group.broken)
-            .map(|(_, reason)| Err(anyhow!("{reason}; it was left as it is")));
-        let is_whole = planned.iter().all(Result::is_ok);
-        let mut exit = Exit::Clean;
-        let mut unless_failed = |result: Result<Change>| {
-            result
-                .inspect_err(|error| {
-                    terminal::error(error);
-                    exit = Exit::Unusable;
-                })
-                .ok()
-        };
-        let (changes, records): (Vec<_>, Vec<_>) = broken
-            .chain(planned)
-            .filter_map(&mut unless_failed)
-            .partition(|change| change.text != change.original.text);
-        if !self.yes || self.dry_run {
-            changes.iter().try_for_each(|change| {
-                terminal::print(&render::edit(
-                    &workspace.show(&change.original.path),
-                    &change.original.text,
-                    &change.text,
-                ))
-            })?;
-        }
-        if self.dry_run {
-            terminal::say(&format!("Would change {}.", text::count(changes.len(), "file")))?;
-            return Ok((0, exit));
-        } else if !self.yes && !changes.is_empty() {
-            if !terminal::is_interactive() {
-                bail!("nothing was changed: run this in a terminal, or pass --yes to {verb} as shown");
-            } else if !terminal::confirm(&format!("Change {}?", text::count(changes.len(), "file")))? {
-                return Ok((0, exit));
-            }
-        } else if changes.is_empty() && is_whole {
+        let broken = Vec::from_iter(groups.iter().flat_map(|group| &group.broken));
+        broken.iter().for_each(|(_, reason)| terminal::error(&anyhow!("{reason}; it was left as it is")));
+        let shows = !self.yes || self.dry_run;
+        let outcome = editing::carry_out(&workspace.folders, shows, fill, |changes| {
+            if shows { self.ask(workspace, changes, verb) } else { Ok(true) }
+        })?;
+        if !self.dry_run && !outcome.had_changes && !outcome.has_failed {
             terminal::say(&format!("Nothing to {verb} in {}.", targets::examined(workspace, groups)))?;
         }
-        let mut made = 0;
-        for change in changes.into_iter().chain(records) {
-            let applied = unless_failed(change.apply(&workspace.folders).map(|()| change));
-            if let Some(change) = applied.filter(|change| change.text != change.original.text) {
-                terminal::say(&format!(
-                    "{done} {} in {}.",
-                    change.subjects.join(", "),
-                    workspace.show(&change.original.path)
-                ))?;
-                made += 1;
-            }
+        for Change { subjects, original, .. } in &outcome.made {
+            terminal::say(&format!("{done} {} in {}.", subjects.join(", "), workspace.show(&original.path)))?;
         }
-        Ok((made, exit))
+        Ok((outcome.made.len(), if outcome.has_failed || !broken.is_empty() { Exit::Unusable } else { Exit::Clean }))
+    }
+
+    /// Shows the changes, and returns whether to make them.
+    fn ask(&self, workspace: &Workspace, changes: &[Change], verb: &str) -> Result<bool> {
+        for Change { original, text, .. } in changes {
+            terminal::print(&render::edit(&workspace.show(&original.path), &original.text, text))?;
+        }
+        let files = text::count(changes.len(), "file");
+        if self.dry_run {
+            terminal::say(&format!("Would change {files}."))?;
+            return Ok(false);
+        } else if !changes.is_empty() && !terminal::is_interactive() {
+            bail!("nothing was changed: run this in a terminal, or pass --yes to {verb} as shown");
+        }
+        Ok(changes.is_empty() || terminal::confirm(&format!("Change {files}?"))?)
     }
 }
 
@@ -105,7 +80,6 @@ pub(super) fn wrap(workspace: &Workspace, args: &Args) -> Result<Exit> {
             targets::examined(workspace, &groups)
         );
     }
-    let mut planned = Vec::new();
     for group in &groups {
         for target in &group.targets {
             if let Some(why) = wrapping::why_not(target) {
@@ -117,9 +91,12 @@ pub(super) fn wrap(workspace: &Workspace, args: &Args) -> Result<Exit> {
                 ));
             }
         }
-        planned.extend(wrapping::wrap(group, group.targets.iter().filter(|target| wrapping::can_wrap(target))));
     }
-    let (made, exit) = args.make(workspace, &groups, planned, ["wrap", "Wrapped"])?;
+    let (made, exit) = args.make(workspace, &groups, ["wrap", "Wrapped"], |plan| {
+        for group in &groups {
+            wrapping::wrap(plan, group, group.targets.iter().filter(|target| wrapping::can_wrap(target)));
+        }
+    })?;
     if made > 0 {
         warn_unless_on_path(&groups);
         terminal::say("Restart the clients. `rugstop unwrap` undoes this.")?;
@@ -136,35 +113,12 @@ pub(super) fn warn_unless_on_path(groups: &[Group]) {
 
 pub(super) fn unwrap(workspace: &Workspace, args: &Args) -> Result<Exit> {
     let groups = args.groups(workspace)?;
-    let mut planned = Vec::new();
-    for group in &groups {
-        let mut own = wrapping::unwrap(group, group.targets.iter());
-        own.retain(|change| {
-            change.as_ref().map_or(true, |change| {
-                !change.subjects.is_empty() || change.edits.backup_path(&workspace.folders).exists()
-            })
-        });
+    let (_, exit) = args.make(workspace, &groups, ["unwrap", "Restored"], |plan| {
+        groups.iter().for_each(|group| wrapping::unwrap(plan, group, args.is_of_whole_configs()));
         if args.is_of_whole_configs() {
-            own.iter_mut().flatten().for_each(|change| change.edits.wrapped.clear());
-            let ids: Vec<_> = group.examined.iter().map(|config| config.client.id).collect();
-            let clients = CLIENTS.iter().filter(|client| args.configs.config.is_empty() || ids.contains(&client.id));
-            for rules in clients.filter_map(|client| DenyRules::of(client, &group.places, group.scope)) {
-                let earlier = own
-                    .iter()
-                    .position(|change| change.as_ref().is_ok_and(|change| change.original.path == rules.path));
-                let change =
-                    earlier.map_or_else(|| Change::of(&workspace.folders, &rules.path), |index| own.remove(index));
-                let is_needed = |change: &Change| {
-                    earlier.is_some() || !change.edits.rules.is_empty() || !rules.found_in(&change.text).is_empty()
-                };
-                own.extend(
-                    change.ok().filter(is_needed).map(|change| super::init::without_rules(workspace, &rules, change)),
-                );
-            }
+            deny_rules::remove(plan, &groups, !args.configs.config.is_empty());
         }
-        planned.extend(own);
-    }
-    let (_, exit) = args.make(workspace, &groups, planned, ["unwrap", "Restored"])?;
+    })?;
     if groups.iter().all(|group| group.scope == Scope::Project) && args.configs.config.is_empty() {
         let entries = workspace.discover(Scope::User).into_iter().filter_map(|config| config.read().ok()).flatten();
         let left = entries.filter(|entry| entry.wrapper.is_some()).count();

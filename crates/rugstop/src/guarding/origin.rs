@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use rugstop_clients::{Config, Scope};
+use rugstop_clients::{Config, Places, Scope};
 use rugstop_contract::{Difference, Invocation, Lock, Remote};
 use rugstop_store::{Folders, Project, Settings};
 
@@ -62,19 +62,30 @@ pub(crate) struct Admission {
 }
 
 impl Origin {
+    /// The folder that a relative `--config` starts from. A nearer one may have a config of that name too.
+    fn base_of<'a>(&self, config: &Path, cwd: &'a Path, folders: &Folders) -> Option<&'a Path> {
+        let mut bases = Vec::from_iter(cwd.ancestors().filter(|base| base.join(config).is_file()));
+        let places = Places { home: folders.home.clone(), root: cwd.to_owned(), cwd: cwd.to_owned() };
+        let has_guard = |base: &Path| {
+            let entries = Config::named(&places, &base.join(config)).read().unwrap_or_default();
+            entries.iter().any(|entry| entry.wrapper.is_some() && entry.pin_name() == self.name)
+        };
+        if config.is_relative() && bases.len() > 1 {
+            bases.sort_by_cached_key(|base| !has_guard(base));
+        }
+        bases.first().copied()
+    }
+
     /// A committed config names its files from the project's folder, and its server may start below that.
     pub(crate) fn locate(&self, lock: Option<&Path>) -> Result<Located> {
         let unexpanded = |path: &Path| path.strip_prefix(WORKSPACE_FOLDER).unwrap_or(path).to_owned();
         let (cwd, config) = (std::env::current_dir()?, self.config.as_deref().map(unexpanded));
-        let base = cwd
-            .ancestors()
-            .find(|base| config.as_ref().is_some_and(|config| base.join(config).is_file()))
-            .unwrap_or(&cwd);
-        let (config, lock) = (config.map(|config| base.join(config)), lock.map(|lock| base.join(unexpanded(lock))));
         let folders = match self.folders.as_slice() {
             [home, config, state] => Folders { home: home.clone(), config: config.clone(), state: state.clone() },
             _ => Folders::of_user()?,
         };
+        let base = config.as_ref().and_then(|config| self.base_of(config, &cwd, &folders)).unwrap_or(&cwd);
+        let (config, lock) = (config.map(|config| base.join(config)), lock.map(|lock| base.join(unexpanded(lock))));
         let mut workspace = Workspace::at(&cwd, folders, lock).trusting(&self.trust);
         let named = config.as_ref().map(|path| Config::named(&workspace.places, path));
         if let Some(config) = named.as_ref().filter(|config| config.scope == Scope::Project && config.is_known()) {

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::ValueHint;
+use rugstop_clients::URL_FROM_VARIABLE;
 use rugstop_contract::{Identity, Remote, Trust};
 
 use crate::terminal;
@@ -11,7 +12,7 @@ use crate::terminal;
 #[derive(clap::Args, Clone, Default, PartialEq)]
 #[command(next_help_heading = "A remote server")]
 pub(crate) struct Address {
-    /// Reach the server at this URL
+    /// Reach the server at this URL; `env:NAME` takes it from a variable, out of other users' sight
     #[arg(long, aliases = ["server-url", "http-url", "uri"], requires = "name")]
     pub(crate) url: Option<String>,
     /// Send this header, given as 'NAME: VALUE'
@@ -50,6 +51,11 @@ impl Address {
             ensure!(*self == Self::default(), "the flags for a remote server need --url, and take no command");
             return Ok(None);
         };
+        let url = match url.strip_prefix(URL_FROM_VARIABLE) {
+            Some(name) => std::env::var(name).map_err(|_| anyhow!("--url: the variable `{name}` is not set"))?,
+            None => url.to_owned(),
+        };
+        let url = url.trim();
         rugstop_wire::parse_url(url).map_err(|error| anyhow!("--url: {error}"))?;
         let mut remote = Remote { url: url.to_owned(), ..Remote::default() };
         for header in &self.header {

@@ -49,7 +49,7 @@ fn a_server_that_leaves_its_config_is_removed() {
     let sandbox = pinned();
     sandbox.serve("other", json!({ "tools": [] }));
     sandbox.run("scan").exits(0);
-    sandbox.configure("disabled", json!(true));
+    sandbox.write(".claude/settings.json", r#"{"disabledMcpjsonServers": ["s", "renamed"]}"#);
     sandbox.run("diff").exits(0);
     sandbox.write(".mcp.json", sandbox.read(".mcp.json").replace("\"s\":", "\"renamed\":"));
     assert_eq!(sandbox.run("diff --json").exits(1).findings(), ["removed server s"]);

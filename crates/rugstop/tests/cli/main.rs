@@ -9,6 +9,7 @@ mod capabilities;
 #[cfg(unix)]
 mod ci;
 mod clients;
+mod deny_rules;
 mod docs;
 mod durability;
 mod examples;

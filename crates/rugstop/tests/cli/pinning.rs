@@ -107,7 +107,7 @@ fn a_dead_server_is_unchecked_and_keeps_its_pins_and_findings_win() {
 fn nothing_to_check_is_never_clean() {
     let sandbox = Sandbox::new();
     sandbox.run("scan").exits(2).says("nothing to check");
-    sandbox.write(".mcp.json", r#"{"mcpServers": {"off": {"command": "x", "disabled": true}}}"#);
+    sandbox.write(".roo/mcp.json", r#"{"mcpServers": {"off": {"command": "x", "disabled": true}}}"#);
     sandbox.run("scan").exits(2).says("off: disabled");
     sandbox.serve("s", everything());
     sandbox.run("diff").exits(2).says("rugstop scan");

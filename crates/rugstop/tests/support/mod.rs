@@ -103,6 +103,15 @@ impl Sandbox {
         self.write(".mcp.json", config.to_string());
     }
 
+    /// The guard that the wrapped entry `s` of a JSON config starts, with the entry's variables.
+    pub(crate) fn wrapped_command(&self, config: &str) -> Command {
+        let entry = serde_json::from_str::<Value>(&self.read(config)).unwrap()["mcpServers"]["s"].take();
+        let mut guard = self.command("");
+        guard.args(entry["args"].as_array().unwrap().iter().filter_map(Value::as_str));
+        guard.envs(entry["env"].as_object().into_iter().flatten().map(|(name, value)| (name, value.as_str().unwrap())));
+        guard
+    }
+
     /// Every line that a puppet has read.
     pub(crate) fn received(&self, name: &str) -> String {
         self.read(&format!("../served/{name}.received"))

@@ -97,7 +97,11 @@ impl Original {
             read_if_present(&self.path)? == self.bytes,
             "{path}: left as it is, since it changed meanwhile; try again"
         );
-        write(&self.path, &[bom, text.as_bytes()].concat(), Access::Usual)
+        let bytes = [bom, text.as_bytes()].concat();
+        if crate::links::hard_linked(&self.path).is_some() {
+            return crate::links::overwrite(&self.path, &bytes).with_context(|| format!("cannot write {path}"));
+        }
+        write(&self.path, &bytes, Access::Usual)
     }
 }
 

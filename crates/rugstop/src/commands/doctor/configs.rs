@@ -122,6 +122,11 @@ impl Doctor<'_> {
             let remedy = if Path::new(&wrapper.0[0]).is_absolute() { &again } else { "Install rugstop on PATH." };
             self.add(Level::Problem, format!("{subject} starts a rugstop that is not there."), remedy);
         }
+        if entry.needs_new_wrapper {
+            let message =
+                format!("{subject} is wrapped in a way that shows its URL to other users, or that its client rejects.");
+            self.add(Level::Problem, message, format!("Run `rugstop wrap{flag}`."));
+        }
         let lock = wrapper
             .value_of("--lock")
             .map(|lock| entry.config.places.root.join(lock.trim_start_matches(WORKSPACE_FOLDER)));

@@ -1,6 +1,5 @@
 //! `rugstop init`: from nothing to pinned and guarded.
 
-mod rules;
 mod versions;
 
 use std::collections::BTreeSet;
@@ -12,16 +11,15 @@ use rugstop_clients::Scope;
 use rugstop_contract::{Kind, Report, text};
 use rugstop_inspect::secrets;
 use rugstop_store::files;
-pub(super) use rules::without_rules;
 
 use super::{scan, wrap};
 use crate::check::Scrutiny;
+use crate::editing::{self, Plan};
 use crate::render::{self, ReportOutput};
 use crate::survey::Patience;
 use crate::targets::{self, Configs, Group, Target};
 use crate::workspace::Workspace;
-use crate::wrapping::{self, Change};
-use crate::{Exit, terminal};
+use crate::{Exit, deny_rules, terminal, wrapping};
 
 #[derive(clap::Args)]
 #[command(mut_arg("config", Configs::help_for_both))]
@@ -77,7 +75,7 @@ pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
     // The configs may have changed just now.
     let groups = configs.groups(workspace)?;
     let wrapped = offer_to_wrap(&mut steps, &groups)?;
-    rules::offer(&mut steps, &groups)?;
+    offer_rules(&mut steps, &groups)?;
     steps.say_what_is_next(&groups, wrapped, exit)?;
     Ok(if steps.has_failed { Exit::Unusable } else { exit })
 }
@@ -127,15 +125,26 @@ fn show_plan(workspace: &Workspace, groups: &[Group]) -> Result<()> {
 fn offer_to_wrap(steps: &mut Steps, groups: &[Group]) -> Result<bool> {
     let is_ready =
         |group: &Group, target: &Target| wrapping::can_wrap(target) && group.lock.servers.contains_key(&target.name);
-    let planned = groups
-        .iter()
-        .flat_map(|group| wrapping::wrap(group, group.targets.iter().filter(|target| is_ready(group, target))));
     let about = "A guard in front of each server withholds whatever changes, until you approve it";
-    let made = steps.offer(about, planned.collect(), "Wrap them?")?;
+    let made = steps.offer(about, "Wrap them?", |plan| {
+        for group in groups {
+            wrapping::wrap(plan, group, group.targets.iter().filter(|target| is_ready(group, target)));
+        }
+    })?;
     if !made.is_empty() {
         wrap::warn_unless_on_path(groups);
     }
     Ok(!made.is_empty())
+}
+
+fn offer_rules(steps: &mut Steps, groups: &[Group]) -> Result<()> {
+    // The rules would undo the user's choice to let agents approve.
+    let is_delegated = |group: &&Group| group.project.settings().is_ok_and(|settings| settings.agents_may_approve());
+    let about = "Deny rules make each client keep its agent from rugstop's approving commands and files";
+    let fill = |plan: &mut Plan| {
+        groups.iter().filter(|group| !is_delegated(group)).for_each(|group| deny_rules::add(plan, group));
+    };
+    steps.offer(about, "Add them?", fill).map(drop)
 }
 
 impl Steps<'_> {
@@ -144,28 +153,21 @@ impl Steps<'_> {
     }
 
     /// Shows the changes, asks, and makes them. Returns the files that were changed.
-    fn offer(&mut self, about: &str, planned: Vec<Result<Change>>, question: &str) -> Result<Vec<PathBuf>> {
-        let changes: Vec<_> = planned.into_iter().filter_map(|change| self.unless_failed(change)).collect();
-        if changes.is_empty() {
-            return Ok(Vec::new());
-        }
-        heading(about)?;
-        for change in &changes {
-            item(&format!("{}: {}", self.workspace.show(&change.original.path), change.subjects.join(", ")))?;
-        }
-        let mut made = Vec::new();
-        if self.asks(question)? {
-            for change in changes {
-                made.extend(self.unless_failed(change.apply(&self.workspace.folders)).map(|()| change.original.path));
+    fn offer(&mut self, about: &str, question: &str, fill: impl FnOnce(&mut Plan)) -> Result<Vec<PathBuf>> {
+        let outcome = editing::carry_out(&self.workspace.folders, !self.says_yes, fill, |changes| {
+            if changes.is_empty() {
+                return Ok(true);
             }
-        }
+            heading(about)?;
+            for change in changes {
+                item(&format!("{}: {}", self.workspace.show(&change.original.path), change.subjects.join(", ")))?;
+            }
+            self.asks(question)
+        })?;
+        let made = Vec::from_iter(outcome.made.into_iter().map(|change| change.original.path));
+        self.has_failed |= outcome.has_failed;
         self.changed.extend(made.iter().cloned());
         Ok(made)
-    }
-
-    fn unless_failed<T>(&mut self, result: Result<T>) -> Option<T> {
-        self.has_failed |= result.is_err();
-        result.inspect_err(terminal::error).ok()
     }
 
     fn say_what_is_next(&self, groups: &[Group], has_wrapped: bool, exit: Exit) -> Result<()> {

@@ -1,13 +1,14 @@
 //! Offers to write the package versions that were just pinned into the configs.
 
 use anyhow::Result;
-use rugstop_clients::Edit;
+use rugstop_clients::{Edit, Entry};
 use rugstop_contract::Launch;
+use rugstop_store::is_same_file;
 
 use super::Steps;
-use crate::launch;
+use crate::editing::Plan;
 use crate::targets::{Group, Target};
-use crate::wrapping::{self, Change};
+use crate::{launch, wrapping};
 
 pub(super) struct Floating<'a> {
     group: &'a Group,
@@ -36,23 +37,26 @@ pub(super) fn floating(groups: &[Group]) -> Vec<Floating<'_>> {
 
 pub(super) fn offer(steps: &mut Steps, floating: &[Floating]) -> Result<()> {
     let of = |target: &Target| floating.iter().find(|one| std::ptr::eq(one.target, target));
-    let planned = wrapping::by_config(floating.iter().map(|one| one.target), |config, targets| {
-        let mut change = Change::of(&steps.workspace.folders, &config.path)?;
-        let words: Vec<_> =
-            targets.iter().filter_map(|(target, entry)| of(target).map(|one| (entry.label(), one))).collect();
-        change.text = config.edit(&change.text, |entry| {
-            let (_, one) = words.iter().find(|(label, _)| *label == entry.label())?;
-            Some(Edit::Argument(one.index, one.exact.args[one.index].clone()))
-        })?;
-        change.subjects = words.iter().map(|(_, one)| one.exact.args[one.index].clone()).collect();
-        Ok(change)
-    });
+    let fill = |plan: &mut Plan| {
+        wrapping::by_config(plan, floating.iter().map(|one| one.target), |change, config, targets| {
+            let words: Vec<_> =
+                targets.iter().filter_map(|(target, entry)| of(target).map(|one| (entry.label(), one))).collect();
+            let text = config.edit(&change.text, |entry| {
+                let (_, one) = words.iter().find(|(label, _)| *label == entry.label())?;
+                Some(Edit::Argument(one.index, one.exact.args[one.index].clone()))
+            })?;
+            if text != change.text {
+                change.subjects.extend(words.iter().map(|(_, one)| one.exact.args[one.index].clone()));
+                change.text = text;
+            }
+            Ok(())
+        });
+    };
     let about =
         "Without an exact version, a package can be other code at any start. These are the versions just pinned";
-    let made = steps.offer(about, planned, "Write them into the configs?")?;
-    for one in
-        floating.iter().filter(|one| one.target.entry.as_ref().is_some_and(|entry| made.contains(&entry.config.path)))
-    {
+    let made = steps.offer(about, "Write them into the configs?", fill)?;
+    let is_made = |entry: &Entry| made.iter().any(|path| is_same_file(path, &entry.config.path));
+    for one in floating.iter().filter(|one| one.target.entry.as_ref().is_some_and(is_made)) {
         one.group.project.update_lock(|lock| {
             if let Some(pins) = lock.servers.get_mut(&one.target.name) {
                 pins.items.remove(&one.target.launch_id());

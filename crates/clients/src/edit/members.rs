@@ -1,0 +1,129 @@
+//! Adds, renames and removes the members of a map, in the style in which the file has them.
+
+use std::ops::Range;
+
+use super::{Line, Splice, quoted};
+use crate::document::{Content, Format, Node};
+
+type Member = (String, Node);
+
+pub(super) fn member<'a>(map: &'a Node, key: &str) -> Option<&'a Member> {
+    let find = |is_match: fn(&str, &str) -> bool| map.pairs().iter().find(|(name, _)| is_match(name, key));
+    find(|name, key| name == key).or_else(|| find(str::eq_ignore_ascii_case))
+}
+
+/// In the order of the text.
+pub(super) fn in_order(map: &Node) -> Vec<&Member> {
+    let mut members = Vec::from_iter(map.pairs());
+    members.sort_by_key(|(_, value)| value.key.start);
+    members
+}
+
+impl Line<'_> {
+    /// Whether a map's members stand between braces, and not each on its line.
+    pub(super) fn is_inline(&self, map: &Node) -> bool {
+        self.text[map.span.start..].starts_with('{')
+    }
+
+    /// A TOML table with a header or with dotted keys.
+    fn is_spread(&self, node: &Node) -> bool {
+        self.format == Format::Toml && matches!(node.content, Content::Map(_)) && !self.is_inline(node)
+    }
+
+    fn has_header(&self, table: &Node) -> bool {
+        self.before(table.key.start).trim_start().starts_with('[')
+    }
+
+    /// A value as it can stand after its key.
+    pub(super) fn written(&self, node: &Node) -> String {
+        if !self.is_spread(node) {
+            return self.text[node.span.clone()].to_owned();
+        }
+        let pair = |(_, value): &Member| format!("{} = {}", &self.text[value.key.clone()], self.written(value));
+        format!("{{ {} }}", Vec::from_iter(in_order(node).into_iter().map(pair)).join(", "))
+    }
+
+    /// A key of plain letters with its string.
+    pub(super) fn pair(&self, key: &str, value: &str) -> String {
+        match self.format {
+            Format::Json => format!("\"{key}\": {}", quoted(value)),
+            Format::Yaml => format!("{key}: {}", quoted(value)),
+            Format::Toml if value.contains('"') && !value.contains(|c: char| c == '\'' || c.is_control()) => {
+                format!("{key} = '{value}'")
+            }
+            Format::Toml => format!("{key} = {}", quoted(value)),
+        }
+    }
+
+    /// A member after the entry's command or URL.
+    pub(super) fn with(&self, key: &str, value: &str) -> Option<Splice> {
+        self.place_for(key).map(|(at, lead)| (at..at, lead + value))
+    }
+
+    /// Puts `pairs` before a map's members. `key` is the map's own after the edit, which dotted keys repeat.
+    pub(super) fn prepend_pairs(&self, map: &Node, key: &str, pairs: &[String]) -> Option<Splice> {
+        let Some((_, first)) = in_order(map).into_iter().next() else {
+            let inside = map.span.start + 1;
+            return self.is_inline(map).then(|| (inside..inside, pairs.join(", ")));
+        };
+        let (at, lead) = (first.key.start, self.before(first.key.start));
+        let separator = match self.is_inline(map) {
+            true if lead.trim().is_empty() => format!(",{}{lead}", self.line_break()),
+            true => ", ".to_owned(),
+            false if self.is_spread(map) && !self.has_header(map) => {
+                format!("{}{}{key}.", self.line_break(), self.before(map.key.start))
+            }
+            false => format!("{}{lead}", self.line_break()),
+        };
+        Some((at..at, pairs.join(&separator) + &separator))
+    }
+
+    /// Keeps the key's quotes. With dotted keys, each line has it.
+    pub(super) fn rename(&self, map: &Node, key: &str, new: &str) -> Option<Vec<Splice>> {
+        let (name, value) = member(map, key)?;
+        let is_dotted = self.is_spread(value) && !self.has_header(value);
+        let ends = match is_dotted {
+            true => value.pairs().iter().map(|(_, inner)| inner.key.start).collect(),
+            false => vec![value.key.end],
+        };
+        let at = |end: usize| self.text[..end].rfind(name).map(|start| (start..start + name.len(), new.to_owned()));
+        ends.into_iter().map(at).collect()
+    }
+
+    pub(super) fn remove(&self, map: &Node, keys: &[&str]) -> Vec<Splice> {
+        let (mut ranges, mut follows_one_that_stays) = (Vec::new(), false);
+        for (name, value) in in_order(map) {
+            if !keys.iter().any(|key| key.eq_ignore_ascii_case(name)) {
+                follows_one_that_stays = true;
+            } else if self.is_inline(map) {
+                ranges.push(self.with_its_comma(value, follows_one_that_stays));
+            } else {
+                self.lines_of(value, &mut ranges);
+            }
+        }
+        ranges.into_iter().map(|range| (range, String::new())).collect()
+    }
+
+    fn with_its_comma(&self, value: &Node, takes_the_one_before: bool) -> Range<usize> {
+        let (start, end) = (value.key.start, value.span.end);
+        let before = self.text[..start].trim_ascii_end().strip_suffix(',').filter(|_| takes_the_one_before);
+        match (before, self.text[end..].trim_ascii_start().strip_prefix(',')) {
+            (Some(before), _) => before.len()..end,
+            (None, Some(after)) => start..self.text.len() - after.trim_ascii_start().len(),
+            (None, None) => start..end,
+        }
+    }
+
+    /// Each line of a member, with the line break before it.
+    fn lines_of(&self, value: &Node, ranges: &mut Vec<Range<usize>>) {
+        let before = &self.text[..self.text[..value.key.start].rfind('\n').unwrap_or(0)];
+        let line_end = |from: usize| from + self.text[from..].find(['\r', '\n']).unwrap_or(self.text.len() - from);
+        if !self.is_spread(value) {
+            let end = self.text[..value.span.end].trim_ascii_end().len();
+            return ranges.push(before.trim_end_matches('\r').len()..line_end(end));
+        } else if self.has_header(value) {
+            ranges.push(before.trim_end_matches(['\r', '\n']).len()..line_end(value.key.end));
+        }
+        value.pairs().iter().for_each(|(_, inner)| self.lines_of(inner, ranges));
+    }
+}
