@@ -11,6 +11,7 @@ use serde_json::json;
 
 use super::summary::Summary;
 use super::watch::Current;
+use crate::remote::webhook;
 use crate::terminal;
 
 /// A list and the calls that follow it make one alert.
@@ -90,20 +91,10 @@ fn raise(server: &str, summary: &Summary, settings: &Current) {
         // Many desktops have no such program, and the alert is on stderr already.
         desktop.map(|command| thread::Builder::new().spawn_scoped(scope, || run(command, &[])));
         if let Some(url) = settings.webhook() {
-            // Chat services read `text`, and give these characters meanings of their own.
-            let text = format!("rugstop: {server}: {sentence}")
-                .replace('&', "&amp;")
-                .replace('<', "&lt;")
-                .replace('>', "&gt;");
-            let mut alert = alert.clone();
-            alert["text"] = text.into();
+            let (alert, line) = (&alert, format!("rugstop: {server}: {sentence}"));
             drop(thread::Builder::new().spawn_scoped(scope, move || {
-                match rugstop_wire::parse_url(url)
-                    .and_then(|url| rugstop_wire::post(&url, None, json::compact(&alert), COMMAND_TIMEOUT))
-                {
-                    Ok((200..300, _)) => {}
-                    Ok((status, _)) => terminal::warn(&format!("the webhook answered with HTTP {status}")),
-                    Err(error) => terminal::warn(&format!("the webhook failed: {error}")),
+                if let Err(error) = webhook::post(url, alert, &line, COMMAND_TIMEOUT) {
+                    terminal::warn(&format!("the webhook failed: {error}"));
                 }
             }));
         }

@@ -2,6 +2,7 @@
 
 mod address;
 mod keeper;
+pub(crate) mod webhook;
 
 use std::sync::Arc;
 
