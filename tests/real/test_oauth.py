@@ -1,5 +1,6 @@
 """What the conformance suite leaves out: keeping, renewing and dropping tokens, and where they may go."""
 
+import json
 import subprocess
 import urllib.error
 import urllib.request
@@ -7,7 +8,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 from conftest import BINARY
-from remote import Local, Mock
+from remote import HELLO, Local, Mock, message, send
 
 
 class Protected(Mock):
@@ -15,12 +16,12 @@ class Protected(Mock):
 
     def __init__(self):
         super().__init__(self.protect)
-        self.issued, self.is_valid = 0, True
+        self.issued, self.is_valid, self.issuer = 0, True, self.origin
 
     def protect(self, request):
         form = dict(parse_qsl(request.text))
         if "protected-resource" in request.path:
-            return request.answer(200, {"resource": self.url, "authorization_servers": [self.origin]})
+            return request.answer(200, {"resource": self.url, "authorization_servers": [self.issuer]})
         if "authorization-server" in request.path:
             endpoints = {
                 f"{name}_endpoint": f"{self.origin}/{name}" for name in ["authorization", "token", "revocation"]
@@ -37,8 +38,8 @@ class Protected(Mock):
         return not is_known and request.answer(401)
 
 
-def login(project, mock):
-    command = [BINARY, "login", "s", "--no-browser", "--client-id", "me"]
+def login(project, mock, *flags):
+    command = [BINARY, "login", "s", "--no-browser", "--client-id", "me", *flags]
     process = project.start(command, stdout=subprocess.PIPE)
     query = dict(parse_qsl(urlsplit(process.stdout.readline().strip()).query))
     assert "another sign-in" in project.run(*command[1:], code=2)
@@ -46,6 +47,11 @@ def login(project, mock):
         urllib.request.urlopen(f"{query['redirect_uri']}?code=forged&state=guessed")
     urllib.request.urlopen(f"{query['redirect_uri']}?code=1&state={query['state']}").read()
     assert process.wait() == 0 and query["resource"] == mock.url
+    return query["redirect_uri"]
+
+
+def configure(project, mock, **entry):
+    (project.dir / ".mcp.json").write_text(json.dumps({"mcpServers": {"s": {"type": "http", "url": mock.url} | entry}}))
 
 
 def test_a_sign_in_is_shared_renewed_once_and_ended(project):
@@ -69,6 +75,48 @@ def test_a_sign_in_is_shared_renewed_once_and_ended(project):
     assert "rugstop login" in clients[0].call()
     login(project, mock)
     assert clients[0].call() == "{}"
+
+
+def test_no_token_comes_back_and_an_open_proxy_lends_none(project):
+    mock = Protected()
+    configure(project, mock)
+    proxy = project.proxy(mock.url)
+    login(project, mock)
+    project.run("scan")
+    client = Local(project, mock.url)
+    mock.is_valid = False
+    said = client.call(key="access-1 refresh-1 access-2 refresh-2")
+    assert said == json.dumps({"key": " ".join(["<redacted>"] * 4)})
+
+    mock.seen.clear()
+    assert "--token-file" in send(proxy, message("initialize", **HELLO)).read().decode()
+    assert "--token-file" in project.run("run", "--name", "s", "--url", mock.url, "--port", "0", code=2)
+    assert not mock.seen
+
+
+def test_a_client_secret_stays_with_its_issuer(project):
+    mock, other = Protected(), Protected()
+    configure(project, mock, oauth={"clientId": "me", "clientSecret": "hunter2024"})
+    login(project, mock)
+    project.run("logout", "s")
+    mock.issuer = other.origin
+    assert f"belongs to {mock.origin}" in project.run("login", "s", "--no-browser", code=3)
+    assert all(request.command == "GET" for request in other.seen)
+    login(project, mock, "--issuer", other.origin)
+    login(project, mock)
+
+
+def test_the_redirect_is_the_one_that_the_entrys_client_registered(project):
+    mock = Protected()
+    configure(project, mock)
+    port = urlsplit(login(project, mock)).port
+    configure(project, mock, oauth={"clientId": "me", "callbackPort": port})
+    assert login(project, mock) == f"http://localhost:{port}/callback"
+    assert login(project, mock, "--callback-port", str(port)) == f"http://127.0.0.1:{port}/callback"
+    configure(project, mock, oauth={"clientId": "me", "redirectUri": f"http://localhost:{port}"})
+    assert login(project, mock) == f"http://localhost:{port}"
+    configure(project, mock, oauth={"clientId": "me", "redirectUri": "https://app.example/callback"})
+    assert "--callback-port" in project.run("login", "s", "--no-browser", code=3)
 
 
 @pytest.mark.parametrize("host", ["127.0.0.1", "localhost", "[::ffff:127.0.0.1]", "0x7f.1"])

@@ -103,8 +103,12 @@ def session_of_another(url, mock):
 def test_the_body_decides_and_the_headers_follow_the_vault(project, mock):
     vault = [BINARY, "vault", "set", "K", "--for", "s"]
     subprocess.run(vault, input="sécret-1".encode(), cwd=project.dir, env=project.env, check=True)
-    url, body = project.proxy(mock.url), call("{{VAULT:K}}", _meta=META)
+    body = call("{{VAULT:K}}", _meta=META)
     headers = {"Mcp-Method": "tools/call", "Mcp-Name": "get_echo", "Mcp-Param-Key": "{{VAULT:K}}", "Mcp-Param-X": "1"}
+    unlent = send(project.proxy(mock.url), body, headers)
+    assert unlent.status == 403 and "--token-file" in json.load(unlent)["error"]["message"]
+    project.env["RUGSTOP_TOKEN"] = TOKEN
+    url, headers = project.proxy(mock.url), headers | {"Authorization": f"Bearer {TOKEN}"}
     for name in ["Mcp-Method", "Mcp-Name", "Mcp-Param-Key"]:
         refused = send(url, body, headers | {name: "other"})
         assert (refused.status, json.load(refused)["error"]["code"]) == (400, -32020)

@@ -53,7 +53,7 @@ fn own_weight(is_object: bool, depth: usize) -> usize {
     (if is_object { 10 } else { 1 }) + depth / 16
 }
 
-fn parse_up_to(bytes: &[u8], max_nesting: usize, max_weight: usize) -> Result<Value, Error> {
+pub(crate) fn parse_up_to(bytes: &[u8], max_nesting: usize, max_weight: usize) -> Result<Value, Error> {
     let read = |bytes| Reader { tokens: Jiter::new(bytes), max_nesting, max_weight, weight: 0 }.document();
     let mended;
     let result = match read(bytes) {
@@ -99,11 +99,16 @@ pub fn each_string_in_text(text: &str, visit: &mut dyn FnMut(Range<usize>, &str)
 
 /// The elements of the array at `path`, as they are written. `bytes` must have passed [`parse`].
 pub fn elements<'a>(bytes: &'a [u8], path: &[&str]) -> Option<Vec<&'a [u8]>> {
+    first_elements(bytes, path, usize::MAX)
+}
+
+/// As [`elements`], but no more than `most`.
+pub(crate) fn first_elements<'a>(bytes: &'a [u8], path: &[&str], most: usize) -> Option<Vec<&'a [u8]>> {
     let mended = mend_surrogates(bytes);
     let mut tokens = walk(&mended, path)?;
     let mut elements = Vec::new();
     let mut next = tokens.next_array().ok()?;
-    while let Some(peek) = next {
+    while let Some(peek) = next.filter(|_| elements.len() < most) {
         let start = tokens.current_index();
         tokens.known_skip(peek).ok()?;
         elements.push(bytes.get(start..tokens.current_index())?);

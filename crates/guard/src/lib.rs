@@ -2,11 +2,9 @@
 
 mod approved;
 mod arguments;
-mod case;
 mod connection;
 mod event;
 mod message;
-mod outline;
 mod policy;
 mod reading;
 mod replies;
@@ -20,8 +18,9 @@ mod vault;
 pub use connection::{Fate, Guard, Verdict};
 pub use event::{Call, ClientInfo, Context, Decision, Event, Outcome, Reason, Sighting, Witness};
 pub use message::{Flaw, Heard, Side};
-pub use outline::Outline;
 pub use policy::{Fail, Mode, Policy};
+use rugstop_contract::case;
+pub use rugstop_contract::rpc::Outline;
 pub use rules::{Flag, History, Mark, Source};
 pub use shared::{Alone, Question, Shared, Ticket};
 pub use vault::{PLACEHOLDER, Secret, Vault};

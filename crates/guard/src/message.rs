@@ -1,22 +1,15 @@
-//! Reads a line as JSON-RPC, refusing whatever a client or a server could take for something else.
+//! Decoded messages, with what the guard notes on them and its words for those that it refuses.
 
 use std::borrow::Cow;
 use std::fmt;
 
+pub use rugstop_contract::rpc::Side;
+use rugstop_contract::rpc::{self, Kind};
 use rugstop_contract::{Digest, Limits, json};
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::{Outline, Reason, case};
-
-const MEMBERS: [&str; 6] = ["jsonrpc", "id", "method", "params", "result", "error"];
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Side {
-    Client,
-    Server,
-}
+use crate::{Outline, Reason};
 
 /// A string or a number. `1` and `"1"` are two ids.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
@@ -126,40 +119,18 @@ pub struct Heard<'a> {
 
 impl<'a> Heard<'a> {
     pub fn line(from: Side, line: &'a [u8], limits: &Limits) -> Self {
-        let bytes = mended(line);
-        let is_clean = matches!(bytes, Cow::Borrowed(_));
-        let is_bare_reply = |value: &Value| {
-            value.as_object().is_some_and(|members| members.len() == 2 && members.contains_key("id"))
-                && (value["result"].is_object() || value["error"].is_object())
-        };
-        let is_message = |value: &Value| from == Side::Client || value.get("jsonrpc").is_some() || is_bare_reply(value);
-        let parsed = match from {
-            Side::Client => json::parse(&bytes, limits.nesting),
-            Side::Server => json::parse_message(&bytes, limits),
-        };
-        let messages = match parsed {
-            Ok(Value::Array(batch))
-                if from == Side::Server && batch.len() > limits.list_items && batch.iter().any(is_message) =>
-            {
-                vec![Err(Unreadable::new(Outline::default(), Flaw::TooMany))]
+        let rpc::Decoded { messages, is_clean } = rpc::decode(from, line, limits);
+        Self { from, messages: messages.into_iter().map(|message| Message::of(message?)).collect(), is_clean }
+    }
+
+    /// The id of the request that the line answers, whether the answer can be used or not.
+    pub fn answered(&self) -> Option<&Value> {
+        match self.messages.first()? {
+            Ok(Message { shape: Shape::Reply(id), .. }) | Err(Unreadable { id: Some(id), has_method: false, .. }) => {
+                Some(&id.0)
             }
-            Ok(Value::Array(batch)) if batch.iter().any(is_message) => {
-                let lines = json::elements(&bytes, &[]).unwrap_or_default().into_iter();
-                lines.zip(batch).map(|(line, body)| Message::read([line, b"\n"].concat().into(), body)).collect()
-            }
-            Ok(body) if is_message(&body) => vec![Message::read(bytes, body)],
-            Ok(_) => Vec::new(),
-            Err(_) if bytes.trim_ascii().is_empty() => Vec::new(),
-            Err(error) => {
-                let outline = Outline::of(&bytes);
-                let is_addressed = outline.id.is_some() && bytes.trim_ascii_start().starts_with(b"{");
-                let is_message = from == Side::Client
-                    || json::is_meant_as_message(&bytes)
-                    || (is_addressed && memchr::memmem::find(&bytes, b"\"jsonrpc\"").is_some());
-                is_message.then(|| Err(Unreadable::new(outline, error.problem.into()))).into_iter().collect()
-            }
-        };
-        Self { from, messages, is_clean }
+            _ => None,
+        }
     }
 
     /// The message, if the line holds just one that can be read.
@@ -173,60 +144,36 @@ impl<'a> Heard<'a> {
 
     /// A line past the size limit, of which only the outline was read.
     pub fn too_long(from: Side, outline: Outline, limits: &Limits) -> Self {
-        let unreadable = Unreadable::new(outline, Flaw::TooLong(limits.message_mib()));
-        Self { from, messages: vec![Err(unreadable)], is_clean: true }
+        let unreadable = outline.refused(rpc::Error::TooLong(limits.message_mib()));
+        Self { from, messages: vec![Err(unreadable.into())], is_clean: true }
     }
 }
 
-/// Takes out what readers disagree on: a BOM, bytes that are not UTF-8, and a carriage return
-/// inside the line, which is white space to JSON and the end of a message to Python.
-fn mended(line: &[u8]) -> Cow<'_, [u8]> {
-    if !line.starts_with("\u{feff}".as_bytes())
-        && memchr::memchr(b'\r', line.trim_ascii_end()).is_none()
-        && str::from_utf8(line).is_ok()
-    {
-        return line.into();
-    }
-    let text = String::from_utf8_lossy(line);
-    // A tab, too, is white space between values and an error inside a string.
-    (text.trim_start_matches('\u{feff}').trim_ascii_end().replace('\r', "\t") + "\n").into_bytes().into()
-}
-
-impl From<json::Problem> for Flaw {
-    fn from(problem: json::Problem) -> Self {
-        match problem {
-            json::Problem::DuplicateKey(_) => Self::DuplicateKey,
-            json::Problem::TooDeep(levels) => Self::TooDeep(levels),
-            json::Problem::TooManyValues(most) => Self::TooManyValues(most),
-            json::Problem::Syntax(_) | json::Problem::NumberOutOfRange => Self::Syntax,
-        }
-    }
-}
-
-impl Unreadable {
-    fn new(outline: Outline, flaw: Flaw) -> Self {
-        Self { id: outline.id, has_method: outline.has_method, flaw }
+impl From<rpc::Unreadable> for Unreadable {
+    fn from(rpc::Unreadable { id, has_method, error }: rpc::Unreadable) -> Self {
+        let flaw = match error {
+            rpc::Error::Json(json::Problem::DuplicateKey(_)) => Flaw::DuplicateKey,
+            rpc::Error::Json(json::Problem::TooDeep(levels)) => Flaw::TooDeep(levels),
+            rpc::Error::Json(json::Problem::TooManyValues(most)) => Flaw::TooManyValues(most),
+            rpc::Error::Json(json::Problem::Syntax(_) | json::Problem::NumberOutOfRange) => Flaw::Syntax,
+            rpc::Error::TooLong(mib) => Flaw::TooLong(mib),
+            rpc::Error::TooMany(_) => Flaw::TooMany,
+            rpc::Error::Ambiguous => Flaw::Ambiguous,
+            rpc::Error::Malformed => Flaw::Malformed,
+        };
+        Self { id: id.map(Id), has_method, flaw }
     }
 }
 
 impl<'a> Message<'a> {
-    fn read(bytes: Cow<'a, [u8]>, body: Value) -> Result<Self, Unreadable> {
-        let [written_id, method, result, error] = ["id", "method", "result", "error"].map(|member| body.get(member));
-        let (id, is_reply) = (written_id.and_then(Id::of), result.or(error).is_some());
-        let has_both = [result, error].iter().all(|member| member.is_some_and(|member| !member.is_null()));
-        let shape = match (method.is_some_and(Value::is_string), is_reply, &id) {
-            _ if has_both || case::has_twin_of(&body, &MEMBERS) => Err(Flaw::Ambiguous),
-            (_, true, _) if method.is_some() => Err(Flaw::Ambiguous),
-            (true, _, Some(id)) => Ok(Shape::Request(id.clone())),
-            (true, _, None) if written_id.is_none_or(Value::is_null) => Ok(Shape::Notification),
-            (false, true, Some(id)) => Ok(Shape::Reply(id.clone())),
-            (false, true, None) => Err(Flaw::Unasked),
-            _ => Err(Flaw::Malformed),
+    fn of(rpc::Message { bytes, body, kind }: rpc::Message<'a>) -> Result<Self, Unreadable> {
+        let shape = match kind {
+            Kind::Request(id) => Shape::Request(Id(id)),
+            Kind::Notification => Shape::Notification,
+            Kind::Reply(Some(id)) => Shape::Reply(Id(id)),
+            Kind::Reply(None) => return Err(Unreadable { id: None, has_method: false, flaw: Flaw::Unasked }),
         };
-        let has_method = method.is_some() && !is_reply;
-        shape
-            .map(|shape| Self { bytes, body, shape, is_rewritten: false, resumed: Resumed::Fresh })
-            .map_err(|flaw| Unreadable { id, has_method, flaw })
+        Ok(Self { bytes, body, shape, is_rewritten: false, resumed: Resumed::Fresh })
     }
 
     pub(crate) fn method(&self) -> &str {

@@ -9,11 +9,11 @@ use futures_util::{FutureExt, stream};
 use http_body_util::StreamBody;
 use hyper::body::{Bytes, Frame};
 use hyper::header::{HeaderMap, HeaderValue, WWW_AUTHENTICATE};
-use rugstop_contract::{SignIn, json};
+use rugstop_contract::{Limits, SignIn, json, rpc};
 
+use crate::http::Challenge;
 use crate::http::events::Events;
 use crate::http::mirror::Mirror;
-use crate::http::{Challenge, lines};
 use crate::lines::{Line, Lines};
 use crate::oauth::tokens::take_tokens;
 
@@ -48,10 +48,10 @@ pub fn check(bytes: &[u8]) {
     assert_eq!(events(bytes, 3), whole, "the way that a stream is cut changed its events");
     assert!(whole.iter().all(|event| events(event, usize::MAX).len() <= 1), "an event would be read as two");
 
-    for mut line in lines::split(lines::of(bytes.to_vec())) {
+    for mut line in rpc::split(rpc::Side::Server, rpc::line_of(bytes.to_vec()), &Limits::default()) {
         assert_eq!(memchr::memchr2(b'\n', b'\r', &line), Some(line.len() - 1));
-        if lines::request_id(&line).or(lines::reply_id(&line)).is_some() && json::parse(&line, 64).is_ok() {
-            lines::replace(&mut line, &["id"], &7.into());
+        if rpc::request_id(&line).or(rpc::reply_id(&line)).is_some() && json::parse(&line, 64).is_ok() {
+            rpc::replace(&mut line, &["id"], &7.into());
             assert_eq!(json::parse(&line, 64).unwrap()["id"], 7);
         }
     }

@@ -2,18 +2,23 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
+use std::time::SystemTime;
 
 use hyper::body::Bytes;
-use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, LOCATION, RETRY_AFTER};
+use reqwest::header::{
+    ACCEPT, ACCEPT_ENCODING, AUTHORIZATION, CONTENT_TYPE, DATE, HeaderMap, HeaderName, HeaderValue, LOCATION,
+    RETRY_AFTER,
+};
 use reqwest::{Client, Method, Request, Response, StatusCode, Url};
-use rugstop_contract::{Limits, Remote, Trust, json, text};
+use rugstop_contract::{Limits, Remote, Trust, json, rpc, text};
 use rugstop_inspect::secrets;
 use serde_json::{Value, json};
 
+use crate::http::credentials::Credentials;
 use crate::http::events::Events;
 use crate::http::mirror::Mirror;
 use crate::http::tls::{self, Sighting, Verifier};
-use crate::http::{Cause, Challenge, JSON, MAX_REPLY_BYTES, Trouble, lines};
+use crate::http::{Cause, Challenge, JSON, MAX_REPLY_BYTES, Trouble};
 use crate::oauth::{Keeper, Tokens};
 
 pub(crate) const SESSION: HeaderName = HeaderName::from_static("mcp-session-id");
@@ -26,10 +31,13 @@ pub struct Upstream {
     pub(crate) limits: Limits,
     pub(crate) expects_sse: bool,
     pub(crate) mirror: Mutex<Mirror>,
+    /// Every message of the server's goes through this before anything else reads it.
+    pub(crate) credentials: Credentials,
     client: Client,
     verifier: Arc<Verifier>,
     headers: HeaderMap,
     tokens: Option<Tokens>,
+    withholds_sign_in: AtomicBool,
     /// Many servers redirect `/mcp` to `/mcp/`, or the other way.
     other_spelling: Url,
     is_respelled: AtomicBool,
@@ -62,6 +70,7 @@ impl Upstream {
         let mut headers = HeaderMap::new();
         let password = url.password().or((!url.username().is_empty()).then_some(""));
         let password = password.map(|password| crate::oauth::basic(url.username(), password, false));
+        let credentials = Credentials::new(remote, &url, password.as_deref(), limits);
         let password = password.map(|value| (AUTHORIZATION.to_string(), value));
         for (name, value) in password.into_iter().chain(remote.headers.clone()) {
             let header =
@@ -72,13 +81,15 @@ impl Upstream {
             value.set_sensitive(true);
             headers.insert(name, value);
         }
+        // The client names the encodings that it can unpack.
+        headers.remove(ACCEPT_ENCODING);
         let (tls, verifier) = tls::client_config(&url, &trust, false)?;
         let client = crate::http::client(&url, tls).build().map_err(|error| Trouble::from(error).to_string())?;
         let mut other_spelling = url.clone();
         other_spelling.set_path(&url.path().strip_suffix('/').map_or(format!("{}/", url.path()), str::to_owned));
         let tokens =
             keeper.filter(|_| !headers.contains_key(AUTHORIZATION)).map(|keeper| Tokens::new(keeper, &url, &trust));
-        let (mirror, is_respelled) = Default::default();
+        let (mirror, is_respelled, withholds_sign_in) = Default::default();
         let expects_sse = remote.expects_sse;
         Ok(Arc::new(Self {
             url,
@@ -86,10 +97,12 @@ impl Upstream {
             limits,
             expects_sse,
             mirror,
+            credentials,
             client,
             verifier,
             headers,
             tokens,
+            withholds_sign_in,
             other_spelling,
             is_respelled,
         }))
@@ -101,6 +114,16 @@ impl Upstream {
         self.verifier
             .unpinned()
             .ok_or_else(|| attempt.err().map(|error| Trouble::from(error).to_string()).unwrap_or_default())
+    }
+
+    /// Whether a request would carry anything that says who the user is.
+    pub(crate) fn has_credentials(&self) -> bool {
+        self.credentials.are_configured || self.tokens.as_ref().is_some_and(Tokens::is_signed_in)
+    }
+
+    /// For a proxy that anyone may use: if the user signs in later, requests fail and do not carry that token.
+    pub(crate) fn withhold_sign_in(&self) {
+        self.withholds_sign_in.store(true, Ordering::Relaxed);
     }
 
     /// Where the older transport takes messages, if that is on this server.
@@ -152,26 +175,28 @@ impl Upstream {
                     self.is_respelled.store(!is_respelled, Ordering::Relaxed);
                 }
                 (300..=399, Some(to)) => {
-                    let to = secrets::redact_setting("", &(to.origin().ascii_serialization() + to.path()));
+                    let to = to.origin().ascii_serialization() + to.path();
+                    let to = secrets::redact_setting("", &self.credentials.scrub(&to));
                     return Err(Cause::Moved.with(format!("if {to} is right, use that URL")));
                 }
                 (401, _) if std::mem::take(&mut may_renew) => match self.token(token.clone()).await? {
                     Some(fresh) if token.as_ref() != Some(&fresh) => token = Some(fresh),
-                    _ => return self.answer(response, token.as_deref()).await,
+                    _ => return self.answer(response).await,
                 },
-                _ => return self.answer(response, token.as_deref()).await,
+                _ => return self.answer(response).await,
             }
         }
     }
 
     async fn token(&self, refused: Option<String>) -> Result<Option<String>, Trouble> {
-        match &self.tokens {
-            Some(tokens) => tokens.get(refused).await,
-            None => Ok(None),
+        let Some(tokens) = &self.tokens else { return Ok(None) };
+        match tokens.get(refused, &self.credentials).await? {
+            Some(_) if self.withholds_sign_in.load(Ordering::Relaxed) => Err(Cause::NotLent.into()),
+            token => Ok(token),
         }
     }
 
-    async fn answer(&self, mut response: Response, token: Option<&str>) -> Result<Answer, Trouble> {
+    async fn answer(&self, mut response: Response) -> Result<Answer, Trouble> {
         let (status, headers) = (response.status(), std::mem::take(response.headers_mut()));
         let challenge = matches!(status.as_u16(), 401 | 403).then(|| Challenge::read(&headers, response.remote_addr()));
         if let Some(challenge) = challenge.filter(|challenge| status == 401 || challenge.wants_more) {
@@ -183,26 +208,17 @@ impl Upstream {
             return Err(Cause::SignIn(challenge.into()).into());
         }
         let kind = headers.get(CONTENT_TYPE).and_then(|kind| kind.to_str().ok()).unwrap_or_default();
-        let body = if status.is_success() && kind.to_ascii_lowercase().starts_with(EVENT_STREAM) {
+        let is_bare = status == 202 && response.content_length() == Some(0);
+        let body = if status.is_success() && !is_bare && kind.to_ascii_lowercase().starts_with(EVENT_STREAM) {
             Body::Events(Events::new(response, self.limits.message_bytes).into())
         } else if status.is_success() {
             Body::Whole(crate::http::read_body(response, self.limits.message_bytes).await?)
         } else {
             let body = crate::http::read_body(response, MAX_REPLY_BYTES).await.unwrap_or_default();
-            Body::Whole(self.without_credentials(&body, token))
+            // Its words also go into errors.
+            Body::Whole(self.credentials.scrub_line(rpc::line_of(body)))
         };
         Ok(Answer { status, headers, body })
-    }
-
-    /// A refusal often quotes what it refuses.
-    fn without_credentials(&self, body: &[u8], token: Option<&str>) -> Vec<u8> {
-        let secret =
-            self.headers.iter().filter(|(name, _)| *name == AUTHORIZATION || secrets::is_secret_name(name.as_str()));
-        let values = secret.filter_map(|(_, value)| value.to_str().ok()?.split(' ').next_back());
-        let values = values.chain(token).filter(|value| value.len() >= 8);
-        values
-            .fold(String::from_utf8_lossy(body).into_owned(), |body, value| body.replace(value, secrets::REDACTED))
-            .into()
     }
 }
 
@@ -219,36 +235,44 @@ impl Answer {
     /// The official examples say so with 400. An error that answers this very request is about something else.
     pub(crate) fn ends_session(&self, id: &Value) -> bool {
         let (error, Body::Whole(body)) = (self.error(), &self.body) else { return false };
-        let is_reply = !error.is_null() && lines::reply_id(body).as_ref() == Some(id);
+        let is_reply = !error.is_null() && rpc::reply_id(body).as_ref() == Some(id);
         let names_session = error["message"].as_str().is_some_and(|said| said.to_lowercase().contains("session"));
         let code = error["code"].as_i64();
         ((self.status == 404 && code != Some(-32601)) || (self.status == 400 && code == Some(-32000)))
             && (!is_reply || names_session)
     }
 
-    /// The messages in a whole body. A refusal is the reply to the request, though it may not name its id.
-    pub(crate) fn messages(&mut self, id: Option<&Value>) -> Result<Vec<Vec<u8>>, Trouble> {
+    /// The message or batch in a whole body. A refusal is the reply to the request, though it may not name its id.
+    pub(crate) fn take_message(&mut self, id: Option<&Value>) -> Result<Option<Vec<u8>>, Trouble> {
         let (error, status) = (self.error(), self.status.as_u16());
-        let Body::Whole(body) = &mut self.body else { return Ok(Vec::new()) };
-        let line = lines::of(std::mem::take(body));
+        let Body::Whole(body) = &mut self.body else { return Ok(None) };
+        let line = rpc::line_of(std::mem::take(body));
         match id {
-            _ if status == 429 => {
-                Err(Cause::Busy(self.headers.get(RETRY_AFTER).and_then(|wait| wait.to_str().ok()?.parse().ok())).into())
-            }
+            _ if status == 429 => Err(Cause::Busy(self.seconds_to_wait()).into()),
             _ if self.status.is_success() && (id.is_none() || status == 202) && !json::is_meant_as_message(&line) => {
-                Ok(Vec::new())
+                Ok(None)
             }
             _ if self.status.is_success() && matches!(line.trim_ascii_start().first(), Some(b'{' | b'[')) => {
-                Ok(lines::split(line))
+                Ok(Some(line))
             }
             _ if self.status.is_success() => Err(Cause::Foreign.into()),
-            Some(id) if !error.is_null() && status != 403 && lines::reply_id(&line).as_ref() == Some(id) => {
-                Ok(vec![line])
+            Some(id) if !error.is_null() && status != 403 && rpc::reply_id(&line).as_ref() == Some(id) => {
+                Ok(Some(line))
             }
             Some(id) if !error.is_null() && status != 403 && status < 500 => {
-                Ok(vec![lines::of(json::compact(&json!({ "jsonrpc": "2.0", "id": id, "error": error })))])
+                Ok(Some(rpc::line_of(json::compact(&json!({ "jsonrpc": "2.0", "id": id, "error": error })))))
             }
             _ => Err(Cause::Status(status).with(error["message"].as_str().unwrap_or_default().replace('\n', " "))),
         }
+    }
+
+    /// `Retry-After` holds seconds or a date. A date counts from the server's own clock, if it gives that.
+    fn seconds_to_wait(&self) -> Option<u64> {
+        let text = |name: HeaderName| self.headers.get(name)?.to_str().ok();
+        let date = |name: HeaderName| httpdate::parse_http_date(text(name)?).ok();
+        text(RETRY_AFTER)?.parse::<u32>().ok().map(u64::from).or_else(|| {
+            let now = date(DATE).unwrap_or_else(SystemTime::now);
+            Some(date(RETRY_AFTER)?.duration_since(now).unwrap_or_default().as_secs())
+        })
     }
 }

@@ -41,13 +41,16 @@ pub(super) struct Args {
     /// A client that is registered already; its secret goes in RUGSTOP_CLIENT_SECRET
     #[arg(long, value_name = "ID")]
     client_id: Option<String>,
+    /// Sign in only through this authorization server [default: the one that the client's secret was last used with]
+    #[arg(long, value_name = "URL")]
+    issuer: Option<String>,
     /// The HTTPS URL of your Client ID Metadata Document
     #[arg(long, value_name = "URL")]
     client_metadata_url: Option<String>,
     /// Ask for this scope [default: what the server asks for]
     #[arg(long)]
     scope: Vec<String>,
-    /// Have the browser come back to this port of 127.0.0.1 [default: a free one]
+    /// Have the browser come back to this port of 127.0.0.1 [default: the entry's redirect, or a free port]
     #[arg(long, value_name = "PORT")]
     callback_port: Option<u16>,
     #[command(flatten)]
@@ -63,7 +66,9 @@ impl Args {
         if !self.scope.is_empty() {
             client.scopes = self.scope.iter().flat_map(|all| all.split_whitespace()).map(str::to_owned).collect();
         }
-        client.callback_port = self.callback_port.or(client.callback_port);
+        if self.callback_port.is_some() {
+            (client.callback_port, client.redirect_uri) = (self.callback_port, None);
+        }
         client
     }
 }
@@ -114,6 +119,10 @@ pub(super) fn login(workspace: &Workspace, args: &Args) -> Result<Exit> {
     let keeper = Keeper::new(&workspace.folders, remote);
     let (_turn, earlier) = (keeper.vault.turn_to_sign_in()?, keeper.read()?);
     let registration = args.laid_over(remote.registration.clone());
+    let issuer = match (&args.issuer, &registration.client_secret) {
+        (None, Some(secret)) => keeper.issuer_of(secret)?,
+        (given, _) => given.clone(),
+    };
     // A server that lists for anyone may still want a token for its calls.
     let challenge = match Patience::default().capture_by(&way, &vault, &group, &target, &settings, None) {
         Err(Failure { cause: Some(Cause::SignIn(challenge)), .. }) => Ok(*challenge),
@@ -124,6 +133,7 @@ pub(super) fn login(workspace: &Workspace, args: &Args) -> Result<Exit> {
         let login = Login {
             challenge,
             registration,
+            issuer,
             metadata_url: args.client_metadata_url.clone(),
             earlier,
             patience: PATIENCE,

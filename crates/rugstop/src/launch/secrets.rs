@@ -13,7 +13,11 @@ pub(crate) fn fill_variables(invocation: &mut Invocation, vault: &Vault) -> Vec<
     }
     let mut unfilled = Vec::new();
     let values: Vec<_> = match &mut invocation.remote {
-        Some(remote) => remote.headers.iter_mut().collect(),
+        Some(remote) => {
+            let with_secret = remote.headers.iter().filter(|(_, value)| value.contains(PLACEHOLDER));
+            remote.vault_headers.extend(with_secret.map(|(name, _)| name.clone()));
+            remote.headers.iter_mut().collect()
+        }
         None => invocation.env.iter_mut().filter_map(|(name, value)| Some((name, value.as_mut()?))).collect(),
     };
     for (name, value) in values {

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Result, anyhow};
-use rugstop_contract::{Remote, SignIn};
+use rugstop_contract::{Digest, Remote, SignIn};
 use rugstop_store::Folders;
 use rugstop_store::files::Stamp;
 use rugstop_store::vault::Vault;
@@ -26,14 +26,31 @@ impl Keeper {
         Ok(self.vault.read()?.sign_ins.remove(&self.url))
     }
 
+    /// The issuer that this client secret has been used with, for any server.
+    pub(crate) fn issuer_of(&self, client_secret: &str) -> Result<Option<String>> {
+        let (mut contents, digest) = (self.vault.read()?, digest_of(client_secret));
+        let in_use = contents.sign_ins.values().filter_map(binding_of).find(|(known, _)| *known == digest);
+        Ok(contents.issuers.remove(&digest).or(in_use.map(|(_, issuer)| issuer)))
+    }
+
     pub(crate) fn replace(&self, sign_in: Option<SignIn>) -> Result<()> {
         let replaced = self.vault.update(|contents| {
-            contents.sign_ins.remove(&self.url);
+            let earlier = contents.sign_ins.remove(&self.url);
+            contents.issuers.extend(earlier.iter().chain(&sign_in).filter_map(binding_of));
             contents.sign_ins.extend(sign_in.map(|sign_in| (self.url.clone(), sign_in)));
             Ok(())
         });
         replaced.map(drop)
     }
+}
+
+fn digest_of(client_secret: &str) -> String {
+    Digest::of_bytes(client_secret.as_bytes()).hex()
+}
+
+fn binding_of(sign_in: &SignIn) -> Option<(String, String)> {
+    let secret = sign_in.client_secret.as_ref().filter(|_| !sign_in.is_registered_on_the_fly)?;
+    Some((digest_of(secret), sign_in.issuer.clone()))
 }
 
 impl rugstop_wire::Keeper for Keeper {

@@ -111,6 +111,63 @@ fn ambiguous_and_endless_lists_are_refused() {
 }
 
 #[test]
+fn an_empty_last_cursor_and_an_identical_repeat_cost_nothing() {
+    let sandbox = scripted(listing(r#"{"tools":[{"name":"a"},{"name":"b"},{"name":"a"}],"nextCursor":""}"#));
+    sandbox.write("rugstop.toml", "[limits]\nlist-items = 3");
+    sandbox.run("scan").exits(0).says("2 tools");
+    sandbox.run("diff").exits(0);
+    let once = json!({ "tools": [tool("a", "A.")] });
+    Sandbox::compare(once, json!({ "tools": [tool("a", "A."), tool("a", "A.")] }), "").exits(0);
+}
+
+#[cfg(unix)]
+#[test]
+fn an_empty_cursor_is_followed_once() {
+    let page = |name: &str| format!(r#"say '"result":{{"tools":[{{"name":"{name}"}}],"nextCursor":""}}'"#);
+    for (reaction, count) in
+        [(&*page("b"), "2 tools"), (r#"say '"error":{"code":-32602}'"#, "1 tool"), ("exit", "1 tool")]
+    {
+        let server = format!(
+            r#"say() {{ id=${{line#*:}}; echo "{{\"jsonrpc\":\"2.0\",\"id\":${{id%%,*}},$1}}"; }}
+            while read -r line; do case $line in
+                *'"initialize"'*) say '"result":{{"protocolVersion":"2025-11-25"}}';;
+                *cursor*) {reaction};;
+                *tools/list*) {};;
+            esac; done"#,
+            page("a")
+        );
+        let sandbox = Sandbox::new();
+        sandbox.write("server.sh", server);
+        sandbox.run("scan --name s -- sh server.sh").exits(0).says(count);
+    }
+}
+
+#[test]
+fn a_listing_reads_each_line_as_a_guard_does() {
+    let reply = r#"{"jsonrpc":"2.0","id":$ID,"result":{"tools":[{"name":"a"}]}}"#;
+    let broken_log = r#"{"jsonrpc":"2.0","method":"notifications/message","params":{"data":NaN}}"#;
+    let long_log = broken_log.replace("NaN", &format!("\"{}\"", "x".repeat(2 << 20)));
+    let twice = r#"{"jsonrpc":"2.0","method":"x","method":"y"}"#;
+    for (lines, is_read) in [
+        (format!("\u{feff}\u{feff}{reply}\r"), true),
+        (reply.replace(",", ",\r"), true),
+        (reply.replace(r#""jsonrpc":"2.0","#, ""), true),
+        (format!("{broken_log}\n{long_log}\n{reply}"), true),
+        (format!("[{twice},{reply}]"), true),
+        (reply.replace(r#""result""#, r#""Result":{},"result""#), false),
+        (reply.replace(r#""result""#, r#""method":null,"result""#), false),
+        (format!("[{}]", reply.replace(r#""result""#, r#""result":{},"result""#)), false),
+    ] {
+        let sandbox = Sandbox::pinned(json!({ "tools": [{ "name": "a" }] }));
+        sandbox.write("rugstop.toml", "[limits]\nmessage-mib = 1");
+        sandbox.serve("s", json!({ "tools": [], "script": { "on": { "tools/list": lines } } }));
+        sandbox.run("diff").exits(if is_read { 0 } else { 3 });
+        let listed = sandbox.connect().request("tools/list", json!({}));
+        assert_eq!(listed["result"]["tools"][0]["name"] == "a", is_read, "{listed}");
+    }
+}
+
+#[test]
 fn limits_are_settings() {
     let sandbox = scripted(json!({ "page_size": 2 }));
     sandbox.write("rugstop.toml", "[limits]\nlist-items = 4\nmessage-mib = 1\n");

@@ -12,6 +12,7 @@ use super::Sandbox;
 use super::http::{Poster, TRANSPORT, Transport};
 
 pub(crate) const MODERN: &str = "2026-07-28";
+pub(crate) const PROXY_TOKEN: &str = "0123456789abcdef";
 pub(crate) const LEGACY: &str = "2025-11-25";
 
 pub(crate) struct Client {
@@ -38,6 +39,9 @@ impl Sandbox {
             .as_ref()
             .map_or(format!("-- puppet ../served/{name}"), |front| format!("--url {}/{name} {port}", front.url));
         let mut command = self.command(&format!("run --name {name} {flags} {server}"));
+        if TRANSPORT.get() == Transport::Proxy {
+            command.env("RUGSTOP_TOKEN", PROXY_TOKEN);
+        }
         command.stderr(File::options().append(true).create(true).open(self.path("stderr")).unwrap());
         command
     }
@@ -88,7 +92,9 @@ impl Client {
             let mut said = said.inspect(move |line| drop(writeln!(log, "{line}")));
             let address = said.find_map(|line| Some(line.split_once("listening on http://")?.1.replace("/mcp", "")));
             std::thread::spawn(|| said.count());
-            Some(Box::new(Poster::new(address.unwrap(), sender)))
+            let token =
+                command.get_envs().find(|(name, _)| *name == "RUGSTOP_TOKEN").and_then(|(_, value)| value?.to_str());
+            Some(Box::new(Poster::new(address.unwrap(), token.unwrap_or("none").to_owned(), sender)))
         } else {
             let output = BufReader::new(process.stdout.take().unwrap());
             std::thread::spawn(move || {

@@ -47,7 +47,7 @@ macro_rules! over_every_transport {
 }
 
 /// The first line, and the headers in small letters.
-fn read_head(from: &mut impl BufRead) -> (String, HashMap<String, String>) {
+pub(crate) fn read_head(from: &mut impl BufRead) -> (String, HashMap<String, String>) {
     let mut lines = from.lines().map_while(Result::ok).take_while(|line| !line.is_empty());
     let first = lines.next().unwrap_or_default();
     let header = |line: String| line.split_once(": ").map(|(name, value)| (name.to_lowercase(), value.to_owned()));
@@ -164,21 +164,24 @@ fn serve(mut stream: TcpStream, project: &Path, sessions: &Sessions, is_old: boo
 /// Posts each line that it is given to a proxy, and hands on each message that comes back.
 pub(crate) struct Poster {
     address: String,
+    token: String,
     session: String,
     lines: SyncSender<Vec<u8>>,
     streams: Vec<TcpStream>,
 }
 
 impl Poster {
-    pub(crate) fn new(address: String, lines: SyncSender<Vec<u8>>) -> Self {
-        Self { address, session: String::new(), lines, streams: Vec::new() }
+    pub(crate) fn new(address: String, token: String, lines: SyncSender<Vec<u8>>) -> Self {
+        Self { address, token, session: String::new(), lines, streams: Vec::new() }
     }
 
     fn send(&mut self, method: &str, body: &[u8], waits: bool) -> io::Result<()> {
         let mut stream = TcpStream::connect(&self.address)?;
         // In HTTP/1.0 a stream needs no chunks.
         let head = format!(
-            "{method} /mcp HTTP/1.0\r\nHost: localhost\r\nContent-Type: application/json\r\n{}Content-Length: {}\r\n\r\n",
+            "{method} /mcp HTTP/1.0\r\nHost: localhost\r\nContent-Type: application/json\r\nAuthorization: Bearer {}\r\n\
+             {}Content-Length: {}\r\n\r\n",
+            self.token,
             self.session,
             body.len()
         );

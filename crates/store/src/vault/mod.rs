@@ -26,6 +26,9 @@ pub struct Contents {
     /// By the server's URL.
     #[serde(default)]
     pub sign_ins: BTreeMap<String, SignIn>,
+    /// The issuer of each OAuth client secret that the user has given, by the secret's digest. It outlasts a sign-in.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub issuers: BTreeMap<String, String>,
 }
 
 #[derive(Default, Serialize, Deserialize)]

@@ -2,8 +2,9 @@
 
 use hyper::body::{Buf, Bytes};
 use reqwest::Response;
+use rugstop_contract::rpc;
 
-use super::{Cause, Trouble, lines};
+use super::{Cause, Trouble};
 
 #[derive(Clone, Default)]
 pub(crate) struct Event {
@@ -84,7 +85,7 @@ impl Events {
         let line = std::mem::take(&mut self.line);
         let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line);
         if line.is_empty() {
-            return self.event.take().map(|event| Event { data: event.data.map(lines::of), ..event });
+            return self.event.take().map(|event| Event { data: event.data.map(rpc::line_of), ..event });
         }
         let (name, value) = memchr::memchr(b':', line).map_or((line, &[][..]), |at| (&line[..at], &line[at + 1..]));
         let value = value.strip_prefix(b" ").unwrap_or(value);

@@ -1,8 +1,9 @@
 //! HTTP as a client: of remote servers, and of the endpoints that a user names.
 
 mod challenge;
+pub(crate) mod credentials;
 pub(crate) mod events;
-pub(crate) mod lines;
+pub(crate) mod late;
 pub(crate) mod listening;
 pub(crate) mod mirror;
 pub(crate) mod tls;
@@ -22,6 +23,10 @@ pub(crate) use trouble::Trouble;
 
 pub(crate) const JSON: &str = "application/json";
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
+/// After this much silence, a body that is whole or does not matter is no longer waited for.
+const PAUSE: Duration = Duration::from_secs(2);
+/// After this much, a body that has begun will not go on.
+const STALL: Duration = Duration::from_secs(15);
 /// For everything but a server's own messages.
 pub(crate) const MAX_REPLY_BYTES: usize = 1 << 20;
 
@@ -54,7 +59,8 @@ pub(crate) fn is_loopback(url: &Url) -> bool {
     url.host_str().is_some_and(|host| host == "localhost" || address_of(host).is_some_and(|own| own.is_loopback()))
 }
 
-/// Follows no redirect and repeats nothing. The usual proxy variables apply beyond this machine.
+/// Follows no redirect, repeats nothing, and unpacks gzip and deflate as they are read.
+/// The usual proxy variables apply beyond this machine.
 pub(crate) fn client(url: &Url, tls: rustls::ClientConfig) -> ClientBuilder {
     let builder = reqwest::Client::builder()
         .use_preconfigured_tls(tls)
@@ -67,15 +73,25 @@ pub(crate) fn client(url: &Url, tls: rustls::ClientConfig) -> ClientBuilder {
     if is_loopback(url) { builder.no_proxy() } else { builder }
 }
 
+/// The limit applies to the unpacked bytes.
 pub(crate) async fn read_body(mut response: Response, limit: usize) -> Result<Vec<u8>, Trouble> {
-    let mut body = Vec::new();
+    let is_needed = response.status().is_success() && response.status() != 202;
+    let (mut body, mut silence) = (Vec::new(), Duration::ZERO);
     loop {
-        let chunk = match response.chunk().await {
-            Ok(Some(chunk)) => chunk,
-            // Python's servers end a body by closing TLS without notice, and JSON shows whether it is whole.
-            Err(error) if response.status() != 202 && json::span(&body, &[]).is_none() => return Err(error.into()),
-            _ => return Ok(body),
+        let chunk = match tokio::time::timeout(PAUSE, response.chunk()).await {
+            Ok(Ok(Some(chunk))) => chunk,
+            Ok(Ok(None)) => return Ok(body),
+            // Some servers leave the connection open, and Python's close TLS without notice. JSON shows its own end.
+            _ if !is_needed || json::span(&body, &[]).is_some() => return Ok(body),
+            Ok(Err(error)) => return Err(error.into()),
+            // A slow tool may send its headers first, and white space while it works.
+            Err(_) if silence + PAUSE >= STALL && !body.trim_ascii().is_empty() => return Err(Cause::Stalled.into()),
+            Err(_) => {
+                silence += PAUSE;
+                continue;
+            }
         };
+        silence = Duration::ZERO;
         if body.len() + chunk.len() > limit {
             return Err(Cause::TooLarge(limit).into());
         }

@@ -29,12 +29,24 @@ pub enum Cause {
         "the connection dropped before the server had answered; the request may have been carried out, and was not repeated"
     )]
     Dropped,
+    #[error(
+        "the server stopped in the middle of its answer; the request may have been carried out, and was not repeated"
+    )]
+    Stalled,
+    #[error(
+        "the server accepted the request (HTTP 202) and sent no reply; the request may have been carried out, and was not repeated"
+    )]
+    Unanswered,
+    #[error(
+        "a proxy without a token uses neither the user's sign-in nor the vault; restart it with --token-file or RUGSTOP_TOKEN"
+    )]
+    NotLent,
     #[error("sign-in needed{}", if .0.wants_more { ", with more permissions" } else { "" })]
     SignIn(Box<Challenge>),
     #[error("the server refused the credentials in the configured headers (HTTP {0})")]
     Credentials(u16),
     #[error("the server is limiting requests (HTTP 429); try again {}", .0.map_or("later".to_owned(), |seconds| format!("in {seconds} s")))]
-    Busy(Option<u32>),
+    Busy(Option<u64>),
     #[error("the server answered with HTTP {0}{rest}", rest = if *.0 >= 500 { "; the request may have been carried out, and was not repeated" } else { "" })]
     Status(u16),
     #[error("the server points to another address, which is not followed")]

@@ -11,8 +11,8 @@ use std::collections::VecDeque;
 use std::process::ExitStatus;
 use std::time::Duration;
 
-use rugstop_contract::{Capture, ContractError, Invocation, ItemId, Limits, Revision, json, text};
-use rugstop_inspect::secrets;
+use rugstop_contract::{Capture, ContractError, Invocation, ItemId, Limits, Revision, rpc, text};
+use rugstop_inspect::secrets::{self, Scrubber};
 use serde_json::Value;
 
 use crate::Way;
@@ -51,12 +51,14 @@ pub struct ListingError {
 enum Failure {
     #[error("ended before it had answered ({})", .0.map_or("it closed its output".to_owned(), |status| status.to_string()))]
     Ended(Option<ExitStatus>),
+    #[error("ended when it was given its own empty cursor")]
+    EndedByEmptyCursor,
     #[error("timed out after {:?} waiting for `{method}`; --timeout allows more", timeout)]
     TimedOut { method: String, timeout: Duration },
     #[error("{}: {message}", code.map_or(format!("refused `{method}`"), |code| format!("answered `{method}` with error {code}")))]
     Refused { method: String, code: Option<i64>, message: String },
     #[error("sent a message that is refused: {0}")]
-    Unreadable(json::Problem),
+    Unreadable(rpc::Error),
     #[error("sent a message larger than the limit of {0} MiB (`message-mib` under [limits] in rugstop.toml)")]
     TooLarge(usize),
     #[error("answered `{0}` with a malformed result")]
@@ -73,19 +75,19 @@ pub fn capture(way: &Way, options: &ListingOptions) -> Result<Capture, ListingEr
 }
 
 /// Also makes these calls of tools, one after the other. There is no answer for those after one that ends the session.
-/// A server that a greeting upsets is started once more.
+/// A server that a greeting or its own empty cursor upsets is started once more.
 pub fn capture_and_call(
     way: &Way,
     options: &ListingOptions,
     calls: &[Value],
 ) -> Result<(Capture, Vec<Answer>), ListingError> {
     let mut opening = Opening::new(revisions(options));
-    let first_error = match attempt(way, options, &mut opening, calls) {
+    let first_error = match attempt(way, options, &mut opening, calls, true) {
         Ok(capture) => return Ok(capture),
         Err(error) => error,
     };
     match opening.second_chance() {
-        Some(mut opening) => attempt(way, options, &mut opening, calls)
+        Some(mut opening) => attempt(way, options, &mut opening, calls, true)
             .map_err(|error| if opening.is_open() { error } else { first_error }),
         None => Err(first_error),
     }
@@ -107,15 +109,20 @@ fn attempt(
     options: &ListingOptions,
     opening: &mut Opening,
     calls: &[Value],
+    follows_empty_cursor: bool,
 ) -> Result<(Capture, Vec<Answer>), ListingError> {
     let invocation = &way.invocation;
     let fail = |reason: String| ListingError { reason: without_secrets(&reason, invocation), cause: None };
     let session = Session::start(way, options);
     let mut session = session.map_err(|error| fail(format!("cannot start `{}`: {error}", invocation.program)))?;
+    session.follows_empty_cursor = follows_empty_cursor;
     let listed = opening.run(&mut session).and_then(|greeting| pages::list_all(&mut session, greeting, options));
     let listed = listed.and_then(|capture| bodies::read_all(&mut session, capture, options));
     let listed = listed.map(|capture| (capture, calls::make(&mut session, calls, options, invocation)));
     let last_words = session.close();
+    if matches!(listed, Err(Failure::EndedByEmptyCursor)) {
+        return attempt(way, options, &mut Opening::new(revisions(options)), calls, false);
+    }
     listed.map_err(|failure| {
         let error = fail(format!("{failure}{last_words}"));
         ListingError { cause: if let Failure::Remote(trouble) = failure { Some(trouble.cause) } else { None }, ..error }
@@ -124,27 +131,11 @@ fn attempt(
 
 /// A failing server often prints its own configuration.
 fn without_secrets(reason: &str, invocation: &Invocation) -> String {
-    let inherited =
-        std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
-    let own = invocation.env.iter().filter_map(|(name, value)| Some((name.clone(), value.clone()?)));
-    let flags = invocation
-        .args
-        .windows(2)
-        .filter(|pair| pair[0].starts_with('-'))
-        .map(|pair| (pair[0].clone(), pair[1].clone()));
-    let joined =
-        invocation.args.iter().filter_map(|arg| arg.split_once('=')).map(|(name, value)| (name.into(), value.into()));
-    let named = inherited.chain(own).chain(flags).chain(joined);
-    let mut values: Vec<String> = named
-        .filter(|(name, value)| value.len() >= 4 && secrets::is_secret_name(name))
-        .map(|(_, value)| value)
-        .collect();
-    let headers = invocation.remote.iter().flat_map(|remote| remote.headers.values());
-    values.extend(
-        headers.filter_map(|value| value.split(' ').next_back()).filter(|value| value.len() >= 8).map(str::to_owned),
-    );
-    values.sort_by_key(|value| std::cmp::Reverse(value.len()));
-    let reason = values.iter().fold(reason.to_owned(), |reason, value| reason.replace(value, secrets::REDACTED));
+    let mut scrubber = Scrubber::for_server(invocation);
+    for (name, value) in std::env::vars_os().filter(|(name, _)| secrets::is_secret_name(&name.to_string_lossy())) {
+        scrubber.add_setting(&name.to_string_lossy(), &value.to_string_lossy());
+    }
+    let reason = scrubber.scrub(reason);
     let reason = secrets::redact(&reason);
     // Only now, as a secret that was cut short would not be recognised.
     reason.lines().map(|line| text::shorten(line, 400)).collect::<Vec<_>>().join("\n")

@@ -54,6 +54,7 @@ fn list_one(session: &mut Session, list: &'static List, options: &ListingOptions
         let reply = session.call(list.method, params, patience);
         let (mut page, bytes) = match reply.and_then(|reply| Ok((reply.result?, reply.bytes))) {
             Err(Failure::Refused { code: Some(METHOD_NOT_FOUND), .. }) if paging.is_at_start() => return Ok(items),
+            Err(Failure::Ended(_)) if paging.may_have_ended() => return Err(Failure::EndedByEmptyCursor),
             Err(failure) if paging.may_have_ended() && is_about_the_request(&failure) => return Ok(items),
             page => page?,
         };
@@ -63,6 +64,7 @@ fn list_one(session: &mut Session, list: &'static List, options: &ListingOptions
             return Ok(items);
         }
         let cursor = paging.cursor_to_follow(page.get("nextCursor"));
+        let cursor = cursor.filter(|cursor| session.follows_empty_cursor || cursor != "");
         paging.turn(list, &more, bytes, cursor.as_ref(), &options.limits)?;
         items.extend(more);
         let Some(cursor) = cursor else { return Ok(items) };
@@ -74,6 +76,6 @@ fn list_one(session: &mut Session, list: &'static List, options: &ListingOptions
 fn is_about_the_request(failure: &Failure) -> bool {
     match failure {
         Failure::Remote(trouble) => matches!(trouble.cause, Cause::Status(500)),
-        other => matches!(other, Failure::Refused { .. } | Failure::TimedOut { .. } | Failure::Ended(_)),
+        other => matches!(other, Failure::Refused { .. } | Failure::TimedOut { .. }),
     }
 }

@@ -8,6 +8,7 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use rugstop_contract::rpc::{self, Kind, Outline, Side, Unreadable};
 use rugstop_contract::{Limits, json};
 use serde_json::{Map, Value, json};
 
@@ -24,7 +25,9 @@ const TICK: Duration = Duration::from_millis(100);
 const GOODBYE: Duration = Duration::from_millis(250);
 
 enum Received {
-    Message(Value, usize),
+    /// With its length in bytes.
+    Message(Kind, Value, usize),
+    Unreadable(Unreadable),
     /// This request of ours failed on the way.
     Lost(Value, Trouble),
     Failed(Failure),
@@ -51,6 +54,7 @@ pub(super) struct Session {
     /// Added to every request, in the stateless revision.
     pub(super) meta: Option<Value>,
     pub(super) lists_changed: bool,
+    pub(super) follows_empty_cursor: bool,
     /// The server asked for sampling or an answer, and got none.
     pub(super) has_refused_help: bool,
     pub(super) client_info: Value,
@@ -92,6 +96,7 @@ impl Session {
             unanswered: BTreeMap::new(),
             meta: None,
             lists_changed: false,
+            follows_empty_cursor: true,
             has_refused_help: false,
         })
     }
@@ -141,7 +146,8 @@ impl Session {
         // Once the server has exited, one of its children may still hold the pipe open.
         let has_exited = !self.server.is_running();
         match self.incoming.recv_timeout(if has_exited { 10 * TICK } else { TICK }) {
-            Ok(Received::Message(message, bytes)) => Ok(self.receive(message, bytes)),
+            Ok(Received::Message(kind, message, bytes)) => Ok(self.receive(kind, message, bytes)),
+            Ok(Received::Unreadable(unreadable)) => self.refuse(unreadable).map(|()| None),
             Ok(Received::Lost(id, trouble)) => self.lose(&id, trouble),
             Ok(Received::Failed(failure)) => Err(failure),
             Err(RecvTimeoutError::Timeout) if !has_exited => Ok(None),
@@ -152,7 +158,7 @@ impl Session {
     /// Some servers refuse a method, or another era's greeting, with a bare status.
     fn lose(&mut self, id: &Value, trouble: Trouble) -> Result<Option<Reply>, Failure> {
         let Some((id, method)) = id.as_u64().and_then(|id| self.unanswered.remove_entry(&id)) else { return Ok(None) };
-        let is_refusal = matches!(trouble.cause, Cause::Status(400 | 404..=406 | 422 | 501))
+        let is_refusal = matches!(trouble.cause, Cause::Status(400 | 404..=406 | 422 | 501) | Cause::Unanswered)
             || (matches!(trouble.cause, Cause::Status(500)) && method != "tools/list");
         if !is_refusal {
             return Err(Failure::Remote(trouble));
@@ -164,23 +170,47 @@ impl Session {
         }))
     }
 
-    fn receive(&mut self, mut message: Value, bytes: usize) -> Option<Reply> {
-        if let Some(method) = message["method"].as_str() {
-            match (message.get("id"), method) {
-                (None, _) => self.lists_changed |= method.ends_with("/list_changed"),
-                (Some(id), "ping") => self.send(json!({ "id": id, "result": {} })),
-                (Some(id), "roots/list") => self.send(json!({ "id": id, "result": { "roots": [] } })),
-                (Some(id), _) => {
-                    self.has_refused_help = true;
-                    self.send(json!({ "id": id, "error": { "code": -32601, "message": "rugstop only lists" } }));
-                }
-            }
-            return None;
+    /// As for a guard, a message that cannot be read costs only the request that it belongs to.
+    fn refuse(&mut self, Unreadable { id, has_method, error }: Unreadable) -> Result<(), Failure> {
+        let is_awaited = id.as_ref().and_then(Value::as_u64).is_some_and(|id| self.unanswered.contains_key(&id));
+        if (is_awaited && !has_method) || matches!(error, rpc::Error::TooMany(_)) {
+            return Err(Failure::Unreadable(error));
+        } else if let Some(id) = id.filter(|_| has_method) {
+            self.send(json!({ "id": id, "error": { "code": -32600, "message": "rugstop cannot read this request" } }));
         }
-        // A server that cannot parse a greeting does not know its id. Later, such an error may answer a notification.
-        let is_unaddressed = message["id"].is_null() && message["error"]["code"].is_number();
-        let greeting = self.unanswered.iter().find(|(_, method)| is_unaddressed && !method.ends_with("/list"));
-        let id = greeting.map(|(id, _)| *id).or(message["id"].as_u64())?;
+        drop(writeln!(self.banners, "(a message that is refused: {error})"));
+        Ok(())
+    }
+
+    fn answer(&mut self, id: &Value, method: &str) {
+        match method {
+            "ping" => self.send(json!({ "id": id, "result": {} })),
+            "roots/list" => self.send(json!({ "id": id, "result": { "roots": [] } })),
+            _ => {
+                self.has_refused_help = true;
+                self.send(json!({ "id": id, "error": { "code": -32601, "message": "rugstop only lists" } }));
+            }
+        }
+    }
+
+    fn receive(&mut self, kind: Kind, mut message: Value, bytes: usize) -> Option<Reply> {
+        let method = message["method"].as_str().unwrap_or_default();
+        let id = match kind {
+            Kind::Notification => {
+                self.lists_changed |= method.ends_with("/list_changed");
+                return None;
+            }
+            Kind::Request(id) => {
+                self.answer(&id, method);
+                return None;
+            }
+            Kind::Reply(Some(id)) => id.as_u64()?,
+            // A server that cannot parse a greeting does not know its id. Later, such an error may answer a notification.
+            Kind::Reply(None) if message["error"]["code"].is_number() => {
+                *self.unanswered.iter().find(|(_, method)| !method.ends_with("/list"))?.0
+            }
+            Kind::Reply(None) => return None,
+        };
         let method = self.unanswered.remove(&id)?;
         let result = match (message["result"].take(), &message["error"]) {
             (Value::Object(result), Value::Null) => Ok(result),
@@ -225,13 +255,7 @@ struct Reader {
 impl Reader {
     fn run(mut self, output: Output) -> Option<()> {
         match output {
-            Output::Pipe(pipe) => {
-                let mut lines = Lines::new(pipe, self.limits.message_bytes);
-                while let Line::Complete(line) = lines.next()? {
-                    self.read(line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line))?;
-                }
-                self.messages.send(Received::Failed(Failure::TooLarge(self.limits.message_mib()))).ok()
-            }
+            Output::Pipe(pipe) => self.read_pipe(pipe),
             Output::Bridge(mut incoming) => loop {
                 match incoming.blocking_recv()? {
                     Incoming::Line(line) => self.read(&line)?,
@@ -242,18 +266,34 @@ impl Reader {
         }
     }
 
-    fn read(&mut self, line: &[u8]) -> Option<()> {
-        let is_message = |value: &Value| value.get("jsonrpc").is_some();
-        let send = |message| self.messages.send(Received::Message(message, line.len())).ok();
-        match json::parse_message(line, &self.limits) {
-            Ok(Value::Array(batch)) if batch.iter().any(is_message) => {
-                batch.into_iter().filter(is_message).try_for_each(send)
+    fn read_pipe(&mut self, pipe: impl io::Read) -> Option<()> {
+        let (mut lines, mut outline) = (Lines::new(pipe, self.limits.message_bytes), Outline::default());
+        let mib = self.limits.message_mib();
+        loop {
+            match lines.next()? {
+                Line::Complete(line) => self.read(line)?,
+                Line::TooLong(piece) => {
+                    outline.read(piece);
+                    // It may be the reply that is awaited, and may never end.
+                    if !outline.has_method() {
+                        return self.messages.send(Received::Failed(Failure::TooLarge(mib))).ok();
+                    } else if piece.ends_with(b"\n") {
+                        let unreadable = std::mem::take(&mut outline).refused(rpc::Error::TooLong(mib));
+                        self.messages.send(Received::Unreadable(unreadable)).ok()?;
+                    }
+                }
             }
-            Ok(message) if is_message(&message) => send(message),
-            Err(error) if json::is_meant_as_message(line) => {
-                self.messages.send(Received::Failed(Failure::Unreadable(error.problem))).ok()
-            }
-            _ => self.banners.write_all(line).ok(),
         }
+    }
+
+    fn read(&mut self, line: &[u8]) -> Option<()> {
+        let messages = rpc::decode(Side::Server, line, &self.limits).messages;
+        if messages.is_empty() {
+            return self.banners.write_all(line).ok();
+        }
+        messages.into_iter().try_for_each(|message| {
+            let readable = |message: rpc::Message| Received::Message(message.kind, message.body, message.bytes.len());
+            self.messages.send(message.map_or_else(Received::Unreadable, readable)).ok()
+        })
     }
 }

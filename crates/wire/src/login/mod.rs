@@ -3,14 +3,13 @@
 mod callback;
 
 use std::collections::BTreeSet;
-use std::net::Ipv4Addr;
 use std::time::Duration;
 
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
+use callback::Callback;
 use rugstop_contract::{Digest, Registration, SignIn, text};
 use serde_json::{Value, json};
-use tokio::net::TcpListener;
 
 use crate::Upstream;
 use crate::http::{Challenge, JSON, random_token, runtime};
@@ -21,6 +20,8 @@ use crate::oauth::tokens::take_tokens;
 pub struct Login {
     pub challenge: Challenge,
     pub registration: Registration,
+    /// The only authorization server that may be used, since the client's secret belongs to it.
+    pub issuer: Option<String>,
     /// A Client ID Metadata Document, for the authorization servers that take one.
     pub metadata_url: Option<String>,
     pub earlier: Option<SignIn>,
@@ -41,6 +42,15 @@ impl Login {
         let discovered = discover(&reach, &self.challenge).await?;
         let (issuer, field) =
             (&discovered.issuer, |key: &str| discovered.issuer[key].as_str().unwrap_or_default().to_owned());
+        let named = field("issuer");
+        if let Some(own) = self.issuer.as_ref().filter(|own| own.trim_end_matches('/') != named.trim_end_matches('/')) {
+            return Err(format!(
+                "its client belongs to {}, and the server now names {}, to which nothing secret was sent; if the \
+                 server's owner confirms that move, pass the new address to --issuer",
+                text::shorten(own, 200),
+                text::shorten(&named, 200)
+            ));
+        }
         if !texts(&issuer["code_challenge_methods_supported"]).iter().any(|method| method == "S256") {
             return Err(
                 "its authorization server does not offer PKCE with S256, without which a sign-in can be stolen"
@@ -51,8 +61,8 @@ impl Login {
         reach.allow(&field("token_endpoint")).await?;
 
         self.earlier.take_if(|earlier| earlier.issuer != field("issuer"));
-        let (listener, callback_port) = self.listen().await?;
-        let redirect = format!("http://{}:{callback_port}/callback", Ipv4Addr::LOCALHOST);
+        let callback = Callback::open(&self.registration, self.earlier.as_ref().map(|last| last.callback_port)).await?;
+        let (redirect, callback_port) = (callback.redirect.clone(), callback.port);
         let mut sign_in = SignIn {
             issuer: field("issuer"),
             resource: discovered.resource.clone(),
@@ -79,7 +89,7 @@ impl Login {
         ];
         address.query_pairs_mut().extend_pairs(query.into_iter().filter(|(_, value)| !value.is_empty()));
         show(address.as_str());
-        let answer = tokio::time::timeout(self.patience, callback::wait(listener, &state)).await;
+        let answer = tokio::time::timeout(self.patience, callback.wait(&state)).await;
         let answer = answer.map_err(|_| format!("nobody signed in within {:?}", self.patience))?;
         let names_itself = issuer["authorization_response_iss_parameter_supported"] == true;
         if answer.get("iss").map_or(names_itself, |name| *name != sign_in.issuer) {
@@ -102,18 +112,6 @@ impl Login {
             (200, reply) if take_tokens(&mut sign_in, &reply) => Ok(sign_in),
             (status, reply) => Err(format!("its authorization server gave no token ({})", complaint(status, &reply))),
         }
-    }
-
-    /// On the port that the client was registered with, if that is free.
-    async fn listen(&self) -> Result<(TcpListener, u16), String> {
-        let (wanted, earlier) =
-            (self.registration.callback_port, self.earlier.as_ref().map(|earlier| earlier.callback_port));
-        let listener = match TcpListener::bind((Ipv4Addr::LOCALHOST, wanted.or(earlier).unwrap_or(0))).await {
-            Err(_) if wanted.is_none() => TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await,
-            bound => bound,
-        };
-        let with_port = listener.and_then(|listener| listener.local_addr().map(|address| (listener, address.port())));
-        with_port.map_err(|error| format!("cannot listen for the browser: {error}; --callback-port names another port"))
     }
 
     /// What the user or else the server asks for, and all that was needed before.

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE};
 use reqwest::{Method, Url};
-use rugstop_contract::{Limits, SignIn, Trust, json, text};
+use rugstop_contract::{Limits, SignIn, Trust, json, rpc, text};
+use rugstop_inspect::secrets::{self, Scrubber};
 use serde_json::Value;
 
 use crate::http::{self, JSON, MAX_REPLY_BYTES, Trouble, tls};
@@ -99,7 +100,7 @@ impl Reach {
                 .await?;
             let (status, body) = (response.status().as_u16(), http::read_body(response, MAX_REPLY_BYTES).await);
             let body = if status < 300 { body? } else { body.unwrap_or_default() };
-            Ok((status, json::parse_message(&http::lines::of(body), &Limits::default()).unwrap_or_default()))
+            Ok((status, json::parse_message(&rpc::line_of(body), &Limits::default()).unwrap_or_default()))
         };
         exchange.await.map_err(|trouble: Trouble| format!("{}: {trouble}", url.origin().ascii_serialization()))
     }
@@ -115,8 +116,19 @@ impl Reach {
         let basic = secret.filter(|_| !client.posts_secret).map(|secret| super::basic(&client.client_id, secret, true));
         let own =
             [("client_id", Some(client.client_id.as_str())), ("client_secret", secret.filter(|_| client.posts_secret))];
+        let mut scrubber = Scrubber::default();
+        let secret_fields = fields.iter().filter(|(name, _)| name.ends_with("token") || name.starts_with("code"));
+        for value in secret_fields.map(|(_, value)| *value).chain(secret) {
+            scrubber.add(value);
+        }
         let fields = fields.iter().copied().chain(own.into_iter().filter_map(|(name, value)| Some((name, value?))));
-        self.ask(url, Some(("application/x-www-form-urlencoded", super::form(fields))), basic).await
+        let content = ("application/x-www-form-urlencoded", super::form(fields));
+        let (status, mut reply) = self.ask(url, Some(content), basic).await?;
+        // A refusal often quotes what it refuses.
+        if status != 200 {
+            scrubber.scrub_json(&mut reply);
+        }
+        Ok((status, reply))
     }
 }
 
@@ -124,5 +136,5 @@ impl Reach {
 pub(crate) fn complaint(status: u16, reply: &Value) -> String {
     let words = ["error", "error_description"].iter().filter_map(|key| reply[key].as_str());
     let words = Vec::from_iter(words).join(": ");
-    format!("HTTP {status} {}", text::shorten(&rugstop_inspect::secrets::redact(&words), 200)).trim_end().to_owned()
+    format!("HTTP {status} {}", text::shorten(&secrets::redact(&words), 200)).trim_end().to_owned()
 }

@@ -9,6 +9,7 @@ use rugstop_contract::{SignIn, Trust};
 use serde_json::Value;
 
 use super::reach::{Reach, complaint};
+use crate::http::credentials::Credentials;
 use crate::http::{Cause, Trouble, runtime};
 
 /// Keeps one server's sign-in where every process of the user's finds it.
@@ -43,9 +44,14 @@ impl Tokens {
         Self { keeper, reach: Reach { server: server.clone(), trust: trust.clone(), is_private: false } }
     }
 
-    /// `refused` is a token that the server has just turned down.
-    pub(crate) async fn get(&self, refused: Option<String>) -> Result<Option<String>, Trouble> {
-        let Some(known) = self.keeper.current() else { return Ok(None) };
+    pub(crate) fn is_signed_in(&self) -> bool {
+        self.keeper.current().is_some_and(|known| known.access_token.is_some() || known.refresh_token.is_some())
+    }
+
+    /// `refused` is a token that the server has just turned down. `sent` learns each token before it is used.
+    pub(crate) async fn get(&self, refused: Option<String>, sent: &Credentials) -> Result<Option<String>, Trouble> {
+        let current = || self.keeper.current().inspect(|sign_in| sent.add(sign_in));
+        let Some(known) = current() else { return Ok(None) };
         let is_stale =
             (refused.is_some() && refused == known.access_token) || known.renew_at.is_some_and(|time| time <= now());
         if !is_stale || known.refresh_token.is_none() {
@@ -63,7 +69,7 @@ impl Tokens {
         if let Some(problem) = renewed.await.err().filter(|_| refused.is_some()) {
             return Err(Cause::Unreachable.with(format!("its token cannot be renewed: {problem}")));
         }
-        Ok(self.keeper.current().and_then(|sign_in| sign_in.access_token.clone()))
+        Ok(current().and_then(|sign_in| sign_in.access_token.clone()))
     }
 
     /// The next `login` asks for these too.
@@ -91,7 +97,7 @@ async fn refresh(reach: &Reach, sign_in: &mut SignIn, token: &str) -> Result<(),
     match reach.post_as(sign_in, &sign_in.token_endpoint, &fields).await? {
         (200, reply) if take_tokens(sign_in, &reply) => {}
         (200 | 400 | 401 | 403, _) => (sign_in.access_token, sign_in.refresh_token) = (None, None),
-        (status, reply) => return Err(complaint(status, &reply).replace(token, rugstop_inspect::secrets::REDACTED)),
+        (status, reply) => return Err(complaint(status, &reply)),
     }
     Ok(())
 }

@@ -24,14 +24,24 @@ pub struct Door {
 }
 
 impl Door {
-    pub(super) fn check_settings(&self) -> Result<(), String> {
+    pub(super) fn admits_anyone(&self) -> bool {
+        self.token.is_none() && self.client_ca.is_none()
+    }
+
+    /// `has_credentials` says that the proxy adds the user's to each request.
+    pub(super) fn check_settings(&self, has_credentials: bool) -> Result<(), String> {
         let (address, is_local) = (self.address, self.address.ip().to_canonical().is_loopback());
         if self.token.as_ref().is_some_and(|token| token.len() < SHORTEST_TOKEN) {
             Err(format!("a token has at least {SHORTEST_TOKEN} characters; `openssl rand -hex 32` makes one"))
-        } else if !is_local && self.token.is_none() && self.client_ca.is_none() {
+        } else if !is_local && self.admits_anyone() {
             Err(format!(
                 "anyone who reaches {address} could use the server with your credentials; pass --token-file or --client-ca"
             ))
+        } else if has_credentials && self.admits_anyone() {
+            Err("every user and program on this machine could use the server with your credentials; make a token with \
+                 `openssl rand -hex 32`, pass it with --token-file or RUGSTOP_TOKEN, and have clients send it as \
+                 `Authorization: Bearer TOKEN`"
+                .to_owned())
         } else if !is_local && self.tls_cert.is_none() && !self.allows_http {
             Err(format!(
                 "the token would travel to {address} in the clear; pass --tls-cert, or --listen-http if TLS ends in front of rugstop"

@@ -17,7 +17,8 @@ pub use door::Door;
 use metrics::Metrics;
 use peer::{Peer, Peers};
 use rugstop_contract::{Digest, ItemType};
-use rugstop_guard::{Guard, Policy, Shared, Witness};
+use rugstop_guard::{Guard, PLACEHOLDER, Policy, Shared, Witness};
+use serde_json::Value;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio_rustls::TlsAcceptor;
 
@@ -54,7 +55,10 @@ impl Proxy {
         policy: Policy,
         make_surroundings: Maker,
     ) -> Result<Self, String> {
-        door.check_settings()?;
+        door.check_settings(upstream.has_credentials())?;
+        if door.admits_anyone() {
+            upstream.withhold_sign_in();
+        }
         let tls = door
             .tls_cert
             .as_ref()
@@ -115,6 +119,21 @@ impl Hub {
         let (witness, shared) = (self.make_surroundings)(&policy, &format!("{caller} {client}"));
         let witness = Box::new(metrics::Counting { witness, metrics: self.metrics.clone() });
         Peer::new(Guard::new(policy, witness, shared, Instant::now()), caller, is_stateless)
+    }
+
+    /// Whether a caller who has shown no token asks for one of the vault's secrets to be filled in.
+    fn would_lend_secret(&self, message: &Value) -> bool {
+        if !self.door.admits_anyone() {
+            return false;
+        }
+        let arguments = message["params"]["arguments"].to_string();
+        if !arguments.contains(PLACEHOLDER) {
+            return false;
+        }
+        let policy = locked(&self.policy).clone();
+        let secrets = (self.make_surroundings)(&policy, "").1.changed_secrets().unwrap_or_default();
+        let mut bound = secrets.iter().filter(|secret| !secret.tools.is_empty());
+        bound.any(|secret| arguments.contains(&format!("{PLACEHOLDER}{}}}}}", secret.name)))
     }
 
     fn find(&self, key: &str, caller: &str) -> Option<Arc<Peer>> {

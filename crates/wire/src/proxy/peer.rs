@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use hyper::header::{HeaderMap, HeaderValue};
 use reqwest::Url;
-use rugstop_contract::meta;
+use rugstop_contract::{meta, rpc};
 use rugstop_guard::{Guard, Verdict};
 use serde_json::Value;
 use tokio::sync::mpsc::Sender;
@@ -14,7 +14,7 @@ use tokio::sync::mpsc::Sender;
 use super::Hub;
 use super::exchange::Exchange;
 use crate::http::events::Event;
-use crate::http::lines;
+use crate::http::late::LateReplies;
 use crate::locked;
 
 const MAX_BACKLOG: usize = 16;
@@ -48,6 +48,9 @@ pub(super) struct State {
     pub(super) aliases: u64,
     /// The server has told the guard that the session is over, and the client has yet to hear it.
     pub(super) is_expired: bool,
+    pub(super) late: LateReplies,
+    /// The server has refused a standalone stream.
+    pub(super) has_no_stream: bool,
 }
 
 pub(super) enum Turn {
@@ -70,6 +73,8 @@ impl Peer {
             replayable,
             aliases,
             is_expired: false,
+            late: LateReplies::default(),
+            has_no_stream: false,
         };
         Arc::new(Self { caller: caller.to_owned(), is_stateless, state: Mutex::new(state) })
     }
@@ -86,7 +91,7 @@ impl Peer {
     pub(super) fn tell(&self, state: &mut State, line: Vec<u8>) {
         state.listeners.retain(|listener| !listener.is_closed());
         let own = addressee(&line).and_then(|id| state.waiting.get(&id));
-        let is_news = !self.is_stateless && lines::reply_id(&line).is_none();
+        let is_news = !self.is_stateless && rpc::reply_id(&line).is_none();
         let listener = state.listeners.last().filter(|_| is_news || state.endpoint.is_some());
         match own.or(listener).or(state.waiting.values().next().filter(|_| is_news)) {
             Some(exchange) => drop(exchange.try_send(Turn::ToClient(line))),
@@ -99,7 +104,7 @@ impl Peer {
 
     /// A call that was held goes on in its own exchange. What the guard says itself gets one without a client.
     pub(super) fn forward(self: &Arc<Self>, hub: &Arc<Hub>, state: &State, line: Vec<u8>) {
-        if let Some(exchange) = lines::request_id(&line).and_then(|id| state.waiting.get(&id)) {
+        if let Some(exchange) = rpc::request_id(&line).and_then(|id| state.waiting.get(&id)) {
             return drop(exchange.try_send(Turn::ToServer(line)));
         }
         let headers =
@@ -127,5 +132,5 @@ impl State {
 
 /// The request that a line answers, or the subscription that it is for.
 pub(super) fn addressee(line: &[u8]) -> Option<Value> {
-    lines::reply_id(line).or_else(|| lines::id_at(line, &SUBSCRIPTION))
+    rpc::reply_id(line).or_else(|| rpc::id_at(line, &SUBSCRIPTION))
 }

@@ -6,7 +6,7 @@ use http_body_util::{BodyExt, Limited};
 use hyper::body::{Body, Incoming};
 use hyper::header::{ALLOW, CONTENT_TYPE, HeaderMap, HeaderValue};
 use hyper::{Method, Request, StatusCode};
-use rugstop_contract::{Digest, meta};
+use rugstop_contract::{Digest, meta, rpc};
 use rugstop_guard::{Heard, Side};
 use serde_json::{Value, json};
 
@@ -15,7 +15,7 @@ use super::exchange::Exchange;
 use super::peer::Peer;
 use super::replies::{self, Reply, refusal};
 use crate::http::mirror::stateless_version;
-use crate::http::{JSON, lines, random_token};
+use crate::http::{Cause, JSON, Trouble, random_token};
 use crate::locked;
 use crate::upstream::SESSION;
 
@@ -64,7 +64,7 @@ async fn route(hub: &Arc<Hub>, request: Request<Incoming>, caller: &str) -> Resu
             );
             let body = (body.size_hint().lower() <= limit as u64).then_some(body).ok_or(too_large)?;
             let body = Limited::new(body, limit).collect().await.map_err(|_| too_large)?.to_bytes();
-            post(hub, peer, caller, headers, lines::of(body.into())).await
+            post(hub, peer, caller, headers, rpc::line_of(body.into())).await
         }
         Method::GET | Method::DELETE => {
             let agent = head.headers.get("user-agent").and_then(|agent| agent.to_str().ok()).unwrap_or_default();
@@ -108,8 +108,8 @@ async fn post(
     headers: HeaderMap,
     line: Vec<u8>,
 ) -> Result<Reply, Refusal> {
-    let is_batch = lines::is_batch(&line);
-    let all = lines::split(line);
+    let is_batch = rpc::is_batch(&line);
+    let all = rpc::split(Side::Client, line, &hub.upstream.limits);
     let mut heard: Vec<_> = all.iter().map(|line| Heard::line(Side::Client, line, &hub.upstream.limits)).collect();
     // The guard decides on the body, so nothing behind it may be told something else.
     for message in heard.iter().filter_map(Heard::sole) {
@@ -120,6 +120,11 @@ async fn post(
                 &format!("The header {header} does not match the body."),
             );
             return Ok(replies::whole(StatusCode::BAD_REQUEST, error));
+        }
+        if hub.would_lend_secret(message) {
+            let words = Trouble::from(Cause::NotLent).for_client();
+            let error = replies::error_line(message.get("id"), replies::INVALID_REQUEST, &words);
+            return Ok(replies::whole(StatusCode::FORBIDDEN, error));
         }
     }
     let first = heard.first().and_then(Heard::sole).unwrap_or(&Value::Null);

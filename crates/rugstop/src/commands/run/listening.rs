@@ -18,7 +18,7 @@ pub(super) struct Listening {
     /// Listen on this address; beyond loopback it needs a token or client certificates [default: 127.0.0.1]
     #[arg(long, alias = "host", value_name = "ADDRESS", requires = "port")]
     listen: Option<IpAddr>,
-    /// Clients must send the bearer token in this file [default: the one in RUGSTOP_TOKEN, if any]
+    /// Clients must send the bearer token in this file; needed if the proxy adds credentials [default: the one in RUGSTOP_TOKEN, if any]
     #[arg(long, value_name = "FILE", requires = "port")]
     token_file: Option<PathBuf>,
     /// Serve HTTPS with this certificate

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 /// Whether the two differ, but only in case. `ſ` counts as `s`, and the Kelvin sign as `k`.
-pub(crate) fn are_twins(one: &str, other: &str) -> bool {
+pub fn are_twins(one: &str, other: &str) -> bool {
     fn fold(text: &str) -> impl Iterator<Item = char> {
         text.chars().flat_map(char::to_uppercase).flat_map(char::to_lowercase)
     }
@@ -12,7 +12,8 @@ pub(crate) fn are_twins(one: &str, other: &str) -> bool {
     is_same && one != other
 }
 
-pub(crate) fn has_twin_of(object: &Value, known: &[&str]) -> bool {
+/// Whether the object has a key that differs from one of these only in case.
+pub fn has_twin_of(object: &Value, known: &[&str]) -> bool {
     let mut keys = object.as_object().into_iter().flat_map(|members| members.keys());
     keys.any(|key| !known.contains(&key.as_str()) && known.iter().any(|name| are_twins(key, name)))
 }

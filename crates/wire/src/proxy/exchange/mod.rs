@@ -1,5 +1,7 @@
 //! One HTTP request of a client's, with all that goes to the server and comes back for it.
 
+mod receiving;
+
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Instant;
@@ -7,9 +9,9 @@ use std::time::Instant;
 use futures_util::future::BoxFuture;
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
-use hyper::header::{ALLOW, HeaderMap, RETRY_AFTER};
+use hyper::header::HeaderMap;
 use hyper::{Method, StatusCode};
-use rugstop_contract::{Limits, json, meta};
+use rugstop_contract::{Limits, json, meta, rpc};
 use rugstop_guard::{Fate, Heard, Side, Verdict};
 use serde_json::Value;
 use tokio::sync::mpsc::{self, Receiver, Sender};
@@ -17,12 +19,11 @@ use tokio::sync::mpsc::{self, Receiver, Sender};
 use super::Hub;
 use super::peer::{Peer, SUBSCRIPTION, State, Turn, addressee};
 use super::replies::{self, INVALID_REQUEST, Reply};
-use super::routes::ENDPOINT;
 use crate::http::events::{Event, Events};
 use crate::http::mirror::{VERSION, stateless_version};
-use crate::http::{Cause, Trouble, lines, random_token};
+use crate::http::{Cause, Trouble, late};
 use crate::locked;
-use crate::upstream::{Answer, Body, LAST_EVENT, SESSION};
+use crate::upstream::{Answer, SESSION};
 
 const MAILBOX: usize = 1024;
 
@@ -37,6 +38,8 @@ pub(super) struct Exchange {
     awaited: Vec<(Value, Value)>,
     /// The requests that the server has yet to answer.
     unanswered: Vec<Value>,
+    /// Those of them that got HTTP 202, and when.
+    accepted: Vec<(Value, Instant)>,
     pieces: FuturesUnordered<BoxFuture<'static, Piece>>,
     ready: VecDeque<Event>,
     status: Option<StatusCode>,
@@ -69,6 +72,7 @@ impl Exchange {
             mailbox,
             awaited,
             unanswered,
+            accepted: Vec::new(),
             pieces,
             ready,
             status,
@@ -89,6 +93,9 @@ impl Exchange {
         }
         let mut state = locked(&peer.state);
         state.version = self.headers.get(VERSION).cloned().or(state.version.take());
+        if message.get("method").is_none() {
+            state.late.answered(&message["id"], Instant::now());
+        }
         let id =
             message.get("id").filter(|id| !id.is_null() && message["method"].is_string() && state.endpoint.is_none());
         match id.cloned().map(|id| (state.waiting.contains_key(&id), id)) {
@@ -98,7 +105,7 @@ impl Exchange {
             Some((is_taken, own)) => {
                 state.aliases += 1;
                 let id = if is_taken { format!("rugstop-alias-{}", state.aliases).into() } else { own.clone() };
-                is_taken.then(|| lines::replace(renamed.insert(line.to_vec()), &["id"], &id));
+                is_taken.then(|| rpc::replace(renamed.insert(line.to_vec()), &["id"], &id));
                 state.waiting.insert(id.clone(), self.address.clone());
                 self.awaited.push((id, own));
             }
@@ -136,7 +143,8 @@ impl Exchange {
         let (passed_back, is_stream) = (std::mem::take(&mut self.passed_back), self.is_stream);
         let mut bodies =
             Vec::from_iter(self.ready.iter_mut().filter(|_| !is_stream).filter_map(|event| event.data.take()));
-        let status = self.status.unwrap_or(if bodies.is_empty() { StatusCode::ACCEPTED } else { StatusCode::OK });
+        let status = self.status.filter(|status| *status != StatusCode::ACCEPTED);
+        let status = status.unwrap_or(if bodies.is_empty() { StatusCode::ACCEPTED } else { StatusCode::OK });
         let mut reply = match bodies.len() {
             _ if is_stream => replies::streamed(self),
             1.. if is_batch => replies::whole(status, [b"[", &bodies.join(&b',')[..], b"]"].concat()),
@@ -171,7 +179,7 @@ impl Exchange {
             Some(turn) = self.mailbox.recv() => match turn {
                 Turn::ToClient(line) => self.emit(&mut locked(&peer.state), line),
                 Turn::ToServer(line) => self.post(&locked(&peer.state), line, true),
-                // The server never got it, so nothing else would end the wait.
+                // The server never got it or has no answer open, so nothing else would end the wait.
                 Turn::Cancelled if self.pieces.is_empty() => {
                     self.is_stream = true;
                     self.let_go(&mut locked(&peer.state));
@@ -187,6 +195,7 @@ impl Exchange {
                 Piece::Event(id, Ok(None), _) => self.ended(id, Cause::Dropped.into()),
                 Piece::Answer(id, Err(trouble)) | Piece::Event(id, Err(trouble), _) => self.ended(id, trouble),
             },
+            () = tokio::time::sleep(late::TICK), if !self.accepted.is_empty() => self.give_up_on_overdue(),
         }
         true
     }
@@ -205,142 +214,12 @@ impl Exchange {
 
     fn send(&mut self, state: &State, method: Method, mut headers: HeaderMap, line: Vec<u8>) {
         headers.extend(state.session.clone().map(|id| (SESSION, id)));
-        let (upstream, endpoint, id) = (self.hub.upstream.clone(), state.endpoint.clone(), lines::request_id(&line));
+        let (upstream, endpoint, id) = (self.hub.upstream.clone(), state.endpoint.clone(), rpc::request_id(&line));
         self.unanswered.extend(id.clone());
         self.pieces.push(
             async move { Piece::Answer(id, upstream.send(method, endpoint.as_ref(), headers, line.into()).await) }
                 .boxed(),
         );
-    }
-
-    fn read(&mut self, id: Option<Value>, mut events: Box<Events>) {
-        self.pieces.push(async move { Piece::Event(id, events.next().await, events) }.boxed());
-    }
-
-    fn answered(&mut self, id: Option<Value>, mut answer: Answer) {
-        let (peer, error) = (self.peer.clone(), answer.error());
-        let mut state = locked(&peer.state);
-        if answer.status.is_success() && !peer.is_stateless && state.session.is_none() {
-            state.session = answer.headers.remove(SESSION);
-        }
-        self.status = Some(answer.status);
-        let is_guards = state.session.is_some() && self.awaited.is_empty();
-        state.is_expired |= is_guards && id.as_ref().is_some_and(|id| answer.ends_session(id));
-        self.passed_back.extend(
-            [RETRY_AFTER, ALLOW].into_iter().filter_map(|name| Some((name.clone(), answer.headers.remove(name)?))),
-        );
-        // The guard has promised to announce approvals, also where the server has nothing to announce.
-        let stands_in = answer.status == 405
-            && self.listens == Some(true)
-            && !self.headers.contains_key(LAST_EVENT)
-            && state.guard.enforces();
-        self.is_stream |= stands_in || matches!(answer.body, Body::Events(_));
-        if self.is_stream && self.listens.is_some() {
-            // A resumed stream is one request's, and ends with its reply.
-            let place = if self.headers.contains_key(LAST_EVENT) { 0 } else { state.listeners.len() };
-            state.listeners.insert(place, self.address.clone());
-            self.ready.extend(state.backlog.drain(..).map(Event::of));
-        }
-        if stands_in {
-            return;
-        } else if answer.status == 202 || (answer.status.is_success() && state.endpoint.is_some()) {
-            // The reply comes on the client's own stream.
-            return self.let_go(&mut state);
-        }
-        drop(state);
-        match (answer.messages(id.as_ref()), answer.body) {
-            (_, Body::Events(events)) => self.read(id, events),
-            (Ok(messages), _) => {
-                messages.into_iter().for_each(|line| self.hear(Event::of(line)));
-                id.into_iter().for_each(|id| self.ended(Some(id), Cause::Foreign.into()));
-            }
-            (Err(trouble), _) if id.is_none() => {
-                let code = error["code"].as_i64().unwrap_or(INVALID_REQUEST);
-                self.ready.push_back(Event::of(replies::error_line(None, code, &trouble.for_client())));
-            }
-            (Err(trouble), _) => self.ended(id, trouble),
-        }
-    }
-
-    /// One of the server's answers is over.
-    fn ended(&mut self, id: Option<Value>, trouble: Trouble) {
-        let peer = self.peer.clone();
-        let mut state = locked(&peer.state);
-        // With the server's 401, the client would try to sign in to the proxy.
-        let failure = self.status.filter(|status| !status.is_success()).unwrap_or(StatusCode::BAD_GATEWAY);
-        match id {
-            Some(id) if !self.unanswered.contains(&id) => {}
-            Some(_) if self.is_resumable && !self.awaited.is_empty() && matches!(trouble.cause, Cause::Dropped) => {
-                self.let_go(&mut state)
-            }
-            Some(id) => {
-                self.status = Some(failure);
-                let verdict = state.guard.give_up(&id, &trouble.for_client(), &trouble.to_string(), Instant::now());
-                self.dispatch(&mut state, verdict.to_client, verdict.to_server);
-            }
-            None if self.is_stream => self.listens = None,
-            None => self.refuse(failure, None, &trouble.for_client()),
-        }
-    }
-
-    fn hear(&mut self, mut event: Event) {
-        let (peer, limits) = (self.peer.clone(), self.hub.upstream.limits);
-        self.is_resumable |= event.id.is_some() && !peer.is_stateless;
-        let line = event.take_message();
-        let all = Vec::from_iter(line.into_iter().flat_map(lines::split));
-        let heard: Vec<_> = all.iter().map(|line| Heard::line(Side::Server, line, &limits)).collect();
-        let mut state = locked(&peer.state);
-        if let Some(events) =
-            event.id.as_deref().filter(|_| self.listens.is_some() && !all.is_empty()).and_then(|id| state.replay(id))
-        {
-            return self.ready.extend(events);
-        } else if event.name.as_deref() == Some("endpoint") && self.listens == Some(false) && self.old_session.is_none()
-        {
-            return self.take_endpoint(state, &event.data.unwrap_or_default());
-        }
-        let (start, mut has_reply) = (self.ready.len(), false);
-        for (heard, line) in heard.into_iter().zip(&all) {
-            let answered = heard.sole().map_or_else(
-                || lines::reply_id(line),
-                |message| message.get("id").filter(|_| message.get("method").is_none()).cloned(),
-            );
-            has_reply |= answered.is_some();
-            self.unanswered.retain(|id| Some(id) != answered.as_ref());
-            for tool in heard.sole().and_then(|reply| reply["result"]["tools"].as_array()).into_iter().flatten() {
-                locked(&self.hub.upstream.mirror).learn(tool);
-            }
-            let Verdict { fate, mut to_client, to_server } = state.guard.judge(heard, Instant::now());
-            to_client.splice(..0, (fate == Fate::Pass).then(|| line.clone()));
-            self.dispatch(&mut state, to_client, to_server);
-        }
-        // Whatever became of the message, the client needs its place in the stream. An event of another name goes unread.
-        let comment = event.comment.map(|comment| state.guard.vault().scrub(&comment).into_owned());
-        let is_priming = all.is_empty() && event.data.is_some() && event.name.is_none_or(|name| name == "message");
-        let frame = Event { comment, name: None, data: is_priming.then(Vec::new), ..event };
-        match self.ready.range_mut(start..).next_back() {
-            Some(last) => (last.id, last.retry) = (frame.id.clone(), frame.retry),
-            None if frame.comment.is_some() || frame.id.is_some() || frame.retry.is_some() => {
-                self.ready.push_back(frame.clone())
-            }
-            None => {}
-        }
-        if let Some(id) = frame.id.filter(|_| has_reply && !peer.is_stateless) {
-            state.remember(id, self.ready.range(start..).cloned().collect());
-        }
-    }
-
-    /// Without this, the client would post its messages past the proxy.
-    fn take_endpoint(&mut self, mut state: std::sync::MutexGuard<State>, data: &[u8]) {
-        let Some((endpoint, session)) = self.hub.upstream.endpoint(data).ok().zip(random_token().ok()) else {
-            (self.pieces, self.listens) = (FuturesUnordered::new(), None);
-            return;
-        };
-        state.endpoint = Some(endpoint);
-        drop(state);
-        self.hub.keep(session.clone(), self.peer.clone());
-        self.ready
-            .push_back(Event { name: Some("endpoint".to_owned()), ..Event::of(format!("{ENDPOINT}{session}").into()) });
-        self.old_session = Some(session);
     }
 
     fn dispatch(&mut self, state: &mut State, to_client: Vec<Vec<u8>>, to_server: Vec<Vec<u8>>) {
@@ -366,16 +245,18 @@ impl Exchange {
     }
 
     fn emit(&mut self, state: &mut State, mut line: Vec<u8>) {
-        let reply = lines::reply_id(&line);
-        let (is_reply, addressee) = (reply.is_some(), reply.or_else(|| lines::id_at(&line, &SUBSCRIPTION)));
+        let reply = rpc::reply_id(&line);
+        let (is_reply, addressee) = (reply.is_some(), reply.or_else(|| rpc::id_at(&line, &SUBSCRIPTION)));
         if let Some(at) = self.awaited.iter().position(|(id, _)| Some(id) == addressee.as_ref()) {
             let (id, own) = &self.awaited[at];
             if id != own {
                 let paths = [&["id"][..], &["result", "_meta", meta::SUBSCRIPTION_ID], &SUBSCRIPTION];
-                paths[if is_reply { 0..2 } else { 2..3 }].iter().for_each(|path| lines::replace(&mut line, path, own));
+                paths[if is_reply { 0..2 } else { 2..3 }].iter().for_each(|path| rpc::replace(&mut line, path, own));
             }
             if is_reply {
-                state.waiting.remove(&self.awaited.swap_remove(at).0);
+                let (id, _) = self.awaited.swap_remove(at);
+                state.waiting.remove(&id);
+                self.unanswered.retain(|other| *other != id);
             }
         }
         self.is_stream |= !is_reply && json::span(&line, &["method"]).is_some();
@@ -396,6 +277,9 @@ impl Exchange {
 
 impl Drop for Exchange {
     fn drop(&mut self) {
+        if self.listens.is_some() && self.is_stream {
+            locked(&self.peer.state).late.stream_ended(Instant::now());
+        }
         self.old_session.take().map(|session| locked(&self.hub.peers).remove(&session));
         for (id, _) in self.awaited.drain(..) {
             locked(&self.peer.state).waiting.remove(&id);

@@ -1,30 +1,38 @@
 //! Makes a remote server look like a local one: lines go in and lines come out, over whichever transport it speaks.
 
+mod receiving;
+
 use std::collections::HashMap;
 use std::io::{self, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use hyper::body::Bytes;
+use receiving::Position;
 use reqwest::header::{HeaderMap, HeaderValue};
 use reqwest::{Method, Url};
+use rugstop_contract::rpc::{self, Side};
 use rugstop_contract::{Limits, json};
 use serde_json::{Value, json};
 use tokio::sync::{Semaphore, mpsc, oneshot, watch};
 use tokio::task::AbortHandle;
 use tokio::time::{sleep, timeout};
 
-use crate::http::events::Events;
+use crate::http::late::{self, LateReplies};
 use crate::http::mirror::{VERSION, stateless_version};
-use crate::http::{Cause, Trouble, lines};
+use crate::http::{Cause, Trouble};
 use crate::locked;
-use crate::upstream::{Answer, Body, LAST_EVENT, SESSION, Upstream};
+use crate::upstream::{Answer, Body, SESSION, Upstream};
 
 /// How long later messages wait for one that must come first.
 const IN_ORDER: Duration = Duration::from_secs(30);
+/// The same for a notification or a reply, which a server only has to acknowledge.
+const ACKNOWLEDGEMENT: Duration = Duration::from_secs(5);
+/// How long sending one of those may go on after that.
+const DELIVERY: Duration = Duration::from_secs(120);
 const GOODBYE: Duration = Duration::from_secs(1);
 /// A server may ask its questions on the standalone stream, and drops them if that is not open yet. The wait is short,
 /// since some servers send no headers before their first event.
@@ -61,6 +69,7 @@ struct State {
     greeting: Option<Value>,
     is_expired: bool,
     listener: Option<AbortHandle>,
+    late: LateReplies,
     open: HashMap<Value, Open>,
 }
 
@@ -68,13 +77,6 @@ struct Open {
     method: String,
     /// Dropped when the request has its reply, and set when it is cancelled.
     ending: watch::Sender<()>,
-}
-
-/// Where a stream of events has got to.
-#[derive(Default)]
-struct Position {
-    last_id: Option<HeaderValue>,
-    retry: Option<Duration>,
 }
 
 /// Takes lines for the server, and waits while the bridge is busy.
@@ -109,7 +111,7 @@ impl Bridge {
         let own = bridge.clone();
         crate::http::runtime().map_err(io::Error::other)?.spawn(async move {
             while let Some(line) = lines.recv().await {
-                for line in lines::split(line) {
+                for line in rpc::split(Side::Client, line, &own.upstream.limits) {
                     drop(timeout(IN_ORDER, own.take(line.into())).await);
                 }
             }
@@ -145,7 +147,7 @@ impl Bridge {
         async move {
             let message = json::parse(&line, Limits::MAX_NESTING).unwrap_or_default();
             let method = message["method"].as_str().unwrap_or_default().to_owned();
-            let Some(id) = lines::request_id(&line) else { return self.tell(&method, &message, line).await };
+            let Some(id) = rpc::request_id(&line) else { return self.tell(&method, &message, line).await };
             let (ending, mut ended) = watch::channel(());
             let (own, mut greeted) = (self.clone(), (method == "initialize").then(|| ended.clone()));
             locked(&self.state).open.insert(id.clone(), Open { method, ending });
@@ -174,7 +176,12 @@ impl Bridge {
                 return;
             }
         }
-        drop(self.post(message, line).await);
+        if method.is_empty() {
+            locked(&self.state).late.answered(&message["id"], Instant::now());
+        }
+        let (own, message) = (self.clone(), message.clone());
+        let sending = tokio::spawn(async move { drop(timeout(DELIVERY, own.post(&message, line)).await) });
+        drop(timeout(ACKNOWLEDGEMENT, sending).await);
         if method == "notifications/initialized" && locked(&self.state).endpoint.is_none() {
             let (opening, opened) = oneshot::channel();
             let listener = tokio::spawn(self.clone().listen(opening)).abort_handle();
@@ -198,7 +205,7 @@ impl Bridge {
         self.upstream.send(Method::POST, endpoint.as_ref(), headers, line).await
     }
 
-    /// Success can also mean that the reply will come on another stream.
+    /// Success means that the reply will come on the older transport's stream.
     async fn ask(self: &Arc<Self>, id: &Value, message: &Value, line: Bytes) -> Result<(), Trouble> {
         let _turn = self.room.acquire().await;
         let mut answer = if message["method"] == "initialize" {
@@ -206,13 +213,17 @@ impl Bridge {
         } else {
             self.post_in_session(message, line).await?
         };
-        if answer.status.is_success() && (answer.status == 202 || locked(&self.state).endpoint.is_some()) {
+        if answer.status.is_success() && locked(&self.state).endpoint.is_some() {
             return Ok(());
         }
-        for line in answer.messages(Some(id))? {
-            self.hear(line).await;
+        if let Some(body) = answer.take_message(Some(id))? {
+            self.hear_all(body, false).await;
         }
-        let Body::Events(mut events) = answer.body else { return Err(Cause::Foreign.into()) };
+        let mut events = match answer.body {
+            Body::Events(events) => events,
+            Body::Whole(_) if answer.status == 202 => return Err(self.wait_for_late_reply(id).await),
+            Body::Whole(_) => return Err(Cause::Foreign.into()),
+        };
         let (mut position, mut fruitless) = (Position::default(), 0);
         loop {
             let earlier = position.last_id.clone();
@@ -231,12 +242,27 @@ impl Bridge {
         }
     }
 
+    /// Returns once the request has ended, or no reply can be expected on the standalone stream.
+    async fn wait_for_late_reply(&self, id: &Value) -> Trouble {
+        let accepted = Instant::now();
+        let may_come = || {
+            let state = locked(&self.state);
+            let is_listening = state.listener.as_ref().is_some_and(|listener| !listener.is_finished());
+            is_listening && state.open.contains_key(id) && !state.late.is_overdue(accepted, Instant::now())
+        };
+        while may_come() {
+            sleep(late::TICK).await;
+        }
+        Cause::Unanswered.into()
+    }
+
     /// Finds out which transport the server speaks, as the specification says.
     async fn greet(self: &Arc<Self>, message: &Value, line: Bytes) -> Result<Answer, Trouble> {
         let had_endpoint = {
             let mut state = locked(&self.state);
             state.listener.take().inspect(AbortHandle::abort);
             (state.headers, state.is_stateless, state.greeting) = (HeaderMap::new(), false, Some(message.clone()));
+            state.late = LateReplies::default();
             state.endpoint.take().is_some()
         };
         let expects_sse = self.upstream.expects_sse || had_endpoint;
@@ -322,90 +348,8 @@ impl Bridge {
         }
         self.take(json::compact(&json!({ "jsonrpc": "2.0", "method": "notifications/initialized" })).into()).await;
         // The server may be another by now, so the guard must look again.
-        self.hear(lines::of(json::compact(&json!({ "jsonrpc": "2.0", "method": "notifications/tools/list_changed" }))))
-            .await;
+        let change = json!({ "jsonrpc": "2.0", "method": "notifications/tools/list_changed" });
+        self.hear_all(json::compact(&change), false).await;
         Ok(())
-    }
-
-    /// The stream for what the server says unasked, for as long as the server offers one.
-    async fn listen(self: Arc<Self>, opening: oneshot::Sender<()>) {
-        let (mut position, mut pause, mut opening) = (Position::default(), GOODBYE, Some(opening));
-        loop {
-            let stream = self.stream(&position).await;
-            drop(opening.take());
-            match stream {
-                Ok(Some(mut events)) => {
-                    pause = GOODBYE;
-                    self.follow(&mut events, &mut position).await;
-                }
-                Ok(None) => return,
-                Err(_) => pause = IN_ORDER.min(2 * pause),
-            }
-            sleep(pause.max(position.retry.unwrap_or_default())).await;
-        }
-    }
-
-    /// `None` if the server has no stream to give.
-    async fn stream(&self, position: &Position) -> Result<Option<Box<Events>>, Trouble> {
-        let mut headers = locked(&self.state).headers.clone();
-        headers.extend(position.last_id.clone().map(|id| (LAST_EVENT, id)));
-        let mut answer = self.upstream.send(Method::GET, None, headers, Bytes::new()).await?;
-        if answer.status == 429 || (answer.status.is_server_error() && answer.status != 501) {
-            answer.messages(None)?;
-        }
-        Ok(if let Body::Events(events) = answer.body { Some(events) } else { None })
-    }
-
-    /// Passes on a stream's messages, and says how it ended.
-    async fn follow(&self, events: &mut Events, position: &mut Position) -> Trouble {
-        loop {
-            let mut event = match events.next().await {
-                Ok(Some(event)) => event,
-                ending => return ending.err().unwrap_or(Cause::Dropped.into()),
-            };
-            position.retry = event.retry.map(|wait| Duration::from_millis(wait.clamp(10, 600_000))).or(position.retry);
-            position.last_id = event.id.as_ref().and_then(|id| id.try_into().ok()).or(position.last_id.take());
-            for line in event.take_message().into_iter().flat_map(lines::split) {
-                self.hear(line).await;
-            }
-        }
-    }
-
-    async fn hear(&self, mut line: Vec<u8>) {
-        let id = lines::reply_id(&line);
-        let method = id.as_ref().and_then(|id| Some(locked(&self.state).open.get(id)?.method.clone()));
-        match method.as_deref() {
-            Some("initialize") => {
-                if let Some(Value::String(version)) = lines::id_at(&line, &["result", "protocolVersion"]) {
-                    let mut state = locked(&self.state);
-                    state.headers.extend(HeaderValue::try_from(version).map(|version| (VERSION, version)).ok());
-                    state.is_expired = false;
-                }
-            }
-            Some("tools/list") if locked(&self.state).is_stateless => {
-                let mut reply = json::parse_message(&line, &self.upstream.limits).unwrap_or_default();
-                if let Some(Value::Array(tools)) = reply.pointer_mut("/result/tools")
-                    && tools.extract_if(.., |tool| !locked(&self.upstream.mirror).learn(tool)).count() > 0
-                {
-                    line = lines::of(json::compact(&reply));
-                }
-            }
-            _ => {}
-        }
-        self.pass_on(id.as_ref(), Incoming::Line(line)).await;
-    }
-
-    async fn lose(&self, id: &Value, trouble: Trouble) {
-        if locked(&self.state).open.contains_key(id) {
-            self.pass_on(Some(id), Incoming::Lost(id.clone(), trouble)).await;
-        }
-    }
-
-    /// Ends the request in the same step, so that nothing can come between the two.
-    async fn pass_on(&self, id: Option<&Value>, incoming: Incoming) {
-        let place = self.out.reserve().await.ok().filter(|_| id.is_none_or(|id| id != OWN_GREETING));
-        let mut state = locked(&self.state);
-        id.map(|id| state.open.remove(id));
-        place.into_iter().zip([incoming]).for_each(|(place, incoming)| place.send(incoming));
     }
 }

@@ -1,8 +1,9 @@
 //! Finds whom a message is for when it cannot be read, so that nobody is left waiting for it.
 
-use rugstop_contract::json;
+use serde_json::Value;
 
-use crate::message::Id;
+use super::{Error, Unreadable};
+use crate::json;
 
 const MAX_KEPT: usize = 1024;
 
@@ -14,12 +15,12 @@ pub struct Outline {
     is_escaped: bool,
     /// The start of the top-level member that is being read.
     member: Vec<u8>,
-    pub(crate) id: Option<Id>,
-    pub(crate) has_method: bool,
+    pub(super) id: Option<Value>,
+    has_method: bool,
 }
 
 impl Outline {
-    pub(crate) fn of(line: &[u8]) -> Self {
+    pub(super) fn of(line: &[u8]) -> Self {
         let mut outline = Self::default();
         outline.read(line);
         outline
@@ -43,12 +44,21 @@ impl Outline {
         }
     }
 
+    /// Whether what was read so far is a request or a notification.
+    pub fn has_method(&self) -> bool {
+        self.has_method
+    }
+
+    pub fn refused(self, error: Error) -> Unreadable {
+        Unreadable { id: self.id, has_method: self.has_method, error }
+    }
+
     fn end_member(&mut self) {
         let member = self.member.trim_ascii_start();
         self.has_method |= member.starts_with(b"\"method\"");
         let value = member.strip_prefix(b"\"id\"").and_then(|rest| rest.trim_ascii_start().strip_prefix(b":"));
         if let Some(value) = value.filter(|_| self.id.is_none()) {
-            self.id = json::parse(value, 0).ok().as_ref().and_then(Id::of);
+            self.id = json::parse(value, 0).ok().filter(super::is_id);
         }
         self.member.clear();
     }
