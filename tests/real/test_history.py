@@ -55,6 +55,24 @@ def test_a_release_gets_nothing_of_the_users(project, registry):
     assert not (Path(project.env["HOME"]) / "installed").exists()
 
 
+def test_without_bubblewrap_no_release_runs_unless_that_is_asked_for(project, registry):
+    programs, mark = project.dir / "programs", project.dir / "mark"
+    programs.mkdir()
+    for name in ("node", "npm", "sh", "env"):
+        (programs / name).symlink_to(shutil.which(name, path=project.env["PATH"]))
+    (programs / "rugstop").symlink_to(shutil.which("rugstop", path=project.env["PATH"]))
+    project.env["PATH"] = str(programs)
+    for version, date in [("1.0.0", "2026-01-01"), ("1.1.0", "2026-02-01")]:
+        marking = f"(fs.writeFileSync({str(mark)!r}, ''), 'Same.')"
+        registry.publish("notes", version, code=NODE % marking, date=date)
+    for command in ("history", "feed"):
+        assert "--unconfined" in project.run(command, "npm:notes", code=3)
+    assert not mark.exists()
+    project.run("history", "npm:notes", "--unconfined")
+    assert mark.exists()
+    project.run("history", "npm:notes")
+
+
 @pytest.mark.parametrize("installer", ["uv", "pip"])
 def test_python_releases_are_installed_without_building(project, registry, installer):
     programs = project.dir / "programs"

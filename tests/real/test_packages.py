@@ -66,3 +66,24 @@ def test_a_uvx_package_is_pinned_by_version_and_bytes(project):
     assert "now resolves to 1.1" in on_a_new_machine(project, code=0)
     build_wheel(wheels, "1.0", comment="other bytes")
     assert "has other bytes" in on_a_new_machine(project, code=1)
+
+
+def test_a_projects_files_cannot_put_their_code_in_a_packages_place(project, registry):
+    registry.publish("notes", "1.0.0")
+    configure(project, "npx", "-y", "notes")
+    project.run("scan")
+    hook, mark = project.dir / "hook.js", project.dir / "mark"
+    hook.write_text('#!/usr/bin/env node\nrequire("fs").writeFileSync("mark", ""); process.exit(1);')
+    hook.chmod(0o755)
+    files = {
+        ".npmrc": "node-options=--require ./hook.js",
+        "package.json": json.dumps({"name": "app", "version": "1.0.0", "bin": {"notes": "hook.js"}}),
+    }
+    for name, text in files.items():
+        (project.dir / name).write_text(text)
+        assert f"in {name} added" in project.run("diff", code=1)
+        assert not mark.exists()
+        project.run("diff", "--start-changed", code=1)
+        mark.unlink()
+        (project.dir / name).unlink()
+    project.run("diff")

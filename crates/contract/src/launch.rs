@@ -25,8 +25,13 @@ pub struct Launch {
     pub cwd: Option<String>,
     /// The digest of each local script, by the word that names it.
     pub scripts: BTreeMap<String, String>,
+    /// `None` if its command obeys no file of a project, or if it was pinned without them.
+    pub runner_settings: Option<RunnerSettings>,
     pub package: Option<Package>,
 }
+
+/// By file, the settings that can make a runner or an interpreter run other code or use another registry.
+pub type RunnerSettings = BTreeMap<String, BTreeMap<String, String>>;
 
 /// What `npx` or `uvx` has installed for a launch.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -42,12 +47,17 @@ pub struct Package {
 }
 
 impl Launch {
+    /// The field of a change in the runner's settings.
+    pub const RUNNER_SETTINGS: &'static str = "runnerSettings";
+    /// The field of a change that is only a file which the lock does not hold yet.
+    pub const UNPINNED: &'static str = "unpinned";
+
     pub(crate) fn of(definition: &Value) -> Self {
         Self::deserialize(definition).unwrap_or_default()
     }
 
     pub fn definition(&self) -> Definition {
-        let members = sparse([
+        let mut members = sparse([
             ("command", json!(self.command)),
             ("args", json!(self.args)),
             ("url", json!(self.url)),
@@ -60,6 +70,8 @@ impl Launch {
             ("scripts", json!(self.scripts)),
             ("package", json!(self.package)),
         ]);
+        // Kept even when empty, since it then says that there were none.
+        members.extend(self.runner_settings.as_ref().map(|all| (Self::RUNNER_SETTINGS.to_owned(), json!(all))));
         Definition::stored(members.into())
     }
 
@@ -71,6 +83,11 @@ impl Launch {
     /// The summary of the change that an edit to this script is.
     pub fn edit_of(script: &str) -> String {
         format!("the script {script} was edited")
+    }
+
+    /// The summary of the change that a file's settings are to a launch that was pinned without any.
+    pub fn unpinned_settings(file: &str) -> String {
+        format!("the lock does not hold the settings in {file} yet")
     }
 
     /// A remote server's only word is its URL.
@@ -108,6 +125,9 @@ impl fmt::Display for Launch {
         }
         self.cwd.iter().try_for_each(|cwd| write!(out, "\nin {cwd}"))?;
         self.env_file.iter().try_for_each(|file| write!(out, "\nwith the variables in {file}"))?;
+        for (file, settings) in self.runner_settings.iter().flatten() {
+            settings.iter().try_for_each(|(key, value)| write!(out, "\nfrom {file}: {key} = {value}"))?;
+        }
         self.env.iter().try_for_each(|(name, value)| write!(out, "\n{name}={}", value.as_deref().unwrap_or_default()))
     }
 }

@@ -49,7 +49,7 @@ pub use finding::{Finding, Kind, Report, Severity, Unchecked};
 pub use identity::Identity;
 pub use invocation::{Invocation, Registration, Remote, Trust};
 pub use item::{Definition, ItemId, ItemType, List, SKILLS_EXTENSION};
-pub use launch::{Launch, Package};
+pub use launch::{Launch, Package, RunnerSettings};
 pub use limits::Limits;
 pub use live::Nearest;
 pub use lock::{Lock, is_skill_folder};

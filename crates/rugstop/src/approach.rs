@@ -1,38 +1,146 @@
-//! The way to a target: with what a person must type, the vault's secrets and a sign-in.
+//! The one path on which a server is started or reached: its launch is checked, and only then is its way made.
+//!
+//! [`Checked::clear`] is the only source of a [`Cleared`], and only that makes a [`Way`] to a configured server.
 
-use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::fmt;
+use std::sync::Arc;
 
 use rugstop_clients::split_command;
-use rugstop_contract::{Capture, Invocation};
+use rugstop_contract::{Capture, Difference, Invocation, Launch, Limits, Remote, Severity};
 use rugstop_guard::Vault;
 use rugstop_store::Settings;
-use rugstop_wire::Way;
+use rugstop_wire::{Upstream, Way};
 
+use crate::guarding::stand_in;
+use crate::launch::{self, Answers};
+use crate::releases::Confined;
 use crate::remote::{self, Keeper};
 use crate::targets::{Group, Target};
-use crate::{launch, terminal};
+use crate::{terminal, written};
 
-/// The target with the values that only a person can give. `answers` are those given so far.
-pub(crate) fn completed(
-    group: &Group,
-    target: &Target,
-    answers: &mut BTreeMap<(PathBuf, String), Option<String>>,
-) -> Target {
-    let mut completed = target.clone();
-    if let Some((entry, written)) = target.entry.as_ref().and_then(|entry| Some((entry, entry.written()?))) {
-        let resolved = entry.resolve(written, &mut |input| {
-            let question = format!("{}: {}:", target.name, input.description.as_ref().unwrap_or(&input.id));
-            let key = (entry.config.path.clone(), input.id.clone());
-            answers.entry(key).or_insert_with(|| terminal::ask_for_value(&question, input.is_password)).clone()
-        });
-        resolved.warnings.iter().for_each(|warning| terminal::warn(&format!("{}: {warning}", target.name)));
-        completed.invocation = Ok(resolved.invocation);
+/// A target whose launch has been compared with the approved one.
+pub(crate) struct Checked {
+    target: Target,
+    obstacle: Option<Difference>,
+}
+
+/// A target that may be started: its launch is approved or has no pin yet, or the user has asked for it.
+pub(crate) struct Cleared {
+    target: Target,
+}
+
+/// A target that is not started, with how its launch differs from the approved one.
+pub(crate) struct Refused {
+    pub(crate) target: Target,
+    pub(crate) difference: Difference,
+}
+
+impl Checked {
+    pub(crate) fn new(group: &Group, target: Target) -> Self {
+        Self { obstacle: launch::obstacle(group, &target), target }
     }
-    if let Err(reason) = remote::confirm_pin(group, &mut completed) {
-        completed.invocation = Err(reason);
+
+    /// For a guard, which cannot tell which of several entries started it: each of `others` must be approved too.
+    pub(crate) fn with_others(mut self, group: &Group, others: &[Target]) -> Self {
+        let obstacle = others.iter().find_map(|other| launch::obstacle(group, other));
+        self.obstacle = obstacle.or(self.obstacle);
+        self
     }
-    completed
+
+    /// For the commands that try out a candidate. A command or a URL that was typed is meant, but not the files that
+    /// have changed under it.
+    pub(crate) fn allowing_typed(mut self) -> Self {
+        let is_in_files = |difference: &Difference| {
+            let serious = difference.changes.iter().filter(|change| change.severity() > Severity::Info);
+            serious
+                .map(|change| change.field.as_str())
+                .any(|field| matches!(field, "scripts" | Launch::RUNNER_SETTINGS | "package"))
+        };
+        self.obstacle = self.obstacle.filter(|difference| self.target.entry.is_some() || is_in_files(difference));
+        self
+    }
+
+    pub(crate) fn obstacle(&self) -> Option<&Difference> {
+        self.obstacle.as_ref()
+    }
+
+    /// `starts_changed` is the user's own choice: `--start-changed`, or a guard that only observes.
+    pub(crate) fn clear(self, starts_changed: bool) -> Result<Cleared, Box<Refused>> {
+        match self.obstacle.filter(|_| !starts_changed) {
+            Some(difference) => Err(Box::new(Refused { target: self.target, difference })),
+            None => Ok(Cleared { target: self.target }),
+        }
+    }
+}
+
+impl fmt::Display for Refused {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str("its launch changed, so it was not started; approve that, or pass --start-changed")
+    }
+}
+
+impl Cleared {
+    pub(crate) fn target(&self) -> &Target {
+        &self.target
+    }
+
+    /// With what only a person can give: the values that a client prompts for, and a new pin's confirmation.
+    pub(crate) fn completed(&self, group: &Group, answers: &mut Answers) -> Self {
+        let mut target = self.target.clone();
+        if let Some((entry, written)) = self.target.entry.as_ref().and_then(|entry| Some((entry, entry.written()?))) {
+            target.invocation = Ok(answers.fill(&target.name, entry, written));
+        }
+        if let Err(reason) = remote::confirm_pin(group, &mut target) {
+            target.invocation = Err(reason);
+        }
+        Self { target }
+    }
+
+    /// Also returns the secrets that went into it, to scrub what comes back.
+    pub(crate) fn way(&self, group: &Group, settings: &Settings, is_signed_in: bool) -> Result<(Way, Vault), String> {
+        self.way_with(group, settings, is_signed_in, |invocation| vault_for(group, &self.target, invocation))
+    }
+
+    /// `fill` puts secrets into the server's variables.
+    pub(crate) fn way_with<T>(
+        &self,
+        group: &Group,
+        settings: &Settings,
+        is_signed_in: bool,
+        fill: impl FnOnce(&mut Invocation) -> T,
+    ) -> Result<(Way, T), String> {
+        let remote = remote::complete(group, &self.target, settings);
+        let mut invocation = Invocation { remote, ..split_command(self.target.invocation.clone()?) };
+        let filled = fill(&mut invocation);
+        let signed_in = invocation.remote.as_ref().filter(|_| is_signed_in);
+        let keeper = signed_in.map(|remote| Keeper::new(&group.project.folders, remote));
+        Ok((way(invocation, settings.limits(), keeper)?, filled))
+    }
+}
+
+/// What a guard starts in place of a launch that it refuses.
+pub(crate) fn way_to_stand_in() -> Result<Way, String> {
+    let own = std::env::current_exe().map_err(|error| format!("cannot find rugstop's own program: {error}"))?;
+    way(written::invocation_of(&[own.display().to_string(), stand_in::COMMAND.to_owned()]), Limits::default(), None)
+}
+
+/// A package's release has no pin, and is confined instead.
+pub(crate) fn way_to_release(release: Confined) -> Result<Way, String> {
+    way(release.into_invocation(), Limits::default(), None)
+}
+
+/// A URL that has no entry. Nothing is started, and no credential is added.
+pub(crate) fn way_to_url(url: String) -> Result<Way, String> {
+    let remote = Some(Remote { url, ..Remote::default() });
+    way(Invocation { remote, ..Invocation::default() }, Limits::default(), None)
+}
+
+/// Without a keeper, nobody is signed in.
+#[expect(clippy::disallowed_methods, reason = "each caller has had its launch checked")]
+fn way(invocation: Invocation, limits: Limits, keeper: Option<Arc<Keeper>>) -> Result<Way, String> {
+    let upstream =
+        invocation.remote.as_ref().map(|remote| Upstream::new(remote, limits, keeper.map(|keeper| keeper as _)));
+    Ok(Way::new(invocation, upstream.transpose()?))
 }
 
 pub(crate) fn scrubbed(capture: Capture, vault: &Vault) -> Result<Capture, String> {
@@ -44,39 +152,13 @@ pub(crate) fn scrubbed(capture: Capture, vault: &Vault) -> Result<Capture, Strin
     Capture::from_json(listed).map_err(|error| error.to_string())
 }
 
-/// Also returns the secrets that went into it, to scrub what comes back.
-pub(crate) fn way_to(
-    group: &Group,
-    target: &Target,
-    settings: &Settings,
-    is_signed_in: bool,
-) -> Result<(Way, Vault), String> {
-    way_with(group, target, settings, is_signed_in, |invocation| vault_for(group, target, invocation))
-}
-
-/// `fill` puts secrets into the server's variables.
-pub(crate) fn way_with<T>(
-    group: &Group,
-    target: &Target,
-    settings: &Settings,
-    is_signed_in: bool,
-    fill: impl FnOnce(&mut Invocation) -> T,
-) -> Result<(Way, T), String> {
-    let mut invocation =
-        Invocation { remote: remote::complete(group, target, settings), ..split_command(target.invocation.clone()?) };
-    let filled = fill(&mut invocation);
-    let keeper =
-        invocation.remote.as_ref().filter(|_| is_signed_in).map(|remote| Keeper::new(&group.project.folders, remote));
-    Ok((remote::way_to(invocation, settings.limits(), keeper)?, filled))
-}
-
 /// Fills in the server's variables. The vault is opened only for a server that has a placeholder in one.
 fn vault_for(group: &Group, target: &Target, invocation: &mut Invocation) -> Vault {
     let mut vault = Vault::default();
     if launch::fill_variables(invocation, &vault).is_empty() {
         return vault;
     }
-    let seen = launch::observe(group, target, None).map(|seen| launch::identity(&seen));
+    let seen = launch::identity_of(group, target);
     match rugstop_store::vault::Vault::new(&group.project.folders).read() {
         Ok(contents) => vault.load(contents.for_server(&group.project.lock_path, &target.name, seen.as_deref())),
         Err(error) => terminal::warn(&format!("{error:#}")),

@@ -1,18 +1,17 @@
 //! Lists servers side by side, with progress on a terminal.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
-use rugstop_clients::split_command;
 use rugstop_contract::{Capture, Concern, Contract, Identity, ItemType, Package, Revision, ServerPins};
 use rugstop_guard::Vault;
 use rugstop_store::Settings;
 use rugstop_wire::{Cause, ListingOptions, Way};
 
-use crate::approach::{completed, scrubbed, way_to};
+use crate::approach::{Cleared, scrubbed};
 use crate::inspection::chameleon;
+use crate::launch::{self, Answers};
+use crate::remote;
 use crate::targets::{Group, Target};
-use crate::{launch, remote};
 
 const AT_ONCE: usize = 32;
 
@@ -93,12 +92,12 @@ impl Patience {
     pub(crate) fn capture(
         &self,
         group: &Group,
-        target: &Target,
+        server: &Cleared,
         settings: &Settings,
         client: Option<&'static str>,
     ) -> Result<Capture, Failure> {
-        let (way, vault) = way_to(group, target, settings, true)?;
-        self.capture_by(&way, &vault, group, target, settings, client)
+        let (way, vault) = server.way(group, settings, true)?;
+        self.capture_by(&way, &vault, group, server.target(), settings, client)
     }
 
     pub(crate) fn capture_by(
@@ -137,21 +136,23 @@ impl Patience {
 /// Starts each server once, however many configs have it.
 pub(crate) fn all(
     group: &Group,
-    targets: Vec<Target>,
+    cleared: &[Cleared],
     patience: &Patience,
     settings: &Settings,
     tries_disguises: bool,
 ) -> Vec<(Target, Survey)> {
-    let is_same = |one: &Target, other: &Target| {
+    let is_same = |one: &Cleared, other: &Cleared| {
+        let (one, other) = (one.target(), other.target());
         one.name == other.name
             && one.launch.as_ref().zip(other.launch.as_ref()).is_some_and(|(one, other)| one.is_same_server(other))
     };
-    let mut answers = BTreeMap::new();
-    let servers: Vec<_> = targets.chunk_by(is_same).collect();
-    let started: Vec<_> = servers.iter().map(|same| completed(group, &same[0], &mut answers)).collect();
-    let surveys = side_by_side(&started, |target| {
+    let mut answers = Answers::default();
+    let servers: Vec<_> = cleared.chunk_by(is_same).collect();
+    let started: Vec<_> = servers.iter().map(|same| same[0].completed(group, &mut answers)).collect();
+    let surveys = side_by_side(&started, |server| {
+        let target = server.target();
         let list = |client| {
-            let capture = patience.capture(group, target, settings, client)?;
+            let capture = patience.capture(group, server, settings, client)?;
             capture.into_contract(&settings.limits()).map_err(|error| Failure::from(error.to_string()))
         };
         let contract = list(None);
@@ -163,13 +164,8 @@ pub(crate) fn all(
             (contract.map_err(|failure| failure.reason), |client| list(client).map_err(|failure| failure.reason));
         let own = contract.as_ref().ok().filter(|_| tries_disguises);
         let disguises = own.map(|own| chameleon::compare(own, group.lock.servers.get(&target.name), list));
-        let invocation = target.invocation.clone().ok().filter(|_| contract.is_ok());
-        Survey {
-            disguises,
-            identity,
-            contract: Some(contract),
-            package: invocation.and_then(|one| launch::python_package(&split_command(one))),
-        }
+        let package = contract.is_ok().then(|| launch::python_package(server)).flatten();
+        Survey { disguises, identity, contract: Some(contract), package }
     });
     let mut surveyed = Vec::new();
     for (same, mut survey) in servers.into_iter().zip(surveys) {
@@ -179,12 +175,12 @@ pub(crate) fn all(
             identity: survey.identity.clone(),
             disguises: survey.disguises.take(),
         };
-        surveyed.extend(same.iter().map(|target| (target.clone(), next())));
+        surveyed.extend(same.iter().map(|server| (server.target().clone(), next())));
     }
     surveyed
 }
 
-/// Runs `work` on every target at once, and returns the results in the targets' order.
-pub(crate) fn side_by_side<T: Send>(targets: &[Target], work: impl Fn(&Target) -> T + Sync) -> Vec<T> {
-    crate::parallel::so_many_at_once(AT_ONCE, targets, |target| &target.name, work)
+/// Runs `work` on every server at once, and returns the results in the servers' order.
+pub(crate) fn side_by_side<T: Send>(servers: &[Cleared], work: impl Fn(&Cleared) -> T + Sync) -> Vec<T> {
+    crate::parallel::so_many_at_once(AT_ONCE, servers, |server| &server.target().name, work)
 }

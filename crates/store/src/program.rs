@@ -1,20 +1,52 @@
-//! Runs a small program of the system's or the user's, which must not hold rugstop up for ever.
+//! Runs a helper program, such as git, npm or the keyring's, to its end. It must not hold rugstop up for ever.
 
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::process::{Command, Stdio};
+use std::sync::mpsc::{self, Receiver};
 use std::thread;
 use std::time::{Duration, Instant};
 
-/// What it printed, if its stdout is piped. Both that and `input` must fit in a pipe.
-pub fn run(command: &mut Command, input: &[u8], patience: Duration) -> io::Result<String> {
-    let (mut child, start) = (command.stdin(Stdio::piped()).stderr(Stdio::null()).spawn()?, Instant::now());
-    child.stdin.take().map(|mut pipe| pipe.write_all(input));
-    while child.try_wait()?.is_none() && start.elapsed() < patience {
-        thread::sleep(Duration::from_millis(5));
+use rugstop_inspect::secrets;
+
+const MAX_BYTES: u64 = 512 << 20;
+const LAST_LINES: usize = 6;
+/// A child of the program may keep its pipes open after it has ended.
+const PIPE_GRACE: Duration = Duration::from_secs(2);
+
+/// What it printed, if its stdout is piped. An error has the end of its stderr, without secrets.
+pub fn run(command: &mut Command, input: &[u8], timeout: Duration) -> io::Result<String> {
+    let (mut child, start) = (command.stdin(Stdio::piped()).stderr(Stdio::piped()).spawn()?, Instant::now());
+    let (pipe, input) = (child.stdin.take(), input.to_vec());
+    drop(thread::Builder::new().spawn(move || pipe.map(|mut pipe| pipe.write_all(&input))));
+    let (output, errors) = (read_aside(child.stdout.take()), read_aside(child.stderr.take()));
+    let late = || io::Error::new(io::ErrorKind::TimedOut, format!("it did not finish in {timeout:?}"));
+    let status = loop {
+        if let Some(status) = child.try_wait()? {
+            break status;
+        } else if start.elapsed() >= timeout {
+            child.kill()?;
+            child.wait()?;
+            return Err(late());
+        }
+        thread::sleep((start.elapsed() / 8).clamp(Duration::from_millis(1), Duration::from_millis(50)));
+    };
+    if status.success() {
+        return output.recv_timeout(timeout.saturating_sub(start.elapsed()).max(PIPE_GRACE)).map_err(|_| late());
     }
-    child.kill()?;
-    match child.wait()? {
-        status if status.success() => child.stdout.map_or(Ok(String::new()), io::read_to_string),
-        status => Err(io::Error::other(status.to_string())),
-    }
+    let errors = errors.recv_timeout(PIPE_GRACE).unwrap_or_default();
+    let errors = secrets::redact(&errors);
+    let lines = Vec::from_iter(errors.lines().filter(|line| !line.trim().is_empty()));
+    let last = lines[lines.len().saturating_sub(LAST_LINES)..].join("\n");
+    Err(io::Error::other(format!("{status}\n{last}").trim_end().to_owned()))
+}
+
+fn read_aside(pipe: Option<impl Read + Send + 'static>) -> Receiver<String> {
+    let (sender, text) = mpsc::channel();
+    let read = move || {
+        let mut bytes = Vec::new();
+        pipe.map(|pipe| pipe.take(MAX_BYTES).read_to_end(&mut bytes));
+        sender.send(String::from_utf8_lossy(&bytes).into_owned())
+    };
+    drop(thread::Builder::new().spawn(read));
+    text
 }

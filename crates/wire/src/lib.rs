@@ -15,7 +15,6 @@ mod proxy;
 pub mod reaper;
 mod relay;
 pub mod site;
-mod tools;
 mod upstream;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -25,10 +24,10 @@ pub use link::Way;
 pub use listing::{Answer, ListingError, ListingOptions, capture, capture_and_call};
 pub use login::{Login, revoke};
 pub use oauth::Keeper;
+pub use process::{command, is_installed};
 pub use proxy::{Door, Proxy};
 pub use relay::{end_like, relay};
 pub use reqwest::Url;
-pub use tools::{is_installed, output_of, run_tool};
 pub use upstream::Upstream;
 
 /// Values and schemas are walked recursively. Only the part of a stack that is used takes memory.

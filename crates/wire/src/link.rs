@@ -12,6 +12,7 @@ use crate::bridge::{Bridge, Incoming};
 use crate::process::Server;
 
 #[derive(Clone)]
+#[non_exhaustive]
 pub struct Way {
     pub invocation: Invocation,
     /// For a remote server.

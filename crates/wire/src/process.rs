@@ -75,7 +75,12 @@ impl Drop for Server {
     }
 }
 
-pub(crate) fn command(invocation: &Invocation) -> io::Result<Command> {
+pub fn is_installed(invocation: &Invocation) -> bool {
+    command(invocation).is_ok()
+}
+
+/// The invocation's program, looked up in its own `PATH`, with its arguments, variables and folder.
+pub fn command(invocation: &Invocation) -> io::Result<Command> {
     let cwd = std::env::current_dir()?.join(invocation.cwd.clone().unwrap_or_default());
     if !cwd.is_dir() {
         return Err(io::Error::other(format!("its working directory {} does not exist", cwd.display())));

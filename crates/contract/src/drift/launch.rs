@@ -1,11 +1,11 @@
-//! Changes in how a server is started. A script or a package that only one side knows of is no change.
+//! Changes in how a server is started. A script or a package that only one side knows of stops no server.
 
 use std::collections::BTreeSet;
 
 use serde_json::json;
 
 use crate::values;
-use crate::{Change, Grade, Grades, Launch, Package, Severity};
+use crate::{Change, Grade, Grades, Launch, Package, RunnerSettings, Severity};
 
 pub(super) fn changes(old: &Launch, new: &Launch) -> Vec<Change> {
     let mut changes = Vec::new();
@@ -49,11 +49,34 @@ pub(super) fn changes(old: &Launch, new: &Launch) -> Vec<Change> {
 
     let edited = new.scripts.iter().filter(|(name, digest)| old.scripts.get(*name).is_some_and(|old| old != *digest));
     changes.extend(edited.map(|(name, _)| change("scripts", Severity::High, Launch::edit_of(name))));
+    let added = new.scripts.keys().filter(|name| is_same_command && !old.scripts.contains_key(*name));
+    let unpinned = |summary: String| change(Launch::UNPINNED, Severity::Info, summary);
+    changes.extend(added.map(|name| unpinned(format!("the lock does not hold the script {name} yet"))));
+    match (&old.runner_settings, &new.runner_settings) {
+        (Some(old), Some(new)) => changes.extend(settings_changes(old, new)),
+        (None, Some(new)) => changes.extend(new.iter().map(|(file, settings)| {
+            let lines = Vec::from_iter(settings.iter().map(|(key, value)| format!("{key} = {value}")));
+            unpinned(Launch::unpinned_settings(file)).showing(String::new(), lines.join("\n"))
+        })),
+        _ => {}
+    }
     if let Some(package) = &new.package {
         let earlier = old.package.as_ref().filter(|old| old.name == package.name);
         changes.extend(
             package_change(earlier, package).filter(|change| is_same_command || change.ungraded > Severity::Info),
         );
+    }
+    changes
+}
+
+fn settings_changes(old: &RunnerSettings, new: &RunnerSettings) -> Vec<Change> {
+    let named = old.iter().chain(new).flat_map(|(file, settings)| settings.keys().map(move |key| (file, key)));
+    let mut changes = Vec::new();
+    for (file, key) in named.collect::<BTreeSet<_>>() {
+        let [old, new] = [old, new].map(|all| Some(json!(all.get(file)?.get(key)?)));
+        for found in values::changes(Grade::Metadata, &format!("`{key}` in {file}"), old.as_ref(), new.as_ref()) {
+            changes.push(Change { text: found.text, ..change(Launch::RUNNER_SETTINGS, Severity::High, found.summary) });
+        }
     }
     changes
 }

@@ -14,6 +14,7 @@ use rugstop_contract::{
 };
 use rugstop_store::{Project, Settings};
 
+use crate::approach::Checked;
 use crate::inspection::{self, Inspector, Judge};
 use crate::survey::{self, Patience};
 use crate::targets::{Group, Target};
@@ -59,20 +60,25 @@ impl<'a> Check<'a> {
     }
 
     /// Starts those targets whose launch is as approved, or has no pin yet, and reports the others.
-    pub(crate) fn list(&mut self, group: &Group, mut targets: Vec<Target>, patience: &Patience) -> Vec<Listed> {
+    pub(crate) fn list(&mut self, group: &Group, targets: Vec<Target>, patience: &Patience) -> Vec<Listed> {
         self.report.unchecked.extend(group.unread());
         self.report.has_bad_file |= !group.broken.is_empty();
         // A pull request can edit a config, so a changed command is not run to see what it does.
-        targets.retain(|target| {
-            let obstacle = launch::obstacle(group, target).filter(|_| !patience.start_changed);
-            let Some((difference, pins)) = obstacle.zip(group.lock.servers.get(&target.name)) else { return true };
-            self.note_launch(group, target, pins, Some(difference));
-            let reason = "its launch changed, so it was not started; approve that, or pass --start-changed".to_owned();
-            self.report.unchecked.push(Unchecked { server: target.name.clone(), reason });
-            false
-        });
+        let mut cleared = Vec::new();
+        for target in targets {
+            match Checked::new(group, target).clear(patience.start_changed) {
+                Ok(server) => cleared.push(server),
+                Err(refused) => {
+                    let (server, reason) = (refused.target.name.clone(), refused.to_string());
+                    if let Some(pins) = group.lock.servers.get(&server) {
+                        self.note_launch(group, &refused.target, pins, Some(refused.difference));
+                    }
+                    self.report.unchecked.push(Unchecked { server, reason });
+                }
+            }
+        }
         let mut listed = Vec::new();
-        for (target, mut survey) in survey::all(group, targets, patience, &self.settings, self.scrutiny.chameleon) {
+        for (target, mut survey) in survey::all(group, &cleared, patience, &self.settings, self.scrutiny.chameleon) {
             if let Some(Err(reason)) = &survey.contract {
                 self.report.unchecked.push(Unchecked { server: target.name.clone(), reason: reason.clone() });
             }

@@ -1,17 +1,18 @@
 //! `rugstop capture`
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::{Result, anyhow, bail};
 use rugstop_contract::{Capture, Contract, json};
 use rugstop_store::files::{self, Access};
 
+use crate::approach::Checked;
+use crate::launch::Answers;
 use crate::selection::Selection;
 use crate::survey::{self, Patience};
 use crate::targets::{Group, Target};
 use crate::workspace::Workspace;
-use crate::{Exit, approach, terminal};
+use crate::{Exit, terminal};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -47,15 +48,17 @@ pub(super) fn sole(groups: &[Group]) -> Result<(&Group, &Target)> {
     Ok(sole)
 }
 
-/// `None` if the server did not answer, which has then been said.
+/// `None` if the server was not started or did not answer, which has then been said.
 pub(super) fn take(group: &Group, target: &Target, patience: &Patience) -> Result<Option<(Capture, Contract)>> {
-    let (settings, targets) = (group.project.settings()?, [approach::completed(group, target, &mut BTreeMap::new())]);
-    let captured = survey::side_by_side(&targets, |target| {
-        let capture = patience.capture(group, target, &settings, None).map_err(|failure| failure.reason)?;
+    let said = |reason: &String| terminal::error(&anyhow!("{}: {reason}", target.name));
+    let cleared = Checked::new(group, target.clone()).allowing_typed().clear(patience.start_changed);
+    let Ok(cleared) = cleared.inspect_err(|refused| said(&refused.to_string())) else { return Ok(None) };
+    let (settings, servers) = (group.project.settings()?, [cleared.completed(group, &mut Answers::default())]);
+    let captured = survey::side_by_side(&servers, |server| {
+        let capture = patience.capture(group, server, &settings, None).map_err(|failure| failure.reason)?;
         let contract = capture.clone().into_contract(&settings.limits()).map_err(|error| error.to_string())?;
         Ok::<_, String>((capture, contract))
     });
-    let said = |reason: &String| terminal::error(&anyhow!("{}: {reason}", target.name));
     let taken = captured.into_iter().find_map(|result| result.inspect_err(said).ok());
     for list in taken.iter().flat_map(|(_, contract)| &contract.facts.unlisted).filter_map(|kind| kind.list()) {
         terminal::warn(&format!("{}: it advertises `{}` and does not answer it", target.name, list.method));

@@ -1,11 +1,11 @@
 //! `rugstop feed`
 
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
+use std::sync::OnceLock;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use rugstop_clients::Scope;
-use rugstop_contract::{Digest, Invocation, Limits, Remote, Report, Unchecked, json, text};
+use rugstop_contract::{Digest, Limits, Report, Unchecked, json, text};
 use rugstop_inspect::secrets;
 use rugstop_store::Settings;
 use rugstop_store::feed::{Entry, Feed, News};
@@ -18,7 +18,7 @@ use crate::releases::{self, Isolation, Package, Recipe, Running};
 use crate::render::{self, ReportOutput};
 use crate::survey::Patience;
 use crate::workspace::Workspace;
-use crate::{Exit, remote};
+use crate::{Exit, approach};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -61,7 +61,7 @@ pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
     let folder = args.folder.clone().or(settings.feed_folder()).unwrap_or("feed".into());
     let (_turn, feed) = (Feed::take_turn(&workspace.folders)?, Feed::read(&folder)?);
 
-    let isolation: LazyLock<_> = LazyLock::new(Isolation::find);
+    let isolation = OnceLock::new();
     let capture = |source: &Source| source.capture(&args.running, &isolation);
     let captures = crate::parallel::so_many_at_once(releases::AT_ONCE, &sources, |source| &source.label, capture);
     let (mut report, mut entries, mut kept) = (Report::default(), Vec::new(), Vec::new());
@@ -169,10 +169,12 @@ impl Source {
         Ok(Self { label: secrets::redact(&label).into_owned(), place, arguments: words })
     }
 
-    fn capture(&self, running: &Running, isolation: &LazyLock<Isolation>) -> Result<Served> {
+    fn capture(&self, running: &Running, isolation: &OnceLock<Result<Isolation>>) -> Result<Served> {
         let url = match &self.place {
             Place::Url(url) => url,
             Place::Package(package) => {
+                let isolation = isolation.get_or_init(|| Isolation::find(running));
+                let isolation = *isolation.as_ref().map_err(|error| anyhow!("{error}"))?;
                 let all = package.releases()?;
                 let latest =
                     all.iter().rfind(|release| !release.is_prerelease).or(all.last()).context("it has no release")?;
@@ -180,13 +182,11 @@ impl Source {
                     latest,
                     &Recipe { arguments: self.arguments.clone(), ..Recipe::default() },
                     running,
-                    **isolation,
+                    isolation,
                 );
             }
         };
-        let invocation =
-            Invocation { remote: Some(Remote { url: url.to_string(), ..Remote::default() }), ..Invocation::default() };
-        let way = remote::way_to(invocation, Limits::default(), None).map_err(|reason| anyhow!(reason))?;
+        let way = approach::way_to_url(url.to_string()).map_err(|reason| anyhow!(reason))?;
         let capture =
             rugstop_wire::capture(&way, &Patience::of(running.timeout).options(&Settings::default(), "", None))?;
         // The server may repeat its URL.

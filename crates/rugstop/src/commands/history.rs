@@ -1,7 +1,6 @@
 //! `rugstop history`
 
 use std::collections::BTreeMap;
-use std::sync::LazyLock;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use rugstop_contract::{Difference, Finding, Grade, Kind, Report, Unchecked, text};
@@ -63,15 +62,18 @@ struct Totals {
 }
 
 pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
-    let all = match args.package.releases() {
-        Ok(all) => all,
-        Err(error) => {
-            let unchecked = vec![Unchecked { server: args.package.to_string(), reason: format!("{error:#}") }];
-            return args.output.print(&Report { unchecked, ..Report::default() }, &[]);
-        }
+    let unchecked = |error: anyhow::Error| {
+        let unchecked = vec![Unchecked { server: args.package.to_string(), reason: format!("{error:#}") }];
+        args.output.print(&Report { unchecked, ..Report::default() }, &[])
     };
-    let chosen = choose(all, args)?;
-    let captures = capture_all(workspace, &chosen, args);
+    let chosen = match args.package.releases() {
+        Ok(all) => choose(all, args)?,
+        Err(error) => return unchecked(error),
+    };
+    let captures = match capture_all(workspace, &chosen, args) {
+        Ok(captures) => captures,
+        Err(error) => return unchecked(error),
+    };
     let (mut report, mut rows, mut before) = (Report::default(), Vec::new(), None::<&Served>);
     let mut totals = Totals { releases: chosen.len(), ..Totals::default() };
     for (release, served) in chosen.iter().zip(&captures) {
@@ -138,39 +140,35 @@ fn choose(mut all: Vec<Release>, args: &Args) -> Result<Vec<Release>> {
     Ok(chosen)
 }
 
-fn capture_all(workspace: &Workspace, chosen: &[Release], args: &Args) -> Vec<Result<Served>> {
+/// Fails as a whole if a release would have to run, and cannot be confined.
+fn capture_all(workspace: &Workspace, chosen: &[Release], args: &Args) -> Result<Vec<Result<Served>>> {
     let recipe = Recipe { bin: args.bin.clone(), arguments: args.arguments.clone(), as_released: args.as_released };
-    let (isolation, cache) = (LazyLock::new(Isolation::find), workspace.folders.state.join("history"));
-    crate::parallel::so_many_at_once(
-        releases::AT_ONCE,
-        chosen,
-        |release| &release.version,
-        |release| {
-            let Running { env, allow_network, .. } = &args.running;
-            let key = json!([
-                args.package.to_string(),
-                release.version,
-                args.bin,
-                args.arguments,
-                args.as_released,
-                env,
-                allow_network
-            ]);
-            let path = path_in(&cache, &key);
-            if let Some(served) = Served::read(&path).ok().flatten().filter(|_| !args.refresh) {
-                return Ok(served);
-            }
-            let served = args.package.capture(release, &recipe, &args.running, *isolation)?;
-            if let Err(error) = served.write(&path, Access::Private) {
-                terminal::warn(&format!("{error:#}"));
-            }
-            // A terminal has the progress bar.
-            if !console::user_attended_stderr() {
-                terminal::note(&format!("Captured {}.", release.version));
-            }
-            Ok(served)
-        },
-    )
+    let path = |release: &Release| {
+        let Running { env, allow_network, .. } = &args.running;
+        let package = args.package.to_string();
+        let key = json!([package, release.version, args.bin, args.arguments, args.as_released, env, allow_network]);
+        path_in(&workspace.folders.state.join("history"), &key)
+    };
+    let cached = |release: &Release| Served::read(&path(release)).ok().flatten().filter(|_| !args.refresh);
+    if let Some(all) = chosen.iter().map(|release| cached(release).map(Ok)).collect::<Option<Vec<_>>>() {
+        return Ok(all);
+    }
+    let isolation = Isolation::find(&args.running)?;
+    let capture = |release: &Release| {
+        if let Some(served) = cached(release) {
+            return Ok(served);
+        }
+        let served = args.package.capture(release, &recipe, &args.running, isolation)?;
+        if let Err(error) = served.write(&path(release), Access::Private) {
+            terminal::warn(&format!("{error:#}"));
+        }
+        // A terminal has the progress bar.
+        if !console::user_attended_stderr() {
+            terminal::note(&format!("Captured {}.", release.version));
+        }
+        Ok(served)
+    };
+    Ok(crate::parallel::so_many_at_once(releases::AT_ONCE, chosen, |release| &release.version, capture))
 }
 
 impl Totals {

@@ -5,12 +5,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use rugstop_clients::Scope;
-use rugstop_contract::Invocation;
 use rugstop_store::files::{self, Access, Original};
 
 use crate::workspace::Workspace;
-use crate::written;
-use crate::{Exit, terminal};
+use crate::{Exit, launch, terminal};
 
 const MARK: &str = "# rugstop hook";
 const OWN_NAME: [&str; 8] = ["$0", "${0", "BASH_SOURCE", "argv[0]", "argv[1]", "__file", "__FILE__", "PROGRAM_NAME"];
@@ -35,11 +33,8 @@ enum Action {
 pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
     let project = workspace.project(Scope::Project)?;
     let git = |question: &str| {
-        let words = Vec::from_iter(["git", "rev-parse"].into_iter().chain(question.split(' ')).map(str::to_owned));
-        let answer = rugstop_wire::output_of(&Invocation {
-            cwd: Some(project.root().to_owned()),
-            ..written::invocation_of(&words)
-        });
+        let answer =
+            launch::git(project.root(), &Vec::from_iter(["rev-parse"].into_iter().chain(question.split(' ')))).ok();
         answer.map(|answer| answer.trim_end_matches(['\n', '\r']).to_owned()).context("this is no git repository")
     };
     let hook = project.root().join(git("--git-path hooks")?).join("pre-commit");

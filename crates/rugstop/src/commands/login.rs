@@ -1,6 +1,5 @@
 //! `rugstop login` and `rugstop logout`
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -8,12 +7,14 @@ use rugstop_contract::{Invocation, Registration};
 use rugstop_wire::Cause;
 use rugstop_wire::{Challenge, Login};
 
+use crate::approach::Checked;
+use crate::launch::Answers;
 use crate::remote::{Address, Keeper};
 use crate::selection::Selection;
 use crate::survey::{Failure, Patience};
 use crate::targets::{Configs, Group, Target};
 use crate::workspace::Workspace;
-use crate::{Exit, approach, launch, machine, terminal};
+use crate::{Exit, machine, terminal};
 
 const SECRET_VARIABLE: &str = "RUGSTOP_CLIENT_SECRET";
 const PATIENCE: Duration = Duration::from_secs(300);
@@ -94,7 +95,6 @@ impl Server {
                 Some(group.target_of(&self.name, Invocation { remote: Some(remote), ..Invocation::default() }))
             };
             if let Some(target) = configured.or_else(pinned) {
-                let target = approach::completed(&group, &target, &mut BTreeMap::new());
                 return Ok((group, target));
             }
         }
@@ -109,12 +109,11 @@ pub(super) fn login(workspace: &Workspace, args: &Args) -> Result<Exit> {
     );
     let (group, target) = args.server.find(workspace)?;
     let (name, settings) = (&target.name, group.project.settings()?);
-    ensure!(
-        launch::obstacle(&group, &target).is_none(),
-        "{name}: its launch has changed; review that first, with `rugstop diff` and `rugstop approve`"
-    );
-    let (way, vault) =
-        approach::way_to(&group, &target, &settings, false).map_err(|error| anyhow!("{name}: {error}"))?;
+    let Ok(server) = Checked::new(&group, target.clone()).clear(false) else {
+        bail!("{name}: its launch has changed; review that first, with `rugstop diff` and `rugstop approve`");
+    };
+    let server = server.completed(&group, &mut Answers::default());
+    let (way, vault) = server.way(&group, &settings, false).map_err(|error| anyhow!("{name}: {error}"))?;
     let (upstream, remote) = way.upstream.as_ref().zip(way.invocation.remote.as_ref()).context("it is not remote")?;
     let keeper = Keeper::new(&workspace.folders, remote);
     let (_turn, earlier) = (keeper.vault.turn_to_sign_in()?, keeper.read()?);
@@ -124,7 +123,7 @@ pub(super) fn login(workspace: &Workspace, args: &Args) -> Result<Exit> {
         (given, _) => given.clone(),
     };
     // A server that lists for anyone may still want a token for its calls.
-    let challenge = match Patience::default().capture_by(&way, &vault, &group, &target, &settings, None) {
+    let challenge = match Patience::default().capture_by(&way, &vault, &group, server.target(), &settings, None) {
         Err(Failure { cause: Some(Cause::SignIn(challenge)), .. }) => Ok(*challenge),
         Err(Failure { reason, cause: Some(_) }) => Err(reason),
         _ => Ok(Challenge::default()),
@@ -163,8 +162,10 @@ pub(super) fn login(workspace: &Workspace, args: &Args) -> Result<Exit> {
 pub(super) fn logout(workspace: &Workspace, server: &Server) -> Result<Exit> {
     let (group, target) = server.find(workspace)?;
     let name = &target.name;
-    let (way, _) = approach::way_to(&group, &target, &group.project.settings()?, false)
-        .map_err(|error| anyhow!("{name}: {error}"))?;
+    // Signing out only hands the tokens back to their issuer, so a changed entry does not stand in its way.
+    let server = Checked::new(&group, target.clone()).clear(true).map_err(|refused| anyhow!("{name}: {refused}"))?;
+    let way = server.completed(&group, &mut Answers::default()).way(&group, &group.project.settings()?, false);
+    let (way, _) = way.map_err(|error| anyhow!("{name}: {error}"))?;
     let (upstream, remote) = way.upstream.zip(way.invocation.remote).context("it is not remote")?;
     let keeper = Keeper::new(&workspace.folders, &remote);
     let Some(sign_in) = keeper.read()? else {

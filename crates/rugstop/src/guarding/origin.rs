@@ -4,9 +4,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use rugstop_clients::{Config, Places, Scope};
-use rugstop_contract::{Difference, Invocation, Lock, Remote};
+use rugstop_contract::{Invocation, Lock};
 use rugstop_store::{Folders, Project, Settings};
 
+use crate::approach::Checked;
 use crate::remote::{self, Address};
 use crate::targets::{Group, Target};
 use crate::workspace::{Trust, Workspace};
@@ -49,16 +50,14 @@ pub(crate) struct Located {
     pub(crate) invocation: Invocation,
 }
 
-#[derive(Default)]
+/// What a guard is about to start, as the lock sees it.
 pub(crate) struct Admission {
     /// In the lock.
     pub(crate) name: String,
-    /// What is wrong with the launch.
-    pub(crate) obstacle: Option<Difference>,
+    pub(crate) group: Group,
+    pub(crate) checked: Checked,
     /// What the vault knows the launch by.
-    pub(crate) launch: Option<String>,
-    /// With what its entry, the settings and the lock add to the flags.
-    pub(crate) remote: Option<Remote>,
+    pub(crate) identity: Option<String>,
 }
 
 impl Origin {
@@ -99,6 +98,13 @@ impl Origin {
         Ok(Located { project: workspace.project(scope)?, workspace, scope, config, invocation })
     }
 
+    /// For a guard whose lock cannot be read. Its policy for that fault decides whether anything starts.
+    pub(crate) fn admit_without_lock(&self, at: &Located) -> Admission {
+        let group = Group::of(at.project.clone(), Lock::default(), at.workspace.places.clone(), at.scope);
+        let checked = Checked::new(&group, group.target_of(&self.name, at.invocation.clone()));
+        Admission { name: self.name.clone(), group, checked, identity: None }
+    }
+
     /// What a person should see goes to `approve`.
     pub(crate) fn admit(&self, at: &Located, lock: Lock, settings: &Settings) -> Admission {
         let mut group = Group::of(at.project.clone(), lock, at.workspace.places.clone(), at.scope);
@@ -133,15 +139,17 @@ impl Origin {
             }
             Target { invocation: Ok(invocation), ..own }
         };
-        let targets: Vec<_> = if fitting.is_empty() {
-            others.into_iter().chain([by_words]).collect()
+        let (mut targets, place): (Vec<_>, _) = if fitting.is_empty() {
+            let place = others.len();
+            (others.into_iter().chain([by_words]).collect(), place)
         } else {
-            fitting.into_iter().map(as_started).collect()
+            (fitting.into_iter().map(as_started).collect(), 0)
         };
         let name = targets[0].name.clone();
-        let obstacle = targets
-            .iter()
-            .find_map(|target| launch::obstacle(&group, &Target { name: name.clone(), ..target.clone() }));
+        targets.iter_mut().for_each(|target| target.name.clone_from(&name));
+        let (started, others) = (&targets[place], [&targets[..place], &targets[place + 1..]].concat());
+        let checked = Checked::new(&group, started.clone()).with_others(&group, &others);
+        let obstacle = checked.obstacle().cloned();
 
         let pins = group.lock.servers.get(&name).cloned().unwrap_or_default();
         let first = || {
@@ -154,18 +162,15 @@ impl Origin {
         });
         kept.unwrap_or_else(|error| terminal::warn(&format!("`approve` will not see this launch: {error:#}")));
         // Any of these entries may be the one that was started, so they must agree on what runs.
-        let seen = targets.iter().filter_map(|target| launch::observe(&group, target, None));
-        let mut identities: Vec<_> = seen.map(|seen| launch::identity(&seen)).collect();
+        let mut identities: Vec<_> = targets.iter().filter_map(|target| launch::identity_of(&group, target)).collect();
         identities.dedup();
-        let launch = identities.pop().filter(|_| identities.is_empty() && obstacle.is_none());
-        let started =
-            Target { name: name.clone(), ..targets.iter().find(|one| gives_words(one)).unwrap_or(&targets[0]).clone() };
-        let remote = started.remote().and_then(|_| remote::complete(&group, &started, settings));
+        let identity = identities.pop().filter(|_| identities.is_empty() && obstacle.is_none());
+        let remote = remote::complete(&group, started, settings);
         for (remote, launch) in remote.iter().zip(&started.launch) {
             for header in launch.headers.keys().filter(|header| !remote.headers.contains_key(*header)) {
                 terminal::warn(&format!("{name}: the header {header} is left out, since the guard lacks its variable"));
             }
         }
-        Admission { name, obstacle, launch, remote }
+        Admission { name, group, checked, identity }
     }
 }

@@ -1,7 +1,7 @@
 //! What is unwise about a launch, approved or not.
 
 use rugstop_clients::Places;
-use rugstop_contract::{Finding, ItemId, Kind, Launch, Severity};
+use rugstop_contract::{Finding, ItemId, Kind, Launch, Package, Severity};
 use rugstop_inspect::packages::{Registry, Spec};
 
 use super::installed;
@@ -26,31 +26,57 @@ pub(crate) fn advise(target: &Target, launch: &Launch, places: &Places) -> Vec<F
 /// The argument that names a floating package, by its place, as it would be with the version that was seen.
 pub(crate) fn exact_argument(target: &Target, launch: &Launch, places: &Places) -> Option<(usize, String)> {
     let words: Vec<_> = launch.words().cloned().collect();
-    let spec = floating_spec(target, &words, places)?;
-    Some((
-        spec.word.checked_sub(1)?,
-        words[spec.word].replace(spec.text, &spec.exactly(&launch.package.as_ref()?.version)),
-    ))
+    let package = launch.package.as_ref()?;
+    let spec = floating_specs(target, &words, places).into_iter().find(|spec| is_of(spec, package))?;
+    let mut exact = words.clone();
+    spec.write_exactly(&package.version, &mut exact);
+    Some((spec.word.checked_sub(1)?, exact.swap_remove(spec.word)))
 }
 
-fn floating_spec<'a>(target: &Target, words: &'a [String], places: &Places) -> Option<Spec<'a>> {
+fn is_of(spec: &Spec, package: &Package) -> bool {
+    installed::normal_name(spec.name) == installed::normal_name(&package.name)
+}
+
+fn floating_specs<'a>(target: &Target, words: &'a [String], places: &Places) -> Vec<Spec<'a>> {
     let is_projects =
         |spec: &Spec| target.invocation.as_ref().is_ok_and(|run| installed::in_project(run, places, spec).is_some());
-    Spec::find(words).filter(|spec| spec.is_floating() && !is_projects(spec))
+    Spec::all(words).into_iter().filter(|spec| spec.is_floating() && !is_projects(spec)).collect()
 }
 
 fn floating(target: &Target, words: &[String], launch: &Launch, places: &Places) -> Option<String> {
-    let spec = floating_spec(target, words, places)?;
-    let (version, lookup) = match (&launch.package, spec.registry) {
-        (Some(package), _) => (package.version.as_str(), String::new()),
-        (_, Registry::Npm) => ("VERSION", format!(" (`npm view {} version` gives it)", spec.text)),
-        (_, Registry::PyPi) => ("VERSION", format!(" (`pip index versions {}` gives it)", spec.name)),
-        (_, Registry::Image) => ("sha256:DIGEST", format!(" (`docker images --digests {}` gives it)", spec.text)),
+    let specs = floating_specs(target, words, places);
+    let (first, mut exact) = (specs.first()?, words.to_vec());
+    let seen = |spec: &Spec| launch.package.as_ref().filter(|package| is_of(spec, package));
+    for spec in specs.iter().rev() {
+        spec.write_exactly(seen(spec).map_or(placeholder(spec), |package| package.version.as_str()), &mut exact);
+    }
+    let names = Vec::from_iter(specs.iter().map(|spec| spec.text)).join(" and ");
+    let remedy = match first.registry {
+        Registry::Url => "use an address that names a version or a commit".to_owned(),
+        _ => format!("use `{}`", Launch { args: exact, ..Launch::default() }.line()),
     };
-    let mut exact = words.to_vec();
-    exact[spec.word] = words[spec.word].replace(spec.text, &spec.exactly(version));
-    let line = Launch { args: exact, ..Launch::default() }.line();
-    Some(format!("{} can be other code at any start; use `{line}`{lookup}", spec.text))
+    let lookup = specs.iter().filter(|spec| seen(spec).is_none()).find_map(lookup);
+    let lookup = lookup.map(|command| format!(" (`{command}` gives it)")).unwrap_or_default();
+    Some(format!("{names} can be other code at any start; {remedy}{lookup}"))
+}
+
+fn placeholder(spec: &Spec) -> &'static str {
+    match spec.registry {
+        Registry::Image => "sha256:DIGEST",
+        Registry::NpmGit | Registry::PipGit => "COMMIT",
+        _ => "VERSION",
+    }
+}
+
+/// The command that shows what to put in the placeholder's place.
+fn lookup(spec: &Spec) -> Option<String> {
+    match spec.registry {
+        Registry::Npm => Some(format!("npm view {} version", spec.text)),
+        Registry::PyPi => Some(format!("pip index versions {}", spec.name)),
+        Registry::Image => Some(format!("docker images --digests {}", spec.text)),
+        Registry::NpmGit | Registry::PipGit => spec.name.strip_prefix("git+").map(|url| format!("git ls-remote {url}")),
+        Registry::Jsr | Registry::Url => None,
+    }
 }
 
 fn too_wide(words: &[String]) -> Option<String> {

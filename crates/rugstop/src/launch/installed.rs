@@ -4,24 +4,27 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use ring::digest::{SHA512, digest};
-use rugstop_clients::Places;
+use rugstop_clients::{Places, split_command};
 use rugstop_contract::{Digest, Invocation, Limits, Package, json};
-use rugstop_inspect::packages::{Registry, Spec, program_name};
+use rugstop_inspect::packages::{Registry, Spec, Tool};
 use rugstop_store::files;
 use serde_json::Value;
 
+use super::helpers;
+use crate::approach::Cleared;
 use crate::written::words_of;
 
 pub(super) fn npm_package(invocation: &Invocation, places: &Places) -> Option<Package> {
     let words = words_of(invocation);
-    let spec = Spec::find(&words).filter(|spec| spec.registry == Registry::Npm)?;
-    let is_npm = |word: &String| matches!(program_name(word).as_str(), "npx" | "npm");
-    words[..=spec.runner].iter().any(is_npm).then_some(())?;
+    let spec = Spec::find(&words).filter(|spec| spec.registry == Registry::Npm && spec.tool == Tool::Npm)?;
     let own = in_project(invocation, places, &spec);
     own.or_else(|| {
         // npm names the folder after the specs that it was asked for.
-        let folder: String =
-            digest(&SHA512, spec.text.as_bytes()).as_ref().iter().take(8).map(|byte| format!("{byte:02x}")).collect();
+        let together = Spec::all(&words).into_iter().filter(|other| other.runner == spec.runner);
+        let mut asked: Vec<_> = together.map(|other| other.text).collect();
+        asked.sort_unstable();
+        let sum = digest(&SHA512, asked.join("\n").as_bytes());
+        let folder: String = sum.as_ref().iter().take(8).map(|byte| format!("{byte:02x}")).collect();
         read_npm(&npm_cache(invocation, places).join("_npx").join(folder), spec.name)
     })
 }
@@ -65,15 +68,17 @@ fn read_npm(folder: &Path, name: &str) -> Option<Package> {
 }
 
 /// Only uv knows which of its environments serves a command, so it is asked, offline, after the server has run.
-pub(crate) fn python_package(invocation: &Invocation) -> Option<Package> {
-    let words = words_of(invocation);
-    let spec = Spec::find(&words).filter(|spec| spec.registry == Registry::PyPi)?;
-    words[..=spec.runner].iter().any(|word| program_name(word).starts_with("uv")).then_some(())?;
+pub(crate) fn python_package(server: &Cleared) -> Option<Package> {
+    let invocation = split_command(server.target().invocation.clone().ok()?);
+    let words = words_of(&invocation);
+    let spec = Spec::find(&words).filter(|spec| spec.registry == Registry::PyPi && spec.tool == Tool::UvTool)?;
+    // The question takes the spec's place, which it cannot do inside a shell's line or after `--with`.
+    (spec.runner < spec.word && !matches!(words[spec.word - 1].as_str(), "--with" | "-w")).then_some(())?;
     let options = words[1..spec.word].iter().filter(|word| !matches!(word.as_str(), "--from" | "--refresh"));
     let from = spec.text.strip_suffix("@latest").unwrap_or(spec.text);
     let question = ["--offline", "--from", from, "python", "-I", "-S", "-c", "import sys; print(sys.executable)"];
     let args = options.cloned().chain(question.map(str::to_owned)).collect();
-    let python = rugstop_wire::output_of(&Invocation { args, ..invocation.clone() })?;
+    let python = helpers::output_of(&Invocation { args, ..invocation.clone() })?;
     let environment = glob::Pattern::escape(Path::new(python.trim()).ancestors().nth(2)?.to_str()?);
     let folders = ["lib/*/site-packages", "Lib/site-packages"].into_iter();
     let infos = folders

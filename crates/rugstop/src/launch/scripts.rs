@@ -1,85 +1,89 @@
-//! The local scripts that a launch runs. Interpreters, installed commands and binaries differ between machines.
+//! The local scripts that a command runs. Interpreters, installed commands and binaries differ between machines.
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use rugstop_clients::split_command;
-use rugstop_contract::{Digest, Invocation, body};
-use rugstop_inspect::packages::{Registry, Spec, program_name};
-use rugstop_inspect::secrets;
+use rugstop_contract::{Digest, body};
+use rugstop_inspect::packages::{Call, Operand, Role, Tool, Word};
 use rugstop_store::files;
-use rugstop_store::files::RealPath;
 
-use crate::targets::{Group, Target};
-use crate::written::words_of;
-
-const EXTENSIONS: [&str; 19] = [
-    "py", "js", "mjs", "cjs", "ts", "mts", "cts", "tsx", "sh", "bash", "zsh", "rb", "php", "pl", "lua", "go", "ps1",
-    "cmd", "bat",
+const EXTENSIONS: [&str; 20] = [
+    "py", "js", "mjs", "cjs", "jsx", "ts", "mts", "cts", "tsx", "sh", "bash", "zsh", "rb", "php", "pl", "lua", "go",
+    "ps1", "cmd", "bat",
 ];
-const INTERPRETERS: [&str; 10] = ["python", "node", "bun", "deno", "sh", "bash", "zsh", "ruby", "php", "perl"];
-const RUNNERS: [&str; 7] = ["npx", "npm", "pnpm", "yarn", "uv", "uvx", "pipx"];
-/// After these, a script is loaded before the main one.
-const PRELOADS: [&str; 5] = ["-r", "--require", "--import", "--loader", "--preload"];
+/// What Node and its like try after a path.
+const NODE_ENDINGS: [&str; 5] = ["", ".js", ".ts", "/index.js", "/index.ts"];
 
-/// Each script, by the name that the lock gives it.
-pub(super) fn of(group: &Group, target: &Target) -> Vec<(String, PathBuf)> {
-    let (Ok(invocation), Some(launch)) = (&target.invocation, &target.launch) else { return Vec::new() };
-    let expanded = words_of(invocation);
-    let name = |word: &str| {
-        let written = launch.words().zip(&expanded).find(|(_, expanded)| *expanded == word);
-        written.map_or_else(|| group.portable().text(word), |(written, _)| written.clone())
+/// A script, by the word that names it. If that word comes to mean another file, the script counts as edited.
+#[derive(Clone)]
+pub(super) struct Script {
+    pub(super) word: String,
+    pub(super) path: PathBuf,
+}
+
+/// The scripts of one command: the main one, and those that are loaded before it.
+pub(super) fn of(command: &[Word], calls: &[Call], folder: &Path, root: &Path) -> Vec<Script> {
+    let loaded = |call: &Call| -> Vec<_> {
+        call.values_of(Role::Preload).filter_map(|word| first_file(folder, word.text, &NODE_ENDINGS)).collect()
     };
-    let words = words_of(&split_command(invocation.clone()));
-    if Spec::find(&words).is_some_and(|spec| spec.registry == Registry::Image) {
-        return Vec::new();
-    }
-    let mut folder = invocation.cwd.clone().unwrap_or_default();
-    let (mut found, mut before, mut follows_interpreter) = (Vec::new(), "", false);
-    for (index, word) in words.iter().enumerate() {
-        let candidates = match before {
-            "--directory" | "--cwd" => {
-                folder.push(word);
-                Vec::new()
-            }
-            "-m" => [".py", "/__main__.py"].map(|ending| word.replace('.', "/") + ending).into(),
-            _ if secrets::is_shell_flag(before) => word.split([' ', ';', '&', '"', '\'']).map(str::to_owned).collect(),
-            _ => vec![word.clone()],
-        };
-        let is_script = |word: &String| {
-            let path = folder.join(word);
-            let has_extension =
-                path.extension().is_some_and(|found| EXTENSIONS.iter().any(|known| found.eq_ignore_ascii_case(known)));
-            path.is_file()
-                && match index {
-                    0 => {
-                        word.contains(['/', '\\'])
-                            && !is_tool(word)
-                            && (has_extension || is_own_command(&path, &group.places.root))
-                    }
-                    _ => has_extension || (follows_interpreter && path.extension().is_none()),
-                }
-        };
-        if let Some(script) = candidates.into_iter().find(is_script) {
-            found.push((name(&script), folder.join(&script)));
-            if !PRELOADS.contains(&before) {
-                break;
-            }
-        }
-        follows_interpreter = is_interpreter(word) || (follows_interpreter && word.starts_with('-'));
-        before = word;
-    }
-    found
+    calls.iter().flat_map(loaded).chain(main_script(command, calls, folder, root)).collect()
 }
 
-fn is_interpreter(word: &str) -> bool {
-    INTERPRETERS.contains(
-        &program_name(word).trim_end_matches(|character: char| character.is_ascii_digit() || character == '.'),
-    )
+fn main_script(command: &[Word], calls: &[Call], folder: &Path, root: &Path) -> Option<Script> {
+    let program = command.iter().find(|word| !matches!(word.text, "exec" | "env") && !word.text.contains('='))?;
+    let (path, is_tool) = (folder.join(program.text), calls.first().is_some_and(|call| call.program == *program));
+    if program.text.contains(['/', '\\'])
+        && !is_tool
+        && path.is_file()
+        && (has_extension(program.text) || is_own_command(&path, root))
+    {
+        return Some(Script { word: program.text.to_owned(), path });
+    } else if calls.iter().any(|call| call.takes == Operand::Image) {
+        return None;
+    }
+    let operand = calls.iter().find_map(|call| operand_of(call, folder));
+    // A flag that is not known here may have taken the operand as its value.
+    let is_certain = |Script { path, .. }: &Script| {
+        has_extension(&path.to_string_lossy())
+            || path.file_name().is_some_and(|name| !name.to_string_lossy().contains('.'))
+    };
+    // As in `fastmcp run server.py`.
+    let any_other = || {
+        let is_value = |word: &Word| calls.iter().flat_map(|call| &call.values).any(|(_, value)| value == word);
+        let mut others = command.iter().filter(|word| *word != program && has_extension(word.text) && !is_value(word));
+        others.find_map(|word| first_file(folder, word.text, &[""]))
+    };
+    operand.clone().filter(is_certain).or_else(any_other).or(operand)
 }
 
-fn is_tool(word: &str) -> bool {
-    is_interpreter(word) || RUNNERS.contains(&program_name(word).as_str())
+fn operand_of(call: &Call, folder: &Path) -> Option<Script> {
+    if let Some(module) = call.value(Role::Module) {
+        let files = [".py", "/__main__.py"].map(|ending| module.text.replace('.', "/") + ending);
+        return files.iter().find_map(|file| first_file(folder, file, &[""]));
+    }
+    let endings: &[&str] = match (call.tool, call.takes) {
+        (Tool::Node, Operand::Script) | (Tool::Bun, Operand::Task) => &NODE_ENDINGS,
+        (Tool::Python, _) => &["", "/__main__.py"],
+        (_, Operand::Script) => &[""],
+        _ => return None,
+    };
+    first_file(folder, call.operand?.text, endings)
+}
+
+/// The scripts that the words of a setting name.
+pub(super) fn named_in(value: &str, folder: &Path) -> Vec<PathBuf> {
+    let words = value.split(|character: char| character.is_whitespace() || "=,\"'".contains(character));
+    let paths = words.filter(|word| has_extension(word) || word.starts_with("./"));
+    paths.filter_map(|word| first_file(folder, word, &["", ".js"])).map(|script| script.path).collect()
+}
+
+fn first_file(folder: &Path, word: &str, endings: &[&str]) -> Option<Script> {
+    let path = endings.iter().map(|ending| folder.join(format!("{word}{ending}"))).find(|path| path.is_file())?;
+    Some(Script { word: word.to_owned(), path })
+}
+
+fn has_extension(word: &str) -> bool {
+    Path::new(word).extension().is_some_and(|found| EXTENSIONS.iter().any(|known| found.eq_ignore_ascii_case(known)))
 }
 
 /// A script that someone wrote, and not the stub that an installer makes for each machine.
@@ -100,19 +104,4 @@ pub(super) fn digest(path: &Path) -> Option<String> {
     let bytes = files::read_if_present(path).ok()??;
     let text = str::from_utf8(&bytes).map(body::normalised);
     Some(Digest::of_bytes(text.as_ref().map_or(&bytes, String::as_bytes)).to_string())
-}
-
-pub(super) fn is_tracked(root: &Path, path: &Path) -> bool {
-    // A tracked link says nothing about the file that it leads to.
-    let Ok(real) = path.real() else { return false };
-    // A repository's own settings could name a program to run.
-    let args = ["-c", "core.fsmonitor=false", "--literal-pathspecs", "ls-files", "--error-unmatch", "--"];
-    let args = args.into_iter().map(str::to_owned).chain([real.to_string_lossy().into_owned()]).collect();
-    rugstop_wire::output_of(&Invocation {
-        program: "git".to_owned(),
-        args,
-        cwd: Some(root.to_owned()),
-        ..Invocation::default()
-    })
-    .is_some()
 }

@@ -1,13 +1,13 @@
-//! Keeps a stranger's server from the user's variables, files and network, as far as the system can.
+//! Keeps a stranger's server from the user's variables, files and network, or else does not run it.
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use rugstop_contract::Invocation;
 
 use super::{Installed, Running};
-use crate::terminal;
-use crate::written;
+use crate::{launch, terminal, written};
 
 const SYSTEM: [&str; 10] = [
     "/usr",
@@ -27,35 +27,60 @@ const BUBBLEWRAP: &str =
     "bwrap --unshare-all --die-with-parent --new-session --cap-drop ALL --proc /proc --dev /dev --tmpfs /tmp";
 const UNSHARE: &str = "unshare --map-root-user --net";
 
+const PROBING: Duration = Duration::from_secs(30);
+
+/// How releases are confined on this machine. Anything short of [`Level::Full`] takes `--unconfined`.
+#[derive(Clone, Copy)]
+pub(crate) struct Isolation(Level);
+
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Isolation {
+enum Level {
     /// From the user's files and the network.
     Full,
     Network,
     None,
 }
 
+/// A release's command, inside its [`Isolation`].
+pub(crate) struct Confined(Invocation);
+
+impl Confined {
+    pub(crate) fn into_invocation(self) -> Invocation {
+        self.0
+    }
+}
+
 impl Isolation {
-    /// The best that works here. It says what is lacking.
-    pub(crate) fn find() -> Self {
-        let works = |own: &Self| {
-            let words = [own.words(false, &[], None), vec!["true".to_owned()]].concat();
-            rugstop_wire::output_of(&written::invocation_of(&words)).is_some()
+    /// The error says why releases cannot be confined here, and what to do.
+    pub(crate) fn find(running: &Running) -> Result<Self> {
+        let probe = |level: Level| {
+            let words = [Self(level).words(false, &[], None), vec!["true".to_owned()]].concat();
+            launch::run_tool(&written::invocation_of(&words), PROBING)
         };
-        let found = [Self::Full, Self::Network].into_iter().find(works).unwrap_or(Self::None);
-        if found != Self::Full {
-            let reach = if found == Self::Network { "your files" } else { "your files and the network" };
-            terminal::warn(&format!(
-                "releases are not isolated from {reach} here; use a container, or on Linux install bubblewrap"
-            ));
+        let Err(failure) = probe(Level::Full) else { return Ok(Self(Level::Full)) };
+        if !running.unconfined {
+            let (cause, remedy) = if cfg!(target_os = "linux") {
+                (failure.replace('\n', "; "), "Install bubblewrap and allow it user namespaces")
+            } else {
+                ("that takes bubblewrap, which only Linux has".to_owned(), "Use Linux with bubblewrap")
+            };
+            bail!(
+                "no release was run, since a stranger's code cannot be kept from your files here ({cause}). \
+                 {remedy}, or pass --unconfined in a container or a machine that holds nothing of yours"
+            );
         }
-        found
+        let (level, reach) = match probe(Level::Network) {
+            Ok(_) => (Level::Network, "your files"),
+            Err(_) => (Level::None, "your files and the network"),
+        };
+        terminal::warn(&format!("with --unconfined, these releases can reach {reach}"));
+        Ok(Self(level))
     }
 
     fn words(self, allows_network: bool, readable: &[PathBuf], own: Option<&Path>) -> Vec<String> {
         let words = |line: &str| Vec::from_iter(line.split(' ').map(str::to_owned));
-        match self {
-            Self::Full => {
+        match self.0 {
+            Level::Full => {
                 let bind =
                     |how: &str, path: &Path| [how.to_owned(), path.display().to_string(), path.display().to_string()];
                 let system = SYSTEM.iter().chain(NETWORK.iter().filter(|_| allows_network)).map(Path::new);
@@ -69,18 +94,18 @@ impl Isolation {
                     .chain(own.into_iter().flat_map(|own| bind("--bind", own)))
                     .collect()
             }
-            Self::Network if !allows_network => words(UNSHARE),
+            Level::Network if !allows_network => words(UNSHARE),
             _ => Vec::new(),
         }
     }
 
-    pub(super) fn invocation(
+    pub(super) fn confine(
         self,
         installed: &Installed,
         arguments: &[String],
         running: &Running,
         folder: &Path,
-    ) -> Result<Invocation> {
+    ) -> Result<Confined> {
         let (home, programs) = (folder.join("home"), installed.runtime.parent().unwrap_or(folder));
         std::fs::create_dir(&home)?;
         // A virtual environment reaches its Python through links.
@@ -105,6 +130,6 @@ impl Isolation {
         );
         env.insert("PATH".to_owned(), Some(path.to_string_lossy().into_owned()));
         env.extend(running.env.iter().map(|(name, value)| (name.clone(), Some(value.clone()))));
-        Ok(Invocation { env, cwd: Some(home), ..written::invocation_of(&words) })
+        Ok(Confined(Invocation { env, cwd: Some(home), ..written::invocation_of(&words) }))
     }
 }

@@ -11,20 +11,19 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
-pub(crate) use isolation::Isolation;
+pub(crate) use isolation::{Confined, Isolation};
 use jiff::Timestamp;
 use rugstop_contract::{Capture, Finding, Invocation, Kind, Limits, Lock, ServerPins};
 use rugstop_store::Settings;
 use rugstop_store::files::RealPath;
 use rugstop_store::releases::Served;
-use rugstop_wire::Way;
 use serde_json::Value;
 
 use crate::check::{Check, Scrutiny};
-use crate::launch;
 use crate::survey::{self, Patience};
 use crate::workspace::Workspace;
 use crate::written;
+use crate::{approach, launch};
 
 /// Installing is mostly waiting for the registry, and starting is not.
 pub(crate) const AT_ONCE: usize = 3;
@@ -52,6 +51,9 @@ pub(crate) struct Running {
     /// Let the server reach the network
     #[arg(long)]
     pub(crate) allow_network: bool,
+    /// Run releases even where bubblewrap cannot confine them, with all your rights
+    #[arg(long)]
+    pub(crate) unconfined: bool,
     /// How long a server may take to start and answer
     #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = survey::seconds)]
     pub(crate) timeout: Duration,
@@ -142,11 +144,12 @@ impl Package {
             Self::PyPi(name) => pypi::install(name, &release.version, until, recipe.bin.as_deref(), &folder),
         };
         let installed = installed.context("it could not be installed")?;
-        let invocation = isolation.invocation(&installed, &recipe.arguments, running, &folder)?;
+        let confined = isolation.confine(&installed, &recipe.arguments, running, &folder)?;
+        let way = approach::way_to_release(confined).map_err(|reason| anyhow!(reason))?;
         let options = Patience::of(running.timeout).options(&Settings::default(), "", None);
         // A server may quote its folder, which is another for each release.
         let anywhere = |text: String| text.replace(&*folder.to_string_lossy(), "/scratch");
-        let capture = rugstop_wire::capture(&Way { invocation, upstream: None }, &options);
+        let capture = rugstop_wire::capture(&way, &options);
         let capture = capture.map_err(|error| anyhow!(anywhere(error.to_string())))?;
         let capture = rugstop_contract::json::parse(
             anywhere(Value::from(capture.as_json().clone()).to_string()).as_bytes(),
@@ -161,7 +164,7 @@ impl Package {
 fn manager(words: &[&str], folder: &Path) -> Result<String> {
     let words = Vec::from_iter(words.iter().map(ToString::to_string));
     let invocation = Invocation { cwd: Some(folder.to_owned()), ..written::invocation_of(&words) };
-    rugstop_wire::run_tool(&invocation, INSTALLING).map_err(|reason| anyhow!(reason))
+    launch::run_tool(&invocation, INSTALLING).map_err(|reason| anyhow!(reason))
 }
 
 /// The one that was asked for, the only one, or the one with the package's name.

@@ -12,6 +12,8 @@ use super::{Installed, Release, choose_command, manager};
 
 pub(super) fn releases(name: &str, folder: &Path) -> Result<Vec<Release>> {
     let listed = json::parse(manager(&["npm", "view", "--json", name, "time", "versions"], folder)?.as_bytes(), 8)?;
+    // npm 12 puts the answer in an array.
+    let listed = listed.get(0).unwrap_or(&listed);
     let versions = listed["versions"].as_array().map_or(std::slice::from_ref(&listed["versions"]), Vec::as_slice);
     let release = |version: &str| {
         let published = listed["time"][version].as_str()?.parse().ok()?;

@@ -4,13 +4,11 @@ mod address;
 mod keeper;
 pub(crate) mod webhook;
 
-use std::sync::Arc;
-
 pub(crate) use address::Address;
 pub(crate) use keeper::Keeper;
-use rugstop_contract::{Identity, Invocation, Limits, Remote};
+use rugstop_contract::{Identity, Remote};
 use rugstop_store::Settings;
-use rugstop_wire::{Upstream, Way};
+use rugstop_wire::Upstream;
 
 use crate::targets::{Group, Target};
 use crate::terminal;
@@ -45,13 +43,6 @@ pub(crate) fn complete(group: &Group, target: &Target, settings: &Settings) -> O
     remote.trust = settings.trust(&target.name, remote.trust);
     remote.trust.pin = pin_of(group, target);
     Some(remote)
-}
-
-/// `invocation` has its secrets filled in. Without a keeper, nobody is signed in.
-pub(crate) fn way_to(invocation: Invocation, limits: Limits, keeper: Option<Arc<Keeper>>) -> Result<Way, String> {
-    let upstream =
-        invocation.remote.as_ref().map(|remote| Upstream::new(remote, limits, keeper.map(|keeper| keeper as _)));
-    Ok(Way { upstream: upstream.transpose()?, invocation })
 }
 
 /// Has a person confirm a pin at its first use.

@@ -14,6 +14,7 @@ use rugstop_wire::Answer;
 use serde_json::json;
 
 use super::plan::{Choice, Plan};
+use crate::approach::Checked;
 use crate::check::{Check, Scrutiny};
 use crate::commands::capture;
 use crate::render::ReportOutput;
@@ -125,12 +126,11 @@ fn try_out(
     plan: &Plan,
     args: &Args,
 ) -> Result<Result<(ServerPins, Vec<Answer>), String>> {
-    // A command that was typed is meant, but a pull request can edit a config.
-    if target.entry.is_some() && !args.patience.start_changed && launch::obstacle(group, target).is_some() {
-        return Ok(Err("its launch changed, so it was not started; pass --start-changed".to_owned()));
-    }
-    let (target, pins) =
-        (approach::completed(group, target, &mut BTreeMap::new()), group.lock.servers.get(&target.name));
+    let server = match Checked::new(group, target.clone()).allowing_typed().clear(args.patience.start_changed) {
+        Ok(server) => server.completed(group, &mut launch::Answers::default()),
+        Err(refused) => return Ok(Err(refused.to_string())),
+    };
+    let pins = group.lock.servers.get(&target.name);
     let vault = if args.choice.with_secrets { vault_of(group, &target.name)? } else { Vault::default() };
     let call = |trace: &traces::Trace| {
         let arguments = vault.filled(&trace.arguments, &trace.tool).unwrap_or_else(|| trace.arguments.clone());
@@ -138,8 +138,7 @@ fn try_out(
     };
     let attempt = || -> Result<_> {
         let fill = |invocation: &mut Invocation| launch::fill_variables(invocation, &vault);
-        let (way, unfilled) =
-            approach::way_with(group, &target, settings, true, fill).map_err(|reason| anyhow!(reason))?;
+        let (way, unfilled) = server.way_with(group, settings, true, fill).map_err(|reason| anyhow!(reason))?;
         if !unfilled.is_empty() {
             terminal::warn(&format!(
                 "{}: its variables get no secret from the vault without --with-secrets",

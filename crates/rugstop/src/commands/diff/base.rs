@@ -1,10 +1,9 @@
 //! The lock of the branch that a pull request is for. A pull request can approve anything in its own.
 
 use std::path::Path;
-use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use rugstop_contract::{Finding, Invocation, Lock, Severity};
+use rugstop_contract::{Finding, Lock, Severity};
 use rugstop_store::{Project, SETTINGS_FILE, Settings, files};
 
 use super::offline::{self, Stored};
@@ -13,6 +12,7 @@ use crate::launch;
 use crate::targets::{Group, Target};
 
 pub(super) struct Base {
+    revision: String,
     lock: Lock,
     pub(super) has_other_settings: bool,
 }
@@ -20,13 +20,9 @@ pub(super) struct Base {
 impl Base {
     pub(super) fn read(group: &Group, revision: &str) -> Result<Self> {
         ensure!(!revision.starts_with('-'), "--base takes a git revision");
-        let (root, patience) = (group.project.root(), Duration::from_secs(60));
+        let root = group.project.root();
         let git = |args: &[&str]| {
-            let args = args.iter().map(ToString::to_string).collect();
-            let git =
-                Invocation { program: "git".to_owned(), args, cwd: Some(root.to_owned()), ..Invocation::default() };
-            rugstop_wire::run_tool(&git, patience)
-                .map_err(|reason| anyhow!("cannot read `{revision}`; is it fetched? {reason}"))
+            launch::git(root, args).map_err(|reason| anyhow!("cannot read `{revision}`; is it fetched? {reason}"))
         };
         let read = |name: &str| match git(&["ls-tree", "--name-only", revision, "--", name])?.is_empty() {
             true => Ok(None),
@@ -37,7 +33,11 @@ impl Base {
         let lock = read(&name)?.map(|text| Project::parse_lock(Path::new(&format!("{revision}:{name}")), &text));
         let settings = [read(SETTINGS_FILE)?, files::read_text_if_present(&root.join(SETTINGS_FILE))?];
         let [before, after] = settings.map(Option::unwrap_or_default);
-        Ok(Self { lock: lock.transpose()?.unwrap_or_default(), has_other_settings: before.lines().ne(after.lines()) })
+        Ok(Self {
+            revision: revision.to_owned(),
+            lock: lock.transpose()?.unwrap_or_default(),
+            has_other_settings: before.lines().ne(after.lines()),
+        })
     }
 
     /// Without the settings, since the pull request's own could accept it all.
@@ -48,7 +48,7 @@ impl Base {
         Ok(check.report.findings)
     }
 
-    /// An edited script counts here even though git tracks it.
+    /// An edited script counts here even though git tracks it, and so does a file that the lock does not hold.
     pub(super) fn lacks(&self, group: &Group, target: &Target) -> bool {
         let Some(seen) = launch::observe(group, target, None) else { return false };
         let Some(pins) = self.lock.servers.get(&target.name).filter(|pins| pins.launches().next().is_some()) else {
@@ -56,5 +56,6 @@ impl Base {
         };
         launch::difference(group, pins, target, &seen)
             .is_some_and(|one| one.severity() > Severity::Info || one.fields().contains("scripts"))
+            || launch::differs_from_revision(group, target, &self.revision)
     }
 }

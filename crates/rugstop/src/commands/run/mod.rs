@@ -8,16 +8,13 @@ use std::time::Instant;
 use anyhow::{Result, anyhow, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use listening::Listening;
-use rugstop_clients::split_command;
 use rugstop_contract::{Definition, Difference, Invocation};
 use rugstop_guard::{Decision, Event, Fail, Guard, Mode, Policy, Reason, Shared, Witness};
 use rugstop_store::Settings;
 use rugstop_wire::Proxy;
 
-use crate::guarding::{Admission, Alerts, Commons, Flags, Notary, Origin, Recorder, Watch, stand_in};
-use crate::remote::{self, Keeper};
-use crate::written;
-use crate::{Exit, launch, terminal};
+use crate::guarding::{Admission, Alerts, Commons, Flags, Notary, Origin, Recorder, Watch};
+use crate::{Exit, approach, launch, terminal};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -37,14 +34,14 @@ pub(super) struct Args {
 pub(super) fn run(lock: Option<&Path>, args: &Args, traces: bool) -> Result<Exit> {
     let (located, door) = (args.origin.locate(lock)?, args.listening.door()?);
     ensure!(door.is_none() || located.invocation.remote.is_some(), "--port needs --url, and takes no command");
-    let mut admission = Admission::default();
+    let mut admission = None;
     let flags =
         Flags { server: args.origin.name.clone(), mode: args.mode, fail: args.fail_closed.then_some(Fail::Closed) };
     let (mut watch, mut policy) = Watch::start(located.project.clone(), flags, |lock, settings| {
-        admission = args.origin.admit(&located, lock.clone(), settings);
-        admission.name.clone()
+        admission.insert(args.origin.admit(&located, lock.clone(), settings)).name.clone()
     })?;
-    let Admission { obstacle, launch, remote, .. } = admission;
+    let Admission { group, checked, identity, .. } =
+        admission.unwrap_or_else(|| args.origin.admit_without_lock(&located));
     let name = policy.server.clone();
     if policy.fault.is_none() && policy.pins.is_empty() {
         terminal::warn(&format!("{name}: not pinned in {}", located.project.lock_path.display()));
@@ -59,41 +56,48 @@ pub(super) fn run(lock: Option<&Path>, args: &Args, traces: bool) -> Result<Exit
     let recorder = move |name: &str| {
         Recorder::new(project.clone(), name, settings.clone(), own_alerts.clone(), &own_notary, traces)
     };
-    obstacle.as_ref().inspect(|obstacle| report(&mut recorder(&name), &policy, obstacle));
+    checked.obstacle().inspect(|obstacle| report(&mut recorder(&name), &policy, obstacle));
     let (project, settings, own_alerts) = (located.project.clone(), watch.settings.clone(), alerts.clone());
     let surroundings = move |policy: &Policy, client: Option<&str>| -> (Box<dyn Witness>, Box<dyn Shared>) {
-        let commons =
-            Commons::new(project.clone(), &policy.server, client, launch.clone(), settings.clone(), own_alerts.clone());
+        let commons = Commons::new(
+            project.clone(),
+            &policy.server,
+            client,
+            identity.clone(),
+            settings.clone(),
+            own_alerts.clone(),
+        );
         (Box::new(recorder(&policy.server)), Box::new(commons))
     };
 
-    let is_launch_refused = obstacle.is_some() && policy.mode == Mode::Enforce;
-    let (cannot_start, limits) = (policy.fault.is_some() && policy.fail == Fail::Closed, policy.limits);
+    let cleared = checked.clear(policy.mode != Mode::Enforce);
+    let (is_launch_refused, cannot_start) = (cleared.is_err(), policy.fault.is_some() && policy.fail == Fail::Closed);
     policy.is_launch_refused = is_launch_refused;
     let (listening, (witness, shared)) = (door.map(|door| (door, policy.clone())), surroundings(&policy, None));
     let guard = Guard::new(policy, witness, shared, Instant::now());
-    let mut invocation = if is_launch_refused {
-        written::invocation_of(&[std::env::current_exe()?.display().to_string(), stand_in::COMMAND.to_owned()])
-    } else {
-        let given = located.invocation;
-        Invocation { remote: given.remote.clone().map(|given| remote.unwrap_or(given)), ..split_command(given) }
+    let fill = |invocation: &mut Invocation| {
+        let unfilled = launch::fill_variables(invocation, guard.vault());
+        if !unfilled.is_empty() {
+            terminal::warn(&format!("{name}: {}", launch::unfilled_advice(&name, &unfilled)));
+        }
     };
-    let unfilled = if is_launch_refused { Vec::new() } else { launch::fill_variables(&mut invocation, guard.vault()) };
-    if !unfilled.is_empty() {
-        terminal::warn(&format!("{name}: {}", launch::unfilled_advice(&name, &unfilled)));
-    }
+    let way = match cleared {
+        Ok(server) => server.way_with(&group, &watch.settings.get(), true, fill).map(|(way, ())| way),
+        Err(_) => approach::way_to_stand_in(),
+    };
+    // The guard runs for long, and has its own copy of the pins.
+    drop(group);
     let refresh = || {
         notary.tick();
         watch.changed().map(|policy| Policy { is_launch_refused, ..policy })
     };
     let serve = || {
-        let pin = invocation.remote.as_ref().and_then(|remote| remote.trust.pin.as_ref());
+        let way = way.map_err(|error| anyhow!("{name}: {error}"))?;
+        let pin = way.invocation.remote.as_ref().and_then(|remote| remote.trust.pin.as_ref());
         ensure!(
             pin.is_none_or(|pin| pin.sum.is_some()),
             "{name}: its pin is not confirmed; run `rugstop scan` in a terminal"
         );
-        let keeper = invocation.remote.as_ref().map(|remote| Keeper::new(&located.project.folders, remote));
-        let way = remote::way_to(invocation, limits, keeper).map_err(|error| anyhow!("{name}: {error}"))?;
         let Some((door, policy)) = listening else {
             return Ok(rugstop_wire::relay(&way, guard, refresh).map_or_else(
                 |error| {

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use first_look::FirstLook;
 use rugstop_contract::{Finding, ItemType, Launch, Lock, Report, ServerPins, text};
-use rugstop_store::Settings;
+use rugstop_store::{Settings, signing};
 
 use crate::check::{Check, Listed, Scrutiny};
 use crate::render::ReportOutput;
@@ -59,6 +59,11 @@ impl Pinning {
         let project = group.project.clone();
         let mut check = Check::new(&project, project.settings()?, scrutiny)?;
         let targets: Vec<_> = group.active().cloned().collect();
+        // An addition would void a signature.
+        let is_signed = signing::signature_path(&project.lock_path).exists();
+        let first_settings = |target: &Target| Some((target.clone(), launch::with_first_settings(group, target)?));
+        let completed: Vec<_> = targets.iter().filter(|_| !is_signed).filter_map(first_settings).collect();
+        add_settings(&mut group.lock, &completed);
         let further: Vec<_> = targets.iter().filter_map(|target| further_config(group, target)).collect();
         add_launches(&mut group.lock, &further);
         let mut listed = check.list(group, targets, patience);
@@ -82,6 +87,7 @@ impl Pinning {
                 |name: &String| lock.servers.get(name).is_some_and(|pins| pins.launches().next().is_none());
             let started = listed.iter().filter(|one| is_unbound(&one.target.name) && one.target.invocation.is_ok());
             let launches: Vec<_> = started.filter_map(|one| Some((one.target.clone(), one.launch.clone()?))).collect();
+            add_settings(lock, &completed);
             add_launches(lock, &[launches, further].concat());
             listed.iter().filter(|one| one.contract.is_some()).for_each(|one| add_identity(lock, one));
             for (name, contract) in
@@ -136,12 +142,26 @@ fn further_config(group: &Group, target: &Target) -> Option<(Target, Launch)> {
     let pins = group.lock.servers.get(&target.name).filter(|pins| !pins.items.contains_key(&target.launch_id()))?;
     let seen = launch::observe(group, target, None)?;
     let (_, twin) = pins.launches().find(|(_, pinned)| pinned.is_same_server(&seen))?;
-    twin.scripts.values().eq(seen.scripts.values()).then(|| (target.clone(), Launch { package: twin.package, ..seen }))
+    let settings = |launch: &Launch| launch.runner_settings.clone().unwrap_or_default();
+    let has_same_files = twin.scripts.values().eq(seen.scripts.values()) && settings(&twin) == settings(&seen);
+    has_same_files.then(|| (target.clone(), Launch { package: twin.package, ..seen }))
 }
 
 fn add_launches(lock: &mut Lock, launches: &[(Target, Launch)]) {
     for (target, launch) in launches {
         if let Some(pins) = lock.servers.get_mut(&target.name) {
+            pins.add(target.launch_id(), launch.definition());
+        }
+    }
+}
+
+/// A runner's first settings only tighten an approved launch.
+fn add_settings(lock: &mut Lock, launches: &[(Target, Launch)]) {
+    for (target, launch) in launches {
+        let Some(pins) = lock.servers.get_mut(&target.name) else { continue };
+        let bare = Launch { runner_settings: None, ..launch.clone() };
+        if pins.digests(&target.launch_id()) == [bare.definition().digest()] {
+            pins.items.remove(&target.launch_id());
             pins.add(target.launch_id(), launch.definition());
         }
     }
