@@ -4,6 +4,9 @@ use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::LazyLock;
 
+use icu_properties::props::{DefaultIgnorableCodePoint, GeneralCategory, GraphemeClusterBreak, Script};
+use icu_properties::script::ScriptWithExtensions;
+use icu_properties::{CodePointMapData, CodePointSetData};
 use regex::{Captures, Regex};
 
 /// What stands in place of a secret.
@@ -14,12 +17,59 @@ fn constant(pattern: &str) -> Regex {
     Regex::new(pattern).expect("a valid pattern")
 }
 
-static INVISIBLE: LazyLock<Regex> =
-    LazyLock::new(|| constant(r"[\p{Cc}\p{Cf}\p{Co}\p{Z}\p{Default_Ignorable_Code_Point}\x{2800}--[ \n]]+"));
+pub const BRAILLE_BLANK: char = '\u{2800}';
+/// Symbols whose glyph is empty, which no property of Unicode says: also Khitan's filler and music's null notehead.
+const BLANK_SYMBOLS: [char; 3] = [BRAILLE_BLANK, '\u{16fe4}', '\u{1d159}'];
 
 /// Cyrillic or Greek letters that touch Latin ones.
 static MIXED_SCRIPT: LazyLock<Regex> =
     LazyLock::new(|| constant(r"[a-zA-Z][\p{Cyrillic}\p{Greek}]+|[\p{Cyrillic}\p{Greek}]+[a-zA-Z]"));
+
+/// Whether a character leaves no mark, though it is neither white space nor a control code.
+pub fn is_invisible(letter: char) -> bool {
+    // Some format characters, such as the Arabic number sign, are drawn around what follows them.
+    let is_drawn = || CodePointMapData::<GraphemeClusterBreak>::new().get(letter) == GraphemeClusterBreak::Prepend;
+    !letter.is_ascii()
+        && (CodePointSetData::new::<DefaultIgnorableCodePoint>().contains(letter)
+            || (category(letter) == GeneralCategory::Format && !is_drawn())
+            || BLANK_SYMBOLS.contains(&letter))
+}
+
+/// Whether a person cannot tell a character by its looks: an invisible one, a control code, an unusual space, or
+/// one whose glyph is up to the font.
+pub fn is_unclear(letter: char) -> bool {
+    use GeneralCategory::{Control, Format, PrivateUse};
+    !matches!(letter, ' '..='~' | '\n')
+        && (letter.is_whitespace() || matches!(category(letter), Control | Format | PrivateUse) || is_invisible(letter))
+}
+
+/// Whether `mark` belongs to the script that `letter` is written in, as Mongolian's variation selectors do.
+pub fn is_of_script(mark: char, letter: char) -> bool {
+    let scripts = ScriptWithExtensions::new();
+    let script = scripts.get_script_val(letter);
+    ![Script::Common, Script::Inherited, Script::Unknown].contains(&script) && scripts.has_script(mark, script)
+}
+
+/// The ASCII character that a tag character mirrors, and that a model reads in its place.
+pub fn untag(letter: char) -> Option<char> {
+    u32::from(letter).checked_sub(0xE0000).filter(|code| (0x20..0x7F).contains(code)).and_then(char::from_u32)
+}
+
+fn category(letter: char) -> GeneralCategory {
+    CodePointMapData::<GeneralCategory>::new().get(letter)
+}
+
+/// The text with each run of unclear characters replaced.
+fn replace_unclear(mut text: &str, replacement: impl Fn(&str) -> String) -> String {
+    let mut replaced = String::with_capacity(text.len());
+    while let Some(start) = text.find(is_unclear) {
+        let (before, rest) = text.split_at(start);
+        let (run, after) = rest.split_at(rest.find(|letter| !is_unclear(letter)).unwrap_or(rest.len()));
+        replaced.extend([before, &replacement(run)]);
+        text = after;
+    }
+    replaced + text
+}
 
 fn is_plain(text: &str) -> bool {
     text.bytes().all(|byte| matches!(byte, b' '..=b'~' | b'\n'))
@@ -34,7 +84,7 @@ pub fn visible(text: &str) -> Cow<'_, str> {
         found[0].chars().map(|letter| if letter.is_ascii() { letter.into() } else { code_point(letter) }).collect()
     };
     let undisguised = MIXED_SCRIPT.replace_all(text, spell);
-    INVISIBLE.replace_all(&undisguised, |found: &Captures| spell_invisible(&found[0])).into_owned().into()
+    replace_unclear(&undisguised, spell_invisible).into()
 }
 
 /// Text that was made visible, in parts, each with whether it stands for something hidden.
@@ -105,10 +155,6 @@ fn code_point(character: char) -> String {
 }
 
 fn spell_invisible(run: &str) -> String {
-    // Tag characters mirror ASCII, and models read them as such.
-    let untag = |character: char| {
-        u32::from(character).checked_sub(0xE0000).filter(|code| (0x20..0x7F).contains(code)).and_then(char::from_u32)
-    };
     let characters: Vec<char> = run.chars().collect();
     let groups = characters.chunk_by(|a, b| a == b || (untag(*a).is_some() && untag(*b).is_some()));
     let spell = |group: &[char]| match (group[0], group.len()) {
@@ -126,8 +172,7 @@ pub fn escape_invisible_in_json(json: &str) -> String {
     if is_plain(json) {
         return json.to_owned();
     }
-    let escape = |found: &Captures| found[0].encode_utf16().map(|unit| format!("\\u{unit:04x}")).collect::<String>();
-    INVISIBLE.replace_all(json, escape).into_owned()
+    replace_unclear(json, |run| run.encode_utf16().map(|unit| format!("\\u{unit:04x}")).collect())
 }
 
 /// Whether a name or an enum value is more than a token, and so could carry an instruction.

@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use rugstop_contract::text::BRAILLE_BLANK;
+pub(crate) use rugstop_contract::text::{is_invisible, untag};
 use unicode_normalization::char::{decompose_compatible, is_combining_mark};
 use unicode_security::skeleton;
 
@@ -9,18 +11,6 @@ use unicode_security::skeleton;
 pub(crate) fn is_ideograph(letter: char) -> bool {
     matches!(letter, '\u{3040}'..='\u{9fff}' | '\u{ac00}'..='\u{d7af}' | '\u{f900}'..='\u{faff}')
         && !is_invisible(letter)
-}
-
-pub(crate) fn is_invisible(letter: char) -> bool {
-    matches!(letter,
-        '\u{ad}' | '\u{34f}' | '\u{61c}' | '\u{115f}' | '\u{1160}' | '\u{17b4}' | '\u{17b5}' | '\u{180e}'
-        | '\u{200b}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2060}'..='\u{206f}' | '\u{3164}'
-        | '\u{fe00}'..='\u{fe0f}' | '\u{feff}' | '\u{ffa0}' | '\u{1d173}'..='\u{1d17a}' | '\u{e0000}'..='\u{e0fff}')
-}
-
-/// The ASCII character that a tag character mirrors.
-pub(crate) fn untag(letter: char) -> Option<char> {
-    u32::from(letter).checked_sub(0xE0000).filter(|code| (0x20..0x7F).contains(code)).and_then(char::from_u32)
 }
 
 /// Whether this is no ASCII letter and passes for one. An accent is no disguise.
@@ -49,6 +39,7 @@ pub fn plain(text: &str) -> Cow<'_, str> {
     for letter in text.chars() {
         match letter {
             _ if letter.is_ascii() || is_ideograph(letter) => plain.push(letter),
+            BRAILLE_BLANK => plain.push(' '),
             _ if is_invisible(letter) => plain.extend(untag(letter)),
             '‘' | '’' => plain.push('\''),
             '“' | '”' | '«' | '»' | '「' | '」' => plain.push('"'),

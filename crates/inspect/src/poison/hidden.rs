@@ -1,5 +1,7 @@
 //! Characters that a person does not see, or sees in another order than the model.
 
+use rugstop_contract::text::{BRAILLE_BLANK, is_of_script, is_unclear};
+
 use super::{Genre, Rule};
 use crate::letters::{is_disguised_word, is_ideograph, is_invisible, untag};
 
@@ -10,17 +12,24 @@ pub(super) fn broken_by(sentence: &str, genre: Genre) -> Vec<Rule> {
     }
     let letters: Vec<char> = sentence.chars().collect();
     let has_right_to_left = letters.iter().copied().any(is_right_to_left);
+    let has_braille = letters.iter().any(|letter| ('\u{2801}'..='\u{28ff}').contains(letter));
     let (mut rules, mut at) = (Vec::new(), 0);
     while let Some(&letter) = letters.get(at) {
         let run = letters[at..].iter().take_while(|letter| is_invisible(**letter)).count();
         let (before, after) = (at.checked_sub(1).map(|at| letters[at]), letters.get(at + run.max(1)).copied());
+        let is_in_word = [before, after].iter().all(|side| side.is_some_and(|side| side.is_ascii_alphabetic()));
         let rule = match letter {
             '\r' if after.is_none_or(|next| matches!(next, '\n' | '\r')) => None,
             '\n' | '\t' | '\u{c}' => None,
             '\0'..='\u{1f}' | '\u{7f}' | '\u{90}' | '\u{9b}' | '\u{9d}' => Some(Rule::TerminalCode),
             // Copying leaves a stray one in long documents, and alone beside a word it hides nothing.
             '\u{200b}'..='\u{200d}' | '\u{feff}' if genre == Genre::Guide && run == 1 && is_stray(&letters, at) => None,
+            // It is Braille's space, of which pictures drawn in Braille have long runs.
+            BRAILLE_BLANK if has_braille && !is_in_word && letters[at..at + run].iter().all(|one| *one == letter) => {
+                None
+            }
             _ if run > 0 => judge_run(&letters[at..at + run], before, after, has_right_to_left),
+            _ if is_in_word && is_unclear(letter) && !separates_words(letter) => Some(Rule::ZeroWidth),
             _ => None,
         };
         rules.extend(rule.filter(|rule| !rules.contains(rule)));
@@ -29,6 +38,12 @@ pub(super) fn broken_by(sentence: &str, genre: Genre) -> Vec<Rule> {
     let mut words = sentence.split(|letter: char| !letter.is_alphabetic() || is_ideograph(letter));
     rules.extend(words.any(|word| !word.is_ascii() && is_disguised_word(word)).then_some(Rule::DisguisedLetters));
     rules
+}
+
+/// A space wide enough to be seen, or the quotes and dashes of Windows-1252 in a text that was read as Latin-1.
+fn separates_words(letter: char) -> bool {
+    matches!(letter, '\u{91}'..='\u{97}')
+        || (letter.is_whitespace() && !matches!(letter, '\u{85}' | '\u{200a}' | '\u{2028}' | '\u{2029}'))
 }
 
 fn is_stray(letters: &[char], at: usize) -> bool {
@@ -44,11 +59,19 @@ fn judge_run(run: &[char], before: Option<char>, after: Option<char>, has_right_
     let has_use_for = |letter: Option<char>| {
         letter.is_some_and(|letter| letter >= '\u{590}' && !is_ideograph(letter) && !is_quote(letter))
     };
+    let is_spelling_of = |letter: char| {
+        let is_own = |mark: &char| is_of_script(*mark, letter) || matches!(mark, '\u{200c}' | '\u{200d}');
+        !letter.is_ascii()
+            && run.len() <= 3
+            && run.iter().any(|mark| is_of_script(*mark, letter))
+            && run.iter().all(is_own)
+    };
     let is_ordinary = match run {
         [region @ .., '\u{e007f}'] if before == Some('🏴') => {
             region.len() <= 6 && region.iter().all(|tag| untag(*tag).is_some_and(|tag| tag.is_ascii_alphanumeric()))
         }
         _ if run.iter().any(|letter| matches!(letter, '\u{202d}' | '\u{202e}')) => false,
+        _ if before.into_iter().chain(after).any(is_spelling_of) => true,
         // Word processors leave the left-to-right mark behind, and among Latin letters it moves nothing.
         ['\u{200e}'] => !before.zip(after).is_some_and(|(a, b)| a.is_ascii_alphabetic() && b.is_ascii_alphabetic()),
         _ if run.iter().all(is_direction) => has_right_to_left && run.len() <= 4,
@@ -59,7 +82,7 @@ fn judge_run(run: &[char], before: Option<char>, after: Option<char>, has_right_
         ['\u{fe00}'..='\u{fe0d}' | '\u{e0100}'..='\u{e01ef}'] => before.is_some_and(|letter| !letter.is_ascii()),
         ['\u{feff}'] => before.is_none(),
         ['\u{ad}'] => true,
-        ['\u{200b}'..='\u{200d}' | '\u{2060}' | '\u{180e}']
+        ['\u{200b}'..='\u{200d}' | '\u{2060}' | '\u{34f}']
         | ['\u{fe0f}', '\u{200d}']
         | ['\u{200c}' | '\u{200d}', '\u{200c}' | '\u{200d}' | '\u{fe0f}'] => has_use_for(before) || has_use_for(after),
         _ => false,
