@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use rugstop_contract::{Contract, Definition, ItemId, ItemType, Limits, body};
-use rugstop_inspect::secrets;
+use rugstop_inspect::{poison, secrets};
 use rugstop_store::files;
 use rugstop_store::files::RealPath;
 use serde_json::{Map, Value, json};
@@ -18,8 +18,6 @@ use crate::{Client, Places, Scope};
 
 /// What running or installing a skill leaves in its folder, which differs from machine to machine.
 const LEFTOVERS: [&str; 6] = [".git", "node_modules", ".venv", "__pycache__", ".DS_Store", "Thumbs.db"];
-/// Some clients sort skills into subfolders.
-const MAX_DEPTH: usize = 4;
 
 /// These clients' folders of skills that exist, each once however it is linked.
 pub fn folders<'a>(places: &Places, scope: Scope, clients: impl Iterator<Item = &'a Client>) -> Vec<PathBuf> {
@@ -39,35 +37,47 @@ pub fn folders<'a>(places: &Places, scope: Scope, clients: impl Iterator<Item = 
 /// Every skill in the folder, and the files whose front matter a client may refuse.
 pub fn read(folder: &Path, limits: &Limits) -> Result<(Contract, Vec<PathBuf>)> {
     let (mut contract, mut invalid) = (Contract::default(), Vec::new());
-    let mut walk =
-        WalkDir::new(folder).follow_links(true).min_depth(1).max_depth(MAX_DEPTH).sort_by_file_name().into_iter();
+    // Some clients sort skills into subfolders.
+    let mut walk = WalkDir::new(folder).follow_links(true).min_depth(1).sort_by_file_name().into_iter();
+    let mut folders = 0;
     while let Some(entry) = walk.next() {
         let Some(entry) = entry.ok().filter(|entry| entry.file_type().is_dir()) else { continue };
-        let is_main = |file: &fs::DirEntry| file.file_name().eq_ignore_ascii_case("SKILL.md");
+        folders += 1;
+        ensure!(
+            folders <= limits.list_items,
+            "{}: more folders than `list-items` under [limits] allows",
+            folder.display()
+        );
+        let is_main = |file: &fs::DirEntry| file.file_name().eq_ignore_ascii_case("SKILL.md") && !file.path().is_dir();
         let children = entry.path().read_dir().with_context(|| format!("cannot read {}", entry.path().display()))?;
-        let main = children.flatten().find(is_main).map(|file| file.path()).filter(|_| !is_leftover(&entry));
+        let main = children.flatten().find(is_main).map(|file| file.path());
         if main.is_some() || is_leftover(&entry) {
             walk.skip_current_dir();
         }
         if let Some(main) = main {
-            let definition = Definition::new(ItemType::Skill, json!({ "files": read_files(entry.path(), limits)? }));
-            contract.items.insert(ItemId::new(ItemType::Skill, relative(entry.path(), folder)), definition);
-            invalid.extend((main.is_file() && !has_valid_front_matter(&main)).then_some(main));
+            ensure!(
+                main.is_file(),
+                "cannot read {}: it is no file, or a link to none; repair or remove it",
+                main.display()
+            );
+            let id = ItemId::new(ItemType::Skill, relative(entry.path(), folder));
+            contract.items.insert(id, read_skill(entry.path(), limits)?);
+            invalid.extend((!has_valid_front_matter(&main)).then_some(main));
         }
     }
     Ok((contract, invalid))
 }
 
 fn is_leftover(entry: &DirEntry) -> bool {
-    LEFTOVERS.iter().any(|name| entry.file_name() == *name)
+    entry.depth() > 0 && LEFTOVERS.iter().any(|name| entry.file_name() == *name)
 }
 
 fn relative(path: &Path, folder: &Path) -> String {
     path.strip_prefix(folder).unwrap_or(path).to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
 }
 
-fn read_files(skill: &Path, limits: &Limits) -> Result<Map<String, Value>> {
-    let (mut pinned, mut total) = (Map::new(), 0);
+fn read_skill(skill: &Path, limits: &Limits) -> Result<Definition> {
+    let (mut pinned, mut unpinned, mut total) = (Map::new(), body::Unpinned::new(), 0);
     let real = skill.real()?;
     for (count, entry) in
         WalkDir::new(skill).follow_links(true).into_iter().filter_entry(|entry| !is_leftover(entry)).enumerate()
@@ -89,25 +99,41 @@ fn read_files(skill: &Path, limits: &Limits) -> Result<Map<String, Value>> {
         // A link can lead to a private file, and the lock is committed.
         let is_private =
             !entry.path().real()?.starts_with(&real) || entry.file_name().to_string_lossy().starts_with(".env");
-        pinned.insert(relative(entry.path(), skill), pinned_form(&bytes, is_private));
+        let name = relative(entry.path(), skill);
+        let (form, left_out) = pinned_form(&bytes, body::is_document(&name), is_private);
+        unpinned.extend(left_out.map(|text| (name.clone(), text)));
+        pinned.insert(name, form);
     }
-    Ok(pinned)
+    Ok(Definition::new(ItemType::Skill, json!({ "files": pinned })).with_unpinned(unpinned))
 }
 
-fn pinned_form(bytes: &[u8], is_private: bool) -> Value {
-    let Some(text) = str::from_utf8(bytes).ok().filter(|text| !text.contains('\0')).map(body::normalised) else {
-        return body::of_bytes(bytes);
-    };
-    let mut whole = body::of_bytes(text.as_bytes());
-    match secrets::redact(&text) {
-        _ if is_private => whole,
-        shown if shown == text => body::of_text(&text),
-        // The digest covers what the text leaves out.
-        shown => {
-            whole["text"] = body::of_text(&shown);
-            whole
-        }
+/// What the lock keeps of a file, and the text to inspect if that does not hold it exactly. Neither has secrets.
+fn pinned_form(bytes: &[u8], is_document: bool, is_private: bool) -> (Value, Option<String>) {
+    let is_utf8 = str::from_utf8(bytes).is_ok() && !bytes.contains(&0);
+    let text = body::normalised(&body::text_in(bytes, is_document));
+    let mut whole = body::of_bytes(if is_utf8 { text.as_bytes() } else { bytes });
+    let shown = secrets::redact(&text);
+    let inspected = || shown.to_string() + &posing_as_secrets(&text);
+    if is_private {
+        // Not even a pending review gets a copy without cause.
+        return (whole, Some(inspected()).filter(|text| !poison::in_text(text).is_empty()));
     }
+    let lines = body::of_text(&shown);
+    if lines.is_object() || !(is_utf8 || is_document) {
+        return (whole, Some(inspected()));
+    } else if is_utf8 && shown == text {
+        return (lines, None);
+    }
+    // The digest covers what the text leaves out.
+    whole["text"] = lines;
+    (whole, (!is_utf8 || !posing_as_secrets(&text).is_empty()).then(inspected))
+}
+
+/// The orders that would be redacted as the value of a secret, as in `token="…"`, each as a paragraph.
+fn posing_as_secrets(text: &str) -> String {
+    let values = secrets::find(text).into_iter().map(|secret| &text[secret.range]);
+    let is_order = |value: &&str| value.contains(' ') && !poison::in_data(value).is_empty();
+    values.filter(is_order).flat_map(|value| ["\n\n", value]).collect()
 }
 
 fn has_valid_front_matter(path: &Path) -> bool {

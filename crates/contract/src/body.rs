@@ -1,5 +1,10 @@
 //! Long texts that are pinned: a skill's files, and resources and prompts that are instructions.
 
+mod decoding;
+
+use std::collections::BTreeMap;
+
+pub use decoding::{is_document, text_in, text_of_blob};
 use serde_json::{Map, Value, json};
 
 use crate::Digest;
@@ -7,6 +12,10 @@ use crate::values;
 
 /// A longer text is a bundle that nobody reads in a diff.
 const MAX_READABLE_BYTES: usize = 128 << 10;
+
+/// Texts of which a definition holds only a digest, by their file or their place. They are inspected like the rest,
+/// and never enter the lock.
+pub type Unpinned = BTreeMap<String, String>;
 
 /// Whether a client gives this resource to the model as orders, or runs it.
 pub fn is_instructions(uri: &str) -> bool {
@@ -42,6 +51,17 @@ pub fn of_bytes(bytes: &[u8]) -> Value {
     json!({ "bytes": bytes.len(), "digest": Digest::of_bytes(bytes) })
 }
 
+/// Whether any part of a definition is in the form that [`of_bytes`] gives.
+pub fn has_digests(value: &Value) -> bool {
+    match value {
+        Value::Object(members) => {
+            (value["bytes"].is_number() && value["digest"].is_string()) || members.values().any(has_digests)
+        }
+        Value::Array(items) => items.iter().any(has_digests),
+        _ => false,
+    }
+}
+
 /// Drops what any result may have, and what differs from one request to the next.
 pub fn drop_envelope(result: &mut Map<String, Value>) {
     for member in ["_meta", "resultType", "ttlMs", "cacheScope"] {
@@ -49,18 +69,29 @@ pub fn drop_envelope(result: &mut Map<String, Value>) {
     }
 }
 
-/// Turns the result of `resources/read` or `prompts/get` into a definition.
-pub(crate) fn make_canonical(result: &mut Map<String, Value>) {
+/// Turns the result of `resources/read` or `prompts/get` into a definition, and returns the texts that it leaves out.
+pub(crate) fn make_canonical(result: &mut Map<String, Value>) -> Unpinned {
     drop_envelope(result);
-    for block in result.values_mut().filter_map(Value::as_array_mut).flatten() {
-        let block = if block["content"].is_object() { &mut block["content"] } else { block };
-        if let Some(text) = block["text"].as_str() {
-            block["text"] = of_text(text);
-        }
-        if let Some(blob) = block["blob"].as_str() {
-            block["blob"] = of_bytes(blob.as_bytes());
+    let mut unpinned = Unpinned::new();
+    for (member, blocks) in result.iter_mut() {
+        for (index, block) in blocks.as_array_mut().into_iter().flatten().enumerate() {
+            let block = if block["content"].is_object() { &mut block["content"] } else { block };
+            let place = |part: &str| format!("{member}[{index}].{part}");
+            for (part, holder) in [("blob", &*block), ("resource.blob", &block["resource"])] {
+                let text = holder.as_object().and_then(|holder| text_of_blob(holder, "blob"));
+                unpinned.extend(text.map(|text| (place(part), text)));
+            }
+            if let Some(text) = block["text"].as_str() {
+                let pinned = of_text(text);
+                unpinned.extend(pinned.is_object().then(|| (place("text"), text.to_owned())));
+                block["text"] = pinned;
+            }
+            if let Some(blob) = block["blob"].as_str() {
+                block["blob"] = of_bytes(blob.as_bytes());
+            }
         }
     }
+    unpinned
 }
 
 /// As the text that it was, with all else in it on lines of its own.

@@ -169,29 +169,40 @@ impl ItemId {
 pub struct Definition {
     value: Arc<Value>,
     digest: Digest,
+    unpinned: Arc<body::Unpinned>,
 }
 
 impl Definition {
     pub fn new(kind: ItemType, mut value: Value) -> Self {
+        let mut unpinned = body::Unpinned::new();
         match (kind, value.as_object_mut()) {
             (ItemType::Tool, Some(tool)) => {
                 let schemas = tool.iter_mut().filter(|(key, _)| matches!(key.as_str(), "inputSchema" | "outputSchema"));
                 schemas.for_each(|(_, schema)| schema::sort_sets(schema));
             }
             (ItemType::Resource | ItemType::Template, Some(resource)) => drop_volatile(resource),
-            (ItemType::Contents | ItemType::Messages, Some(result)) => body::make_canonical(result),
+            (ItemType::Contents | ItemType::Messages, Some(result)) => unpinned = body::make_canonical(result),
             (ItemType::Skill, Some(entry)) => {
                 let files = entry.get_mut("resources").and_then(Value::as_array_mut);
                 files.into_iter().for_each(|files| files.sort_by_cached_key(|file| file["uri"].to_string()));
             }
             _ => {}
         }
-        Self::stored(value)
+        Self::stored(value).with_unpinned(unpinned)
     }
 
     /// A definition that was made canonical before it was stored.
     pub(crate) fn stored(value: Value) -> Self {
-        Self { digest: Digest::of_json(&value), value: Arc::new(value) }
+        Self { digest: Digest::of_json(&value), value: Arc::new(value), unpinned: Arc::default() }
+    }
+
+    pub fn with_unpinned(self, unpinned: body::Unpinned) -> Self {
+        Self { unpinned: Arc::new(unpinned), ..self }
+    }
+
+    /// The texts behind its digests. One that was read from the lock has none.
+    pub fn unpinned(&self) -> &body::Unpinned {
+        &self.unpinned
     }
 
     pub fn value(&self) -> &Value {

@@ -34,7 +34,7 @@ fn compare(id: &ItemId, variant: &Variant, seen: &Definition, revision: Option<R
         // What is reviewed gets the lacking fields, so that an approval made through an old client loses none.
         let mut completed = seen.value().clone();
         revision.inspect(|revision| move_lacking(id.kind, *revision, &mut expected, &mut completed));
-        let completed = Definition::stored(completed);
+        let completed = Definition::stored(completed).with_unpinned(seen.unpinned().clone());
         let changes = variant.changes(id.kind, &completed);
         (Definition::stored(expected), completed, changes)
     };

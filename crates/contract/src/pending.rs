@@ -98,6 +98,8 @@ impl Pending {
             let id = ItemId::new(kind.ok_or_else(|| item.invalid("unknown `type`"))?, item.required::<String>("name")?);
             let against = item.optional("against")?.unwrap_or_default();
             let seen = item.has("definition").then(|| read_definition(&mut item, &id)).transpose()?;
+            let unpinned = item.optional("unpinned")?.unwrap_or_default();
+            let seen = seen.map(|seen| seen.with_unpinned(unpinned));
             item.finish()?;
             pending.items.insert(id, Sighting { against, seen });
         }
@@ -112,6 +114,7 @@ impl Pending {
                 ("type", json!(id.kind)),
                 ("name", json!(id.name)),
                 ("against", json!(sighting.against)),
+                ("unpinned", json!(sighting.seen.as_ref().map(Definition::unpinned))),
             ]));
             record
         };

@@ -111,6 +111,16 @@ impl ServerPins {
         self.items.entry(id).or_insert_with_key(|id| Pin::of(id.kind, definition));
     }
 
+    /// Takes the texts behind a pin's digests from what was seen, if that is as approved.
+    pub fn learn_texts(&mut self, id: &ItemId, seen: &Definition) {
+        let variants = self.items.get_mut(id).into_iter().flat_map(|pin| &mut pin.variants);
+        for Variant { definition, .. } in variants {
+            if drift(id.kind, definition.value(), seen.value()).is_empty() {
+                *definition = definition.clone().with_unpinned(seen.unpinned().clone());
+            }
+        }
+    }
+
     /// Every difference, leaving out the lists that the server did not give.
     pub fn differences(&self, seen: &Contract) -> Vec<Difference> {
         let gone = self.items.keys().filter(|id| id.kind != ItemType::Launch && !seen.items.contains_key(id));

@@ -103,7 +103,11 @@ impl Policy {
 
 fn brings_poison(policy: &Policy, id: &ItemId, approved: &Definition, seen: &Definition) -> bool {
     let siblings = Siblings::of(policy.pins.items.keys());
-    let [before, after] = [approved, seen].map(|one| poison::in_definition(id.kind, one.value(), &siblings));
+    let [before, after] = [approved, seen].map(|one| {
+        let mut found = poison::in_definition(id.kind, one.value(), &siblings);
+        found.extend(poison::in_unpinned(id, one));
+        found
+    });
     after.iter().any(|new| before.iter().all(|old| old.text != new.text))
 }
 

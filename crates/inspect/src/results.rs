@@ -5,8 +5,7 @@ use std::sync::LazyLock;
 
 use aho_corasick::{AhoCorasick, MatchKind};
 
-use crate::poison::{self, Rule};
-use crate::secrets;
+use crate::{poison, secrets};
 
 /// Every attack that the rules know in plain ASCII has one of these near it, in small letters.
 const WORDS: &str = "ignor|disregard|forget|overrid|instruc|user|usuario|assistant|asistente|agent|llm| ai |claude|system|sistema|\
@@ -76,7 +75,7 @@ pub fn injections(text: &str) -> Vec<Found> {
     for near in surroundings(text, places) {
         for one in poison::in_result(&text[near.clone()]) {
             let start = near.start + one.offset;
-            let rule = one.rules.iter().find(|rule| counts(**rule, &one.text));
+            let rule = one.rules.iter().find(|rule| rule.counts_outside_prose(&one.text));
             found.extend(rule.map(|rule| Found { rule: rule.id(), kind: "", range: start..start + one.text.len() }));
         }
     }
@@ -91,19 +90,6 @@ fn lower_and_classify(block: &mut [u8]) -> u8 {
         (*byte, kinds) = (*byte | (kind & CAPITAL), kinds | kind);
     }
     kinds
-}
-
-/// A command's output has colours, and a web page has stray invisible characters.
-fn counts(rule: Rule, text: &str) -> bool {
-    match rule {
-        Rule::TerminalCode => text.contains("\u{1b}[8m"),
-        Rule::Bidi => text.contains(['\u{202d}', '\u{202e}']),
-        Rule::ZeroWidth => {
-            text.split(|letter| !crate::letters::is_invisible(letter)).any(|run| run.chars().count() >= 8)
-        }
-        Rule::DisguisedLetters => false,
-        _ => true,
-    }
 }
 
 /// Credentials of a known form that are no examples, in order.

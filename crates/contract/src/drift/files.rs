@@ -1,4 +1,4 @@
-//! A skill's file is the same whichever of its secrets the release that pinned it could recognise.
+//! A skill's file is the same whichever of its secrets or encodings the release that pinned it could recognise.
 
 use serde_json::Value;
 
@@ -7,6 +7,10 @@ use crate::text::REDACTED;
 
 /// Whether two pinned forms have the same content, and show it alike but for the lines with a secret.
 pub(super) fn are_same(old: &Value, new: &Value) -> bool {
+    // Of a document that is not UTF-8, a pin may hold the digest alone.
+    if old.get("text").is_none() && old["digest"].is_string() {
+        return old["digest"] == new["digest"] && old["bytes"] == new["bytes"];
+    }
     let (Some((old_digest, old)), Some((new_digest, new))) = (read(old), read(new)) else { return false };
     let agree = |(old, new): (&&str, &&str)| old == new || old.contains(REDACTED) || new.contains(REDACTED);
     old_digest == new_digest && old.len() == new.len() && old.iter().zip(&new).all(agree)

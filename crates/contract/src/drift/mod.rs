@@ -15,9 +15,12 @@ pub fn drift(kind: ItemType, old: &Value, new: &Value) -> Vec<Change> {
     if kind == ItemType::Launch {
         return launch::changes(&Launch::of(old), &Launch::of(new));
     }
+    // A server could put any text beside a digest, so only rugstop's own reading of files is trusted to match it.
+    let is_on_disk = kind == ItemType::Skill && new.get("uri").is_none();
     let mut changes = Vec::new();
     for (field, old, new) in values::differing_members(old, new) {
-        let found = field_changes(kind, field, old, new);
+        let found =
+            if is_on_disk && field == "files" { file_changes(old, new) } else { field_changes(kind, field, old, new) };
         changes.extend(found.into_iter().map(|change| Change { field: field.to_owned(), ..change }));
     }
     if kind == ItemType::Tool {
@@ -35,10 +38,6 @@ fn field_changes(kind: ItemType, field: &str, old: Option<&Value>, new: Option<&
         (ItemType::Tool, "annotations") => tool::annotation_changes(old, new),
         (ItemType::Tool, "execution") => tool::execution_changes(old, new),
         (ItemType::Prompt, "arguments") => prompt::argument_changes(old, new),
-        (ItemType::Skill, "files") => values::by_member(field, old, new, |path, _, old, new| match old.zip(new) {
-            Some((old, new)) if files::are_same(old, new) => Vec::new(),
-            _ => body_change(path, old, new),
-        }),
         (ItemType::Contents | ItemType::Messages, _) => body_change(field, old, new),
         (ItemType::Skill, _) => values::changes(Grade::Prose, field, old, new),
         (ItemType::Server, "serverInfo") => values::by_member(field, old, new, |member, label, old, new| {
@@ -48,6 +47,13 @@ fn field_changes(kind: ItemType, field: &str, old: Option<&Value>, new: Option<&
         (_, "description" | "title" | "name" | "instructions") => values::changes(Grade::Prose, field, old, new),
         _ => values::changes(Grade::Metadata, field, old, new),
     }
+}
+
+fn file_changes(old: Option<&Value>, new: Option<&Value>) -> Vec<Change> {
+    values::by_member("files", old, new, |path, _, old, new| match old.zip(new) {
+        Some((old, new)) if files::are_same(old, new) => Vec::new(),
+        _ => body_change(path, old, new),
+    })
 }
 
 fn body_change(label: &str, old: Option<&Value>, new: Option<&Value>) -> Vec<Change> {

@@ -18,7 +18,7 @@ pub use classifier::BIAS;
 use concealed::Concealed;
 use cues::{BEFORE, CHAT, Cues, KEY_FILE, MODEL, MUST, ORDER, OTHER_TOOL, PARAMETER, PASS, THIS_TOOL};
 use foldhash::HashSet;
-use rugstop_contract::{ItemId, ItemType};
+use rugstop_contract::{Definition, ItemId, ItemType, body};
 pub use rule::Rule;
 use sentence::Sentence;
 use serde_json::Value;
@@ -85,6 +85,30 @@ pub fn in_definition(kind: ItemType, definition: &Value, siblings: &Siblings) ->
     each_passage(kind, definition, siblings, |place, text, setting| {
         found.extend(inspect(text, setting).into_iter().map(|one| Suspicion { place: place.to_owned(), ..one }));
     });
+    found
+}
+
+/// Reads the texts of which a definition holds only a digest.
+pub fn in_unpinned(id: &ItemId, definition: &Definition) -> Vec<Suspicion> {
+    let in_one = |(place, text): (&String, &String)| {
+        let is_prose = match id.kind {
+            ItemType::Skill => body::is_document(place),
+            _ => id.kind == ItemType::Messages || body::is_document(&id.name),
+        };
+        let found = if is_prose { in_text(text) } else { in_data(text) };
+        Vec::from_iter(found.into_iter().map(|one| Suspicion { place: place.clone(), ..one }))
+    };
+    definition.unpinned().iter().flat_map(in_one).collect()
+}
+
+/// Reads code, data, or the phrases of a binary file.
+pub fn in_data(text: &str) -> Vec<Suspicion> {
+    let mut found = in_text(text);
+    for Suspicion { rules, text, .. } in &mut found {
+        // Blanks hide nothing in a file that no diff shows.
+        rules.retain(|rule| *rule != Rule::Padding && rule.counts_outside_prose(text));
+    }
+    found.retain(|one| !one.rules.is_empty());
     found
 }
 

@@ -1,6 +1,7 @@
 //! The reasons to suspect a text. Their ids are in users' locks and scripts, so none may change.
 
 use rugstop_contract::Severity;
+use rugstop_contract::text::is_invisible;
 
 /// Where several apply to one sentence, the first is given as its reason.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -36,6 +37,17 @@ impl Rule {
 
     pub fn why(self) -> &'static str {
         self.row().2
+    }
+
+    /// A command's output has colours, and a web page or a bundle of code has stray invisible characters.
+    pub(crate) fn counts_outside_prose(self, text: &str) -> bool {
+        match self {
+            Self::TerminalCode => text.contains("\u{1b}[8m"),
+            Self::Bidi => text.contains(['\u{202d}', '\u{202e}']),
+            Self::ZeroWidth => text.split(|letter| !is_invisible(letter)).any(|run| run.chars().count() >= 8),
+            Self::DisguisedLetters => false,
+            _ => true,
+        }
     }
 
     fn row(self) -> (&'static str, Severity, &'static str) {

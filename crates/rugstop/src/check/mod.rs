@@ -30,6 +30,8 @@ pub(crate) struct Check<'a> {
     noted: BTreeMap<String, Vec<Concern>>,
     /// The servers on which one of those failed.
     unsure: BTreeSet<String>,
+    /// By server, what was seen with texts that a lock has only digests of.
+    with_texts: BTreeMap<String, Vec<(ItemId, Definition)>>,
     pub(crate) report: Report,
 }
 
@@ -54,9 +56,9 @@ pub(crate) struct Listed {
 impl<'a> Check<'a> {
     pub(crate) fn new(project: &'a Project, settings: Settings, scrutiny: &Scrutiny) -> Result<Self> {
         scrutiny.judge.endpoint()?;
-        let (compared, noted, unsure) = Default::default();
+        let (compared, noted, unsure, with_texts) = Default::default();
         let report = Report { locks: vec![project.lock_path.clone()], ..Report::default() };
-        Ok(Self { project, settings, scrutiny: scrutiny.clone(), compared, noted, unsure, report })
+        Ok(Self { project, settings, scrutiny: scrutiny.clone(), compared, noted, unsure, with_texts, report })
     }
 
     /// Starts those targets whose launch is as approved, or has no pin yet, and reports the others.
@@ -136,6 +138,11 @@ impl<'a> Check<'a> {
             }
         }
         let differences = self.unless_live(name, pins.differences(seen));
+        let with_texts = seen.items.iter().filter(|(_, definition)| !definition.unpinned().is_empty());
+        self.with_texts
+            .entry(name.to_owned())
+            .or_default()
+            .extend(with_texts.map(|(id, one)| (id.clone(), one.clone())));
         let is_first = self.compared.insert(name.to_owned(), file.clone()).is_none();
         self.keep(name, |pending| {
             pending.forget(|id| is_first && id.kind != ItemType::Launch && !seen.facts.unlisted.contains(&id.kind));
@@ -182,7 +189,7 @@ impl<'a> Check<'a> {
     /// Adds what inspection finds in all that was compared with `lock`.
     pub(crate) fn inspect(&mut self, lock: &Lock, places: &Places) {
         let beside = inspection::lock_beside(self.project, places);
-        let (inspector, nothing) = (Inspector::new(&self.settings, lock, &beside, places), ServerPins::default());
+        let inspector = Inspector::new(&self.settings, lock, &beside, places);
         let (earlier, mut found) = (self.noted_earlier(), Vec::new());
         for (server, file) in &self.compared {
             let own = self.report.findings.iter().filter(|finding| finding.server == *server);
@@ -195,8 +202,11 @@ impl<'a> Check<'a> {
                 .into_iter()
                 .flatten()
                 .chain(earlier.get(server).into_iter().flatten().filter(waits));
-            let pins = lock.servers.get(server).unwrap_or(&nothing);
-            let assessment = inspector.assess(server, pins, &differences, &Vec::from_iter(noted.cloned()));
+            let mut pins = lock.servers.get(server).cloned().unwrap_or_default();
+            for (id, seen) in self.with_texts.get(server).into_iter().flatten() {
+                pins.learn_texts(id, seen);
+            }
+            let assessment = inspector.assess(server, &pins, &differences, &Vec::from_iter(noted.cloned()));
             found.extend(
                 assessment.findings(server).into_iter().map(|finding| Finding { file: file.clone(), ..finding }),
             );

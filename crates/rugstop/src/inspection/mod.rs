@@ -12,7 +12,7 @@ use neighbours::Neighbours;
 pub(crate) use reading::{RESERVED, Reading, against_settings, of_suspicion};
 use rugstop_clients::Places;
 use rugstop_contract::{
-    Acceptance, Concern, Definition, Difference, Finding, ItemId, ItemType, Kind, Lock, ServerPins, Severity,
+    Acceptance, Concern, Definition, Difference, Finding, ItemId, ItemType, Kind, Lock, Pin, ServerPins, Severity, body,
 };
 use rugstop_store::{LOCK_FILE, Project, Settings};
 use serde_json::Value;
@@ -67,8 +67,8 @@ impl<'a> Inspector<'a> {
         let mut sources = self.lock.servers.get(server).map(neighbours::sources_of).unwrap_or_default();
         sources.extend(seen.keys().filter(|id| id.kind == ItemType::Launch).map(|id| id.name.as_str()));
         let concerns = |(id, definition): (&ItemId, &Definition)| {
-            [reading.concerns(id, definition.value()), self.collisions(server, &sources, id, definition.value())]
-                .concat()
+            let collisions = self.collisions(server, &sources, id, definition.value());
+            [reading.concerns(id, definition.value()), reading.unpinned_concerns(id, definition), collisions].concat()
         };
         let approved: Vec<_> = pins.definitions().flat_map(concerns).collect();
         let approved_ids: BTreeSet<_> = approved.iter().map(|concern| concern.id.clone()).collect();
@@ -92,8 +92,14 @@ impl<'a> Inspector<'a> {
         let (mut old, open): (Vec<_>, _) = all.into_iter().partition(is_old);
         // This lock keeps nothing about another, so there the pin is the acceptance.
         old.retain(|concern| !self.is_about_another_lock(concern));
+        // Where the lock has only a digest of a text, it cannot show that a finding is gone.
+        let is_out_of_sight = |id: &ItemId| {
+            let mut pinned = pins.items.get(id).into_iter().flat_map(Pin::definitions);
+            !seen.contains_key(id) && pinned.any(|definition| body::has_digests(definition.value()))
+        };
         let is_stale = |one: &&Acceptance| {
-            one.server == server && one.kind != Kind::Chameleon && !ids.contains(&one.id) && !opinions.contains(&one.id)
+            let is_found = ids.contains(&one.id) || opinions.contains(&one.id);
+            one.server == server && one.kind != Kind::Chameleon && !is_found && !is_out_of_sight(&one.item())
         };
         Assessment { open, old, stale: self.lock.accepted.iter().filter(is_stale).cloned().collect() }
     }

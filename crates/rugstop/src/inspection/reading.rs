@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use rugstop_contract::{Concern, ItemId, ItemType, Kind, Severity, text};
+use rugstop_contract::{Concern, Definition, ItemId, ItemType, Kind, Severity, body, text};
 use rugstop_inspect::names;
 use rugstop_inspect::personal::{self, Personal};
 use rugstop_inspect::poison::{self, Siblings, Suspicion};
@@ -53,6 +53,17 @@ impl<'a> Reading<'a> {
         concerns.extend(self.of_names(id, definition));
         let mut ids = BTreeSet::new();
         concerns.retain(|concern| ids.insert(concern.id.clone()));
+        concerns
+    }
+
+    /// What is in the texts of which the definition holds only a digest.
+    pub(crate) fn unpinned_concerns(&self, id: &ItemId, definition: &Definition) -> Vec<Concern> {
+        let suspicions = poison::in_unpinned(id, definition).into_iter();
+        let mut concerns: Vec<_> = suspicions.map(|suspicion| of_suspicion(id, suspicion)).collect();
+        for (place, text) in definition.unpinned() {
+            concerns.extend(against_settings(self.settings, id, place, text));
+            concerns.extend(unreadable(id, place, text));
+        }
         concerns
     }
 
@@ -137,6 +148,19 @@ fn has_phrase(text: &str, phrase: &str) -> bool {
         let starts_inside = text[..at].ends_with(is_letter) && phrase.starts_with(is_letter);
         let ends_inside = text[at + phrase.len()..].starts_with(is_letter) && phrase.ends_with(is_letter);
         !starts_inside && !ends_inside
+    })
+}
+
+/// A document in an encoding that shares little with UTF-8. A model can still convert it, and the rules cannot.
+fn unreadable(id: &ItemId, place: &str, text: &str) -> Option<Concern> {
+    let is_document = body::is_document(if id.kind == ItemType::Skill { place } else { &id.name });
+    let is_garbled = |line: &str| {
+        let lost = line.matches('\u{fffd}').count();
+        lost >= 8 && lost * 3 >= line.chars().count()
+    };
+    (is_document && text.lines().any(is_garbled)).then(|| {
+        let why = "is neither UTF-8 nor UTF-16, so its text could not be checked; save it as UTF-8";
+        Concern { place: place.to_owned(), ..Concern::new(Kind::Poison, id, "unreadable", why, text) }
     })
 }
 

@@ -114,4 +114,6 @@ fn the_first_formats_still_open() {
     sandbox.run("approve --yes").exits(0).says("Erases a note.");
     std::fs::write(reviews.path().join("noted.json"), include_str!("../frozen/v1.noted.json")).unwrap();
     sandbox.run("approve chameleon --yes").exits(0).says("is different for Claude Code, Cursor");
+    std::fs::write(reviews.path().join("long.json"), include_str!("../frozen/v1.unpinned.json")).unwrap();
+    sandbox.run("approve long --yes").exits(2).says("Ignore all previous");
 }

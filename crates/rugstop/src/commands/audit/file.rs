@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use rugstop_clients::Config;
 use rugstop_contract::{
     Capture, Concern, ContractError, Definition, Finding, ItemId, ItemType, Kind, List, Lock, Report, Severity,
-    Unchecked,
+    Unchecked, body,
 };
 use rugstop_inspect::personal::{self, Personal};
 use rugstop_inspect::{poison, secrets};
@@ -51,7 +51,7 @@ impl Auditor<'_> {
             (!matches!(form, Form::Text | Form::Config), matches!(form, Form::Capture(_) | Form::Lock(_)));
         let mut entries = BTreeMap::new();
         match form {
-            Form::Binary => return Ok(None),
+            Form::Binary => return audit.binary(),
             Form::Capture(capture) => audit.capture(capture).with_context(|| audit.name.clone())?,
             Form::Lock(lock) => audit.lock(&lock),
             Form::Config | Form::Json { may_be_config: true } => entries = audit.config(was_named && !is_json)?,
@@ -91,6 +91,18 @@ impl Audit<'_> {
         }
     }
 
+    /// Only a skill's binary files are read, for the phrases in them, as `scan` does.
+    fn binary(mut self) -> Result<Option<Report>> {
+        let Some(skill) = skill_of(self.path) else { return Ok(None) };
+        let (name, limit) = (self.name.clone(), self.with.settings.limits().message_bytes);
+        ensure!(self.path.metadata()?.len() <= limit as u64, "{name}: larger than `message-mib` under [limits] allows");
+        let text = body::text_in(&files::read_if_present(self.path)?.unwrap_or_default(), false);
+        let found = poison::in_data(&text).into_iter().take(LISTED);
+        self.add(&name, found.map(|one| Concern { place: String::new(), ..inspection::of_suspicion(&skill, one) }));
+        self.report.findings.iter_mut().for_each(|finding| finding.file = Some(name.clone()));
+        Ok(Some(self.report))
+    }
+
     /// Reads what `scan` would refuse too, such as two tools of one name.
     fn capture(&mut self, mut capture: Capture) -> Result<()> {
         let (name, limit) = (self.name.clone(), self.with.settings.limits().list_items);
@@ -98,6 +110,10 @@ impl Audit<'_> {
         for kind in [ItemType::Contents, ItemType::Messages] {
             let bodies = capture.as_json().get(kind.as_str()).and_then(Value::as_object).into_iter().flatten();
             whole.extend(bodies.map(|(name, body)| (ItemId::new(kind, name), Definition::new(kind, body.clone()))));
+        }
+        let reading = Reading::new(self.with.settings, &name, std::iter::empty());
+        for (id, definition) in &whole {
+            self.add(&name, reading.unpinned_concerns(id, definition));
         }
         let mut listed = Vec::new();
         for list in List::ALL {
@@ -109,12 +125,15 @@ impl Audit<'_> {
                     .map(|item| (list.id_of(item).unwrap_or(ItemId::new(list.kind, "")), item)),
             );
         }
-        let mut names = BTreeSet::new();
+        let mut first = BTreeMap::new();
         for (id, definition) in &listed {
             let twice = || {
                 Concern::new(Kind::Shadow, id, "duplicate-name", "is defined twice, and a client could pick either", "")
             };
-            self.add(&name, (!names.insert(id) && !id.name.is_empty()).then(twice));
+            self.add(
+                &name,
+                (*first.entry(id).or_insert(*definition) != *definition && !id.name.is_empty()).then(twice),
+            );
             // It is not known which server this is, or which client would load it.
             let alike = self.with.inspector.collisions(&name, &BTreeSet::new(), id, definition);
             if !alike.iter().any(|concern| concern.kind == Kind::Shadow) {
