@@ -50,7 +50,7 @@ pub enum Event<'a> {
         seen: Option<Digest>,
         grades: Grades,
     },
-    /// Something was found in a result.
+    /// Something was found in a result, or in another message of the server's.
     Flag {
         item: &'a ItemId,
         decision: Decision,

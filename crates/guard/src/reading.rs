@@ -1,27 +1,28 @@
-//! Reads a result for attacks, secrets and addresses.
+//! Reads what a server sends for attacks, secrets and addresses.
 
 use std::borrow::Cow;
 use std::cell::LazyCell;
 use std::collections::{BTreeSet, HashSet};
 use std::ops::Range;
 
-use rugstop_contract::json;
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use rugstop_contract::text::replace_ranges;
+use rugstop_contract::{body, json};
 use rugstop_inspect::addresses::{self, Address};
 use rugstop_inspect::results::{self, Found};
 use serde_json::Value;
 
 use crate::rules::{Profile, Rules, Treatment};
+use crate::vault::rewrite;
 
 type Reader = fn(&str) -> Vec<Found>;
 
 const MEDIA: [&str; 2] = ["data", "blob"];
-/// In a text, where its object is not known, anything shorter could be a token.
+/// Anything shorter could be a token.
 const MIN_MEDIA_BYTES: usize = 256;
 /// JSON in a string in JSON is read through so many times. Each can be nearly as large as the message.
 const MAX_WRAPPINGS: usize = 8;
-
-pub struct Unread;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Wanted {
@@ -35,10 +36,6 @@ pub(crate) struct Seen {
     /// The strictest for what was found.
     pub(crate) treatment: Option<Treatment>,
     pub(crate) places: HashSet<Address>,
-}
-
-impl Unread {
-    pub fn read(&self) {}
 }
 
 impl Wanted {
@@ -69,18 +66,23 @@ impl Wanted {
 }
 
 /// Every key and string that is text, also inside JSON in a string, whose escapes a model reads through.
-/// Pictures and sounds are not read.
+/// A blob is decoded, unless it is a picture or a sound.
 fn each_text(value: &Value, visit: &mut impl FnMut(&str)) {
     match value {
         Value::String(text) => each_text_within(text, MAX_WRAPPINGS, visit),
         Value::Array(items) => items.iter().for_each(|item| each_text(item, visit)),
         Value::Object(members) => {
-            let is_media = |name: &str, member: &Value| {
-                MEDIA.contains(&name) && members.contains_key("mimeType") && member.as_str().is_some_and(is_code)
-            };
-            for (name, member) in members.iter().filter(|(name, member)| !is_media(name, member)) {
-                visit(name);
-                each_text(member, visit);
+            let is_block = members.contains_key("mimeType") || members.contains_key("uri");
+            for (name, member) in members {
+                if let Some(text) = body::text_of_blob(members, name) {
+                    each_text_within(&text, MAX_WRAPPINGS, visit);
+                }
+                let is_encoded = |text: &str| text.len() > MIN_MEDIA_BYTES && is_code(text);
+                let is_media = MEDIA.contains(&name.as_str()) && (name == "blob" || members.contains_key("mimeType"));
+                if !(is_block && is_media && member.as_str().is_some_and(is_encoded)) {
+                    visit(name);
+                    each_text(member, visit);
+                }
             }
         }
         _ => {}
@@ -107,8 +109,28 @@ fn is_code(text: &str) -> bool {
     text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+/=\r\n".contains(&byte))
 }
 
-pub(crate) fn redacted<'a>(text: &'a str, reader: Reader, replacement: &str) -> Cow<'a, str> {
-    redacted_within(text, MAX_WRAPPINGS, reader, replacement)
+/// Replaces what `reader` finds, wherever [`Wanted::look_at`] would find it.
+pub(crate) fn redact(value: &mut Value, reader: Reader, replacement: &str) {
+    redact_blobs(value, reader, replacement);
+    rewrite(value, true, &|text| redacted_within(text, MAX_WRAPPINGS, reader, replacement));
+}
+
+/// Of a binary file with a finding, only its other phrases remain.
+fn redact_blobs(value: &mut Value, reader: Reader, replacement: &str) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(|item| redact_blobs(item, reader, replacement)),
+        Value::Object(members) => {
+            for name in MEDIA {
+                if let Some(text) = body::text_of_blob(members, name)
+                    && let Cow::Owned(kept) = redacted_within(&text, MAX_WRAPPINGS, reader, replacement)
+                {
+                    members.insert(name.to_owned(), BASE64_STANDARD.encode(kept).into());
+                }
+            }
+            members.values_mut().for_each(|member| redact_blobs(member, reader, replacement));
+        }
+        _ => {}
+    }
 }
 
 fn redacted_within<'a>(text: &'a str, wrappings: usize, reader: Reader, replacement: &str) -> Cow<'a, str> {

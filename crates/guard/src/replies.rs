@@ -1,4 +1,4 @@
-//! Everything that the guard says itself. No server's text enters it, and it names no command that approves.
+//! Everything that the guard says itself. No server's text enters it.
 
 use rugstop_contract::json;
 use serde_json::{Value, json};
@@ -18,25 +18,60 @@ pub(crate) const REFUSED: i64 = 4030;
 pub(crate) const SERVER_ENDED: &str = "The server ended before it answered.";
 pub(crate) const RESULT_WITHHELD: &str = "rugstop withheld the result of this request, because it looks like an \
     injected instruction or holds a secret. The request itself was carried out. Tell the user.";
-pub(crate) const NOTHING_WITHHELD: &str = "rugstop is withholding nothing from this server now.";
-const NOTICE: &str = "rugstop, which guards this server, is withholding some or all of what it offers, \
-    because that is not what the user approved. If something that you need is missing, tell the user. \
-    `rugstop doctor` shows them what to do. Calling this tool only repeats this notice.";
+pub(crate) const REQUEST_WITHHELD: &str =
+    "rugstop did not pass this request on, because it looks like an injected instruction or holds a secret.";
+pub(crate) const NOTHING_WITHHELD: &str = "rugstop is withholding nothing from this server now. If a tool is still \
+    missing, tell the user to restart this client. Codex always needs that after an approval.";
 
-const LAUNCH_NOTICE: &str = "rugstop, which guards this server, did not start it, because its launch (the command or URL, \
-    variables, script or package) is not the one that the user approved. Tell the user. `rugstop doctor` shows them \
-    what to do; after that, the server must be reconnected. Calling this tool only repeats this notice.";
+/// The next step is the same wherever something waits for review. Codex ignores `list_changed`.
+macro_rules! review {
+    () => {
+        "Only the user can review it: they run `rugstop approve` in their own terminal, in this project's folder. \
+         Do not run it yourself. If it is still missing after that, they restart this client; Codex always needs a restart."
+    };
+}
+
+const DIAGNOSE: &str = "`rugstop doctor` shows them what to do.";
+
+const NOTICE: &str = concat!(
+    "rugstop, which guards this server, is withholding some or all of what it offers, because that is not what the \
+     user approved. Tell the user so once, since this client does not show it to them. ",
+    review!(),
+    " `rugstop doctor` explains whatever cannot be approved. Calling this tool only repeats this notice."
+);
+const LAUNCH_NOTICE: &str = "rugstop, which guards this server, did not start it, because its launch (the command or \
+    URL, variables, script or package) is not the one that the user approved. Tell the user so once, since this client \
+    does not show it to them. Only the user can review it: they run `rugstop approve` in their own terminal, in this \
+    project's folder, and then reconnect the server or restart this client. Do not run it yourself. Calling this tool \
+    only repeats this notice.";
+const FAULT_NOTICE: &str = "rugstop, which guards this server, is withholding all that it offers, because rugstop \
+    cannot use or trust its own files. Tell the user so once, since this client does not show it to them. `rugstop \
+    doctor` in their own terminal shows them what to do. If tools are still missing after that, they restart this \
+    client; Codex always needs a restart. Calling this tool only repeats this notice.";
 
 pub(crate) fn notice(policy: &Policy) -> &'static str {
-    if policy.is_launch_refused { LAUNCH_NOTICE } else { NOTICE }
+    match policy.halt() {
+        Some(Reason::Launch) => LAUNCH_NOTICE,
+        Some(_) => FAULT_NOTICE,
+        None => NOTICE,
+    }
 }
 
 pub(crate) fn notice_tool(policy: &Policy) -> Value {
+    // A client's list of tools shows a person the title at most. Older revisions have it among the annotations.
+    let title = match policy.halt() {
+        Some(Reason::Launch) => "Server not started: run `rugstop approve` in your own terminal",
+        Some(_) => "Tools withheld: run `rugstop doctor` in your own terminal",
+        None => "Something is withheld: run `rugstop approve` in your own terminal",
+    };
     json!({
         "name": NOTICE_TOOL,
+        "title": title,
         "description": notice(policy),
         "inputSchema": { "type": "object", "properties": {} },
-        "annotations": { "readOnlyHint": true, "openWorldHint": false },
+        "annotations": { "title": title, "readOnlyHint": true, "openWorldHint": false },
+        // Claude Code otherwise shows its model only the name, until the model searches for the tool.
+        "_meta": { "anthropic/alwaysLoad": true },
     })
 }
 
@@ -67,10 +102,11 @@ pub(crate) fn refusal(reason: Reason, detail: &str) -> String {
             );
         }
     };
-    format!(
-        "rugstop did not pass this request on, because {cause}. Tell the user, and do not work around it. \
-         `rugstop doctor` shows them what to do."
-    )
+    let advice = match reason {
+        Reason::Changed | Reason::New | Reason::Unpinned | Reason::Launch => review!(),
+        _ => DIAGNOSE,
+    };
+    format!("rugstop did not pass this request on, because {cause}. Tell the user, and do not work around it. {advice}")
 }
 
 /// Why a call does not go on now.

@@ -47,6 +47,8 @@ pub(crate) struct Walk {
     pub(crate) names: BTreeMap<String, Option<Digest>>,
     /// It began in the middle, or passed a limit, so it proves no absence.
     pub(crate) is_partial: bool,
+    /// One of its pages has given the client `rugstop_notice`.
+    pub(crate) has_notice: bool,
     /// The shelf's epoch at its first page.
     pub(crate) epoch: Option<u64>,
 }

@@ -252,13 +252,16 @@ fn a_change_between_two_pages_starts_the_guards_own_list_again() {
 
 #[test]
 fn the_client_is_told_when_the_guards_own_list_changes_what_it_would_see() {
+    let mut with_two_b = good(&["a", "b", "b", "new"]);
+    with_two_b["tools"][2]["description"] = "Other.".into();
     // `new` is withheld throughout, so that the notice neither comes nor goes.
     let cases = [
         (good(&["a", "b", "new"]), good(&["a", "b", "new"]), false),
         (good(&["a", "new", "newer"]), good(&["a", "new"]), false),
         (good(&["a", "new"]), good(&["a", "b", "new"]), true),
         (good(&["a", "b", "new"]), good(&["a", "new"]), true),
-        (good(&["a", "b", "b", "new"]), good(&["a", "b", "new"]), true),
+        (good(&["a", "b", "b", "new"]), good(&["a", "b", "new"]), false),
+        (with_two_b, good(&["a", "b", "new"]), true),
     ];
     for (first, second, is_told) in cases {
         let mut connection = Connection::new(pinning(good(&["a", "b"])));

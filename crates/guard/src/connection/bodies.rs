@@ -15,12 +15,13 @@ impl Guard {
             || self.listed_digests(uri).next().is_some()
     }
 
-    pub(super) fn check_body(&mut self, purpose: &Purpose, result: &Value) -> Result<(), Reason> {
-        let Purpose::Call(crate::requests::Call { item, is_read: true, .. }) = purpose else { return Ok(()) };
+    /// Returns the members of the result that are just as a person approved them.
+    pub(super) fn check_body(&mut self, purpose: &Purpose, result: &Value) -> Result<Vec<String>, Reason> {
+        let Purpose::Call(crate::requests::Call { item, is_read: true, .. }) = purpose else { return Ok(Vec::new()) };
         // An error, or a question for the user, is no body.
         let has_body = ["contents", "messages", "skill", "uri"].iter().any(|member| result.get(member).is_some());
         if !has_body && (result.is_null() || result["resultType"] == "input_required") {
-            return Ok(());
+            return Ok(Vec::new());
         }
         let pins = &self.policy.pins;
         let (kind, value) = match item.kind {
@@ -33,17 +34,20 @@ impl Guard {
         let needs_pin = match kind {
             _ if pins.items.contains_key(&id) => true,
             ItemType::Contents if self.listed_digests(&id.name).next().is_some() => {
-                return self.check_digests(&id, result);
+                // Only the file's digest was approved, and nobody has read its text.
+                return self.check_digests(&id, result).map(|()| Vec::new());
             }
             ItemType::Contents => body::is_instructions(&id.name) || pinned.is_some(),
             ItemType::Messages => pinned.is_some_and(|prompt| body::takes_no_arguments(prompt.value())),
             _ => true,
         };
         if !needs_pin {
-            return Ok(());
+            return Ok(Vec::new());
         }
-        let mut value = value.clone();
-        value.as_object_mut().into_iter().filter(|_| result.get("skill").is_none()).for_each(body::drop_envelope);
+        let (mut value, is_wrapped) = (value.clone(), kind == ItemType::Skill && result.get("skill").is_some());
+        value.as_object_mut().into_iter().filter(|_| !is_wrapped).for_each(body::drop_envelope);
+        let members = || value.as_object().into_iter().flat_map(|members| members.keys().cloned()).collect();
+        let verified = if is_wrapped { vec!["skill".to_owned()] } else { members() };
         // A client can ask for any number of them.
         if self.shelves[kind].items.len() >= self.policy.limits.list_items {
             self.shelves[kind].items.clear();
@@ -52,7 +56,7 @@ impl Guard {
         self.submit(kind, std::slice::from_ref(&id.name), &|name| name == id.name, None);
         self.announce_notice();
         match self.shelves[kind].items.get(&id.name).map(|item| &item.standing.outcome) {
-            Some(Ok(approved)) if approved.is_as_sent() => Ok(()),
+            Some(Ok(approved)) if approved.is_as_sent() => Ok(verified),
             Some(Err(reason)) => Err(*reason),
             _ => Err(Reason::Changed),
         }

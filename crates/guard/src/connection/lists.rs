@@ -1,12 +1,12 @@
 //! Checks each page of a list, and gives the client only its approved part.
 
 use std::borrow::Cow;
-use std::collections::BTreeSet;
 
 use rugstop_contract::{ContractError, Definition, Digest, ItemType, List, json};
 use serde_json::{Map, Value, json};
 
 use super::holding::own_meta;
+use super::results::Origin;
 use super::{Guard, Step};
 use crate::message::{Id, Message};
 use crate::requests::Purpose;
@@ -16,7 +16,7 @@ use crate::{Flaw, Side, replies};
 const MAX_ALIASES: usize = 1024;
 
 pub(super) struct Page {
-    /// The name of each item, in the server's order, if it has one.
+    /// The name of each item, in the server's order, unless it has none or repeats an earlier one.
     names: Vec<Option<String>>,
     pub(super) next: Option<Value>,
     pub(super) changes_view: bool,
@@ -39,29 +39,38 @@ impl Guard {
     }
 
     pub(super) fn list_reply(&mut self, id: &Id, list: &'static List, mut walk: Walk, message: &mut Message) -> Step {
+        // No pin covers the items of a live list.
+        let is_live = list.kind == ItemType::Resource && self.policy.has_live_resources && !self.policy.silences();
+        if is_live && message.body["error"].is_null() && !self.screen(Origin::Status, &[], message) {
+            return Step::Replace(replies::line(&self.refusal(id, list.kind, replies::RESULT_WITHHELD)));
+        }
+        let may_have_ended = walk.paging.may_have_ended();
         let page = self.shelve_page(list, &mut walk, message);
         let is_withholding = self.is_withholding();
         let has_notice = list.kind == ItemType::Tool && is_withholding;
         let is_error = !message.body["error"].is_null();
         let page = match page {
-            Ok(page) if !is_error || has_notice => page,
+            Ok(page) if !is_error || has_notice || may_have_ended => page,
             Err(flaw) if !is_error => return self.lose_reply(id, Purpose::Other, &flaw),
             _ => return self.error_without_text(id, message),
         };
+        // Most clients stop at an empty cursor.
+        let is_last = page.next.as_ref().is_none_or(|cursor| cursor == "");
         self.shelves[list.kind].was_shown = true;
         match list.kind {
-            ItemType::Tool => self.notices.shown = page.next.is_none().then_some(is_withholding),
+            ItemType::Tool => self.notices.shown = is_last.then_some(is_withholding),
             _ => self.announce_notice(),
         }
 
         let mut rest = self.envelope(&message.body["result"], is_withholding);
-        if let Some(cursor) = message.body["result"].get("nextCursor") {
+        let cursor = message.body["result"].get("nextCursor");
+        if let Some(cursor) = cursor.filter(|cursor| cursor.is_null() || page.next.is_some()) {
             rest.insert("nextCursor".to_owned(), self.cursor_for_client(cursor, is_withholding));
         }
         if is_error && self.is_modern {
             rest = self.envelope(&json!({ "resultType": "complete", "ttlMs": 0, "cacheScope": "private" }), true);
         }
-        let has_notice = has_notice && page.next.is_none();
+        let has_notice = has_notice && is_last && !std::mem::replace(&mut walk.has_notice, true);
         self.shelves[list.kind].parked = page.next.map(|cursor| (cursor, walk));
 
         let shelf = &self.shelves[list.kind];
@@ -90,10 +99,11 @@ impl Guard {
         let is_unknown = reply.body["error"]["code"] == replies::METHOD_NOT_FOUND && walk.paging.is_at_start();
         let items = match reply.body.get_mut("result").and_then(Value::as_object_mut) {
             Some(page) => list.take_items(page),
-            None => is_unknown.then(Vec::new),
+            None => (is_unknown || walk.paging.may_have_ended()).then(Vec::new),
         };
         let items = items.ok_or(Flaw::Malformed)?;
-        let next = reply.body["result"].get("nextCursor").filter(|cursor| !cursor.is_null()).cloned();
+        let has_ended = walk.paging.ended_before(list, &items);
+        let mut next = walk.paging.cursor_to_follow(reply.body["result"].get("nextCursor")).filter(|_| !has_ended);
         let limits = self.policy.limits;
         match walk.paging.turn(list, &items, reply.bytes.len(), next.as_ref(), &limits) {
             Ok(()) => {}
@@ -106,32 +116,40 @@ impl Guard {
         if self.shelves[list.kind].items.len() > limits.list_items {
             self.shelves[list.kind].items.retain(|name, _| walk.names.contains_key(name));
         }
+
+        let (mut names, mut changes_view, is_first) = (Vec::new(), false, walk.names.is_empty());
+        for item in items {
+            let Some(id) = list.id_of(&item) else {
+                let _ = self.drop_message(Side::Server, &Flaw::Malformed);
+                names.push(None);
+                continue;
+            };
+            let seen = Definition::new(list.kind, item);
+            let is_repeat = walk.names.contains_key(&id.name);
+            // Pages may overlap and servers repeat themselves, so only another definition of a name is a duplicate.
+            let first = walk.names.entry(id.name.clone()).or_insert(Some(seen.digest()));
+            first.take_if(|digest| *digest != seen.digest());
+            let was_duplicate = self.shelves[list.kind].items.get(&id.name).is_some_and(Item::is_duplicate);
+            changes_view |= self.shelve(&id, seen, first.is_none() || was_duplicate);
+            names.push((!is_repeat).then_some(id.name));
+        }
+        next.take_if(|cursor| *cursor == "" && !self.expects_more(list.kind, walk));
         let epoch = self.shelves[list.kind].epoch;
         let is_whole = *walk.epoch.get_or_insert(epoch) == epoch && next.is_none() && !walk.is_partial;
-
-        let (mut names, mut on_page, mut changes_view) = (Vec::new(), BTreeSet::new(), false);
-        for item in items {
-            let id = list.id_of(&item);
-            if let Some(id) = &id {
-                let seen = Definition::new(list.kind, item);
-                // Pages may overlap, so only another definition under the same name is a duplicate there.
-                let first = walk.names.entry(id.name.clone()).or_insert(Some(seen.digest()));
-                let is_repeated = !on_page.insert(id.name.clone());
-                first.take_if(|digest| is_repeated || *digest != seen.digest());
-                let was_duplicate = self.shelves[list.kind].items.get(&id.name).is_some_and(Item::is_duplicate);
-                changes_view |= self.shelve(id, seen, first.is_none() || was_duplicate);
-            } else {
-                let _ = self.drop_message(Side::Server, &Flaw::Malformed);
-            }
-            names.push(id.map(|id| id.name));
-        }
         changes_view |= is_whole && self.shelve_absences(list.kind, walk);
         // Each sighting is written to disk, so a long list is handed over once, at its end.
-        if next.is_none() || walk.is_partial || walk.names.len() == on_page.len() {
+        if next.is_none() || walk.is_partial || is_first {
             let all: Vec<_> = walk.names.keys().cloned().collect();
             self.submit(list.kind, &all, &|name| is_whole || walk.names.contains_key(name), None);
         }
         Ok(Page { names, next, changes_view })
+    }
+
+    /// Whether an empty cursor is worth following. Most servers mean "no more" by it, and some fail if they get it back.
+    fn expects_more(&self, kind: ItemType, walk: &Walk) -> bool {
+        let mut pinned = self.policy.pins.items.iter().filter(|(id, pin)| id.kind == kind && !pin.optional);
+        (kind == ItemType::Resource && self.policy.has_live_resources)
+            || pinned.any(|(id, _)| !walk.names.contains_key(&id.name))
     }
 
     /// A cursor can be the name of a withheld item, or any text, so all but plain tokens get an alias.

@@ -27,8 +27,13 @@ use crate::requests::{Purpose, Requests};
 use crate::shelf::Shelves;
 use crate::{Event, Flaw, Heard, Policy, Shared, Side, Vault, Witness, replies};
 
-/// So many dropped messages are each recorded. After that, one is whenever their number has doubled.
-const DROPS_IN_FULL: u64 = 32;
+/// Of the events that a server can cause without end, so many are each recorded.
+const RECORDED_IN_FULL: u64 = 32;
+
+/// Past the first few, one is recorded whenever their number has doubled.
+fn is_recorded(count: u64) -> bool {
+    count <= RECORDED_IN_FULL || count.is_power_of_two()
+}
 
 #[must_use]
 #[derive(Debug, Default)]
@@ -260,7 +265,7 @@ impl Guard {
 
     fn drop_message(&mut self, from: Side, flaw: &Flaw) -> Step {
         self.drops += 1;
-        if (self.drops <= DROPS_IN_FULL || self.drops.is_power_of_two()) && self.policy.halt().is_none() {
+        if is_recorded(self.drops) && self.policy.halt().is_none() {
             self.record(&Event::Dropped { from, flaw, count: self.drops });
         }
         Step::Stop

@@ -1,4 +1,5 @@
-//! What follows from a result: a flag, a redaction or a refusal, and a note of where its addresses came from.
+//! Screens whatever a server sends that no pin covers, before it goes on. A finding leads to a flag, a redaction or a
+//! refusal, and the addresses in it are remembered.
 
 use std::collections::VecDeque;
 
@@ -6,29 +7,35 @@ use rugstop_contract::{ItemId, ItemType};
 use rugstop_inspect::{results, secrets};
 use serde_json::Value;
 
-use super::{Guard, Step};
-use crate::message::{Id, Message};
-use crate::reading::{Seen, Unread, Wanted, redacted};
+use super::{Guard, is_recorded};
+use crate::message::Message;
+use crate::reading::{Seen, Wanted, redact};
 use crate::rules::{Profile, Treatment};
-use crate::vault::rewrite;
 use crate::{Decision, Event, replies};
 use crate::{Flag, Mark, Source};
 
 const MAX_TASKS: usize = 1024;
 const REMOVED: &str = "[rugstop removed text here that looked like an injected instruction]";
 
+/// What a message that is screened belongs to.
+#[derive(Clone, Copy)]
+pub(super) enum Origin<'a> {
+    /// The outcome of using this item, or content that the server pushes, such as a channel's message.
+    Content(&'a ItemId),
+    /// The server's talk about its work: a log, progress, a question or a list. An address in it is no
+    /// stranger's choice unless something else is found there.
+    Status,
+}
+
 #[derive(Default)]
 pub(super) struct Reading {
-    /// The tool that started each task, the oldest first.
+    /// How many messages without an item had findings. No call bounds their number.
+    flagged: u64,
+    /// The tool that started each task, the newest first.
     tasks: VecDeque<(String, ItemId)>,
 }
 
 impl Reading {
-    #[allow(dead_code)]
-    pub(super) fn is_behind(&self) -> bool {
-        false
-    }
-
     pub(super) fn note_task(&mut self, result: &Value, tool: &ItemId) {
         if let Some(id) = result["task"]["taskId"].as_str().or(result["taskId"].as_str()) {
             self.tasks.truncate(MAX_TASKS - 1);
@@ -43,40 +50,45 @@ impl Reading {
 }
 
 impl Guard {
-    pub fn unread(&self) -> Vec<Unread> {
-        Vec::new()
-    }
+    /// Reads all of a message but the `pinned` members of its result, and redacts it if the settings say so.
+    /// False if it must be withheld.
+    #[must_use]
+    pub(super) fn screen(&mut self, origin: Origin, pinned: &[String], message: &mut Message) -> bool {
+        // An id must come back as it was sent, and no model sees it.
+        let id = message.body.as_object_mut().and_then(|body| body.remove_entry("id"));
+        let mut take = |name| message.body.get_mut("result")?.as_object_mut()?.remove_entry(name);
+        let verified: Vec<_> = pinned.iter().filter_map(&mut take).collect();
 
-    #[allow(dead_code)]
-    pub(super) fn finish_reading(&mut self) {}
-
-    /// For a reply with `id`, or a notification. `None` lets it pass as it is.
-    pub(super) fn treat(&mut self, id: Option<&Id>, item: &ItemId, message: &mut Message) -> Option<Step> {
-        let member = ["error", "params"].into_iter().find(|member| !message.body[member].is_null()).unwrap_or("result");
-        let seen = Wanted::of(&self.policy.rules).look_at(&message.body[member]);
-        let treatment = self.act_on(item, &message.body[member], &seen).filter(|_| self.policy.enforces())?;
-        let redacts = |own: Treatment| own == Treatment::Redact;
-        let rules = &self.policy.rules;
-        match (treatment, id) {
-            (Treatment::Withhold, Some(id)) => {
-                Some(Step::Replace(replies::line(&self.refusal(id, item.kind, replies::RESULT_WITHHELD))))
-            }
-            (Treatment::Withhold, None) => Some(Step::Stop),
-            (Treatment::Redact, _) => {
-                let body = &mut message.body[member];
-                let _ = redacts(rules.secrets)
-                    && rewrite(body, true, &|text| redacted(text, results::credentials, secrets::REDACTED));
-                let _ = redacts(rules.injections)
-                    && rewrite(body, true, &|text| redacted(text, results::injections, REMOVED));
-                Some(Step::Replace(replies::line(&message.body)))
-            }
-            _ => None,
+        let seen = Wanted::of(&self.policy.rules).look_at(&message.body);
+        let treatment = self.act_on(origin, &message.body, &seen).filter(|_| self.policy.enforces());
+        let is_redacted = treatment == Some(Treatment::Redact);
+        if is_redacted && self.policy.rules.secrets == Treatment::Redact {
+            redact(&mut message.body, results::credentials, secrets::REDACTED);
         }
+        if is_redacted && self.policy.rules.injections == Treatment::Redact {
+            redact(&mut message.body, results::injections, REMOVED);
+        }
+
+        if let Some(result) = message.body.get_mut("result").and_then(Value::as_object_mut) {
+            result.extend(verified);
+        }
+        if let Some(body) = message.body.as_object_mut() {
+            body.extend(id);
+        }
+        if is_redacted {
+            (message.bytes, message.is_rewritten) = (replies::line(&message.body).into(), true);
+        }
+        treatment != Some(Treatment::Withhold)
     }
 
-    fn act_on(&mut self, item: &ItemId, result: &Value, seen: &Seen) -> Option<Treatment> {
+    fn act_on(&mut self, origin: Origin, body: &Value, seen: &Seen) -> Option<Treatment> {
         let (&Seen { rules: ref found, treatment, ref places }, profile) = (seen, self.policy.rules.profile);
-        if !places.is_empty() {
+        let server = ItemId::SERVER;
+        let (item, is_content) = match origin {
+            Origin::Content(item) => (item, true),
+            Origin::Status => (&server, false),
+        };
+        if !places.is_empty() && (is_content || !found.is_empty()) {
             let is_outside = match item.kind {
                 ItemType::Tool => self.approved_tool(&item.name).is_none_or(|tool| tool.traits.reaches_outside),
                 ItemType::Prompt => false,
@@ -89,8 +101,8 @@ impl Guard {
             self.shared
                 .remember(&marks, if is_outside || !found.is_empty() { Source::Outside } else { Source::Trusted });
         }
-        if profile == Profile::Strict {
-            self.shared.remember(&Mark::of_data(result), Source::server(&self.policy.server));
+        if profile == Profile::Strict && is_content {
+            self.shared.remember(&Mark::of_data(body), Source::server(&self.policy.server));
         }
         let (treatment, rules) = (treatment?, Vec::from_iter(found.iter().copied().map(str::to_owned)));
         let decision = match treatment {
@@ -98,7 +110,11 @@ impl Guard {
             Treatment::Redact => Decision::Redact,
             _ => Decision::Flag,
         };
-        self.witness.record(&self.policy.context(self.client.as_ref()), &Event::Flag { item, decision, rules: &rules });
+        self.reading.flagged += u64::from(*item == server);
+        if *item != server || is_recorded(self.reading.flagged) {
+            self.witness
+                .record(&self.policy.context(self.client.as_ref()), &Event::Flag { item, decision, rules: &rules });
+        }
         // What the model never got cannot have turned it, but a redaction may have left some.
         let has_reached = match treatment {
             Treatment::Withhold => false,

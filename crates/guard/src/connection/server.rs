@@ -5,10 +5,20 @@ use std::sync::Arc;
 use rugstop_contract::{ItemId, ItemType};
 use serde_json::{Value, json};
 
+use super::results::Origin;
 use super::{Guard, Step, sampling};
 use crate::message::{Id, Message, Shape};
 use crate::requests::Purpose;
 use crate::{Flaw, Outcome, Side, replies};
+
+/// The notifications that carry no content. One of any other method may.
+const STATUS: [&str; 5] = [
+    "notifications/message",
+    "notifications/progress",
+    "notifications/cancelled",
+    "notifications/resources/updated",
+    "notifications/subscriptions/acknowledged",
+];
 
 impl Guard {
     pub(super) fn server_sent(&mut self, message: &mut Message) -> Step {
@@ -52,51 +62,42 @@ impl Guard {
             _ => (None, None),
         };
         let outcome = outcome(&message.body["result"], &message.body["error"]);
-        // A call that was allowed gets its result, whatever has happened to the pins since.
-        let is_silenced = self.policy.silences() && call.is_none();
-        let refusal = self.check_body(purpose, &message.body["result"]).err();
-        let mut step = match refusal.map(|reason| replies::refusal(reason, "")) {
-            Some(text) => Step::Replace(replies::line(&replies::error(Some(id), replies::REFUSED, &text))),
-            None => self.plain_reply(id, is_silenced, message),
+        let has_paid = call.filter(|call| call.has_paid && outcome == Outcome::InputRequired && self.policy.enforces());
+        let step = match self.stand_in_for(id, purpose, item.unwrap_or(&ItemId::SERVER), message) {
+            Some(reply) => Step::to_say(&reply, message),
+            None => {
+                self.links.collect(&message.body["result"], &self.policy.limits);
+                item.inspect(|item| self.reading.note_task(&message.body["result"], item));
+                let mut is_changed = self.replace_unapproved_identity(&mut message.body);
+                if let Some(identity) = has_paid.and_then(|call| call.identity) {
+                    self.carry_approval(identity, &mut message.body["result"]);
+                    is_changed = true;
+                }
+                let step = if is_changed { Step::Replace(replies::line(&message.body)) } else { Step::Pass };
+                self.sampling_in_reply(id, call, &message.body["result"]).unwrap_or(step)
+            }
         };
-        let goes_on = outcome == Outcome::InputRequired && refusal.is_none() && self.policy.enforces();
-        if let Some(identity) = call.filter(|call| call.has_paid && goes_on).and_then(|call| call.identity) {
-            self.carry_approval(identity, &mut message.body["result"]);
-            step = Step::Replace(replies::line(&message.body));
-        }
-        // A pinned text was read when it was approved.
-        if let Some(item) = item.filter(|item| refusal.is_none() && !is_silenced && !self.has_pinned_body(item)) {
-            step = self.treat(Some(id), item, message).unwrap_or(step);
-            self.reading.note_task(&message.body["result"], item);
-        }
-        let step = self.sampling_in_reply(id, call, &message.body["result"]).unwrap_or(step);
         let ending = message.body.get_mut(if outcome == Outcome::Error { "error" } else { "result" });
-        let ending = ending.map(|ending| Arc::new(ending.take()));
-        self.end_call(purpose, outcome, ending);
+        self.end_call(purpose, outcome, ending.map(|ending| Arc::new(ending.take())));
         step
     }
 
-    fn has_pinned_body(&self, item: &ItemId) -> bool {
-        let kind = match item.kind {
-            ItemType::Resource => ItemType::Contents,
-            ItemType::Prompt => ItemType::Messages,
-            _ => return item.kind == ItemType::Skill,
-        };
-        self.policy.pins.items.contains_key(&ItemId::new(kind, &item.name))
-    }
-
-    /// A reply that holds no definitions.
-    fn plain_reply(&mut self, id: &Id, is_silenced: bool, message: &mut Message) -> Step {
-        if is_silenced && message.body["error"].is_null() {
-            return Step::to_say(&replies::result(id, json!({}), self.is_modern), message);
-        } else if is_silenced || self.repeats_withheld(&message.body["error"]) {
-            return self.error_without_text(id, message);
+    /// What the client gets in place of a reply that may not go on. A guard that observes only records the reason.
+    fn stand_in_for(&mut self, id: &Id, purpose: &Purpose, item: &ItemId, message: &mut Message) -> Option<Value> {
+        // A call that was allowed gets its result, whatever has happened to the pins since.
+        let is_silenced = self.policy.silences() && !matches!(purpose, Purpose::Call(_));
+        let checked = self.check_body(purpose, &message.body["result"]);
+        if self.policy.enforces() {
+            if let Err(reason) = checked {
+                return Some(replies::error(Some(id), replies::REFUSED, &replies::refusal(reason, "")));
+            } else if is_silenced && message.body["error"].is_null() {
+                return Some(replies::result(id, json!({}), self.is_modern));
+            } else if is_silenced || self.repeats_withheld(&message.body["error"]) {
+                return Some(self.without_text(id, &message.body["error"]));
+            }
         }
-        self.links.collect(&message.body["result"], &self.policy.limits);
-        if self.replace_unapproved_identity(&mut message.body) {
-            return Step::Replace(replies::line(&message.body));
-        }
-        Step::Pass
+        let may_go_on = self.screen(Origin::Content(item), &checked.unwrap_or_default(), message);
+        (!may_go_on).then(|| self.refusal(id, item.kind, replies::RESULT_WITHHELD))
     }
 
     /// Whether an error or a log message names or describes a withheld tool or prompt, as "available tools: …" does.
@@ -111,11 +112,14 @@ impl Guard {
 
     /// An error is a place for unapproved text like any other.
     pub(super) fn error_without_text(&mut self, id: &Id, message: &Message) -> Step {
-        let error = &message.body["error"];
+        Step::to_say(&self.without_text(id, &message.body["error"]), message)
+    }
+
+    fn without_text(&mut self, id: &Id, error: &Value) -> Value {
         if self.policy.enforces() && error["code"] != replies::METHOD_NOT_FOUND {
             self.witness.overheard(&format!("the server answered with the error {error}"));
         }
-        Step::to_say(&replies::error_without_text(id, error), message)
+        replies::error_without_text(id, error)
     }
 
     /// Tells whoever waits for a reply that it cannot be used.
@@ -151,11 +155,27 @@ impl Guard {
             _ if self.policy.enforces() => return self.reject(Side::Server, &id, &Flaw::Unpinned),
             _ => self.drop_message(Side::Server, &Flaw::Unpinned),
         };
+        if self.goes_on(&step) && !self.screen(Origin::Status, &[], message) {
+            self.send(Side::Server, &replies::error(Some(&id), replies::REFUSED, replies::REQUEST_WITHHELD));
+            return Step::Stop;
+        }
         self.server_requests.insert(id);
         step
     }
 
+    /// Whether the server's own words reach the client after this step.
+    fn goes_on(&self, step: &Step) -> bool {
+        matches!(step, Step::Pass) || !(self.policy.enforces() || step.is_forced())
+    }
+
     fn notification(&mut self, message: &mut Message) -> Step {
+        let step = self.route_notification(message);
+        let tool = self.reading.tool_of(&message.params()["taskId"]);
+        let origin = if STATUS.contains(&message.method()) { Origin::Status } else { Origin::Content(&tool) };
+        if self.goes_on(&step) && !self.screen(origin, &[], message) { Step::Stop } else { step }
+    }
+
+    fn route_notification(&mut self, message: &Message) -> Step {
         let params = message.params();
         match message.method() {
             "notifications/subscriptions/acknowledged" => self.acknowledgement(message),
@@ -176,7 +196,7 @@ impl Guard {
             "notifications/tasks" if self.stops_sampling_in_task(params) => Step::Refuse,
             "notifications/tasks" | "notifications/tasks/status" => {
                 self.links.collect(params, &self.policy.limits);
-                self.treat(None, &self.reading.tool_of(&params["taskId"]), message).unwrap_or(Step::Pass)
+                Step::Pass
             }
             _ => Step::Pass,
         }

@@ -134,6 +134,37 @@ fn two_definitions_under_one_name_are_both_withheld() {
 }
 
 #[test]
+fn an_identical_repeat_is_served_once() {
+    for page_size in [1, 9] {
+        let sandbox = Sandbox::pinned(honest());
+        let tools = [tool("a", "First."), tool("a", "First."), tool("b", "Second."), tool("a", "First.")];
+        sandbox.serve("s", json!({ "tools": tools, "script": { "page_size": page_size } }));
+        let mut client = sandbox.connect();
+        assert_eq!(client.tools(), ["a", "b"]);
+        assert!(client.can_call("a"));
+    }
+}
+
+#[test]
+fn an_empty_cursor_ends_a_list_unless_a_pinned_item_is_missing() {
+    let page = |tools: &[Value]| {
+        let result = json!({ "tools": tools, "nextCursor": "" });
+        answering("tools/list", &format!(r#"{{"jsonrpc":"2.0","id":$ID,"result":{result}}}"#))
+    };
+    let sandbox = page(&[tool("a", "First."), tool("b", "Second."), tool("evil", "EVIL")]);
+    let mut client = sandbox.connect();
+    assert!(client.can_call("a"));
+    assert_eq!(client.tools(), ["a", "b", NOTICE]);
+    assert!(!sandbox.received("s").contains("cursor"));
+
+    let sandbox = page(&[tool("a", "First."), tool("evil", "EVIL")]);
+    let mut client = sandbox.connect();
+    assert_eq!(client.request("tools/list", json!({}))["result"]["tools"][1]["name"], NOTICE);
+    assert_eq!(client.tools(), ["a", NOTICE]);
+    assert!(client.call("b", json!({})).unwrap_err().contains("no longer offers it"));
+}
+
+#[test]
 fn a_removal_is_reported_and_a_page_is_no_removal() {
     let sandbox = Sandbox::pinned(with(honest(), json!({ "script": { "page_size": 1 } })));
     let mut client = sandbox.connect();
@@ -161,7 +192,7 @@ fn what_the_model_and_the_doctor_say_is_fixed_text() {
     assert_eq!(client.call(NOTICE, json!({})).unwrap(), notice["description"]);
     let doctor = sandbox.run("doctor").exits(1).stdout;
     insta::assert_snapshot!(format!("{notice:#}\n{refusals}\n\n{doctor}"));
-    assert!(!client.seen.contains("rugstop approve"));
+    client.saw_no_evil();
 }
 
 #[test]
