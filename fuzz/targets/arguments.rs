@@ -6,7 +6,7 @@ use std::path::{Component, Path};
 use std::sync::LazyLock;
 
 use rugstop_contract::Capability;
-use rugstop_guard::rules::{Action, Layer, Profile, Rules, Subject};
+use rugstop_guard::rules::{Action, Layer, LocalFiles, Owner, Profile, Rules, Subject, decide};
 use rugstop_guard::{Alone, Secret, Vault};
 use serde_json::json;
 
@@ -23,6 +23,13 @@ static RULES: LazyLock<Rules> = LazyLock::new(|| {
     Rules { layers: vec![layer], profile: Profile::Strict, ..Rules::default() }
 });
 
+static FILES: LazyLock<LocalFiles> = LazyLock::new(|| LocalFiles {
+    home: "/home/a".into(),
+    working_folders: vec!["/work".into()],
+    protected: vec![(Owner::Rugstop, "./rugstop.lock".to_owned()), (Owner::Client, "/home/a/*/mcp.json".to_owned())],
+    ..LocalFiles::default()
+});
+
 static VAULT: LazyLock<Vault> = LazyLock::new(|| {
     let mut vault = Vault::default();
     vault.load(vec![Secret { name: "KEY".to_owned(), value: SECRET.to_owned(), tools: vec!["send".to_owned()] }]);
@@ -32,8 +39,8 @@ static VAULT: LazyLock<Vault> = LazyLock::new(|| {
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let (definition, arguments) = (json!({}), json!({ "text": text }));
     let passes = |tool, capability: Capability| {
-        let call = Subject::new("s", tool, &definition, [capability].into(), &arguments);
-        RULES.on_call(&call, &mut Alone).action != Action::Deny
+        let call = Subject::new("s", tool, &definition, [capability].into(), &arguments).among(&FILES);
+        decide(&RULES, &call, &mut Alone).ruling.action != Action::Deny
     };
     if passes("write", Capability::Write) && text.starts_with('/') {
         let mut steps = Vec::new();
@@ -52,7 +59,7 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     }
     assert!(!passes("pay", Capability::Write) || !text.trim().parse::<f64>().is_ok_and(|amount| amount > 5.001));
     passes("run", Capability::Execute);
-    drop(RULES.on_resource(text));
+    drop(RULES.on_resource(text, &FILES));
 
     assert!(text.contains(SECRET) || !VAULT.fill(text, Some("write")).contains(SECRET));
     let (before, after) = text.split_at(text.floor_char_boundary(text.len() / 2));

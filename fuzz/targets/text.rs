@@ -25,7 +25,7 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     addresses::find(text, drop);
     drop((addresses::hosts(text), addresses::as_url(text, true), addresses::in_command(text)));
     let words = Vec::from_iter(text.split(' '));
-    shell::danger_in_words(&words);
+    shell::danger_in(&shell::quoted(&words));
     if !text.contains(['\'', '"', '\\', '`', '(', '{', '<', '#']) && text.len() < 200 {
         assert!(shell::danger_in(&format!("rm -rf /\n{text}")).is_some(), "a later line hid an earlier one");
     }

@@ -15,6 +15,7 @@ mod shelf;
 mod template;
 mod vault;
 
+pub use arguments::misfit_of_given;
 pub use connection::{Fate, Guard, Verdict};
 pub use event::{Call, ClientInfo, Context, Decision, Event, Outcome, Reason, Sighting, Witness};
 pub use message::{Flaw, Heard, Side};

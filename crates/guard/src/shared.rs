@@ -1,9 +1,11 @@
 //! What a guard shares with other guards and with the user's commands. Whoever runs the guard keeps it.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::rules::{Charge, Flag, History, Mark, Source};
+use crate::rules::{Charge, Flag, History, LocalFiles, Mark, Source};
 use crate::vault::Secret;
 
 pub trait Shared: History + Send {
@@ -17,6 +19,8 @@ pub trait Shared: History + Send {
     fn spend(&mut self, charges: &[Charge]) -> Result<Option<Charge>, String>;
     /// The vault's secrets, if they have changed since the last time.
     fn changed_secrets(&mut self) -> Option<Vec<Secret>>;
+    /// What the rules need to know about the files of this machine.
+    fn local_files(&self) -> Arc<LocalFiles>;
     /// Text that nobody can guess.
     fn nonce(&mut self) -> Option<String>;
 }
@@ -77,6 +81,10 @@ impl Shared for Alone {
 
     fn changed_secrets(&mut self) -> Option<Vec<Secret>> {
         None
+    }
+
+    fn local_files(&self) -> Arc<LocalFiles> {
+        Arc::default()
     }
 
     fn nonce(&mut self) -> Option<String> {

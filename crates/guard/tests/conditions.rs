@@ -3,7 +3,9 @@
 #![allow(clippy::unwrap_used, reason = "a test's helpers fail by panicking")]
 
 use rugstop_contract::Capability::{self, Execute, Read, Send, Write};
-use rugstop_guard::rules::{Action, Budget, Layer, Lists, Patterns, Period, Profile, Rules, Subject};
+use rugstop_guard::rules::{
+    Action, Budget, Layer, Lists, LocalFiles, Patterns, Period, Profile, Rules, Subject, decide,
+};
 use rugstop_guard::{Alone, Flag, History, Mark, Source};
 use serde_json::{Value, from_value, json};
 
@@ -19,7 +21,7 @@ fn matches(mut rule: Value, arguments: &Value) -> [bool; 2] {
     ["allow", "deny"].map(|action| {
         rule["action"] = action.into();
         let rules = rules_of(Layer { rules: vec![from_value(rule.clone()).unwrap()], ..Layer::default() });
-        !rules.on_call(&call, &mut Alone).rules.is_empty()
+        !decide(&rules, &call, &mut Alone).ruling.rules.is_empty()
     })
 }
 
@@ -117,7 +119,7 @@ fn either_list_of_resources_works_alone() {
         ("file:///b/../a/", DOUBT),
     ];
     for (uri, expected) in cases {
-        let actions = [&allowing, &denying].map(|rules| rules.on_resource(uri).action);
+        let actions = [&allowing, &denying].map(|rules| rules.on_resource(uri, &LocalFiles::default()).action);
         assert_eq!([actions[0] == Action::Allow, actions[1] == Action::Deny], expected, "{uri}");
     }
 }
@@ -137,7 +139,7 @@ impl History for Flagged {
 
 fn built_in(profile: Profile, tool: &Value, can: Capability, arguments: &Value, history: &mut dyn History) -> String {
     let call = Subject::new("s", "t", tool, [can].into(), arguments);
-    Rules { profile, ..Rules::default() }.on_call(&call, history).rules.join(" ")
+    decide(&Rules { profile, ..Rules::default() }, &call, history).ruling.rules.join(" ")
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! What an approved item is used for: the kill switch, the rules, the question to a person, and the budgets.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 
 use rugstop_contract::{Capability, ItemId, ItemType};
@@ -9,7 +10,7 @@ use super::Guard;
 use super::asking::Answer;
 use crate::message::Resumed;
 use crate::replies::Halt;
-use crate::rules::{Action, Charge, Profile, Ruling, Subject};
+use crate::rules::{self, Action, Charge, Judgement, Profile, Ruling, Subject};
 use crate::{Decision, Event, Fail, Reason};
 use crate::{Mark, Question, Source};
 
@@ -57,33 +58,31 @@ impl Judged {
 
 impl Guard {
     pub(super) fn police(&mut self, item: &ItemId, arguments: &Value, resumed: Resumed) -> Judged {
+        let files = self.shared.local_files();
         match item.kind {
             ItemType::Tool => {}
             ItemType::Resource | ItemType::Skill => {
-                return Judged::by(self.policy.rules.on_resource(&item.name), Reason::Rule);
+                return Judged::by(self.policy.rules.on_resource(&item.name, &files), Reason::Rule);
             }
             _ => return Judged::default(),
         }
         let Some(tool) = self.approved_tool(&item.name) else { return Judged::default() };
         let server = self.policy.server.clone();
-        let call = Subject::known(&server, &item.name, tool.definition.value(), &tool.traits, arguments);
-        let mut ruling = self.policy.rules.on_call(&call, self.shared.as_mut());
+        let call = Subject::known(&server, &item.name, tool.definition.value(), Cow::Borrowed(&tool.traits), arguments)
+            .among(&files);
+        let Judgement { mut ruling, reason, charges } = rules::decide(&self.policy.rules, &call, self.shared.as_mut());
         // A file that was read and is written back would lose its secret.
         let may_write_back = self.tally.has_scrubbed && tool.traits.capabilities.contains(&Capability::Write);
         if ruling.rules.is_empty() && may_write_back && self.vault.leaves_placeholder(arguments) {
             ruling =
                 Ruling::new(Action::Ask, "placeholder", "it would write a placeholder where the server had a secret");
         }
-        // A call that goes on after the server asked for input was approved and paid for at its start.
-        if ruling.action == Action::Deny || resumed == Resumed::Continuing {
-            return if ruling.action == Action::Deny { Judged::by(ruling, Reason::Rule) } else { Judged::default() };
+        if ruling.action == Action::Deny {
+            return Judged::by(ruling, reason);
+        } else if resumed == Resumed::Continuing {
+            // A call that goes on after the server asked for input was approved and paid for at its start.
+            return Judged::default();
         }
-        let charges =
-            self.policy.rules.budgets.iter().map(|budget| budget.charges(&call)).collect::<Result<Vec<_>, _>>();
-        let charges = match charges {
-            Ok(charges) => charges.concat(),
-            Err(refusal) => return Judged::by(refusal, Reason::Budget),
-        };
         let mut judged = Judged { rules: ruling.rules.clone(), ..Judged::default() };
         if ruling.action == Action::Ask {
             let question = self.question(item, Some(tool.definition.digest()), arguments, call.destinations(), ruling);

@@ -90,7 +90,7 @@ impl Budget {
         );
         if let Some(Sum { argument, max }) = &self.sum {
             let mut values = Vec::new();
-            let total = values_at(call.arguments, argument, &mut values).then(|| total(values)).flatten();
+            let total = values_at(&call.arguments, argument, &mut values).then(|| total(values)).flatten();
             let why =
                 || format!("`{argument}` is not a number of 0 or more, so it cannot be counted against the budget");
             let amount = total.ok_or_else(|| Ruling::new(Action::Deny, "budget", why()))?;

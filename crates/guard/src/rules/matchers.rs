@@ -161,7 +161,7 @@ impl TryFrom<Tests> for Matcher {
 
     fn try_from(tests: Tests) -> Result<Self, Self::Error> {
         let matcher = Self(tests);
-        (matcher.reads_values() || matcher.0.r#type.is_some())
+        (matcher.reads_values() || matcher.is_about_types())
             .then_some(matcher)
             .ok_or("a condition needs one of equals, glob, regex, type, max, domain and under")
     }
@@ -170,6 +170,10 @@ impl TryFrom<Tests> for Matcher {
 impl Matcher {
     pub(super) fn is_about_places(&self) -> bool {
         self.0.domain.is_some() || self.0.under.is_some()
+    }
+
+    pub(super) fn is_about_types(&self) -> bool {
+        self.0.r#type.is_some()
     }
 
     fn reads_values(&self) -> bool {

@@ -1,29 +1,41 @@
 //! What an approved tool may be used for: the administrator's rules, the user's, the project's, and then the built-in ones.
 
 mod budget;
+mod commands;
+mod files;
 mod history;
 mod matchers;
 mod paths;
 mod profile;
+mod protected;
+mod protection;
 mod rule;
 mod subject;
+mod writes;
 
 use std::path::PathBuf;
 
 pub use budget::{Budget, Charge, Period};
+use files::Lookup;
+pub use files::{Entry, LocalFiles, Owner};
 pub use history::{Flag, History, Mark, Source};
 pub use matchers::Patterns;
+use percent_encoding::percent_decode_str;
 pub use profile::Profile;
+pub use protection::Protection;
 pub use rule::{Action, Rule};
 use serde::{Deserialize, Serialize};
 pub use subject::Subject;
 pub(crate) use subject::{Traits, each_string};
+
+use crate::Reason;
 
 #[derive(Clone, Debug, Default)]
 pub struct Rules {
     /// One for each settings file, the highest first.
     pub layers: Vec<Layer>,
     pub profile: Profile,
+    pub protection: Protection,
     pub budgets: Vec<Budget>,
     pub sampling: Option<Action>,
     pub injections: Treatment,
@@ -84,13 +96,57 @@ impl Ruling {
     }
 }
 
+/// What the rules and the budgets say of one call.
+pub struct Judgement {
+    pub ruling: Ruling,
+    /// Whether a rule or a budget gave it.
+    pub reason: Reason,
+    /// What the call costs if it is forwarded.
+    pub charges: Vec<Charge>,
+}
+
+/// The one decision on a call, for a guard and for `rugstop calls test`.
+pub fn decide(rules: &Rules, call: &Subject, history: &mut dyn History) -> Judgement {
+    let ruling = rules.on_call(call, history);
+    if ruling.action == Action::Deny {
+        return Judgement { ruling, reason: Reason::Rule, charges: Vec::new() };
+    }
+    let charges = rules.budgets.iter().map(|budget| budget.charges(call)).collect::<Result<Vec<_>, _>>();
+    // Nobody is asked about a call that no answer would let through.
+    let charges = charges.map(|charges| charges.concat()).and_then(|charges| {
+        let too_large = charges.iter().find(|charge| !charge.fits_after(0)).map(Charge::refusal);
+        too_large.map_or(Ok(charges), Err)
+    });
+    match charges {
+        Ok(charges) => Judgement { ruling, reason: Reason::Rule, charges },
+        Err(ruling) => Judgement { ruling, reason: Reason::Budget, charges: Vec::new() },
+    }
+}
+
 impl Rules {
-    pub fn on_call(&self, subject: &Subject, history: &mut dyn History) -> Ruling {
-        self.strictest(&mut |rules| rules.own_on_call(subject, history))
+    fn on_call(&self, subject: &Subject, history: &mut dyn History) -> Ruling {
+        let lookup = Lookup::new(subject.files);
+        let mut ruling = self.strictest(&mut |rules| rules.own_on_call(subject, &lookup, history));
+        if ruling.action == Action::Deny {
+            return ruling;
+        }
+        match self.strictest_protection().on_call(subject, &lookup) {
+            Some(own) if own.action < ruling.action => own,
+            Some(own) => {
+                ruling.rules.extend(own.rules);
+                Ruling { why: format!("{}, and {}", ruling.why, own.why), ..ruling }
+            }
+            None => ruling,
+        }
     }
 
-    pub fn on_resource(&self, uri: &str) -> Ruling {
-        self.strictest(&mut |rules| rules.own_on_resource(uri))
+    fn strictest_protection(&self) -> Protection {
+        self.earlier.iter().map(Self::strictest_protection).fold(self.protection, Ord::min)
+    }
+
+    pub fn on_resource(&self, uri: &str, files: &LocalFiles) -> Ruling {
+        let lookup = Lookup::new(files);
+        self.strictest(&mut |rules| rules.own_on_resource(uri, &lookup))
     }
 
     pub(crate) fn on_sampling(&self) -> Ruling {
@@ -104,10 +160,10 @@ impl Rules {
         earlier.fold(own, |one, other| std::cmp::min_by_key(one, other, |ruling| ruling.action))
     }
 
-    fn own_on_call(&self, subject: &Subject, history: &mut dyn History) -> Ruling {
+    fn own_on_call(&self, subject: &Subject, lookup: &Lookup, history: &mut dyn History) -> Ruling {
         let by_layer = self.layers.iter().filter_map(|layer| {
             let ruling = layer.tools.refusal("tools", &[subject.tool]).or_else(|| {
-                let places = paths::Places { home: &layer.home, folder: &layer.folder };
+                let places = paths::Places { home: &layer.home, folder: &layer.folder, lookup };
                 layer.rules.iter().find(|rule| rule.matches(subject, &places)).map(Rule::ruling)
             });
             ruling.filter(|ruling| ruling.action != Action::Allow || layer.may_allow)
@@ -118,14 +174,16 @@ impl Rules {
             .unwrap_or_else(Ruling::free)
     }
 
-    fn own_on_resource(&self, uri: &str) -> Ruling {
+    fn own_on_resource(&self, uri: &str, lookup: &Lookup) -> Ruling {
         let mut lists = self
             .layers
             .iter()
             .map(|layer| &layer.resources)
             .filter(|lists| lists.allow.is_some() || !lists.deny.is_empty());
         let refusal = |lists: &Lists| {
-            lists.refusal("resources", &Vec::from_iter(paths::readings_of_uri(uri).iter().map(String::as_str)))
+            lists
+                .refusal("resources", &Vec::from_iter(paths::readings_of_uri(uri).iter().map(String::as_str)))
+                .or_else(|| lists.refusal_behind_links(uri, lookup))
         };
         lists.find_map(refusal).unwrap_or_else(Ruling::free)
     }
@@ -137,6 +195,20 @@ impl Rules {
 }
 
 impl Lists {
+    /// A listed folder may itself be behind a link, so the patterns are followed as the URI is.
+    fn refusal_behind_links(&self, uri: &str, lookup: &Lookup) -> Option<Ruling> {
+        let Some(uris) = paths::uris_behind_links(uri, lookup) else {
+            return Some(Ruling::new(Action::Deny, "allow-resources", "its links cannot be followed to their end"));
+        };
+        let followed = |Patterns(written): &Patterns| {
+            let decoded = written.iter().map(|one| percent_decode_str(one).decode_utf8_lossy().into_owned());
+            let real = written.iter().filter_map(|pattern| paths::uris_behind_links(pattern, lookup)).flatten();
+            Patterns(decoded.chain(real).collect())
+        };
+        let lists = Self { allow: self.allow.as_ref().map(followed), deny: followed(&self.deny) };
+        lists.refusal("resources", &Vec::from_iter(uris.iter().map(String::as_str)))
+    }
+
     /// `readings` are the ways in which a server may understand one name, and each must pass.
     fn refusal(&self, what: &str, readings: &[&str]) -> Option<Ruling> {
         let is_allowed = |name: &&str| self.allow.as_ref().is_none_or(|allowed| allowed.matches(name));

@@ -79,7 +79,7 @@ fn standard_questions(call: &Subject, history: &mut dyn History) -> Vec<(&'stati
 fn strict_questions(call: &Subject, history: &mut dyn History) -> Vec<(&'static str, String)> {
     let own = Source::server(call.server);
     let crosses =
-        history.sources(&Mark::of_data(call.arguments), true).into_iter().flatten().any(|source| source != own);
+        history.sources(&Mark::of_data(&call.arguments), true).into_iter().flatten().any(|source| source != own);
     let questions = [
         (!call.has_capabilities(&[Read], false) && !call.can(Delete), "changes-state", "it changes something"),
         (call.reaches_outside() && call.has_personal_data(), "personal-data", "it sends personal data outside"),

@@ -60,9 +60,10 @@ impl Rule {
             Content::DangerousCommand => subject.danger().is_some(),
         };
         let hold = |conditions: &BTreeMap<String, Matcher>, lets_pass: bool| {
-            let fits = conditions
-                .iter()
-                .map(|(path, matcher)| (matcher.fit(subject.arguments, path, places, lets_pass), matcher));
+            let fits = conditions.iter().map(|(path, matcher)| {
+                let arguments = if matcher.is_about_types() { subject.sent } else { subject.arguments.as_ref() };
+                (matcher.fit(arguments, path, places, lets_pass), matcher)
+            });
             // A mail need not have a `cc` for its `to` to be inside.
             let fits: Vec<_> = fits
                 .filter(|(fit, matcher)| !(lets_pass && *fit == Fit::Absent && matcher.is_about_places()))

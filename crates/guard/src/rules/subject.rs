@@ -9,19 +9,22 @@ use rugstop_inspect::shell::{self, Danger};
 use rugstop_inspect::{Reach, personal, results, secrets};
 use serde_json::Value;
 
+use super::commands::each_command;
+use super::files::{LocalFiles, NO_FILES};
 use super::matchers::{Patterns, is_like};
+use super::writes::FileUse;
+use crate::arguments;
 
 const OUTSIDE_WORDS: &str = "web url urls http https internet online website webpage fetch browser browse download api remote email mail owner \
     github gitlab bitbucket jira confluence slack notion google dropbox onedrive cloud bucket channel issue gist upload";
 const LOCAL_WORDS: &str = "path paths file files directory directories folder local filesystem git sqlite memory memories graph observations workspace";
-/// The arguments of a tool that runs things which are not themselves run.
-const UNRUN: &str = "description explanation reason comment title name summary purpose justification sql query cwd path directory workdir";
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Traits {
     pub(crate) capabilities: Capabilities,
     /// What it is given leaves this machine, and what it returns comes from elsewhere.
     pub(crate) reaches_outside: bool,
+    pub(super) file_use: FileUse,
 }
 
 impl Traits {
@@ -38,16 +41,21 @@ impl Traits {
             || (!says(OUTSIDE_WORDS)
                 && (capabilities.contains(&Capability::Execute) || (hint.is_none() && says(LOCAL_WORDS))));
         let takes_url = ["url", "urls"].iter().any(|name| definition["inputSchema"]["properties"].get(name).is_some());
-        Self { reaches_outside: !is_local || takes_url || capabilities.contains(&Capability::Send), capabilities }
+        let reaches_outside = !is_local || takes_url || capabilities.contains(&Capability::Send);
+        Self { reaches_outside, file_use: FileUse::of(definition, &capabilities), capabilities }
     }
 }
 
+/// A call of an approved tool.
 pub struct Subject<'a> {
     pub(super) server: &'a str,
     pub(super) tool: &'a str,
     pub(super) definition: &'a Value,
     pub(super) traits: Cow<'a, Traits>,
-    pub(super) arguments: &'a Value,
+    /// As the server understands them: with 12 for "12", where the schema asks for a number.
+    pub(super) arguments: Cow<'a, Value>,
+    pub(super) sent: &'a Value,
+    pub(super) files: &'a LocalFiles,
 }
 
 /// Calls `visit` with each string at any depth, and the name that it stands under.
@@ -68,17 +76,28 @@ impl<'a> Subject<'a> {
         capabilities: Capabilities,
         arguments: &'a Value,
     ) -> Self {
-        Self { server, tool, definition, traits: Cow::Owned(Traits::of(definition, capabilities)), arguments }
+        Self::known(server, tool, definition, Cow::Owned(Traits::of(definition, capabilities)), arguments)
     }
 
     pub(crate) fn known(
         server: &'a str,
         tool: &'a str,
         definition: &'a Value,
-        traits: &'a Traits,
-        arguments: &'a Value,
+        traits: Cow<'a, Traits>,
+        sent: &'a Value,
     ) -> Self {
-        Self { server, tool, definition, traits: Cow::Borrowed(traits), arguments }
+        let arguments = arguments::for_rules(&definition["inputSchema"], sent);
+        Self { server, tool, definition, traits, arguments, sent, files: &NO_FILES }
+    }
+
+    /// Without this, no link is followed and no file is protected.
+    pub fn among(self, files: &'a LocalFiles) -> Self {
+        Self { files, ..self }
+    }
+
+    /// A schema that names no parameters takes any.
+    pub(super) fn takes(&self, name: &str) -> bool {
+        self.definition["inputSchema"]["properties"].as_object().is_none_or(|declared| declared.contains_key(name))
     }
 
     /// `mail@cursor` is `mail` too.
@@ -108,7 +127,7 @@ impl<'a> Subject<'a> {
 
     fn find<T>(&self, mut look: impl FnMut(&str, &str) -> Option<T>) -> Option<T> {
         let mut found = None;
-        each_string(self.arguments, "", &mut |name, text| found = found.take().or_else(|| look(name, text)));
+        each_string(&self.arguments, "", &mut |name, text| found = found.take().or_else(|| look(name, text)));
         found
     }
 
@@ -134,7 +153,7 @@ impl<'a> Subject<'a> {
                 _ => true,
             })
         };
-        self.find(in_text).or_else(|| keys_in(self.arguments).into_iter().find_map(|key| in_text("", key)))
+        self.find(in_text).or_else(|| keys_in(&self.arguments).into_iter().find_map(|key| in_text("", key)))
     }
 
     /// A recipient's address is where data goes, and not the data.
@@ -149,13 +168,19 @@ impl<'a> Subject<'a> {
     }
 
     pub(super) fn danger(&self) -> Option<Danger> {
-        danger_in(self.arguments, "")
+        let mut danger = None;
+        each_command(self, &mut |_, line, folder| {
+            // It matters where `rm -rf *` starts.
+            let in_folder = || shell::danger_in(&format!("cd {}\n{line}", shell::quoted(&[folder])));
+            danger = danger.or_else(|| if folder.is_empty() { shell::danger_in(line) } else { in_folder() });
+        });
+        danger
     }
 
     /// Where it sends things: each address in an argument that is named as a destination, or is nothing but one.
     pub fn destinations(&self) -> Vec<Address> {
         let mut found = Vec::new();
-        each_string(self.arguments, "", &mut |name, text| {
+        each_string(&self.arguments, "", &mut |name, text| {
             let is_named = Reach::names_destination(name);
             if let Some(url) =
                 addresses::as_url(text, is_named).filter(|_| is_named || !text.contains(char::is_whitespace))
@@ -178,35 +203,4 @@ fn keys_in(value: &Value) -> Vec<&str> {
     let inner = members.clone().map(|(_, member)| member).chain(value.as_array().into_iter().flatten());
     // Nothing shorter is a token.
     members.map(|(key, _)| key.as_str()).filter(|key| key.len() >= 20).chain(inner.flat_map(keys_in)).collect()
-}
-
-fn danger_in(value: &Value, name: &str) -> Option<Danger> {
-    fn words(value: &Value) -> Option<Vec<&str>> {
-        value.as_array()?.iter().map(Value::as_str).collect()
-    }
-    match value {
-        _ if UNRUN.split(' ').any(|unrun| unrun.eq_ignore_ascii_case(name)) => None,
-        Value::String(line) => shell::danger_in(line),
-        // A list is a program with its arguments, or one line after another.
-        Value::Array(items) => words(value).and_then(|words| shell::danger_in_words(&words)).or_else(|| {
-            items
-                .iter()
-                .filter(|_| !matches!(name, "args" | "arguments" | "argv" | "command"))
-                .find_map(|item| danger_in(item, name))
-        }),
-        Value::Object(members) => {
-            let program = ["command", "cmd", "program", "executable"].iter().find_map(|name| value[name].as_str());
-            let args = ["args", "arguments", "argv"]
-                .iter()
-                .find_map(|name| words(&value[name]).or_else(|| Some(value[name].as_str()?.split(' ').collect())));
-            let whole = program
-                .zip(args)
-                .and_then(|(program, args)| shell::danger_in_words(&[program.split(' ').collect(), args].concat()));
-            // It matters where `rm -rf *` starts.
-            let folder = ["cwd", "workdir", "directory"].iter().find_map(|name| value[name].as_str());
-            let in_folder = || shell::danger_in(&format!("cd '{}'\n{}", folder?.replace('\'', ""), program?));
-            whole.or_else(in_folder).or_else(|| members.iter().find_map(|(name, member)| danger_in(member, name)))
-        }
-        _ => None,
-    }
 }

@@ -8,6 +8,8 @@ pub(super) struct Command {
     pub(super) words: Vec<String>,
     /// The files that its output is sent to.
     pub(super) outputs: Vec<String>,
+    /// The files that it reads with `<`.
+    pub(super) inputs: Vec<String>,
     /// What a here-document or a here-string gives it.
     pub(super) input: String,
     /// The text of each `$(…)`, `<(…)` and `(…)`, which a word has `\0` in place of.
@@ -175,7 +177,7 @@ impl Lexer<'_> {
         match std::mem::take(&mut self.role) {
             Role::Argument => self.command.words.push(word),
             Role::Output => self.command.outputs.push(word),
-            Role::Input => {}
+            Role::Input => self.command.inputs.push(word),
             Role::HereString => self.command.input += &word,
             Role::HereEnd => self.documents.push((
                 self.pipelines.len(),

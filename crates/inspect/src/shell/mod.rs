@@ -1,11 +1,16 @@
-//! Finds the few shell commands that no task needs: by what a line would run, and not by what it mentions.
+//! Reads shell commands by what they would run, and not by what they mention.
 
+mod effects;
 mod lexer;
+mod programs;
+mod scripts;
 mod targets;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+pub use effects::{Effect, each_effect, each_effect_of_script, joined};
 use lexer::Command;
+pub use programs::{file_name, files_in_patch};
 use targets::{expanded, is_disk, is_everything};
 
 /// Each level is read as POSIX and as Windows, so this bounds the work.
@@ -17,9 +22,12 @@ const INTERPRETERS: &str = "python python2 python3 node perl ruby php";
 const DOWNLOADERS: &str = "curl wget fetch iwr irm invoke-webrequest invoke-restmethod";
 /// These run the rest of their words as a command.
 const LAUNCHERS: &str = "sudo doas env nice ionice nohup time timeout command builtin exec xargs busybox setsid stdbuf \
-                         watch then do else if while until ! call";
+                         watch then do else elif if while until ! call npx bunx pnpx uvx script unbuffer winpty";
+/// These do so after one of [`RUN_WORDS`].
+const PACKAGE_MANAGERS: &str = "npm pnpm yarn bun uv pipx poetry pixi mise";
+const RUN_WORDS: &str = "exec dlx x run tool";
 /// Their flags that take a value.
-const VALUE_FLAGS: &str = "-u -g -n -c -C -D -h -p -s -k -I -P --user --group";
+const VALUE_FLAGS: &str = "-u -g -n -c -C -D -h -p -s -k -I -P --user --group --from --package --with";
 /// What other languages call to run a line.
 const RUNNERS: &str = "system popen exec execsync run call check_call check_output shell_exec getoutput";
 
@@ -39,20 +47,28 @@ impl Danger {
             Self::Download => "it runs a download in a shell",
             Self::Disk => "it overwrites a disk",
             Self::ForkBomb => "it is a fork bomb",
-            Self::TooDeep => "it is nested too deeply to be read",
+            Self::TooDeep => "it is nested too deeply, or expands too far, to be read",
         }
     }
 }
 
 pub fn danger_in(line: &str) -> Option<Danger> {
-    [true, false].into_iter().find_map(|is_posix| {
+    let mut danger = [true, false].into_iter().find_map(|is_posix| {
         Reading { is_posix, depth: 0, is_run: false }.line(line).filter(|danger| is_posix || *danger != Danger::TooDeep)
-    })
+    });
+    if danger.is_none() {
+        each_effect(line, "", &mut |effect| match effect {
+            Effect::RunDownload => danger = Some(Danger::Download),
+            Effect::TooDeep => danger = danger.or(Some(Danger::TooDeep)),
+            _ => {}
+        });
+    }
+    danger
 }
 
-/// For a program and its arguments, which no shell splits.
-pub fn danger_in_words(words: &[&str]) -> Option<Danger> {
-    danger_in(&Vec::from_iter(words.iter().map(|word| format!("'{}'", word.replace('\'', "'\"'\"'")))).join(" "))
+/// The line for a program and its arguments, which no shell splits.
+pub fn quoted(words: &[&str]) -> String {
+    Vec::from_iter(words.iter().map(|word| format!("'{}'", word.replace('\'', "'\"'\"'")))).join(" ")
 }
 
 fn is_among(names: &str, name: &str) -> bool {
@@ -69,7 +85,11 @@ struct Reading {
 
 /// A command without what only launches it.
 struct Call<'a> {
+    /// In lower case, and without its folder.
     program: String,
+    /// The program as it was written.
+    path: &'a str,
+    is_launched: bool,
     args: &'a [String],
     command: &'a Command,
 }
@@ -114,18 +134,36 @@ impl Reading {
         None
     }
 
-    /// The lines that a command runs in its turn.
     fn within(self, call: &Call, is_run: bool) -> Option<Danger> {
-        let (program, Command { inner, input, .. }) = (call.program.as_str(), call.command);
-        let code = call.code();
-        let runs_inner = program == "\0" && (is_run || !call.args.is_empty() && self.is_posix)
+        let lines = call.lines_within(is_run, self.is_posix);
+        if self.depth >= MAX_DEPTH && !lines.is_empty() {
+            return Some(Danger::TooDeep);
+        }
+        lines.iter().find_map(|(line, is_run)| self.deeper(*is_run).line(line))
+    }
+}
+
+/// `rugstop` for `/bin/rugstop`, `RUGSTOP.EXE` and `rugstop@1.2`.
+pub fn program_name(word: &str) -> String {
+    let name = word.rsplit(['/', '\\']).next().unwrap_or(word).to_lowercase();
+    let name = name.split('@').next().unwrap_or_default();
+    if name.starts_with("python3.") { "python3" } else { name.trim_end_matches(".exe").trim_end_matches(".cmd") }
+        .to_owned()
+}
+
+impl<'a> Call<'a> {
+    /// The lines that it runs in its turn, and for each whether what it prints is run as code.
+    fn lines_within(&self, is_run: bool, is_posix: bool) -> Vec<(String, bool)> {
+        let (program, Command { inner, input, .. }) = (self.program.as_str(), self.command);
+        let code = self.code();
+        let runs_inner = program == "\0" && (is_run || !self.args.is_empty() && is_posix)
             || code.as_ref().is_some_and(|code| code.trim_start().starts_with('\0'))
             || (is_among(SHELLS, program) || is_among(INTERPRETERS, program))
-                && call.args.iter().find(|arg| !arg.starts_with('-')).is_some_and(|arg| arg == "\0");
+                && self.args.iter().find(|arg| !arg.starts_with('-')).is_some_and(|arg| arg == "\0");
         let mut lines: Vec<(String, bool)> = inner.iter().map(|line| (line.clone(), runs_inner || is_run)).collect();
         lines.extend(code.map(|code| (code, false)));
-        if is_run || call.runs_its_input() {
-            let printed = if is_among("echo printf write-output", program) { call.args } else { &[] };
+        if is_run || self.runs_its_input() {
+            let printed = if is_among("echo printf write-output", program) { self.args } else { &[] };
             let decoded = printed.iter().filter_map(|word| String::from_utf8(BASE64_STANDARD.decode(word).ok()?).ok());
             lines.extend(decoded.chain([printed.join(" "), input.clone()]).map(|line| (line, false)));
         }
@@ -136,42 +174,38 @@ impl Reading {
             lines.extend(literal.map(|line| (line.trim_end_matches(',').to_owned(), false)));
         }
         lines.retain(|(line, _)| !line.is_empty());
-        if self.depth >= MAX_DEPTH && !lines.is_empty() {
-            return Some(Danger::TooDeep);
-        }
-        lines.iter().find_map(|(line, is_run)| self.deeper(*is_run).line(line))
+        lines
     }
-}
 
-impl<'a> Call<'a> {
     fn of(command: &'a Command) -> Self {
-        let name = |word: &str| {
-            let name = word.rsplit(['/', '\\']).next().unwrap_or(word).to_lowercase();
-            if name.starts_with("python3.") { "python3" } else { name.trim_end_matches(".exe") }.to_owned()
-        };
         let (mut words, mut is_launched) = (&command.words[..], false);
         while let [first, rest @ ..] = words {
             let is_assignment = first
                 .split_once('=')
                 .is_some_and(|(name, _)| name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_'));
-            let is_launcher = is_among(LAUNCHERS, &name(first));
-            let takes_value = is_among(VALUE_FLAGS, first)
-                && rest.first().is_some_and(|next| {
-                    ["rm dd find", SHELLS, DOWNLOADERS].iter().all(|names| !is_among(names, &name(next)))
-                });
+            let (name, next) = (program_name(first), rest.first().map_or("", String::as_str));
+            let starts_rugstop = |word: Option<&String>| word.is_some_and(|word| program_name(word) == "rugstop");
+            let is_launcher = is_among(LAUNCHERS, &name)
+                || (is_among(PACKAGE_MANAGERS, &name) && (is_among(RUN_WORDS, next) || starts_rugstop(rest.first())))
+                || (is_among(INTERPRETERS, &name) && next == "-m" && starts_rugstop(rest.get(1)));
+            let is_command = || {
+                let name = program_name(next);
+                ["dd find", SHELLS, DOWNLOADERS].iter().any(|names| is_among(names, &name))
+                    || programs::is_known(&name)
+                    || (first == "-c" && next.contains(' '))
+            };
+            let takes_value = is_among(VALUE_FLAGS, first) && !rest.is_empty() && !is_command();
             words = match first.chars().next() {
                 Some('-') if is_launched && takes_value => &rest[1..],
                 Some('-' | '0'..='9') if is_launched => rest,
+                _ if is_launched && (is_among(RUN_WORDS, first) || first == "/dev/null") => rest,
                 _ if is_assignment || is_launcher => rest,
                 _ => break,
             };
             is_launched |= is_launcher;
         }
-        Self {
-            program: words.first().map(|first| name(first)).unwrap_or_default(),
-            args: words.get(1..).unwrap_or_default(),
-            command,
-        }
+        let path = words.first().map_or("", String::as_str);
+        Self { program: program_name(path), path, is_launched, args: words.get(1..).unwrap_or_default(), command }
     }
 
     fn has_flag(&self, is_wanted: impl Fn(&str) -> bool) -> bool {
@@ -245,6 +279,8 @@ impl<'a> Call<'a> {
             program if is_among(SHELLS, program) => {
                 after(&|flag| crate::secrets::is_shell_flag(flag))?.first().cloned()
             }
+            // As in `env -S 'a b'` and `watch 'a b'`.
+            _ if self.is_launched && self.path.contains(' ') => Some(format!("{} {}", self.path, self.args.join(" "))),
             _ => None,
         }
     }

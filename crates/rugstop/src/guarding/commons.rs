@@ -1,6 +1,8 @@
 //! A guard's view of what it shares with other guards: the switch, the history, tickets, budgets and the vault.
 
-use rugstop_guard::rules::Charge;
+use std::sync::Arc;
+
+use rugstop_guard::rules::{Charge, LocalFiles};
 use rugstop_guard::{Flag, History, Mark, Question, Secret, Shared, Source, Ticket};
 use rugstop_store::Project;
 use rugstop_store::files::Stamp;
@@ -10,7 +12,7 @@ use rugstop_store::shared::{self, history};
 use rugstop_store::vault::Vault;
 
 use super::watch::Current;
-use super::{Alerts, client};
+use super::{Alerts, client, local_files};
 use crate::written;
 
 pub(crate) struct Commons {
@@ -24,6 +26,7 @@ pub(crate) struct Commons {
     history: history::History,
     vault: Vault,
     vault_stamp: Option<Stamp>,
+    files: Arc<LocalFiles>,
 }
 
 impl Commons {
@@ -38,7 +41,19 @@ impl Commons {
         let folders = &project.folders;
         let (switch, history, vault) =
             (Switch::new(folders), history::History::new(folders, &client::identity(client)), Vault::new(folders));
-        Self { project, server: server.to_owned(), launch, settings, alerts, switch, history, vault, vault_stamp: None }
+        let files = Arc::new(local_files(&project));
+        Self {
+            project,
+            server: server.to_owned(),
+            launch,
+            settings,
+            alerts,
+            switch,
+            history,
+            vault,
+            vault_stamp: None,
+            files,
+        }
     }
 }
 
@@ -86,6 +101,10 @@ impl Shared for Commons {
         let contents =
             self.vault.read().inspect_err(|error| self.alerts.remark(format!("{error:#}"))).unwrap_or_default();
         Some(contents.for_server(&self.project.lock_path, &self.server, self.launch.as_deref()))
+    }
+
+    fn local_files(&self) -> Arc<LocalFiles> {
+        Arc::clone(&self.files)
     }
 
     fn nonce(&mut self) -> Option<String> {

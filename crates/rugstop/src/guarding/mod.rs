@@ -3,6 +3,7 @@
 mod alerts;
 mod client;
 mod commons;
+mod local_files;
 mod notary;
 mod origin;
 pub(crate) mod stand_in;
@@ -13,6 +14,7 @@ mod witness;
 
 pub(crate) use alerts::Alerts;
 pub(crate) use commons::Commons;
+pub(crate) use local_files::local_files;
 pub(crate) use notary::Notary;
 pub(crate) use origin::{Admission, Origin};
 pub(crate) use watch::{Flags, Watch};

@@ -87,7 +87,7 @@ fn arguments_must_fit_the_approved_schema() {
         (json!({ "edits": [{ "line": 1.0 }], "headers": { "Path": "x" } }), true),
         (Value::Null, true),
         (json!({ "path": "/etc/passwd" }), false),
-        (json!({ "edits": [{ "line": "1" }] }), false),
+        (json!({ "edits": [{ "line": "one" }] }), false),
         (json!({ "path": "/safe/a", "PATH": "/etc/passwd" }), false),
         (json!({ "edits": [{ "Line": "x" }] }), false),
         (json!(["/etc/passwd"]), false),
@@ -97,11 +97,92 @@ fn arguments_must_fit_the_approved_schema() {
 }
 
 #[test]
+fn a_value_in_another_form_passes_within_its_bounds_and_is_forwarded_as_it_came() {
+    let schema = json!({
+        "properties": {
+            "n": { "type": "integer", "maximum": 20 },
+            "on": { "type": "boolean" },
+            "id": { "type": "string", "maxLength": 3 },
+            "since": { "type": "string", "enum": ["today"], "nullable": true },
+            "either": { "anyOf": [{ "type": "number", "maximum": 1 }, { "type": "string" }] },
+            "rows": { "type": "array", "items": { "$ref": "#/$defs/row" } },
+        },
+        "required": ["since"],
+        "$defs": { "row": { "type": "object", "properties": { "n": { "type": "number", "minimum": 0 }, "note": { "type": "string" } }, "required": ["n"] } },
+    });
+    let passing = json!([
+        { "n": "12" }, { "n": null, "on": null, "rows": null }, { "on": "false" }, { "id": 123 }, { "either": "5" },
+        { "rows": [{ "n": "0.5", "note": null }] }, { "rows": "[{\"n\": \"1\"}]" },
+    ]);
+    let refused = json!([
+        { "n": "21" }, { "n": "1.5" }, { "n": "5000e-3" }, { "n": "0x10" }, { "n": "" }, { "on": "yes" }, { "id": 1234 }, { "either": 5 },
+        { "rows": [{ "n": "-1" }] }, { "rows": [{ "n": null }] }, { "rows": [null] }, { "rows": "[{\"n\": 1, \"N\": -1}]" },
+        { "rows": "[{\"n\": -1, \"n\": 1}]" }, { "since": "ever" },
+    ]);
+    let cases = [(passing, true), (refused, false)].into_iter().flat_map(|(all, is_valid)| {
+        all.as_array().unwrap().clone().into_iter().map(move |one| (with(json!({ "since": null }), one), is_valid))
+    });
+    let received = accepts(schema, &Vec::from_iter(cases)).received("s");
+    assert!(received.contains(r#""n":"12""#) && received.contains(r#""on":null"#), "{received}");
+}
+
+#[test]
+fn a_pattern_with_look_around_is_enforced_with_bounded_work() {
+    let schema = json!({ "properties": {
+        "path": { "pattern": r"^(?!.*\.\.)notes/" },
+        "each": { "pattern": r"^(?:(?!\.\.).)*$" },
+        "price": { "pattern": r"(?<=\$)\d+" },
+        "filled": { "pattern": r"^(?!\s*$).+" },
+        "slow": { "not": { "pattern": r"^(?!\.)(a|aa)+\1$" } },
+    } });
+    let cases = [
+        (json!({ "path": "notes/a.txt", "each": "a.b/".repeat(500), "price": "only $12", "slow": "b" }), true),
+        (json!({ "filled": "a ".repeat(500_000) }), true),
+        (json!({ "path": "notes/../a.txt" }), false),
+        (json!({ "each": "a/../b" }), false),
+        (json!({ "price": "12" }), false),
+        (json!({ "slow": "a".repeat(60) + "!" }), false),
+        (json!({ "each": "a".repeat(1_000_000) }), false),
+        (json!({ "path": "notes/b.txt" }), true),
+    ];
+    assert!(accepts(schema, &cases).events("--verdict report").is_empty());
+}
+
+#[test]
+fn a_parameter_that_only_the_live_schema_has_is_refused_at_any_depth() {
+    let offering = |own: Value| {
+        let row = json!({ "type": "object", "properties": own });
+        let properties = json!({
+            "options": row,
+            "rows": { "type": "array", "items": { "anyOf": [{ "$ref": "#/$defs/row" }, { "type": "null" }] } },
+            "byName": { "type": "object", "additionalProperties": row },
+        });
+        json!({ "tools": [{ "name": "t", "inputSchema": { "properties": properties, "$defs": { "row": row } } }] })
+    };
+    let sandbox = Sandbox::pinned(offering(json!({ "sort": { "type": "string" } })));
+    sandbox.serve("s", offering(json!({ "sort": { "type": "string" }, "extra": { "type": "string" } })));
+    let mut client = sandbox.connect();
+    for (key, passes) in [("sort", true), ("unheard", true), ("extra", false), ("EXTRA", false)] {
+        let row = json!({ key: "a" });
+        let forms = [
+            json!({ "options": row }),
+            json!({ "options": row.to_string() }),
+            json!({ "rows": [null, row] }),
+            json!({ "byName": { "a": row } }),
+        ];
+        for arguments in forms {
+            let outcome = client.call("t", arguments.clone());
+            assert_eq!(outcome.is_ok(), passes, "{arguments}: {outcome:?}");
+        }
+    }
+}
+
+#[test]
 fn a_schema_that_cannot_be_compiled_is_reported_once_and_its_tool_works() {
     let odd = [
         json!({ "$ref": "http://127.0.0.1:9/schema.json" }),
         json!({ "$ref": "file:///schema.json" }),
-        json!({ "type": "string", "pattern": r"^(?!\.)(a+)+\1$" }),
+        json!({ "type": "string", "pattern": "(a" }),
     ];
     for parameter in odd {
         let schema = json!({ "properties": { "odd": parameter, "n": { "type": "number" } } });

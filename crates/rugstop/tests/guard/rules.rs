@@ -25,7 +25,7 @@ fn office(settings: &str) -> Sandbox {
 }
 
 /// "verdict rule…"
-fn decided(sandbox: &Sandbox, tool: &str, arguments: &Value) -> String {
+pub(crate) fn decided(sandbox: &Sandbox, tool: &str, arguments: &Value) -> String {
     let ruling =
         sandbox.finish(sandbox.command(&format!("calls test s/{tool} --json")).arg(arguments.to_string())).json();
     Vec::from_iter(
@@ -80,6 +80,69 @@ fn a_path_is_read_in_every_way_that_a_server_might() {
     let mut client = sandbox.connect();
     assert_eq!(json!(passing(&mut client, "write_file", "path", inside.as_array().unwrap())), inside);
     assert_eq!(passing(&mut client, "write_file", "path", outside.as_array().unwrap()), [Value::Null; 0]);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_link_leads_neither_out_of_an_allowed_folder_nor_into_a_denied_one() {
+    let sandbox = office("");
+    ["real/a", "real/keys/a", "private/a"].iter().for_each(|file| sandbox.write(file, ""));
+    let links = [
+        ("docs", "real"),
+        ("real/out", "../private"),
+        ("real/b", "a"),
+        ("real/k", "keys"),
+        ("real/loop", "loop"),
+        ("real/new", "../private/new"),
+    ];
+    for (link, target) in links {
+        std::os::unix::fs::symlink(target, sandbox.path(link)).unwrap();
+    }
+    let docs = sandbox.path("docs").display().to_string();
+    sandbox.write(
+        "rugstop.toml",
+        format!(
+            "[servers.s]\nallow-resources = \"file://{docs}/*\"\ndeny-resources = \"file://{docs}/keys/*\"\n\
+             [[rules]]\naction = \"deny\"\nwhen.path.under = \"docs/keys\"\n\
+             [[rules]]\naction = \"deny\"\nunless.path.under = \"docs\"\n"
+        ),
+    );
+    let mut client = sandbox.connect();
+    let (inside, outside) = (["a", "b", "not/yet"], ["out/a", "out/../a", "x/../out/a", "k/a", "loop", "new"]);
+    for (name, passes) in inside.map(|name| (name, true)).into_iter().chain(outside.map(|name| (name, false))) {
+        for path in [format!("{docs}/{name}"), format!("docs/{name}")] {
+            assert_eq!(client.call("write_file", json!({ "path": path })).is_ok(), passes, "{path}");
+        }
+        assert_eq!(client.can_read(&format!("file://{docs}/{name}")), passes, "{name}");
+    }
+}
+
+#[test]
+fn rules_and_budgets_read_a_value_as_the_schema_says_that_it_is_meant() {
+    let properties = json!({ "amount": { "type": "number", "minimum": 1 }, "force": { "type": "boolean" }, "to": { "type": "array" } });
+    let schema = json!({ "properties": properties, "required": ["amount"] });
+    let sandbox = Sandbox::pinned(json!({ "tools": [{ "name": "book", "inputSchema": schema }] }));
+    sandbox.write(
+        "rugstop.toml",
+        "[[rules]]\nid = \"forced\"\naction = \"deny\"\nwhen.force.equals = true\n\
+         [[rules]]\nid = \"small\"\naction = \"deny\"\nunless.amount.max = 100\nunless.to.domain = \"example.com\"\n\
+         [[budgets]]\ntool = \"book\"\nsum = { argument = \"amount\", max = 50 }\n",
+    );
+    let cases = [
+        (json!({ "amount": "12", "force": null }), "allow"),
+        (json!({ "amount": 12, "to": "[\"a@example.com\"]" }), "allow"),
+        (json!({ "amount": 12, "to": "[\"a@x.example\"]" }), "deny small"),
+        (json!({ "amount": "101" }), "deny small"),
+        (json!({ "amount": "51" }), "deny budget"),
+        (json!({ "amount": "0" }), "deny arguments"),
+        (json!({ "amount": 1, "force": "true" }), "deny forced"),
+        (json!({ "amount": 1, "force": "false" }), "deny forced"),
+    ];
+    let mut client = sandbox.connect();
+    for (arguments, expected) in cases {
+        assert_eq!(decided(&sandbox, "book", &arguments), expected, "{arguments}");
+        assert_eq!(client.call("book", arguments.clone()).is_ok(), expected == "allow", "{arguments}");
+    }
 }
 
 #[test]
@@ -175,7 +238,7 @@ fn the_standard_profile_stops_little_and_strict_asks_about_more() {
     ];
     for (tool, arguments, standard, strict) in cases {
         for (profile, expected) in [("standard", standard), ("strict", strict), ("none", "allow")] {
-            sandbox.write("rugstop.toml", format!("profile = \"{profile}\""));
+            sandbox.write("../home/.config/rugstop/rugstop.toml", format!("profile = \"{profile}\""));
             assert_eq!(decided(&sandbox, tool, &arguments), expected, "{profile}: {arguments}");
         }
     }

@@ -4,7 +4,7 @@ use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use rugstop_guard::rules::{Action, Layer, Lists, Profile, Rules, Treatment};
+use rugstop_guard::rules::{Action, Layer, Lists, Profile, Protection, Rules, Treatment};
 use serde::Deserialize;
 
 use super::{Author, File, ServerSettings, Settings, in_any_case};
@@ -39,6 +39,16 @@ impl Settings {
         self.stricter(|file| file.profile, Ord::min).unwrap_or_default()
     }
 
+    /// A project's file can keep it on, and cannot switch it off.
+    pub fn protection(&self) -> Protection {
+        let is_lifted = self.profile() == Profile::None && self.admin.profile.or(self.user.profile).is_some();
+        match (is_lifted, self.agents_may_approve()) {
+            (true, _) => Protection::Off,
+            (false, true) => Protection::Files,
+            (false, false) => Protection::FilesAndCommands,
+        }
+    }
+
     pub(super) fn rules(&self, server: &str) -> Rules {
         // A file's `allow` counts only where none above it has chosen the profile.
         let ranked = || {
@@ -52,6 +62,7 @@ impl Settings {
         Rules {
             layers: ranked().map(|(file, may_allow)| file.layer(server, may_allow, self.home_for(file))).collect(),
             profile: self.profile(),
+            protection: self.protection(),
             budgets: self.files().flat_map(|file| &file.budgets).map(|budget| budget.get_ref().clone()).collect(),
             sampling: ranked().filter_map(of_sampling).min(),
             injections: self.stricter(|file| file.results.injections, Ord::min).unwrap_or_default(),

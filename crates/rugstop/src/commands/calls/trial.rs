@@ -5,12 +5,13 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use rugstop_contract::{ItemId, ItemType, Limits, Lock, json, text};
-use rugstop_guard::rules::{Action, Ruling, Subject};
+use rugstop_guard::rules::{self, Action, LocalFiles, Ruling, Subject};
 use rugstop_guard::{Flag, History, Mark, Policy, Source};
 use rugstop_store::events::Reader;
 use rugstop_store::shared::switch::Switch;
 use serde_json::{Value, json};
 
+use crate::guarding::local_files;
 use crate::render::Output;
 use crate::workspace::Workspace;
 use crate::written;
@@ -48,6 +49,12 @@ impl History for Supposed {
     }
 }
 
+/// What a guard of one server would go by.
+struct Guarded {
+    policy: Policy,
+    files: LocalFiles,
+}
+
 pub(super) fn run(workspace: &Workspace, args: &Args, output: &Output) -> Result<Exit> {
     // The project's servers come last, and so win.
     let mut policies = BTreeMap::new();
@@ -55,19 +62,21 @@ pub(super) fn run(workspace: &Workspace, args: &Args, output: &Output) -> Result
         let settings = project.settings()?;
         let settings = args.rules.as_ref().map_or(Ok(settings.clone()), |path| settings.with_project_file(path))?;
         let Lock { servers, .. } = project.lock()?.unwrap_or_default();
-        policies.extend(
-            servers
-                .into_iter()
-                .map(|(name, pins)| (name.clone(), Policy { pins, ..settings.policy(&name, None, None) })),
-        );
+        let files = local_files(&project);
+        for (name, pins) in servers {
+            let policy = Policy { pins, ..settings.policy(&name, None, None) };
+            policies.insert(name, Guarded { policy, files: files.clone() });
+        }
     }
     let Some(call) = &args.call else { return recorded(workspace, &policies, args, output) };
     let arguments = json::parse(args.arguments.as_bytes(), Limits::default().nesting).context("the arguments")?;
     ensure!(arguments.is_object(), "the arguments are a JSON object, such as '{{\"path\": \"a.txt\"}}'");
-    let of_server = |policy: &Policy| {
+    let of_server = |guarded: &Guarded| {
+        let Guarded { policy, files } = guarded;
         let name = call.strip_prefix(&policy.server)?.strip_prefix('/')?;
-        let ruling = rule_on(policy, name, &arguments, args.flagged)
-            .or_else(|| name.contains(':').then(|| policy.rules.on_resource(name)))?;
+        let ruling = rule_on(guarded, name, &arguments, args.flagged)
+            .map(|ruling| misfit(policy, name, &arguments).filter(|_| ruling.action != Action::Deny).unwrap_or(ruling))
+            .or_else(|| name.contains(':').then(|| policy.rules.on_resource(name, files)))?;
         let is_off = Switch::new(&workspace.folders)
             .is_off(&[&policy.server, written::family_of(&policy.server)], Some(name))
             .unwrap_or(true);
@@ -92,15 +101,20 @@ pub(super) fn run(workspace: &Workspace, args: &Args, output: &Output) -> Result
     Ok(if ruling.action == Action::Allow { Exit::Clean } else { Exit::Findings })
 }
 
-fn rule_on(policy: &Policy, tool: &str, arguments: &Value, is_flagged: bool) -> Option<Ruling> {
-    let definition = policy.pins.items.get(&ItemId::new(ItemType::Tool, tool))?.definitions().next()?.value();
+fn pinned<'a>(policy: &'a Policy, tool: &str) -> Option<&'a Value> {
+    Some(policy.pins.items.get(&ItemId::new(ItemType::Tool, tool))?.definitions().next()?.value())
+}
+
+fn rule_on(Guarded { policy, files }: &Guarded, tool: &str, arguments: &Value, is_flagged: bool) -> Option<Ruling> {
+    let definition = pinned(policy, tool)?;
     let call = Subject::new(&policy.server, tool, definition, policy.capabilities(tool, definition), arguments);
-    let ruling = policy.rules.on_call(&call, &mut Supposed(is_flagged));
-    let charges = policy.rules.budgets.iter().map(|budget| budget.charges(&call)).collect::<Result<Vec<_>, _>>();
-    let never_fits = charges.map(|charges| {
-        charges.concat().into_iter().find(|charge| !charge.fits_after(0)).map(|charge| charge.refusal())
-    });
-    Some(never_fits.unwrap_or_else(Some).filter(|_| ruling.action != Action::Deny).unwrap_or(ruling))
+    Some(rules::decide(&policy.rules, &call.among(files), &mut Supposed(is_flagged)).ruling)
+}
+
+fn misfit(policy: &Policy, tool: &str, arguments: &Value) -> Option<Ruling> {
+    let problem = rugstop_guard::misfit_of_given(&pinned(policy, tool)?["inputSchema"], arguments)?;
+    let why = format!("its arguments do not fit the approved schema: {problem}");
+    Some(Ruling { action: Action::Deny, rules: vec!["arguments".to_owned()], why })
 }
 
 fn word(action: Action) -> String {
@@ -115,15 +129,15 @@ fn explained(Ruling { action, rules, why }: &Ruling) -> String {
     }
 }
 
-fn recorded(workspace: &Workspace, policies: &BTreeMap<String, Policy>, args: &Args, output: &Output) -> Result<Exit> {
+fn recorded(workspace: &Workspace, policies: &BTreeMap<String, Guarded>, args: &Args, output: &Output) -> Result<Exit> {
     let (mut changes, mut tried, mut blind) = (BTreeMap::<_, usize>::new(), 0, 0);
     Reader::new(&workspace.folders).read(|event, _| {
         let field = |key: &str| event[key].as_str().unwrap_or_default();
         // The others were decided by a pin, the switch or a person, and would be again.
         let is_ruled = field("method") == "tools/call" && matches!(field("reason"), "" | "rule" | "ticket");
-        let policy = policies.get(field("server")).filter(|_| is_ruled);
+        let guarded = policies.get(field("server")).filter(|_| is_ruled);
         let arguments = event.get("arguments").cloned().unwrap_or(json!({}));
-        if let Some(ruling) = policy.and_then(|policy| rule_on(policy, field("tool"), &arguments, args.flagged)) {
+        if let Some(ruling) = guarded.and_then(|guarded| rule_on(guarded, field("tool"), &arguments, args.flagged)) {
             tried += 1;
             blind += usize::from(event.get("arguments").is_none());
             if word(ruling.action) != field("verdict") {

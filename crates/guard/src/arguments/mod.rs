@@ -1,0 +1,170 @@
+//! Checks a call's arguments against a schema, with no network and with bounded work.
+
+mod lenient;
+mod patterns;
+mod shape;
+
+use std::borrow::Cow;
+
+use jsonschema::error::ValidationErrorKind;
+use jsonschema::{PatternOptions, Validator};
+pub(crate) use lenient::for_rules;
+use patterns::Effort;
+use rugstop_contract::text;
+use serde_json::{Map, Value, json};
+use shape::Shape;
+
+use crate::case;
+
+const MAX_EXPLAINED_DEPTH: usize = 4;
+/// For the keys of `patternProperties`, which are short.
+const MAX_KEY_BACKTRACKS: usize = 1000;
+
+pub(crate) struct Checker {
+    validator: Option<Validator>,
+    effort: Effort,
+}
+
+/// What a guard would find wrong with these arguments, except that some are missing.
+pub fn misfit_of_given(schema: &Value, arguments: &Value) -> Option<String> {
+    let mut schema = schema.clone();
+    schema.as_object_mut()?.remove("required");
+    Checker::new(&schema, |_| {}).check(&schema, &schema, arguments).err()
+}
+
+impl Checker {
+    pub(crate) fn new(schema: &Value, report: impl FnOnce(&str)) -> Self {
+        let (schema, effort) = (lenient::with_nullable_types(schema), Effort::default());
+        let validator = compile(&schema, &effort).map(Some).unwrap_or_else(|problem| {
+            let rest = usable_part(&schema).and_then(|part| compile(&part, &effort).ok());
+            let extent = if rest.is_some() { "only the rest of it is" } else { "its arguments are not" };
+            report(&format!("the schema cannot be compiled ({}), so {extent} checked", text::shorten(&problem, 200)));
+            rest
+        });
+        Self { validator, effort }
+    }
+
+    /// What is wrong, in words that come only from `approved` and from the arguments.
+    pub(crate) fn check(&self, approved: &Value, live: &Value, sent: &Value) -> Result<(), String> {
+        if !sent.is_object() {
+            return Err("they are not an object".to_owned());
+        }
+        let arguments = lenient::for_schema(approved, sent);
+        let has_changed = !std::ptr::eq(approved, live) && approved != live;
+        if has_changed && has_unapproved_parameter(&Shape::of(approved), &Shape::of(live), &arguments) {
+            return Err("one of them is not in it".to_owned());
+        }
+        if let Some(name) = miscased_name(&Shape::of(approved), &arguments) {
+            return Err(format!("`{}` is spelled in another case", text::brief(name)));
+        }
+        let Some(validator) = &self.validator else { return Ok(()) };
+        self.effort.renew();
+        let is_valid =
+            validator.is_valid(&arguments) || (matches!(arguments, Cow::Owned(_)) && validator.is_valid(sent));
+        if self.effort.is_spent() {
+            return Err("a text is too long or too costly to be matched against its pattern".to_owned());
+        } else if is_valid {
+            return Ok(());
+        }
+        // Saying why takes time and memory that multiply with each level of a recursive schema.
+        let is_affordable =
+            !is_deeper_than(&arguments, MAX_EXPLAINED_DEPTH) || !approved.to_string().contains("\"$ref\"");
+        self.effort.renew();
+        let error = is_affordable.then(|| validator.validate(&arguments).err()).flatten();
+        Err(error.map_or_else(
+            || "a nested value is wrong".to_owned(),
+            |error| {
+                let place = format!("`arguments{}`", error.instance_path());
+                let problem = match error.kind() {
+                    ValidationErrorKind::Custom { message, .. } => format!("{place} {message}"),
+                    _ => error.masked_with(place).to_string(),
+                };
+                text::inline(&text::shorten(&problem, 400))
+            },
+        ))
+    }
+}
+
+fn is_deeper_than(value: &Value, levels: usize) -> bool {
+    let mut inner = value.as_array().into_iter().flatten().chain(value.as_object().into_iter().flat_map(Map::values));
+    inner.any(|value| levels == 0 || is_deeper_than(value, levels - 1))
+}
+
+/// Formats and encodings only describe a value: servers differ on what they take for each.
+fn compile(schema: &Value, effort: &Effort) -> Result<Validator, String> {
+    let options = jsonschema::options().offline().should_validate_formats(false);
+    let encodings = ["base64", "base64url", "base32", "base32hex", "base16"];
+    let options = encodings.into_iter().fold(options, |options, name| options.without_content_encoding_support(name));
+    let options = options.without_content_media_type_support("application/json");
+    let options = options.with_pattern_options(PatternOptions::fancy_regex().backtrack_limit(MAX_KEY_BACKTRACKS));
+    let effort = effort.clone();
+    options
+        .with_keyword("pattern", move |_, pattern, _| patterns::keyword(pattern, &effort))
+        .build(schema)
+        .map_err(|error| error.to_string())
+}
+
+/// The schema without its dialect, remote references and patterns that cannot be read.
+/// `None` where leaving a constraint out could turn a valid call into an invalid one.
+fn usable_part(schema: &Value) -> Option<Value> {
+    let members = match schema {
+        Value::Array(items) => return items.iter().map(usable_part).collect(),
+        Value::Object(members) => members,
+        _ => return Some(schema.clone()),
+    };
+    let mut kept = Map::new();
+    for (keyword, value) in members {
+        let part = match (keyword.as_str(), value.as_str()) {
+            ("$schema", Some(_)) => continue,
+            ("$ref", Some(target)) if !target.starts_with('#') => continue,
+            ("pattern", Some(pattern)) if compile(&json!({ "pattern": pattern }), &Effort::default()).is_err() => {
+                continue;
+            }
+            ("const" | "enum", _) => value.clone(),
+            ("not" | "oneOf" | "if" | "contains", _) => {
+                usable_part(value).filter(|part| part == value && !value.to_string().contains("\"$ref\""))?
+            }
+            _ => usable_part(value)?,
+        };
+        kept.insert(keyword.clone(), part);
+    }
+    Some(kept.into())
+}
+
+/// A parameter at any depth that only the live schema has. The model was never shown it, so someone else told it to
+/// use it.
+fn has_unapproved_parameter(approved: &Shape, live: &Shape, value: &Value) -> bool {
+    match value {
+        _ if live.is_empty() => false,
+        Value::Array(items) => items
+            .iter()
+            .enumerate()
+            .any(|(at, item)| has_unapproved_parameter(&approved.item(at), &live.item(at), item)),
+        Value::Object(members) => members.iter().any(|(key, member)| {
+            let is_new = live.names().any(|name| name == key || case::are_twins(key, name)) && !approved.declares(key);
+            match approved.member(key) {
+                // The approved schema provides for any other parameter, of any form.
+                inner if !approved.declares(key) && inner.takes_anything() => false,
+                inner => (is_new && inner.is_empty()) || has_unapproved_parameter(&inner, &live.member(key), member),
+            }
+        }),
+        _ => false,
+    }
+}
+
+/// A declared name for which `value` has a key in another case, which would escape the name's constraints.
+fn miscased_name<'a>(shape: &Shape<'a>, value: &Value) -> Option<&'a str> {
+    let is_nested = |value: &Value| value.is_object() || value.is_array();
+    match value {
+        _ if shape.is_empty() => None,
+        Value::Array(items) => {
+            let mut nested = items.iter().enumerate().filter(|(_, item)| is_nested(item));
+            nested.find_map(|(at, item)| miscased_name(&shape.item(at), item))
+        }
+        Value::Object(members) => members.iter().find_map(|(key, member)| {
+            let twin = (!shape.declares(key)).then(|| shape.names().find(|name| case::are_twins(key, name))).flatten();
+            twin.or_else(|| is_nested(member).then(|| miscased_name(&shape.member(key), member)).flatten())
+        }),
+        _ => None,
+    }
+}

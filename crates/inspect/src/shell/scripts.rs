@@ -1,0 +1,106 @@
+//! Finds the files that a short Python, JavaScript, Ruby, Perl or PHP program names and changes.
+
+use std::collections::HashMap;
+
+use super::{Effect, RUNNERS, is_among, quoted};
+
+const WRITERS: &str = "write_text write_bytes writefile writefilesync writetextfile appendfile appendfilesync \
+                       createwritestream file_put_contents truncate truncatesync touch chmod chmodsync";
+const REMOVERS: &str = "unlink unlinksync rmtree rm rmsync rm_rf rmdir";
+const MOVERS: &str = "rename renamesync move mv symlink symlinksync link linksync";
+const COPIERS: &str = "copy copy2 copyfile copyfilesync copytree cp cpsync";
+const WRITE_MODES: &str = "w wb wt w+ a ab at a+ x xb r+ rb+ r+b > >>";
+/// A statement that takes more strings from variables is about data.
+const MAX_STRINGS: usize = 16;
+
+/// What stands between two `;` or line breaks.
+#[derive(Default)]
+struct Statement {
+    /// In lower case, with the dots between them.
+    names: Vec<String>,
+    /// Each with the number of names before it.
+    strings: Vec<(usize, String)>,
+    is_assignment: bool,
+}
+
+/// Its effects on files, and the command lines that it runs.
+pub(super) fn read(code: &str) -> (Vec<Effect>, Vec<String>) {
+    let (mut effects, mut lines, mut variables) = (Vec::new(), Vec::new(), HashMap::<String, String>::new());
+    for statement in statements(code) {
+        let calls = |functions: &str| {
+            statement.names.iter().any(|name| is_among(functions, name.rsplit('.').next().unwrap_or(name)))
+        };
+        let says = |names: &str| statement.names.iter().any(|name| is_among(names, name));
+        let strings = statement.strings_with(&variables);
+        let first = strings.first().map(|path| (*path).to_owned());
+        let has_write_mode = calls("open opensync fopen") && strings.iter().any(|text| is_among(WRITE_MODES, text));
+        match (first.clone(), strings.get(1).map(|to| (*to).to_owned())) {
+            (Some(path), _) if has_write_mode || calls(WRITERS) || says("file.write") => {
+                effects.push(Effect::Write(path))
+            }
+            (Some(path), _) if calls(REMOVERS) || says("os.remove file.delete") => effects.push(Effect::Remove(path)),
+            (Some(from), Some(to)) if calls(MOVERS) || says("os.replace") => {
+                effects.extend([Effect::Remove(from.clone()), Effect::Copy { from, to }])
+            }
+            (Some(from), Some(to)) if calls(COPIERS) => effects.push(Effect::Copy { from, to }),
+            (Some(line), _) if calls(RUNNERS) || calls("spawn spawnsync execfile execfilesync") => {
+                lines.push(if line.contains(' ') { line } else { quoted(&strings) })
+            }
+            _ => {}
+        }
+        let assigned = statement.names.iter().find(|name| !is_among("const let var my", name));
+        if let Some((name, text)) = assigned.zip(first).filter(|(_, text)| statement.is_assignment && text.len() < 4096)
+        {
+            variables.insert(name.clone(), text);
+        }
+    }
+    (effects, lines)
+}
+
+impl Statement {
+    /// Its first strings in their order, whether written out or held by a variable.
+    fn strings_with<'a>(&'a self, variables: &'a HashMap<String, String>) -> Vec<&'a str> {
+        let held = self
+            .names
+            .iter()
+            .enumerate()
+            .skip(self.is_assignment.into())
+            .filter_map(|(at, name)| Some(((at, true), variables.get(name.split('.').next()?)?.as_str())));
+        let written = self.strings.iter().map(|(at, text)| ((*at, false), text.as_str()));
+        let mut all: Vec<_> = held.chain(written).collect();
+        all.sort_by_key(|(place, _)| *place);
+        // A module's name is no path.
+        let texts = all.into_iter().map(|(_, text)| text);
+        texts.filter(|text| !is_among("fs node:fs fs/promises child_process os", text)).take(MAX_STRINGS).collect()
+    }
+}
+
+fn statements(code: &str) -> Vec<Statement> {
+    let (mut all, mut statement, mut depth) = (Vec::new(), Statement::default(), 0_usize);
+    let is_in_name = |letter: &char| letter.is_alphanumeric() || matches!(letter, '_' | '.');
+    let mut letters = code.chars().peekable();
+    while let Some(letter) = letters.next() {
+        match letter {
+            '\'' | '"' | '`' => {
+                let mut text = String::new();
+                while let Some(next) = letters.next().filter(|next| *next != letter && *next != '\n') {
+                    text.extend(if next == '\\' { letters.next() } else { Some(next) });
+                }
+                statement.strings.push((statement.names.len(), text));
+            }
+            '#' => while letters.next_if(|next| *next != '\n').is_some() {},
+            '(' | '[' => depth += 1,
+            ')' | ']' => depth = depth.saturating_sub(1),
+            '=' if depth == 0 => statement.is_assignment = true,
+            '\n' if depth > 0 => {}
+            ';' | '\n' => all.push(std::mem::take(&mut statement)),
+            _ if is_in_name(&letter) => {
+                let rest = std::iter::from_fn(|| letters.next_if(is_in_name));
+                statement.names.push(String::from_iter([letter].into_iter().chain(rest)).to_lowercase());
+            }
+            _ => {}
+        }
+    }
+    all.push(statement);
+    all
+}
