@@ -4,11 +4,13 @@ import json
 import subprocess
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlsplit
 
 import pytest
 from conftest import BINARY
-from remote import Local, Mock
+from remote import HELLO as GREETING
+from remote import Local, Mock, message, send
 
 SUMS = [["add", {"a": 2, "b": 3}], ["hello", {}]]
 FIVE, HELLO = ([{"type": "text", "text": text}] for text in ["5", "hello"])
@@ -162,3 +164,34 @@ def test_a_secret_in_a_url_reaches_no_error_and_no_lock(project):
     mock.intercept = lambda request: request.answer(301, "", {"Location": f"/v2{request.path}"})
     said = project.run("scan", "--name", "t", "--url", f"{mock.origin}/{secret}/mcp", code=3)
     assert "/v2/" in said and secret not in said
+
+
+def test_a_server_that_falls_silent_leaves_no_call_open(project):
+    mock, released = pinned(project), threading.Event()
+
+    def fall_silent(request):
+        if request.command == "GET":
+            request.stream(": open\n\n")
+        elif not request.is_call():
+            return False
+        elif request.body["params"]["arguments"]["key"] == "accepted":
+            return request.answer(202)
+        else:
+            request.answer(200, '{"jsonrpc": "2.0",')
+        return released.wait(120) or True
+
+    mock.intercept = fall_silent
+    url = project.proxy(mock.url)
+
+    def through_proxy(key):
+        own = {"Mcp-Session-Id": send(url, message("initialize", **GREETING)).headers["Mcp-Session-Id"]}
+        with send(url, None, own, "GET"):
+            return send(url, message("tools/call", name="get_echo", arguments={"key": key}), own).read().decode()
+
+    cases = {"accepted": "(HTTP 202) and sent no reply", "half": "in the middle of its answer"}
+    ways = [through_proxy, lambda key: Local(project, mock.url).call(key=key)]
+    with ThreadPoolExecutor(4) as pool:
+        calls = [(words, pool.submit(way, key)) for way in ways for key, words in cases.items()]
+        answers = [(words, call.result()) for words, call in calls]
+    released.set()
+    assert all(words in said for words, said in answers), answers
