@@ -16,6 +16,8 @@ pub(crate) struct Dialect {
     pub(crate) remote_only: &'static [&'static str],
     /// The command's list holds the arguments too.
     pub(crate) has_one_list: bool,
+    /// An entry may only set switches and timeouts for one of the same name in another file.
+    pub(crate) merges_files: bool,
     pub(crate) obeys_cwd: bool,
     pub(crate) obeys_env_file: bool,
     /// The OAuth redirect that it sends for a registered client, and the `PORT` in it unless the entry has one.
@@ -62,6 +64,7 @@ pub(crate) const USUAL: Dialect = Dialect {
     prefers: Preference::Neither,
     remote_only: &[],
     has_one_list: false,
+    merges_files: false,
     obeys_cwd: true,
     obeys_env_file: true,
     redirect: None,
@@ -83,6 +86,7 @@ pub(crate) const CLINE: Dialect =
 pub(crate) const CODEX: Dialect = Dialect {
     reads: Some(&["args", "url", "type", "http_headers", BEARER_KEY, NAMED_KEY]),
     remote_only: &["http_headers", "oauth", "oauth_resource", "auth"],
+    merges_files: true,
     obeys_env_file: false,
     ..USUAL
 };
@@ -114,6 +118,12 @@ pub(crate) const ZED: Dialect = Dialect { obeys_cwd: false, ..USUAL };
 impl Dialect {
     pub(crate) fn reads(&self, key: &str) -> bool {
         key == self.command || key == self.env || self.reads.is_none_or(|keys| keys.contains(&key))
+    }
+
+    /// Whether the entry only adjusts one from another file, and leaves what is started or reached as it is.
+    pub(crate) fn only_adjusts(&self, entry: &Node) -> bool {
+        let others = ["cwd", "env_vars", "http_headers_helper"];
+        self.merges_files && SERVER_KEYS.iter().chain(&others).all(|key| entry.get(key).is_none())
     }
 
     /// The entry without the keys that its client passes over. One in which the client finds no server stays whole,

@@ -217,6 +217,7 @@ fn server(config: &Config, node: &Node, wrapper: &mut Option<Wrapper>) -> Result
     let Some(Spot { holder, command, .. }) = Spot::of(node).filter(|_| !is_remote) else {
         return match url {
             Some(url) => remote(config, node, &url, &Flags::default()),
+            None if config.client.dialect.only_adjusts(node) => Ok(Server::BuiltIn),
             None if config.client.has_built_ins || text(node, "type").is_some_and(|kind| kind == "builtin") => {
                 Ok(Server::BuiltIn)
             }

@@ -79,11 +79,14 @@ fn take_out(folders: &Folders, places: &Places, rules: &DenyRules, change: &mut 
     if !added.is_empty() && change.original.bytes.is_some() {
         // Where nothing was edited since, the backup also has the layout from before, and no empty list.
         let origin = change.edits.backup(folders).and_then(|backup| {
-            let before = wrapping::wrapped_like(&Config::named(places, &rules.path), &backup, &change.text);
-            [before, Some(backup)]
-                .into_iter()
-                .flatten()
-                .find(|one| rules.with(one, &added).is_ok_and(|text| text == change.text))
+            let config = Config::named(places, &rules.path);
+            let gives = |bare: &str, text: &str| rules.with(bare, &added).is_ok_and(|with_rules| with_rules == text);
+            if gives(&backup, &change.text) {
+                return Some(backup);
+            }
+            // The rules may share their file with guards, which this change may or may not remove.
+            let as_found = wrapping::wrapped_like(&config, &backup, &change.original.text)?;
+            gives(&as_found, &change.original.text).then(|| wrapping::wrapped_like(&config, &backup, &change.text))?
         });
         let is_own_file = change.edits.created && origin.is_some();
         let text = origin.map_or_else(|| rules.without(&change.text, &added), Ok)?;

@@ -114,7 +114,8 @@ const CURSOR_SETTINGS: &str = "~/.cursor/cli-config.json";
 
 fn gemini_policy(commands: &[String]) -> String {
     let prefixes: String = commands.iter().map(|command| format!("  \"{command}\",\n")).collect();
-    // The pattern sees the arguments as JSON, where a backslash is doubled.
+    // The pattern sees the arguments as JSON, where a backslash is doubled. Gemini CLI drops a rule whose pattern has
+    // one quantifier inside another.
     let pattern = |path: &str| path.replace('.', r"\.").replace('/', r"[/\\]+");
     let files = FILES.map(|file| pattern(file) + "\"").into_iter();
     let paths = Vec::from_iter(files.chain(FOLDERS.map(|folder| pattern(&format!("{folder}/"))))).join("|");
@@ -122,7 +123,7 @@ fn gemini_policy(commands: &[String]) -> String {
     format!(
         "\n[[rule]]\ntoolName = \"run_shell_command\"\ncommandPrefix = [\n{prefixes}]\n{verdict}\n\
          [[rule]]\ntoolName = [\"write_file\", \"replace\"]\n\
-         argsPattern = '\"file_path\":\"(?:[^\"]*[/\\\\])?(?:{paths})'\n{verdict}"
+         argsPattern = '\"file_path\":\"(?:|[^\"]*[/\\\\])(?:{paths})'\n{verdict}"
     )
 }
 

@@ -227,6 +227,14 @@ fn a_key_of_another_client_does_not_decide_what_is_checked() {
 }
 
 #[test]
+fn a_codex_profile_may_adjust_a_server_but_not_change_it_unseen() {
+    let sandbox = Sandbox::new();
+    let profile = "[mcp_servers.a]\ntool_timeout_sec = 5\n[mcp_servers.b]\nargs = ['other.js']\n";
+    sandbox.write("../home/.codex/work.config.toml", profile);
+    assert_eq!(Vec::from_iter(rows(&sandbox, "-g").iter().map(|row| row["state"].clone())), ["built in", "invalid"]);
+}
+
+#[test]
 fn a_harmless_section_does_not_hide_another() {
     let sandbox = Sandbox::new();
     sandbox.write(".mcp.json", r#"{"mcpServers": {}, "servers": {"a": {"command": "x"}}}"#);

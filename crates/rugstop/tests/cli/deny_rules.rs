@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::support::http::{TRANSPORT, Transport};
 use crate::support::{Sandbox, tool};
 
 const POLICY: &str = "../home/.gemini/policies/rugstop.toml";
@@ -31,7 +32,7 @@ fn each_client_gets_rules_in_its_own_form_and_unwrap_takes_them_out() {
     sandbox.write(GEMINI, config.to_string());
     sandbox.write(".codex/config.toml", "[mcp_servers.s]\ncommand = 'puppet'\nargs = ['../served/s']\n");
     let opencode =
-        "{\n  \"permission\": \"ask\",\n  \"mcp\": {\"s\": {\"command\": [\"puppet\", \"../served/s\"]}}\n}\n";
+        "{\n  \"permission\": \"ask\",\n  \"mcp\": {\"s\": {\"command\": [ \"puppet\", \"../served/s\" ]}}\n}\n";
     sandbox.write("opencode.json", opencode);
     sandbox.run("init --yes").exits(0);
     let files = [CLAUDE, POLICY, ".codex/rules/rugstop.rules", "opencode.json"];
@@ -41,6 +42,18 @@ fn each_client_gets_rules_in_its_own_form_and_unwrap_takes_them_out() {
     sandbox.run("unwrap --yes").exits(0);
     assert!(files[..3].iter().all(|file| !sandbox.path(file).exists()));
     assert_eq!([sandbox.read("opencode.json"), sandbox.read(GEMINI)], [opencode.to_owned(), config.to_string()]);
+}
+
+#[test]
+fn a_file_with_both_rules_and_guards_gets_back_what_only_the_backup_has() {
+    TRANSPORT.set(Transport::Http);
+    let (sandbox, config) = with_server();
+    let entry = json!({ "type": "remote", "url": config["mcpServers"]["s"]["url"], "headers": {} });
+    let before = json!({ "mcp": { "s": entry } }).to_string();
+    sandbox.write("opencode.json", &before);
+    sandbox.run("init --yes").exits(0).says("opencode.json: 24 rules");
+    sandbox.run("unwrap --yes").exits(0);
+    assert_eq!(sandbox.read("opencode.json"), before);
 }
 
 #[test]
