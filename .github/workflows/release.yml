@@ -11,6 +11,8 @@ defaults:
 jobs:
   test:
     uses: ./.github/workflows/test.yml
+    with:
+      script: .ci/full
   build:
     needs: test
     strategy:

@@ -4,6 +4,10 @@ on:
   push:
     branches: [main]
   workflow_call:
+    inputs:
+      script:
+        type: string
+        default: .ci/run
 permissions:
   contents: read
 jobs:
@@ -38,6 +42,8 @@ jobs:
           echo "$RUNNER_TEMP/mamba/bin" >>"$GITHUB_PATH"
       - name: Let bubblewrap make namespaces
         run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
-      - run: .ci/run
+      - run: '"$SCRIPT"'
+        env:
+          SCRIPT: ${{ inputs.script || '.ci/run' }}
       - name: Look for advisories
         run: target/conda/bin/cargo-deny --locked check advisories

@@ -1,4 +1,4 @@
-"""A scratch project for the release binary, and the real servers that `.ci/run` installs."""
+"""A scratch project for the binary, and the real servers that `.ci/run` installs."""
 
 import json
 import os
@@ -16,7 +16,7 @@ from packages import Registry
 from playwright.sync_api import sync_playwright
 
 HERE = Path(__file__).resolve().parent
-BINARY = os.environ.get("RUGSTOP_BIN", str(HERE.parent.parent / "target/release/rugstop"))
+BINARY = os.environ.get("RUGSTOP_BIN", str(HERE.parent.parent / "target/debug/rugstop"))
 ROOT = HERE.parent.parent
 FROZEN = ROOT / "crates/rugstop/tests/frozen"
 MODULES = HERE / "node_modules"
