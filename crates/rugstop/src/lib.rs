@@ -13,6 +13,7 @@ mod inventory;
 mod launch;
 mod machine;
 mod parallel;
+mod person;
 mod publishers;
 mod releases;
 mod remote;
@@ -23,6 +24,7 @@ mod serving;
 mod survey;
 mod targets;
 mod terminal;
+mod unconfirmed;
 mod workspace;
 mod wrapping;
 mod written;
@@ -41,7 +43,7 @@ pub fn run(args: Vec<OsString>) -> ExitCode {
         let args: Vec<String> = args.into_iter().skip(2).filter_map(|arg| arg.into_string().ok()).collect();
         return reaper::run(&args).map_or(Exit::Unusable, |()| Exit::Clean).into();
     }
-    let exit = commands::Cli::of(&args).run().unwrap_or_else(|error| {
+    let exit = commands::run(&args).unwrap_or_else(|error| {
         terminal::error(&error);
         Exit::Unusable
     });

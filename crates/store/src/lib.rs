@@ -1,5 +1,6 @@
 //! Everything that rugstop keeps on disk.
 
+mod consent;
 pub mod edits;
 pub mod events;
 mod expiry;
@@ -26,6 +27,7 @@ pub mod vault;
 mod versioned;
 mod warning;
 
+pub use consent::{Familiarity, SettingChange};
 pub use files::Original;
 pub use folders::Folders;
 pub use health::{try_logging, unreadable_state};
@@ -34,6 +36,6 @@ pub use outbox::{Entry, Outbox};
 pub use project::{LOCK_FILE, Project, UnreadableReview};
 pub use retention::{LogSize, Retention};
 pub use seal::{Seal, TRUST_VARIABLE};
-pub use settings::{SETTINGS_FILE, Settings};
+pub use settings::{InForce, SETTINGS_FILE, Settings};
 pub use trim::{Trimmed, trim};
 pub use versioned::refuse_newer;

@@ -56,7 +56,7 @@ impl Project {
         Settings::load(&user, &project, text, &self.folders.home)
     }
 
-    pub(crate) fn users_settings(&self) -> Result<Settings> {
+    pub fn users_settings(&self) -> Result<Settings> {
         let [user, _] = self.settings_paths();
         Settings::load(&user, &user, &files::read_text_if_present(&user)?.unwrap_or_default(), &self.folders.home)
     }

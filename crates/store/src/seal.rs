@@ -62,12 +62,16 @@ impl Project {
 
     /// The lock and the settings, to be relied on. Where keys are trusted, one of them must have signed both.
     pub fn trusted(&self) -> Result<(Lock, Settings)> {
-        let paths = self.trust_paths()?;
+        self.trusted_by(&self.trust_paths()?)
+    }
+
+    /// The same with these files of keys.
+    pub fn trusted_by(&self, paths: &[PathBuf]) -> Result<(Lock, Settings)> {
         if paths.is_empty() {
             return Ok((self.lock()?.unwrap_or_default(), self.settings()?));
         }
         let seal = self.seal()?;
-        seal.check_against(&paths)?;
+        seal.check_against(paths)?;
         seal.open()
     }
 }
@@ -114,6 +118,7 @@ impl Seal<'_> {
         self.open()?;
         let signature = key.sign(Purpose::Lock, self.message().as_bytes())?;
         let (lock, path) = (self.project.lock_path.display(), signing::signature_path(&self.project.lock_path));
+        let _turn = self.project.turn()?;
         ensure!(self.is_same(&self.project.seal()?), "{lock} changed while it was being signed; read it again");
         files::write(&path, signature.as_bytes(), Access::Usual)?;
         Ok(path)

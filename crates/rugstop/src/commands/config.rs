@@ -1,14 +1,16 @@
 //! `rugstop config`
 
+use std::path::Path;
+
 use anyhow::Result;
 use rugstop_clients::Scope;
 use rugstop_contract::json;
-use rugstop_store::{Original, Settings, files};
+use rugstop_store::{Original, Project, SettingChange, Settings, files};
 use serde_json::{Value, json};
 
 use crate::render::Output;
 use crate::workspace::Workspace;
-use crate::{Exit, terminal};
+use crate::{Exit, person, terminal};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -66,6 +68,15 @@ pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
     let _turn = files::edit_turn(&workspace.folders)?;
     let file = Original::read(if args.global { &users } else { &projects })?;
     let text = Settings::edited(&file.path, &file.text, file.path == users, key, value)?;
+    if person::may_approve(&project) {
+        // Running guards obey a looser value only if it is announced.
+        if let Err(error) = SettingChange::announce(&workspace.folders, &file.path, key, &text) {
+            terminal::warn(&format!("running guards will follow this only if it tightens: {error:#}"));
+        }
+    } else if loosens(&project, &file.path, &text)? {
+        let action = if value.is_some() { "set" } else { "unset" };
+        person::require(&project, &format!("loosening `{key}`"), &format!("config {action}"))?;
+    }
     if text != file.text {
         file.replace(&text)?;
     }
@@ -74,11 +85,24 @@ pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
     let shown = workspace.show(&file.path);
     let words = format!("Wrote {shown}. Here, {key} is now {applies}.");
     args.output.done(json!({ "file": shown, "key": key, "value": applies }), &words)?;
-    let path = applies.as_str().filter(|_| key.starts_with("signing.") && value.is_some()).map(std::path::Path::new);
+    let path = applies.as_str().filter(|_| key.starts_with("signing.") && value.is_some()).map(Path::new);
     if let Some(Err(error)) = path.filter(|path| !path.exists()).map(rugstop_store::signing::Signers::read) {
         terminal::warn(&format!("{error:#}; a relative path starts at the settings' folder"));
     }
     Ok(Exit::Clean)
+}
+
+/// Whether `text` in the file at `path` would protect less than what is there, in this or any other project.
+fn loosens(project: &Project, path: &Path, text: &str) -> Result<bool> {
+    let [users, _] = project.settings_paths();
+    let (before, lock) = (project.settings()?, project.lock()?.unwrap_or_default());
+    let views = [Some(before.clone()), (path == users).then(|| before.without_project())];
+    for before in views.into_iter().flatten() {
+        if !before.with_text(path, text)?.loosened_from(&before, &lock).is_empty() {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 fn list(settings: &Settings, output: &Output) -> Result<Exit> {

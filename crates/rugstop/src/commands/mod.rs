@@ -37,12 +37,14 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use clap::{Parser, Subcommand};
+use clap::{FromArgMatches, Parser, Subcommand};
+use rugstop_clients::Scope;
 use rugstop_store::Folders;
 
 use crate::guarding::stand_in;
+use crate::unconfirmed::FirstEdit;
 use crate::workspace::Workspace;
-use crate::{Exit, example};
+use crate::{Exit, example, person};
 
 /// Keeps MCP servers to what you approved.
 #[derive(Parser)]
@@ -134,39 +136,31 @@ enum Command {
     ExampleServer { capture: PathBuf },
 }
 
-#[derive(Parser)]
-enum OnlyGuard {
-    Run {
-        #[command(flatten)]
-        args: run::Args,
-        #[arg(long)]
-        lock: Option<PathBuf>,
-    },
+/// Exits on wrong usage, and after help.
+pub(crate) fn run(args: &[OsString]) -> Result<Exit> {
+    let matches = help::command().get_matches_from(args);
+    let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    let here = || Workspace::here(cli.lock.clone());
+    if let Some(command) = person::approving_command(&matches) {
+        person::require(&here()?.project(Scope::User)?, command.doing, command.words)?;
+    }
+    let sets_up = matches!(cli.command, Command::Init(_) | Command::Scan(_));
+    let edits = sets_up
+        || matches!(cli.command, Command::Unpin(_) | Command::Config(_) | Command::Import(_) | Command::Audit(_));
+    // `approve` signs again by itself.
+    let _reminder = edits.then(|| here().ok().map(sign::Reminder::start));
+    let project = (edits || matches!(cli.command, Command::Approve(_))).then(|| here()?.project(Scope::Project));
+    let first_edit = project.and_then(|project| FirstEdit::start(project.ok()?));
+    let exit = cli.run();
+    if let Some(first_edit) = first_edit {
+        first_edit.finish(sets_up);
+    }
+    exit
 }
 
 impl Cli {
-    /// Exits on wrong usage, and after help. Only then is the full help put together.
-    pub(crate) fn of(args: &[OsString]) -> Self {
-        // A guard stays in memory, and with it the code of every command whose flags it has looked at.
-        if let Ok(OnlyGuard::Run { args, lock }) = OnlyGuard::try_parse_from(args) {
-            return Self { lock, command: Command::Run(args) };
-        }
-        let with_help = |error| help::command().try_get_matches_from(args).err().unwrap_or(error);
-        Self::try_parse_from(args).unwrap_or_else(|error| with_help(error).exit())
-    }
-
-    pub(crate) fn run(self) -> Result<Exit> {
+    fn run(self) -> Result<Exit> {
         let here = || Workspace::here(self.lock.clone());
-        let edits = matches!(
-            self.command,
-            Command::Init(_)
-                | Command::Scan(_)
-                | Command::Unpin(_)
-                | Command::Config(_)
-                | Command::Import(_)
-                | Command::Audit(_)
-        );
-        let _reminder = edits.then(|| here().ok().map(sign::Reminder::start));
         match self.command {
             Command::Init(args) => init::run(&here()?, &args),
             Command::List(args) => list::run(&here()?, &args),

@@ -9,7 +9,7 @@ use rugstop_contract::{json, text};
 use rugstop_guard::{Context, Event};
 use serde_json::json;
 
-use super::summary::Summary;
+use super::summary::{Summary, Warning};
 use super::watch::Current;
 use crate::remote::webhook;
 use crate::terminal;
@@ -53,6 +53,10 @@ impl Alerts {
 
     pub(crate) fn remark(&self, remark: String) {
         self.change(|state| state.summary.remark(remark));
+    }
+
+    pub(super) fn warn(&self, warning: Warning) {
+        self.change(|state| _ = state.summary.warnings.insert(warning));
     }
 
     /// Raises what has gathered.

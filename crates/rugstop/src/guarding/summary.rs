@@ -24,12 +24,29 @@ pub(super) enum Topic {
     Dropped,
 }
 
+/// Something about a guard's settings that a person must hear of.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Warning {
+    text: String,
+    is_urgent: bool,
+}
+
+impl Warning {
+    pub(super) fn urgent(text: String) -> Self {
+        Self { text, is_urgent: true }
+    }
+
+    pub(super) fn plain(text: String) -> Self {
+        Self { text, is_urgent: false }
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Summary {
     pub(super) mode: Mode,
     /// How often each thing happened, and to which items first.
     topics: BTreeMap<Topic, (usize, BTreeSet<String>)>,
-    faults: BTreeSet<String>,
+    pub(super) warnings: BTreeSet<Warning>,
     /// For the server's log alone.
     pub(super) remarks: BTreeSet<String>,
     has_changing_resources: bool,
@@ -81,7 +98,7 @@ impl Summary {
                 } else {
                     "fails closed, so calls are refused"
                 };
-                self.faults.insert(format!("rugstop {effect}: {}", problem.replace('\n', ". ")));
+                self.warnings.insert(Warning::urgent(format!("rugstop {effect}: {}", problem.replace('\n', ". "))));
             }
             Event::Result { .. } => {}
         }
@@ -95,17 +112,19 @@ impl Summary {
 
     /// Whether something that the user relies on may have stopped working.
     pub(super) fn is_urgent(&self) -> bool {
-        !self.faults.is_empty() || self.topics.keys().any(|topic| *topic <= Topic::Refused)
+        self.warnings.iter().any(|warning| warning.is_urgent)
+            || self.topics.keys().any(|topic| *topic <= Topic::Refused)
     }
 
     pub(super) fn is_empty(&self) -> bool {
-        self.topics.is_empty() && self.faults.is_empty() && self.remarks.is_empty()
+        self.topics.is_empty() && self.warnings.is_empty() && self.remarks.is_empty()
     }
 
     /// `None` if there are only remarks.
     pub(super) fn sentence(&self) -> Option<String> {
         let parts = self.topics.iter().map(|(topic, (count, names))| self.part(*topic, *count, names));
-        let mut sentence = parts.chain(self.faults.iter().cloned()).reduce(|all, part| format!("{all}; {part}"))?;
+        let warnings = self.warnings.iter().map(|warning| warning.text.clone());
+        let mut sentence = parts.chain(warnings).reduce(|all, part| format!("{all}; {part}"))?;
         sentence += if sentence.ends_with('.') { "" } else { "." };
         if [Topic::Launch, Topic::Changed, Topic::Unapproved, Topic::KeptServing, Topic::Removed]
             .iter()

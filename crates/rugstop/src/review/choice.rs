@@ -20,7 +20,7 @@ pub(crate) struct Choice {
     pub(crate) finding: Vec<String>,
     /// Only the definition with this digest, as `diff --json` showed it
     #[arg(long)]
-    pub(super) digest: Vec<String>,
+    pub(crate) digest: Vec<String>,
     #[command(flatten)]
     pub(crate) judge: Judge,
 }

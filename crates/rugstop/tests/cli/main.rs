@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, clippy::panic, reason = "a test's helpers fail by panicking")]
 #![cfg_attr(windows, allow(unused_imports, reason = "some tests are for Unix alone"))]
 
+mod agents;
 mod approving;
 mod audit;
 mod capabilities;

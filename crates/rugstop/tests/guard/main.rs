@@ -12,6 +12,7 @@ mod bodies;
 mod budgets;
 mod calls;
 mod canary;
+mod clones;
 mod events;
 mod faults;
 mod http;
@@ -26,6 +27,7 @@ mod receipts;
 mod results;
 mod rules;
 mod secrets;
+mod settings;
 mod signatures;
 #[allow(dead_code, reason = "shared with the other commands' tests")]
 #[path = "../support/mod.rs"]

@@ -129,6 +129,13 @@ impl Settings {
             .is_ok_and(|document| key.split('.').try_fold(document.as_item(), Item::get).is_some())
     }
 
+    /// A key's value in a file's text, as TOML.
+    pub(super) fn written_value(text: &str, key: &str) -> Option<String> {
+        let document: DocumentMut = text.parse().ok()?;
+        let item = steps(key).ok()?.iter().try_fold(document.as_item(), |item, step| item.get(step))?;
+        Some(item.as_value()?.clone().decorated("", "").to_string())
+    }
+
     /// The file's text with one key set, or removed, and all else as it was. It is valid as a whole.
     pub fn edited(path: &Path, original: &str, is_users: bool, key: &str, value: Option<&str>) -> Result<String> {
         let document: DocumentMut = original.parse().or_else(|error| {

@@ -4,8 +4,10 @@
 mod admin;
 mod calls;
 mod file;
+mod in_force;
 mod inspection;
 mod keys;
+mod loosening;
 mod remote;
 mod signing;
 mod upgrades;
@@ -14,6 +16,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use file::{Author, File, Nesting, ServerSettings, in_any_case};
+pub use in_force::InForce;
 use rugstop_contract::{Grade, Grades, Limits, ServerPins};
 use rugstop_guard::{Fail, Mode, Policy};
 
@@ -48,6 +51,23 @@ impl Settings {
         }
         settings.subordinate(is_one_file);
         Ok(settings)
+    }
+
+    /// These settings with `text` in the user's or the project's file at `path`.
+    pub fn with_text(&self, path: &Path, text: &str) -> Result<Self> {
+        let mut settings = self.clone();
+        if path == self.project.path {
+            settings.project = File::parse(path, text, Author::Project)?;
+        } else {
+            settings.user = File::parse(path, text, Author::User)?;
+        }
+        settings.subordinate(settings.is_users_alone());
+        Ok(settings)
+    }
+
+    /// Whether the file beside the lock is the user's own.
+    fn is_users_alone(&self) -> bool {
+        self.project.path.as_os_str().is_empty()
     }
 
     /// The grades that need no review.

@@ -14,5 +14,8 @@ pub(crate) use system::{Reaper, mark};
 /// The first argument with which the binary must call [`run`].
 pub const COMMAND: &str = "__reap";
 
+/// A server and all that it starts have a variable whose name begins with this.
+pub const MARK: &str = "RUGSTOP_TREE_";
+
 /// How long a tree gets between being asked to end and being killed.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(1);

@@ -7,7 +7,7 @@ use std::process::{Child, Command, Stdio};
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::SystemTime;
 
-use super::{COMMAND, tree};
+use super::{COMMAND, MARK, tree};
 
 pub(crate) struct Reaper(Child);
 
@@ -38,7 +38,7 @@ impl Reaper {
 pub(crate) fn mark(command: &mut Command) -> String {
     static STARTED: AtomicU32 = AtomicU32::new(0);
     let time = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros();
-    let tag = format!("RUGSTOP_TREE_{}_{}_{time}", std::process::id(), STARTED.fetch_add(1, Ordering::Relaxed));
+    let tag = format!("{MARK}{}_{}_{time}", std::process::id(), STARTED.fetch_add(1, Ordering::Relaxed));
     command.env(&tag, "1");
     command.process_group(0);
     tag

@@ -1,6 +1,7 @@
 //! `rugstop approve`: reviews what was last seen. It starts no server, so what it shows is what it pins.
 
 mod allow;
+mod project;
 mod showing;
 mod walk;
 
@@ -50,6 +51,12 @@ pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
         Some(path) => vec![workspace.project(Config::named(&workspace.places, path).scope)?],
         None => workspace.projects(args.global)?,
     };
+    let mut is_declined = false;
+    if args.is_about_everything() {
+        for one in &projects {
+            is_declined |= project::confirm(workspace, one, args.yes)? == Some(false);
+        }
+    }
     let renewals = projects.iter().filter_map(Renewal::start).collect::<Vec<_>>();
     let exit = review_all(workspace, projects.clone(), args)?;
     renewals.into_iter().try_for_each(|renewal| renewal.finish(workspace))?;
@@ -58,7 +65,7 @@ pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
     if unreadable.any(|review| args.is_about(review.server.as_deref())) {
         bail!("not everything was reviewed, since a stored review cannot be read");
     }
-    Ok(exit)
+    Ok(if is_declined { Exit::Findings } else { exit })
 }
 
 fn review_all(workspace: &Workspace, projects: Vec<rugstop_store::Project>, args: &Args) -> Result<Exit> {
@@ -148,6 +155,11 @@ impl Args {
             rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
         };
         self.choice.selectors().next().is_none() || self.choice.selectors().any(names)
+    }
+
+    /// Whoever names an item or a finding has not asked to trust the whole project.
+    fn is_about_everything(&self) -> bool {
+        self.choice.selectors().next().is_none() && self.choice.finding.is_empty() && self.choice.digest.is_empty()
     }
 
     fn approval(&self) -> Approval {

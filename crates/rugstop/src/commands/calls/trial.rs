@@ -7,6 +7,7 @@ use anyhow::{Context, Result, ensure};
 use rugstop_contract::{ItemId, ItemType, Limits, Lock, json, text};
 use rugstop_guard::rules::{self, Action, LocalFiles, Ruling, Subject};
 use rugstop_guard::{Flag, History, Mark, Policy, Source};
+use rugstop_store::InForce;
 use rugstop_store::events::Reader;
 use rugstop_store::shared::switch::Switch;
 use serde_json::{Value, json};
@@ -15,7 +16,7 @@ use crate::guarding::local_files;
 use crate::render::Output;
 use crate::workspace::Workspace;
 use crate::written;
-use crate::{Exit, terminal};
+use crate::{Exit, terminal, unconfirmed};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -63,8 +64,12 @@ pub(super) fn run(workspace: &Workspace, args: &Args, output: &Output) -> Result
         let settings = args.rules.as_ref().map_or(Ok(settings.clone()), |path| settings.with_project_file(path))?;
         let Lock { servers, .. } = project.lock()?.unwrap_or_default();
         let files = local_files(&project);
+        let mut in_force = InForce::from(settings);
+        if args.rules.is_none() && !unconfirmed::check_confirmed(&project)? {
+            in_force = in_force.distrusting_the_project();
+        }
         for (name, pins) in servers {
-            let policy = Policy { pins, ..settings.policy(&name, None, None) };
+            let policy = in_force.policy(&name, None, None, &pins);
             policies.insert(name, Guarded { policy, files: files.clone() });
         }
     }

@@ -16,6 +16,7 @@ use serde_json::json;
 
 use crate::render::{self, Output};
 use crate::targets::{self, Configs, Group};
+use crate::unconfirmed::Unconfirmed;
 use crate::workspace::{Trust, Workspace};
 use crate::{Exit, terminal};
 
@@ -78,6 +79,7 @@ pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
             }
             doctor.check_configs(group, &settings);
             doctor.check_signature(group);
+            doctor.check_confirmation(group);
             doctor.check_manifests(group, &settings);
         }
         doctor.check_reviews(group);
@@ -145,6 +147,17 @@ impl Doctor<'_> {
                 Vec::from_iter(disabled.iter().map(|name| if name == switch::ALL { "everything" } else { name }));
             let remedy = "A person can undo that with `rugstop enable`, in a terminal of their own.";
             self.add(Level::Note, format!("Calls are switched off for {}.", names.join(", ")), remedy);
+        }
+    }
+
+    fn check_confirmation(&mut self, group: &Group) {
+        if let Some(waiting) = Unconfirmed::of(&group.project).ok().filter(|waiting| !waiting.is_empty()) {
+            let level = if waiting.concerns.is_empty() { Level::Note } else { Level::Problem };
+            self.add(
+                level,
+                format!("{}: {}.", self.workspace.show(&group.project.lock_path), waiting.summary()),
+                REVIEW,
+            );
         }
     }
 

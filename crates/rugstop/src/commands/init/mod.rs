@@ -63,7 +63,10 @@ pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
 
     let (mut report, mut pinning) = (Report::default(), scan::Pinning::default());
     for group in groups.iter_mut().filter(|group| !group.is_empty() || !group.broken.is_empty()) {
-        report.absorb(pinning.pin(group, &args.patience, &Scrutiny::default())?);
+        // An agent may set up a project although the user's own lock is closed to it.
+        let pinned = pinning.pin(group, &args.patience, &Scrutiny::default()).inspect_err(terminal::error);
+        steps.has_failed |= pinned.is_err();
+        report.absorb(pinned.unwrap_or_default());
     }
     let floating = versions::floating(&groups);
     report.findings.retain(|finding| {

@@ -50,6 +50,7 @@ pub(super) fn run(lock: Option<&Path>, args: &Args, traces: bool) -> Result<Exit
         terminal::warn(&format!("{name}: enforcing, as {} demands", Settings::system_path().display()));
     }
     let alerts = Alerts::start(&name, watch.settings.clone())?;
+    watch.warn_through(alerts.clone());
     let (project, settings, own_alerts) = (located.project.clone(), watch.settings.clone(), alerts.clone());
     let notary = Notary::new(&project.folders, settings.clone(), alerts.clone());
     let own_notary = notary.clone();

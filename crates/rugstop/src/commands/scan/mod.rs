@@ -6,6 +6,7 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 use first_look::FirstLook;
+use rugstop_clients::Scope;
 use rugstop_contract::{Finding, ItemType, Launch, Lock, Report, ServerPins, text};
 use rugstop_store::{Settings, signing};
 
@@ -15,7 +16,7 @@ use crate::selection::Selection;
 use crate::survey::Patience;
 use crate::targets::{Group, Target};
 use crate::workspace::Workspace;
-use crate::{Exit, launch, publishers, terminal};
+use crate::{Exit, launch, person, publishers, terminal};
 
 #[derive(clap::Args, Default)]
 pub(super) struct Args {
@@ -43,7 +44,7 @@ pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
         let before = group.project.stamps();
         report.absorb(pinning.pin(&mut group, &args.patience, &args.scrutiny)?);
         if group.project.stamps() != before {
-            let commit = if group.scope == rugstop_clients::Scope::Project { " and commit it" } else { "" };
+            let commit = if group.scope == Scope::Project { " and commit it" } else { "" };
             pinning.summary.push(format!("Read {}{commit}.", workspace.show(&group.project.lock_path)));
         }
     }
@@ -77,6 +78,7 @@ impl Pinning {
 
         let mut first = FirstLook::default();
         group.lock = project.update_lock(|lock| {
+            let before = (!is_first_pinning(group)).then(|| lock.clone());
             for (name, contract) in listed.iter().filter_map(|one| Some((&one.target.name, one.contract.as_ref()?))) {
                 if lock.servers.get(name).is_none_or(ServerPins::is_empty) && check.is_sure_of(name) {
                     first.pin(lock, name, contract);
@@ -99,6 +101,10 @@ impl Pinning {
             first.hold_back(lock, &check, group, &self.together);
             correct_capabilities(lock, check.settings());
             listed.iter().for_each(|one| publishers::note_version(&project, check.settings(), lock, &one.target.name));
+            if before.is_some_and(|before| before != *lock) {
+                let command = if group.scope == Scope::User { "scan --global" } else { "scan" };
+                person::require(&project, "adding to pins that exist", command)?;
+            }
             Ok(lock.clone())
         })?;
 
@@ -127,6 +133,12 @@ impl Pinning {
         );
         Ok(check.report)
     }
+}
+
+/// People ask agents to set things up. But an agent that deletes the lock must not get to make a new one.
+fn is_first_pinning(group: &Group) -> bool {
+    let is_guarded = |target: &Target| target.entry.as_ref().is_some_and(|entry| entry.wrapper.is_some());
+    !group.project.lock_path.exists() && !group.project.was_pinned_before() && !group.targets.iter().any(is_guarded)
 }
 
 fn correct_capabilities(lock: &mut Lock, settings: &Settings) {
