@@ -2,6 +2,7 @@
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
+use rugstop_contract::Launch;
 use rugstop_inspect::packages::Spec;
 use rugstop_inspect::{Reach, secrets};
 use serde_json::json;
@@ -28,6 +29,12 @@ proptest! {
     fn a_shell_line_keeps_what_it_would_run(before in any_word(), after in any_word()) {
         let line = format!("{before}$(other){after}");
         prop_assert!(secrets::redact_setting("-c", &line).contains("(other)"));
+    }
+
+    #[test]
+    fn a_launch_does_not_differ_from_its_own_pin(args in prop::collection::vec(any_word(), 1..3)) {
+        let pinned = secrets::redact_launch(&Launch { args, ..Launch::default() });
+        prop_assert_eq!(secrets::redact_launch(&pinned), pinned);
     }
 
     #[test]

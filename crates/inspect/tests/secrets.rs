@@ -200,6 +200,20 @@ fn a_launch_keeps_the_host_of_a_value_that_it_hides() {
 }
 
 #[test]
+fn a_line_that_an_earlier_release_hid_in_part_ends_up_as_a_new_one_does() {
+    let redacted =
+        |line: &str| secrets::redact_launch(&Launch { args: vec!["-c".into(), line.into()], ..Launch::default() });
+    for (written, pinned) in [
+        ("get -H 'Authorization: ApiKey Xk29fjTail81z'", "get -H 'Authorization: <redacted> Xk29fjTail81z'"),
+        ("get -H 'Cookie: a=Xk29fj; b=Tail81z'", "get -H 'Cookie: <redacted>; b=Tail81z'"),
+        ("password=Xk29fj;Tail81z run", "password=<redacted>;Tail81z run"),
+    ] {
+        assert_eq!(redacted(pinned), redacted(written));
+        assert!(!redacted(written).line().contains("Tail81z"), "{}", redacted(written));
+    }
+}
+
+#[test]
 fn a_servers_own_secrets_are_known_and_its_other_settings_are_not() {
     let secret = [
         ("dbPass", "Wint3r-k9!z", "Wint3r-k9!z"),

@@ -55,7 +55,8 @@ impl<'a> Line<'a> {
             let command = breaks.find(|(at, sign)| {
                 could_be_command(value[at + sign.len()..].split(is_break).next().unwrap_or_default())
             });
-            command.map_or(value.len(), |(at, _)| value[..at].trim_end_matches(is_break).len())
+            let length = command.map_or(value.len(), |(at, _)| value[..at].trim_end_matches(is_break).len());
+            length.min(before_evident_command(value))
         };
         secret.start..secret.start + length
     }

@@ -60,7 +60,9 @@ pub(super) fn ranges(text: &str, ids: Ids) -> impl Iterator<Item = Range<usize>>
 }
 
 fn scan(text: &str, ids: Ids) -> Vec<Secret> {
-    let mut found = Vec::new();
+    const MAX_CHAINED: usize = 16;
+    const CROWDED_VALUE: usize = 100;
+    let (mut found, mut chained) = (Vec::new(), 0);
     // A sure secret may lie within a likely one, so only the search for more of the same skips past that.
     let (mut at, mut url_end, mut likely_end) = (0, 0, 0);
     while let Some(offset) = text[at..].find(is_token_character) {
@@ -75,9 +77,15 @@ fn scan(text: &str, ids: Ids) -> Vec<Secret> {
             url_end = urls::end(text, word.end);
             likely = urls::in_path(text, token, word.end..url_end);
         }
-        let secret = secret_at(text, word.clone(), ids);
-        if secret.is_none() && word.start >= likely_end {
-            likely.extend(likely_at(text, word.clone()).inspect(|range| likely_end = range.end));
+        let is_name = rest.starts_with(['=', ':']);
+        chained = usize::from(is_name) + if text[at..word.start].contains(ends_value) { 0 } else { chained };
+        // In `a=b=c=…` each name has all the rest as its value, and reading that again and again would take long.
+        let is_crowded = is_name && chained > MAX_CHAINED;
+        let near = if is_crowded { &text[..text.floor_char_boundary(word.end + CROWDED_VALUE)] } else { text };
+        let secret = secret_at(near, word.clone(), ids);
+        let is_only_scheme = |secret: &Secret| is_among(SCHEMES, &text[secret.range.clone()]);
+        if secret.as_ref().is_none_or(is_only_scheme) && word.start >= likely_end {
+            likely.extend(likely_at(near, word.clone()).inspect(|range| likely_end = range.end));
         }
         at = secret.as_ref().map_or(word.end, |secret| secret.range.end.max(word.end));
         found.extend(likely.into_iter().map(|range| Secret { kind: LIKELY, range }).chain(secret));
@@ -119,10 +127,10 @@ fn secret_at(text: &str, word: Range<usize>, ids: Ids) -> Option<Secret> {
     // After "token:" a sentence goes on with a plain word, and a header with its scheme.
     let is_word = value.trim_end_matches('.').chars().skip(1).all(|c| c.is_ascii_lowercase());
     let is_prose = !rest.starts_with('=') && (value.contains(' ') || (is_word && !text[..range.start].ends_with('"')));
-    let is_scheme_next = is_among(SCHEMES, value) && text[range.end..].starts_with(' ') && !rest.starts_with('=');
     let kind = value.split(|c| !is_token_character(c)).next().and_then(token_kind).unwrap_or("credential");
-    (is_named && value.len() >= MIN_NAMED_SECRET && !is_prose && !is_scheme_next && !is_harmless(value))
-        .then(|| Secret { kind, range: with_more_cookies(text, word, range) })
+    let whole = with_more_cookies(text, word, range.clone());
+    (is_named && value.len() >= MIN_NAMED_SECRET && !is_prose && (whole != range || !is_harmless(value)))
+        .then_some(Secret { kind, range: whole })
 }
 
 /// What this word probably announces, where the name, the syntax or the value leaves some doubt.
@@ -161,7 +169,7 @@ fn likely_at(text: &str, word: Range<usize>) -> Option<Range<usize>> {
     }
     let mut range = value_at(text, text.len() - first.len());
     if let Some((scheme, _)) = text[range.start..text.floor_char_boundary(range.start + 12)].split_once(' ')
-        && is_among(SCHEMES, scheme)
+        && (is_among(SCHEMES, scheme) || (scheme == REDACTED && token.eq_ignore_ascii_case("authorization")))
     {
         range = value_at(text, range.start + scheme.len());
     }
@@ -276,9 +284,13 @@ fn closing_quote(string: &str, quote: char, is_escaped: bool) -> Option<usize> {
     }
 }
 
+fn ends_value(character: char) -> bool {
+    character.is_whitespace() || matches!(character, '"' | '\'' | '&' | ',' | ';' | '|' | '<' | '>')
+}
+
 /// A value without quotes goes on after a sign such as `;` where what follows is neither a command nor another field.
 fn end_of_word(text: &str, start: usize) -> usize {
-    let piece_end = |start| end_of(text, start, |c| !c.is_whitespace() && !"\"'&,;|<>".contains(c));
+    let piece_end = |start| end_of(text, start, |c| !ends_value(c));
     let mut end = if text[start..].starts_with(REDACTED) { start + REDACTED.len() } else { piece_end(start) };
     while end > start && text[end..].starts_with(['&', ',', ';', '|', '<', '>']) {
         let next = &text[end + 1..piece_end(end + 1)];

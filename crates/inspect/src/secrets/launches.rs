@@ -9,8 +9,21 @@ use super::forms::is_from_vault;
 use super::settings::flags_of;
 use super::{REDACTED, is_among, is_token_character, redact_setting, runs, urls};
 
-/// Doing this again changes nothing.
+/// Doing this again changes nothing. If it did, a launch would differ from its own pin.
 pub fn redact_launch(written: &Launch) -> Launch {
+    const MAX_PASSES: usize = 8;
+    let mut launch = written.clone();
+    for _ in 0..MAX_PASSES {
+        let redacted = redact_once(&launch);
+        if redacted == launch {
+            break;
+        }
+        launch = redacted;
+    }
+    launch
+}
+
+fn redact_once(written: &Launch) -> Launch {
     let mut hosts = written.hosts.clone();
     let mut redact = |name: &str, value: &str| {
         let redacted = redact_setting(name, value);

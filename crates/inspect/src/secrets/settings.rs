@@ -58,6 +58,7 @@ fn redact_value(name: &str, value: &str) -> String {
         return REDACTED.to_owned();
     } else if let Some((user, password)) = value.split_once(':')
         && matches!(name, "-u" | "--user")
+        && !user.contains("${")
         && looks_secret(password)
         && !password.starts_with('/')
     {

@@ -24,7 +24,8 @@ impl Portable<'_> {
         for text in single.chain(&mut launch.args).chain(launch.env.values_mut().flatten()) {
             *text = self.text(text);
         }
-        launch
+        // Reading the lock does this too, to the paths as they are now.
+        without_secrets(&launch)
     }
 
     pub(crate) fn text(&self, text: &str) -> String {
