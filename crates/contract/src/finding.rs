@@ -123,7 +123,7 @@ impl Finding {
     }
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Unchecked {
     pub server: String,
     pub reason: String,

@@ -1,22 +1,33 @@
-//! Merges many machines' inventories and repositories' locks. Each distinct contract is held once.
+//! Merges many machines' inventories and repositories' locks. Each distinct contract and finding is held once.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
+use std::rc::Rc;
 
-use rugstop_contract::{Capabilities, Digest, ItemType, Unchecked};
+use rugstop_contract::{Digest, Unchecked};
 use rugstop_guard::Mode;
 use serde::Serialize;
 
-use super::{Inventory, Item, inputs};
+use super::notices::Notice;
+use super::spread::Spread;
+use super::{Inventory, Item, Server, inputs};
 use crate::terminal;
 
 #[derive(Default)]
 pub(crate) struct Fleet {
-    /// The newest report of each machine and folder, with its time. Its servers' items are in `contracts`.
-    reports: BTreeMap<(String, String), (String, Vec<Use>)>,
+    /// The reports of each machine and folder, the newest last. Their servers' items are in `contracts`.
+    reports: BTreeMap<(String, String), Vec<Report>>,
     contracts: BTreeMap<Digest, Vec<Item>>,
+    notices: BTreeSet<Rc<Notice>>,
     pub(crate) unreadable: Vec<Unchecked>,
+}
+
+struct Report {
+    file: String,
+    time: String,
+    uses: Vec<Use>,
+    unchecked: Vec<Unchecked>,
 }
 
 /// One server, on one machine or in one repository.
@@ -32,88 +43,91 @@ pub(crate) struct Use {
     pub(crate) wrapped: Option<bool>,
     #[serde(skip)]
     pub(crate) is_unguarded: bool,
+    #[serde(skip)]
+    pub(crate) is_only_observed: bool,
     pub(crate) mode: Option<Mode>,
     pub(crate) state: String,
     pub(crate) last_seen: Option<String>,
     pub(crate) pending: usize,
+    #[serde(skip)]
+    pub(super) notices: Vec<Rc<Notice>>,
     pub(crate) contract: Option<Digest>,
 }
 
-/// One server, wherever it runs.
+/// Something that was not checked.
 #[derive(Serialize)]
-pub(crate) struct Spread<'a> {
-    pub(crate) origin: &'a str,
-    /// Two contracts claim one version, which no upgrade explains.
-    pub(crate) split_version: bool,
-    /// The most common first.
-    pub(crate) contracts: Vec<Contract<'a>>,
-    pub(crate) uses: Vec<&'a Use>,
+pub(crate) struct Gap<'a> {
+    /// The machine that says so. `None` for a file that the merge itself could not read.
+    pub(crate) source: Option<&'a str>,
+    #[serde(flatten)]
+    pub(crate) what: &'a Unchecked,
 }
 
+/// A report that does not count, because a newer one has the same machine and folder.
 #[derive(Serialize)]
-pub(crate) struct Contract<'a> {
-    pub(crate) digest: Digest,
-    pub(crate) versions: BTreeSet<&'a str>,
-    pub(crate) sources: BTreeSet<&'a str>,
-    pub(crate) tools: usize,
-    pub(crate) capabilities: Capabilities,
-    /// The contract that it is compared with: the most common of its version, or else of all.
-    pub(crate) compared_with: Option<Digest>,
-    pub(crate) differences: Vec<Departure<'a>>,
-}
-
-/// An item in which two contracts differ. A text is `None` where a contract lacks the item.
-#[derive(Serialize)]
-pub(crate) struct Departure<'a> {
-    pub(crate) r#type: ItemType,
-    pub(crate) name: &'a str,
-    pub(crate) usual: Option<&'a str>,
-    pub(crate) here: Option<&'a str>,
+pub(crate) struct Superseded<'a> {
+    pub(crate) source: &'a str,
+    pub(crate) project: &'a str,
+    pub(crate) file: &'a str,
+    pub(crate) time: &'a str,
+    /// The newer one's file.
+    pub(crate) by: &'a str,
+    /// The servers of which it says something else.
+    pub(crate) differing: BTreeSet<&'a str>,
+    /// Those among them that have a poison finding in it.
+    pub(crate) poisoned: BTreeSet<&'a str>,
 }
 
 impl Fleet {
     pub(crate) fn read(paths: &[PathBuf]) -> Self {
         let mut fleet = Self::default();
         for (path, read) in inputs::read_all(paths) {
+            let file = terminal::path(&path);
             match read {
-                Ok(inventory) => fleet.add(inventory),
-                Err(error) => {
-                    fleet.unreadable.push(Unchecked { server: terminal::path(&path), reason: format!("{error:#}") })
-                }
+                Ok(inventory) => fleet.add(file, inventory),
+                Err(error) => fleet.unreadable.push(Unchecked { server: file, reason: format!("{error:#}") }),
             }
         }
         fleet
     }
 
-    fn add(&mut self, Inventory { machine, project, time, servers, .. }: Inventory) {
-        let mut uses = Vec::new();
-        for server in servers {
-            let (pending, is_unguarded) = (server.pending_count(), server.is_unguarded());
-            let items = Vec::from_iter(server.tools.into_iter().chain(server.other_items));
-            // Not the report's own digest, or one machine could speak for the others.
-            let contract = Item::digest_of_all(&items);
-            if let Some(digest) = contract {
-                self.contracts.entry(digest).or_insert(items);
-            }
-            uses.push(Use {
-                source: machine.clone(),
-                name: server.name,
-                origin: server.origin,
-                version: server.release.or(server.version),
-                owner: server.owner,
-                clients: server.clients,
-                wrapped: server.wrapped,
-                is_unguarded,
-                mode: server.mode,
-                state: server.state,
-                last_seen: server.last_seen,
-                pending,
-                contract,
-            });
+    fn add(&mut self, file: String, Inventory { machine, project, time, servers, unchecked, .. }: Inventory) {
+        let uses = servers.into_iter().map(|server| self.use_of(&machine, server)).collect();
+        let reports = self.reports.entry((machine, project)).or_default();
+        let place = reports.partition_point(|known| known.time <= time);
+        reports.insert(place, Report { file, time, uses, unchecked });
+    }
+
+    fn use_of(&mut self, machine: &str, server: Server) -> Use {
+        let notices = Notice::all_of(&server).map(|notice| {
+            let shared = self.notices.get(&notice).cloned().unwrap_or_else(|| Rc::new(notice));
+            self.notices.insert(Rc::clone(&shared));
+            shared
+        });
+        let (notices, pending) = (notices.collect(), server.pending_count());
+        let (is_unguarded, is_only_observed) = (server.is_unguarded(), server.is_only_observed());
+        let items = Vec::from_iter(server.tools.into_iter().chain(server.other_items));
+        // Not the report's own digest, or one machine could speak for the others.
+        let contract = Item::digest_of_all(&items);
+        if let Some(digest) = contract {
+            self.contracts.entry(digest).or_insert(items);
         }
-        let known = self.reports.entry((machine, project)).or_default();
-        if time >= known.0 {
-            *known = (time, uses);
+        Use {
+            source: machine.to_owned(),
+            name: server.name,
+            origin: server.origin,
+            version: server.release.or(server.version),
+            owner: server.owner,
+            clients: server.clients,
+            wrapped: server.wrapped,
+            is_unguarded,
+            is_only_observed,
+            mode: server.mode,
+            state: server.state,
+            last_seen: server.last_seen,
+            pending,
+            notices,
+            contract,
         }
     }
 
@@ -121,75 +135,64 @@ impl Fleet {
         self.reports.keys().map(|(source, _)| source.as_str()).collect()
     }
 
-    /// Those that need a look come first, and then the most used.
-    pub(crate) fn servers(&self) -> Vec<Spread<'_>> {
-        let mut by_origin: BTreeMap<&str, Vec<&Use>> = BTreeMap::new();
-        for one in self.reports.values().flat_map(|(_, uses)| uses) {
-            by_origin.entry(&one.origin).or_default().push(one);
+    /// The reports that count, each with its source.
+    fn newest(&self) -> impl Iterator<Item = (&str, &Report)> {
+        self.reports.iter().filter_map(|((source, _), reports)| Some((source.as_str(), reports.last()?)))
+    }
+
+    /// The files that could not be read, and then what each machine could not check.
+    pub(crate) fn gaps(&self) -> Vec<Gap<'_>> {
+        let unreadable = self.unreadable.iter().map(|what| Gap { source: None, what });
+        let mut seen = BTreeSet::new();
+        let reported =
+            self.newest().flat_map(|(source, report)| report.unchecked.iter().map(move |what| (source, what)));
+        // The user's own lock is in the report of each of their projects.
+        let reported = reported.filter(|&(source, what)| seen.insert((source, &what.server, &what.reason)));
+        unreadable.chain(reported.map(|(source, what)| Gap { source: Some(source), what })).collect()
+    }
+
+    /// The reports that do not count. Those that held something which the newest does not come first.
+    pub(crate) fn superseded(&self) -> Vec<Superseded<'_>> {
+        let mut all = Vec::new();
+        for ((source, project), reports) in &self.reports {
+            let Some((newest, older)) = reports.split_last() else { continue };
+            let current = BTreeSet::from_iter(newest.uses.iter().map(Use::facts));
+            for Report { file, time, uses, .. } in older {
+                let differing = uses.iter().filter(|one| !current.contains(&one.facts()));
+                let poisoned = differing.clone().filter(|one| one.has_poison()).map(|one| one.name.as_str()).collect();
+                let differing = differing.map(|one| one.name.as_str()).collect();
+                all.push(Superseded { source, project, file, time, by: &newest.file, differing, poisoned });
+            }
         }
-        let mut all: Vec<_> = by_origin.into_iter().map(|(origin, uses)| self.spread(origin, uses)).collect();
-        all.sort_by_key(|one| Reverse((one.split_version, one.contracts.len() > 1, one.uses.len())));
+        all.sort_by_key(|one| (one.poisoned.is_empty(), one.differing.is_empty()));
         all
     }
 
-    fn spread<'a>(&'a self, origin: &'a str, mut uses: Vec<&'a Use>) -> Spread<'a> {
-        // A user's own servers are in the report of each of their projects.
-        let mut seen = BTreeSet::new();
-        uses.retain(|one| seen.insert((&one.source, &one.name, one.contract, one.wrapped, &one.state)));
-        let mut by_digest: BTreeMap<Digest, Contract> = BTreeMap::new();
-        for (one, digest) in uses.iter().filter_map(|one| Some((one, one.contract?))) {
-            let contract = by_digest.entry(digest).or_insert_with(|| self.contract(digest));
-            contract.sources.insert(&one.source);
-            contract.versions.extend(one.version.as_deref());
+    /// Those that need a look come first, and then the most used.
+    pub(crate) fn servers(&self) -> Vec<Spread<'_>> {
+        let mut by_origin: BTreeMap<&str, Vec<&Use>> = BTreeMap::new();
+        for one in self.newest().flat_map(|(_, report)| &report.uses) {
+            by_origin.entry(&one.origin).or_default().push(one);
         }
-        let mut contracts = Vec::from_iter(by_digest.into_values());
-        contracts.sort_by_key(|contract| Reverse(contract.sources.len()));
-        let (most_common, mut of_version, mut split_version) =
-            (contracts.first().map(|one| one.digest), BTreeMap::new(), false);
-        for contract in &mut contracts {
-            let is_other = |digest: &Digest| *digest != contract.digest;
-            let usual = contract.versions.iter().map(|version| *of_version.entry(*version).or_insert(contract.digest));
-            let peer = Vec::from_iter(usual).into_iter().find(is_other);
-            contract.compared_with = peer.or(most_common.filter(is_other));
-            let usual = contract.compared_with.map(|usual| departures(self.items(usual), self.items(contract.digest)));
-            contract.differences = usual.unwrap_or_default();
-            split_version |= peer.is_some() && !contract.differences.is_empty();
-        }
-        // One that differs only in the variation which it allows is no other contract.
-        let alike =
-            Vec::from_iter(contracts.extract_if(.., |one| one.compared_with.is_some() && one.differences.is_empty()));
-        for same in alike {
-            let usual = contracts.iter().position(|one| Some(one.digest) == same.compared_with).unwrap_or(0);
-            contracts[usual].sources.extend(same.sources);
-            contracts[usual].versions.extend(same.versions);
-        }
-        Spread { origin, split_version, contracts, uses }
-    }
-
-    fn items(&self, contract: Digest) -> &[Item] {
-        self.contracts.get(&contract).map_or(&[], Vec::as_slice)
-    }
-
-    fn contract(&self, digest: Digest) -> Contract<'_> {
-        let tools = self.items(digest).iter().filter(|item| item.r#type == ItemType::Tool);
-        let capabilities = tools.clone().flat_map(|tool| tool.capabilities.clone()).collect();
-        let (versions, sources, compared_with, differences) = Default::default();
-        Contract { digest, versions, sources, tools: tools.count(), capabilities, compared_with, differences }
+        let spread = |(origin, uses)| Spread::of(origin, uses, &self.contracts);
+        let mut all: Vec<_> = by_origin.into_iter().map(spread).collect();
+        all.sort_by_key(|one| Reverse((one.has_poison(), one.split_version, one.contracts.len() > 1, one.uses.len())));
+        all
     }
 }
 
-fn departures<'a>(usual: &'a [Item], here: &'a [Item]) -> Vec<Departure<'a>> {
-    let mut pairs: BTreeMap<_, [Option<&Item>; 2]> = BTreeMap::new();
-    for (side, items) in [usual, here].into_iter().enumerate() {
-        items.iter().for_each(|item| pairs.entry((item.r#type, item.name.as_str())).or_default()[side] = Some(item));
+impl Use {
+    pub(crate) fn has_poison(&self) -> bool {
+        self.notices.iter().any(|notice| notice.is_poison())
     }
-    pairs.retain(|_, pair| match *pair {
-        [Some(usual), Some(here)] => !usual.may_be(here),
-        [usual, here] => usual.or(here).is_some_and(|only| !only.optional),
-    });
-    let departure = |((r#type, name), pair): (_, [Option<&'a Item>; 2])| {
-        let [usual, here] = pair.map(|item| item.map(|item| item.text.as_str()));
-        Departure { r#type, name, usual, here }
-    };
-    pairs.into_iter().map(departure).collect()
+
+    /// Whether its contract is the one in its lock.
+    pub(super) fn is_as_approved(&self) -> bool {
+        self.state != "unpinned" && !self.notices.iter().any(|notice| notice.is_drift())
+    }
+
+    /// Equal for two uses of which the merged report would say the same.
+    pub(super) fn facts(&self) -> impl Ord {
+        (&self.source, &self.name, self.contract, self.wrapped, self.mode, &self.state, &self.notices)
+    }
 }

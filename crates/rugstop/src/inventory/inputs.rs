@@ -10,6 +10,7 @@ use rugstop_store::{LOCK_FILE, Project, files};
 use serde::Deserialize;
 use walkdir::{DirEntry, WalkDir};
 
+use super::server::accepted_poison;
 use super::{Inventory, KIND, Server, VERSION};
 use crate::terminal;
 
@@ -79,7 +80,10 @@ fn of_lock(path: &Path, text: &str) -> Result<Inventory> {
     let source = whole.parent().filter(|_| path.ends_with(LOCK_FILE)).unwrap_or(&whole);
     let machine = Some(terminal::path(source)).filter(|name| !name.is_empty());
     let machine = machine.unwrap_or_else(|| source.file_name().unwrap_or_default().display().to_string());
-    let server =
-        |(name, pins): (&String, _)| Server { state: "approved".to_owned(), ..Server::of(name, Some(pins), None, &[]) };
+    let server = |(name, pins): (&String, _)| Server {
+        state: "approved".to_owned(),
+        accepted: accepted_poison(&lock, name),
+        ..Server::of(name, Some(pins), None, &[])
+    };
     Ok(Inventory { machine, servers: lock.servers.iter().map(server).collect(), ..Inventory::default() })
 }

@@ -3,8 +3,10 @@
 pub(crate) mod entries;
 pub(crate) mod fleet;
 mod inputs;
+pub(crate) mod notices;
 mod origin;
 mod server;
+pub(crate) mod spread;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -17,6 +19,7 @@ use rugstop_inspect::secrets;
 use rugstop_store::Settings;
 use rugstop_store::shared::switch::Switch;
 use serde::{Deserialize, Serialize};
+use server::accepted_poison;
 pub(crate) use server::{Collision, Item, Server};
 
 use crate::inspection::{self, Inspector};
@@ -40,7 +43,6 @@ pub(crate) struct Inventory {
     pub(crate) project: String,
     pub(crate) time: String,
     pub(crate) servers: Vec<Server>,
-    #[serde(skip_deserializing)]
     pub(crate) unchecked: Vec<Unchecked>,
 }
 
@@ -114,12 +116,17 @@ impl Inventory {
                 state: state_of(&own, pins.is_some_and(|pins| !pins.is_empty()), !findings.is_empty()).to_owned(),
                 capabilities: server.tools.iter().flat_map(|tool| tool.capabilities.clone()).collect(),
                 collisions: inspector.collisions_of(&name).iter().map(Collision::of).collect(),
+                accepted: accepted_poison(&group.lock, &name),
                 pending: render::rows(&findings),
                 findings,
                 ..server
             });
         }
         self.unchecked.extend(group.unread());
+        for review in group.project.unreadable_reviews() {
+            let server = review.server.unwrap_or_else(|| lock.clone());
+            self.unchecked.push(Unchecked { server, reason: format!("{:#}", review.error) });
+        }
         Ok(())
     }
 

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use rugstop_contract::{
-    Capabilities, Concern, Definition, Digest, Finding, ItemId, ItemType, Launch, Pin, ServerPins, describe,
+    Capabilities, Concern, Definition, Digest, Finding, ItemId, ItemType, Kind, Launch, Lock, Pin, ServerPins, describe,
 };
 use rugstop_guard::Mode;
 use rugstop_inspect::secrets;
@@ -44,6 +44,8 @@ pub(crate) struct Server {
     pub(crate) other_items: Vec<Item>,
     pub(crate) capabilities: Capabilities,
     pub(crate) collisions: Vec<Collision>,
+    /// Poisoned text that a person has approved all the same.
+    pub(crate) accepted: Vec<Accepted>,
     /// `findings`, as `diff` prints them.
     pub(crate) pending: Value,
     #[serde(skip)]
@@ -74,6 +76,26 @@ pub(crate) struct Collision {
     pub(crate) other: String,
     pub(crate) rule: String,
     pub(crate) message: String,
+}
+
+/// A poison finding that a lock accepts.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Accepted {
+    pub(crate) r#type: ItemType,
+    pub(crate) name: String,
+    pub(crate) rule: String,
+    pub(crate) quote: String,
+}
+
+pub(super) fn accepted_poison(lock: &Lock, server: &str) -> Vec<Accepted> {
+    let own = lock.accepted.iter().filter(|one| one.server == server && one.kind == Kind::Poison);
+    own.map(|one| Accepted {
+        r#type: one.r#type.reported(),
+        name: one.item().label().to_owned(),
+        rule: one.rule.clone(),
+        quote: secrets::redact(&one.quote).into_owned(),
+    })
+    .collect()
 }
 
 impl Server {
@@ -111,6 +133,11 @@ impl Server {
     /// A client starts it, and not through a guard.
     pub(crate) fn is_unguarded(&self) -> bool {
         self.wrapped == Some(false) && super::is_started(&self.state)
+    }
+
+    /// A client starts it through a guard that stops nothing.
+    pub(crate) fn is_only_observed(&self) -> bool {
+        self.mode == Some(Mode::Observe) && super::is_started(&self.state)
     }
 
     pub(crate) fn pending_count(&self) -> usize {

@@ -2,9 +2,9 @@
 
 use anyhow::Result;
 use console::style;
-use rugstop_contract::{Finding, text};
+use rugstop_contract::{Finding, TextChange, text};
 
-use super::{markdown, paragraph, review, table};
+use super::{markdown, paragraph, review, table, words};
 
 pub(crate) struct Document {
     pub(crate) title: String,
@@ -16,7 +16,34 @@ pub(crate) struct Document {
 pub(crate) enum Section {
     Table(Table),
     Review(Vec<Finding>),
-    Lines(Vec<String>),
+    Lines(Vec<Line>),
+}
+
+/// A line of a list, with the change that it speaks of.
+pub(crate) struct Line {
+    pub(crate) words: String,
+    pub(crate) change: Option<TextChange>,
+}
+
+impl From<String> for Line {
+    fn from(words: String) -> Self {
+        Self { words, change: None }
+    }
+}
+
+impl Line {
+    fn marked(&self) -> String {
+        match &self.change {
+            Some(TextChange { old, new }) => format!("{}: {}", self.words, words::word_diff(old, new)),
+            None => self.words.clone(),
+        }
+    }
+}
+
+impl Section {
+    pub(crate) fn lines(lines: impl IntoIterator<Item = String>) -> Self {
+        Self::Lines(lines.into_iter().map(Line::from).collect())
+    }
 }
 
 pub(crate) struct Table {
@@ -40,7 +67,7 @@ impl Document {
             let body = match section {
                 Section::Table(Table { columns, rows }) => table(columns, rows),
                 Section::Review(findings) => review(findings),
-                Section::Lines(lines) => lines.iter().map(|line| super::item(line)).collect(),
+                Section::Lines(lines) => lines.iter().map(|line| super::item(&line.marked())).collect(),
             };
             output += &format!("\n{}\n{}\n", style(text::inline(heading)).bold().underlined(), body.trim_end());
         }
@@ -55,7 +82,7 @@ impl Document {
             let body = match section {
                 Section::Table(Table { columns, rows }) => markdown::table(columns, rows.iter()),
                 Section::Review(findings) => block(review(findings)),
-                Section::Lines(lines) => block(lines.iter().map(|line| paragraph(line)).collect()),
+                Section::Lines(lines) => block(lines.iter().map(|line| paragraph(&line.marked())).collect()),
             };
             output += &format!("\n## {}\n\n{body}", markdown::text(heading));
         }

@@ -5,8 +5,8 @@ use rugstop_contract::{Finding, Severity, text};
 use serde_json::json;
 
 use super::cards::{self, Card, Edit, Span, Warning};
-use super::document::{Document, Section, Table};
-use super::{Subject, text::label};
+use super::document::{Document, Line, Section, Table};
+use super::{Subject, text::label, words};
 
 /// The review page has it too.
 pub(crate) const STYLE: &str = include_str!("theme.css");
@@ -20,9 +20,7 @@ impl Document {
             body += &match section {
                 Section::Table(content) => table(content),
                 Section::Review(findings) => findings.chunk_by(|a, b| a.server == b.server).map(review).collect(),
-                Section::Lines(lines) => {
-                    format!("<ul>{}</ul>\n", String::from_iter(lines.iter().map(|line| element("li", line))))
-                }
+                Section::Lines(lines) => format!("<ul>{}</ul>\n", String::from_iter(lines.iter().map(list_item))),
             };
         }
         format!(
@@ -37,6 +35,11 @@ impl Document {
 
 fn element(tag: &str, content: &str) -> String {
     format!("<{tag}>{}</{tag}>\n", encode_safe(&text::inline(content)))
+}
+
+fn list_item(line: &Line) -> String {
+    let spans = line.change.as_ref().map(|change| cards::spans(&words::diff(&change.old, &change.new), &[]));
+    format!("<li>{}{}</li>\n", encode_safe(&text::inline(&line.words)), passage(None, &spans.unwrap_or_default()))
 }
 
 fn table(Table { columns, rows }: &Table) -> String {

@@ -20,13 +20,12 @@ use rugstop_contract::Report;
 use serde_json::Value;
 
 pub(crate) use cards::{Card, Warning, cards};
-pub(crate) use document::{Document, Section, Table};
+pub(crate) use document::{Document, Line, Section, Table};
 pub(crate) use html::STYLE;
 pub(crate) use json::rows;
 pub(crate) use subject::Subject;
 pub(crate) use table::{edit, table};
 pub(crate) use text::{capabilities, item, label, paragraph, review, unchecked};
-pub(crate) use words::word_diff;
 
 use crate::{Exit, terminal};
 

@@ -73,7 +73,7 @@ fn tokens(text: &str) -> Vec<&str> {
 }
 
 /// Marked, without colour, and without the lines that have not changed.
-pub(crate) fn word_diff(old: &str, new: &str) -> String {
+pub(super) fn word_diff(old: &str, new: &str) -> String {
     let mut pieces = diff(old, new);
     let last = pieces.len().saturating_sub(1);
     for (index, piece) in pieces.iter_mut().enumerate() {

@@ -2,16 +2,24 @@
 
 use std::collections::BTreeSet;
 
-use rugstop_contract::{Digest, Unchecked, text};
+use rugstop_contract::{Digest, TextChange, text};
 use serde::Serialize;
 
-use super::{listed, or_empty};
+use super::{gap_in_words, listed, or_empty};
 use crate::inventory::VERSION;
-use crate::inventory::fleet::{Contract, Departure, Fleet, Spread, Use};
-use crate::render::{self, Document, Section, Table};
+use crate::inventory::fleet::{Fleet, Gap, Superseded, Use};
+use crate::inventory::notices::{Edit, Notice};
+use crate::inventory::spread::{Contract, Departure, Finding, Spread};
+use crate::render::{Document, Line, Section, Table};
 
-/// JSON and CSV name them all.
+/// JSON names them all.
 const NAMED: usize = 12;
+
+type Holds = fn(&Use) -> bool;
+
+/// The ways in which a server that a client starts is not held to its lock.
+const UNENFORCED: [(&str, Holds); 2] =
+    [("Not wrapped", |one| one.is_unguarded), ("Only observed", |one| one.is_only_observed)];
 
 /// Keys may be added, and none may go.
 #[derive(Serialize)]
@@ -20,38 +28,102 @@ pub(super) struct Merged<'a> {
     report: &'static str,
     sources: BTreeSet<&'a str>,
     servers: Vec<Spread<'a>>,
-    unchecked: &'a [Unchecked],
+    unchecked: Vec<Gap<'a>>,
+    superseded: Vec<Superseded<'a>>,
 }
 
 impl<'a> Merged<'a> {
     pub(super) fn of(fleet: &'a Fleet) -> Self {
         let (sources, servers) = (fleet.sources(), fleet.servers());
-        Self { version: VERSION, report: "fleet", sources, servers, unchecked: &fleet.unreadable }
+        Self {
+            version: VERSION,
+            report: "fleet",
+            sources,
+            servers,
+            unchecked: fleet.gaps(),
+            superseded: fleet.superseded(),
+        }
     }
 
-    pub(super) fn document(&self) -> Document {
-        let divided = Vec::from_iter(self.servers.iter().filter(|server| server.contracts.len() > 1));
-        let summary = format!(
+    pub(super) fn gaps(&self) -> Vec<String> {
+        let line = |gap: &Gap| match gap.source {
+            Some(source) => format!("{source}: {}", gap_in_words(gap.what)),
+            None => gap_in_words(gap.what),
+        };
+        self.unchecked.iter().map(line).collect()
+    }
+
+    pub(super) fn superseded_lines(&self) -> Vec<String> {
+        let line = |Superseded { source, file, time, by, differing, poisoned, .. }: &Superseded| {
+            let lost = match (poisoned.is_empty(), differing.is_empty()) {
+                (false, _) => format!(" It had a poison finding for {}.", some_of(poisoned)),
+                (true, false) => format!(" It said something else of {}.", some_of(differing)),
+                (true, true) => String::new(),
+            };
+            format!("{source}: {file} of {time} is superseded by {by}.{lost}")
+        };
+        // One with poison is never left out.
+        let shown = NAMED.max(self.superseded.iter().filter(|one| !one.poisoned.is_empty()).count());
+        let mut lines = Vec::from_iter(self.superseded.iter().take(shown).map(line));
+        if self.superseded.len() > shown {
+            lines.push(format!("--json also names the other {}.", self.superseded.len() - shown));
+        }
+        if !lines.is_empty() {
+            lines.push("If these come from different machines, give each its own name with --machine.".to_owned());
+        }
+        lines
+    }
+
+    /// The counts, and then a sentence for each thing that is wrong somewhere.
+    fn headline(&self) -> Vec<String> {
+        let divided = self.servers.iter().filter(|server| server.contracts.len() > 1);
+        let mut lines = vec![format!(
             "{} from {}: {} with more than one contract, {} of those under one version.",
             text::count(self.servers.len(), "server"),
             text::count(self.sources.len(), "source"),
-            divided.len(),
-            divided.iter().filter(|server| server.split_version).count(),
-        );
-        let columns = &["Server", "Sources", "Versions", "Contracts", "Not wrapped", "Pending", "Not pinned"];
-        let mut sections = vec![(
-            "Servers".to_owned(),
-            Section::Table(Table { columns, rows: self.servers.iter().map(overview).collect() }),
+            divided.clone().count(),
+            divided.filter(|server| server.split_version).count(),
         )];
-        for server in divided {
-            let how =
-                if server.split_version { "different contracts under one version" } else { "different contracts" };
-            let lines = server.contracts.iter().flat_map(contract_lines).collect();
-            sections.push((format!("{}: {how}", server.origin), Section::Lines(lines)));
+        let having = |holds: Holds| BTreeSet::from_iter(self.servers.iter().flat_map(|server| sources(server, holds)));
+        let unchecked = BTreeSet::from_iter(self.unchecked.iter().map(|gap| gap.source.unwrap_or(&gap.what.server)));
+        let faults = [
+            ("Poison", having(Use::has_poison)),
+            ("Not checked", unchecked),
+            ("Awaiting review", having(|one| one.pending > 0)),
+        ];
+        let faults = faults.into_iter().chain(UNENFORCED.map(|(fault, holds)| (fault, having(holds))));
+        let faults = faults.filter(|(_, sources)| !sources.is_empty());
+        lines.extend(faults.map(|(fault, sources)| format!("{fault}: {}.", some_of(&sources))));
+        if !self.superseded.is_empty() {
+            let count = text::count(self.superseded.len(), "report");
+            lines.push(format!("Superseded: {count}, since only the newest of each machine and folder counts."));
         }
-        let users = |server: &Spread| format!("{}: {}", server.origin, some_of(&sources(server, |_| true)));
-        sections.push(("Who runs what".to_owned(), Section::Lines(self.servers.iter().map(users).collect())));
-        Document { title: "MCP servers of the fleet".to_owned(), summary: vec![summary], sections }
+        lines
+    }
+
+    pub(super) fn document(&self) -> Document {
+        let columns =
+            &["Server", "Sources", "Versions", "Contracts", "Not wrapped", "Observed", "Pending", "Not pinned"];
+        let overview = Table { columns, rows: self.servers.iter().map(overview).collect() };
+        let mut sections = vec![("Servers".to_owned(), Section::Table(overview))];
+        for server in &self.servers {
+            let findings = server.findings.iter().flat_map(|finding| finding_lines(server, finding));
+            sections.push((format!("{}: findings", server.origin), Section::Lines(findings.collect())));
+            if server.contracts.len() > 1 {
+                let how = if server.split_version { " under one version" } else { "" };
+                let lines = server.contracts.iter().flat_map(contract_lines).collect();
+                sections.push((format!("{}: different contracts{how}", server.origin), Section::Lines(lines)));
+            }
+        }
+        let users = |holds: Holds| {
+            let all = self.servers.iter().map(|server| (server.origin, sources(server, holds)));
+            let all = all.filter(|(_, sources)| !sources.is_empty());
+            Section::lines(all.map(|(origin, sources)| format!("{origin}: {}", some_of(&sources))))
+        };
+        sections.extend(UNENFORCED.map(|(heading, holds)| (heading.to_owned(), users(holds))));
+        sections.push(("Superseded".to_owned(), Section::lines(self.superseded_lines())));
+        sections.push(("Who runs what".to_owned(), users(|_| true)));
+        Document { title: "MCP servers of the fleet".to_owned(), summary: self.headline(), sections }
     }
 
     pub(super) fn sheet(&self) -> Table {
@@ -71,6 +143,7 @@ impl<'a> Merged<'a> {
                 or_empty(&one.contract),
                 server.contracts.len().to_string(),
                 server.split_version.to_string(),
+                one.has_poison().to_string(),
             ]
         };
         let columns = &[
@@ -88,13 +161,14 @@ impl<'a> Merged<'a> {
             "contract",
             "contracts",
             "split_version",
+            "poisoned",
         ];
         let rows = self.servers.iter().flat_map(|server| server.uses.iter().map(|one| row(server, one)));
         Table { columns, rows: rows.collect() }
     }
 }
 
-fn sources<'a>(server: &Spread<'a>, holds: fn(&Use) -> bool) -> BTreeSet<&'a str> {
+fn sources<'a>(server: &Spread<'a>, holds: Holds) -> BTreeSet<&'a str> {
     server.uses.iter().filter(|one| holds(one)).map(|one| one.source.as_str()).collect()
 }
 
@@ -106,26 +180,52 @@ fn overview(server: &Spread) -> Vec<String> {
         some_of(&server.uses.iter().filter_map(|one| one.version.as_deref()).collect()),
         server.contracts.len().to_string(),
         count(|one| one.is_unguarded),
+        count(|one| one.is_only_observed),
         count(|one| one.pending > 0),
         count(|one| one.state == "unpinned"),
     ]
 }
 
-fn contract_lines(contract: &Contract) -> Vec<String> {
+fn finding_lines(server: &Spread, Finding { notice, sources }: &Finding) -> Vec<Line> {
+    let Notice { kind, r#type, name, message, quote, changes, .. } = notice;
+    let quote = quote.as_deref().filter(|quote| !message.contains(quote));
+    let quote = quote.map(|quote| format!(": \"{quote}\"")).unwrap_or_default();
+    let words = format!("{kind} for {}: {type} {name} {message}{quote}", some_of(sources));
+    let is_compared = |Edit { new, .. }: &&Edit| {
+        let mut departures = server.contracts.iter().flat_map(|contract| &contract.differences);
+        departures.any(|one| one.name == name && one.here.is_some_and(|here| here.contains(new.as_str())))
+    };
+    // The comparison of the contracts shows those already.
+    let mut changes = changes.iter().filter(|edit| !is_compared(edit)).map(|edit| change(&edit.old, &edit.new));
+    let first = Line { words, change: changes.next() };
+    [first].into_iter().chain(changes.map(|one| Line { words: format!("also in {name}"), change: Some(one) })).collect()
+}
+
+fn contract_lines(contract: &Contract) -> Vec<Line> {
     let short = |digest: Digest| digest.hex()[..12].to_owned();
     let version = if contract.versions.is_empty() { "unknown".to_owned() } else { some_of(&contract.versions) };
     let (digest, tools) = (short(contract.digest), text::count(contract.tools, "tool"));
-    let head = format!("{digest}, version {version}, {tools}, for {}", some_of(&contract.sources));
-    let departure = |Departure { r#type, name, usual, here }: &Departure| {
-        let what = match (usual, here) {
-            (_, None) => "is missing".to_owned(),
-            (None, Some(here)) => format!("is only here: {}", render::word_diff("", here)),
-            (Some(usual), Some(here)) if usual == here => "differs in a field that reports do not hold".to_owned(),
-            (Some(usual), Some(here)) => format!("differs: {}", render::word_diff(usual, here)),
-        };
-        format!("{digest} against {}: {type} {name} {what}", or_empty(&contract.compared_with.map(short)))
+    let state = match contract {
+        Contract { poisoned: true, .. } => "looks poisoned",
+        Contract { approved: true, .. } => "approved",
+        _ => "not approved",
     };
-    [head].into_iter().chain(contract.differences.iter().map(departure)).collect()
+    let head = format!("{digest}, version {version}, {tools}, {state}, for {}", some_of(&contract.sources));
+    let departure = |Departure { r#type, name, usual, here }: &Departure| {
+        let (what, change) = match (usual, here) {
+            (_, None) => ("is missing", None),
+            (None, Some(here)) => ("is only here", Some(change("", here))),
+            (Some(usual), Some(here)) if usual == here => ("differs in a field that reports do not hold", None),
+            (Some(usual), Some(here)) => ("differs", Some(change(usual, here))),
+        };
+        let other = or_empty(&contract.compared_with.map(short));
+        Line { words: format!("{digest} against {other}: {type} {name} {what}"), change }
+    };
+    [head.into()].into_iter().chain(contract.differences.iter().map(departure)).collect()
+}
+
+fn change(old: &str, new: &str) -> TextChange {
+    TextChange { old: old.to_owned(), new: new.to_owned() }
 }
 
 fn some_of(names: &BTreeSet<&str>) -> String {

@@ -64,12 +64,13 @@ enum Format {
 
 pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
     workspace.check_output(args.output.as_deref())?;
-    if args.format() != Format::Text || args.output.is_some() {
+    if args.is_unseen() {
         console::set_colors_enabled(false);
     }
     if args.inputs.is_empty() {
         let (inventory, exit) = take_inventory(workspace, args)?;
-        args.write(&inventory, || one::document(&inventory), || one::sheet(&inventory), &inventory.unchecked)?;
+        let gaps = Vec::from_iter(inventory.unchecked.iter().map(gap_in_words));
+        args.write(&inventory, || one::document(&inventory), || one::sheet(&inventory), &gaps)?;
         return Ok(exit);
     }
     let fleet = Fleet::read(&args.inputs);
@@ -78,8 +79,20 @@ pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
         "nothing to merge: no .json report and no lock was found"
     );
     let merged = many::Merged::of(&fleet);
-    args.write(&merged, || merged.document(), || merged.sheet(), &fleet.unreadable)?;
-    Ok(if fleet.unreadable.is_empty() { Exit::Clean } else { Exit::Unusable })
+    args.write(&merged, || merged.document(), || merged.sheet(), &merged.gaps())?;
+    if args.is_unseen() {
+        merged.superseded_lines().iter().for_each(|line| terminal::warn(line));
+    }
+    Ok(match (fleet.unreadable.is_empty(), merged.gaps().is_empty()) {
+        (false, _) => Exit::Unusable,
+        (true, false) => Exit::Unchecked,
+        (true, true) => Exit::Clean,
+    })
+}
+
+fn gap_in_words(Unchecked { server, reason }: &Unchecked) -> String {
+    let reason = reason.replace('\n', " ");
+    if reason.starts_with(&format!("{server}:")) { reason } else { format!("{server}: {reason}") }
 }
 
 fn take_inventory(workspace: &Workspace, args: &Args) -> Result<(Inventory, Exit)> {
@@ -88,6 +101,7 @@ fn take_inventory(workspace: &Workspace, args: &Args) -> Result<(Inventory, Exit
     let configs = args.configs.both_by_default();
     let (groups, mut last_seen, mut unreached) = (configs.each_group(workspace), BTreeMap::new(), Vec::new());
     let read = Reader::new(&workspace.folders).read(|event, _| {
+        // A person's approval is no sign of the server itself.
         let server = event["server"].as_str().filter(|_| event["event"] != "action");
         last_seen.extend(server.map(str::to_owned).zip(render::events::time_of(event)));
         Ok(true)
@@ -131,31 +145,31 @@ impl Args {
         self.json.then_some(Format::Json).or(self.format).or_else(by_ending).unwrap_or_default()
     }
 
+    /// Whether the report goes to a file or a program, so that its gaps must be said on stderr too.
+    fn is_unseen(&self) -> bool {
+        self.format() != Format::Text || self.output.is_some()
+    }
+
     fn write(
         &self,
         data: &impl Serialize,
         document: impl Fn() -> Document,
         sheet: impl Fn() -> Table,
-        unchecked: &[Unchecked],
+        gaps: &[String],
     ) -> Result<()> {
-        let gaps = Vec::from_iter(unchecked.iter().map(|Unchecked { server, reason }| {
-            let reason = reason.replace('\n', " ");
-            if reason.starts_with(server) { reason } else { format!("{server}: {reason}") }
-        }));
         let document = || {
             let mut document = document();
-            document.sections.insert(0, ("Not checked".to_owned(), Section::Lines(gaps.clone())));
+            document.sections.insert(0, ("Not checked".to_owned(), Section::lines(gaps.to_vec())));
             document
         };
-        let format = self.format();
-        let text = match format {
+        let text = match self.format() {
             Format::Text => document().text(),
             Format::Json => json::pretty(data),
             Format::Markdown => document().markdown(),
             Format::Csv => sheet().csv()?,
             Format::Html => document().html(),
         };
-        if format != Format::Text || self.output.is_some() {
+        if self.is_unseen() {
             gaps.iter().for_each(|gap| terminal::warn(gap));
         }
         match &self.output {

@@ -10,11 +10,12 @@ pub(super) fn document(inventory: &Inventory) -> Document {
     let servers = &inventory.servers;
     let count = |holds: fn(&Server) -> bool| servers.iter().filter(|server| holds(server)).count();
     let summary = format!(
-        "{}: {} with changes to review, {} not pinned, {} not wrapped.",
+        "{}: {} with changes to review, {} not pinned, {} not wrapped, {} only observed.",
         text::count(servers.len(), "server"),
         count(|server| server.state == "pending"),
         count(|server| server.state == "unpinned"),
         count(Server::is_unguarded),
+        count(Server::is_only_observed),
     );
     let overview = |server: &Server| {
         let [version, owner, last_seen] = [&server.version, &server.owner, &server.last_seen].map(or_empty);
@@ -40,7 +41,7 @@ pub(super) fn document(inventory: &Inventory) -> Document {
     let sections = [
         ("Servers", Section::Table(overview)),
         ("Pending changes", Section::Review(servers.iter().flat_map(|server| server.findings.clone()).collect())),
-        ("Collisions", Section::Lines(collisions.collect())),
+        ("Collisions", Section::lines(collisions)),
         ("Tools", Section::Table(Table { columns: &["Server", "Tool", "State", "Can"], rows: tools.collect() })),
     ];
     Document {
