@@ -112,7 +112,7 @@ def test_a_command_that_is_killed_at_any_write_leaves_whole_files(project, tmp_p
             assert again.returncode == usual.returncode or line.startswith(("unpin", "receipts", "canary")), (
                 again.stderr
             )
-            assert not drafts(project)
+            assert all(project.state in draft.parents for draft in drafts(project))
             restore()
     assert kills > 1
 

@@ -47,6 +47,10 @@ impl Draft {
 
     pub(super) fn replace(mut self, folder: &Path, path: &Path) -> io::Result<()> {
         self.file.sync_all()?;
+        // This fails if there is a file to replace. Only then does the draft need a name of its own, for a moment.
+        if self.name.is_none() && unnamed::link(&self.file, path).is_ok() {
+            return Ok(());
+        }
         let link = || names().make_in(folder, |name| unnamed::link(&self.file, name)).ok();
         if let Some(name) = self.name.take().or_else(|| Some(link()?.into_temp_path())) {
             return Ok(name.persist(path)?);
