@@ -95,6 +95,7 @@ fn settings_and_approvals_that_are_made_at_once_are_all_kept() {
 
 #[cfg(unix)]
 #[test]
+#[ignore = "needs git"]
 fn projects_that_install_their_hooks_at_once_all_get_them() {
     let sandbox = Sandbox::pinned(json!({ "tools": [tool("a", "First.")] }));
     assert!(std::process::Command::new("git").args(["init", "-q"]).arg(sandbox.path("")).status().unwrap().success());

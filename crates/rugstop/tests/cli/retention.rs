@@ -106,3 +106,11 @@ fn receipts_go_after_their_events_and_no_other_may_be_missing() {
     sandbox.write(LEDGER, sandbox.read(LEDGER).split_once('\n').unwrap().1);
     sandbox.run("receipts verify").exits(1).says("a receipt was removed");
 }
+
+#[test]
+fn the_first_shortened_receipts_still_verify() {
+    let sandbox = Sandbox::new();
+    sandbox.write(LEDGER, include_str!("../frozen/v2.receipts.jsonl"));
+    sandbox.write("kept.pub", include_str!("../frozen/v2.receipts.pub"));
+    sandbox.run("receipts verify --pub kept.pub").exits(0).says("3 receipts");
+}

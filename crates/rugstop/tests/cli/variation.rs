@@ -155,3 +155,14 @@ fn an_acronym_or_a_value_is_not_taken_for_a_time_zone() {
     let fixed = |zone: &str| json!({ "tools": [{ "name": "t", "inputSchema": { "properties": { "zone": { "const": zone } } } }] });
     Sandbox::compare(fixed("Europe/Berlin"), fixed("Asia/Tokyo"), "").exits(1);
 }
+
+#[test]
+fn the_first_lock_with_two_masks_in_a_string_still_holds() {
+    let sandbox = Sandbox::new();
+    sandbox.write("old.lock", include_str!("../frozen/v1.masks.lock"));
+    for (description, code) in [("Has 1 files in 20 shards.", 0), ("Has 1 files on 20 shards.", 1)] {
+        let greeting = json!({ "serverInfo": { "name": "puppet" } });
+        sandbox.write("new.json", json!({ "initialize": greeting, "tools": [tool("t", description)] }).to_string());
+        sandbox.run("diff --old old.lock --new new.json").exits(code);
+    }
+}
