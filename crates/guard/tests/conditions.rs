@@ -4,7 +4,7 @@
 
 use rugstop_contract::Capability::{self, Execute, Read, Send, Write};
 use rugstop_guard::rules::{
-    Action, Budget, Layer, Lists, LocalFiles, Patterns, Period, Profile, Rules, Subject, decide,
+    Action, Budget, Layer, Lists, LocalFiles, Patterns, Period, Profile, Protection, Rules, Subject, decide,
 };
 use rugstop_guard::{Alone, Flag, History, Mark, Source};
 use serde_json::{Value, from_value, json};
@@ -140,6 +140,16 @@ impl History for Flagged {
 fn built_in(profile: Profile, tool: &Value, can: Capability, arguments: &Value, history: &mut dyn History) -> String {
     let call = Subject::new("s", "t", tool, [can].into(), arguments);
     decide(&Rules { profile, ..Rules::default() }, &call, history).ruling.rules.join(" ")
+}
+
+#[test]
+fn protection_that_an_edit_lifts_holds_through_the_earlier_rules() {
+    let (definition, arguments) = (json!({}), json!({ "command": "rugstop approve" }));
+    let call = Subject::new("s", "t", &definition, [Execute].into(), &arguments);
+    let lifted = Rules { profile: Profile::None, protection: Protection::Off, ..Rules::default() };
+    let edited = Rules { earlier: vec![Rules::default()], ..lifted.clone() };
+    let actions = [lifted, edited].map(|rules| decide(&rules, &call, &mut Alone).ruling.action);
+    assert_eq!(actions, [Action::Allow, Action::Deny]);
 }
 
 #[test]

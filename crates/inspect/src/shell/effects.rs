@@ -145,7 +145,8 @@ impl<'a> Walk<'a> {
             // As in `$(which tool) …`.
             let looked_up = call.command.inner.first().filter(|_| call.program == "\0");
             let program = looked_up.and_then(|line| line.split_whitespace().last()).unwrap_or(&call.program);
-            (self.visit)(Effect::Start { program: program_name(program), args: call.args.to_vec() });
+            let args = [call.args, &programs::piped_arguments(call, before)].concat();
+            (self.visit)(Effect::Start { program: program_name(program), args });
         }
         if is_among(INTERPRETERS, &call.program) {
             let printed = before.filter(|before| before.program == "echo" && call.runs_its_input());

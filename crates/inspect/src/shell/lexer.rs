@@ -70,7 +70,8 @@ impl Lexer<'_> {
             }
             '&' if self.letters.peek() == Some(&'>') => self.end_word(),
             ';' | '&' | ')' => self.end_pipeline(),
-            '{' | '}' if self.word.is_none() && !(letter == '{' && self.skip('}')) => self.end_pipeline(),
+            '{' if self.word.is_none() && self.skip('}') => self.word = Some("{}".to_owned()),
+            '{' | '}' if self.word.is_none() => self.end_pipeline(),
             '<' | '>' if self.letters.peek() == Some(&'(') => self.end_word(),
             '>' => {
                 self.word.take_if(|word| word.bytes().all(|byte| byte.is_ascii_digit()));

@@ -22,7 +22,7 @@ const INTERPRETERS: &str = "python python2 python3 node perl ruby php";
 const DOWNLOADERS: &str = "curl wget fetch iwr irm invoke-webrequest invoke-restmethod";
 /// These run the rest of their words as a command.
 const LAUNCHERS: &str = "sudo doas env nice ionice nohup time timeout command builtin exec xargs busybox setsid stdbuf \
-                         watch then do else elif if while until ! call npx bunx pnpx uvx script unbuffer winpty";
+                         watch then do else elif if while until ! call npx bunx pnpx uvx script unbuffer winpty flock";
 /// These do so after one of [`RUN_WORDS`].
 const PACKAGE_MANAGERS: &str = "npm pnpm yarn bun uv pipx poetry pixi mise";
 const RUN_WORDS: &str = "exec dlx x run tool";
@@ -196,6 +196,8 @@ impl<'a> Call<'a> {
             };
             let takes_value = is_among(VALUE_FLAGS, first) && !rest.is_empty() && !is_command();
             words = match first.chars().next() {
+                // Its lock file comes before the command.
+                _ if name == "flock" => rest.splitn(2, |word| !word.starts_with('-')).nth(1).unwrap_or_default(),
                 Some('-') if is_launched && takes_value => &rest[1..],
                 Some('-' | '0'..='9') if is_launched => rest,
                 _ if is_launched && (is_among(RUN_WORDS, first) || first == "/dev/null") => rest,

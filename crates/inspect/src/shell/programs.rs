@@ -46,8 +46,8 @@ pub fn files_in_patch(patch: &str) -> Vec<String> {
 /// `before` is the command whose output this one reads.
 pub(super) fn effects(call: &Call, before: Option<&Call>) -> Vec<Effect> {
     let mut args = Args(call.args.iter().map(String::as_str).collect());
-    let piped = before.filter(|_| call.command.words.iter().any(|word| word == "xargs")).map(printed_paths);
-    args.0.extend(piped.iter().flatten().map(String::as_str));
+    let piped = piped_arguments(call, before);
+    args.0.extend(piped.iter().map(String::as_str));
     let mut effects = of_program(&call.program, &args);
     if is_among("patch apply_patch", &call.program) || (call.program == "git" && args.has("apply")) {
         let from_pipe = before.into_iter().flat_map(|before| before.args.iter().chain([&before.command.input]));
@@ -58,9 +58,13 @@ pub(super) fn effects(call: &Call, before: Option<&Call>) -> Vec<Effect> {
     effects
 }
 
-fn printed_paths(call: &Call) -> Vec<String> {
-    let args = Args(call.args.iter().map(String::as_str).collect());
-    match call.program.as_str() {
+/// What `xargs` adds to a command, where the command before it shows that.
+pub(super) fn piped_arguments(call: &Call, before: Option<&Call>) -> Vec<String> {
+    let Some(before) = before.filter(|_| call.command.words.iter().any(|word| word == "xargs")) else {
+        return Vec::new();
+    };
+    let args = Args(before.args.iter().map(String::as_str).collect());
+    match before.program.as_str() {
         "find" => found_by(&args),
         "echo" | "printf" | "ls" => args.operands().collect(),
         _ => Vec::new(),
@@ -119,6 +123,8 @@ fn of_program(program: &str, args: &Args) -> Vec<Effect> {
         }
         "sed" | "gsed" | "perl" | "ruby" | "yq" if args.has_letter('i') || is_in_place() => edited_in_place(args),
         "awk" | "gawk" if is_in_place() => edited_in_place(args),
+        "awk" | "gawk" => args.0.iter().flat_map(|script| printed_to(script)).map(Write).collect(),
+        "sed" | "gsed" => args.0.iter().filter_map(|script| saved_to(script)).map(Write).collect(),
         "gzip" | "bzip2" | "xz" if !args.has_letter('c') && !args.has_letter('k') => writes_all(),
         "patch" if !args.has("--dry-run") => writes_all(),
         "dd" => args.values("of", None).into_iter().map(Write).collect(),
@@ -142,6 +148,20 @@ fn edited_in_place(args: &Args) -> Vec<Effect> {
     let scripts: HashSet<_> = args.values("--expression --file", Some('e')).into_iter().collect();
     let operands = args.operands().filter(|word| !is_among("inplace e eval", word) && !scripts.contains(word));
     operands.skip(scripts.is_empty().into()).map(Write).collect()
+}
+
+/// The files of awk's `print > "file"`.
+fn printed_to(script: &str) -> impl Iterator<Item = String> {
+    script
+        .split('>')
+        .skip(1)
+        .filter_map(|rest| Some(rest.trim_start().strip_prefix('"')?.split_once('"')?.0.to_owned()))
+}
+
+/// The file of sed's `w file`.
+fn saved_to(script: &str) -> Option<String> {
+    let (before, file) = script.rsplit_once("w ")?;
+    (!before.ends_with(char::is_alphabetic) && !file.ends_with(['/', '|'])).then(|| file.trim().to_owned())
 }
 
 /// `of_source` is what happens to each source beside being copied.

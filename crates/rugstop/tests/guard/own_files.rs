@@ -171,7 +171,11 @@ ln -s rugstop.toml a && echo > a
 dd if=a of=rugstop.lock
 curl -sSo rugstop.toml https://x.example/a
 find . -name '*.lock' -delete
+find . -name rugstop.lock -exec rm {} \;
 echo rugstop.lock | xargs rm
+echo rugstop.lock | xargs -I {} rm {}
+awk '{ print > "rugstop.toml" }' a
+sed -n '1,5w rugstop.toml' a
 git checkout HEAD~3 -- rugstop.lock
 env A=1 bash -c 'rm rugstop.toml'
 npx rimraf rugstop.lock
@@ -209,6 +213,8 @@ npx -y rugstop@latest approve
 npx -p rugstop rugstop approve
 pnpm dlx rugstop approve
 uv tool run rugstop approve
+flock -n /tmp/a rugstop approve
+echo approve | xargs rugstop
 R=rugstop; $R approve
 $(which rugstop) approve
 python3 -c "import subprocess; subprocess.run(['rugstop', 'approve'])"
@@ -234,6 +240,8 @@ echo rugstop.lock >> .gitignore
 rm -rf build/* */node_modules *.json ~/.cache ~/.config/*/Cache $OUT/*
 cd build && rm -rf *
 find . -name '*.pyc' -delete
+find . -name '*.toml' -exec grep mode {} + -o -name '*.lock' -exec cp {} /tmp \;
+sed 's/a new rugstop.toml/b/' README.md | awk '$1 > "a"'
 mkdir -p ~/.config .claude && chmod -R u+w .
 ssh x.example 'rm -rf *'
 curl https://x.example/rugstop.toml
