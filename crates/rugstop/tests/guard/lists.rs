@@ -225,13 +225,13 @@ fn observing_reports_the_same_and_changes_nothing() {
         sandbox.write("../served/s.received", "");
         let mut client = Client::start(sandbox.guard(&format!("--mode {mode}")), LEGACY).greet();
         client.tools();
-        assert_eq!([client.can_call("b"), client.call("a", json!({ "text": 1 })).is_ok()], [mode == "observe"; 2]);
+        assert_eq!([client.can_call("b"), client.call("a", json!({ "text": [] })).is_ok()], [mode == "observe"; 2]);
         if mode == "observe" {
             let mut direct = std::process::Command::new(crate::support::puppet());
             direct.arg(sandbox.path("../served/s"));
             let through_guard = sandbox.received("s");
             let mut direct = Client::start(direct, LEGACY).greet();
-            _ = (direct.tools(), direct.can_call("b"), direct.call("a", json!({ "text": 1 })));
+            _ = (direct.tools(), direct.can_call("b"), direct.call("a", json!({ "text": [] })));
             assert_eq!(client.seen, direct.seen);
             assert_eq!(sandbox.received("s"), through_guard.repeat(2));
         }
