@@ -12,7 +12,7 @@ from conftest import MODULES, SERVERS, tool
 from playwright.sync_api import expect
 
 MARKUP = '<img src="http://127.0.0.1:9/x" onerror="document.title=1"></p><script>document.title=1</script>'
-VIEWS = ["state", "servers", "unstoppable", "reviews", "events"]
+VIEWS = ["state", "servers", "alarms", "reviews", "events"]
 
 
 def test_hostile_text_stays_text_in_every_view_and_in_the_report(project, page):

@@ -161,6 +161,8 @@ def test_a_card_says_whether_the_model_gets_the_change(project, page):
     expect(said).to_contain_text(["Withheld from the model", "The model gets the approved version"])
     (project.dir / "rugstop.toml").write_text('mode = "observe"')
     expect(said).to_contain_text(["the guard only observes"] * 2)
+    go(page, "Servers")
+    expect(page.locator(".badge.bad")).to_have_text("poison found")
 
 
 def test_a_check_names_what_it_left_out(project, page):
@@ -193,3 +195,22 @@ def test_accepted_cards_and_a_reason_outlast_the_view(project, page):
     expect(page.get_by_role("textbox")).to_have_value("a drill")
     press(page, "Approve 1 item")
     expect(page.locator("#review-count")).to_have_text("1")
+
+
+def test_approving_is_not_offered_where_it_can_only_fail(project, page):
+    with_change(project)
+    project.run("config", "set", "approve-needs-terminal", "true")
+    visit(page, project, "Review", in_terminal=False)
+    expect(page.get_by_text("Your settings keep approving to a terminal")).to_be_visible()
+    expect(page.locator(".server").get_by_role("button")).to_have_count(0)
+
+
+def test_a_damaged_review_does_not_look_like_none(project, page):
+    with_change(project)
+    [review] = project.state.glob("reviews/*/*.json")
+    review.write_text("")
+    visit(page, project, "Review")
+    expect(page.locator("#banners")).to_contain_text("It is not known what waits for review in notes")
+    press(page, "Check servers now")
+    expect(page.locator("ins")).to_have_text("Returns Markdown.")
+    expect(page.locator("#banners")).to_be_empty()

@@ -26,8 +26,9 @@ pub(crate) fn parts(event: &Value, latency_ms: Option<f64>) -> [String; 3] {
         items.collect::<Vec<_>>().join(", ")
     };
     let labelled = |label: &str, value: &str| if value.is_empty() { String::new() } else { format!("{label} {value}") };
-    let item =
-        item_name(event).or((field("event") == "definition" && field("reason") != "launch").then_some("instructions"));
+    let is_definition = matches!(field("event"), "definition" | "finding")
+        || (field("action") == "approve" && !field("digest").is_empty());
+    let item = item_name(event).or((is_definition && field("reason") != "launch").then_some("instructions"));
     let server = if field("server") == ALL { "every server" } else { field("server") };
     let subject = item.map_or_else(|| server.to_owned(), |name| format!("{server}/{name}"));
     let (word, action) = match field("action") {

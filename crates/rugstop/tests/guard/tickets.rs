@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use crate::support::client::Client;
+use crate::support::client::{Client, LEGACY};
 use crate::support::{Sandbox, with};
 use crate::{honest, swapped};
 
@@ -45,7 +45,7 @@ fn a_damaged_ticket_hides_no_other_and_its_call_is_asked_about_again() {
     sandbox.run(&format!("calls deny {}", stored(&sandbox, "grace").1["id"])).exits(0);
     assert!(!passes(&mut client, "ada"));
     sandbox.run("calls").exits(0).says("ada");
-    assert_eq!(fs::read_to_string(path.with_extension("damaged")).unwrap(), "{\"state\": \"allo");
+    assert_eq!(fs::read_to_string(path.with_added_extension("damaged")).unwrap(), "{\"state\": \"allo");
 }
 
 #[test]
@@ -69,6 +69,25 @@ fn a_ticket_and_its_events_name_the_project_and_the_client() {
     about.push(sandbox.run("calls --json").json()["tickets"][0].take());
     for row in about {
         assert!(row["client"] == "tester" && row["project"].as_str().unwrap().ends_with("project"), "{row}");
+    }
+}
+
+#[test]
+fn a_server_of_the_users_has_a_ticket_for_each_project() {
+    let sandbox = Sandbox::new();
+    sandbox.serve("s", honest());
+    sandbox.write("../home/.cursor/mcp.json", sandbox.read(".mcp.json"));
+    sandbox.run("scan --global").exits(0);
+    sandbox.write("../home/.config/rugstop/rugstop.toml", "[[rules]]\ntool = \"a\"\naction = \"ask\"");
+    for folder in ["../one", "../two", "../one"] {
+        sandbox.write(&format!("{folder}/stderr"), "");
+        let mut guard = sandbox.guard("--lock ../home/.config/rugstop/rugstop.lock");
+        guard.current_dir(sandbox.path(folder));
+        assert!(!passes(&mut Client::start(guard, LEGACY).greet(), "ada"));
+    }
+    assert_eq!(sandbox.run("calls --json").json()["tickets"].as_array().unwrap().len(), 2);
+    for command in ["calls", "events"] {
+        sandbox.run(command).exits(0).says("one\n").says("two\n").never_says(".config");
     }
 }
 

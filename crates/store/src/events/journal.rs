@@ -53,7 +53,7 @@ impl Journal {
     }
 
     pub fn set_project(&mut self, project: &Project) {
-        self.project = Some(project.label());
+        self.project = Some(project.label_in_guard());
     }
 
     /// No event may follow this, since the head is then signed as the last.
@@ -152,11 +152,23 @@ impl<'a> Source<'a> {
 }
 
 impl Project {
-    /// What events and tickets call it: the folder of its lock, from `~` if it is in the home folder.
+    /// What the log calls it: the folder of its lock.
     pub fn label(&self) -> String {
+        self.shown(self.root())
+    }
+
+    /// What a guard's events and tickets call it. The user's own lock serves every project, so there it is the folder
+    /// in which the client started the guard.
+    pub(crate) fn label_in_guard(&self) -> String {
+        let is_users = self.folders.config.real().is_ok_and(|folder| folder == self.root());
+        let folder = std::env::current_dir().ok().filter(|folder| is_users && folder.parent().is_some());
+        self.shown(folder.as_deref().unwrap_or(self.root()))
+    }
+
+    /// From `~`, if it is in the home folder.
+    fn shown(&self, folder: &Path) -> String {
         let home = self.folders.home.real().unwrap_or_else(|_| self.folders.home.clone());
-        let from_home =
-            self.root().strip_prefix(home).map(|rest| PathBuf::from_iter(Path::new("~").iter().chain(rest)));
-        from_home.as_deref().unwrap_or(self.root()).display().to_string()
+        let from_home = folder.strip_prefix(home).map(|rest| PathBuf::from_iter(Path::new("~").iter().chain(rest)));
+        from_home.as_deref().unwrap_or(folder).display().to_string()
     }
 }

@@ -22,7 +22,6 @@ pub(super) struct Record<'a> {
     /// Only in a session's first event that has a client, and when that changes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) client_version: Option<&'a str>,
-    /// The folder of the lock.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) project: Option<&'a str>,
     pub(super) server: &'a str,
@@ -101,6 +100,8 @@ pub(super) enum Body<'a> {
     Action {
         action: ActionKind,
         #[serde(skip_serializing_if = "Option::is_none")]
+        reason: Option<Reason>,
+        #[serde(skip_serializing_if = "Option::is_none")]
         digest: Option<Digest>,
         #[serde(skip_serializing_if = "<[_]>::is_empty")]
         findings: &'a [Kind],
@@ -151,6 +152,7 @@ impl Action {
     pub(super) fn body(&self) -> Body<'_> {
         Body::Action {
             action: self.kind,
+            reason: self.item.as_ref().filter(|id| id.kind == ItemType::Launch).map(|_| Reason::Launch),
             digest: self.digest,
             findings: &self.findings,
             ticket: self.ticket.as_deref(),

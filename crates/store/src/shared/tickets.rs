@@ -1,4 +1,4 @@
-//! Calls that were refused for want of an answer. The same call has the same ticket.
+//! Calls that were refused for want of an answer. The same call, from the same client and project, has the same ticket.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -37,11 +37,11 @@ pub struct Filed {
     pub state: State,
     pub time: u64,
     pub until: u64,
-    /// The folder of its lock.
+    /// The folder that its guard works for.
     #[serde(default)]
     pub project: Option<String>,
     pub question: Question,
-    /// A keyed digest of the lock, the server, the definition and the arguments.
+    /// A keyed digest of the lock, the project, the client, the server, the definition and the arguments.
     binding: String,
 }
 
@@ -96,6 +96,8 @@ impl Tickets {
         let digest = Key::of_user(&project.folders)?.digest(&json!([
             project.lock_path.to_string_lossy(),
             question.server,
+            project.label_in_guard(),
+            question.client,
             question.binding
         ]));
         let binding = digest.rsplit(':').next().unwrap_or_default().to_owned();
@@ -117,7 +119,7 @@ impl Tickets {
             state: State::Waiting,
             time,
             until: time + WAITS_SECONDS,
-            project: Some(project.label()),
+            project: Some(project.label_in_guard()),
             question: question.clone(),
             binding,
         };
@@ -161,13 +163,10 @@ fn read_folder(folder: &Path) -> (Vec<Filed>, Vec<anyhow::Error>) {
 
 /// A damaged ticket would keep its call from ever being asked about. One that a newer release wrote stays in place.
 fn read_or_set_aside(path: &Path) -> Result<Option<Filed>> {
-    versioned::read(path).or_else(|error| {
-        let stored = serde_json::from_slice(&files::read_if_present(path)?.unwrap_or_default()).unwrap_or_default();
-        if crate::refuse_newer(&stored, 1).is_err() || fs::rename(path, path.with_extension("damaged")).is_err() {
-            return Err(error);
-        }
-        Ok(None)
-    })
+    match versioned::read(path) {
+        Err(error) if error.is::<versioned::Damaged>() => files::set_aside(path).map(|()| None),
+        read => read,
+    }
 }
 
 /// Returns how many are left that can be read.

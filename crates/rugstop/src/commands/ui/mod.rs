@@ -11,12 +11,12 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use rugstop_clients::Scope;
-use rugstop_contract::text;
+use rugstop_contract::{Kind, text};
 use rugstop_store::events::ActionKind;
-use rugstop_store::files;
 use rugstop_store::shared::switch::{ALL, Switch};
 use rugstop_store::shared::tickets::{Filed, State, Tickets};
 use rugstop_store::shared::{history, sessions};
+use rugstop_store::{UnreadableReview, files};
 use rugstop_wire::site::{Application, Asset, Site};
 use serde_json::{Value, json};
 use timeline::Timeline;
@@ -95,7 +95,7 @@ impl Application for Page {
             "state" => self.state(),
             "servers" => self.servers(),
             "reviews" => reviews::show(&self.workspace),
-            "unstoppable" => self.unstoppable(),
+            "alarms" => self.alarms(),
             "events" => Ok(self.timeline.search(query)),
             _ => return None,
         }))
@@ -165,13 +165,16 @@ impl Page {
         let mut inventory = Inventory::new(&self.workspace, String::new());
         let groups = groups(&self.workspace);
         let label = |group: &Group| (self.workspace.show(&group.project.lock_path), group.project.label());
-        let projects = BTreeMap::from_iter(groups.iter().flatten().map(label));
+        let projects =
+            BTreeMap::from_iter(groups.iter().flatten().filter(|group| group.scope == Scope::Project).map(label));
         groups.into_iter().for_each(|group| inventory.add(&self.workspace, group, Default::default()));
         let problems = Vec::from_iter(inventory.unchecked.iter().map(|one| &one.reason));
         let server = |server: &crate::inventory::Server| {
             let mut row = json!(server);
             (row["pending"], row[TARGET]) = (server.pending_count().into(), server.name.clone().into());
             row["project"] = json!(projects.get(&server.lock));
+            row["has_poison"] =
+                server.findings.iter().any(|finding| finding.kind == Kind::Poison && finding.fails()).into();
             row["family"] = named(written::family_of(&server.name));
             for (row, tool) in row["tools"].as_array_mut().into_iter().flatten().zip(&server.tools) {
                 row[TARGET] = format!("{}/{}", server.name, tool.name).into();
@@ -181,9 +184,20 @@ impl Page {
         Ok(visible(json!({ "servers": Vec::from_iter(inventory.servers.iter().map(server)), "problems": problems })))
     }
 
-    fn unstoppable(&self) -> Result<Value> {
-        let names = Vec::from_iter(Switch::new(&self.workspace.folders).list()?);
-        Ok(visible(json!(switch::unstoppable(&groups(&self.workspace), &names))))
+    /// What the views would otherwise pass over. It reads large files, so it is asked for only when one has changed.
+    fn alarms(&self) -> Result<Value> {
+        let disabled = Vec::from_iter(Switch::new(&self.workspace.folders).list().unwrap_or_default());
+        let mut alarms =
+            if disabled.is_empty() { Vec::new() } else { switch::unstoppable(&groups(&self.workspace), &disabled) };
+        for project in self.workspace.projects(false)? {
+            alarms.extend(project.unreadable_reviews().into_iter().map(|UnreadableReview { server, error }| {
+                format!(
+                    "It is not known what waits for review in {}: {error:#}",
+                    server.as_deref().unwrap_or("one server")
+                )
+            }));
+        }
+        Ok(visible(json!(alarms)))
     }
 
     fn enable(&self, name: &str) -> Result<()> {

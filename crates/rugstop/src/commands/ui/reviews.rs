@@ -66,6 +66,7 @@ fn server(workspace: &Workspace, review: &Review, guards: &Guards) -> Value {
     json!({
         "server": text::inline(&review.server),
         "lock": text::inline(&workspace.show(&review.project.lock_path)),
+        "can_approve": terminal::require_if_set(&review.project).is_ok(),
         "refused": Vec::from_iter(review.refused.iter().map(Warning::of)),
         "items": Vec::from_iter(questions.iter().map(|question| item(review, question, guards))),
         "groups": Vec::from_iter(groups.into_iter().map(group)),

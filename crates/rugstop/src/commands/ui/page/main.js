@@ -20,8 +20,8 @@ let state;
 let update = () => null;
 let toReview = 0;
 let visits = 0;
-/** What the kill switch names and cannot stop. @type {string[]} */
-let unstoppable = [];
+/** Such as what the kill switch names and cannot stop. @type {string[]} */
+let standingAlarms = [];
 const [stopAll, paintStopAll] = switchButton({ name: "*", target: "*" }, "");
 
 async function show() {
@@ -51,7 +51,7 @@ async function refresh() {
   followSwitch(state);
   paintStopAll();
   if (state.revision !== before?.revision || JSON.stringify(state.disabled) !== JSON.stringify(before.disabled)) {
-    unstoppable = state.disabled.length ? await view("unstoppable").catch(() => []) : [];
+    standingAlarms = await view("alarms").catch(() => []);
   }
   if (state.revision !== before?.revision) {
     /** @type {import("./review.js").Server[]} */
@@ -64,7 +64,7 @@ async function refresh() {
   document.title = toReview + waiting ? `(${toReview + waiting}) rugstop` : "rugstop";
   await update(state);
   const stopped = isOff("*") ? ["The kill switch is on: every guard refuses every call."] : [];
-  announce([...stopped, ...unstoppable, ...state.problems], state.outdated);
+  announce([...stopped, ...standingAlarms, ...state.problems], state.outdated);
 }
 
 /**

@@ -17,7 +17,13 @@ import { checkButton } from "./servers.js";
  * @property {import("./changes.js").Warning[]} warnings
  * @property {import("./changes.js").Change[]} changes
  * @typedef {import("./changes.js").Change & {digests: string[], keys: Record<string, string>}} Group
- * @typedef {{server: string, lock: string, items: Item[], groups: Group[], refused: import("./changes.js").Warning[]}} Server
+ * @typedef {object} Server
+ * @property {string} server
+ * @property {string} lock
+ * @property {boolean} can_approve
+ * @property {Item[]} items
+ * @property {Group[]} groups
+ * @property {import("./changes.js").Warning[]} refused
  */
 
 /**
@@ -124,7 +130,7 @@ export async function review(into, state) {
  * @param {boolean} byItem
  * @param {Set<string>} approved
  */
-function section({ server, lock, items, groups, refused }, byItem, approved) {
+function section({ server, lock, can_approve, items, groups, refused }, byItem, approved) {
   const byDigest = new Map(items.map((item) => [item.digest, item]));
   /** The changes of each item that nobody has accepted yet. It is approved when none is left. */
   const open = new Map(items.map(({ digest }) => [digest, new Set(/** @type {Group[]} */ ([]))]));
@@ -249,14 +255,15 @@ function section({ server, lock, items, groups, refused }, byItem, approved) {
   });
   const element = h(
     "section",
-    "server",
+    can_approve ? "server" : "server read-only",
     h("div", "head", h("h2", "", server), h("span", "faint", `${count(items.length, "item")} · ${lock}`)),
+    !can_approve && h("p", "notice wary", "Your settings keep approving to a terminal. Start `rugstop ui` in one."),
     refused.map((one) =>
       h("article", "card flagged", h("h3", "", one.who), warning(one), h("p", "faint", "This cannot be approved.")),
     ),
     (byItem ? items : flagged).map((item) => itemCard(item)),
     !byItem && groups.map(groupCard),
-    plain.length > 1 && h("div", "head", all),
+    can_approve && plain.length > 1 && h("div", "head", all),
   );
   repaint();
   return element;

@@ -12,13 +12,14 @@ import { isOff, switchButton } from "./switch.js";
  * @property {string} lock
  * @property {string} state
  * @property {string} guard
- * @property {string | null} project
+ * @property {string | null} project None for the user's own servers, which work in every project.
  * @property {{target: string}} family The name that it shares with other clients' variants of it.
  * @property {boolean | null} wrapped
  * @property {string | null} version
  * @property {string | null} owner
  * @property {string | null} mode
  * @property {number} pending
+ * @property {boolean} has_poison
  * @property {string[]} clients
  * @property {string[]} capabilities
  * @property {Tool[]} tools
@@ -49,7 +50,9 @@ export async function servers(into, first) {
   function lastEvent({ name, project }) {
     const element = h("span");
     keepPainting(() => {
-      const own = state.last_events.filter((one) => one.server === name && (one.project ?? project) === project);
+      const own = state.last_events.filter(
+        (one) => one.server === name && (!one.project || !project || one.project === project),
+      );
       element.textContent = own.length ? ago(1000 * Math.max(...own.map(({ time }) => time))) : "–";
     });
     return element;
@@ -176,6 +179,7 @@ function card(server, toggle, lastEvent) {
       h("h2", "", server.name),
       h("span", "faint", server.version),
       badge(server.state, tones.get(server.state) ?? ""),
+      server.has_poison && badge("poison found", "bad"),
       off && badge(isUnguarded(server) ? "cannot be stopped" : "switched off in every project", "bad"),
       isUnguarded(server) && badge("no guard", "wary"),
       server.mode === "observe" && badge("only observed", "wary"),
