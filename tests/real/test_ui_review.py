@@ -1,6 +1,7 @@
 """Checking servers and approving changes on the review page."""
 
 import re
+import shutil
 
 from browsing import POISON, READ, SEARCH, SEND, go, press, reworded, visit, with_change
 from conftest import eventually, tool
@@ -214,3 +215,14 @@ def test_a_damaged_review_does_not_look_like_none(project, page):
     press(page, "Check servers now")
     expect(page.locator("ins")).to_have_text("Returns Markdown.")
     expect(page.locator("#banners")).to_be_empty()
+
+
+def test_a_cloned_project_is_shown_as_its_guards_treat_it(project, page):
+    with_change(project)
+    project.run("wrap", "--yes")
+    (project.dir / "rugstop.toml").write_text('mode = "observe"')
+    shutil.rmtree(project.state)
+    project.run("diff", code=1)
+    visit(page, project, "Review")
+    expect(page.locator("#banners")).to_contain_text("you have not confirmed this project")
+    expect(page.locator(".exposure")).to_contain_text("Withheld from the model")

@@ -5,12 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 use rugstop_contract::{Definition, ItemType, Severity, is_skill_folder, text};
 use rugstop_guard::{Decision, Mode, Policy};
-use rugstop_store::Project;
 use rugstop_store::shared::sessions;
+use rugstop_store::{InForce, Project};
 use serde::Serialize;
 
 use super::{Question, Review};
 use crate::targets::Group;
+use crate::unconfirmed::{self, Unconfirmed};
 
 pub(crate) const OUTDATED: &str = "a running session still has the old version: reconnect it";
 
@@ -31,10 +32,16 @@ pub(crate) struct Exposure {
 impl Guards {
     pub(crate) fn of(group: &Group, review: &Review) -> Result<Self> {
         let (settings, server) = (review.project.settings()?, &review.server);
+        let (mut in_force, mut pins) = (InForce::default(), review.pins.clone());
+        in_force.update(settings.clone(), server, &pins);
+        if Unconfirmed::of(&review.project).is_ok_and(|waiting| !waiting.is_empty()) {
+            in_force = in_force.distrusting_the_project();
+            unconfirmed::remove_unsafe_pins(server, &mut pins);
+        }
         let mut clients = BTreeMap::<_, BTreeSet<_>>::new();
         for entry in group.active().filter(|target| target.name == *server).filter_map(|one| one.entry.as_ref()) {
             let flag = entry.wrapper.as_ref().map(|wrapper| wrapper.value_of("--mode")?.parse().ok());
-            let mode = flag.map(|flag| settings.policy(server, flag, None).mode);
+            let mode = flag.map(|flag| in_force.policy(server, flag, None, &pins).mode);
             clients.entry(mode).or_default().insert(entry.config.client.name.to_owned());
         }
         // A guard may have been started by hand, or with other settings than today's.
@@ -43,7 +50,7 @@ impl Guards {
             clients.entry(Some(session.mode)).or_insert_with(|| [format!("a running session{client}")].into());
         }
         let publisher = review.project.publisher(&settings, server, &review.pins).ok().flatten();
-        let policy = Policy { pins: review.pins.clone(), publisher, ..settings.policy(server, None, None) };
+        let policy = Policy { publisher, ..in_force.policy(server, None, None, &pins) };
         Ok(Self { clients, policy })
     }
 

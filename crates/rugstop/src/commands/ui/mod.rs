@@ -26,6 +26,7 @@ use super::switch::{self, groups};
 use crate::inventory::Inventory;
 use crate::review::{self, actions};
 use crate::targets::Group;
+use crate::unconfirmed::Unconfirmed;
 use crate::workspace::{Trust, Workspace};
 use crate::{Exit, machine, render, terminal, written};
 
@@ -196,6 +197,13 @@ impl Page {
                     server.as_deref().unwrap_or("one server")
                 )
             }));
+            if let Some(waiting) = Unconfirmed::of(&project).ok().filter(|waiting| !waiting.is_empty()) {
+                alarms.push(format!(
+                    "In {}, {}. Review that with `rugstop approve` in a terminal.",
+                    project.label(),
+                    waiting.summary()
+                ));
+            }
         }
         Ok(visible(json!(alarms)))
     }
