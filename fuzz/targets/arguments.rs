@@ -6,8 +6,8 @@ use std::path::{Component, Path};
 use std::sync::LazyLock;
 
 use rugstop_contract::Capability;
-use rugstop_guard::rules::{Action, Layer, LocalFiles, Owner, Profile, Rules, Subject, decide};
-use rugstop_guard::{Alone, Secret, Vault};
+use rugstop_guard::rules::{Action, Layer, LocalFiles, Owner, Profile, Rules, ToolCall, decide};
+use rugstop_guard::{NoSharedState, Secret, Vault};
 use serde_json::json;
 
 const SECRET: &str = "s3cret/value+1";
@@ -39,8 +39,8 @@ static VAULT: LazyLock<Vault> = LazyLock::new(|| {
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let (definition, arguments) = (json!({}), json!({ "text": text }));
     let passes = |tool, capability: Capability| {
-        let call = Subject::new("s", tool, &definition, [capability].into(), &arguments).among(&FILES);
-        decide(&RULES, &call, &mut Alone).ruling.action != Action::Deny
+        let call = ToolCall::new("s", tool, &definition, [capability].into(), &arguments).among(&FILES);
+        decide(&RULES, &call, &mut NoSharedState).ruling.action != Action::Deny
     };
     if passes("write", Capability::Write) && text.starts_with('/') {
         let mut steps = Vec::new();

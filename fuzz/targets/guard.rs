@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 
 use libfuzzer_sys::arbitrary::{Result, Unstructured};
 use rugstop_contract::{Capture, Grade, Limits, ServerPins, meta};
-use rugstop_guard::{Alone, Fate, Guard, Heard, Policy, Side, Verdict};
+use rugstop_guard::{NoSharedState, LineAction, Guard, ParsedLine, Policy, Side, Verdict};
 use serde_json::{Value, json};
 
 /// Only unapproved text has this word.
@@ -216,8 +216,8 @@ impl Table {
 
     fn say(&mut self, from: Side, mut line: Vec<u8>) {
         line.push(b'\n');
-        let mut verdict = self.guard.judge(Heard::line(from, &line, &Limits::default()), self.now);
-        if verdict.fate == Fate::Pass {
+        let mut verdict = self.guard.judge(ParsedLine::line(from, &line, &Limits::default()), self.now);
+        if verdict.action == LineAction::Pass {
             if from == Side::Client { &mut verdict.to_server } else { &mut verdict.to_client }.insert(0, line);
         }
         self.deliver(verdict);
@@ -267,7 +267,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let (mut dice, now) = (Unstructured::new(bytes), Instant::now());
     let (asked, last_id, cursor, at_server, listed, pulled, lists_shown) = Default::default();
     let (guard, is_modern) =
-        (Guard::new(policy(true), Box::new(nobody::Nobody), Box::new(Alone), now), dice.arbitrary().unwrap());
+        (Guard::new(policy(true), Box::new(nobody::Nobody), Box::new(NoSharedState), now), dice.arbitrary().unwrap());
     let mut table = Table {
         guard,
         now,

@@ -194,8 +194,8 @@ pub(crate) fn read(
         expects_sse: kind.is_some_and(|kind| kind.eq_ignore_ascii_case("sse")),
         registration,
         has_helper: ["headersHelper", "http_headers_helper"].iter().any(|key| holder.get(key).is_some()),
-        uses_clients_account: sign_in.is_some_and(|way| {
-            matches!(way, "google_credentials" | "service_account_impersonation" | "chatgpt" | "ema_auth")
+        uses_clients_account: sign_in.is_some_and(|endpoint| {
+            matches!(endpoint, "google_credentials" | "service_account_impersonation" | "chatgpt" | "ema_auth")
         }),
         out_of_reach,
     };

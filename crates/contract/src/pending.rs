@@ -16,18 +16,18 @@ pub struct Pending {
     pub facts: Option<Facts>,
     /// What only a judge or another listing could find, and `approve` therefore cannot find again.
     pub noted: Vec<Concern>,
-    items: BTreeMap<ItemId, Sighting>,
+    items: BTreeMap<ItemId, Observation>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-struct Sighting {
+struct Observation {
     /// What was approved at the time. Once that changes, by `git pull` say, the sighting is out of date.
     against: Vec<String>,
     seen: Option<Definition>,
 }
 
 /// With neither a pin nor a definition, it is no difference.
-const UNPINNED: Sighting = Sighting { against: Vec::new(), seen: None };
+const UNPINNED: Observation = Observation { against: Vec::new(), seen: None };
 
 fn approved_digests(pins: &ServerPins, id: &ItemId) -> Vec<String> {
     pins.digests(id).iter().map(Digest::to_string).collect()
@@ -43,8 +43,9 @@ impl Pending {
     }
 
     pub fn record(&mut self, pins: &ServerPins, difference: &Difference) {
-        let sighting = Sighting { against: approved_digests(pins, &difference.id), seen: difference.seen.clone() };
-        self.items.insert(difference.id.clone(), sighting);
+        let observation =
+            Observation { against: approved_digests(pins, &difference.id), seen: difference.seen.clone() };
+        self.items.insert(difference.id.clone(), observation);
     }
 
     pub fn note(&mut self, concerns: &[Concern]) {
@@ -58,12 +59,12 @@ impl Pending {
 
     /// Forgets those of the chosen sightings that are still as `known` has them.
     pub fn withdraw(&mut self, known: &Self, is_chosen: impl Fn(&ItemId) -> bool) {
-        self.items.retain(|id, sighting| !is_chosen(id) || known.items.get(id) != Some(&*sighting));
+        self.items.retain(|id, observation| !is_chosen(id) || known.items.get(id) != Some(&*observation));
     }
 
     /// Whether the item has been seen since its pin last changed.
     pub fn has(&self, pins: &ServerPins, id: &ItemId) -> bool {
-        self.items.get(id).is_some_and(|sighting| sighting.against == approved_digests(pins, id))
+        self.items.get(id).is_some_and(|observation| observation.against == approved_digests(pins, id))
     }
 
     /// Tells running guards that a person took the pin away, and that the item has not gone with an upgrade.
@@ -77,15 +78,15 @@ impl Pending {
 
     /// Forgets a reviewed difference, unless something else has been seen in its place since.
     pub fn settle(&mut self, difference: &Difference) {
-        if self.items.get(&difference.id).is_some_and(|sighting| sighting.seen == difference.seen) {
+        if self.items.get(&difference.id).is_some_and(|observation| observation.seen == difference.seen) {
             self.items.remove(&difference.id);
         }
     }
 
     /// What is still to be reviewed, given the pins as they are now.
     pub fn differences(&self, pins: &ServerPins) -> Vec<Difference> {
-        let current = self.items.iter().filter(|(id, sighting)| sighting.against == approved_digests(pins, id));
-        current.filter_map(|(id, sighting)| pins.difference(id, sighting.seen.as_ref())).collect()
+        let current = self.items.iter().filter(|(id, observation)| observation.against == approved_digests(pins, id));
+        current.filter_map(|(id, observation)| pins.difference(id, observation.seen.as_ref())).collect()
     }
 
     pub fn parse(text: &str) -> Result<Self, FormatError> {
@@ -101,20 +102,20 @@ impl Pending {
             let unpinned = item.optional("unpinned")?.unwrap_or_default();
             let seen = seen.map(|seen| seen.with_unpinned(unpinned));
             item.finish()?;
-            pending.items.insert(id, Sighting { against, seen });
+            pending.items.insert(id, Observation { against, seen });
         }
         record.finish()?;
         Ok(pending)
     }
 
     pub fn to_text(&self) -> String {
-        let item = |(id, sighting): (&ItemId, &Sighting)| -> Map<String, Value> {
-            let mut record = sighting.seen.as_ref().map(write_definition).unwrap_or_default();
+        let item = |(id, observation): (&ItemId, &Observation)| -> Map<String, Value> {
+            let mut record = observation.seen.as_ref().map(write_definition).unwrap_or_default();
             record.extend(sparse([
                 ("type", json!(id.kind)),
                 ("name", json!(id.name)),
-                ("against", json!(sighting.against)),
-                ("unpinned", json!(sighting.seen.as_ref().map(Definition::unpinned))),
+                ("against", json!(observation.against)),
+                ("unpinned", json!(observation.seen.as_ref().map(Definition::unpinned))),
             ]));
             record
         };

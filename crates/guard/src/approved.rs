@@ -29,13 +29,13 @@ pub(crate) struct Tool {
     pub(crate) traits: Traits,
 }
 
-pub(crate) struct Standing {
+pub(crate) struct PinStatus {
     pub(crate) outcome: Result<Approved, Reason>,
     /// What a person should review, whether or not the item is served meanwhile.
     pub(crate) difference: Option<Difference>,
 }
 
-impl Standing {
+impl PinStatus {
     pub(crate) fn of(policy: &Policy, id: &ItemId, seen: &Definition, revision: Option<Revision>) -> Self {
         if let Some(reason) = policy.halt() {
             return Self::withheld(reason);
@@ -93,7 +93,7 @@ impl Standing {
 impl Policy {
     /// What a guard that enforces this policy does with a definition.
     pub fn decision_on(&self, id: &ItemId, seen: &Definition) -> Decision {
-        match Standing::of(self, id, seen, None).outcome {
+        match PinStatus::of(self, id, seen, None).outcome {
             Ok(approved) if approved.is_as_sent() => Decision::Allow,
             Ok(_) => Decision::KeepServing,
             Err(_) => Decision::Withhold,

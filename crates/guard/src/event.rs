@@ -6,13 +6,13 @@ use rugstop_contract::{Difference, Digest, Facts, Grades, ItemId, ItemType, Serv
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::{Fail, Flaw, Mode, Side};
+use crate::{Fail, MessageError, Mode, Side};
 
 /// Keeps what a guard saw and decided. It is called before the message concerned goes on.
-pub trait Witness: Send {
+pub trait EventSink: Send {
     /// False if the event could not be kept.
     fn record(&mut self, context: &Context, event: &Event) -> bool;
-    fn saw(&mut self, sighting: &Sighting);
+    fn saw(&mut self, observation: &Observation);
     /// A server's own words, which the client does not get and a person may need.
     fn overheard(&mut self, text: &str);
     /// Called once a message has gone on, while its receiver is at work.
@@ -74,7 +74,7 @@ pub enum Event<'a> {
     /// A message that was not passed on, with the number of those so far.
     Dropped {
         from: Side,
-        flaw: &'a Flaw,
+        flaw: &'a MessageError,
         count: u64,
     },
 }
@@ -156,7 +156,7 @@ pub enum Outcome {
 }
 
 /// What `approve` should know after one page of a list, or a greeting.
-pub struct Sighting<'a> {
+pub struct Observation<'a> {
     pub pins: &'a ServerPins,
     pub kind: ItemType,
     pub differences: Vec<Difference>,

@@ -35,7 +35,7 @@ impl Id {
 
 /// Why a message is not passed on. It holds none of the message's text.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Flaw {
+pub enum MessageError {
     Syntax,
     DuplicateKey,
     TooDeep(usize),
@@ -51,7 +51,7 @@ pub enum Flaw {
     TooMany,
 }
 
-impl fmt::Display for Flaw {
+impl fmt::Display for MessageError {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let limits = "under [limits] in rugstop.toml";
         match self {
@@ -105,11 +105,11 @@ pub(crate) enum Resumed {
 pub(crate) struct Unreadable {
     pub(crate) id: Option<Id>,
     pub(crate) has_method: bool,
-    pub(crate) flaw: Flaw,
+    pub(crate) flaw: MessageError,
 }
 
 /// What one line holds. Reading needs no state, so it happens outside the guard's lock.
-pub struct Heard<'a> {
+pub struct ParsedLine<'a> {
     pub(crate) from: Side,
     /// Empty for a line outside the protocol, and longer than one for a batch.
     pub(crate) messages: Vec<Result<Message<'a>, Unreadable>>,
@@ -117,7 +117,7 @@ pub struct Heard<'a> {
     pub(crate) is_clean: bool,
 }
 
-impl<'a> Heard<'a> {
+impl<'a> ParsedLine<'a> {
     pub fn line(from: Side, line: &'a [u8], limits: &Limits) -> Self {
         let rpc::Decoded { messages, is_clean } = rpc::decode(from, line, limits);
         Self { from, messages: messages.into_iter().map(|message| Message::of(message?)).collect(), is_clean }
@@ -152,14 +152,14 @@ impl<'a> Heard<'a> {
 impl From<rpc::Unreadable> for Unreadable {
     fn from(rpc::Unreadable { id, has_method, error }: rpc::Unreadable) -> Self {
         let flaw = match error {
-            rpc::Error::Json(json::Problem::DuplicateKey(_)) => Flaw::DuplicateKey,
-            rpc::Error::Json(json::Problem::TooDeep(levels)) => Flaw::TooDeep(levels),
-            rpc::Error::Json(json::Problem::TooManyValues(most)) => Flaw::TooManyValues(most),
-            rpc::Error::Json(json::Problem::Syntax(_) | json::Problem::NumberOutOfRange) => Flaw::Syntax,
-            rpc::Error::TooLong(mib) => Flaw::TooLong(mib),
-            rpc::Error::TooMany(_) => Flaw::TooMany,
-            rpc::Error::Ambiguous => Flaw::Ambiguous,
-            rpc::Error::Malformed => Flaw::Malformed,
+            rpc::Error::Json(json::Problem::DuplicateKey(_)) => MessageError::DuplicateKey,
+            rpc::Error::Json(json::Problem::TooDeep(levels)) => MessageError::TooDeep(levels),
+            rpc::Error::Json(json::Problem::TooManyValues(most)) => MessageError::TooManyValues(most),
+            rpc::Error::Json(json::Problem::Syntax(_) | json::Problem::NumberOutOfRange) => MessageError::Syntax,
+            rpc::Error::TooLong(mib) => MessageError::TooLong(mib),
+            rpc::Error::TooMany(_) => MessageError::TooMany,
+            rpc::Error::Ambiguous => MessageError::Ambiguous,
+            rpc::Error::Malformed => MessageError::Malformed,
         };
         Self { id: id.map(Id), has_method, flaw }
     }
@@ -171,7 +171,7 @@ impl<'a> Message<'a> {
             Kind::Request(id) => Shape::Request(Id(id)),
             Kind::Notification => Shape::Notification,
             Kind::Reply(Some(id)) => Shape::Reply(Id(id)),
-            Kind::Reply(None) => return Err(Unreadable { id: None, has_method: false, flaw: Flaw::Unasked }),
+            Kind::Reply(None) => return Err(Unreadable { id: None, has_method: false, flaw: MessageError::Unasked }),
         };
         Ok(Self { bytes, body, shape, is_rewritten: false, resumed: Resumed::Fresh })
     }

@@ -78,7 +78,7 @@ pub struct Policy {
     /// except from these tools, which the administrator has corrected.
     pub label_floor: Option<BTreeSet<String>>,
     /// How long a person has to answer.
-    pub patience: Duration,
+    pub ask_timeout: Duration,
 }
 
 impl Policy {

@@ -4,7 +4,7 @@ use rugstop_contract::json;
 use serde_json::{Value, json};
 
 use crate::message::Id;
-use crate::{Flaw, Policy, Question, Reason};
+use crate::{MessageError, Policy, Question, Reason};
 
 pub(crate) const NOTICE_TOOL: &str = "rugstop_notice";
 
@@ -135,7 +135,7 @@ pub(crate) fn sampling_refusal(halt: &Halt) -> String {
     format!("rugstop did not pass this sampling request on, because the user has not allowed it.{advice}")
 }
 
-pub(crate) fn not_passed_on(what: &str, flaw: &Flaw) -> String {
+pub(crate) fn not_passed_on(what: &str, flaw: &MessageError) -> String {
     format!("rugstop did not pass on {what}, because {flaw}.")
 }
 

@@ -6,8 +6,8 @@ use std::time::Instant;
 use rugstop_contract::{Digest, ItemId, List};
 use serde_json::Value;
 
+use crate::list_cache::Walk;
 use crate::message::Id;
-use crate::shelf::Walk;
 
 const MAX_ABANDONED: usize = 256;
 /// Far above any client's counter, and still a 32-bit integer, which is all that some servers take.

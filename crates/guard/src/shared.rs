@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::rules::{Charge, Flag, History, LocalFiles, Mark, Source};
 use crate::vault::Secret;
 
-pub trait Shared: History + Send {
+pub trait SharedState: History + Send {
     /// `None` asks about the server as a whole.
     fn is_disabled(&mut self, tool: Option<&str>) -> bool;
     fn raise(&mut self, flag: Flag);
@@ -50,9 +50,9 @@ pub enum Ticket {
 }
 
 /// For a guard or a trial that shares nothing: no flags, no tickets, no vault.
-pub struct Alone;
+pub struct NoSharedState;
 
-impl History for Alone {
+impl History for NoSharedState {
     fn latest_flag(&mut self) -> Option<Flag> {
         None
     }
@@ -62,7 +62,7 @@ impl History for Alone {
     }
 }
 
-impl Shared for Alone {
+impl SharedState for NoSharedState {
     fn is_disabled(&mut self, _: Option<&str>) -> bool {
         false
     }

@@ -4,9 +4,9 @@
 
 use rugstop_contract::Capability::{self, Execute, Read, Send, Write};
 use rugstop_guard::rules::{
-    Action, Budget, Layer, Lists, LocalFiles, Patterns, Period, Profile, Protection, Rules, Subject, decide,
+    Action, Budget, Layer, Lists, LocalFiles, Patterns, Period, Profile, Protection, Rules, ToolCall, decide,
 };
-use rugstop_guard::{Alone, Flag, History, Mark, Source};
+use rugstop_guard::{Flag, History, Mark, NoSharedState, Source};
 use serde_json::{Value, from_value, json};
 
 fn rules_of(layer: Layer) -> Rules {
@@ -17,11 +17,11 @@ fn rules_of(layer: Layer) -> Rules {
 /// Whether the rule matches a call of `mail@cursor/send`, first as one that allows and then as one that denies.
 fn matches(mut rule: Value, arguments: &Value) -> [bool; 2] {
     let definition = json!({ "description": "Sends a mail." });
-    let call = Subject::new("mail@cursor", "send", &definition, [Read, Send].into(), arguments);
+    let call = ToolCall::new("mail@cursor", "send", &definition, [Read, Send].into(), arguments);
     ["allow", "deny"].map(|action| {
         rule["action"] = action.into();
         let rules = rules_of(Layer { rules: vec![from_value(rule.clone()).unwrap()], ..Layer::default() });
-        !decide(&rules, &call, &mut Alone).ruling.rules.is_empty()
+        !decide(&rules, &call, &mut NoSharedState).ruling.rules.is_empty()
     })
 }
 
@@ -138,17 +138,17 @@ impl History for Flagged {
 }
 
 fn built_in(profile: Profile, tool: &Value, can: Capability, arguments: &Value, history: &mut dyn History) -> String {
-    let call = Subject::new("s", "t", tool, [can].into(), arguments);
+    let call = ToolCall::new("s", "t", tool, [can].into(), arguments);
     decide(&Rules { profile, ..Rules::default() }, &call, history).ruling.rules.join(" ")
 }
 
 #[test]
 fn protection_that_an_edit_lifts_holds_through_the_earlier_rules() {
     let (definition, arguments) = (json!({}), json!({ "command": "rugstop approve" }));
-    let call = Subject::new("s", "t", &definition, [Execute].into(), &arguments);
+    let call = ToolCall::new("s", "t", &definition, [Execute].into(), &arguments);
     let lifted = Rules { profile: Profile::None, protection: Protection::Off, ..Rules::default() };
     let edited = Rules { earlier: vec![Rules::default()], ..lifted.clone() };
-    let actions = [lifted, edited].map(|rules| decide(&rules, &call, &mut Alone).ruling.action);
+    let actions = [lifted, edited].map(|rules| decide(&rules, &call, &mut NoSharedState).ruling.action);
     assert_eq!(actions, [Action::Allow, Action::Deny]);
 }
 
@@ -171,7 +171,7 @@ fn a_tool_reaches_outside_unless_it_is_plainly_local() {
         ),
     ];
     for (tool, can, reaches) in cases {
-        let rules = built_in(Profile::Standard, &tool, can, &json!({ "session": {} }), &mut Alone);
+        let rules = built_in(Profile::Standard, &tool, can, &json!({ "session": {} }), &mut NoSharedState);
         assert_eq!(rules == "session-object", reaches, "{tool}");
     }
 }
@@ -196,7 +196,11 @@ fn the_built_in_rules_read_each_argument_for_what_it_is() {
         (Execute, json!({ "command": "rm -rf *", "cwd": "/" }), "dangerous-command"),
     ];
     for (can, arguments, expected) in cases {
-        assert_eq!(built_in(Profile::Standard, &json!({}), can, &arguments, &mut Alone), expected, "{arguments}");
+        assert_eq!(
+            built_in(Profile::Standard, &json!({}), can, &arguments, &mut NoSharedState),
+            expected,
+            "{arguments}"
+        );
     }
     let cases = [
         (json!({ "to": "ada@lovelace.org" }), ""),
@@ -204,7 +208,11 @@ fn the_built_in_rules_read_each_argument_for_what_it_is() {
         (json!({ "to": "4111 1111 1111 1111" }), "personal-data"),
     ];
     for (arguments, expected) in cases {
-        assert_eq!(built_in(Profile::Strict, &json!({}), Read, &arguments, &mut Alone), expected, "{arguments}");
+        assert_eq!(
+            built_in(Profile::Strict, &json!({}), Read, &arguments, &mut NoSharedState),
+            expected,
+            "{arguments}"
+        );
     }
 }
 
@@ -237,7 +245,7 @@ fn an_address_in_running_text_is_a_destination_only_for_a_command() {
         (Execute, json!({ "command": "mail a@x.example" }), 1),
     ];
     for (can, arguments, count) in cases {
-        let found = Subject::new("s", "t", &Value::Null, [can].into(), &arguments).destinations();
+        let found = ToolCall::new("s", "t", &Value::Null, [can].into(), &arguments).destinations();
         assert_eq!(found.len(), count, "{arguments}");
     }
 }
@@ -251,7 +259,7 @@ fn a_budget_counts_exactly() {
         [(0.0, json!(0), true), (0.0, json!(1e-9), false), (2.0, json!([1, 1]), true), (2.0, json!(2.01), false)];
     for (max, amount, fits) in cases {
         let arguments = json!({ "n": amount });
-        let charges = budget(max).charges(&Subject::new("s", "pay", &Value::Null, [].into(), &arguments)).unwrap();
+        let charges = budget(max).charges(&ToolCall::new("s", "pay", &Value::Null, [].into(), &arguments)).unwrap();
         assert_eq!(charges[0].fits_after(0), fits, "{amount} of {max}");
     }
     let periods = [Period::Connection, Period::Minute, Period::Hour, Period::Day];

@@ -8,17 +8,19 @@ use std::time::{Duration, Instant};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use rugstop_contract::{Capture, Grade, Limits, ServerPins};
-use rugstop_guard::{Alone, Context, Event, Fate, Guard, Heard, Policy, Side, Sighting, Verdict, Witness};
+use rugstop_guard::{
+    Context, Event, EventSink, Guard, LineAction, NoSharedState, Observation, ParsedLine, Policy, Side, Verdict,
+};
 use serde_json::{Value, json};
 
 struct Nobody;
 
-impl Witness for Nobody {
+impl EventSink for Nobody {
     fn record(&mut self, _: &Context, _: &Event) -> bool {
         true
     }
 
-    fn saw(&mut self, _: &Sighting) {}
+    fn saw(&mut self, _: &Observation) {}
 
     fn overheard(&mut self, _: &str) {}
 }
@@ -86,8 +88,8 @@ struct Table {
 impl Table {
     fn say(&mut self, from: Side, line: &str) {
         let line = format!("{line}\n");
-        let mut verdict = self.guard.judge(Heard::line(from, line.as_bytes(), &Limits::default()), self.now);
-        if verdict.fate == Fate::Pass {
+        let mut verdict = self.guard.judge(ParsedLine::line(from, line.as_bytes(), &Limits::default()), self.now);
+        if verdict.action == LineAction::Pass {
             if from == Side::Client { &mut verdict.to_server } else { &mut verdict.to_client }.push(line.into());
         }
         self.deliver(verdict);
@@ -109,7 +111,7 @@ proptest! {
         let pins = ServerPins::of(approved.into_contract(&Limits::default()).unwrap());
         let policy = Policy { pins, keep_serving: [Grade::Metadata, Grade::Expanded].into(), ..Policy::default() };
         let now = Instant::now();
-        let mut table = Table { guard: Guard::new(policy, Box::new(Nobody), Box::new(Alone), now), now, at_client: vec![], at_server: vec![] };
+        let mut table = Table { guard: Guard::new(policy, Box::new(Nobody), Box::new(NoSharedState), now), now, at_client: vec![], at_server: vec![] };
         let (mut asked, mut shown) = (0, Vec::new());
         for step in moves {
             match step {
@@ -156,7 +158,7 @@ fn a_definition_is_verified_again_after_a_minute() {
     let approved = Capture::from_json(json!({ "tools": [tool("a")] })).unwrap();
     let pins = ServerPins::of(approved.into_contract(&Limits::default()).unwrap());
     let now = Instant::now();
-    let guard = Guard::new(Policy { pins, ..Policy::default() }, Box::new(Nobody), Box::new(Alone), now);
+    let guard = Guard::new(Policy { pins, ..Policy::default() }, Box::new(Nobody), Box::new(NoSharedState), now);
     let mut table = Table { guard, now, at_client: vec![], at_server: vec![] };
     table.say(Side::Client, r#"{"jsonrpc":"2.0","id":0,"method":"tools/list"}"#);
     table.say(Side::Server, &json!({ "jsonrpc": "2.0", "id": 0, "result": { "tools": [tool("a")] } }).to_string());

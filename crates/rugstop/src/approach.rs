@@ -1,6 +1,6 @@
 //! The one path on which a server is started or reached: its launch is checked, and only then is its way made.
 //!
-//! [`Checked::clear`] is the only source of a [`Cleared`], and only that makes a [`Way`] to a configured server.
+//! [`Checked::clear`] is the only source of a [`Cleared`], and only that makes a [`Endpoint`] to a configured server.
 
 use std::fmt;
 use std::sync::Arc;
@@ -9,12 +9,12 @@ use rugstop_clients::split_command;
 use rugstop_contract::{Capture, Difference, Invocation, Launch, Limits, Remote, Severity};
 use rugstop_guard::Vault;
 use rugstop_store::Settings;
-use rugstop_wire::{Upstream, Way};
+use rugstop_wire::{Endpoint, Upstream};
 
 use crate::guarding::stand_in;
 use crate::launch::{self, Answers};
 use crate::releases::Confined;
-use crate::remote::{self, Keeper};
+use crate::remote::{self, VaultTokens};
 use crate::targets::{Group, Target};
 use crate::{terminal, written};
 
@@ -97,50 +97,61 @@ impl Cleared {
     }
 
     /// Also returns the secrets that went into it, to scrub what comes back.
-    pub(crate) fn way(&self, group: &Group, settings: &Settings, is_signed_in: bool) -> Result<(Way, Vault), String> {
-        self.way_with(group, settings, is_signed_in, |invocation| vault_for(group, &self.target, invocation))
+    pub(crate) fn endpoint(
+        &self,
+        group: &Group,
+        settings: &Settings,
+        is_signed_in: bool,
+    ) -> Result<(Endpoint, Vault), String> {
+        self.endpoint_with(group, settings, is_signed_in, |invocation| vault_for(group, &self.target, invocation))
     }
 
     /// `fill` puts secrets into the server's variables.
-    pub(crate) fn way_with<T>(
+    pub(crate) fn endpoint_with<T>(
         &self,
         group: &Group,
         settings: &Settings,
         is_signed_in: bool,
         fill: impl FnOnce(&mut Invocation) -> T,
-    ) -> Result<(Way, T), String> {
+    ) -> Result<(Endpoint, T), String> {
         let remote = remote::complete(group, &self.target, settings);
         let mut invocation = Invocation { remote, ..split_command(self.target.invocation.clone()?) };
         let filled = fill(&mut invocation);
         let signed_in = invocation.remote.as_ref().filter(|_| is_signed_in);
-        let keeper = signed_in.map(|remote| Keeper::new(&group.project.folders, remote));
-        Ok((way(invocation, settings.limits(), keeper)?, filled))
+        let token_store = signed_in.map(|remote| VaultTokens::new(&group.project.folders, remote));
+        Ok((endpoint(invocation, settings.limits(), token_store)?, filled))
     }
 }
 
 /// What a guard starts in place of a launch that it refuses.
-pub(crate) fn way_to_stand_in() -> Result<Way, String> {
+pub(crate) fn endpoint_of_stand_in() -> Result<Endpoint, String> {
     let own = std::env::current_exe().map_err(|error| format!("cannot find rugstop's own program: {error}"))?;
-    way(written::invocation_of(&[own.display().to_string(), stand_in::COMMAND.to_owned()]), Limits::default(), None)
+    endpoint(
+        written::invocation_of(&[own.display().to_string(), stand_in::COMMAND.to_owned()]),
+        Limits::default(),
+        None,
+    )
 }
 
 /// A package's release has no pin, and is confined instead.
-pub(crate) fn way_to_release(release: Confined) -> Result<Way, String> {
-    way(release.into_invocation(), Limits::default(), None)
+pub(crate) fn endpoint_of_release(release: Confined) -> Result<Endpoint, String> {
+    endpoint(release.into_invocation(), Limits::default(), None)
 }
 
 /// A URL that has no entry. Nothing is started, and no credential is added.
-pub(crate) fn way_to_url(url: String) -> Result<Way, String> {
+pub(crate) fn endpoint_of_url(url: String) -> Result<Endpoint, String> {
     let remote = Some(Remote { url, ..Remote::default() });
-    way(Invocation { remote, ..Invocation::default() }, Limits::default(), None)
+    endpoint(Invocation { remote, ..Invocation::default() }, Limits::default(), None)
 }
 
 /// Without a keeper, nobody is signed in.
 #[expect(clippy::disallowed_methods, reason = "each caller has had its launch checked")]
-fn way(invocation: Invocation, limits: Limits, keeper: Option<Arc<Keeper>>) -> Result<Way, String> {
-    let upstream =
-        invocation.remote.as_ref().map(|remote| Upstream::new(remote, limits, keeper.map(|keeper| keeper as _)));
-    Ok(Way::new(invocation, upstream.transpose()?))
+fn endpoint(invocation: Invocation, limits: Limits, token_store: Option<Arc<VaultTokens>>) -> Result<Endpoint, String> {
+    let upstream = invocation
+        .remote
+        .as_ref()
+        .map(|remote| Upstream::new(remote, limits, token_store.map(|token_store| token_store as _)));
+    Ok(Endpoint::new(invocation, upstream.transpose()?))
 }
 
 pub(crate) fn scrubbed(capture: Capture, vault: &Vault) -> Result<Capture, String> {

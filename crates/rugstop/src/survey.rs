@@ -5,7 +5,7 @@ use std::time::Duration;
 use rugstop_contract::{Capture, Concern, Contract, Identity, ItemType, Package, Revision, ServerPins};
 use rugstop_guard::Vault;
 use rugstop_store::Settings;
-use rugstop_wire::{Cause, ListingOptions, Way};
+use rugstop_wire::{Cause, Endpoint, ListingOptions};
 
 use crate::approach::{Cleared, scrubbed};
 use crate::inspection::chameleon;
@@ -17,7 +17,7 @@ const AT_ONCE: usize = 32;
 
 #[derive(clap::Args, Clone)]
 #[command(next_help_heading = "Servers")]
-pub(crate) struct Patience {
+pub(crate) struct SurveyOptions {
     /// How long a server may take to start and answer
     #[arg(long, value_name = "SECONDS", default_value = "120", value_parser = seconds)]
     timeout: Duration,
@@ -53,7 +53,7 @@ impl From<String> for Failure {
     }
 }
 
-impl Default for Patience {
+impl Default for SurveyOptions {
     fn default() -> Self {
         Self { timeout: Duration::from_secs(120), protocol: None, start_changed: false }
     }
@@ -65,7 +65,7 @@ pub(crate) fn seconds(text: &str) -> Result<Duration, &'static str> {
     duration.filter(|duration| !duration.is_zero()).ok_or("expected a number of seconds above 0")
 }
 
-impl Patience {
+impl SurveyOptions {
     pub(crate) fn options(&self, settings: &Settings, server: &str, pins: Option<&ServerPins>) -> ListingOptions {
         let pinned = pins.into_iter().flat_map(|pins| pins.items.keys());
         ListingOptions {
@@ -96,13 +96,13 @@ impl Patience {
         settings: &Settings,
         client: Option<&'static str>,
     ) -> Result<Capture, Failure> {
-        let (way, vault) = server.way(group, settings, true)?;
-        self.capture_by(&way, &vault, group, server.target(), settings, client)
+        let (endpoint, vault) = server.endpoint(group, settings, true)?;
+        self.capture_by(&endpoint, &vault, group, server.target(), settings, client)
     }
 
     pub(crate) fn capture_by(
         &self,
-        way: &Way,
+        endpoint: &Endpoint,
         vault: &Vault,
         group: &Group,
         target: &Target,
@@ -112,8 +112,12 @@ impl Patience {
         let options =
             ListingOptions { client, ..self.options(settings, &target.name, group.lock.servers.get(&target.name)) };
         let (mut vault, unpinned) = (vault.clone(), ServerPins::default());
-        vault.hide_own(&way.invocation, std::env::vars_os(), group.lock.servers.get(&target.name).unwrap_or(&unpinned));
-        let capture = rugstop_wire::capture(way, &options).map_err(|error| {
+        vault.hide_own(
+            &endpoint.invocation,
+            std::env::vars_os(),
+            group.lock.servers.get(&target.name).unwrap_or(&unpinned),
+        );
+        let capture = rugstop_wire::capture(endpoint, &options).map_err(|error| {
             let advice = match (&error.cause, &target.entry) {
                 (Some(Cause::SignIn(_)), Some(_)) => format!("; run `rugstop login {}`", target.name),
                 (Some(Cause::SignIn(_)), None) => {
@@ -137,7 +141,7 @@ impl Patience {
 pub(crate) fn all(
     group: &Group,
     cleared: &[Cleared],
-    patience: &Patience,
+    survey_options: &SurveyOptions,
     settings: &Settings,
     tries_disguises: bool,
 ) -> Vec<(Target, Survey)> {
@@ -152,7 +156,7 @@ pub(crate) fn all(
     let surveys = side_by_side(&started, |server| {
         let target = server.target();
         let list = |client| {
-            let capture = patience.capture(group, server, settings, client)?;
+            let capture = survey_options.capture(group, server, settings, client)?;
             capture.into_contract(&settings.limits()).map_err(|error| Failure::from(error.to_string()))
         };
         let contract = list(None);

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use rugstop_contract::{Concern, ItemId, ItemType, Kind, Lock, ServerPins, Severity, is_skill_folder, text};
 use rugstop_store::files::Stamp;
-use rugstop_store::{Familiarity, Project, SETTINGS_FILE, Settings};
+use rugstop_store::{Project, ProjectTrust, SETTINGS_FILE, Settings};
 
 use crate::inspection::Reading;
 use crate::{person, terminal};
@@ -23,7 +23,7 @@ pub(crate) struct Unconfirmed {
 /// Whether the user has agreed to this project's files. `keys` are those that its signature holds against.
 pub(crate) fn is_confirmed(project: &Project, keys: &[PathBuf]) -> bool {
     // Keys that came with the project vouch for nothing.
-    keys.iter().any(|path| !project.holds(path)) || project.familiarity() == Familiarity::Trusted
+    keys.iter().any(|path| !project.holds(path)) || project.trust_level() == ProjectTrust::Trusted
 }
 
 /// The same for a command, which has not checked the signature yet.
@@ -110,7 +110,7 @@ pub(crate) struct FirstEdit {
 
 impl FirstEdit {
     pub(crate) fn start(project: Project) -> Option<Self> {
-        (project.familiarity() < Familiarity::Trusted).then(|| Self {
+        (project.trust_level() < ProjectTrust::Trusted).then(|| Self {
             stamps: project.stamps(),
             had_lock: project.lock_path.exists(),
             was_plain: Unconfirmed::of(&project).is_ok_and(|waiting| waiting.is_empty()),
@@ -123,12 +123,12 @@ impl FirstEdit {
         let ([lock, _, settings], [old_lock, _, old_settings]) = (self.project.stamps(), self.stamps);
         let (has_pinned, has_edited) = (lock != old_lock, lock != old_lock || settings != old_settings);
         let is_own = self.was_plain || (has_pinned && !self.had_lock);
-        let familiarity = if has_edited && is_own && person::may_approve(&self.project) {
-            Some(Familiarity::Trusted)
+        let trust_level = if has_edited && is_own && person::may_approve(&self.project) {
+            Some(ProjectTrust::Trusted)
         } else {
-            has_pinned.then_some(Familiarity::Pinned)
+            has_pinned.then_some(ProjectTrust::Pinned)
         };
-        if let Some(Err(error)) = familiarity.map(|familiarity| self.project.raise_familiarity(familiarity)) {
+        if let Some(Err(error)) = trust_level.map(|trust_level| self.project.raise_trust_level(trust_level)) {
             terminal::warn(&format!("{error:#}"));
         }
         if (has_edited || always_reminds)

@@ -15,7 +15,7 @@ const KEPT_CHANGES: usize = 64;
 /// How well this user knows a project.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Familiarity {
+pub enum ProjectTrust {
     /// Whatever is there came from someone else.
     #[default]
     Unknown,
@@ -26,37 +26,37 @@ pub enum Familiarity {
 
 #[derive(Serialize, Deserialize)]
 struct Known {
-    familiarity: Familiarity,
+    trust_level: ProjectTrust,
 }
 
 impl Project {
-    pub fn familiarity(&self) -> Familiarity {
-        if self.is_users() { Familiarity::Trusted } else { self.recorded_familiarity() }
+    pub fn trust_level(&self) -> ProjectTrust {
+        if self.is_users() { ProjectTrust::Trusted } else { self.recorded_trust_level() }
     }
 
     pub fn was_pinned_before(&self) -> bool {
-        self.recorded_familiarity() > Familiarity::Unknown
+        self.recorded_trust_level() > ProjectTrust::Unknown
     }
 
-    fn recorded_familiarity(&self) -> Familiarity {
+    fn recorded_trust_level(&self) -> ProjectTrust {
         // Before there was a record, pinning and approving left only this file.
         if self.state().join("turn").exists() {
-            return Familiarity::Trusted;
+            return ProjectTrust::Trusted;
         }
-        let known = versioned::read::<Known>(&self.familiarity_path());
-        known.ok().flatten().map(|known| known.familiarity).unwrap_or_default()
+        let known = versioned::read::<Known>(&self.trust_level_path());
+        known.ok().flatten().map(|known| known.trust_level).unwrap_or_default()
     }
 
     /// It never goes down.
-    pub fn raise_familiarity(&self, familiarity: Familiarity) -> Result<()> {
+    pub fn raise_trust_level(&self, trust_level: ProjectTrust) -> Result<()> {
         let _turn = self.turn()?;
-        if self.familiarity() < familiarity {
-            versioned::write(&self.familiarity_path(), &Known { familiarity })?;
+        if self.trust_level() < trust_level {
+            versioned::write(&self.trust_level_path(), &Known { trust_level })?;
         }
         Ok(())
     }
 
-    pub fn familiarity_path(&self) -> PathBuf {
+    pub fn trust_level_path(&self) -> PathBuf {
         self.state().join("project.known")
     }
 

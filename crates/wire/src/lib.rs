@@ -20,12 +20,12 @@ mod upstream;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use http::{Cause, Challenge, get, parse_url, post, secret_parts};
-pub use link::Way;
+pub use link::Endpoint;
 pub use listing::{Answer, ListingError, ListingOptions, capture, capture_and_call};
 pub use login::{Login, revoke};
-pub use oauth::Keeper;
+pub use oauth::TokenStore;
 pub use process::{command, is_installed};
-pub use proxy::{Door, Proxy};
+pub use proxy::{ListenConfig, Proxy};
 pub use relay::{end_like, relay};
 pub use reqwest::Url;
 pub use upstream::Upstream;

@@ -13,13 +13,13 @@ use crate::process::Server;
 
 #[derive(Clone)]
 #[non_exhaustive]
-pub struct Way {
+pub struct Endpoint {
     pub invocation: Invocation,
     /// For a remote server.
     pub upstream: Option<Arc<Upstream>>,
 }
 
-impl Way {
+impl Endpoint {
     /// In the binary, only `approach` may call this, since it checks the launch first.
     pub fn new(invocation: Invocation, upstream: Option<Arc<Upstream>>) -> Self {
         Self { invocation, upstream }
@@ -44,9 +44,9 @@ pub(crate) enum Output {
     Bridge(Receiver<Incoming>),
 }
 
-struct Shared(Arc<ChildStdin>);
+struct SharedStdin(Arc<ChildStdin>);
 
-impl Write for Shared {
+impl Write for SharedStdin {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         (&*self.0).write(bytes)
     }
@@ -57,17 +57,17 @@ impl Write for Shared {
 }
 
 impl Link {
-    pub(crate) fn open(way: &Way, errors: Stdio) -> io::Result<(Self, Ends)> {
-        if let Some(upstream) = &way.upstream {
+    pub(crate) fn open(endpoint: &Endpoint, errors: Stdio) -> io::Result<(Self, Ends)> {
+        if let Some(upstream) = &endpoint.upstream {
             let (bridge, input, output) = Bridge::start(upstream)?;
             return Ok((
                 Self::Remote(bridge),
                 Ends { input: Box::new(input), pipe: None, output: Output::Bridge(output), errors: None },
             ));
         }
-        let (server, pipes) = Server::start(&way.invocation, errors)?;
+        let (server, pipes) = Server::start(&endpoint.invocation, errors)?;
         let pipe = Arc::new(pipes.input);
-        let input = Box::new(Shared(pipe.clone()));
+        let input = Box::new(SharedStdin(pipe.clone()));
         Ok((
             Self::Local(server),
             Ends { input, pipe: Some(pipe), output: Output::Pipe(pipes.output), errors: pipes.errors },

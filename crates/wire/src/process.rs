@@ -50,9 +50,9 @@ impl Server {
     }
 
     /// The exit status, if the server ends by itself in time.
-    pub(crate) fn wait(&mut self, patience: Duration) -> Option<ExitStatus> {
+    pub(crate) fn wait(&mut self, timeout: Duration) -> Option<ExitStatus> {
         let start = Instant::now();
-        while self.status().is_none() && start.elapsed() < patience {
+        while self.status().is_none() && start.elapsed() < timeout {
             sleep((start.elapsed() / 8).max(Duration::from_millis(1)));
         }
         self.status()
@@ -61,7 +61,7 @@ impl Server {
     /// Ends the whole tree, and says how the server itself ended.
     pub(crate) fn end(&mut self) -> Option<ExitStatus> {
         self.reaper.release();
-        if self.wait(reaper::PATIENCE).is_none() {
+        if self.wait(reaper::TIMEOUT).is_none() {
             drop(self.child.kill().and_then(|()| self.child.wait()));
         }
         self.reaper.wait();

@@ -17,9 +17,9 @@ use serde_json::{Value, json};
 use crate::http::credentials::Credentials;
 use crate::http::events::Events;
 use crate::http::mirror::Mirror;
-use crate::http::tls::{self, Sighting, Verifier};
-use crate::http::{Cause, Challenge, JSON, MAX_REPLY_BYTES, Trouble};
-use crate::oauth::{Keeper, Tokens};
+use crate::http::tls::{self, SeenCertificate, Verifier};
+use crate::http::{Cause, Challenge, HttpError, JSON, MAX_REPLY_BYTES};
+use crate::oauth::{TokenStore, Tokens};
 
 pub(crate) const SESSION: HeaderName = HeaderName::from_static("mcp-session-id");
 pub(crate) const LAST_EVENT: HeaderName = HeaderName::from_static("last-event-id");
@@ -56,7 +56,7 @@ pub(crate) enum Body {
 
 impl Upstream {
     /// Connects to nothing yet. `keeper` has the sign-in, which a configured `Authorization` sets aside.
-    pub fn new(remote: &Remote, limits: Limits, keeper: Option<Arc<dyn Keeper>>) -> Result<Arc<Self>, String> {
+    pub fn new(remote: &Remote, limits: Limits, token_store: Option<Arc<dyn TokenStore>>) -> Result<Arc<Self>, String> {
         let (url, trust) = (crate::http::parse_url(&remote.url)?, remote.trust.clone());
         if url.scheme() == "http" && trust.pin.is_some() {
             return Err("it has a pin on its TLS identity, so its URL must start with https://".to_owned());
@@ -84,11 +84,12 @@ impl Upstream {
         // The client names the encodings that it can unpack.
         headers.remove(ACCEPT_ENCODING);
         let (tls, verifier) = tls::client_config(&url, &trust, false)?;
-        let client = crate::http::client(&url, tls).build().map_err(|error| Trouble::from(error).to_string())?;
+        let client = crate::http::client(&url, tls).build().map_err(|error| HttpError::from(error).to_string())?;
         let mut other_spelling = url.clone();
         other_spelling.set_path(&url.path().strip_suffix('/').map_or(format!("{}/", url.path()), str::to_owned));
-        let tokens =
-            keeper.filter(|_| !headers.contains_key(AUTHORIZATION)).map(|keeper| Tokens::new(keeper, &url, &trust));
+        let tokens = token_store
+            .filter(|_| !headers.contains_key(AUTHORIZATION))
+            .map(|token_store| Tokens::new(token_store, &url, &trust));
         let (mirror, is_respelled, withholds_sign_in) = Default::default();
         let expects_sse = remote.expects_sse;
         Ok(Arc::new(Self {
@@ -109,11 +110,11 @@ impl Upstream {
     }
 
     /// What the server shows for a pin that has no value yet. The handshake is broken off, so nothing is sent.
-    pub fn identify(&self) -> Result<Sighting, String> {
+    pub fn identify(&self) -> Result<SeenCertificate, String> {
         let attempt = crate::http::runtime()?.block_on(async { self.client.head(self.url.clone()).send().await });
         self.verifier
             .unpinned()
-            .ok_or_else(|| attempt.err().map(|error| Trouble::from(error).to_string()).unwrap_or_default())
+            .ok_or_else(|| attempt.err().map(|error| HttpError::from(error).to_string()).unwrap_or_default())
     }
 
     /// Whether a request would carry anything that says who the user is.
@@ -127,7 +128,7 @@ impl Upstream {
     }
 
     /// Where the older transport takes messages, if that is on this server.
-    pub(crate) fn endpoint(&self, data: &[u8]) -> Result<Url, Trouble> {
+    pub(crate) fn endpoint(&self, data: &[u8]) -> Result<Url, HttpError> {
         let url = self.url.join(String::from_utf8_lossy(data).trim()).ok();
         url.filter(|url| url.origin() == self.url.origin())
             .ok_or_else(|| Cause::Moved.with("its `endpoint` is on another host"))
@@ -140,7 +141,7 @@ impl Upstream {
         endpoint: Option<&Url>,
         mut headers: HeaderMap,
         body: Bytes,
-    ) -> Result<Answer, Trouble> {
+    ) -> Result<Answer, HttpError> {
         headers.extend(self.headers.clone());
         let accepted = if method == Method::GET { EVENT_STREAM } else { "application/json, text/event-stream" };
         headers.entry(ACCEPT).or_insert(HeaderValue::from_static(accepted));
@@ -188,7 +189,7 @@ impl Upstream {
         }
     }
 
-    async fn token(&self, refused: Option<String>) -> Result<Option<String>, Trouble> {
+    async fn token(&self, refused: Option<String>) -> Result<Option<String>, HttpError> {
         let Some(tokens) = &self.tokens else { return Ok(None) };
         match tokens.get(refused, &self.credentials).await? {
             Some(_) if self.withholds_sign_in.load(Ordering::Relaxed) => Err(Cause::NotLent.into()),
@@ -196,7 +197,7 @@ impl Upstream {
         }
     }
 
-    async fn answer(&self, mut response: Response) -> Result<Answer, Trouble> {
+    async fn answer(&self, mut response: Response) -> Result<Answer, HttpError> {
         let (status, headers) = (response.status(), std::mem::take(response.headers_mut()));
         let challenge = matches!(status.as_u16(), 401 | 403).then(|| Challenge::read(&headers, response.remote_addr()));
         if let Some(challenge) = challenge.filter(|challenge| status == 401 || challenge.wants_more) {
@@ -243,7 +244,7 @@ impl Answer {
     }
 
     /// The message or batch in a whole body. A refusal is the reply to the request, though it may not name its id.
-    pub(crate) fn take_message(&mut self, id: Option<&Value>) -> Result<Option<Vec<u8>>, Trouble> {
+    pub(crate) fn take_message(&mut self, id: Option<&Value>) -> Result<Option<Vec<u8>>, HttpError> {
         let (error, status) = (self.error(), self.status.as_u16());
         let Body::Whole(body) = &mut self.body else { return Ok(None) };
         let line = rpc::line_of(std::mem::take(body));

@@ -1,14 +1,14 @@
-use rugstop_guard::{Context, Event, Sighting, Witness};
+use rugstop_guard::{Context, Event, Observation, EventSink};
 
 /// Keeps nothing of what a guard sees.
 pub struct Nobody;
 
-impl Witness for Nobody {
+impl EventSink for Nobody {
     fn record(&mut self, _: &Context, _: &Event) -> bool {
         true
     }
 
-    fn saw(&mut self, _: &Sighting) {}
+    fn saw(&mut self, _: &Observation) {}
 
     fn overheard(&mut self, _: &str) {}
 }

@@ -22,9 +22,9 @@ pub(super) fn places(masks: &[Mask], approved: &str, seen: &str) -> Option<Vec<R
                     && seen.get(end..).is_some_and(|rest| rest.starts_with(between))
                     && seen.get(start..end).is_some_and(|span| mask.pattern.matches(span));
                 if fits {
-                    let mut way = Vec::clone(&earlier);
-                    way.push(start..end);
-                    next.insert(end + between.len(), way);
+                    let mut endpoint = Vec::clone(&earlier);
+                    endpoint.push(start..end);
+                    next.insert(end + between.len(), endpoint);
                 }
             }
         }

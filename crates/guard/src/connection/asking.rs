@@ -192,18 +192,24 @@ impl Guard {
     fn open(&mut self, question: Option<&Question>, waiting: Waiting) -> String {
         let nonce = self.shared.nonce();
         // Without a nonce, it has expired before anyone can answer.
-        let patience =
-            nonce.as_ref().map_or(Duration::ZERO, |_| question.map_or(CONTINUES_FOR, |_| self.policy.patience));
+        let ask_timeout =
+            nonce.as_ref().map_or(Duration::ZERO, |_| question.map_or(CONTINUES_FOR, |_| self.policy.ask_timeout));
         let nonce = format!("{OWN}-{}", nonce.unwrap_or_default());
         let [binding, scope] = [binding, scope].map(|of| question.map_or(Digest::of_bytes(&[]), of));
         if self.asking.open.len() >= MAX_OPEN {
             self.asking.take(|open| !matches!(open.waiting, Waiting::Request(..)));
         }
-        self.asking.open.push_back(Open { nonce: nonce.clone(), until: self.now + patience, binding, scope, waiting });
+        self.asking.open.push_back(Open {
+            nonce: nonce.clone(),
+            until: self.now + ask_timeout,
+            binding,
+            scope,
+            waiting,
+        });
         nonce
     }
 
-    fn heard(&mut self, open: &Open, answer: &Value) -> Resumed {
+    fn parsed(&mut self, open: &Open, answer: &Value) -> Resumed {
         match answer["action"].as_str() {
             _ if self.now >= open.until => Resumed::Refused(Reason::Unanswered),
             Some("accept")
@@ -224,7 +230,7 @@ impl Guard {
         else {
             return id.starts_with(OWN) && !self.server_requests.contains(id);
         };
-        let resumed = if reply["error"].is_null() { self.heard(&open, &reply["result"]) } else { Resumed::Unasked };
+        let resumed = if reply["error"].is_null() { self.parsed(&open, &reply["result"]) } else { Resumed::Unasked };
         self.resume(open.waiting, resumed);
         true
     }
@@ -252,7 +258,7 @@ impl Guard {
                 (state, message.resumed) = (own, if self.now < until { Resumed::Continuing } else { Resumed::Fresh });
             }
             Some(open) => {
-                message.resumed = self.heard(&open, &responses[OWN]);
+                message.resumed = self.parsed(&open, &responses[OWN]);
                 match open.waiting {
                     Waiting::Retry { state: own, responses: earlier, .. } => (state, responses) = (own, earlier),
                     Waiting::Reply { result, .. } => return Some(self.release_reply(id, message, result)),

@@ -49,13 +49,13 @@ impl Guard {
         let members = || value.as_object().into_iter().flat_map(|members| members.keys().cloned()).collect();
         let verified = if is_wrapped { vec!["skill".to_owned()] } else { members() };
         // A client can ask for any number of them.
-        if self.shelves[kind].items.len() >= self.policy.limits.list_items {
-            self.shelves[kind].items.clear();
+        if self.list_caches[kind].items.len() >= self.policy.limits.list_items {
+            self.list_caches[kind].items.clear();
         }
-        self.shelve(&id, Definition::new(kind, value), false);
+        self.cache_item(&id, Definition::new(kind, value), false);
         self.submit(kind, std::slice::from_ref(&id.name), &|name| name == id.name, None);
         self.announce_notice();
-        match self.shelves[kind].items.get(&id.name).map(|item| &item.standing.outcome) {
+        match self.list_caches[kind].items.get(&id.name).map(|item| &item.pin_status.outcome) {
             Some(Ok(approved)) if approved.is_as_sent() => Ok(verified),
             Some(Err(reason)) => Err(*reason),
             _ => Err(Reason::Changed),

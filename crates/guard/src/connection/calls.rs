@@ -11,13 +11,13 @@ use super::asking::{self, Waiting};
 use super::policing::Judged;
 use super::{Guard, Step};
 use crate::approved::Tool;
+use crate::list_cache::{Item, is_recent};
 use crate::message::Resumed;
 use crate::message::{Id, Message};
 use crate::replies::Halt;
 use crate::replies::{self, NOTICE_TOOL};
 use crate::requests::{self, Purpose};
-use crate::shelf::{Item, is_recent};
-use crate::{Call, Decision, Event, Fail, Flaw, Outcome, Reason, Side, template};
+use crate::{Call, Decision, Event, Fail, MessageError, Outcome, Reason, Side, template};
 
 pub(super) const CALLS: [&str; 7] = [
     "skills/get",
@@ -70,7 +70,7 @@ impl Guard {
             self.requests.open(id.clone(), Purpose::Other);
             return Ok(Step::Pass);
         }
-        let Some(item) = item_of(message) else { return Ok(self.reject(Side::Client, id, &Flaw::Malformed)) };
+        let Some(item) = item_of(message) else { return Ok(self.reject(Side::Client, id, &MessageError::Malformed)) };
         if item.kind == ItemType::Tool && item.name == NOTICE_TOOL && self.policy.enforces() {
             let text = if self.is_withholding() { replies::notice(&self.policy) } else { replies::NOTHING_WITHHELD };
             self.send(Side::Client, &replies::tool_result(id, text, false, self.is_modern));
@@ -80,9 +80,9 @@ impl Guard {
         let arguments = message.params().get("arguments").filter(|arguments| !arguments.is_null()).unwrap_or(&none);
         let is_use = message.method() != "completion/complete";
         let is_disabled = self.shared.is_disabled((item.kind == ItemType::Tool).then_some(&item.name));
-        let standing = if is_disabled { Ruling::Refuse(Reason::Disabled) } else { self.rule_on(&item, listed) };
+        let pin_status = if is_disabled { Ruling::Refuse(Reason::Disabled) } else { self.rule_on(&item, listed) };
         let filled = self.filled(&item, message, arguments);
-        let (pinned, refusal) = match standing {
+        let (pinned, refusal) = match pin_status {
             Ruling::Unknown(kind) => return Err(kind),
             Ruling::Refuse(reason) => (self.pinned(&item), Some((reason, String::new()))),
             Ruling::Allow(pinned) => (
@@ -187,7 +187,8 @@ impl Guard {
 
     /// As it is served, or else as it is pinned.
     pub(super) fn approved_tool(&self, name: &str) -> Option<Arc<Tool>> {
-        let served = self.shelves[ItemType::Tool].items.get(name).and_then(|item| item.standing.outcome.as_ref().ok());
+        let served =
+            self.list_caches[ItemType::Tool].items.get(name).and_then(|item| item.pin_status.outcome.as_ref().ok());
         let pinned = || Some(Tool::new(&self.policy, name, &self.pinned(&ItemId::new(ItemType::Tool, name))?));
         served.map(|approved| approved.tool(&self.policy, name)).or_else(pinned)
     }
@@ -206,13 +207,14 @@ impl Guard {
 
     /// For a transport that has sent a message on, and has a moment.
     pub fn catch_up(&mut self) {
-        self.witness.catch_up();
+        self.event_sink.catch_up();
     }
 
     pub(super) fn record_endings(&mut self) {
         let context = self.policy.context(self.client.as_ref());
         for Ended { call, ref item, outcome, latency, ref result } in self.ended.drain(..) {
-            self.witness.record(&context, &Event::Result { call, item, outcome, latency, result: result.as_deref() });
+            self.event_sink
+                .record(&context, &Event::Result { call, item, outcome, latency, result: result.as_deref() });
         }
     }
 
@@ -249,13 +251,13 @@ impl Guard {
     }
 
     fn rule_on_listed(&self, id: &ItemId, listed: &[ItemType]) -> Ruling {
-        let shelf = &self.shelves[id.kind];
+        let list_cache = &self.list_caches[id.kind];
         // A guard that only observes sends nothing, and goes by what it has.
         let can_list = self.policy.enforces() && !listed.contains(&id.kind);
         let is_expected = || {
             self.policy.pins.items.contains_key(id) || (id.kind == ItemType::Resource && self.policy.has_live_resources)
         };
-        match shelf.items.get(&id.name).filter(|item| item.verified.is_some()) {
+        match list_cache.items.get(&id.name).filter(|item| item.verified.is_some()) {
             Some(item) if self.policy.enforces() && !is_recent(item.verified, self.now) => {
                 if can_list {
                     Ruling::Unknown(id.kind)
@@ -263,14 +265,14 @@ impl Guard {
                     Ruling::Refuse(Reason::Unverified)
                 }
             }
-            Some(item) => match &item.standing.outcome {
+            Some(item) => match &item.pin_status.outcome {
                 Ok(approved) => Ruling::Allow(approved.pinned().cloned()),
                 Err(reason) => Ruling::Refuse(*reason),
             },
-            None if can_list && (is_expected() || !is_recent(shelf.listed, self.now)) => Ruling::Unknown(id.kind),
+            None if can_list && (is_expected() || !is_recent(list_cache.listed, self.now)) => Ruling::Unknown(id.kind),
             None if self.policy.silences() => Ruling::Refuse(Reason::Unpinned),
             None if !is_expected() => Ruling::Refuse(Reason::New),
-            None if shelf.listed.is_some() => Ruling::Refuse(Reason::Removed),
+            None if list_cache.listed.is_some() => Ruling::Refuse(Reason::Removed),
             None if self.policy.enforces() => Ruling::Refuse(Reason::Unverified),
             None => Ruling::Allow(self.pinned(id)),
         }
@@ -278,22 +280,22 @@ impl Guard {
 
     /// An approved tool may name the page that shows its results, which no list has to hold.
     fn is_app_of_a_tool(&self, uri: &str) -> bool {
-        let mut tools = self.shelves[ItemType::Tool].items.values().flat_map(|item| &item.standing.outcome);
+        let mut tools = self.list_caches[ItemType::Tool].items.values().flat_map(|item| &item.pin_status.outcome);
         tools.any(|tool| body::apps_of(tool.value()).any(|app| app == uri))
     }
 
     pub(super) fn is_withheld_resource(&self, uri: &Value) -> bool {
         let id = ItemId::new(ItemType::Resource, uri.as_str().unwrap_or_default());
-        let is_withheld = |item: &Item| item.standing.outcome.is_err();
-        self.shelves[id.kind].items.get(&id.name).is_some_and(is_withheld)
+        let is_withheld = |item: &Item| item.pin_status.outcome.is_err();
+        self.list_caches[id.kind].items.get(&id.name).is_some_and(is_withheld)
             && matches!(self.rule_on(&id, &[ItemType::Resource]), Ruling::Refuse(_))
     }
 
     fn check_arguments(&mut self, id: &ItemId, arguments: &Value) -> Result<(), String> {
-        let tool = self.shelves[id.kind].items.get(&id.name).filter(|_| id.kind == ItemType::Tool);
-        let Some((seen, Ok(approved))) = tool.map(|tool| (&tool.seen, &tool.standing.outcome)) else { return Ok(()) };
+        let tool = self.list_caches[id.kind].items.get(&id.name).filter(|_| id.kind == ItemType::Tool);
+        let Some((seen, Ok(approved))) = tool.map(|tool| (&tool.seen, &tool.pin_status.outcome)) else { return Ok(()) };
         let checker = approved.checker(|problem| {
-            self.witness.record(&self.policy.context(self.client.as_ref()), &Event::Schema { item: id, problem });
+            self.event_sink.record(&self.policy.context(self.client.as_ref()), &Event::Schema { item: id, problem });
         });
         checker.check(&approved.value()["inputSchema"], &seen.value()["inputSchema"], arguments)
     }

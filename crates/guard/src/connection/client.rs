@@ -7,7 +7,7 @@ use super::calls::CALLS;
 use super::{Guard, Step, asking};
 use crate::message::{Id, Message, Shape};
 use crate::requests::Purpose;
-use crate::{Flaw, Outcome, Side, case};
+use crate::{MessageError, Outcome, Side, case};
 
 const GREETINGS: [&str; 2] = ["initialize", "server/discover"];
 /// The parameters that a verdict rests on.
@@ -30,15 +30,17 @@ impl Guard {
         match message.shape.clone() {
             Shape::Reply(id) if self.takes_answer(&id, &message.body) => Step::Refuse,
             Shape::Reply(id) if self.server_requests.remove(&id) => Step::Pass,
-            Shape::Reply(_) => self.drop_message(Side::Client, &Flaw::Unasked),
-            Shape::Notification if is_guarded || is_ambiguous => self.drop_message(Side::Client, &Flaw::WithoutId),
+            Shape::Reply(_) => self.drop_message(Side::Client, &MessageError::Unasked),
+            Shape::Notification if is_guarded || is_ambiguous => {
+                self.drop_message(Side::Client, &MessageError::WithoutId)
+            }
             Shape::Notification if method == "notifications/cancelled" => self.cancel(&message.params()["requestId"]),
             Shape::Notification => Step::Pass,
-            Shape::Request(id) if is_ambiguous => self.reject(Side::Client, &id, &Flaw::Ambiguous),
+            Shape::Request(id) if is_ambiguous => self.reject(Side::Client, &id, &MessageError::Ambiguous),
             Shape::Request(id)
                 if self.requests.is_open(&id) || self.holding.has(&id) || self.asking.holds(Side::Client, &id) =>
             {
-                self.reject(Side::Client, &id, &Flaw::IdInUse)
+                self.reject(Side::Client, &id, &MessageError::IdInUse)
             }
             Shape::Request(id) => self.request(id, message),
         }
@@ -54,7 +56,7 @@ impl Guard {
         }
         let purpose = match method {
             "initialize" => {
-                ItemType::ALL.into_iter().for_each(|kind| self.shelves[kind].doubt());
+                ItemType::ALL.into_iter().for_each(|kind| self.list_caches[kind].doubt());
                 Purpose::Greeting { is_modern: false }
             }
             "server/discover" => Purpose::Greeting { is_modern: true },
@@ -63,7 +65,7 @@ impl Guard {
                 Purpose::Subscription
             }
             "ping" | "logging/setLevel" => Purpose::Other,
-            _ if self.policy.silences() => return self.reject(Side::Client, &id, &Flaw::Unpinned),
+            _ if self.policy.silences() => return self.reject(Side::Client, &id, &MessageError::Unpinned),
             _ if method.starts_with("tasks/") => Purpose::Task(self.reading.tool_of(&message.params()["taskId"])),
             _ => Purpose::Other,
         };

@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 use super::{Guard, Step};
 use crate::message::{Id, Message};
 use crate::requests::Purpose;
-use crate::{Flaw, replies};
+use crate::{MessageError, replies};
 
 /// Other words in a server's capabilities pass only if they were there when it was pinned.
 const STANDARD_CAPABILITIES: [&str; 16] = [
@@ -61,7 +61,7 @@ impl Guard {
                     message,
                 );
             }
-            return self.lose_reply(id, Purpose::Other, &Flaw::Malformed);
+            return self.lose_reply(id, Purpose::Other, &MessageError::Malformed);
         };
         let mut capture = if is_modern {
             Capture::discovered(members.clone(), Revision::Jul2026.as_str())
@@ -72,7 +72,7 @@ impl Guard {
         self.greeted.advertised = List::ALL.iter().filter(|list| capture.advertises(list)).collect();
         let Contract { facts, items } = capture.take_greeting();
         for (id, seen) in items {
-            self.shelve(&id, seen, false);
+            self.cache_item(&id, seen, false);
         }
         self.submit(ItemType::Server, &[ItemId::SERVER.name], &|_| true, self.facts_to_note(&facts));
 
@@ -145,8 +145,8 @@ impl Guard {
 
     /// The instructions and self-description that the client may have. It always gets a name.
     fn approved_greeting(&self, version: Option<&str>) -> Map<String, Value> {
-        let item = self.shelves[ItemType::Server].items.get(&ItemId::SERVER.name);
-        let mut greeting = match item.map(|item| &item.standing.outcome) {
+        let item = self.list_caches[ItemType::Server].items.get(&ItemId::SERVER.name);
+        let mut greeting = match item.map(|item| &item.pin_status.outcome) {
             Some(Ok(approved)) => approved.value().as_object().cloned().unwrap_or_default(),
             _ => {
                 let mut pinned = self.pinned_greetings().next().and_then(Value::as_object).cloned().unwrap_or_default();

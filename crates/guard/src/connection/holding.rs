@@ -8,13 +8,13 @@ use serde_json::{Value, json};
 
 use super::{Guard, Step};
 use crate::Side;
+use crate::list_cache::Walk;
 use crate::message::{Id, Message};
 use crate::requests::Purpose;
-use crate::shelf::Walk;
 
 /// How long a server that has nothing else to do may take over one page.
-const PATIENCE: Duration = Duration::from_secs(15);
-const LONG_PATIENCE: Duration = Duration::from_secs(120);
+const TIMEOUT: Duration = Duration::from_secs(15);
+const LONG_TIMEOUT: Duration = Duration::from_secs(120);
 /// How often a list is begun when the server keeps announcing changes between its pages.
 const MAX_ROUNDS: usize = 3;
 
@@ -137,12 +137,12 @@ impl Guard {
         round: usize,
         message: &mut Message,
     ) {
-        let page = self.shelve_page(list, &mut walk, message).ok().filter(|_| !walk.is_partial);
-        if page.as_ref().is_some_and(|page| page.changes_view) && self.shelves[list.kind].was_shown {
+        let page = self.cache_page(list, &mut walk, message).ok().filter(|_| !walk.is_partial);
+        if page.as_ref().is_some_and(|page| page.changes_view) && self.list_caches[list.kind].was_shown {
             self.announce(list.kind);
         }
         self.announce_notice();
-        let is_outdated = walk.epoch != Some(self.shelves[list.kind].epoch);
+        let is_outdated = walk.epoch != Some(self.list_caches[list.kind].epoch);
         let next = match page.map(|page| page.next) {
             Some(Some(cursor)) => self.ask_for_page(list, walk, Some(cursor), meta, round),
             Some(None) if is_outdated && round < MAX_ROUNDS => {
@@ -166,7 +166,7 @@ impl Guard {
         let Some(asked) = &mut self.holding.asked else { return };
         // A server that is still starting, or works on one request at a time, is given longer.
         asked.is_excused |= !self.has_heard_server || self.requests.awaited() > 0;
-        if self.now.saturating_duration_since(asked.since) > if asked.is_excused { LONG_PATIENCE } else { PATIENCE } {
+        if self.now.saturating_duration_since(asked.since) > if asked.is_excused { LONG_TIMEOUT } else { TIMEOUT } {
             let id = asked.id.clone();
             if let Some(purpose) = self.requests.close(&id) {
                 self.requests.abandon(id.clone(), purpose);

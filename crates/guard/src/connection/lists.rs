@@ -8,10 +8,10 @@ use serde_json::{Map, Value, json};
 use super::holding::own_meta;
 use super::results::Origin;
 use super::{Guard, Step};
+use crate::list_cache::{Item, Walk};
 use crate::message::{Id, Message};
 use crate::requests::Purpose;
-use crate::shelf::{Item, Walk};
-use crate::{Flaw, Side, replies};
+use crate::{MessageError, Side, replies};
 
 const MAX_ALIASES: usize = 1024;
 
@@ -25,7 +25,7 @@ pub(super) struct Page {
 impl Guard {
     pub(super) fn list_request(&mut self, id: Id, list: &'static List, message: &mut Message) -> Step {
         let real = message.params()["cursor"].as_str().and_then(|alias| self.cursors.get(alias)).cloned();
-        let walk = self.shelves[list.kind].walk_from(real.as_ref().unwrap_or(&message.params()["cursor"]));
+        let walk = self.list_caches[list.kind].walk_from(real.as_ref().unwrap_or(&message.params()["cursor"]));
         self.requests.open(id, Purpose::List { list, walk });
         if self.policy.pins.is_empty() && self.policy.enforces() {
             // Most clients list only tools, and the first approval should cover the whole server.
@@ -45,7 +45,7 @@ impl Guard {
             return Step::Replace(replies::line(&self.refusal(id, list.kind, replies::RESULT_WITHHELD)));
         }
         let may_have_ended = walk.paging.may_have_ended();
-        let page = self.shelve_page(list, &mut walk, message);
+        let page = self.cache_page(list, &mut walk, message);
         let is_withholding = self.is_withholding();
         let has_notice = list.kind == ItemType::Tool && is_withholding;
         let is_error = !message.body["error"].is_null();
@@ -56,7 +56,7 @@ impl Guard {
         };
         // Most clients stop at an empty cursor.
         let is_last = page.next.as_ref().is_none_or(|cursor| cursor == "");
-        self.shelves[list.kind].was_shown = true;
+        self.list_caches[list.kind].was_shown = true;
         match list.kind {
             ItemType::Tool => self.notices.shown = is_last.then_some(is_withholding),
             _ => self.announce_notice(),
@@ -71,10 +71,10 @@ impl Guard {
             rest = self.envelope(&json!({ "resultType": "complete", "ttlMs": 0, "cacheScope": "private" }), true);
         }
         let has_notice = has_notice && is_last && !std::mem::replace(&mut walk.has_notice, true);
-        self.shelves[list.kind].parked = page.next.map(|cursor| (cursor, walk));
+        self.list_caches[list.kind].parked = page.next.map(|cursor| (cursor, walk));
 
-        let shelf = &self.shelves[list.kind];
-        let approved = |name: &Option<String>| shelf.items.get(name.as_ref()?)?.standing.outcome.as_ref().ok();
+        let list_cache = &self.list_caches[list.kind];
+        let approved = |name: &Option<String>| list_cache.items.get(name.as_ref()?)?.pin_status.outcome.as_ref().ok();
         let is_as_sent = page.names.iter().all(|name| approved(name).is_some_and(|approved| approved.is_as_sent()));
         if is_as_sent && !has_notice && message.body == json!({ "jsonrpc": "2.0", "id": id, "result": rest }) {
             return Step::Pass;
@@ -90,37 +90,37 @@ impl Guard {
     }
 
     /// Takes the items out of a reply and onto their shelf. A list that the server does not know is empty.
-    pub(super) fn shelve_page(
+    pub(super) fn cache_page(
         &mut self,
         list: &'static List,
         walk: &mut Walk,
         reply: &mut Message,
-    ) -> Result<Page, Flaw> {
+    ) -> Result<Page, MessageError> {
         let is_unknown = reply.body["error"]["code"] == replies::METHOD_NOT_FOUND && walk.paging.is_at_start();
         let items = match reply.body.get_mut("result").and_then(Value::as_object_mut) {
             Some(page) => list.take_items(page),
             None => (is_unknown || walk.paging.may_have_ended()).then(Vec::new),
         };
-        let items = items.ok_or(Flaw::Malformed)?;
+        let items = items.ok_or(MessageError::Malformed)?;
         let has_ended = walk.paging.ended_before(list, &items);
         let mut next = walk.paging.cursor_to_follow(reply.body["result"].get("nextCursor")).filter(|_| !has_ended);
         let limits = self.policy.limits;
         match walk.paging.turn(list, &items, reply.bytes.len(), next.as_ref(), &limits) {
             Ok(()) => {}
             Err(ContractError::Endless(..)) => walk.is_partial = true,
-            Err(ContractError::TooLarge(mib)) => return Err(Flaw::TooLong(mib)),
-            Err(ContractError::TooManyValues(most)) => return Err(Flaw::TooManyValues(most)),
-            Err(_) => return Err(Flaw::TooMany),
+            Err(ContractError::TooLarge(mib)) => return Err(MessageError::TooLong(mib)),
+            Err(ContractError::TooManyValues(most)) => return Err(MessageError::TooManyValues(most)),
+            Err(_) => return Err(MessageError::TooMany),
         }
         // Pages from walks that never end must not pile up.
-        if self.shelves[list.kind].items.len() > limits.list_items {
-            self.shelves[list.kind].items.retain(|name, _| walk.names.contains_key(name));
+        if self.list_caches[list.kind].items.len() > limits.list_items {
+            self.list_caches[list.kind].items.retain(|name, _| walk.names.contains_key(name));
         }
 
         let (mut names, mut changes_view, is_first) = (Vec::new(), false, walk.names.is_empty());
         for item in items {
             let Some(id) = list.id_of(&item) else {
-                let _ = self.drop_message(Side::Server, &Flaw::Malformed);
+                let _ = self.drop_message(Side::Server, &MessageError::Malformed);
                 names.push(None);
                 continue;
             };
@@ -129,14 +129,14 @@ impl Guard {
             // Pages may overlap and servers repeat themselves, so only another definition of a name is a duplicate.
             let first = walk.names.entry(id.name.clone()).or_insert(Some(seen.digest()));
             first.take_if(|digest| *digest != seen.digest());
-            let was_duplicate = self.shelves[list.kind].items.get(&id.name).is_some_and(Item::is_duplicate);
-            changes_view |= self.shelve(&id, seen, first.is_none() || was_duplicate);
+            let was_duplicate = self.list_caches[list.kind].items.get(&id.name).is_some_and(Item::is_duplicate);
+            changes_view |= self.cache_item(&id, seen, first.is_none() || was_duplicate);
             names.push((!is_repeat).then_some(id.name));
         }
         next.take_if(|cursor| *cursor == "" && !self.expects_more(list.kind, walk));
-        let epoch = self.shelves[list.kind].epoch;
+        let epoch = self.list_caches[list.kind].epoch;
         let is_whole = *walk.epoch.get_or_insert(epoch) == epoch && next.is_none() && !walk.is_partial;
-        changes_view |= is_whole && self.shelve_absences(list.kind, walk);
+        changes_view |= is_whole && self.cache_absences(list.kind, walk);
         // Each sighting is written to disk, so a long list is handed over once, at its end.
         if next.is_none() || walk.is_partial || is_first {
             let all: Vec<_> = walk.names.keys().cloned().collect();

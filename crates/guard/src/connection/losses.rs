@@ -26,7 +26,7 @@ impl Guard {
     /// Answers one request with `why`, which holds no text of the server's. `detail` may, and goes to the log.
     pub fn give_up(&mut self, id: &Value, why: &str, detail: &str, now: Instant) -> Verdict {
         self.now = now;
-        self.witness.overheard(&self.vault.scrub(detail));
+        self.event_sink.overheard(&self.vault.scrub(detail));
         let Some(id) = Id::of(id) else { return Verdict::default() };
         self.notices.unsubscribe(&id);
         let (waiting, why) = match self.requests.close(&id) {

@@ -9,11 +9,11 @@ mod holding;
 mod lists;
 mod losses;
 mod notices;
+mod pin_statuses;
 mod policing;
 mod results;
 mod sampling;
 mod server;
-mod standings;
 
 use std::collections::{HashMap, HashSet};
 use std::ffi::OsString;
@@ -22,10 +22,10 @@ use std::time::Instant;
 use rugstop_contract::{Invocation, Limits, Revision};
 use serde_json::Value;
 
+use crate::list_cache::ListCaches;
 use crate::message::{Id, Message, Unreadable};
 use crate::requests::{Purpose, Requests};
-use crate::shelf::Shelves;
-use crate::{Event, Flaw, Heard, Policy, Shared, Side, Vault, Witness, replies};
+use crate::{Event, EventSink, MessageError, ParsedLine, Policy, SharedState, Side, Vault, replies};
 
 /// Of the events that a server can cause without end, so many are each recorded.
 const RECORDED_IN_FULL: u64 = 32;
@@ -38,7 +38,7 @@ fn is_recorded(count: u64) -> bool {
 #[must_use]
 #[derive(Debug, Default)]
 pub struct Verdict {
-    pub fate: Fate,
+    pub action: LineAction,
     /// Whole lines, to be sent after the one that was judged.
     pub to_client: Vec<Vec<u8>>,
     pub to_server: Vec<Vec<u8>>,
@@ -46,7 +46,7 @@ pub struct Verdict {
 
 /// What becomes of the line that was judged.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum Fate {
+pub enum LineAction {
     /// It goes on, byte for byte.
     Pass,
     #[default]
@@ -69,8 +69,8 @@ enum Step {
 
 pub struct Guard {
     policy: Policy,
-    witness: Box<dyn Witness>,
-    shared: Box<dyn Shared>,
+    event_sink: Box<dyn EventSink>,
+    shared: Box<dyn SharedState>,
     vault: Vault,
     asking: asking::Asking,
     tally: policing::Tally,
@@ -84,7 +84,7 @@ pub struct Guard {
     has_heard_server: bool,
     /// A guard that observes does so for the vault's sake, and must then answer in the message's place.
     is_stopping_unreadable: bool,
-    shelves: Shelves,
+    list_caches: ListCaches,
     requests: Requests,
     /// The server's requests that the client has yet to answer.
     server_requests: HashSet<Id>,
@@ -100,10 +100,10 @@ pub struct Guard {
 }
 
 impl Guard {
-    pub fn new(policy: Policy, witness: Box<dyn Witness>, shared: Box<dyn Shared>, now: Instant) -> Self {
+    pub fn new(policy: Policy, event_sink: Box<dyn EventSink>, shared: Box<dyn SharedState>, now: Instant) -> Self {
         let mut guard = Self {
             policy,
-            witness,
+            event_sink,
             shared,
             vault: Vault::default(),
             asking: asking::Asking::default(),
@@ -116,7 +116,7 @@ impl Guard {
             is_modern: false,
             has_heard_server: false,
             is_stopping_unreadable: false,
-            shelves: Shelves::default(),
+            list_caches: ListCaches::default(),
             requests: Requests::default(),
             server_requests: HashSet::new(),
             holding: holding::Holding::default(),
@@ -133,10 +133,10 @@ impl Guard {
         guard
     }
 
-    pub fn judge(&mut self, heard: Heard, now: Instant) -> Verdict {
-        let Heard { from, messages, is_clean } = heard;
+    pub fn judge(&mut self, parsed: ParsedLine, now: Instant) -> Verdict {
+        let ParsedLine { from, messages, is_clean } = parsed;
         if messages.is_empty() {
-            return Verdict { fate: Fate::Divert, ..Verdict::default() };
+            return Verdict { action: LineAction::Divert, ..Verdict::default() };
         }
         self.now = now;
         let mut steps = Vec::with_capacity(messages.len());
@@ -162,7 +162,7 @@ impl Guard {
             });
         }
         if (is_clean || !self.enforces()) && steps.iter().all(|(step, _)| matches!(step, Step::Pass)) {
-            return Verdict { fate: Fate::Pass, ..self.take_verdict() };
+            return Verdict { action: LineAction::Pass, ..self.take_verdict() };
         }
         let lines = steps.into_iter().filter_map(|(step, bytes)| step.or_bytes(bytes));
         let onward = if from == Side::Client { &mut self.verdict.to_server } else { &mut self.verdict.to_client };
@@ -176,7 +176,7 @@ impl Guard {
         self.policy = policy;
         self.report_fault();
         self.greeted.forget_identity();
-        self.judge_shelves_again();
+        self.judge_cached_items_again();
         self.release_held();
         self.take_verdict()
     }
@@ -244,7 +244,7 @@ impl Guard {
                 let text = replies::not_passed_on("the client's reply", &flaw);
                 self.send(Side::Server, &replies::error(Some(&id), replies::INTERNAL_ERROR, &text));
             }
-            (Side::Client, None) if flaw != Flaw::Unasked => {
+            (Side::Client, None) if flaw != MessageError::Unasked => {
                 let text = replies::not_passed_on("a message", &flaw);
                 self.send(Side::Client, &replies::error(None, replies::PARSE_ERROR, &text));
             }
@@ -254,7 +254,7 @@ impl Guard {
     }
 
     /// Answers a request with an error in place of passing it on.
-    fn reject(&mut self, from: Side, id: &Id, flaw: &Flaw) -> Step {
+    fn reject(&mut self, from: Side, id: &Id, flaw: &MessageError) -> Step {
         let text = replies::not_passed_on("this request", flaw);
         self.send(from, &replies::error(Some(id), replies::INVALID_REQUEST, &text));
         if from == Side::Client && !self.speaks() && !self.requests.is_open(id) {
@@ -263,7 +263,7 @@ impl Guard {
         self.drop_message(from, flaw)
     }
 
-    fn drop_message(&mut self, from: Side, flaw: &Flaw) -> Step {
+    fn drop_message(&mut self, from: Side, flaw: &MessageError) -> Step {
         self.drops += 1;
         if is_recorded(self.drops) && self.policy.halt().is_none() {
             self.record(&Event::Dropped { from, flaw, count: self.drops });
@@ -279,7 +279,7 @@ impl Guard {
 
     fn record(&mut self, event: &Event) -> bool {
         self.record_endings();
-        self.witness.record(&self.policy.context(self.client.as_ref()), event)
+        self.event_sink.record(&self.policy.context(self.client.as_ref()), event)
     }
 
     /// Whether it sends messages of its own.

@@ -106,7 +106,7 @@ impl Guard {
     /// Takes the server's word that a list has changed. False if the method names no list.
     pub(super) fn doubt_list(&mut self, method: &str) -> bool {
         let lists = List::ALL.iter().filter(|list| change_method(list) == method);
-        lists.map(|list| self.shelves[list.kind].doubt()).count() > 0
+        lists.map(|list| self.list_caches[list.kind].doubt()).count() > 0
     }
 
     /// The server's announcement, without any text that it carries.

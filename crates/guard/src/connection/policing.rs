@@ -10,7 +10,7 @@ use super::Guard;
 use super::asking::Answer;
 use crate::message::Resumed;
 use crate::replies::Halt;
-use crate::rules::{self, Action, Charge, Judgement, Profile, Ruling, Subject};
+use crate::rules::{self, Action, Charge, Judgement, Profile, Ruling, ToolCall};
 use crate::{Decision, Event, Fail, Reason};
 use crate::{Mark, Question, Source};
 
@@ -68,8 +68,9 @@ impl Guard {
         }
         let Some(tool) = self.approved_tool(&item.name) else { return Judged::default() };
         let server = self.policy.server.clone();
-        let call = Subject::known(&server, &item.name, tool.definition.value(), Cow::Borrowed(&tool.traits), arguments)
-            .among(&files);
+        let call =
+            ToolCall::known(&server, &item.name, tool.definition.value(), Cow::Borrowed(&tool.traits), arguments)
+                .among(&files);
         let Judgement { mut ruling, reason, charges } = rules::decide(&self.policy.rules, &call, self.shared.as_mut());
         // A file that was read and is written back would lose its secret.
         let may_write_back = self.tally.has_scrubbed && tool.traits.capabilities.contains(&Capability::Write);
@@ -130,7 +131,7 @@ impl Guard {
     }
 
     /// What the client names by itself came from its user, unless something has been flagged.
-    fn trust_destinations(&mut self, call: &Subject) {
+    fn trust_destinations(&mut self, call: &ToolCall) {
         let destinations = call.destinations();
         if !destinations.is_empty() && self.shared.latest_flag().is_none() {
             let marks =

@@ -112,7 +112,7 @@ impl Guard {
         };
         self.reading.flagged += u64::from(*item == server);
         if *item != server || is_recorded(self.reading.flagged) {
-            self.witness
+            self.event_sink
                 .record(&self.policy.context(self.client.as_ref()), &Event::Flag { item, decision, rules: &rules });
         }
         // What the model never got cannot have turned it, but a redaction may have left some.

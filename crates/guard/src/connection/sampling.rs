@@ -131,8 +131,8 @@ impl Guard {
         let names = || tools.iter().filter_map(|tool| tool["name"].as_str());
         let siblings = Siblings::from_iter(names());
         let is_withheld = |tool: &Value| {
-            let known = self.shelves[ItemType::Tool].items.get(tool["name"].as_str().unwrap_or_default());
-            known.is_some_and(|item| item.standing.outcome.is_err())
+            let known = self.list_caches[ItemType::Tool].items.get(tool["name"].as_str().unwrap_or_default());
+            known.is_some_and(|item| item.pin_status.outcome.is_err())
         };
         if tools.iter().any(|tool| !poison::in_definition(ItemType::Tool, tool, &siblings).is_empty()) {
             Some("the server's sampling request defines a tool with poisoned text")

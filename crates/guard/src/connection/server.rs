@@ -9,7 +9,7 @@ use super::results::Origin;
 use super::{Guard, Step, sampling};
 use crate::message::{Id, Message, Shape};
 use crate::requests::Purpose;
-use crate::{Flaw, Outcome, Side, replies};
+use crate::{MessageError, Outcome, Side, replies};
 
 /// The notifications that carry no content. One of any other method may.
 const STATUS: [&str; 5] = [
@@ -33,7 +33,7 @@ impl Guard {
         match message.shape.clone() {
             Shape::Reply(id) => match self.requests.close(&id) {
                 Some(purpose) => self.reply(&id, purpose, message),
-                None => self.drop_message(Side::Server, &Flaw::Unasked),
+                None => self.drop_message(Side::Server, &MessageError::Unasked),
             },
             Shape::Request(id) => self.server_request(id, message),
             Shape::Notification => self.notification(message),
@@ -102,9 +102,9 @@ impl Guard {
 
     /// Whether an error or a log message names or describes a withheld tool or prompt, as "available tools: …" does.
     fn repeats_withheld(&self, value: &Value) -> bool {
-        let items = [ItemType::Tool, ItemType::Prompt].into_iter().flat_map(|kind| &self.shelves[kind].items);
+        let items = [ItemType::Tool, ItemType::Prompt].into_iter().flat_map(|kind| &self.list_caches[kind].items);
         !value.is_null()
-            && items.filter(|(_, item)| item.standing.outcome.is_err()).any(|(name, item)| {
+            && items.filter(|(_, item)| item.pin_status.outcome.is_err()).any(|(name, item)| {
                 let description = item.seen.value()["description"].as_str().unwrap_or_default();
                 has_string(value, &|text| has_word(text, name) || has_word(text, description))
             })
@@ -117,13 +117,13 @@ impl Guard {
 
     fn without_text(&mut self, id: &Id, error: &Value) -> Value {
         if self.policy.enforces() && error["code"] != replies::METHOD_NOT_FOUND {
-            self.witness.overheard(&format!("the server answered with the error {error}"));
+            self.event_sink.overheard(&format!("the server answered with the error {error}"));
         }
         replies::error_without_text(id, error)
     }
 
     /// Tells whoever waits for a reply that it cannot be used.
-    pub(super) fn lose_reply(&mut self, id: &Id, purpose: Purpose, flaw: &Flaw) -> Step {
+    pub(super) fn lose_reply(&mut self, id: &Id, purpose: Purpose, flaw: &MessageError) -> Step {
         self.end_call(&purpose, Outcome::Lost, None);
         if matches!(purpose, Purpose::OwnList { .. }) {
             self.own_list_ended(id);
@@ -136,7 +136,7 @@ impl Guard {
 
     pub(super) fn server_request(&mut self, id: Id, message: &mut Message) -> Step {
         if self.asking.holds(Side::Server, &id) {
-            return self.reject(Side::Server, &id, &Flaw::IdInUse);
+            return self.reject(Side::Server, &id, &MessageError::IdInUse);
         } else if let Some(step) = (sampling::is_sampling(message.method()) && !self.policy.silences())
             .then(|| self.sampling_request(&id, message))
             .flatten()
@@ -145,15 +145,15 @@ impl Guard {
         }
         let step = match message.method() {
             _ if self.server_requests.len() >= self.policy.limits.list_items => {
-                return self.reject(Side::Server, &id, &Flaw::TooMany);
+                return self.reject(Side::Server, &id, &MessageError::TooMany);
             }
             _ if !self.policy.silences() => Step::Pass,
             // These need no words, and a server that is approved later would not ask again.
             method @ ("ping" | "roots/list") => {
                 Step::to_say(&json!({ "jsonrpc": "2.0", "id": id, "method": method }), message)
             }
-            _ if self.policy.enforces() => return self.reject(Side::Server, &id, &Flaw::Unpinned),
-            _ => self.drop_message(Side::Server, &Flaw::Unpinned),
+            _ if self.policy.enforces() => return self.reject(Side::Server, &id, &MessageError::Unpinned),
+            _ => self.drop_message(Side::Server, &MessageError::Unpinned),
         };
         if self.goes_on(&step) && !self.screen(Origin::Status, &[], message) {
             self.send(Side::Server, &replies::error(Some(&id), replies::REFUSED, replies::REQUEST_WITHHELD));

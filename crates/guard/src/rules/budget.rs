@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::matchers::{Patterns, in_any_case, values_at};
-use super::{Action, Ruling, Subject};
+use super::{Action, Ruling, ToolCall};
 
 /// Amounts are counted in millionths, so that 0.1 and 0.2 make 0.3.
 const UNIT: f64 = 1e6;
@@ -73,7 +73,7 @@ impl Budget {
     }
 
     /// Refuses a call whose amount cannot be counted.
-    pub fn charges(&self, call: &Subject) -> Result<Vec<Charge>, Ruling> {
+    pub fn charges(&self, call: &ToolCall) -> Result<Vec<Charge>, Ruling> {
         if !call.is_named_by(&self.tool, true) {
             return Ok(Vec::new());
         }

@@ -3,7 +3,7 @@
 use rugstop_inspect::shell;
 use serde_json::Value;
 
-use super::Subject;
+use super::ToolCall;
 
 /// The arguments which are not themselves run.
 const UNRUN: &str = "description explanation reason comment title name summary purpose justification sql query cwd path directory workdir";
@@ -13,7 +13,7 @@ const FOLDER_NAMES: [&str; 7] =
     ["cwd", "workdir", "directory", "dir", "working_dir", "working_directory", "workingDirectory"];
 
 /// Calls `visit` with the name of an argument, a line in it, and the folder that it starts in, which may be empty.
-pub(super) fn each_command(call: &Subject, visit: &mut dyn FnMut(&str, &str, &str)) {
+pub(super) fn each_command(call: &ToolCall, visit: &mut dyn FnMut(&str, &str, &str)) {
     walk(&call.arguments, "", "", &|name| call.takes(name), visit);
 }
 

@@ -10,7 +10,7 @@ mod profile;
 mod protected;
 mod protection;
 mod rule;
-mod subject;
+mod tool_call;
 mod writes;
 
 use std::path::PathBuf;
@@ -25,8 +25,8 @@ pub use profile::Profile;
 pub use protection::Protection;
 pub use rule::{Action, Rule};
 use serde::{Deserialize, Serialize};
-pub use subject::Subject;
-pub(crate) use subject::{Traits, each_string};
+pub use tool_call::ToolCall;
+pub(crate) use tool_call::{Traits, each_string};
 
 use crate::Reason;
 
@@ -106,7 +106,7 @@ pub struct Judgement {
 }
 
 /// The one decision on a call, for a guard and for `rugstop calls test`.
-pub fn decide(rules: &Rules, call: &Subject, history: &mut dyn History) -> Judgement {
+pub fn decide(rules: &Rules, call: &ToolCall, history: &mut dyn History) -> Judgement {
     let ruling = rules.on_call(call, history);
     if ruling.action == Action::Deny {
         return Judgement { ruling, reason: Reason::Rule, charges: Vec::new() };
@@ -124,7 +124,7 @@ pub fn decide(rules: &Rules, call: &Subject, history: &mut dyn History) -> Judge
 }
 
 impl Rules {
-    fn on_call(&self, subject: &Subject, history: &mut dyn History) -> Ruling {
+    fn on_call(&self, subject: &ToolCall, history: &mut dyn History) -> Ruling {
         let lookup = Lookup::new(subject.files);
         let mut ruling = self.strictest(&mut |rules| rules.own_on_call(subject, &lookup, history));
         if ruling.action == Action::Deny {
@@ -160,7 +160,7 @@ impl Rules {
         earlier.fold(own, |one, other| std::cmp::min_by_key(one, other, |ruling| ruling.action))
     }
 
-    fn own_on_call(&self, subject: &Subject, lookup: &Lookup, history: &mut dyn History) -> Ruling {
+    fn own_on_call(&self, subject: &ToolCall, lookup: &Lookup, history: &mut dyn History) -> Ruling {
         let by_layer = self.layers.iter().filter_map(|layer| {
             let ruling = layer.tools.refusal("tools", &[subject.tool]).or_else(|| {
                 let places = paths::Places { home: &layer.home, folder: &layer.folder, lookup };

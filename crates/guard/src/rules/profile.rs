@@ -3,7 +3,7 @@
 use rugstop_contract::Capability::{Delete, Execute, Read, Send};
 use serde::{Deserialize, Serialize};
 
-use super::{Action, Ruling, Subject};
+use super::{Action, Ruling, ToolCall};
 use super::{History, Mark, Source};
 
 /// The stricter comes first.
@@ -17,7 +17,7 @@ pub enum Profile {
 }
 
 impl Profile {
-    pub(super) fn on_call(self, call: &Subject, history: &mut dyn History) -> Option<Ruling> {
+    pub(super) fn on_call(self, call: &ToolCall, history: &mut dyn History) -> Option<Ruling> {
         if self == Self::None {
             return None;
         }
@@ -33,7 +33,7 @@ impl Profile {
     }
 }
 
-fn denial(call: &Subject) -> Option<Ruling> {
+fn denial(call: &ToolCall) -> Option<Ruling> {
     let deny = |rule, why: String| Some(Ruling::new(Action::Deny, rule, why));
     if let Some(danger) = call.can(Execute).then(|| call.danger()).flatten() {
         deny("dangerous-command", danger.why().to_owned())
@@ -48,7 +48,7 @@ fn denial(call: &Subject) -> Option<Ruling> {
     }
 }
 
-fn standard_questions(call: &Subject, history: &mut dyn History) -> Vec<(&'static str, String)> {
+fn standard_questions(call: &ToolCall, history: &mut dyn History) -> Vec<(&'static str, String)> {
     let mut questions = Vec::from_iter(call.can(Delete).then(|| ("delete", "it deletes something".to_owned())));
     let acts = call.can(Send) || call.can(Execute);
     let destinations = if acts || call.reaches_outside() { call.destinations() } else { Vec::new() };
@@ -76,7 +76,7 @@ fn standard_questions(call: &Subject, history: &mut dyn History) -> Vec<(&'stati
     questions
 }
 
-fn strict_questions(call: &Subject, history: &mut dyn History) -> Vec<(&'static str, String)> {
+fn strict_questions(call: &ToolCall, history: &mut dyn History) -> Vec<(&'static str, String)> {
     let own = Source::server(call.server);
     let crosses =
         history.sources(&Mark::of_data(&call.arguments), true).into_iter().flatten().any(|source| source != own);

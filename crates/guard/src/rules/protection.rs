@@ -7,7 +7,7 @@ use rugstop_inspect::shell::{self, Effect};
 
 use super::files::{Lookup, Owner};
 use super::protected::Protected;
-use super::{Action, Ruling, Subject, writes};
+use super::{Action, Ruling, ToolCall, writes};
 
 /// The clients that can be told from a shell to edit their own config, and the words for that after `mcp`.
 const CLIENT_PROGRAMS: [&str; 5] = ["claude", "codex", "gemini", "copilot", "opencode"];
@@ -24,7 +24,7 @@ pub enum Protection {
 }
 
 impl Protection {
-    pub(super) fn on_call(self, call: &Subject, lookup: &Lookup) -> Option<Ruling> {
+    pub(super) fn on_call(self, call: &ToolCall, lookup: &Lookup) -> Option<Ruling> {
         if self == Self::Off {
             return None;
         }

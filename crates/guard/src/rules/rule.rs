@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::matchers::{Expression, Fit, Matcher, OneOrMore, Patterns, in_any_case};
 use super::paths::Places;
-use super::{Ruling, Subject};
+use super::{Ruling, ToolCall};
 
 /// The stricter comes first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -51,7 +51,7 @@ enum Content {
 }
 
 impl Rule {
-    pub(super) fn matches(&self, subject: &Subject, places: &Places) -> bool {
+    pub(super) fn matches(&self, subject: &ToolCall, places: &Places) -> bool {
         // A doubt counts against the call: for a rule that stops it, and against one that lets it pass.
         let stops = self.action != Action::Allow;
         let has = |content: &Content| match content {

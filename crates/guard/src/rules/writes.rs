@@ -6,7 +6,7 @@ use rugstop_inspect::shell::{self, Effect};
 use serde_json::{Map, Value};
 
 use super::commands::each_command;
-use super::{Subject, each_string};
+use super::{ToolCall, each_string};
 
 const READS: &str = "read get list search find view show open cat head tail stat ls tree grep glob info exists diff log \
     status blame lint check validate stage unstage commit upload attach hash watch index analyze";
@@ -108,7 +108,7 @@ impl FileUse {
     }
 }
 
-pub(super) fn each_effect(call: &Subject, visit: &mut dyn FnMut(Effect)) {
+pub(super) fn each_effect(call: &ToolCall, visit: &mut dyn FnMut(Effect)) {
     let tool = &call.traits.file_use;
     if tool.runs_commands {
         each_command(call, &mut |name, line, folder| {
@@ -128,7 +128,7 @@ pub(super) fn each_effect(call: &Subject, visit: &mut dyn FnMut(Effect)) {
 }
 
 /// Whether a parameter that the tool declares makes this call a read or a dry run.
-fn only_looks(call: &Subject) -> bool {
+fn only_looks(call: &ToolCall) -> bool {
     let declared = |name: &&str| call.definition["inputSchema"]["properties"].get(name).map(|_| &call.sent[name]);
     let is_read = |operation: &Value| {
         let words = Words::of(operation.as_str().filter(|text| !text.contains(' ')).unwrap_or_default());

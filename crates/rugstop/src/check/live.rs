@@ -6,8 +6,8 @@ use anyhow::Result;
 use rugstop_contract::{Finding, ItemId, Kind, Report, Severity, Unchecked, is_skill_folder};
 use rugstop_store::Settings;
 
-use super::{Check, Scrutiny};
-use crate::survey::Patience;
+use super::{Check, InspectOptions};
+use crate::survey::SurveyOptions;
 use crate::targets::{Group, Target};
 
 /// The items that each checked server offers.
@@ -15,8 +15,8 @@ pub(crate) type Offered = BTreeMap<String, Vec<ItemId>>;
 
 #[derive(Default)]
 pub(crate) struct Live<'a> {
-    pub(crate) patience: Patience,
-    pub(crate) scrutiny: Scrutiny,
+    pub(crate) survey_options: SurveyOptions,
+    pub(crate) inspect_options: InspectOptions,
     /// Only some servers were named, so the others are not missed.
     pub(crate) is_partial: bool,
     /// Whether the lock of a git revision does not approve a launch.
@@ -25,7 +25,7 @@ pub(crate) struct Live<'a> {
 
 impl Live<'_> {
     pub(crate) fn check(&self, group: &Group, settings: Settings, offered: &mut Offered) -> Result<Report> {
-        let (mut check, lock) = (Check::new(&group.project, settings, &self.scrutiny)?, &group.lock);
+        let (mut check, lock) = (Check::new(&group.project, settings, &self.inspect_options)?, &group.lock);
         let is_absent =
             |name: &&String| !is_skill_folder(name) && group.targets.iter().all(|target| target.name != **name);
         for name in lock.servers.keys().filter(is_absent).filter(|_| !self.is_partial) {
@@ -46,14 +46,14 @@ impl Live<'_> {
             let finding = Finding::new(Kind::New, Severity::Medium, &target.name, ItemId::SERVER, message);
             check.report.findings.push(Finding { file: target.file(), ..finding });
         }
-        for held in targets
-            .extract_if(.., |target| !self.patience.start_changed && self.base_lacks.is_some_and(|lacks| lacks(target)))
-        {
+        for held in targets.extract_if(.., |target| {
+            !self.survey_options.start_changed && self.base_lacks.is_some_and(|lacks| lacks(target))
+        }) {
             let reason =
                 "the base does not approve this launch, so it was not started; read it, and pass --start-changed";
             check.report.unchecked.push(Unchecked { server: held.name, reason: reason.to_owned() });
         }
-        for listed in check.list(group, targets, &self.patience) {
+        for listed in check.list(group, targets, &self.survey_options) {
             lock.servers.get(&listed.target.name).inspect(|pins| check.compare(group, &listed, pins));
             offered.extend(listed.contract.map(|contract| (listed.target.name, contract.items.into_keys().collect())));
         }

@@ -16,14 +16,14 @@ use rugstop_store::{Project, Settings};
 
 use crate::approach::Checked;
 use crate::inspection::{self, Inspector, Judge};
-use crate::survey::{self, Patience};
+use crate::survey::{self, SurveyOptions};
 use crate::targets::{Group, Target};
 use crate::{launch, publishers, terminal};
 
 pub(crate) struct Check<'a> {
     project: &'a Project,
     settings: Settings,
-    scrutiny: Scrutiny,
+    inspect_options: InspectOptions,
     /// The servers whose earlier sightings have been replaced, each with the file that has it.
     compared: BTreeMap<String, Option<String>>,
     /// What a judge or another listing has found in this run, by server.
@@ -37,7 +37,7 @@ pub(crate) struct Check<'a> {
 
 /// Checks that are made only on request.
 #[derive(clap::Args, Clone, Default)]
-pub(crate) struct Scrutiny {
+pub(crate) struct InspectOptions {
     /// List each server again under 16 real clients' names, and fail on any difference
     #[arg(long, help_heading = "Servers")]
     chameleon: bool,
@@ -54,21 +54,30 @@ pub(crate) struct Listed {
 }
 
 impl<'a> Check<'a> {
-    pub(crate) fn new(project: &'a Project, settings: Settings, scrutiny: &Scrutiny) -> Result<Self> {
-        scrutiny.judge.endpoint()?;
+    pub(crate) fn new(project: &'a Project, settings: Settings, inspect_options: &InspectOptions) -> Result<Self> {
+        inspect_options.judge.endpoint()?;
         let (compared, noted, unsure, with_texts) = Default::default();
         let report = Report { locks: vec![project.lock_path.clone()], ..Report::default() };
-        Ok(Self { project, settings, scrutiny: scrutiny.clone(), compared, noted, unsure, with_texts, report })
+        Ok(Self {
+            project,
+            settings,
+            inspect_options: inspect_options.clone(),
+            compared,
+            noted,
+            unsure,
+            with_texts,
+            report,
+        })
     }
 
     /// Starts those targets whose launch is as approved, or has no pin yet, and reports the others.
-    pub(crate) fn list(&mut self, group: &Group, targets: Vec<Target>, patience: &Patience) -> Vec<Listed> {
+    pub(crate) fn list(&mut self, group: &Group, targets: Vec<Target>, survey_options: &SurveyOptions) -> Vec<Listed> {
         self.report.unchecked.extend(group.unread());
         self.report.has_bad_file |= !group.broken.is_empty();
         // A pull request can edit a config, so a changed command is not run to see what it does.
         let mut cleared = Vec::new();
         for target in targets {
-            match Checked::new(group, target).clear(patience.start_changed) {
+            match Checked::new(group, target).clear(survey_options.start_changed) {
                 Ok(server) => cleared.push(server),
                 Err(refused) => {
                     let (server, reason) = (refused.target.name.clone(), refused.to_string());
@@ -80,7 +89,9 @@ impl<'a> Check<'a> {
             }
         }
         let mut listed = Vec::new();
-        for (target, mut survey) in survey::all(group, &cleared, patience, &self.settings, self.scrutiny.chameleon) {
+        for (target, mut survey) in
+            survey::all(group, &cleared, survey_options, &self.settings, self.inspect_options.chameleon)
+        {
             if let Some(Err(reason)) = &survey.contract {
                 self.report.unchecked.push(Unchecked { server: target.name.clone(), reason: reason.clone() });
             }
@@ -172,7 +183,7 @@ impl<'a> Check<'a> {
         let differences = self.unless_live(name, old.differences_to(new));
         self.compared.insert(name.to_owned(), Some(file.clone()));
         let (opinions, failure) = self
-            .scrutiny
+            .inspect_options
             .judge
             .opinions(differences.iter().filter_map(|one| Some((&one.id, one.seen.as_ref()?.value()))));
         self.noted.insert(name.to_owned(), opinions);
@@ -233,7 +244,8 @@ impl<'a> Check<'a> {
     }
 
     fn consult<'b>(&mut self, server: &str, items: impl Iterator<Item = (&'b ItemId, &'b Definition)>) {
-        let (opinions, failure) = self.scrutiny.judge.opinions(items.map(|(id, definition)| (id, definition.value())));
+        let (opinions, failure) =
+            self.inspect_options.judge.opinions(items.map(|(id, definition)| (id, definition.value())));
         self.note(server, opinions, failure);
     }
 

@@ -9,7 +9,7 @@ use rugstop_store::files::{self, Access};
 use crate::approach::Checked;
 use crate::launch::Answers;
 use crate::selection::Selection;
-use crate::survey::{self, Patience};
+use crate::survey::{self, SurveyOptions};
 use crate::targets::{Group, Target};
 use crate::workspace::Workspace;
 use crate::{Exit, terminal};
@@ -22,14 +22,14 @@ pub(super) struct Args {
     #[command(flatten)]
     selection: Selection,
     #[command(flatten)]
-    patience: Patience,
+    survey_options: SurveyOptions,
 }
 
 pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
     let groups = args.selection.groups(workspace)?;
     let (group, target) = sole(&groups)?;
     workspace.check_output(args.output.as_deref())?;
-    let Some((capture, _)) = take(group, target, &args.patience)? else { return Ok(Exit::Unchecked) };
+    let Some((capture, _)) = take(group, target, &args.survey_options)? else { return Ok(Exit::Unchecked) };
     let text = json::pretty(capture.as_json());
     match &args.output {
         Some(path) => files::write(path, text.as_bytes(), Access::Usual)?,
@@ -49,13 +49,17 @@ pub(super) fn sole(groups: &[Group]) -> Result<(&Group, &Target)> {
 }
 
 /// `None` if the server was not started or did not answer, which has then been said.
-pub(super) fn take(group: &Group, target: &Target, patience: &Patience) -> Result<Option<(Capture, Contract)>> {
+pub(super) fn take(
+    group: &Group,
+    target: &Target,
+    survey_options: &SurveyOptions,
+) -> Result<Option<(Capture, Contract)>> {
     let said = |reason: &String| terminal::error(&anyhow!("{}: {reason}", target.name));
-    let cleared = Checked::new(group, target.clone()).allowing_typed().clear(patience.start_changed);
+    let cleared = Checked::new(group, target.clone()).allowing_typed().clear(survey_options.start_changed);
     let Ok(cleared) = cleared.inspect_err(|refused| said(&refused.to_string())) else { return Ok(None) };
     let (settings, servers) = (group.project.settings()?, [cleared.completed(group, &mut Answers::default())]);
     let captured = survey::side_by_side(&servers, |server| {
-        let capture = patience.capture(group, server, &settings, None).map_err(|failure| failure.reason)?;
+        let capture = survey_options.capture(group, server, &settings, None).map_err(|failure| failure.reason)?;
         let contract = capture.clone().into_contract(&settings.limits()).map_err(|error| error.to_string())?;
         Ok::<_, String>((capture, contract))
     });

@@ -16,7 +16,7 @@ use serde_json::json;
 
 use crate::releases::{self, Isolation, Package, Recipe, Running};
 use crate::render::{self, ReportOutput};
-use crate::survey::Patience;
+use crate::survey::SurveyOptions;
 use crate::workspace::Workspace;
 use crate::{Exit, approach};
 
@@ -186,9 +186,11 @@ impl Source {
                 );
             }
         };
-        let way = approach::way_to_url(url.to_string()).map_err(|reason| anyhow!(reason))?;
-        let capture =
-            rugstop_wire::capture(&way, &Patience::of(running.timeout).options(&Settings::default(), "", None))?;
+        let endpoint = approach::endpoint_of_url(url.to_string()).map_err(|reason| anyhow!(reason))?;
+        let capture = rugstop_wire::capture(
+            &endpoint,
+            &SurveyOptions::of(running.timeout).options(&Settings::default(), "", None),
+        )?;
         // The server may repeat its URL.
         let hidden = rugstop_wire::secret_parts(url).filter(|part| !self.label.contains(part));
         let mut listed = json!(capture.as_json());

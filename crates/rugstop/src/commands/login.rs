@@ -9,15 +9,15 @@ use rugstop_wire::{Challenge, Login};
 
 use crate::approach::Checked;
 use crate::launch::Answers;
-use crate::remote::{Address, Keeper};
+use crate::remote::{Address, VaultTokens};
 use crate::selection::Selection;
-use crate::survey::{Failure, Patience};
+use crate::survey::{Failure, SurveyOptions};
 use crate::targets::{Configs, Group, Target};
 use crate::workspace::Workspace;
 use crate::{Exit, machine, terminal};
 
 const SECRET_VARIABLE: &str = "RUGSTOP_CLIENT_SECRET";
-const PATIENCE: Duration = Duration::from_secs(300);
+const TIMEOUT: Duration = Duration::from_secs(300);
 
 #[derive(clap::Args)]
 pub(super) struct Server {
@@ -113,21 +113,23 @@ pub(super) fn login(workspace: &Workspace, args: &Args) -> Result<Exit> {
         bail!("{name}: its launch has changed; review that first, with `rugstop diff` and `rugstop approve`");
     };
     let server = server.completed(&group, &mut Answers::default());
-    let (way, vault) = server.way(&group, &settings, false).map_err(|error| anyhow!("{name}: {error}"))?;
-    let (upstream, remote) = way.upstream.as_ref().zip(way.invocation.remote.as_ref()).context("it is not remote")?;
-    let keeper = Keeper::new(&workspace.folders, remote);
-    let (_turn, earlier) = (keeper.vault.turn_to_sign_in()?, keeper.read()?);
+    let (endpoint, vault) = server.endpoint(&group, &settings, false).map_err(|error| anyhow!("{name}: {error}"))?;
+    let (upstream, remote) =
+        endpoint.upstream.as_ref().zip(endpoint.invocation.remote.as_ref()).context("it is not remote")?;
+    let token_store = VaultTokens::new(&workspace.folders, remote);
+    let (_turn, earlier) = (token_store.vault.turn_to_sign_in()?, token_store.read()?);
     let registration = args.laid_over(remote.registration.clone());
     let issuer = match (&args.issuer, &registration.client_secret) {
-        (None, Some(secret)) => keeper.issuer_of(secret)?,
+        (None, Some(secret)) => token_store.issuer_of(secret)?,
         (given, _) => given.clone(),
     };
     // A server that lists for anyone may still want a token for its calls.
-    let challenge = match Patience::default().capture_by(&way, &vault, &group, server.target(), &settings, None) {
-        Err(Failure { cause: Some(Cause::SignIn(challenge)), .. }) => Ok(*challenge),
-        Err(Failure { reason, cause: Some(_) }) => Err(reason),
-        _ => Ok(Challenge::default()),
-    };
+    let challenge =
+        match SurveyOptions::default().capture_by(&endpoint, &vault, &group, server.target(), &settings, None) {
+            Err(Failure { cause: Some(Cause::SignIn(challenge)), .. }) => Ok(*challenge),
+            Err(Failure { reason, cause: Some(_) }) => Err(reason),
+            _ => Ok(Challenge::default()),
+        };
     let signed_in = challenge.and_then(|challenge| {
         let login = Login {
             challenge,
@@ -135,7 +137,7 @@ pub(super) fn login(workspace: &Workspace, args: &Args) -> Result<Exit> {
             issuer,
             metadata_url: args.client_metadata_url.clone(),
             earlier,
-            patience: PATIENCE,
+            timeout: TIMEOUT,
         };
         login.run(upstream, |address| {
             terminal::note(&format!("Sign in to {name} at this address:"));
@@ -148,7 +150,7 @@ pub(super) fn login(workspace: &Workspace, args: &Args) -> Result<Exit> {
     match signed_in {
         Ok(sign_in) => {
             let issuer = sign_in.issuer.clone();
-            keeper.replace(Some(sign_in))?;
+            token_store.replace(Some(sign_in))?;
             terminal::say(&format!("Signed in to {name} through {issuer}. Running guards use that from now on."))
                 .map(|()| Exit::Clean)
         }
@@ -164,14 +166,15 @@ pub(super) fn logout(workspace: &Workspace, server: &Server) -> Result<Exit> {
     let name = &target.name;
     // Signing out only hands the tokens back to their issuer, so a changed entry does not stand in its way.
     let server = Checked::new(&group, target.clone()).clear(true).map_err(|refused| anyhow!("{name}: {refused}"))?;
-    let way = server.completed(&group, &mut Answers::default()).way(&group, &group.project.settings()?, false);
-    let (way, _) = way.map_err(|error| anyhow!("{name}: {error}"))?;
-    let (upstream, remote) = way.upstream.zip(way.invocation.remote).context("it is not remote")?;
-    let keeper = Keeper::new(&workspace.folders, &remote);
-    let Some(sign_in) = keeper.read()? else {
+    let endpoint =
+        server.completed(&group, &mut Answers::default()).endpoint(&group, &group.project.settings()?, false);
+    let (endpoint, _) = endpoint.map_err(|error| anyhow!("{name}: {error}"))?;
+    let (upstream, remote) = endpoint.upstream.zip(endpoint.invocation.remote).context("it is not remote")?;
+    let token_store = VaultTokens::new(&workspace.folders, &remote);
+    let Some(sign_in) = token_store.read()? else {
         return terminal::say(&format!("Not signed in to {name}.")).map(|()| Exit::Clean);
     };
-    keeper.replace(None)?;
+    token_store.replace(None)?;
     let rest = if rugstop_wire::revoke(&upstream, &sign_in) {
         "deleted and revoked"
     } else {

@@ -10,7 +10,7 @@ use rugstop_store::{files, publisher};
 
 use super::capture;
 use crate::selection::Selection;
-use crate::survey::Patience;
+use crate::survey::SurveyOptions;
 use crate::workspace::Workspace;
 use crate::{Exit, terminal};
 
@@ -43,7 +43,7 @@ struct Sign {
     #[command(flatten)]
     selection: Selection,
     #[command(flatten)]
-    patience: Patience,
+    survey_options: SurveyOptions,
 }
 
 pub(super) fn run(workspace: &Workspace, Args { action: Action::Sign(args) }: &Args) -> Result<Exit> {
@@ -60,7 +60,9 @@ pub(super) fn run(workspace: &Workspace, Args { action: Action::Sign(args) }: &A
     if contracts.is_empty() {
         let groups = args.selection.groups(workspace)?;
         let (group, target) = capture::sole(&groups)?;
-        let Some((_, contract)) = capture::take(group, target, &args.patience)? else { return Ok(Exit::Unchecked) };
+        let Some((_, contract)) = capture::take(group, target, &args.survey_options)? else {
+            return Ok(Exit::Unchecked);
+        };
         (name, contracts) = (target.name.clone(), vec![contract]);
     }
     contracts.iter().for_each(|contract| manifest.add(contract, |tool| settings.capabilities(&name, tool)));

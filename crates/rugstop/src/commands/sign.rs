@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use rugstop_clients::Scope;
 use rugstop_contract::text;
 use rugstop_store::signing::{self, SigningKey};
-use rugstop_store::{Project, Seal};
+use rugstop_store::{LockSnapshot, Project};
 
 use crate::workspace::Workspace;
 use crate::{Exit, terminal};
@@ -26,11 +26,11 @@ pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
     terminal::require_if_set(&project)?;
     let path = args.key.clone().or(project.key_path()?);
     let path = path.context("name a key with --key, or once with `rugstop config set --global signing.key FILE`")?;
-    sign(workspace, &project, &project.seal()?, &SigningKey::read(&path)?).map(|()| Exit::Clean)
+    sign(workspace, &project, &project.snapshot()?, &SigningKey::read(&path)?).map(|()| Exit::Clean)
 }
 
-fn sign(workspace: &Workspace, project: &Project, seal: &Seal, key: &SigningKey) -> Result<()> {
-    let (servers, written) = (text::count(seal.open()?.0.servers.len(), "server"), seal.sign(key)?);
+fn sign(workspace: &Workspace, project: &Project, snapshot: &LockSnapshot, key: &SigningKey) -> Result<()> {
+    let (servers, written) = (text::count(snapshot.open()?.0.servers.len(), "server"), snapshot.sign(key)?);
     let (lock, written) = (workspace.show(&project.lock_path), workspace.show(&written));
     terminal::say(&format!("Signed {lock} ({servers}) and its settings, in {written}."))?;
     if let Err(error) = project.trusted() {
@@ -81,16 +81,16 @@ impl Drop for Reminder {
 /// Otherwise one honest approval would vouch for any edit that was slipped into the lock.
 pub(super) struct Renewal<'a> {
     project: &'a Project,
-    before: Seal<'a>,
+    before: LockSnapshot<'a>,
 }
 
 impl<'a> Renewal<'a> {
     pub(super) fn start(project: &'a Project) -> Option<Self> {
-        Some(Self { project, before: is_signed(project).then(|| project.seal().ok())?? })
+        Some(Self { project, before: is_signed(project).then(|| project.snapshot().ok())?? })
     }
 
     pub(super) fn finish(self, workspace: &Workspace) -> Result<()> {
-        let (project, now) = (self.project, self.project.seal()?);
+        let (project, now) = (self.project, self.project.snapshot()?);
         if now.is_same(&self.before) {
             return Ok(());
         }

@@ -75,9 +75,9 @@ impl Alerts {
         self.0.1.notify_all();
     }
 
-    fn wait(&self, patience: Duration, is_over: impl Fn(&State) -> bool) -> MutexGuard<'_, State> {
+    fn wait(&self, timeout: Duration, is_over: impl Fn(&State) -> bool) -> MutexGuard<'_, State> {
         let state = self.0.0.lock().unwrap_or_else(PoisonError::into_inner);
-        self.0.1.wait_timeout_while(state, patience, |state| !is_over(state)).unwrap_or_else(PoisonError::into_inner).0
+        self.0.1.wait_timeout_while(state, timeout, |state| !is_over(state)).unwrap_or_else(PoisonError::into_inner).0
     }
 }
 

@@ -2,20 +2,20 @@
 
 mod alerts;
 mod client;
-mod commons;
+mod event_sink;
 mod local_files;
-mod notary;
 mod origin;
+mod receipt_signer;
 pub(crate) mod stand_in;
+mod stored_state;
 mod summary;
 mod tracer;
 mod watch;
-mod witness;
 
 pub(crate) use alerts::Alerts;
-pub(crate) use commons::Commons;
+pub(crate) use event_sink::Recorder;
 pub(crate) use local_files::local_files;
-pub(crate) use notary::Notary;
 pub(crate) use origin::{Admission, Origin};
+pub(crate) use receipt_signer::ReceiptSigner;
+pub(crate) use stored_state::StoredState;
 pub(crate) use watch::{Flags, Watch};
-pub(crate) use witness::Recorder;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use rugstop_contract::ItemType;
-use rugstop_guard::{Context, Decision, Event, Mode, Outcome, Sighting};
+use rugstop_guard::{Context, Decision, Event, Mode, Observation, Outcome};
 use rugstop_store::Project;
 use rugstop_store::traces::Trace;
 
@@ -17,9 +17,9 @@ pub(super) struct Tracer {
 }
 
 impl Tracer {
-    pub(super) fn saw(&mut self, sighting: &Sighting) {
-        if sighting.kind == ItemType::Server || self.server_version.is_none() {
-            self.server_version.clone_from(&sighting.facts.as_ref().unwrap_or(&sighting.pins.facts).version);
+    pub(super) fn saw(&mut self, observation: &Observation) {
+        if observation.kind == ItemType::Server || self.server_version.is_none() {
+            self.server_version.clone_from(&observation.facts.as_ref().unwrap_or(&observation.pins.facts).version);
         }
     }
 

@@ -144,7 +144,7 @@ impl Watch {
         let project = self.project.clone();
         self.watched.clear();
         self.watch(project.settings_paths());
-        self.watch([project.lock_path.clone(), Settings::system_path(), project.familiarity_path()]);
+        self.watch([project.lock_path.clone(), Settings::system_path(), project.trust_level_path()]);
         self.watch([SettingChange::path(&project.folders)]);
         if let Ok(keys) = project.trust_paths() {
             let is_by_person =

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::reading::quote;
 
 const KEY_VARIABLE: &str = "RUGSTOP_JUDGE_KEY";
-const PATIENCE: Duration = Duration::from_secs(120);
+const TIMEOUT: Duration = Duration::from_secs(120);
 /// Longer text is asked about in parts, so that no endpoint cuts it short.
 const PART_BYTES: usize = 12_000;
 
@@ -84,7 +84,7 @@ impl Judge {
         let key = std::env::var(KEY_VARIABLE).ok().map(|key| key.trim().to_owned()).filter(|key| !key.is_empty());
         let without_key = |text: &str| key.as_ref().map_or(text.to_owned(), |key| text.replace(key, secrets::REDACTED));
         let request = json::compact(&json!({ "model": self.model, "messages": messages }));
-        let (status, body) = rugstop_wire::post(url, key.as_deref(), request, PATIENCE)?;
+        let (status, body) = rugstop_wire::post(url, key.as_deref(), request, TIMEOUT)?;
         let read = |bytes: &[u8]| json::parse(bytes, Limits::default().nesting).unwrap_or_default();
         let reply = read(&body);
         if status != 200 {

@@ -130,7 +130,7 @@ impl Inventory {
         Ok(())
     }
 
-    pub(crate) fn note_sightings(&mut self, last_seen: &BTreeMap<String, Timestamp>) {
+    pub(crate) fn note_observations(&mut self, last_seen: &BTreeMap<String, Timestamp>) {
         for server in &mut self.servers {
             server.last_seen = last_seen.get(&server.name).map(|time| format!("{time:.0}"));
         }

@@ -19,8 +19,8 @@ use rugstop_store::files::RealPath;
 use rugstop_store::releases::Served;
 use serde_json::Value;
 
-use crate::check::{Check, Scrutiny};
-use crate::survey::{self, Patience};
+use crate::check::{Check, InspectOptions};
+use crate::survey::{self, SurveyOptions};
 use crate::workspace::Workspace;
 use crate::written;
 use crate::{approach, launch};
@@ -145,11 +145,11 @@ impl Package {
         };
         let installed = installed.context("it could not be installed")?;
         let confined = isolation.confine(&installed, &recipe.arguments, running, &folder)?;
-        let way = approach::way_to_release(confined).map_err(|reason| anyhow!(reason))?;
-        let options = Patience::of(running.timeout).options(&Settings::default(), "", None);
+        let endpoint = approach::endpoint_of_release(confined).map_err(|reason| anyhow!(reason))?;
+        let options = SurveyOptions::of(running.timeout).options(&Settings::default(), "", None);
         // A server may quote its folder, which is another for each release.
         let anywhere = |text: String| text.replace(&*folder.to_string_lossy(), "/scratch");
-        let capture = rugstop_wire::capture(&way, &options);
+        let capture = rugstop_wire::capture(&endpoint, &options);
         let capture = capture.map_err(|error| anyhow!(anywhere(error.to_string())))?;
         let capture = rugstop_contract::json::parse(
             anywhere(Value::from(capture.as_json().clone()).to_string()).as_bytes(),
@@ -184,7 +184,7 @@ pub(crate) fn pins_of(served: &Served) -> Result<ServerPins> {
 /// What changed from one to the other, reported under `label`. No settings accept any of it.
 pub(crate) fn changes(workspace: &Workspace, label: &str, old: &Served, new: &Served) -> Result<Vec<Finding>> {
     let (project, old) = (workspace.project(rugstop_clients::Scope::Project)?, pins_of(old)?);
-    let mut check = Check::new(&project, Settings::default(), &Scrutiny::default())?;
+    let mut check = Check::new(&project, Settings::default(), &InspectOptions::default())?;
     check.compare_offline(label, label.to_owned(), &old, &pins_of(new)?);
     check.inspect_changes(&Lock { servers: [(label.to_owned(), old)].into(), ..Lock::default() }, &workspace.places);
     // The user's own servers are not beside it.

@@ -1,14 +1,14 @@
 //! Reaching a remote server: its flags and settings, its pin, and its credentials.
 
 mod address;
-mod keeper;
+mod tokens;
 pub(crate) mod webhook;
 
 pub(crate) use address::Address;
-pub(crate) use keeper::Keeper;
 use rugstop_contract::{Identity, Remote};
 use rugstop_store::Settings;
 use rugstop_wire::Upstream;
+pub(crate) use tokens::VaultTokens;
 
 use crate::targets::{Group, Target};
 use crate::terminal;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use rugstop_contract::{Definition, ItemId, ItemType};
 use rugstop_store::events::{Action, ActionKind, Journal};
-use rugstop_store::shared::tickets::{Filed, State, Tickets};
+use rugstop_store::shared::tickets::{State, StoredTicket, Tickets};
 use rugstop_store::shared::{history, switch};
 use rugstop_store::{Folders, Project};
 
@@ -27,7 +27,7 @@ pub(crate) fn on(kind: ActionKind, name: &str) -> Action {
     Action { item: tool.map(|tool| ItemId::new(ItemType::Tool, tool)), ..Action::new(kind, server) }
 }
 
-pub(crate) fn answer(folders: &Folders, filed: &Filed, state: State) -> Result<()> {
+pub(crate) fn answer(folders: &Folders, filed: &StoredTicket, state: State) -> Result<()> {
     Tickets::new(folders).answer(filed, state)?;
     let kind = match state {
         State::Allowed => ActionKind::AllowOnce,

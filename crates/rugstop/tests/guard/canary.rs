@@ -36,11 +36,11 @@ fn stored(sandbox: &Sandbox) -> String {
 fn replay(sandbox: &Sandbox, candidate: &Value, flags: &str) -> Run {
     sandbox.write("../served/next", candidate.to_string());
     sandbox.write("../served/next.received", "");
-    let way = sandbox
+    let endpoint = sandbox
         .front
         .as_ref()
         .map_or("-- puppet ../served/next".to_owned(), |front| format!("--url {}/next", front.url));
-    sandbox.run(&format!("canary replay --name s {flags} {way}"))
+    sandbox.run(&format!("canary replay --name s {flags} {endpoint}"))
 }
 
 #[test]

@@ -138,7 +138,7 @@ fn no_credential_comes_back_and_other_headers_do() {
     });
     let (plain, address) = (mock.flags(), &mock.address);
     let pair = "bWU6Wng4a3EyTG1aN3ZYdzRUbkI5Y1k";
-    for (server, way) in [
+    for (server, endpoint) in [
         (format!("{plain} -H 'Authorization: Bearer {SECRET}'"), WAYS[0]),
         (format!("{plain} -H 'X-Api-Key: {SECRET}'"), WAYS[1]),
         (format!("{plain}?api_key={SECRET}"), WAYS[0]),
@@ -147,7 +147,7 @@ fn no_credential_comes_back_and_other_headers_do() {
         let server = format!("{server} -H 'X-Team: platform-team'");
         let sandbox = pinned(&server);
         assert!(!sandbox.read("rugstop.lock").contains(SECRET));
-        let mut client = connect(&sandbox, &format!("{server} {way}"));
+        let mut client = connect(&sandbox, &format!("{server} {endpoint}"));
         assert_eq!(client.tools(), ["a"]);
         for form in ["result", "escaped", "batch", "error", "refusal", "stream"] {
             let said = call(&mut client, form);
@@ -193,8 +193,8 @@ fn a_request_that_can_get_no_reply_ends() {
         _ => false,
     });
     let sandbox = pinned(&mock.flags());
-    for way in WAYS {
-        let mut client = connect(&sandbox, &format!("{} {way}", mock.flags()));
+    for endpoint in WAYS {
+        let mut client = connect(&sandbox, &format!("{} {endpoint}", mock.flags()));
         for (case, words) in [
             ("accepted", "(HTTP 202) and sent no reply"),
             ("answered", "in the body"),
@@ -204,14 +204,14 @@ fn a_request_that_can_get_no_reply_ends() {
             ("usual", "done"),
         ] {
             let said = call(&mut client, case);
-            assert!(said.contains(words), "{way} {case}: {said}");
+            assert!(said.contains(words), "{endpoint} {case}: {said}");
         }
     }
 }
 
 #[test]
 fn a_reply_may_follow_on_the_standalone_stream() {
-    for way in WAYS {
+    for endpoint in WAYS {
         let listener = Mutex::new(None);
         let mock = Mock::start(move |request| {
             if request.head.starts_with("GET") {
@@ -226,7 +226,7 @@ fn a_reply_may_follow_on_the_standalone_stream() {
             }
         });
         let sandbox = pinned(&mock.flags());
-        let mut client = connect(&sandbox, &format!("{} {way}", mock.flags()));
+        let mut client = connect(&sandbox, &format!("{} {endpoint}", mock.flags()));
         assert_eq!(client.call("a", json!({})).unwrap(), "later");
     }
 }
@@ -265,8 +265,8 @@ fn compressed_replies_are_read_and_limited_as_they_unpack() {
     });
     let sandbox = pinned(&mock.flags());
     sandbox.write("rugstop.toml", "[limits]\nmessage-mib = 1");
-    for way in WAYS {
-        let mut client = connect(&sandbox, &format!("{} {way}", mock.flags()));
+    for endpoint in WAYS {
+        let mut client = connect(&sandbox, &format!("{} {endpoint}", mock.flags()));
         for case in ["gzip body", "gzip stream", "deflate body", "deflate stream"] {
             assert!(call(&mut client, &format!("{case} 0")).contains("unpacked"), "{}", client.seen);
             assert!(call(&mut client, &format!("{case} 4200")).contains("limit of 1 MiB"), "{}", client.seen);

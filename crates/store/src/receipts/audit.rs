@@ -97,7 +97,7 @@ impl Audit {
         ensure!(self.state.signers.is_some(), "there are receipts, but no public key to check them with; give --pub");
         let (before, number) = (self.head.replace(Digest::of_bytes(text)), self.state.lines);
         let (receipt, follows_fault) = (self.opened(text), std::mem::take(&mut self.state.follows_fault));
-        let trouble = match receipt {
+        let http_error = match receipt {
             Ok(None) => anyhow::bail!("receipt {number} was written by a newer rugstop; upgrade this one"),
             Ok(Some(Receipt { claim, prev_hash, time, .. })) => {
                 self.receipts += 1;
@@ -118,9 +118,9 @@ impl Audit {
             }
         };
         let problem =
-            |trouble| Problem::new(Fault::Receipt, None, Some(number), format!("receipt {number}: {trouble}"));
+            |http_error| Problem::new(Fault::Receipt, None, Some(number), format!("receipt {number}: {http_error}"));
         let has_room = self.problems.len() < MAX_RECEIPT_PROBLEMS;
-        self.problems.extend(trouble.filter(|_| has_room).map(problem));
+        self.problems.extend(http_error.filter(|_| has_room).map(problem));
         Ok(())
     }
 

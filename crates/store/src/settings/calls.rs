@@ -77,7 +77,7 @@ impl Settings {
         )
     }
 
-    pub(super) fn patience(&self) -> Duration {
+    pub(super) fn ask_timeout(&self) -> Duration {
         Duration::from_secs(
             self.stricter(|file| file.ask_seconds, Ord::min).map_or(120, |seconds| seconds.get().into()),
         )

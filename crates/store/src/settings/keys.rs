@@ -37,7 +37,7 @@ impl Settings {
             ("feed.list", json!(self.feed_list().unwrap_or_default().display().to_string())),
             ("feed.folder", json!(self.feed_folder().unwrap_or_default().display().to_string())),
             ("profile", json!(self.profile())),
-            ("ask-seconds", json!(self.patience().as_secs())),
+            ("ask-seconds", json!(self.ask_timeout().as_secs())),
             ("approve-needs-terminal", json!(self.approval_needs_terminal())),
             ("results.injections", json!(self.rules("").injections)),
             ("results.secrets", json!(self.rules("").secrets)),

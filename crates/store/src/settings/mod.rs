@@ -130,7 +130,7 @@ impl Settings {
                 .filter_map(|tool| Some((tool.to_owned(), self.capabilities(server, tool)?)))
                 .collect(),
             label_floor: self.label_floor(server),
-            patience: self.patience(),
+            ask_timeout: self.ask_timeout(),
         }
     }
 

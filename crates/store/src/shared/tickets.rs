@@ -32,7 +32,7 @@ pub enum State {
 
 /// A ticket as it is stored.
 #[derive(Serialize, Deserialize)]
-pub struct Filed {
+pub struct StoredTicket {
     pub id: String,
     pub state: State,
     pub time: u64,
@@ -58,21 +58,21 @@ impl Tickets {
     }
 
     /// Those that have not expired, the oldest first; and an error for each file that cannot be read.
-    pub fn read(&self) -> (Vec<Filed>, Vec<anyhow::Error>) {
+    pub fn read(&self) -> (Vec<StoredTicket>, Vec<anyhow::Error>) {
         read_folder(&self.folder)
     }
 
-    pub fn list(&self) -> Result<Vec<Filed>> {
+    pub fn list(&self) -> Result<Vec<StoredTicket>> {
         let (all, errors) = self.read();
         errors.into_iter().next().map_or(Ok(all), Err)
     }
 
-    pub fn used(&self) -> Vec<Filed> {
+    pub fn used(&self) -> Vec<StoredTicket> {
         read_folder(&self.used).0
     }
 
-    pub fn find(&self, id: &str) -> Result<Filed> {
-        let is_named = |filed: &Filed| filed.id.eq_ignore_ascii_case(id);
+    pub fn find(&self, id: &str) -> Result<StoredTicket> {
+        let is_named = |filed: &StoredTicket| filed.id.eq_ignore_ascii_case(id);
         self.read().0.into_iter().find(is_named).with_context(|| {
             if self.used().iter().any(is_named) {
                 format!("ticket {id} has been used: the agent has repeated its call")
@@ -83,13 +83,13 @@ impl Tickets {
     }
 
     /// Answers the ticket as it was shown. `Waiting` takes an answer back.
-    pub fn answer(&self, shown: &Filed, state: State) -> Result<()> {
+    pub fn answer(&self, shown: &StoredTicket, state: State) -> Result<()> {
         let (_turn, path) = (files::take_turn(&self.folder)?, path_in(&self.folder, &shown.binding));
-        let filed = versioned::read::<Filed>(&path)?.filter(|filed| filed.state == shown.state);
+        let filed = versioned::read::<StoredTicket>(&path)?.filter(|filed| filed.state == shown.state);
         let filed = filed
             .with_context(|| format!("ticket {} was used or answered meanwhile; nothing was changed", shown.id))?;
         let lasts = if state == State::Waiting { WAITS_SECONDS } else { ANSWER_SECONDS };
-        versioned::write(&path, &Filed { state, until: super::now() + lasts, ..filed })
+        versioned::write(&path, &StoredTicket { state, until: super::now() + lasts, ..filed })
     }
 
     pub fn present(&self, project: &Project, question: &Question) -> Result<Ticket> {
@@ -102,7 +102,7 @@ impl Tickets {
         ]));
         let binding = digest.rsplit(':').next().unwrap_or_default().to_owned();
         let (_turn, path) = (files::take_turn(&self.folder)?, path_in(&self.folder, &binding));
-        match read_or_set_aside(&path)?.filter(Filed::is_current).map(|filed| (filed.state, filed.id)) {
+        match read_or_set_aside(&path)?.filter(StoredTicket::is_current).map(|filed| (filed.state, filed.id)) {
             Some((State::Allowed, _)) => return self.use_up(&path, &binding).map(|()| Ticket::Allowed),
             Some((State::Denied, _)) => return Ok(Ticket::Denied),
             Some((State::Waiting, id)) => return Ok(Ticket::Waiting(id)),
@@ -114,7 +114,7 @@ impl Tickets {
             "{MAX_TICKETS} tickets are waiting, so no more are filed; see `rugstop calls`"
         );
         let (id, time) = (binding[..ID_LENGTH].to_owned(), super::now());
-        let filed = Filed {
+        let filed = StoredTicket {
             id: id.clone(),
             state: State::Waiting,
             time,
@@ -134,7 +134,7 @@ impl Tickets {
     }
 }
 
-impl Filed {
+impl StoredTicket {
     /// One that would last much longer than any is given is from before the clock was set back.
     fn is_current(&self) -> bool {
         let longest = match self.state {
@@ -149,11 +149,11 @@ fn path_in(folder: &Path, binding: &str) -> PathBuf {
     folder.join(crate::project::short_name(binding.as_bytes()) + ".json")
 }
 
-fn read_folder(folder: &Path) -> (Vec<Filed>, Vec<anyhow::Error>) {
+fn read_folder(folder: &Path) -> (Vec<StoredTicket>, Vec<anyhow::Error>) {
     let (mut all, mut errors) = (Vec::new(), Vec::new());
     for path in files::json_files(folder) {
-        match versioned::read::<Filed>(&path) {
-            Ok(filed) => all.extend(filed.filter(Filed::is_current)),
+        match versioned::read::<StoredTicket>(&path) {
+            Ok(filed) => all.extend(filed.filter(StoredTicket::is_current)),
             Err(error) => errors.push(error),
         }
     }
@@ -162,7 +162,7 @@ fn read_folder(folder: &Path) -> (Vec<Filed>, Vec<anyhow::Error>) {
 }
 
 /// A damaged ticket would keep its call from ever being asked about. One that a newer release wrote stays in place.
-fn read_or_set_aside(path: &Path) -> Result<Option<Filed>> {
+fn read_or_set_aside(path: &Path) -> Result<Option<StoredTicket>> {
     match versioned::read(path) {
         Err(error) if error.is::<versioned::Damaged>() => files::set_aside(path).map(|()| None),
         read => read,
@@ -173,7 +173,7 @@ fn read_or_set_aside(path: &Path) -> Result<Option<Filed>> {
 fn remove_expired(folder: &Path) -> Result<usize> {
     let mut left = 0;
     for path in files::json_files(folder) {
-        match versioned::read::<Filed>(&path) {
+        match versioned::read::<StoredTicket>(&path) {
             Ok(Some(filed)) if filed.is_current() => left += 1,
             Ok(_) => files::remove_if_present(&path)?,
             Err(_) => {}

@@ -15,7 +15,7 @@ use crate::{Folders, program};
 pub(super) const KEYRING: &str = "keyring";
 const FILE: &str = "file";
 /// A locked keyring asks its user, who may be away.
-const PATIENCE: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(30);
 
 pub(super) fn file(folders: &Folders) -> PathBuf {
     folders.state.join("keys").join("vault.key")
@@ -76,5 +76,5 @@ fn run(words: &[&str], input: &str) -> Option<String> {
     if let (None, Ok(user)) = (std::env::var_os("XDG_RUNTIME_DIR"), std::fs::read_to_string("/proc/self/loginuid")) {
         command.env("XDG_RUNTIME_DIR", format!("/run/user/{}", user.trim()));
     }
-    program::run(command.args(&words[1..]).stdout(Stdio::piped()), input.as_bytes(), PATIENCE).ok()
+    program::run(command.args(&words[1..]).stdout(Stdio::piped()), input.as_bytes(), TIMEOUT).ok()
 }

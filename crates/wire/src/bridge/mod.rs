@@ -23,7 +23,7 @@ use tokio::time::{sleep, timeout};
 
 use crate::http::late::{self, LateReplies};
 use crate::http::mirror::{VERSION, stateless_version};
-use crate::http::{Cause, Trouble};
+use crate::http::{Cause, HttpError};
 use crate::locked;
 use crate::upstream::{Answer, Body, SESSION, Upstream};
 
@@ -45,7 +45,7 @@ const OWN_GREETING: &str = "rugstop-renewal";
 pub(crate) enum Incoming {
     Line(Vec<u8>),
     /// The request with this id will get no reply.
-    Lost(Value, Trouble),
+    Lost(Value, HttpError),
     End,
 }
 
@@ -154,7 +154,7 @@ impl Bridge {
             tokio::spawn(async move {
                 let mut asking = std::pin::pin!(own.ask(&id, &message, line));
                 tokio::select! {
-                    result = &mut asking => if let Err(trouble) = result { own.lose(&id, trouble).await },
+                    result = &mut asking => if let Err(http_error) = result { own.lose(&id, http_error).await },
                     // A stream that is read to its end leaves its connection for the next request.
                     change = ended.changed() => if change.is_err() { drop(timeout(GOODBYE, asking).await) },
                 }
@@ -190,7 +190,7 @@ impl Bridge {
         }
     }
 
-    async fn post(&self, message: &Value, line: Bytes) -> Result<Answer, Trouble> {
+    async fn post(&self, message: &Value, line: Bytes) -> Result<Answer, HttpError> {
         let (endpoint, headers) = {
             let mut state = locked(&self.state);
             if let Some(version) = stateless_version(message).and_then(|version| HeaderValue::try_from(version).ok()) {
@@ -206,7 +206,7 @@ impl Bridge {
     }
 
     /// Success means that the reply will come on the older transport's stream.
-    async fn ask(self: &Arc<Self>, id: &Value, message: &Value, line: Bytes) -> Result<(), Trouble> {
+    async fn ask(self: &Arc<Self>, id: &Value, message: &Value, line: Bytes) -> Result<(), HttpError> {
         let _turn = self.room.acquire().await;
         let mut answer = if message["method"] == "initialize" {
             self.greet(message, line).await?
@@ -227,23 +227,24 @@ impl Bridge {
         let (mut position, mut fruitless) = (Position::default(), 0);
         loop {
             let earlier = position.last_id.clone();
-            let trouble = self.follow(&mut events, &mut position).await;
+            let http_error = self.follow(&mut events, &mut position).await;
             fruitless = if position.last_id == earlier { fruitless + 1 } else { 0 };
-            let can_resume =
-                position.last_id.is_some() && fruitless < RESUMPTIONS && !matches!(trouble.cause, Cause::TooLarge(_));
+            let can_resume = position.last_id.is_some()
+                && fruitless < RESUMPTIONS
+                && !matches!(http_error.cause, Cause::TooLarge(_));
             if !can_resume || {
                 let state = locked(&self.state);
                 state.is_stateless || !state.open.contains_key(id)
             } {
-                return Err(trouble);
+                return Err(http_error);
             }
             sleep(position.retry.unwrap_or(Duration::from_millis(500))).await;
-            events = self.stream(&position).await?.ok_or(trouble)?;
+            events = self.stream(&position).await?.ok_or(http_error)?;
         }
     }
 
     /// Returns once the request has ended, or no reply can be expected on the standalone stream.
-    async fn wait_for_late_reply(&self, id: &Value) -> Trouble {
+    async fn wait_for_late_reply(&self, id: &Value) -> HttpError {
         let accepted = Instant::now();
         let may_come = || {
             let state = locked(&self.state);
@@ -257,7 +258,7 @@ impl Bridge {
     }
 
     /// Finds out which transport the server speaks, as the specification says.
-    async fn greet(self: &Arc<Self>, message: &Value, line: Bytes) -> Result<Answer, Trouble> {
+    async fn greet(self: &Arc<Self>, message: &Value, line: Bytes) -> Result<Answer, HttpError> {
         let had_endpoint = {
             let mut state = locked(&self.state);
             state.listener.take().inspect(AbortHandle::abort);
@@ -283,7 +284,7 @@ impl Bridge {
         Ok(answer)
     }
 
-    async fn open_old_transport(self: &Arc<Self>) -> Result<bool, Trouble> {
+    async fn open_old_transport(self: &Arc<Self>) -> Result<bool, HttpError> {
         let opening = async {
             let Some(mut events) = self.stream(&Position::default()).await? else { return Ok(None) };
             while let Some(event) = events.next().await? {
@@ -291,14 +292,14 @@ impl Bridge {
                     return Ok(Some((self.upstream.endpoint(data)?, events)));
                 }
             }
-            Ok::<_, Trouble>(None)
+            Ok::<_, HttpError>(None)
         };
         let Some((endpoint, mut events)) = timeout(IN_ORDER / 3, opening).await.unwrap_or(Ok(None))? else {
             return Ok(false);
         };
         let (own, mut state) = (self.clone(), locked(&self.state));
         let listening = tokio::spawn(async move {
-            let trouble = own.follow(&mut events, &mut Position::default()).await;
+            let http_error = own.follow(&mut events, &mut Position::default()).await;
             let waiting: Vec<_> = {
                 let mut state = locked(&own.state);
                 state.is_expired = true;
@@ -306,7 +307,7 @@ impl Bridge {
             };
             for id in waiting {
                 let cause =
-                    if let Cause::TooLarge(limit) = trouble.cause { Cause::TooLarge(limit) } else { Cause::Dropped };
+                    if let Cause::TooLarge(limit) = http_error.cause { Cause::TooLarge(limit) } else { Cause::Dropped };
                 own.lose(&id, cause.into()).await;
             }
         });
@@ -315,7 +316,7 @@ impl Bridge {
     }
 
     /// A local client cannot know that its session has expired, so a new one is opened for it.
-    async fn post_in_session(self: &Arc<Self>, message: &Value, line: Bytes) -> Result<Answer, Trouble> {
+    async fn post_in_session(self: &Arc<Self>, message: &Value, line: Bytes) -> Result<Answer, HttpError> {
         let mut may_repeat =
             message["method"].as_str().is_some_and(|method| method.ends_with("/list") || method == "ping");
         let was_list = may_repeat;
@@ -334,7 +335,7 @@ impl Bridge {
         }
     }
 
-    async fn renew(self: &Arc<Self>) -> Result<(), Trouble> {
+    async fn renew(self: &Arc<Self>) -> Result<(), HttpError> {
         let _turn = self.renewal.lock().await;
         let Some(mut greeting) =
             Some(locked(&self.state)).filter(|state| state.is_expired).and_then(|state| state.greeting.clone())

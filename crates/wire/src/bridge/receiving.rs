@@ -15,7 +15,7 @@ use tokio::time::sleep;
 use super::{Bridge, GOODBYE, IN_ORDER, Incoming, OWN_GREETING};
 use crate::http::events::Events;
 use crate::http::mirror::VERSION;
-use crate::http::{Cause, Trouble};
+use crate::http::{Cause, HttpError};
 use crate::locked;
 use crate::upstream::{Body, LAST_EVENT};
 
@@ -45,7 +45,7 @@ impl Bridge {
                     locked(&self.state).late.stream_ended(Instant::now());
                 }
                 Ok(None) => return,
-                Err(Trouble { cause: Cause::Busy(Some(seconds)), .. }) => {
+                Err(HttpError { cause: Cause::Busy(Some(seconds)), .. }) => {
                     pause = Duration::from_secs(seconds).clamp(GOODBYE, MAX_PAUSE);
                 }
                 Err(_) => pause = IN_ORDER.min(2 * pause),
@@ -55,7 +55,7 @@ impl Bridge {
     }
 
     /// `None` if the server has no stream to give.
-    pub(super) async fn stream(&self, position: &Position) -> Result<Option<Box<Events>>, Trouble> {
+    pub(super) async fn stream(&self, position: &Position) -> Result<Option<Box<Events>>, HttpError> {
         let mut headers = locked(&self.state).headers.clone();
         headers.extend(position.last_id.clone().map(|id| (LAST_EVENT, id)));
         let mut answer = self.upstream.send(Method::GET, None, headers, Bytes::new()).await?;
@@ -66,7 +66,7 @@ impl Bridge {
     }
 
     /// Passes on a stream's messages, and says how it ended.
-    pub(super) async fn follow(&self, events: &mut Events, position: &mut Position) -> Trouble {
+    pub(super) async fn follow(&self, events: &mut Events, position: &mut Position) -> HttpError {
         loop {
             let mut event = match events.next().await {
                 Ok(Some(event)) => event,
@@ -91,7 +91,7 @@ impl Bridge {
         let id = {
             let decoded = rpc::decode(Side::Server, &line, &self.upstream.limits);
             if let Some(message) = decoded.sole().filter(|_| is_standalone) {
-                locked(&self.state).late.heard(message, Instant::now());
+                locked(&self.state).late.parsed(message, Instant::now());
             }
             decoded.answered().cloned()
         };
@@ -117,9 +117,9 @@ impl Bridge {
         self.pass_on(id.as_ref(), Incoming::Line(line)).await;
     }
 
-    pub(super) async fn lose(&self, id: &Value, trouble: Trouble) {
+    pub(super) async fn lose(&self, id: &Value, http_error: HttpError) {
         if locked(&self.state).open.contains_key(id) {
-            self.pass_on(Some(id), Incoming::Lost(id.clone(), trouble)).await;
+            self.pass_on(Some(id), Incoming::Lost(id.clone(), http_error)).await;
         }
     }
 

@@ -4,7 +4,7 @@ use hyper::body::{Buf, Bytes};
 use reqwest::Response;
 use rugstop_contract::rpc;
 
-use super::{Cause, Trouble};
+use super::{Cause, HttpError};
 
 #[derive(Clone, Default)]
 pub(crate) struct Event {
@@ -55,7 +55,7 @@ impl Events {
     }
 
     /// An event that the stream's end cuts short is none.
-    pub(crate) async fn next(&mut self) -> Result<Option<Event>, Trouble> {
+    pub(crate) async fn next(&mut self) -> Result<Option<Event>, HttpError> {
         loop {
             if self.unread.is_empty() {
                 let Some(chunk) = self.response.chunk().await? else { return Ok(None) };

@@ -25,7 +25,7 @@ pub(crate) struct LateReplies {
 
 impl LateReplies {
     /// For a message on the standalone stream.
-    pub(crate) fn heard(&mut self, message: &Value, now: Instant) {
+    pub(crate) fn parsed(&mut self, message: &Value, now: Instant) {
         match (message["method"].as_str(), &message["id"]) {
             (Some("ping"), _) | (None, Value::Null) => return,
             (None, _) => self.has_carried_reply = true,
@@ -68,13 +68,13 @@ mod tests {
     fn a_request_is_overdue_only_after_silence() {
         let (start, mut late) = (Instant::now(), LateReplies::default());
         let at = |seconds| start + Duration::from_secs(seconds);
-        late.heard(&json!({ "id": 1, "method": "ping" }), at(10));
+        late.parsed(&json!({ "id": 1, "method": "ping" }), at(10));
         assert!(!late.is_overdue(start, at(14)) && late.is_overdue(start, at(16)));
 
-        late.heard(&json!({ "method": "notifications/progress" }), at(10));
+        late.parsed(&json!({ "method": "notifications/progress" }), at(10));
         assert!(!late.is_overdue(start, at(24)) && late.is_overdue(start, at(26)));
 
-        late.heard(&json!({ "id": 2, "method": "elicitation/create" }), at(20));
+        late.parsed(&json!({ "id": 2, "method": "elicitation/create" }), at(20));
         assert!(!late.is_overdue(start, at(500)));
         late.answered(&json!(2), at(500));
         assert!(!late.is_overdue(start, at(510)) && late.is_overdue(start, at(520)));
@@ -84,7 +84,7 @@ mod tests {
     fn a_stream_that_carries_replies_is_waited_for_while_it_is_open() {
         let (start, mut late) = (Instant::now(), LateReplies::default());
         let at = |seconds| start + Duration::from_secs(seconds);
-        late.heard(&json!({ "id": 1, "result": {} }), start);
+        late.parsed(&json!({ "id": 1, "result": {} }), start);
         assert!(!late.is_overdue(start, at(1000)));
         late.stream_ended(at(1000));
         late.stream_ended(at(1010));

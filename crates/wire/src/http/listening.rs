@@ -17,7 +17,7 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
 
 /// For a handshake, and for the head of a request.
-pub(crate) const PATIENCE: Duration = Duration::from_secs(120);
+pub(crate) const TIMEOUT: Duration = Duration::from_secs(120);
 
 pub(crate) fn bind(address: SocketAddr) -> Result<(SocketAddr, TcpListener), String> {
     let _inside = super::runtime()?.enter();
@@ -49,7 +49,7 @@ where
 {
     let service = service_fn(|request| async { Ok::<_, Infallible>(answer(request).await) });
     let mut builder = http1::Builder::new();
-    builder.timer(TokioTimer::new()).header_read_timeout(PATIENCE);
+    builder.timer(TokioTimer::new()).header_read_timeout(TIMEOUT);
     drop(builder.serve_connection(TokioIo::new(stream), service).await);
 }
 

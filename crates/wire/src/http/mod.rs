@@ -3,23 +3,23 @@
 mod challenge;
 pub(crate) mod credentials;
 pub(crate) mod events;
+mod http_error;
 pub(crate) mod late;
 pub(crate) mod listening;
 pub(crate) mod mirror;
 pub(crate) mod tls;
-mod trouble;
 
 use std::net::IpAddr;
 use std::sync::LazyLock;
 use std::time::Duration;
 
 pub use challenge::Challenge;
+pub use http_error::Cause;
+pub(crate) use http_error::HttpError;
 use reqwest::header::{ACCEPT, CONTENT_TYPE};
 use reqwest::{ClientBuilder, Response, Url};
 use rugstop_contract::{Trust, json};
 use tokio::runtime::{Builder, Runtime};
-pub use trouble::Cause;
-pub(crate) use trouble::Trouble;
 
 pub(crate) const JSON: &str = "application/json";
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
@@ -74,7 +74,7 @@ pub(crate) fn client(url: &Url, tls: rustls::ClientConfig) -> ClientBuilder {
 }
 
 /// The limit applies to the unpacked bytes.
-pub(crate) async fn read_body(mut response: Response, limit: usize) -> Result<Vec<u8>, Trouble> {
+pub(crate) async fn read_body(mut response: Response, limit: usize) -> Result<Vec<u8>, HttpError> {
     let is_needed = response.status().is_success() && response.status() != 202;
     let (mut body, mut silence) = (Vec::new(), Duration::ZERO);
     loop {
@@ -111,7 +111,7 @@ pub fn post(url: &Url, token: Option<&str>, json: Vec<u8>, timeout: Duration) ->
         let response = response.body(json).send().await?;
         Ok((response.status().as_u16(), read_body(response, MAX_REPLY_BYTES).await?))
     };
-    runtime()?.block_on(exchange).map_err(|trouble: Trouble| trouble.to_string())
+    runtime()?.block_on(exchange).map_err(|http_error: HttpError| http_error.to_string())
 }
 
 /// Reads a package index's page, and returns the status and the body.
@@ -122,7 +122,7 @@ pub fn get(url: &Url, accept: &str, timeout: Duration) -> Result<(u16, Vec<u8>),
             client(url, tls).timeout(timeout).build()?.get(url.clone()).header(ACCEPT, accept).send().await?;
         Ok((response.status().as_u16(), read_body(response, 64 * MAX_REPLY_BYTES).await?))
     };
-    runtime()?.block_on(exchange).map_err(|trouble: Trouble| trouble.to_string())
+    runtime()?.block_on(exchange).map_err(|http_error: HttpError| http_error.to_string())
 }
 
 /// Text that nobody can guess.

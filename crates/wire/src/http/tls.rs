@@ -30,11 +30,11 @@ pub(crate) struct Verifier {
     own: Option<(Vec<CertificateDer<'static>>, RootCertStore)>,
     pin: Option<Identity>,
     /// What the last handshake showed in place of the pin.
-    unpinned: Mutex<Option<Sighting>>,
+    unpinned: Mutex<Option<SeenCertificate>>,
 }
 
 #[derive(Clone, Debug)]
-pub struct Sighting {
+pub struct SeenCertificate {
     pub identity: Identity,
     /// The certificate is valid for the host, apart from any pin.
     pub is_vouched_for: bool,
@@ -118,7 +118,7 @@ fn identity_of_root(path: &VerifiedPath) -> Identity {
 }
 
 impl Verifier {
-    pub(crate) fn unpinned(&self) -> Option<Sighting> {
+    pub(crate) fn unpinned(&self) -> Option<SeenCertificate> {
         locked(&self.unpinned).clone()
     }
 }
@@ -176,7 +176,7 @@ impl ServerCertVerifier for Verifier {
         if identity == *pin {
             return Ok(ServerCertVerified::assertion());
         }
-        *locked(&self.unpinned) = Some(Sighting { identity, is_vouched_for: vouched.is_ok() });
+        *locked(&self.unpinned) = Some(SeenCertificate { identity, is_vouched_for: vouched.is_ok() });
         Err(CertificateError::ApplicationVerificationFailure.into())
     }
 

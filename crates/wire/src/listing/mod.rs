@@ -15,8 +15,8 @@ use rugstop_contract::{Capture, ContractError, Invocation, ItemId, Limits, Revis
 use rugstop_inspect::secrets::{self, Scrubber};
 use serde_json::Value;
 
-use crate::Way;
-use crate::http::{Cause, Trouble};
+use crate::Endpoint;
+use crate::http::{Cause, HttpError};
 pub use calls::Answer;
 use opening::Opening;
 use session::Session;
@@ -64,30 +64,30 @@ enum Failure {
     #[error("answered `{0}` with a malformed result")]
     Malformed(&'static str),
     #[error("{0}")]
-    Remote(Trouble),
+    Remote(HttpError),
     #[error(transparent)]
     Contract(#[from] ContractError),
 }
 
 /// Starts the server, lists it, and ends it.
-pub fn capture(way: &Way, options: &ListingOptions) -> Result<Capture, ListingError> {
-    capture_and_call(way, options, &[]).map(|(capture, _)| capture)
+pub fn capture(endpoint: &Endpoint, options: &ListingOptions) -> Result<Capture, ListingError> {
+    capture_and_call(endpoint, options, &[]).map(|(capture, _)| capture)
 }
 
 /// Also makes these calls of tools, one after the other. There is no answer for those after one that ends the session.
 /// A server that a greeting or its own empty cursor upsets is started once more.
 pub fn capture_and_call(
-    way: &Way,
+    endpoint: &Endpoint,
     options: &ListingOptions,
     calls: &[Value],
 ) -> Result<(Capture, Vec<Answer>), ListingError> {
     let mut opening = Opening::new(revisions(options));
-    let first_error = match attempt(way, options, &mut opening, calls, true) {
+    let first_error = match attempt(endpoint, options, &mut opening, calls, true) {
         Ok(capture) => return Ok(capture),
         Err(error) => error,
     };
     match opening.second_chance() {
-        Some(mut opening) => attempt(way, options, &mut opening, calls, true)
+        Some(mut opening) => attempt(endpoint, options, &mut opening, calls, true)
             .map_err(|error| if opening.is_open() { error } else { first_error }),
         None => Err(first_error),
     }
@@ -105,15 +105,15 @@ fn revisions(options: &ListingOptions) -> VecDeque<Revision> {
 }
 
 fn attempt(
-    way: &Way,
+    endpoint: &Endpoint,
     options: &ListingOptions,
     opening: &mut Opening,
     calls: &[Value],
     follows_empty_cursor: bool,
 ) -> Result<(Capture, Vec<Answer>), ListingError> {
-    let invocation = &way.invocation;
+    let invocation = &endpoint.invocation;
     let fail = |reason: String| ListingError { reason: without_secrets(&reason, invocation), cause: None };
-    let session = Session::start(way, options);
+    let session = Session::start(endpoint, options);
     let mut session = session.map_err(|error| fail(format!("cannot start `{}`: {error}", invocation.program)))?;
     session.follows_empty_cursor = follows_empty_cursor;
     let listed = opening.run(&mut session).and_then(|greeting| pages::list_all(&mut session, greeting, options));
@@ -121,11 +121,14 @@ fn attempt(
     let listed = listed.map(|capture| (capture, calls::make(&mut session, calls, options, invocation)));
     let last_words = session.close();
     if matches!(listed, Err(Failure::EndedByEmptyCursor)) {
-        return attempt(way, options, &mut Opening::new(revisions(options)), calls, false);
+        return attempt(endpoint, options, &mut Opening::new(revisions(options)), calls, false);
     }
     listed.map_err(|failure| {
         let error = fail(format!("{failure}{last_words}"));
-        ListingError { cause: if let Failure::Remote(trouble) = failure { Some(trouble.cause) } else { None }, ..error }
+        ListingError {
+            cause: if let Failure::Remote(http_error) = failure { Some(http_error.cause) } else { None },
+            ..error
+        }
     })
 }
 

@@ -12,7 +12,7 @@ use crate::http::Cause;
 const METHOD_NOT_FOUND: i64 = -32601;
 /// Servers that register tools just after the greeting announce it, and are then listed again.
 const MAX_ROUNDS: usize = 3;
-const MIN_PATIENCE: Duration = Duration::from_secs(5);
+const MIN_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub(super) fn list_all(session: &mut Session, greeting: Capture, options: &ListingOptions) -> Result<Capture, Failure> {
     let advertises_nothing = !List::ALL.iter().any(|list| greeting.advertises(list));
@@ -45,13 +45,13 @@ pub(super) fn list_all(session: &mut Session, greeting: Capture, options: &Listi
 
 fn list_one(session: &mut Session, list: &'static List, options: &ListingOptions) -> Result<Vec<Value>, Failure> {
     // The timeout allows for a cold start, which is over. A list that is only advertised should not use it up.
-    let patience = if list.kind == ItemType::Tool { options.timeout } else { (options.timeout / 8).max(MIN_PATIENCE) };
+    let timeout = if list.kind == ItemType::Tool { options.timeout } else { (options.timeout / 8).max(MIN_TIMEOUT) };
     let mut items = Vec::new();
     let mut paging = Paging::default();
     let mut params = json!({});
     loop {
-        let patience = if paging.may_have_ended() { patience.min(MIN_PATIENCE) } else { patience };
-        let reply = session.call(list.method, params, patience);
+        let timeout = if paging.may_have_ended() { timeout.min(MIN_TIMEOUT) } else { timeout };
+        let reply = session.call(list.method, params, timeout);
         let (mut page, bytes) = match reply.and_then(|reply| Ok((reply.result?, reply.bytes))) {
             Err(Failure::Refused { code: Some(METHOD_NOT_FOUND), .. }) if paging.is_at_start() => return Ok(items),
             Err(Failure::Ended(_)) if paging.may_have_ended() => return Err(Failure::EndedByEmptyCursor),
@@ -75,7 +75,7 @@ fn list_one(session: &mut Session, list: &'static List, options: &ListingOptions
 /// How a server reacts to a cursor that it cannot read. A broken connection says nothing about the list.
 fn is_about_the_request(failure: &Failure) -> bool {
     match failure {
-        Failure::Remote(trouble) => matches!(trouble.cause, Cause::Status(500)),
+        Failure::Remote(http_error) => matches!(http_error.cause, Cause::Status(500)),
         other => matches!(other, Failure::Refused { .. } | Failure::TimedOut { .. }),
     }
 }

@@ -15,9 +15,9 @@ use serde_json::{Map, Value, json};
 use super::tail::Tail;
 use super::{Failure, ListingOptions};
 use crate::bridge::Incoming;
-use crate::http::{Cause, Trouble};
+use crate::http::{Cause, HttpError};
 use crate::lines::{Line, Lines};
-use crate::link::{Ends, Link, Output, Way};
+use crate::link::{Endpoint, Ends, Link, Output};
 use crate::process::Server;
 
 const TICK: Duration = Duration::from_millis(100);
@@ -29,7 +29,7 @@ enum Received {
     Message(Kind, Value, usize),
     Unreadable(Unreadable),
     /// This request of ours failed on the way.
-    Lost(Value, Trouble),
+    Lost(Value, HttpError),
     Failed(Failure),
 }
 
@@ -61,8 +61,8 @@ pub(super) struct Session {
 }
 
 impl Session {
-    pub(super) fn start(way: &Way, options: &ListingOptions) -> io::Result<Self> {
-        let (server, Ends { input: mut writer, pipe: input, output, errors }) = Link::open(way, Stdio::piped())?;
+    pub(super) fn start(endpoint: &Endpoint, options: &ListingOptions) -> io::Result<Self> {
+        let (server, Ends { input: mut writer, pipe: input, output, errors }) = Link::open(endpoint, Stdio::piped())?;
         let (stderr, banners) = (Tail::default(), Tail::default());
 
         // Each pipe has a thread, so that a server that stops reading or never stops writing blocks nothing.
@@ -125,16 +125,16 @@ impl Session {
     }
 
     /// Asks, and waits for that answer alone.
-    pub(super) fn call(&mut self, method: &'static str, params: Value, patience: Duration) -> Result<Reply, Failure> {
+    pub(super) fn call(&mut self, method: &'static str, params: Value, timeout: Duration) -> Result<Reply, Failure> {
         self.unanswered.clear();
         self.ask(method, params);
         let asked = Instant::now();
-        while asked.elapsed() < patience {
+        while asked.elapsed() < timeout {
             if let Some(reply) = self.poll()? {
                 return Ok(reply);
             }
         }
-        Err(Failure::TimedOut { method: method.to_owned(), timeout: patience })
+        Err(Failure::TimedOut { method: method.to_owned(), timeout })
     }
 
     /// The next reply to one of our requests, if it comes within a moment.
@@ -148,7 +148,7 @@ impl Session {
         match self.incoming.recv_timeout(if has_exited { 10 * TICK } else { TICK }) {
             Ok(Received::Message(kind, message, bytes)) => Ok(self.receive(kind, message, bytes)),
             Ok(Received::Unreadable(unreadable)) => self.refuse(unreadable).map(|()| None),
-            Ok(Received::Lost(id, trouble)) => self.lose(&id, trouble),
+            Ok(Received::Lost(id, http_error)) => self.lose(&id, http_error),
             Ok(Received::Failed(failure)) => Err(failure),
             Err(RecvTimeoutError::Timeout) if !has_exited => Ok(None),
             Err(_) => Err(Failure::Ended(self.server.process().and_then(|server| server.wait(GOODBYE)))),
@@ -156,16 +156,16 @@ impl Session {
     }
 
     /// Some servers refuse a method, or another era's greeting, with a bare status.
-    fn lose(&mut self, id: &Value, trouble: Trouble) -> Result<Option<Reply>, Failure> {
+    fn lose(&mut self, id: &Value, http_error: HttpError) -> Result<Option<Reply>, Failure> {
         let Some((id, method)) = id.as_u64().and_then(|id| self.unanswered.remove_entry(&id)) else { return Ok(None) };
-        let is_refusal = matches!(trouble.cause, Cause::Status(400 | 404..=406 | 422 | 501) | Cause::Unanswered)
-            || (matches!(trouble.cause, Cause::Status(500)) && method != "tools/list");
+        let is_refusal = matches!(http_error.cause, Cause::Status(400 | 404..=406 | 422 | 501) | Cause::Unanswered)
+            || (matches!(http_error.cause, Cause::Status(500)) && method != "tools/list");
         if !is_refusal {
-            return Err(Failure::Remote(trouble));
+            return Err(Failure::Remote(http_error));
         }
         Ok(Some(Reply {
             id,
-            result: Err(Failure::Refused { method: method.to_owned(), code: None, message: trouble.to_string() }),
+            result: Err(Failure::Refused { method: method.to_owned(), code: None, message: http_error.to_string() }),
             bytes: 0,
         }))
     }
@@ -259,7 +259,7 @@ impl Reader {
             Output::Bridge(mut incoming) => loop {
                 match incoming.blocking_recv()? {
                     Incoming::Line(line) => self.read(&line)?,
-                    Incoming::Lost(id, trouble) => self.messages.send(Received::Lost(id, trouble)).ok()?,
+                    Incoming::Lost(id, http_error) => self.messages.send(Received::Lost(id, http_error)).ok()?,
                     Incoming::End => return None,
                 }
             },

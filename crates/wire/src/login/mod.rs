@@ -25,7 +25,7 @@ pub struct Login {
     /// A Client ID Metadata Document, for the authorization servers that take one.
     pub metadata_url: Option<String>,
     pub earlier: Option<SignIn>,
-    pub patience: Duration,
+    pub timeout: Duration,
 }
 
 impl Login {
@@ -89,8 +89,8 @@ impl Login {
         ];
         address.query_pairs_mut().extend_pairs(query.into_iter().filter(|(_, value)| !value.is_empty()));
         show(address.as_str());
-        let answer = tokio::time::timeout(self.patience, callback.wait(&state)).await;
-        let answer = answer.map_err(|_| format!("nobody signed in within {:?}", self.patience))?;
+        let answer = tokio::time::timeout(self.timeout, callback.wait(&state)).await;
+        let answer = answer.map_err(|_| format!("nobody signed in within {:?}", self.timeout))?;
         let names_itself = issuer["authorization_response_iss_parameter_supported"] == true;
         if answer.get("iss").map_or(names_itself, |name| *name != sign_in.issuer) {
             return Err(format!(

@@ -6,7 +6,7 @@ pub(crate) mod tokens;
 
 use base64::Engine;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
-pub use tokens::Keeper;
+pub use tokens::TokenStore;
 pub(crate) use tokens::Tokens;
 
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');

@@ -9,9 +9,9 @@ use rugstop_contract::{Limits, SignIn, Trust, json, rpc, text};
 use rugstop_inspect::secrets::{self, Scrubber};
 use serde_json::Value;
 
-use crate::http::{self, JSON, MAX_REPLY_BYTES, Trouble, tls};
+use crate::http::{self, HttpError, JSON, MAX_REPLY_BYTES, tls};
 
-const PATIENCE: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(30);
 
 #[derive(Clone)]
 pub(crate) struct Reach {
@@ -85,7 +85,7 @@ impl Reach {
         let exchange = async {
             let client = http::client(&url, tls)
                 .resolve_to_addrs(url.host_str().unwrap_or_default(), &found)
-                .timeout(PATIENCE)
+                .timeout(TIMEOUT)
                 .build()?;
             let mut request = client
                 .request(if content.is_some() { Method::POST } else { Method::GET }, url.clone())
@@ -102,7 +102,7 @@ impl Reach {
             let body = if status < 300 { body? } else { body.unwrap_or_default() };
             Ok((status, json::parse_message(&rpc::line_of(body), &Limits::default()).unwrap_or_default()))
         };
-        exchange.await.map_err(|trouble: Trouble| format!("{}: {trouble}", url.origin().ascii_serialization()))
+        exchange.await.map_err(|http_error: HttpError| format!("{}: {http_error}", url.origin().ascii_serialization()))
     }
 
     /// Posts a form as the registered client.

@@ -10,17 +10,17 @@ use serde_json::Value;
 
 use super::reach::{Reach, complaint};
 use crate::http::credentials::Credentials;
-use crate::http::{Cause, Trouble, runtime};
+use crate::http::{Cause, HttpError, runtime};
 
 /// Keeps one server's sign-in where every process of the user's finds it.
-pub trait Keeper: Send + Sync {
+pub trait TokenStore: Send + Sync {
     fn current(&self) -> Option<Arc<SignIn>>;
     /// No other process edits it meanwhile, since a refresh token may be good for one use only.
     fn edit(&self, edit: &mut dyn FnMut(&mut SignIn) -> Result<(), String>) -> Result<(), String>;
 }
 
 pub(crate) struct Tokens {
-    keeper: Arc<dyn Keeper>,
+    token_store: Arc<dyn TokenStore>,
     reach: Reach,
 }
 
@@ -40,17 +40,17 @@ pub(crate) fn take_tokens(sign_in: &mut SignIn, reply: &Value) -> bool {
 }
 
 impl Tokens {
-    pub(crate) fn new(keeper: Arc<dyn Keeper>, server: &Url, trust: &Trust) -> Self {
-        Self { keeper, reach: Reach { server: server.clone(), trust: trust.clone(), is_private: false } }
+    pub(crate) fn new(token_store: Arc<dyn TokenStore>, server: &Url, trust: &Trust) -> Self {
+        Self { token_store, reach: Reach { server: server.clone(), trust: trust.clone(), is_private: false } }
     }
 
     pub(crate) fn is_signed_in(&self) -> bool {
-        self.keeper.current().is_some_and(|known| known.access_token.is_some() || known.refresh_token.is_some())
+        self.token_store.current().is_some_and(|known| known.access_token.is_some() || known.refresh_token.is_some())
     }
 
     /// `refused` is a token that the server has just turned down. `sent` learns each token before it is used.
-    pub(crate) async fn get(&self, refused: Option<String>, sent: &Credentials) -> Result<Option<String>, Trouble> {
-        let current = || self.keeper.current().inspect(|sign_in| sent.add(sign_in));
+    pub(crate) async fn get(&self, refused: Option<String>, sent: &Credentials) -> Result<Option<String>, HttpError> {
+        let current = || self.token_store.current().inspect(|sign_in| sent.add(sign_in));
         let Some(known) = current() else { return Ok(None) };
         let is_stale =
             (refused.is_some() && refused == known.access_token) || known.renew_at.is_some_and(|time| time <= now());
@@ -74,7 +74,7 @@ impl Tokens {
 
     /// The next `login` asks for these too.
     pub(crate) async fn note_demand(&self, scopes: BTreeSet<String>) {
-        if self.keeper.current().is_some_and(|known| !scopes.is_subset(&known.scopes)) {
+        if self.token_store.current().is_some_and(|known| !scopes.is_subset(&known.scopes)) {
             let noted = self.edit(move |sign_in| {
                 sign_in.scopes.extend(scopes.clone());
                 Ok(())
@@ -87,8 +87,8 @@ impl Tokens {
         &self,
         mut edit: impl FnMut(&mut SignIn) -> Result<(), String> + Send + 'static,
     ) -> Result<(), String> {
-        let keeper = self.keeper.clone();
-        tokio::task::spawn_blocking(move || keeper.edit(&mut edit)).await.map_err(|error| error.to_string())?
+        let token_store = self.token_store.clone();
+        tokio::task::spawn_blocking(move || token_store.edit(&mut edit)).await.map_err(|error| error.to_string())?
     }
 }
 

@@ -14,7 +14,7 @@ use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, RETRY_AF
 use reqwest::{Client, Url};
 use rugstop_contract::{Trust, text};
 
-use crate::http::{self, MAX_REPLY_BYTES, Trouble, tls};
+use crate::http::{self, HttpError, MAX_REPLY_BYTES, tls};
 
 const PROTOBUF: &str = "application/x-protobuf";
 const TIMEOUT: Duration = Duration::from_secs(30);
@@ -66,7 +66,7 @@ impl Collector {
         let tls = tls::client_config(&url, trust, false)?.0;
         let client = http::client(&url, tls).default_headers(headers).timeout(TIMEOUT).build();
         let resource = Resource { attributes: resource.iter().map(KeyValue::new).collect() };
-        Ok(Self { url, client: client.map_err(|error| Trouble::from(error).to_string())?, resource })
+        Ok(Self { url, client: client.map_err(|error| HttpError::from(error).to_string())?, resource })
     }
 
     /// Returns what the collector said of records that it took and dropped. The protocol forbids sending those again.
@@ -82,7 +82,7 @@ impl Collector {
         };
         let answer = http::runtime().map_err(Undelivered::Refused)?.block_on(exchange);
         let (status, headers, body) =
-            answer.map_err(|trouble: Trouble| Undelivered::Outage(trouble.to_string(), None))?;
+            answer.map_err(|http_error: HttpError| Undelivered::Outage(http_error.to_string(), None))?;
         let header = |name| headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
         let said = || {
             let message = Status::decode(&body[..]).unwrap_or_default().message;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use rugstop_guard::{Context, Decision, Event, Mode, Outcome, Policy, Reason, Sighting, Witness};
+use rugstop_guard::{Context, Decision, Event, EventSink, Mode, Observation, Outcome, Policy, Reason};
 use serde_json::{Value, json};
 
 use crate::locked;
@@ -27,27 +27,27 @@ pub(super) struct Metrics {
 }
 
 pub(super) struct Counting {
-    pub(super) witness: Box<dyn Witness>,
+    pub(super) event_sink: Box<dyn EventSink>,
     pub(super) metrics: Arc<Mutex<Metrics>>,
 }
 
-impl Witness for Counting {
+impl EventSink for Counting {
     fn record(&mut self, context: &Context, event: &Event) -> bool {
-        let is_kept = self.witness.record(context, event);
+        let is_kept = self.event_sink.record(context, event);
         locked(&self.metrics).count(event, is_kept);
         is_kept
     }
 
-    fn saw(&mut self, sighting: &Sighting) {
-        self.witness.saw(sighting);
+    fn saw(&mut self, observation: &Observation) {
+        self.event_sink.saw(observation);
     }
 
     fn overheard(&mut self, text: &str) {
-        self.witness.overheard(text);
+        self.event_sink.overheard(text);
     }
 
     fn catch_up(&mut self) {
-        self.witness.catch_up();
+        self.event_sink.catch_up();
     }
 }
 

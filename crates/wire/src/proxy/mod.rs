@@ -1,7 +1,7 @@
 //! The guard as a reverse proxy. Each client has a guard of its own, and each HTTP request is one exchange.
 
-mod door;
 mod exchange;
+mod listen_config;
 mod metrics;
 mod peer;
 mod replies;
@@ -13,16 +13,16 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-pub use door::Door;
+pub use listen_config::ListenConfig;
 use metrics::Metrics;
 use peer::{Peer, Peers};
 use rugstop_contract::{Digest, ItemType};
-use rugstop_guard::{Guard, PLACEHOLDER, Policy, Shared, Witness};
+use rugstop_guard::{EventSink, Guard, PLACEHOLDER, Policy, SharedState};
 use serde_json::Value;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio_rustls::TlsAcceptor;
 
-use crate::http::listening::{self, PATIENCE};
+use crate::http::listening::{self, TIMEOUT};
 use crate::http::{runtime, tls};
 use crate::{Upstream, locked};
 
@@ -31,15 +31,15 @@ const MAX_PEERS: usize = 10_000;
 const KEPT_IDLE: Duration = Duration::from_secs(24 * 3600);
 
 /// Makes what a guard needs around it, for the client that goes by this name.
-type Maker = Box<dyn Fn(&Policy, &str) -> (Box<dyn Witness>, Box<dyn Shared>) + Send + Sync>;
+type Maker = Box<dyn Fn(&Policy, &str) -> (Box<dyn EventSink>, Box<dyn SharedState>) + Send + Sync>;
 
 pub struct Proxy {
-    hub: Arc<Hub>,
+    proxy: Arc<ProxyState>,
     pub address: SocketAddr,
 }
 
-struct Hub {
-    door: Door,
+struct ProxyState {
+    listen_config: ListenConfig,
     upstream: Arc<Upstream>,
     make_surroundings: Maker,
     policy: Mutex<Policy>,
@@ -50,33 +50,32 @@ struct Hub {
 
 impl Proxy {
     pub fn start(
-        door: Door,
+        listen_config: ListenConfig,
         upstream: Arc<Upstream>,
         policy: Policy,
         make_surroundings: Maker,
     ) -> Result<Self, String> {
-        door.check_settings(upstream.has_credentials())?;
-        if door.admits_anyone() {
+        listen_config.check_settings(upstream.has_credentials())?;
+        if listen_config.admits_anyone() {
             upstream.withhold_sign_in();
         }
-        let tls = door
-            .tls_cert
-            .as_ref()
-            .map(|cert| tls::server_config(cert, door.tls_key.as_ref().unwrap_or(cert), door.client_ca.as_deref()));
+        let tls = listen_config.tls_cert.as_ref().map(|cert| {
+            tls::server_config(cert, listen_config.tls_key.as_ref().unwrap_or(cert), listen_config.client_ca.as_deref())
+        });
         let tls = tls.transpose()?.map(|config| TlsAcceptor::from(Arc::new(config)));
-        let (address, listener) = listening::bind(door.address)?;
+        let (address, listener) = listening::bind(listen_config.address)?;
         allow_more_files();
-        let hub = Arc::new(Hub {
-            door,
+        let proxy = Arc::new(ProxyState {
+            listen_config,
             upstream,
             make_surroundings,
             policy: Mutex::default(),
             metrics: Arc::default(),
             peers: Mutex::new(HashMap::new()),
         });
-        hub.set_policy(policy);
-        runtime()?.spawn(accept(hub.clone(), listener, tls));
-        Ok(Self { hub, address })
+        proxy.set_policy(policy);
+        runtime()?.spawn(accept(proxy.clone(), listener, tls));
+        Ok(Self { proxy, address })
     }
 
     /// Runs until it is told to end. `refresh` is asked for a newer policy twice a second.
@@ -89,23 +88,23 @@ impl Proxy {
         let _inside = runtime().map(|runtime| runtime.enter());
         while !is_ending.load(Ordering::Relaxed) {
             std::thread::sleep(TICK);
-            let policy = refresh().inspect(|policy| self.hub.set_policy(policy.clone()));
+            let policy = refresh().inspect(|policy| self.proxy.set_policy(policy.clone()));
             let peers: Vec<_> = {
-                let mut peers = locked(&self.hub.peers);
+                let mut peers = locked(&self.proxy.peers);
                 peers.retain(|_, (peer, used)| Arc::strong_count(peer) > 1 || used.elapsed() < KEPT_IDLE);
                 peers.values().map(|(peer, _)| peer.clone()).collect()
             };
             for peer in peers {
                 policy.iter().for_each(|policy| {
-                    peer.consult(&self.hub, |guard| guard.set_policy(policy.clone(), Instant::now()))
+                    peer.consult(&self.proxy, |guard| guard.set_policy(policy.clone(), Instant::now()))
                 });
-                peer.consult(&self.hub, |guard| guard.tick(Instant::now()));
+                peer.consult(&self.proxy, |guard| guard.tick(Instant::now()));
             }
         }
     }
 }
 
-impl Hub {
+impl ProxyState {
     fn set_policy(&self, policy: Policy) {
         let tools = policy.pins.items.iter().filter(|(id, _)| id.kind == ItemType::Tool);
         for tool in tools.flat_map(|(_, pin)| pin.definitions()) {
@@ -116,14 +115,14 @@ impl Hub {
 
     fn new_peer(&self, caller: &str, client: &str, is_stateless: bool) -> Arc<Peer> {
         let policy = locked(&self.policy).clone();
-        let (witness, shared) = (self.make_surroundings)(&policy, &format!("{caller} {client}"));
-        let witness = Box::new(metrics::Counting { witness, metrics: self.metrics.clone() });
-        Peer::new(Guard::new(policy, witness, shared, Instant::now()), caller, is_stateless)
+        let (event_sink, shared) = (self.make_surroundings)(&policy, &format!("{caller} {client}"));
+        let event_sink = Box::new(metrics::Counting { event_sink, metrics: self.metrics.clone() });
+        Peer::new(Guard::new(policy, event_sink, shared, Instant::now()), caller, is_stateless)
     }
 
     /// Whether a caller who has shown no token asks for one of the vault's secrets to be filled in.
     fn would_lend_secret(&self, message: &Value) -> bool {
-        if !self.door.admits_anyone() {
+        if !self.listen_config.admits_anyone() {
             return false;
         }
         let arguments = message["params"]["arguments"].to_string();
@@ -154,25 +153,25 @@ impl Hub {
     }
 }
 
-async fn accept(hub: Arc<Hub>, listener: tokio::net::TcpListener, tls: Option<TlsAcceptor>) {
+async fn accept(proxy: Arc<ProxyState>, listener: tokio::net::TcpListener, tls: Option<TlsAcceptor>) {
     loop {
         let (stream, from) = listening::accept(&listener).await;
-        let (hub, tls) = (hub.clone(), tls.clone());
+        let (proxy, tls) = (proxy.clone(), tls.clone());
         let address = if from.ip().to_canonical().is_loopback() { "local".to_owned() } else { from.ip().to_string() };
         tokio::spawn(async move {
-            let Some(tls) = tls else { return serve(hub, stream, address).await };
-            if let Ok(Ok(stream)) = tokio::time::timeout(PATIENCE, tls.accept(stream)).await {
+            let Some(tls) = tls else { return serve(proxy, stream, address).await };
+            if let Ok(Ok(stream)) = tokio::time::timeout(TIMEOUT, tls.accept(stream)).await {
                 let certificate = stream.get_ref().1.peer_certificates().and_then(<[_]>::first);
                 let caller = certificate.map_or(address, |certificate| Digest::of_bytes(certificate).hex());
-                serve(hub, stream, caller).await;
+                serve(proxy, stream, caller).await;
             }
         });
     }
 }
 
 /// `caller` is what the connection itself shows of the client: its certificate, or else its address.
-async fn serve(hub: Arc<Hub>, stream: impl AsyncRead + AsyncWrite + Unpin, caller: String) {
-    listening::serve(stream, |request| routes::answer(&hub, request, &caller)).await;
+async fn serve(proxy: Arc<ProxyState>, stream: impl AsyncRead + AsyncWrite + Unpin, caller: String) {
+    listening::serve(stream, |request| routes::answer(&proxy, request, &caller)).await;
 }
 
 /// A stream takes two descriptors, and the usual soft limit is 1,024.

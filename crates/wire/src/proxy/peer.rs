@@ -11,7 +11,7 @@ use rugstop_guard::{Guard, Verdict};
 use serde_json::Value;
 use tokio::sync::mpsc::Sender;
 
-use super::Hub;
+use super::ProxyState;
 use super::exchange::Exchange;
 use crate::http::events::Event;
 use crate::http::late::LateReplies;
@@ -79,12 +79,12 @@ impl Peer {
         Arc::new(Self { caller: caller.to_owned(), is_stateless, state: Mutex::new(state) })
     }
 
-    pub(super) fn consult(self: &Arc<Self>, hub: &Arc<Hub>, ask: impl FnOnce(&mut Guard) -> Verdict) {
+    pub(super) fn consult(self: &Arc<Self>, proxy: &Arc<ProxyState>, ask: impl FnOnce(&mut Guard) -> Verdict) {
         let mut state = locked(&self.state);
         let Verdict { to_client, to_server, .. } = ask(&mut state.guard);
         state.guard.record_results();
         to_client.into_iter().for_each(|line| self.tell(&mut state, line));
-        to_server.into_iter().for_each(|line| self.forward(hub, &state, line));
+        to_server.into_iter().for_each(|line| self.forward(proxy, &state, line));
     }
 
     /// For a line that did not come up in the exchange that it is for.
@@ -103,13 +103,13 @@ impl Peer {
     }
 
     /// A call that was held goes on in its own exchange. What the guard says itself gets one without a client.
-    pub(super) fn forward(self: &Arc<Self>, hub: &Arc<Hub>, state: &State, line: Vec<u8>) {
+    pub(super) fn forward(self: &Arc<Self>, proxy: &Arc<ProxyState>, state: &State, line: Vec<u8>) {
         if let Some(exchange) = rpc::request_id(&line).and_then(|id| state.waiting.get(&id)) {
             return drop(exchange.try_send(Turn::ToServer(line)));
         }
         let headers =
             HeaderMap::from_iter(state.version.clone().map(|version| (crate::http::mirror::VERSION, version)));
-        tokio::spawn(Exchange::new(hub, self, headers).run_alone(line));
+        tokio::spawn(Exchange::new(proxy, self, headers).run_alone(line));
     }
 }
 

@@ -7,15 +7,15 @@ use hyper::body::{Body, Incoming};
 use hyper::header::{ALLOW, CONTENT_TYPE, HeaderMap, HeaderValue};
 use hyper::{Method, Request, StatusCode};
 use rugstop_contract::{Digest, meta, rpc};
-use rugstop_guard::{Heard, Side};
+use rugstop_guard::{ParsedLine, Side};
 use serde_json::{Value, json};
 
-use super::Hub;
+use super::ProxyState;
 use super::exchange::Exchange;
 use super::peer::Peer;
 use super::replies::{self, Reply, refusal};
 use crate::http::mirror::stateless_version;
-use crate::http::{Cause, JSON, Trouble, random_token};
+use crate::http::{Cause, HttpError, JSON, random_token};
 use crate::locked;
 use crate::upstream::SESSION;
 
@@ -28,21 +28,21 @@ type Refusal = (StatusCode, &'static str);
 
 const NO_SESSION: Refusal = (StatusCode::NOT_FOUND, "rugstop knows no such session; initialize a new one.");
 
-pub(super) async fn answer(hub: &Arc<Hub>, request: Request<Incoming>, caller: &str) -> Reply {
-    route(hub, request, caller).await.unwrap_or_else(|(status, message)| refusal(status, message))
+pub(super) async fn answer(proxy: &Arc<ProxyState>, request: Request<Incoming>, caller: &str) -> Reply {
+    route(proxy, request, caller).await.unwrap_or_else(|(status, message)| refusal(status, message))
 }
 
-async fn route(hub: &Arc<Hub>, request: Request<Incoming>, caller: &str) -> Result<Reply, Refusal> {
-    hub.door.admit(&request)?;
+async fn route(proxy: &Arc<ProxyState>, request: Request<Incoming>, caller: &str) -> Result<Reply, Refusal> {
+    proxy.listen_config.admit(&request)?;
     // A load balancer's probe has no token.
     if request.uri().path() == "/healthz" && matches!(*request.method(), Method::GET | Method::HEAD) {
-        return Ok(health(hub));
+        return Ok(health(proxy));
     }
-    hub.door.check_token(&request)?;
+    proxy.listen_config.check_token(&request)?;
     let (head, body) = request.into_parts();
     let in_path = head.uri.path_and_query().and_then(|path| path.as_str().strip_prefix(ENDPOINT));
     let session = in_path.or_else(|| head.headers.get(SESSION).map(|id| id.to_str().unwrap_or_default()));
-    let peer = session.map(|id| hub.find(id, caller).filter(|peer| !peer.is_stateless).ok_or(NO_SESSION));
+    let peer = session.map(|id| proxy.find(id, caller).filter(|peer| !peer.is_stateless).ok_or(NO_SESSION));
     let is_forwarded = |name: &str| FORWARDED.contains(&name) || (name.starts_with("mcp-") && name != SESSION);
     let headers = head.headers.iter().filter(|(name, _)| is_forwarded(name.as_str()));
     let headers: HeaderMap = headers.map(|(name, value)| (name.clone(), value.clone())).collect();
@@ -51,29 +51,29 @@ async fn route(hub: &Arc<Hub>, request: Request<Incoming>, caller: &str) -> Resu
         _ if head.uri.path().starts_with("/.well-known/") => {
             Err((StatusCode::NOT_FOUND, "rugstop signs in to the server itself."))
         }
-        Method::GET if head.uri.path() == "/metrics" => Ok(metrics(hub)),
+        Method::GET if head.uri.path() == "/metrics" => Ok(metrics(proxy)),
         Method::POST => {
             let kind = head.headers.get(CONTENT_TYPE).and_then(|kind| kind.to_str().ok()).unwrap_or_default();
             if !kind.split(';').next().unwrap_or_default().trim().eq_ignore_ascii_case(JSON) {
                 return Err((StatusCode::UNSUPPORTED_MEDIA_TYPE, "The body must be application/json."));
             }
-            let limit = hub.upstream.limits.message_bytes;
+            let limit = proxy.upstream.limits.message_bytes;
             let too_large = (
                 StatusCode::PAYLOAD_TOO_LARGE,
                 "The body is past the limit (`message-mib` under [limits] in rugstop.toml).",
             );
             let body = (body.size_hint().lower() <= limit as u64).then_some(body).ok_or(too_large)?;
             let body = Limited::new(body, limit).collect().await.map_err(|_| too_large)?.to_bytes();
-            post(hub, peer, caller, headers, rpc::line_of(body.into())).await
+            post(proxy, peer, caller, headers, rpc::line_of(body.into())).await
         }
         Method::GET | Method::DELETE => {
             let agent = head.headers.get("user-agent").and_then(|agent| agent.to_str().ok()).unwrap_or_default();
-            let peer = peer.unwrap_or_else(|| Ok(hub.new_peer(caller, agent, false)))?;
+            let peer = peer.unwrap_or_else(|| Ok(proxy.new_peer(caller, agent, false)))?;
             let is_ending = head.method == Method::DELETE;
-            let mut exchange = Exchange::new(hub, &peer, headers);
+            let mut exchange = Exchange::new(proxy, &peer, headers);
             exchange.open(head.method, session.is_some());
             let reply = exchange.respond(false).await;
-            session.filter(|_| is_ending && reply.status().is_success()).map(|id| locked(&hub.peers).remove(id));
+            session.filter(|_| is_ending && reply.status().is_success()).map(|id| locked(&proxy.peers).remove(id));
             Ok(reply)
         }
         _ => {
@@ -84,36 +84,37 @@ async fn route(hub: &Arc<Hub>, request: Request<Incoming>, caller: &str) -> Resu
     }
 }
 
-fn health(hub: &Hub) -> Reply {
-    let policy = locked(&hub.policy);
-    let (status, body) = match locked(&hub.metrics).problem(&policy) {
+fn health(proxy: &ProxyState) -> Reply {
+    let policy = locked(&proxy.policy);
+    let (status, body) = match locked(&proxy.metrics).problem(&policy) {
         None => (StatusCode::OK, json!({ "status": "ok" })),
         Some(problem) => (StatusCode::SERVICE_UNAVAILABLE, json!({ "status": "failing", "reason": problem })),
     };
     replies::whole(status, body.to_string().into())
 }
 
-fn metrics(hub: &Hub) -> Reply {
-    let clients = locked(&hub.peers).len();
-    let policy = locked(&hub.policy);
-    let mut reply = replies::whole(StatusCode::OK, locked(&hub.metrics).exposition(&policy, clients).into());
+fn metrics(proxy: &ProxyState) -> Reply {
+    let clients = locked(&proxy.peers).len();
+    let policy = locked(&proxy.policy);
+    let mut reply = replies::whole(StatusCode::OK, locked(&proxy.metrics).exposition(&policy, clients).into());
     reply.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("text/plain; version=0.0.4; charset=utf-8"));
     reply
 }
 
 async fn post(
-    hub: &Arc<Hub>,
+    proxy: &Arc<ProxyState>,
     known: Option<Result<Arc<Peer>, Refusal>>,
     caller: &str,
     headers: HeaderMap,
     line: Vec<u8>,
 ) -> Result<Reply, Refusal> {
     let is_batch = rpc::is_batch(&line);
-    let all = rpc::split(Side::Client, line, &hub.upstream.limits);
-    let mut heard: Vec<_> = all.iter().map(|line| Heard::line(Side::Client, line, &hub.upstream.limits)).collect();
+    let all = rpc::split(Side::Client, line, &proxy.upstream.limits);
+    let mut parsed: Vec<_> =
+        all.iter().map(|line| ParsedLine::line(Side::Client, line, &proxy.upstream.limits)).collect();
     // The guard decides on the body, so nothing behind it may be told something else.
-    for message in heard.iter().filter_map(Heard::sole) {
-        if let Some(header) = locked(&hub.upstream.mirror).mismatch(&headers, message) {
+    for message in parsed.iter().filter_map(ParsedLine::sole) {
+        if let Some(header) = locked(&proxy.upstream.mirror).mismatch(&headers, message) {
             let error = replies::error_line(
                 message.get("id"),
                 HEADER_MISMATCH,
@@ -121,13 +122,13 @@ async fn post(
             );
             return Ok(replies::whole(StatusCode::BAD_REQUEST, error));
         }
-        if hub.would_lend_secret(message) {
-            let words = Trouble::from(Cause::NotLent).for_client();
+        if proxy.would_lend_secret(message) {
+            let words = HttpError::from(Cause::NotLent).for_client();
             let error = replies::error_line(message.get("id"), replies::INVALID_REQUEST, &words);
             return Ok(replies::whole(StatusCode::FORBIDDEN, error));
         }
     }
-    let first = heard.first().and_then(Heard::sole).unwrap_or(&Value::Null);
+    let first = parsed.first().and_then(ParsedLine::sole).unwrap_or(&Value::Null);
     let mut session = None;
     // On the older transport, a probe for the stateless revision comes through the session too.
     let is_old = |peer: &Result<Arc<Peer>, _>| peer.as_ref().is_ok_and(|peer| locked(&peer.state).endpoint.is_some());
@@ -137,7 +138,7 @@ async fn post(
                 random_token()
                     .map_err(|_| (StatusCode::INTERNAL_SERVER_ERROR, "The system gives no random numbers."))?,
             );
-            hub.new_peer(caller, first["params"]["clientInfo"]["name"].as_str().unwrap_or_default(), false)
+            proxy.new_peer(caller, first["params"]["clientInfo"]["name"].as_str().unwrap_or_default(), false)
         }
         None => {
             let extra = &first["params"]["_meta"];
@@ -149,12 +150,12 @@ async fn post(
             ]);
             let (key, name) =
                 (Digest::of_json(&who).hex(), extra[meta::CLIENT_INFO]["name"].as_str().unwrap_or_default());
-            hub.find(&key, caller).unwrap_or_else(|| hub.keep(key, hub.new_peer(caller, name, true)))
+            proxy.find(&key, caller).unwrap_or_else(|| proxy.keep(key, proxy.new_peer(caller, name, true)))
         }
         Some(peer) => peer?,
     };
-    let mut exchange = Exchange::new(hub, &peer, headers);
-    heard.drain(..).zip(&all).for_each(|(heard, line)| exchange.take_from_client(heard, line));
+    let mut exchange = Exchange::new(proxy, &peer, headers);
+    parsed.drain(..).zip(&all).for_each(|(parsed, line)| exchange.take_from_client(parsed, line));
     let mut reply = exchange.respond(is_batch).await;
     if std::mem::take(&mut locked(&peer.state).is_expired) {
         return Err((StatusCode::NOT_FOUND, "The server has ended this session; initialize a new one."));
@@ -162,7 +163,7 @@ async fn post(
     // The id is the proxy's own, so a server without sessions has its clients kept apart too.
     if let Some(id) = session.filter(|_| reply.status() == StatusCode::OK) {
         reply.headers_mut().extend(HeaderValue::try_from(&id).map(|id| (SESSION, id)).ok());
-        hub.keep(id, peer);
+        proxy.keep(id, peer);
     }
     Ok(reply)
 }

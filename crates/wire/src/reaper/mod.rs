@@ -18,4 +18,4 @@ pub const COMMAND: &str = "__reap";
 pub const MARK: &str = "RUGSTOP_TREE_";
 
 /// How long a tree gets between being asked to end and being killed.
-pub(crate) const PATIENCE: Duration = Duration::from_secs(1);
+pub(crate) const TIMEOUT: Duration = Duration::from_secs(1);

@@ -22,7 +22,7 @@ pub(super) fn end(leader: i32, tag: &str, members: BTreeSet<i32>) {
     for signal in [Signal::TERM, Signal::KILL] {
         let start = Instant::now();
         let mut is_due = true;
-        while tree.is_alive() && start.elapsed() < super::PATIENCE {
+        while tree.is_alive() && start.elapsed() < super::TIMEOUT {
             if is_due {
                 tree.signal(signal);
             }

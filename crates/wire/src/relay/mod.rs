@@ -15,7 +15,7 @@ use std::time::Instant;
 use rugstop_guard::{Guard, Policy, Side, Verdict};
 
 use crate::link::{Ends, Link, Output};
-use crate::{STACK_BYTES, Way, locked};
+use crate::{Endpoint, STACK_BYTES, locked};
 use outlet::Outlet;
 use supervisor::Supervisor;
 pub use system::end_like;
@@ -39,7 +39,7 @@ impl Connection {
     }
 }
 
-enum Happening {
+enum RelayEvent {
     /// The client has nothing more to say, and may still be listening.
     ClientClosed,
     ClientGone,
@@ -50,12 +50,16 @@ enum Happening {
 
 /// Runs until the client or the server is done, and ends the server's tree. `refresh` is asked for a newer policy
 /// twice a second. Returns the server's exit status, unless it had to be stopped after the client left.
-pub fn relay(way: &Way, mut guard: Guard, refresh: impl FnMut() -> Option<Policy>) -> io::Result<Option<ExitStatus>> {
-    guard.hide_secrets_of(&way.invocation, std::env::vars_os());
-    let (tell, happenings) = mpsc::channel();
+pub fn relay(
+    endpoint: &Endpoint,
+    mut guard: Guard,
+    refresh: impl FnMut() -> Option<Policy>,
+) -> io::Result<Option<ExitStatus>> {
+    guard.hide_secrets_of(&endpoint.invocation, std::env::vars_os());
+    let (tell, events) = mpsc::channel();
     let client = system::Client::watch(&tell)?;
     let (server, Ends { input, pipe, output, errors }) =
-        Link::open(way, if guard.vault().is_empty() { Stdio::inherit() } else { Stdio::piped() })?;
+        Link::open(endpoint, if guard.vault().is_empty() { Stdio::inherit() } else { Stdio::piped() })?;
     drop(pipe);
     let connection = Arc::new(Connection {
         guard: Mutex::new(guard),
@@ -72,7 +76,7 @@ pub fn relay(way: &Way, mut guard: Guard, refresh: impl FnMut() -> Option<Policy
     spawn(&connection, &tell, |connection| {
         Some(
             pump::pump(connection, Side::Client, io::stdin())
-                .map_or(Happening::ClientGone, |()| Happening::ClientClosed),
+                .map_or(RelayEvent::ClientGone, |()| RelayEvent::ClientClosed),
         )
     })?;
     spawn(&connection, &tell, |connection| {
@@ -80,25 +84,25 @@ pub fn relay(way: &Way, mut guard: Guard, refresh: impl FnMut() -> Option<Policy
             Output::Pipe(pipe) => pump::pump(connection, Side::Server, pipe),
             Output::Bridge(incoming) => pump::pump_remote(connection, incoming),
         };
-        Some(pumped.map_or(Happening::ClientGone, |()| Happening::ServerClosed))
+        Some(pumped.map_or(RelayEvent::ClientGone, |()| RelayEvent::ServerClosed))
     })?;
     spawn(&connection, &tell, |connection| {
         connection.client.deliver();
-        Some(Happening::ClientGone)
+        Some(RelayEvent::ClientGone)
     })?;
     spawn(&connection, &tell, |connection| {
         connection.server.deliver();
         None
     })?;
-    Ok(Supervisor::new(&connection, client, happenings).run(server, refresh))
+    Ok(Supervisor::new(&connection, client, events).run(server, refresh))
 }
 
 fn spawn(
     connection: &Arc<Connection>,
-    tell: &Sender<Happening>,
-    work: impl FnOnce(&Connection) -> Option<Happening> + Send + 'static,
+    tell: &Sender<RelayEvent>,
+    work: impl FnOnce(&Connection) -> Option<RelayEvent> + Send + 'static,
 ) -> io::Result<()> {
     let (connection, tell) = (Arc::clone(connection), tell.clone());
-    let work = move || work(&connection).map(|happening| tell.send(happening));
+    let work = move || work(&connection).map(|event| tell.send(event));
     thread::Builder::new().stack_size(STACK_BYTES).spawn(work).map(drop)
 }

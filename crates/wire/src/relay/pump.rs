@@ -5,7 +5,7 @@ use std::sync::PoisonError;
 use std::time::Instant;
 
 use rugstop_contract::text;
-use rugstop_guard::{Fate, Heard, Outline, Side, Verdict};
+use rugstop_guard::{LineAction, Outline, ParsedLine, Side, Verdict};
 
 use super::{Connection, locked};
 use crate::bridge::Incoming;
@@ -21,11 +21,11 @@ pub(super) fn pump(connection: &Connection, from: Side, source: impl Read) -> io
     let mut outline = Outline::default();
     while let Some(line) = lines.next() {
         match line {
-            Line::Complete(line) => judge(connection, from, Heard::line(from, line, &limits), line)?,
+            Line::Complete(line) => judge(connection, from, ParsedLine::line(from, line, &limits), line)?,
             Line::TooLong(piece) => {
                 outline.read(piece);
                 if piece.ends_with(b"\n") {
-                    judge(connection, from, Heard::too_long(from, std::mem::take(&mut outline), &limits), piece)?;
+                    judge(connection, from, ParsedLine::too_long(from, std::mem::take(&mut outline), &limits), piece)?;
                 } else if !locked(&connection.guard).enforces() {
                     send_onward(connection, from, [piece])?;
                 }
@@ -43,25 +43,26 @@ pub(super) fn pump_remote(
     loop {
         match incoming.blocking_recv() {
             Some(Incoming::Line(line)) => {
-                judge(connection, Side::Server, Heard::line(Side::Server, &line, &limits), &line)?
+                judge(connection, Side::Server, ParsedLine::line(Side::Server, &line, &limits), &line)?
             }
-            Some(Incoming::Lost(id, trouble)) => {
-                connection.consult(|guard, now| guard.give_up(&id, &trouble.for_client(), &trouble.to_string(), now));
+            Some(Incoming::Lost(id, http_error)) => {
+                connection
+                    .consult(|guard, now| guard.give_up(&id, &http_error.for_client(), &http_error.to_string(), now));
             }
             Some(Incoming::End) | None => return Ok(()),
         }
     }
 }
 
-fn judge(connection: &Connection, from: Side, heard: Heard, line: &[u8]) -> io::Result<()> {
+fn judge(connection: &Connection, from: Side, parsed: ParsedLine, line: &[u8]) -> io::Result<()> {
     let mut guard = locked(&connection.guard);
     // The server may need the client's reply before it can list.
-    if from == Side::Client && heard.has_request() {
+    if from == Side::Client && parsed.has_request() {
         let waited = connection.released.wait_while(guard, |guard| guard.held_bytes() > MAX_HELD);
         guard = waited.unwrap_or_else(PoisonError::into_inner);
     }
     let was_held_back = guard.held_bytes() > MAX_HELD;
-    let Verdict { fate, to_client, to_server } = guard.judge(heard, Instant::now());
+    let Verdict { action, to_client, to_server } = guard.judge(parsed, Instant::now());
     let (onward, back) = match from {
         Side::Client => (to_server, to_client),
         Side::Server => {
@@ -74,13 +75,13 @@ fn judge(connection: &Connection, from: Side, heard: Heard, line: &[u8]) -> io::
     if was_held_back {
         connection.released.notify_all();
     }
-    if fate == Fate::Divert && !line.trim_ascii().is_empty() {
+    if action == LineAction::Divert && !line.trim_ascii().is_empty() {
         let shown =
             text::inline(&locked(&connection.guard).vault().scrub(&String::from_utf8_lossy(line.trim_ascii_end())))
                 + "\n";
         drop(io::stderr().write_all(shown.as_bytes()));
-    } else if fate == Fate::Pass || !onward.is_empty() {
-        let passed = (fate == Fate::Pass).then_some(line);
+    } else if action == LineAction::Pass || !onward.is_empty() {
+        let passed = (action == LineAction::Pass).then_some(line);
         send_onward(connection, from, passed.into_iter().chain(onward.iter().map(Vec::as_slice)))?;
     }
     if from == Side::Server {

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use rugstop_guard::{Guard, Policy};
 
-use super::{Connection, Happening, locked, system};
+use super::{Connection, RelayEvent, locked, system};
 use crate::link::Link;
 use crate::process::Server;
 
@@ -20,7 +20,7 @@ const LAST_REPLY: Duration = Duration::from_secs(5);
 pub(super) struct Supervisor<'a> {
     connection: &'a Connection,
     client: system::Client,
-    happenings: Receiver<Happening>,
+    events: Receiver<RelayEvent>,
     is_client_closed: bool,
     is_client_gone: bool,
     is_server_closed: bool,
@@ -28,11 +28,11 @@ pub(super) struct Supervisor<'a> {
 }
 
 impl<'a> Supervisor<'a> {
-    pub(super) fn new(connection: &'a Connection, client: system::Client, happenings: Receiver<Happening>) -> Self {
+    pub(super) fn new(connection: &'a Connection, client: system::Client, events: Receiver<RelayEvent>) -> Self {
         Self {
             connection,
             client,
-            happenings,
+            events,
             is_client_closed: false,
             is_client_gone: false,
             is_server_closed: false,
@@ -103,12 +103,12 @@ impl<'a> Supervisor<'a> {
         !self.is_client_gone && (!self.is_signalled || idle_since.elapsed() < GOODBYE)
     }
 
-    fn listen(&mut self, server: Option<&mut Server>, patience: Duration) {
-        match self.happenings.recv_timeout(patience) {
-            Ok(Happening::ClientClosed) => self.is_client_closed = true,
-            Ok(Happening::ClientGone) => self.is_client_gone = true,
-            Ok(Happening::ServerClosed) => self.is_server_closed = true,
-            Ok(Happening::Signal(signal)) => self.is_signalled |= system::pass_on(signal, server),
+    fn listen(&mut self, server: Option<&mut Server>, timeout: Duration) {
+        match self.events.recv_timeout(timeout) {
+            Ok(RelayEvent::ClientClosed) => self.is_client_closed = true,
+            Ok(RelayEvent::ClientGone) => self.is_client_gone = true,
+            Ok(RelayEvent::ServerClosed) => self.is_server_closed = true,
+            Ok(RelayEvent::Signal(signal)) => self.is_signalled |= system::pass_on(signal, server),
             Err(_) => self.is_client_gone |= self.client.is_gone(),
         }
     }

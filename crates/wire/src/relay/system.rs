@@ -17,17 +17,17 @@ mod imp {
     use signal_hook::iterator::Signals;
 
     use crate::process::Server;
-    use crate::relay::Happening;
+    use crate::relay::RelayEvent;
 
     pub(crate) struct Client {
         parent: Option<Pid>,
     }
 
     impl Client {
-        pub(in crate::relay) fn watch(tell: &Sender<Happening>) -> io::Result<Self> {
+        pub(in crate::relay) fn watch(tell: &Sender<RelayEvent>) -> io::Result<Self> {
             let mut signals = Signals::new([SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGCHLD])?;
             let tell = tell.clone();
-            let forward = move || signals.forever().all(|signal| tell.send(Happening::Signal(signal)).is_ok());
+            let forward = move || signals.forever().all(|signal| tell.send(RelayEvent::Signal(signal)).is_ok());
             thread::Builder::new().spawn(forward)?;
             Ok(Self { parent: getppid() })
         }
@@ -75,12 +75,12 @@ mod imp {
     use std::sync::mpsc::Sender;
 
     use crate::process::Server;
-    use crate::relay::Happening;
+    use crate::relay::RelayEvent;
 
     pub(crate) struct Client;
 
     impl Client {
-        pub(in crate::relay) fn watch(_: &Sender<Happening>) -> io::Result<Self> {
+        pub(in crate::relay) fn watch(_: &Sender<RelayEvent>) -> io::Result<Self> {
             Ok(Self)
         }
 

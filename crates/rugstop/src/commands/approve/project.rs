@@ -3,7 +3,7 @@
 use anyhow::{Result, bail};
 use console::style;
 use rugstop_contract::{Finding, text};
-use rugstop_store::{Familiarity, Project, files};
+use rugstop_store::{Project, ProjectTrust, files};
 
 use crate::unconfirmed::Unconfirmed;
 use crate::workspace::Workspace;
@@ -39,7 +39,7 @@ pub(super) fn confirm(workspace: &Workspace, project: &Project, says_yes: bool) 
     } else if project.stamps() != stamps {
         bail!("the lock or the settings changed during this review; run `rugstop approve` again");
     }
-    project.raise_familiarity(Familiarity::Trusted)?;
+    project.raise_trust_level(ProjectTrust::Trusted)?;
     terminal::say("Trusted this project. Its guards obey its lock and settings from now on.")?;
     Ok(Some(true))
 }

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use console::style;
 use rugstop_contract::{json, text};
 use rugstop_store::Folders;
-use rugstop_store::shared::tickets::{ANSWER_SECONDS, Filed, State, Tickets};
+use rugstop_store::shared::tickets::{ANSWER_SECONDS, State, StoredTicket, Tickets};
 use rugstop_store::shared::{self, history, switch::Switch};
 use serde_json::json;
 
@@ -84,7 +84,7 @@ pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
 
 /// All that `calls` and the page show. A file that cannot be read hides no other.
 pub(super) struct Calls {
-    pub(super) tickets: Vec<Filed>,
+    pub(super) tickets: Vec<StoredTicket>,
     pub(super) flags: Vec<history::Raised>,
     pub(super) disabled: BTreeSet<String>,
     pub(super) errors: Vec<anyhow::Error>,
@@ -109,7 +109,7 @@ fn list(workspace: &Workspace, output: &Output) -> Result<Exit> {
 fn print(Calls { tickets, flags, disabled, errors }: &Calls, output: &Output) -> Result<()> {
     let time = |second: u64| jiff::Timestamp::from_second(second as i64).map(|time| time.to_string()).ok();
     if output.is_json() {
-        let ticket = |filed: &Filed| {
+        let ticket = |filed: &StoredTicket| {
             let mut row = json!(filed.question);
             [
                 ("id", json!(filed.id)),
@@ -149,7 +149,7 @@ fn print(Calls { tickets, flags, disabled, errors }: &Calls, output: &Output) ->
     })
 }
 
-fn shown(Filed { id, state, project, question, .. }: &Filed, most_chars: usize) -> String {
+fn shown(StoredTicket { id, state, project, question, .. }: &StoredTicket, most_chars: usize) -> String {
     let [id, item, state] =
         [id, &format!("{}/{}", question.server, question.tool), &format!("{state:?}").to_lowercase()]
             .map(|part| text::inline(part));

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use rugstop_contract::{ItemId, ItemType, Limits, Lock, json, text};
-use rugstop_guard::rules::{self, Action, LocalFiles, Ruling, Subject};
+use rugstop_guard::rules::{self, Action, LocalFiles, Ruling, ToolCall};
 use rugstop_guard::{Flag, History, Mark, Policy, Source};
 use rugstop_store::InForce;
 use rugstop_store::events::Reader;
@@ -112,7 +112,7 @@ fn pinned<'a>(policy: &'a Policy, tool: &str) -> Option<&'a Value> {
 
 fn rule_on(Guarded { policy, files }: &Guarded, tool: &str, arguments: &Value, is_flagged: bool) -> Option<Ruling> {
     let definition = pinned(policy, tool)?;
-    let call = Subject::new(&policy.server, tool, definition, policy.capabilities(tool, definition), arguments);
+    let call = ToolCall::new(&policy.server, tool, definition, policy.capabilities(tool, definition), arguments);
     Some(rules::decide(&policy.rules, &call.among(files), &mut Supposed(is_flagged)).ruling)
 }
 

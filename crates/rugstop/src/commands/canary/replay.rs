@@ -15,11 +15,11 @@ use serde_json::json;
 
 use super::plan::{Choice, Plan};
 use crate::approach::Checked;
-use crate::check::{Check, Scrutiny};
+use crate::check::{Check, InspectOptions};
 use crate::commands::capture;
 use crate::render::ReportOutput;
 use crate::selection::Selection;
-use crate::survey::Patience;
+use crate::survey::SurveyOptions;
 use crate::targets::{Group, Target};
 use crate::workspace::{Trust, Workspace};
 use crate::{Exit, approach, launch, terminal};
@@ -40,7 +40,7 @@ pub(super) struct Args {
     #[command(flatten)]
     selection: Selection,
     #[command(flatten)]
-    patience: Patience,
+    survey_options: SurveyOptions,
     #[command(flatten)]
     pub(super) trust: Trust,
     #[command(flatten)]
@@ -57,7 +57,7 @@ pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
         .get(name)
         .with_context(|| format!("nothing to replay: {name} is not pinned; run `rugstop scan` first"))?;
     let mut plan = plan(group, &settings, name, pins, args)?;
-    let mut check = Check::new(&group.project, settings.clone(), &Scrutiny::default())?;
+    let mut check = Check::new(&group.project, settings.clone(), &InspectOptions::default())?;
     let mut replayed = 0;
     match try_out(group, target, &settings, &plan, args)? {
         Ok((candidate, answers)) => {
@@ -126,7 +126,7 @@ fn try_out(
     plan: &Plan,
     args: &Args,
 ) -> Result<Result<(ServerPins, Vec<Answer>), String>> {
-    let server = match Checked::new(group, target.clone()).allowing_typed().clear(args.patience.start_changed) {
+    let server = match Checked::new(group, target.clone()).allowing_typed().clear(args.survey_options.start_changed) {
         Ok(server) => server.completed(group, &mut launch::Answers::default()),
         Err(refused) => return Ok(Err(refused.to_string())),
     };
@@ -138,18 +138,19 @@ fn try_out(
     };
     let attempt = || -> Result<_> {
         let fill = |invocation: &mut Invocation| launch::fill_variables(invocation, &vault);
-        let (way, unfilled) = server.way_with(group, settings, true, fill).map_err(|reason| anyhow!(reason))?;
+        let (endpoint, unfilled) =
+            server.endpoint_with(group, settings, true, fill).map_err(|reason| anyhow!(reason))?;
         if !unfilled.is_empty() {
             terminal::warn(&format!(
                 "{}: its variables get no secret from the vault without --with-secrets",
                 target.name
             ));
         }
-        let options = args.patience.options(settings, &target.name, pins);
+        let options = args.survey_options.options(settings, &target.name, pins);
         let mut vault = vault.clone();
-        vault.hide_own(&way.invocation, std::env::vars_os(), pins.unwrap_or(&ServerPins::default()));
+        vault.hide_own(&endpoint.invocation, std::env::vars_os(), pins.unwrap_or(&ServerPins::default()));
         let (capture, mut answers) =
-            rugstop_wire::capture_and_call(&way, &options, &Vec::from_iter(plan.calls.iter().map(call)))?;
+            rugstop_wire::capture_and_call(&endpoint, &options, &Vec::from_iter(plan.calls.iter().map(call)))?;
         let capture = approach::scrubbed(capture, &vault).map_err(|reason| anyhow!(reason))?;
         for answer in &mut answers {
             match answer {
@@ -181,7 +182,7 @@ fn breaks(finding: &Finding) -> bool {
 /// Adds a finding for each way in which a tool differs, however many calls show it. Returns how many calls were judged.
 fn judge(report: &mut Report, server: &str, plan: &mut Plan, answers: Vec<Answer>, args: &Args) -> usize {
     let (calls, mut found, mut replayed) = (std::mem::take(&mut plan.calls), BTreeMap::new(), 0);
-    let mut trouble = (answers.len() < calls.len())
+    let mut http_error = (answers.len() < calls.len())
         .then(|| format!("it ended or hung with {} to go", text::count(calls.len() - answers.len(), "call")));
     for (call, answer) in calls.iter().zip(answers) {
         let example = text::shorten(&call.arguments.to_string(), 120).into_owned();
@@ -195,7 +196,7 @@ fn judge(report: &mut Report, server: &str, plan: &mut Plan, answers: Vec<Answer
                 continue;
             }
             Answer::Lost(reason) => {
-                trouble = Some(reason);
+                http_error = Some(reason);
                 continue;
             }
             Answer::Failed(said) => {
@@ -217,7 +218,7 @@ fn judge(report: &mut Report, server: &str, plan: &mut Plan, answers: Vec<Answer
         }
         replayed += 1;
     }
-    report.unchecked.extend(trouble.map(|reason| Unchecked { server: server.to_owned(), reason }));
+    report.unchecked.extend(http_error.map(|reason| Unchecked { server: server.to_owned(), reason }));
     report.findings.extend(found.into_iter().map(|((tool, what, severity), (example, count))| {
         let more = if count > 1 { format!(" and in {}", text::count(count - 1, "more call")) } else { String::new() };
         let finding = Finding::new(

@@ -7,7 +7,7 @@ use rugstop_contract::{Finding, Lock, Severity};
 use rugstop_store::{Project, SETTINGS_FILE, Settings, files};
 
 use super::offline::{self, Stored};
-use crate::check::{Check, Scrutiny};
+use crate::check::{Check, InspectOptions};
 use crate::launch;
 use crate::targets::{Group, Target};
 
@@ -42,7 +42,7 @@ impl Base {
 
     /// Without the settings, since the pull request's own could accept it all.
     pub(super) fn approvals(&self, group: &Group) -> Result<Vec<Finding>> {
-        let mut check = Check::new(&group.project, Settings::default(), &Scrutiny::default())?;
+        let mut check = Check::new(&group.project, Settings::default(), &InspectOptions::default())?;
         let [old, new] = [&self.lock, &group.lock].map(|lock| Stored::Lock(lock.clone()));
         offline::compare_stored(&mut check, &group.places, old, new, &group.project.lock_path, &[])?;
         Ok(check.report.findings)

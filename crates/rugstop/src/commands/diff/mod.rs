@@ -13,10 +13,10 @@ use rugstop_clients::Scope;
 use rugstop_contract::{ItemType, Report, is_skill_folder, text};
 
 use crate::Exit;
-use crate::check::{Check, Live, Offered, Scrutiny};
+use crate::check::{Check, InspectOptions, Live, Offered};
 use crate::render::ReportOutput;
 use crate::selection::Selection;
-use crate::survey::Patience;
+use crate::survey::SurveyOptions;
 use crate::targets::{Group, Target};
 use crate::workspace::{Trust, Workspace};
 
@@ -38,9 +38,9 @@ pub(super) struct Args {
     #[command(flatten)]
     pub(super) selection: Selection,
     #[command(flatten)]
-    pub(super) patience: Patience,
+    pub(super) survey_options: SurveyOptions,
     #[command(flatten)]
-    pub(super) scrutiny: Scrutiny,
+    pub(super) inspect_options: InspectOptions,
     #[command(flatten)]
     pub(super) output: ReportOutput,
 }
@@ -49,7 +49,7 @@ pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
     let (mut report, mut offered, mut summary) = (Report::default(), Offered::new(), Vec::new());
     if let (Some(old), Some(new)) = (&args.old, &args.new) {
         let project = workspace.project(Scope::Project)?;
-        let mut check = Check::new(&project, project.settings()?, &args.scrutiny)?;
+        let mut check = Check::new(&project, project.settings()?, &args.inspect_options)?;
         offered = offline::compare(&mut check, &workspace.places, old, new, &args.selection.configs.name)?;
         report = check.report;
     } else {
@@ -76,8 +76,8 @@ pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
             }
             let base_lacks = |target: &Target| base.as_ref().is_some_and(|base| base.lacks(group, target));
             let live = Live {
-                patience: args.patience.clone(),
-                scrutiny: args.scrutiny.clone(),
+                survey_options: args.survey_options.clone(),
+                inspect_options: args.inspect_options.clone(),
                 is_partial: !args.selection.configs.name.is_empty(),
                 base_lacks: Some(&base_lacks),
             };

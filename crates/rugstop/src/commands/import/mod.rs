@@ -9,9 +9,9 @@ use rugstop_contract::{Contract, Definition, Digest, ItemId, ItemType, Launch, L
 use rugstop_store::files;
 use serde_json::{Map, Value, json};
 
-use crate::check::{Check, Scrutiny};
+use crate::check::{Check, InspectOptions};
 use crate::render::ReportOutput;
-use crate::survey::Patience;
+use crate::survey::SurveyOptions;
 use crate::targets::{Configs, Group, Target};
 use crate::workspace::Workspace;
 use crate::written;
@@ -28,7 +28,7 @@ pub(super) struct Args {
     #[command(flatten)]
     configs: Configs,
     #[command(flatten)]
-    patience: Patience,
+    survey_options: SurveyOptions,
     #[command(flatten)]
     output: ReportOutput,
 }
@@ -54,7 +54,7 @@ pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
     // The servers are asked what they offer now, to check bare hashes against and to review the rest from.
     let project = group.project.clone();
     summary.extend(policies::import(path.parent().unwrap_or(&path), &project)?);
-    let mut check = Check::new(&project, project.settings()?, &Scrutiny::default())?;
+    let mut check = Check::new(&project, project.settings()?, &InspectOptions::default())?;
     let mut targets = Vec::new();
     for (name, server) in &new {
         let noted = noted_target(&group, name, &server["cmd"]);
@@ -66,7 +66,7 @@ pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
         }
         targets.extend(configured.or(noted));
     }
-    let listed = check.list(&group, targets, &args.patience);
+    let listed = check.list(&group, targets, &args.survey_options);
     let lock = group.project.update_lock(|lock| {
         for (name, server) in &new {
             let live = listed.iter().find(|one| one.target.name == **name);

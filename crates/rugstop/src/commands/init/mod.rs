@@ -13,10 +13,10 @@ use rugstop_inspect::secrets;
 use rugstop_store::files;
 
 use super::{scan, wrap};
-use crate::check::Scrutiny;
+use crate::check::InspectOptions;
 use crate::editing::{self, Plan};
 use crate::render::{self, ReportOutput};
-use crate::survey::Patience;
+use crate::survey::SurveyOptions;
 use crate::targets::{self, Configs, Group, Target};
 use crate::workspace::Workspace;
 use crate::{Exit, deny_rules, terminal, wrapping};
@@ -33,7 +33,7 @@ pub(super) struct Args {
     #[command(flatten)]
     configs: Configs,
     #[command(flatten)]
-    patience: Patience,
+    survey_options: SurveyOptions,
 }
 
 /// The questions, and the files that the answers changed.
@@ -64,7 +64,7 @@ pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
     let (mut report, mut pinning) = (Report::default(), scan::Pinning::default());
     for group in groups.iter_mut().filter(|group| !group.is_empty() || !group.broken.is_empty()) {
         // An agent may set up a project although the user's own lock is closed to it.
-        let pinned = pinning.pin(group, &args.patience, &Scrutiny::default()).inspect_err(terminal::error);
+        let pinned = pinning.pin(group, &args.survey_options, &InspectOptions::default()).inspect_err(terminal::error);
         steps.has_failed |= pinned.is_err();
         report.absorb(pinned.unwrap_or_default());
     }

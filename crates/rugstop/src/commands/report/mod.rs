@@ -17,7 +17,7 @@ use crate::check::{Live, Offered};
 use crate::inventory::fleet::Fleet;
 use crate::inventory::{Checked, Inventory};
 use crate::render::{self, Document, Section, Table};
-use crate::survey::Patience;
+use crate::survey::SurveyOptions;
 use crate::targets::Configs;
 use crate::workspace::{Trust, Workspace};
 use crate::{Exit, machine, terminal};
@@ -39,7 +39,7 @@ pub(super) struct Args {
     #[command(flatten)]
     configs: Configs,
     #[command(flatten)]
-    patience: Patience,
+    survey_options: SurveyOptions,
     /// How to print the result [default: by the ending of --output, or text]
     #[arg(long, value_enum, ignore_case = true, help_heading = "Output")]
     format: Option<Format>,
@@ -115,7 +115,7 @@ fn take_inventory(workspace: &Workspace, args: &Args) -> Result<(Inventory, Exit
         let mut checked = Checked::new();
         // A lock that cannot be trusted starts nothing, and `add` says why.
         if let Some((group, Ok(settings))) = group.iter().find(|_| args.live).map(|one| (one, one.trusted_settings())) {
-            let live = Live { patience: args.patience.clone(), is_partial: true, ..Live::default() };
+            let live = Live { survey_options: args.survey_options.clone(), is_partial: true, ..Live::default() };
             let mut offered = Offered::new();
             let report = live.check(group, settings, &mut offered)?;
             last_seen.extend(offered.keys().map(|name| (name.clone(), Timestamp::now())));
@@ -128,7 +128,7 @@ fn take_inventory(workspace: &Workspace, args: &Args) -> Result<(Inventory, Exit
         inventory.add(workspace, group, checked);
     }
     inventory.servers.retain(|server| configs.name.is_empty() || named.contains(&server.name));
-    inventory.note_sightings(&last_seen);
+    inventory.note_observations(&last_seen);
     let exit = match (inventory.unchecked.is_empty(), unreached.is_empty()) {
         (false, _) => Exit::Unusable,
         (true, false) => Exit::Unchecked,

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use rugstop_store::files;
-use rugstop_wire::Door;
+use rugstop_wire::ListenConfig;
 
 const TOKEN_VARIABLE: &str = "RUGSTOP_TOKEN";
 
@@ -42,10 +42,10 @@ pub(super) struct Listening {
 }
 
 impl Listening {
-    pub(super) fn door(&self) -> Result<Option<Door>> {
+    pub(super) fn listen_config(&self) -> Result<Option<ListenConfig>> {
         let Some(port) = self.port else { return Ok(None) };
         let token = self.token_file.as_deref().map(files::read_text).transpose()?;
-        Ok(Some(Door {
+        Ok(Some(ListenConfig {
             address: (self.listen.unwrap_or(Ipv4Addr::LOCALHOST.into()), port).into(),
             token: token.or(std::env::var(TOKEN_VARIABLE).ok()).map(|token| token.trim().to_owned()),
             tls_cert: self.tls_cert.clone(),

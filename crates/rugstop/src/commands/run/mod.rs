@@ -9,11 +9,11 @@ use anyhow::{Result, anyhow, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use listening::Listening;
 use rugstop_contract::{Definition, Difference, Invocation};
-use rugstop_guard::{Decision, Event, Fail, Guard, Mode, Policy, Reason, Shared, Witness};
+use rugstop_guard::{Decision, Event, EventSink, Fail, Guard, Mode, Policy, Reason, SharedState};
 use rugstop_store::Settings;
 use rugstop_wire::Proxy;
 
-use crate::guarding::{Admission, Alerts, Commons, Flags, Notary, Origin, Recorder, Watch};
+use crate::guarding::{Admission, Alerts, Flags, Origin, ReceiptSigner, Recorder, StoredState, Watch};
 use crate::{Exit, approach, launch, terminal};
 
 #[derive(clap::Args)]
@@ -32,8 +32,8 @@ pub(super) struct Args {
 
 /// `traces` also keeps each call for `canary replay`.
 pub(super) fn run(lock: Option<&Path>, args: &Args, traces: bool) -> Result<Exit> {
-    let (located, door) = (args.origin.locate(lock)?, args.listening.door()?);
-    ensure!(door.is_none() || located.invocation.remote.is_some(), "--port needs --url, and takes no command");
+    let (located, listen_config) = (args.origin.locate(lock)?, args.listening.listen_config()?);
+    ensure!(listen_config.is_none() || located.invocation.remote.is_some(), "--port needs --url, and takes no command");
     let mut admission = None;
     let flags =
         Flags { server: args.origin.name.clone(), mode: args.mode, fail: args.fail_closed.then_some(Fail::Closed) };
@@ -52,15 +52,15 @@ pub(super) fn run(lock: Option<&Path>, args: &Args, traces: bool) -> Result<Exit
     let alerts = Alerts::start(&name, watch.settings.clone())?;
     watch.warn_through(alerts.clone());
     let (project, settings, own_alerts) = (located.project.clone(), watch.settings.clone(), alerts.clone());
-    let notary = Notary::new(&project.folders, settings.clone(), alerts.clone());
-    let own_notary = notary.clone();
+    let receipt_signer = ReceiptSigner::new(&project.folders, settings.clone(), alerts.clone());
+    let own_signer = receipt_signer.clone();
     let recorder = move |name: &str| {
-        Recorder::new(project.clone(), name, settings.clone(), own_alerts.clone(), &own_notary, traces)
+        Recorder::new(project.clone(), name, settings.clone(), own_alerts.clone(), &own_signer, traces)
     };
     checked.obstacle().inspect(|obstacle| report(&mut recorder(&name), &policy, obstacle));
     let (project, settings, own_alerts) = (located.project.clone(), watch.settings.clone(), alerts.clone());
-    let surroundings = move |policy: &Policy, client: Option<&str>| -> (Box<dyn Witness>, Box<dyn Shared>) {
-        let commons = Commons::new(
+    let surroundings = move |policy: &Policy, client: Option<&str>| -> (Box<dyn EventSink>, Box<dyn SharedState>) {
+        let stored_state = StoredState::new(
             project.clone(),
             &policy.server,
             client,
@@ -68,59 +68,64 @@ pub(super) fn run(lock: Option<&Path>, args: &Args, traces: bool) -> Result<Exit
             settings.clone(),
             own_alerts.clone(),
         );
-        (Box::new(recorder(&policy.server)), Box::new(commons))
+        (Box::new(recorder(&policy.server)), Box::new(stored_state))
     };
 
     let cleared = checked.clear(policy.mode != Mode::Enforce);
     let (is_launch_refused, cannot_start) = (cleared.is_err(), policy.fault.is_some() && policy.fail == Fail::Closed);
     policy.is_launch_refused = is_launch_refused;
-    let (listening, (witness, shared)) = (door.map(|door| (door, policy.clone())), surroundings(&policy, None));
-    let guard = Guard::new(policy, witness, shared, Instant::now());
+    let (listening, (event_sink, shared)) =
+        (listen_config.map(|listen_config| (listen_config, policy.clone())), surroundings(&policy, None));
+    let guard = Guard::new(policy, event_sink, shared, Instant::now());
     let fill = |invocation: &mut Invocation| {
         let unfilled = launch::fill_variables(invocation, guard.vault());
         if !unfilled.is_empty() {
             terminal::warn(&format!("{name}: {}", launch::unfilled_advice(&name, &unfilled)));
         }
     };
-    let way = match cleared {
-        Ok(server) => server.way_with(&group, &watch.settings.get(), true, fill).map(|(way, ())| way),
-        Err(_) => approach::way_to_stand_in(),
+    let endpoint = match cleared {
+        Ok(server) => server.endpoint_with(&group, &watch.settings.get(), true, fill).map(|(endpoint, ())| endpoint),
+        Err(_) => approach::endpoint_of_stand_in(),
     };
     // The guard runs for long, and has its own copy of the pins.
     drop(group);
     let refresh = || {
-        notary.tick();
+        receipt_signer.tick();
         watch.changed().map(|policy| Policy { is_launch_refused, ..policy })
     };
     let serve = || {
-        let way = way.map_err(|error| anyhow!("{name}: {error}"))?;
-        let pin = way.invocation.remote.as_ref().and_then(|remote| remote.trust.pin.as_ref());
+        let endpoint = endpoint.map_err(|error| anyhow!("{name}: {error}"))?;
+        let pin = endpoint.invocation.remote.as_ref().and_then(|remote| remote.trust.pin.as_ref());
         ensure!(
             pin.is_none_or(|pin| pin.sum.is_some()),
             "{name}: its pin is not confirmed; run `rugstop scan` in a terminal"
         );
-        let Some((door, policy)) = listening else {
-            return Ok(rugstop_wire::relay(&way, guard, refresh).map_or_else(
+        let Some((listen_config, policy)) = listening else {
+            return Ok(rugstop_wire::relay(&endpoint, guard, refresh).map_or_else(
                 |error| {
-                    terminal::error(&anyhow!("{name}: cannot start `{}`: {error}", way.invocation.program));
+                    terminal::error(&anyhow!("{name}: cannot start `{}`: {error}", endpoint.invocation.program));
                     Exit::Unchecked
                 },
                 |status| status.map_or(Exit::Clean, Exit::Like),
             ));
         };
-        let upstream = way
+        let upstream = endpoint
             .upstream
             .ok_or_else(|| anyhow!("{name}: this is not its approved launch; review that with `rugstop approve`"))?;
-        let scheme = if door.tls_cert.is_some() { "https" } else { "http" };
-        let proxy =
-            Proxy::start(door, upstream, policy, Box::new(move |policy, client| surroundings(policy, Some(client))));
+        let scheme = if listen_config.tls_cert.is_some() { "https" } else { "http" };
+        let proxy = Proxy::start(
+            listen_config,
+            upstream,
+            policy,
+            Box::new(move |policy, client| surroundings(policy, Some(client))),
+        );
         let proxy = proxy.map_err(|error| anyhow!("{name}: {error}"))?;
         terminal::note(&format!("rugstop: {name}: listening on {scheme}://{}/mcp", proxy.address));
         proxy.run(refresh);
         Ok(Exit::Clean)
     };
     let exit = if cannot_start { Ok(Exit::Unusable) } else { serve() };
-    notary.finish();
+    receipt_signer.finish();
     alerts.finish();
     exit
 }

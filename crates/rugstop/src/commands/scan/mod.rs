@@ -10,10 +10,10 @@ use rugstop_clients::Scope;
 use rugstop_contract::{Finding, ItemType, Launch, Lock, Report, ServerPins, text};
 use rugstop_store::{Settings, signing};
 
-use crate::check::{Check, Listed, Scrutiny};
+use crate::check::{Check, InspectOptions, Listed};
 use crate::render::ReportOutput;
 use crate::selection::Selection;
-use crate::survey::Patience;
+use crate::survey::SurveyOptions;
 use crate::targets::{Group, Target};
 use crate::workspace::Workspace;
 use crate::{Exit, launch, person, publishers, terminal};
@@ -23,9 +23,9 @@ pub(super) struct Args {
     #[command(flatten)]
     pub(super) selection: Selection,
     #[command(flatten)]
-    pub(super) patience: Patience,
+    pub(super) survey_options: SurveyOptions,
     #[command(flatten)]
-    pub(super) scrutiny: Scrutiny,
+    pub(super) inspect_options: InspectOptions,
     #[command(flatten)]
     pub(super) output: ReportOutput,
 }
@@ -42,7 +42,7 @@ pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
     let (mut report, mut pinning) = (Report::default(), Pinning::default());
     for mut group in args.selection.groups(workspace)? {
         let before = group.project.stamps();
-        report.absorb(pinning.pin(&mut group, &args.patience, &args.scrutiny)?);
+        report.absorb(pinning.pin(&mut group, &args.survey_options, &args.inspect_options)?);
         if group.project.stamps() != before {
             let commit = if group.scope == Scope::Project { " and commit it" } else { "" };
             pinning.summary.push(format!("Read {}{commit}.", workspace.show(&group.project.lock_path)));
@@ -56,9 +56,14 @@ pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
 
 impl Pinning {
     /// Pins what has no pin and draws no finding, and checks the rest. The group's lock is then the new one.
-    pub(super) fn pin(&mut self, group: &mut Group, patience: &Patience, scrutiny: &Scrutiny) -> Result<Report> {
+    pub(super) fn pin(
+        &mut self,
+        group: &mut Group,
+        survey_options: &SurveyOptions,
+        inspect_options: &InspectOptions,
+    ) -> Result<Report> {
         let project = group.project.clone();
-        let mut check = Check::new(&project, project.settings()?, scrutiny)?;
+        let mut check = Check::new(&project, project.settings()?, inspect_options)?;
         let targets: Vec<_> = group.active().cloned().collect();
         // An addition would void a signature.
         let is_signed = signing::signature_path(&project.lock_path).exists();
@@ -67,7 +72,7 @@ impl Pinning {
         add_settings(&mut group.lock, &completed);
         let further: Vec<_> = targets.iter().filter_map(|target| further_config(group, target)).collect();
         add_launches(&mut group.lock, &further);
-        let mut listed = check.list(group, targets, patience);
+        let mut listed = check.list(group, targets, survey_options);
         let folders = group.skill_folders.iter();
         let mut skills: Vec<_> =
             folders.filter_map(|(name, path)| Some((name.clone(), check.read_skills(name, path.as_ref())?))).collect();

@@ -14,7 +14,7 @@ use rugstop_clients::Scope;
 use rugstop_contract::{Kind, text};
 use rugstop_store::events::ActionKind;
 use rugstop_store::shared::switch::{ALL, Switch};
-use rugstop_store::shared::tickets::{Filed, State, Tickets};
+use rugstop_store::shared::tickets::{State, StoredTicket, Tickets};
 use rugstop_store::shared::{history, sessions};
 use rugstop_store::{UnreadableReview, files};
 use rugstop_wire::site::{Application, Asset, Site};
@@ -141,7 +141,7 @@ impl Page {
         }
         let flag = |raised: history::Raised| json!({ "origin": raised.flag.origin, "rules": raised.flag.rules });
         let Calls { tickets, flags, disabled, errors } = Calls::read(folders);
-        let used = |filed: &Filed| {
+        let used = |filed: &StoredTicket| {
             let mut row = ticket(filed);
             (row["state"], row["outcome"]) = ("used".into(), self.timeline.outcome_of(&filed.id).into());
             row
@@ -235,7 +235,7 @@ fn named(name: &str) -> Value {
     json!({ "name": name, TARGET: name })
 }
 
-fn ticket(Filed { id, state, time, project, question, .. }: &Filed) -> Value {
+fn ticket(StoredTicket { id, state, time, project, question, .. }: &StoredTicket) -> Value {
     let argument = |(name, value): (&String, &Value)| {
         json!([name, value.as_str().map_or_else(|| value.to_string(), str::to_owned)])
     };

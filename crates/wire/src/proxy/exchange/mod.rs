@@ -12,23 +12,23 @@ use futures_util::{FutureExt, StreamExt};
 use hyper::header::HeaderMap;
 use hyper::{Method, StatusCode};
 use rugstop_contract::{Limits, json, meta, rpc};
-use rugstop_guard::{Fate, Heard, Side, Verdict};
+use rugstop_guard::{LineAction, ParsedLine, Side, Verdict};
 use serde_json::Value;
 use tokio::sync::mpsc::{self, Receiver, Sender};
 
-use super::Hub;
+use super::ProxyState;
 use super::peer::{Peer, SUBSCRIPTION, State, Turn, addressee};
 use super::replies::{self, INVALID_REQUEST, Reply};
 use crate::http::events::{Event, Events};
 use crate::http::mirror::{VERSION, stateless_version};
-use crate::http::{Cause, Trouble, late};
+use crate::http::{Cause, HttpError, late};
 use crate::locked;
 use crate::upstream::{Answer, SESSION};
 
 const MAILBOX: usize = 1024;
 
 pub(super) struct Exchange {
-    hub: Arc<Hub>,
+    proxy: Arc<ProxyState>,
     peer: Arc<Peer>,
     /// Those of the client's that go on.
     headers: HeaderMap,
@@ -55,17 +55,17 @@ pub(super) struct Exchange {
 
 /// Each has the request that it came for.
 enum Piece {
-    Answer(Option<Value>, Result<Answer, Trouble>),
-    Event(Option<Value>, Result<Option<Event>, Trouble>, Box<Events>),
+    Answer(Option<Value>, Result<Answer, HttpError>),
+    Event(Option<Value>, Result<Option<Event>, HttpError>, Box<Events>),
 }
 
 impl Exchange {
-    pub(super) fn new(hub: &Arc<Hub>, peer: &Arc<Peer>, headers: HeaderMap) -> Self {
+    pub(super) fn new(proxy: &Arc<ProxyState>, peer: &Arc<Peer>, headers: HeaderMap) -> Self {
         let (address, mailbox) = mpsc::channel(MAILBOX);
         let (awaited, unanswered, pieces, ready, status, passed_back, is_stream, listens, is_resumable, old_session) =
             Default::default();
         Self {
-            hub: hub.clone(),
+            proxy: proxy.clone(),
             peer: peer.clone(),
             headers,
             address,
@@ -84,9 +84,9 @@ impl Exchange {
         }
     }
 
-    pub(super) fn take_from_client(&mut self, heard: Heard, line: &[u8]) {
-        let (peer, limits, mut renamed) = (self.peer.clone(), self.hub.upstream.limits, None);
-        let message = heard.sole().unwrap_or(&Value::Null);
+    pub(super) fn take_from_client(&mut self, parsed: ParsedLine, line: &[u8]) {
+        let (peer, limits, mut renamed) = (self.peer.clone(), self.proxy.upstream.limits, None);
+        let message = parsed.sole().unwrap_or(&Value::Null);
         // Hanging up cancels there, and the id could be another program's.
         if peer.is_stateless && message["method"] == "notifications/cancelled" {
             return;
@@ -113,14 +113,14 @@ impl Exchange {
         }
         let cancelled =
             (message["method"] == "notifications/cancelled").then(|| message["params"]["requestId"].clone());
-        let (heard, line) =
-            renamed.as_ref().map_or((heard, line), |line| (Heard::line(Side::Client, line, &limits), line));
-        let Verdict { fate, to_client, to_server } = state.guard.judge(heard, Instant::now());
+        let (parsed, line) =
+            renamed.as_ref().map_or((parsed, line), |line| (ParsedLine::line(Side::Client, line, &limits), line));
+        let Verdict { action, to_client, to_server } = state.guard.judge(parsed, Instant::now());
         cancelled.and_then(|id| state.waiting.get(&id)).map(|exchange| exchange.try_send(Turn::Cancelled));
-        match fate {
-            Fate::Pass => self.post(&state, line.to_vec(), false),
-            Fate::Divert => self.refuse(StatusCode::BAD_REQUEST, None, "The body is empty."),
-            Fate::Stop => {}
+        match action {
+            LineAction::Pass => self.post(&state, line.to_vec(), false),
+            LineAction::Divert => self.refuse(StatusCode::BAD_REQUEST, None, "The body is empty."),
+            LineAction::Stop => {}
         }
         self.dispatch(&mut state, to_client, to_server);
     }
@@ -193,7 +193,7 @@ impl Exchange {
                     self.hear(event);
                 }
                 Piece::Event(id, Ok(None), _) => self.ended(id, Cause::Dropped.into()),
-                Piece::Answer(id, Err(trouble)) | Piece::Event(id, Err(trouble), _) => self.ended(id, trouble),
+                Piece::Answer(id, Err(http_error)) | Piece::Event(id, Err(http_error), _) => self.ended(id, http_error),
             },
             () = tokio::time::sleep(late::TICK), if !self.accepted.is_empty() => self.give_up_on_overdue(),
         }
@@ -207,14 +207,14 @@ impl Exchange {
         if let Some(message) =
             message.filter(|message| stateless_version(message).is_some() || headers.contains_key("mcp-method"))
         {
-            locked(&self.hub.upstream.mirror).set(&mut headers, &message);
+            locked(&self.proxy.upstream.mirror).set(&mut headers, &message);
         }
         self.send(state, Method::POST, headers, line);
     }
 
     fn send(&mut self, state: &State, method: Method, mut headers: HeaderMap, line: Vec<u8>) {
         headers.extend(state.session.clone().map(|id| (SESSION, id)));
-        let (upstream, endpoint, id) = (self.hub.upstream.clone(), state.endpoint.clone(), rpc::request_id(&line));
+        let (upstream, endpoint, id) = (self.proxy.upstream.clone(), state.endpoint.clone(), rpc::request_id(&line));
         self.unanswered.extend(id.clone());
         self.pieces.push(
             async move { Piece::Answer(id, upstream.send(method, endpoint.as_ref(), headers, line.into()).await) }
@@ -241,7 +241,7 @@ impl Exchange {
                 self.peer.tell(state, line);
             }
         }
-        to_server.into_iter().for_each(|line| self.peer.forward(&self.hub, state, line));
+        to_server.into_iter().for_each(|line| self.peer.forward(&self.proxy, state, line));
     }
 
     fn emit(&mut self, state: &mut State, mut line: Vec<u8>) {
@@ -280,11 +280,11 @@ impl Drop for Exchange {
         if self.listens.is_some() && self.is_stream {
             locked(&self.peer.state).late.stream_ended(Instant::now());
         }
-        self.old_session.take().map(|session| locked(&self.hub.peers).remove(&session));
+        self.old_session.take().map(|session| locked(&self.proxy.peers).remove(&session));
         for (id, _) in self.awaited.drain(..) {
             locked(&self.peer.state).waiting.remove(&id);
             if !self.is_resumable {
-                self.peer.consult(&self.hub, |guard| guard.forget(&id));
+                self.peer.consult(&self.proxy, |guard| guard.forget(&id));
             }
         }
     }

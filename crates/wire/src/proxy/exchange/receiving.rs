@@ -6,12 +6,12 @@ use futures_util::FutureExt;
 use futures_util::stream::FuturesUnordered;
 use hyper::StatusCode;
 use hyper::header::{ALLOW, RETRY_AFTER};
-use rugstop_guard::{Fate, Heard, Side, Verdict};
+use rugstop_guard::{LineAction, ParsedLine, Side, Verdict};
 use serde_json::Value;
 
 use super::{Exchange, Piece};
 use crate::http::events::{Event, Events};
-use crate::http::{Cause, Trouble, random_token};
+use crate::http::{Cause, HttpError, random_token};
 use crate::locked;
 use crate::proxy::peer::State;
 use crate::proxy::replies::{self, INVALID_REQUEST};
@@ -33,7 +33,7 @@ impl Exchange {
         let is_guards = state.session.is_some() && self.awaited.is_empty();
         state.is_expired |= is_guards && id.as_ref().is_some_and(|id| answer.ends_session(id));
         let passed = [RETRY_AFTER, ALLOW].map(|name| Some((name.clone(), answer.headers.get(name)?.clone())));
-        let credentials = &self.hub.upstream.credentials;
+        let credentials = &self.proxy.upstream.credentials;
         self.passed_back
             .extend(passed.into_iter().flatten().filter(|(_, value)| !credentials.are_in(value.as_bytes())));
         // The guard has promised to announce approvals, also where the server has nothing to announce.
@@ -73,11 +73,11 @@ impl Exchange {
                     None => {}
                 }
             }
-            (Err(trouble), _) if id.is_none() => {
+            (Err(http_error), _) if id.is_none() => {
                 let code = error["code"].as_i64().unwrap_or(INVALID_REQUEST);
-                self.ready.push_back(Event::of(replies::error_line(None, code, &trouble.for_client())));
+                self.ready.push_back(Event::of(replies::error_line(None, code, &http_error.for_client())));
             }
-            (Err(trouble), _) => self.ended(id, trouble),
+            (Err(http_error), _) => self.ended(id, http_error),
         }
     }
 
@@ -96,19 +96,20 @@ impl Exchange {
     }
 
     /// One of the server's answers is over.
-    pub(super) fn ended(&mut self, id: Option<Value>, trouble: Trouble) {
+    pub(super) fn ended(&mut self, id: Option<Value>, http_error: HttpError) {
         let peer = self.peer.clone();
         let mut state = locked(&peer.state);
         // With the server's 401, the client would try to sign in to the proxy.
         let failure = self.status.filter(|status| !status.is_success()).unwrap_or(StatusCode::BAD_GATEWAY);
         match id {
             Some(id) if !self.unanswered.contains(&id) => {}
-            Some(_) if self.is_resumable && !self.awaited.is_empty() && matches!(trouble.cause, Cause::Dropped) => {
+            Some(_) if self.is_resumable && !self.awaited.is_empty() && matches!(http_error.cause, Cause::Dropped) => {
                 self.let_go(&mut state)
             }
             Some(id) => {
                 self.status = Some(failure);
-                let verdict = state.guard.give_up(&id, &trouble.for_client(), &trouble.to_string(), Instant::now());
+                let verdict =
+                    state.guard.give_up(&id, &http_error.for_client(), &http_error.to_string(), Instant::now());
                 self.dispatch(&mut state, verdict.to_client, verdict.to_server);
             }
             None if self.is_stream => {
@@ -116,19 +117,19 @@ impl Exchange {
                     state.late.stream_ended(Instant::now());
                 }
             }
-            None => self.refuse(failure, None, &trouble.for_client()),
+            None => self.refuse(failure, None, &http_error.for_client()),
         }
     }
 
     pub(super) fn hear(&mut self, mut event: Event) {
-        let (peer, limits) = (self.peer.clone(), self.hub.upstream.limits);
-        let upstream = self.hub.upstream.clone();
+        let (peer, limits) = (self.peer.clone(), self.proxy.upstream.limits);
+        let upstream = self.proxy.upstream.clone();
         let credentials = &upstream.credentials;
         event.id.take_if(|id| credentials.are_in(id.as_bytes()));
         self.is_resumable |= event.id.is_some() && !peer.is_stateless;
         let line = event.take_message();
         let all = line.map(|line| credentials.scrubbed_lines(line)).unwrap_or_default();
-        let heard: Vec<_> = all.iter().map(|line| Heard::line(Side::Server, line, &limits)).collect();
+        let parsed: Vec<_> = all.iter().map(|line| ParsedLine::line(Side::Server, line, &limits)).collect();
         let mut state = locked(&peer.state);
         if let Some(events) =
             event.id.as_deref().filter(|_| self.listens.is_some() && !all.is_empty()).and_then(|id| state.replay(id))
@@ -139,18 +140,18 @@ impl Exchange {
             return self.take_endpoint(state, &event.data.unwrap_or_default());
         }
         let (start, mut has_reply) = (self.ready.len(), false);
-        for (heard, line) in heard.into_iter().zip(&all) {
-            let answered = heard.answered().cloned();
-            if let Some(message) = heard.sole().filter(|_| self.listens.is_some()) {
-                state.late.heard(message, Instant::now());
+        for (parsed, line) in parsed.into_iter().zip(&all) {
+            let answered = parsed.answered().cloned();
+            if let Some(message) = parsed.sole().filter(|_| self.listens.is_some()) {
+                state.late.parsed(message, Instant::now());
             }
             has_reply |= answered.is_some();
             self.unanswered.retain(|id| Some(id) != answered.as_ref());
-            for tool in heard.sole().and_then(|reply| reply["result"]["tools"].as_array()).into_iter().flatten() {
-                locked(&self.hub.upstream.mirror).learn(tool);
+            for tool in parsed.sole().and_then(|reply| reply["result"]["tools"].as_array()).into_iter().flatten() {
+                locked(&self.proxy.upstream.mirror).learn(tool);
             }
-            let Verdict { fate, mut to_client, to_server } = state.guard.judge(heard, Instant::now());
-            to_client.splice(..0, (fate == Fate::Pass).then(|| line.clone()));
+            let Verdict { action, mut to_client, to_server } = state.guard.judge(parsed, Instant::now());
+            to_client.splice(..0, (action == LineAction::Pass).then(|| line.clone()));
             self.dispatch(&mut state, to_client, to_server);
         }
         // Whatever became of the message, the client needs its place in the stream. An event of another name goes unread.
@@ -171,13 +172,13 @@ impl Exchange {
 
     /// Without this, the client would post its messages past the proxy.
     fn take_endpoint(&mut self, mut state: std::sync::MutexGuard<State>, data: &[u8]) {
-        let Some((endpoint, session)) = self.hub.upstream.endpoint(data).ok().zip(random_token().ok()) else {
+        let Some((endpoint, session)) = self.proxy.upstream.endpoint(data).ok().zip(random_token().ok()) else {
             (self.pieces, self.listens) = (FuturesUnordered::new(), None);
             return;
         };
         state.endpoint = Some(endpoint);
         drop(state);
-        self.hub.keep(session.clone(), self.peer.clone());
+        self.proxy.keep(session.clone(), self.peer.clone());
         self.ready
             .push_back(Event { name: Some("endpoint".to_owned()), ..Event::of(format!("{ENDPOINT}{session}").into()) });
         self.old_session = Some(session);

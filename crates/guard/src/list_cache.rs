@@ -7,26 +7,26 @@ use rugstop_contract::{Definition, Digest, ItemType, Paging};
 use serde_json::Value;
 
 use crate::Reason;
-use crate::approved::Standing;
+use crate::approved::PinStatus;
 
 /// A server need not announce a change, so a call after this long has its definition checked again.
 const TRUSTED_FOR: Duration = Duration::from_secs(60);
 
 pub(crate) struct Item {
     pub(crate) seen: Definition,
-    pub(crate) standing: Standing,
+    pub(crate) pin_status: PinStatus,
     /// `None` once the server has announced a change.
     pub(crate) verified: Option<Instant>,
 }
 
 impl Item {
     pub(crate) fn is_duplicate(&self) -> bool {
-        matches!(self.standing.outcome, Err(Reason::Duplicate))
+        matches!(self.pin_status.outcome, Err(Reason::Duplicate))
     }
 }
 
 #[derive(Default)]
-pub(crate) struct Shelf {
+pub(crate) struct ListCache {
     pub(crate) items: BTreeMap<String, Item>,
     /// When the list was last seen from its first page to its last.
     pub(crate) listed: Option<Instant>,
@@ -54,29 +54,29 @@ pub(crate) struct Walk {
 }
 
 #[derive(Default)]
-pub(crate) struct Shelves([Shelf; ItemType::ALL.len()]);
+pub(crate) struct ListCaches([ListCache; ItemType::ALL.len()]);
 
-impl Shelves {
+impl ListCaches {
     pub(crate) fn is_withholding(&self) -> bool {
-        self.0.iter().flat_map(|shelf| shelf.items.values()).any(|item| item.standing.outcome.is_err())
+        self.0.iter().flat_map(|list_cache| list_cache.items.values()).any(|item| item.pin_status.outcome.is_err())
     }
 }
 
-impl std::ops::Index<ItemType> for Shelves {
-    type Output = Shelf;
+impl std::ops::Index<ItemType> for ListCaches {
+    type Output = ListCache;
 
-    fn index(&self, kind: ItemType) -> &Shelf {
+    fn index(&self, kind: ItemType) -> &ListCache {
         &self.0[kind as usize]
     }
 }
 
-impl std::ops::IndexMut<ItemType> for Shelves {
-    fn index_mut(&mut self, kind: ItemType) -> &mut Shelf {
+impl std::ops::IndexMut<ItemType> for ListCaches {
+    fn index_mut(&mut self, kind: ItemType) -> &mut ListCache {
         &mut self.0[kind as usize]
     }
 }
 
-impl Shelf {
+impl ListCache {
     pub(crate) fn doubt(&mut self) {
         self.items.values_mut().for_each(|item| item.verified = None);
         self.listed = None;

@@ -10,13 +10,13 @@ use rugstop_store::vault::Vault;
 
 use crate::terminal;
 
-pub(crate) struct Keeper {
+pub(crate) struct VaultTokens {
     pub(crate) vault: Vault,
     url: String,
     known: Mutex<Option<(Stamp, Option<Arc<SignIn>>)>>,
 }
 
-impl Keeper {
+impl VaultTokens {
     pub(crate) fn new(folders: &Folders, remote: &Remote) -> Arc<Self> {
         let url = rugstop_wire::parse_url(&remote.url).map_or(remote.url.clone(), String::from);
         Arc::new(Self { vault: Vault::new(folders), url, known: Mutex::default() })
@@ -53,7 +53,7 @@ fn binding_of(sign_in: &SignIn) -> Option<(String, String)> {
     Some((digest_of(secret), sign_in.issuer.clone()))
 }
 
-impl rugstop_wire::Keeper for Keeper {
+impl rugstop_wire::TokenStore for VaultTokens {
     fn current(&self) -> Option<Arc<SignIn>> {
         let (mut known, stamp) = (self.known.lock().unwrap_or_else(PoisonError::into_inner), self.vault.stamp());
         known.take_if(|(earlier, _)| *earlier != stamp);

@@ -13,7 +13,7 @@ use crate::{Project, Settings};
 pub const TRUST_VARIABLE: &str = "RUGSTOP_TRUST";
 
 /// A lock and its settings as they were read at one time. What is checked or signed is what is parsed.
-pub struct Seal<'a> {
+pub struct LockSnapshot<'a> {
     project: &'a Project,
     lock: String,
     settings: String,
@@ -51,13 +51,13 @@ impl Project {
         !is_own && (is_below(path) || path.real().is_ok_and(|path| is_below(&path)))
     }
 
-    pub fn seal(&self) -> Result<Seal<'_>> {
+    pub fn snapshot(&self) -> Result<LockSnapshot<'_>> {
         let [_, settings] = self.settings_paths();
         let lock = files::read_text_if_present(&self.lock_path)?;
         let lock =
             lock.with_context(|| format!("{}: no such file; run `rugstop scan` first", self.lock_path.display()))?;
         let settings = files::read_text_if_present(&settings)?.unwrap_or_default();
-        Ok(Seal { project: self, lock: signing::as_signed(&lock), settings: signing::as_signed(&settings) })
+        Ok(LockSnapshot { project: self, lock: signing::as_signed(&lock), settings: signing::as_signed(&settings) })
     }
 
     /// The lock and the settings, to be relied on. Where keys are trusted, one of them must have signed both.
@@ -70,13 +70,13 @@ impl Project {
         if paths.is_empty() {
             return Ok((self.lock()?.unwrap_or_default(), self.settings()?));
         }
-        let seal = self.seal()?;
-        seal.check_against(paths)?;
-        seal.open()
+        let snapshot = self.snapshot()?;
+        snapshot.check_against(paths)?;
+        snapshot.open()
     }
 }
 
-impl Seal<'_> {
+impl LockSnapshot<'_> {
     /// The two files are simply joined: a lock ends where its JSON does, so no other pair that opens gives these bytes.
     fn message(&self) -> String {
         format!("{}{}", self.lock, self.settings)
@@ -104,7 +104,8 @@ impl Seal<'_> {
 
     /// Whether all that has changed since `earlier` was written by this process, through this project.
     pub fn follows(&self, earlier: &Self) -> bool {
-        let [before, after] = [earlier, self].map(|seal| Project::parse_lock(&seal.project.lock_path, &seal.lock).ok());
+        let [before, after] =
+            [earlier, self].map(|snapshot| Project::parse_lock(&snapshot.project.lock_path, &snapshot.lock).ok());
         self.settings == earlier.settings
             && before.zip(after).is_some_and(|(before, after)| self.project.led_from(&before, &after))
     }
@@ -119,7 +120,7 @@ impl Seal<'_> {
         let signature = key.sign(Purpose::Lock, self.message().as_bytes())?;
         let (lock, path) = (self.project.lock_path.display(), signing::signature_path(&self.project.lock_path));
         let _turn = self.project.turn()?;
-        ensure!(self.is_same(&self.project.seal()?), "{lock} changed while it was being signed; read it again");
+        ensure!(self.is_same(&self.project.snapshot()?), "{lock} changed while it was being signed; read it again");
         files::write(&path, signature.as_bytes(), Access::Usual)?;
         Ok(path)
     }

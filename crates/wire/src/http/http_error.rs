@@ -8,7 +8,7 @@ use rugstop_contract::{Identity, Limits};
 use super::Challenge;
 
 #[derive(Debug)]
-pub(crate) struct Trouble {
+pub(crate) struct HttpError {
     pub(crate) cause: Cause,
     /// For people only, since the server can have written it.
     detail: String,
@@ -60,12 +60,12 @@ pub enum Cause {
 }
 
 impl Cause {
-    pub(crate) fn with(self, detail: impl Into<String>) -> Trouble {
-        Trouble { cause: self, detail: detail.into() }
+    pub(crate) fn with(self, detail: impl Into<String>) -> HttpError {
+        HttpError { cause: self, detail: detail.into() }
     }
 }
 
-impl Trouble {
+impl HttpError {
     /// What the client is told.
     pub(crate) fn for_client(&self) -> String {
         let advice = if matches!(self.cause, Cause::SignIn(_)) { " Tell the user to run `rugstop login`." } else { "" };
@@ -73,13 +73,13 @@ impl Trouble {
     }
 }
 
-impl From<Cause> for Trouble {
+impl From<Cause> for HttpError {
     fn from(cause: Cause) -> Self {
         cause.with("")
     }
 }
 
-impl From<reqwest::Error> for Trouble {
+impl From<reqwest::Error> for HttpError {
     fn from(error: reqwest::Error) -> Self {
         let error = error.without_url();
         let mut root: &(dyn Error + 'static) = &error;
@@ -101,7 +101,7 @@ impl From<reqwest::Error> for Trouble {
     }
 }
 
-impl fmt::Display for Trouble {
+impl fmt::Display for HttpError {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(out, "{}{}{}", self.cause, if self.detail.is_empty() { "" } else { ": " }, self.detail)
     }

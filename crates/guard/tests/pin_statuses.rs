@@ -6,7 +6,9 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::Instant;
 
 use rugstop_contract::{Capture, Grade, Limits, ServerPins};
-use rugstop_guard::{Alone, Context, Event, Fate, Guard, Heard, Policy, Side, Sighting, Witness};
+use rugstop_guard::{
+    Context, Event, EventSink, Guard, LineAction, NoSharedState, Observation, ParsedLine, Policy, Side,
+};
 use serde_json::{Value, json};
 
 const NOTICE: &str = "rugstop_notice";
@@ -14,7 +16,7 @@ const NOTICE: &str = "rugstop_notice";
 /// Passes on "name decision reason" for each definition that is reported.
 struct Reports(Sender<String>);
 
-impl Witness for Reports {
+impl EventSink for Reports {
     fn record(&mut self, _: &Context, event: &Event) -> bool {
         if let Event::Definition { item, decision, reason, .. } = event {
             self.0.send(format!("{} {decision:?} {reason:?}", item.name)).unwrap();
@@ -22,7 +24,7 @@ impl Witness for Reports {
         true
     }
 
-    fn saw(&mut self, _: &Sighting) {}
+    fn saw(&mut self, _: &Observation) {}
 
     fn overheard(&mut self, _: &str) {}
 }
@@ -51,15 +53,15 @@ struct Connection {
 impl Connection {
     fn new(policy: Policy) -> Self {
         let (sender, reports) = mpsc::channel();
-        let guard = Guard::new(policy, Box::new(Reports(sender)), Box::new(Alone), Instant::now());
+        let guard = Guard::new(policy, Box::new(Reports(sender)), Box::new(NoSharedState), Instant::now());
         Self { guard, reports, at_client: Vec::new(), at_server: Vec::new(), last_id: 0 }
     }
 
     fn say(&mut self, from: Side, mut message: Value) {
         message["jsonrpc"] = "2.0".into();
         let line = format!("{message}\n");
-        let mut verdict = self.guard.judge(Heard::line(from, line.as_bytes(), &Limits::default()), Instant::now());
-        if verdict.fate == Fate::Pass {
+        let mut verdict = self.guard.judge(ParsedLine::line(from, line.as_bytes(), &Limits::default()), Instant::now());
+        if verdict.action == LineAction::Pass {
             if from == Side::Client { &mut verdict.to_server } else { &mut verdict.to_client }.push(line.into());
         }
         let read = |line: &Vec<u8>| serde_json::from_slice::<Value>(line).unwrap();

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use rugstop_guard::rules::{Charge, LocalFiles};
-use rugstop_guard::{Flag, History, Mark, Question, Secret, Shared, Source, Ticket};
+use rugstop_guard::{Flag, History, Mark, Question, Secret, SharedState, Source, Ticket};
 use rugstop_store::Project;
 use rugstop_store::files::Stamp;
 use rugstop_store::shared::switch::Switch;
@@ -15,7 +15,7 @@ use super::watch::Current;
 use super::{Alerts, client, local_files};
 use crate::written;
 
-pub(crate) struct Commons {
+pub(crate) struct StoredState {
     project: Project,
     server: String,
     /// What the vault knows the running server's launch by, if that is approved.
@@ -29,7 +29,7 @@ pub(crate) struct Commons {
     files: Arc<LocalFiles>,
 }
 
-impl Commons {
+impl StoredState {
     pub(crate) fn new(
         project: Project,
         server: &str,
@@ -57,7 +57,7 @@ impl Commons {
     }
 }
 
-impl History for Commons {
+impl History for StoredState {
     fn latest_flag(&mut self) -> Option<Flag> {
         self.history.latest_flag()
     }
@@ -67,7 +67,7 @@ impl History for Commons {
     }
 }
 
-impl Shared for Commons {
+impl SharedState for StoredState {
     fn is_disabled(&mut self, tool: Option<&str>) -> bool {
         self.switch.is_off(&[&self.server, written::family_of(&self.server)], tool).unwrap_or_else(|error| {
             self.alerts.remark(format!("every call is refused, since the kill switch cannot be read: {error:#}"));

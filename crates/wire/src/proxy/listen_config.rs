@@ -11,7 +11,7 @@ use crate::http::{address_of, is_loopback, parse_url};
 
 const SHORTEST_TOKEN: usize = 16;
 
-pub struct Door {
+pub struct ListenConfig {
     pub address: SocketAddr,
     pub token: Option<String>,
     pub tls_cert: Option<PathBuf>,
@@ -23,7 +23,7 @@ pub struct Door {
     pub origins: Vec<String>,
 }
 
-impl Door {
+impl ListenConfig {
     pub(super) fn admits_anyone(&self) -> bool {
         self.token.is_none() && self.client_ca.is_none()
     }

@@ -3,49 +3,49 @@
 use rugstop_contract::{Definition, Difference, Facts, ItemId, ItemType};
 
 use super::Guard;
-use crate::approved::Standing;
+use crate::approved::PinStatus;
+use crate::list_cache::{Item, Walk};
 use crate::replies::NOTICE_TOOL;
-use crate::shelf::{Item, Walk};
-use crate::{Decision, Event, Reason, Sighting};
+use crate::{Decision, Event, Observation, Reason};
 
 impl Guard {
     /// Puts a definition that the server has just shown on its shelf. True if the client would now see otherwise.
-    pub(super) fn shelve(&mut self, id: &ItemId, seen: Definition, is_duplicate: bool) -> bool {
-        let earlier = self.shelves[id.kind].items.remove(&id.name);
-        let view = earlier.as_ref().and_then(|item| item.standing.view());
-        let standing = match earlier {
-            Some(item) if item.is_duplicate() == is_duplicate && (is_duplicate || item.seen == seen) => item.standing,
+    pub(super) fn cache_item(&mut self, id: &ItemId, seen: Definition, is_duplicate: bool) -> bool {
+        let earlier = self.list_caches[id.kind].items.remove(&id.name);
+        let view = earlier.as_ref().and_then(|item| item.pin_status.view());
+        let pin_status = match earlier {
+            Some(item) if item.is_duplicate() == is_duplicate && (is_duplicate || item.seen == seen) => item.pin_status,
             _ => {
-                let standing = if is_duplicate {
-                    Standing::withheld(Reason::Duplicate)
+                let pin_status = if is_duplicate {
+                    PinStatus::withheld(Reason::Duplicate)
                 } else {
-                    Standing::of(&self.policy, id, &seen, self.revision)
+                    PinStatus::of(&self.policy, id, &seen, self.revision)
                 };
-                self.report(id, &seen, &standing);
-                standing
+                self.report(id, &seen, &pin_status);
+                pin_status
             }
         };
-        let changes_view = standing.view() != view;
-        self.shelves[id.kind].items.insert(id.name.clone(), Item { seen, standing, verified: Some(self.now) });
+        let changes_view = pin_status.view() != view;
+        self.list_caches[id.kind].items.insert(id.name.clone(), Item { seen, pin_status, verified: Some(self.now) });
         changes_view
     }
 
     /// After the last page of a whole list: forgets what it did not hold, or held only once.
     /// True if the client would now see otherwise.
-    pub(super) fn shelve_absences(&mut self, kind: ItemType, walk: &Walk) -> bool {
-        let shelf = &mut self.shelves[kind];
-        shelf.listed = Some(self.now);
-        let gone = shelf.items.extract_if(.., |name, _| !walk.names.contains_key(name));
-        let mut changes_view = gone.filter(|(_, item)| item.standing.outcome.is_ok()).count() > 0;
+    pub(super) fn cache_absences(&mut self, kind: ItemType, walk: &Walk) -> bool {
+        let list_cache = &mut self.list_caches[kind];
+        list_cache.listed = Some(self.now);
+        let gone = list_cache.items.extract_if(.., |name, _| !walk.names.contains_key(name));
+        let mut changes_view = gone.filter(|(_, item)| item.pin_status.outcome.is_ok()).count() > 0;
         let is_notice = |name: &str| kind == ItemType::Tool && name.eq_ignore_ascii_case(NOTICE_TOOL);
         let is_alone = |name: &String| !is_notice(name) && walk.names.get(name).is_some_and(Option::is_some);
-        let cleared = shelf.items.iter().filter(|(name, item)| item.is_duplicate() && is_alone(name));
+        let cleared = list_cache.items.iter().filter(|(name, item)| item.is_duplicate() && is_alone(name));
         for (id, seen) in cleared.map(|(name, item)| (ItemId::new(kind, name), item.seen.clone())).collect::<Vec<_>>() {
-            changes_view |= self.shelve(&id, seen, false);
+            changes_view |= self.cache_item(&id, seen, false);
         }
         let removals = self.removals(kind);
         let missing = removals.iter().map(|removal| removal.id.name.clone()).collect();
-        let known = std::mem::replace(&mut self.shelves[kind].missing, missing);
+        let known = std::mem::replace(&mut self.list_caches[kind].missing, missing);
         for Difference { id, approved, .. } in removals.iter().filter(|removal| !known.contains(&removal.id.name)) {
             self.record(&Event::Definition {
                 item: id,
@@ -59,20 +59,20 @@ impl Guard {
         changes_view
     }
 
-    pub(super) fn judge_shelves_again(&mut self) {
+    pub(super) fn judge_cached_items_again(&mut self) {
         for kind in ItemType::ALL {
-            let mut items = std::mem::take(&mut self.shelves[kind].items);
+            let mut items = std::mem::take(&mut self.list_caches[kind].items);
             let mut changed = Vec::new();
             for (name, item) in items.iter_mut().filter(|(_, item)| !item.is_duplicate()) {
                 let id = ItemId::new(kind, name);
-                let standing = Standing::of(&self.policy, &id, &item.seen, self.revision);
-                let earlier = std::mem::replace(&mut item.standing, standing);
-                if earlier.summary() != item.standing.summary() {
-                    self.report(&id, &item.seen, &item.standing);
-                    changed.push((id.name, earlier.view() != item.standing.view()));
+                let pin_status = PinStatus::of(&self.policy, &id, &item.seen, self.revision);
+                let earlier = std::mem::replace(&mut item.pin_status, pin_status);
+                if earlier.summary() != item.pin_status.summary() {
+                    self.report(&id, &item.seen, &item.pin_status);
+                    changed.push((id.name, earlier.view() != item.pin_status.view()));
                 }
             }
-            self.shelves[kind].items = items;
+            self.list_caches[kind].items = items;
             if changed.iter().any(|(_, changes_view)| *changes_view) {
                 self.announce(kind);
             }
@@ -94,17 +94,17 @@ impl Guard {
         if self.policy.halt().is_some() {
             return;
         }
-        let shelf = &self.shelves[kind];
+        let list_cache = &self.list_caches[kind];
         let mut differences: Vec<_> =
-            names.iter().filter_map(|name| shelf.items.get(name)?.standing.difference.clone()).collect();
-        if shelf.listed == Some(self.now) {
+            names.iter().filter_map(|name| list_cache.items.get(name)?.pin_status.difference.clone()).collect();
+        if list_cache.listed == Some(self.now) {
             differences.extend(self.removals(kind));
         }
-        self.witness.saw(&Sighting { pins: &self.policy.pins, kind, differences, supersedes, facts });
+        self.event_sink.saw(&Observation { pins: &self.policy.pins, kind, differences, supersedes, facts });
     }
 
     pub(super) fn is_withholding(&self) -> bool {
-        self.policy.silences() || self.shelves.is_withholding()
+        self.policy.silences() || self.list_caches.is_withholding()
     }
 
     fn removals(&self, kind: ItemType) -> Vec<Difference> {
@@ -112,13 +112,13 @@ impl Guard {
         let is_watched = kind != ItemType::Skill
             && !(self.policy.halt().is_some() || (kind == ItemType::Resource && self.policy.has_live_resources));
         let pinned = self.policy.pins.items.keys().filter(|id| is_watched && id.kind == kind);
-        let gone = pinned.filter(|id| !self.shelves[kind].items.contains_key(&id.name));
+        let gone = pinned.filter(|id| !self.list_caches[kind].items.contains_key(&id.name));
         gone.filter_map(|id| self.policy.pins.difference(id, None)).collect()
     }
 
-    fn report(&mut self, id: &ItemId, seen: &Definition, standing: &Standing) {
-        let difference = standing.difference.as_ref();
-        let (decision, reason) = match &standing.outcome {
+    fn report(&mut self, id: &ItemId, seen: &Definition, pin_status: &PinStatus) {
+        let difference = pin_status.difference.as_ref();
+        let (decision, reason) = match &pin_status.outcome {
             Err(Reason::Fault | Reason::Launch) => return,
             Err(reason) => (Decision::Withhold, *reason),
             Ok(_) if difference.is_none() => return,

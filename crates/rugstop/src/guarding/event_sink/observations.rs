@@ -7,13 +7,13 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use rugstop_contract::{Definition, Difference, Digest, Facts, ItemId, ItemType, Pending, ServerPins};
-use rugstop_guard::Sighting;
+use rugstop_guard::Observation;
 
 /// So many of an item's definitions are remembered.
 const HISTORY: usize = 16;
 
 /// What one session has been shown.
-pub(super) struct Sightings {
+pub(super) struct Observations {
     /// What waited for review when the session started, and what the session has added. It withdraws nothing else.
     known: Pending,
     /// Each item's pin when the server last matched it, or else when the session started.
@@ -34,14 +34,14 @@ struct Differing {
 
 /// What one sighting means for the pending review.
 pub(super) struct Update<'a> {
-    sighting: &'a Sighting<'a>,
+    observation: &'a Observation<'a>,
     known: Pending,
     pub(super) news: Vec<&'a Difference>,
     repeats: Vec<&'a Difference>,
     facts: Option<&'a Facts>,
 }
 
-impl Sightings {
+impl Observations {
     pub(super) fn new(known: Pending) -> Self {
         Self { known, matched: None, differing: BTreeMap::new(), version: None }
     }
@@ -49,10 +49,10 @@ impl Sightings {
     /// `was_unpinned` says whether a person has unpinned an item, which then awaits review in any session.
     pub(super) fn sort<'a>(
         &mut self,
-        sighting: &'a Sighting<'a>,
+        observation: &'a Observation<'a>,
         was_unpinned: impl Fn(&ItemId) -> bool,
     ) -> Update<'a> {
-        let Sighting { pins, differences, supersedes, .. } = sighting;
+        let Observation { pins, differences, supersedes, .. } = observation;
         let matched = self.matched.get_or_insert_with(|| (*pins).clone());
         let (mut news, mut repeats) = (Vec::new(), Vec::new());
         for difference in differences {
@@ -74,32 +74,32 @@ impl Sightings {
                 repeats.push(difference);
             }
         }
-        self.note_matches(sighting);
+        self.note_matches(observation);
         let known = self.known.clone();
-        let update = Update { sighting, known, news, repeats, facts: self.new_facts(sighting) };
+        let update = Update { observation, known, news, repeats, facts: self.new_facts(observation) };
         update.apply(&mut self.known);
         update
     }
 
-    fn note_matches(&mut self, sighting: &Sighting) {
-        let differs = BTreeSet::from_iter(sighting.differences.iter().map(|one| &one.id));
-        let is_match = |id: &ItemId| is_superseded(sighting, id) && !differs.contains(id);
+    fn note_matches(&mut self, observation: &Observation) {
+        let differs = BTreeSet::from_iter(observation.differences.iter().map(|one| &one.id));
+        let is_match = |id: &ItemId| is_superseded(observation, id) && !differs.contains(id);
         self.differing.retain(|id, _| !is_match(id));
         if let Some(matched) = &mut self.matched {
             matched.items.retain(|id, _| !is_match(id));
-            let current = sighting.pins.items.iter().filter(|(id, _)| is_match(id));
+            let current = observation.pins.items.iter().filter(|(id, _)| is_match(id));
             matched.items.extend(current.map(|(id, pin)| (id.clone(), pin.clone())));
         }
     }
 
     /// A greeting that is repeated with the same version says nothing new.
-    fn new_facts<'a>(&mut self, sighting: &'a Sighting) -> Option<&'a Facts> {
-        if !is_superseded(sighting, &ItemId::SERVER) || sighting.kind != ItemType::Server {
+    fn new_facts<'a>(&mut self, observation: &'a Observation) -> Option<&'a Facts> {
+        if !is_superseded(observation, &ItemId::SERVER) || observation.kind != ItemType::Server {
             return None;
         }
-        let version = &sighting.facts.as_ref().unwrap_or(&sighting.pins.facts).version;
+        let version = &observation.facts.as_ref().unwrap_or(&observation.pins.facts).version;
         let is_new = self.version.replace(version.clone()).as_ref() != Some(version);
-        sighting.facts.as_ref().filter(|_| is_new)
+        observation.facts.as_ref().filter(|_| is_new)
     }
 
     /// `None` if the server is as pinned. Otherwise, whether it shows anything from before the pins changed.
@@ -131,8 +131,8 @@ impl Differing {
 
 impl Update<'_> {
     pub(super) fn apply(&self, pending: &mut Pending) {
-        let pins = self.sighting.pins;
-        pending.withdraw(&self.known, |id| is_superseded(self.sighting, id));
+        let pins = self.observation.pins;
+        pending.withdraw(&self.known, |id| is_superseded(self.observation, id));
         self.news.iter().for_each(|difference| pending.record(pins, difference));
         for difference in &self.repeats {
             if !pending.has(pins, &difference.id) {
@@ -145,6 +145,6 @@ impl Update<'_> {
     }
 }
 
-fn is_superseded(sighting: &Sighting, id: &ItemId) -> bool {
-    id.kind == sighting.kind && (sighting.supersedes)(&id.name)
+fn is_superseded(observation: &Observation, id: &ItemId) -> bool {
+    id.kind == observation.kind && (observation.supersedes)(&id.name)
 }

@@ -47,7 +47,7 @@ impl Traits {
 }
 
 /// A call of an approved tool.
-pub struct Subject<'a> {
+pub struct ToolCall<'a> {
     pub(super) server: &'a str,
     pub(super) tool: &'a str,
     pub(super) definition: &'a Value,
@@ -68,7 +68,7 @@ pub(crate) fn each_string<'a>(value: &'a Value, name: &'a str, visit: &mut impl 
     }
 }
 
-impl<'a> Subject<'a> {
+impl<'a> ToolCall<'a> {
     pub fn new(
         server: &'a str,
         tool: &'a str,

@@ -1,23 +1,23 @@
 //! Keeps what a guard sees: in the event log, for `approve`, and in alerts.
 
-mod sightings;
+mod observations;
 
 use std::cell::LazyCell;
 use std::collections::BTreeSet;
 
 use anyhow::Result;
+use observations::Observations;
 use rugstop_contract::{Definition, Difference, Kind, Pending, ServerPins, text};
-use rugstop_guard::{ClientInfo, Context, Event, Fail, Mode, Sighting, Witness};
+use rugstop_guard::{ClientInfo, Context, Event, EventSink, Fail, Mode, Observation};
 use rugstop_inspect::poison::{self, Siblings};
 use rugstop_inspect::secrets;
 use rugstop_store::Project;
 use rugstop_store::shared::sessions::{Session, SessionNote};
-use sightings::Sightings;
 
-use super::notary::SharedJournal;
+use super::receipt_signer::SharedJournal;
 use super::tracer::Tracer;
 use super::watch::Current;
-use super::{Alerts, Notary};
+use super::{Alerts, ReceiptSigner};
 use crate::review::OUTDATED;
 
 /// The client waits for its list meanwhile, so no more of one list's changes are inspected. A review inspects all.
@@ -32,7 +32,7 @@ pub(crate) struct Recorder {
     tracer: Tracer,
     /// Whatever the settings say.
     traces: bool,
-    sightings: Sightings,
+    observations: Observations,
     /// As the last event gave them.
     client: Option<ClientInfo>,
     mode: Mode,
@@ -46,13 +46,13 @@ impl Recorder {
         server: &str,
         settings: Current,
         alerts: Alerts,
-        notary: &Notary,
+        receipt_signer: &ReceiptSigner,
         traces: bool,
     ) -> Self {
-        let journal = notary.open_journal();
+        let journal = receipt_signer.open_journal();
         journal.get().set_project(&project);
         Self {
-            sightings: Sightings::new(pending_of(&project, server)),
+            observations: Observations::new(pending_of(&project, server)),
             client: None,
             mode: Mode::default(),
             note: None,
@@ -117,7 +117,7 @@ impl Drop for Recorder {
     }
 }
 
-impl Witness for Recorder {
+impl EventSink for Recorder {
     fn record(&mut self, context: &Context, event: &Event) -> bool {
         let mut journal = self.journal.get();
         // The process is ending, and a call that is not logged does not go on.
@@ -145,17 +145,17 @@ impl Witness for Recorder {
         appended.is_ok()
     }
 
-    fn saw(&mut self, sighting: &Sighting) {
-        self.tracer.saw(sighting);
+    fn saw(&mut self, observation: &Observation) {
+        self.tracer.saw(observation);
         let stored = LazyCell::new(|| pending_of(&self.project, &self.server));
-        let update = self.sightings.sort(sighting, |id| stored.was_unpinned(id));
+        let update = self.observations.sort(observation, |id| stored.was_unpinned(id));
         drop(stored);
         // First the note, since the review page draws anew when the pending review changes.
-        self.note_session(self.sightings.is_outdated(sighting.pins));
+        self.note_session(self.observations.is_outdated(observation.pins));
         if let Err(error) = self.project.update_pending(&self.server, |pending| update.apply(pending)) {
             self.alerts.remark(format!("`approve` will not see what changed: {error:#}"));
         }
-        if let Err(error) = self.log_poison(sighting.pins, &update.news) {
+        if let Err(error) = self.log_poison(observation.pins, &update.news) {
             self.alerts.remark(format!("a finding is not logged: {error:#}"));
         }
     }

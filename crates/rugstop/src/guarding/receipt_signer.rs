@@ -24,7 +24,7 @@ impl SharedJournal {
     }
 }
 
-pub(crate) struct Notary {
+pub(crate) struct ReceiptSigner {
     folders: Folders,
     settings: Current,
     alerts: Alerts,
@@ -39,7 +39,7 @@ struct State {
     last_trim: Option<(Instant, mpsc::Receiver<()>)>,
 }
 
-impl Notary {
+impl ReceiptSigner {
     pub(crate) fn new(folders: &Folders, settings: Current, alerts: Alerts) -> Arc<Self> {
         let state = Mutex::new(State { journals: Vec::new(), last_round: Instant::now(), last_trim: None });
         Arc::new(Self { folders: folders.clone(), settings, alerts, state })
