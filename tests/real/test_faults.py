@@ -33,7 +33,7 @@ WRITERS = [
     "canary clear --name notes",
     "report --output report.csv",
 ]
-WRITING_CALLS = ["write", "rename,renameat,renameat2", "unlink,unlinkat", "fsync,fdatasync"]
+WRITING_CALLS = ["write", "rename,renameat,renameat2", "link,linkat", "unlink,unlinkat", "fsync,fdatasync"]
 # Ends a test in which time or memory grows without bound.
 CAPPED = ["prlimit", f"--data={700 << 20}", "--cpu=20"]
 

@@ -1,33 +1,11 @@
 //! The `rugstop` command. This is a library only so that it can be fuzzed: the command line is the interface.
 
-mod approach;
-mod check;
 mod commands;
-mod deny_rules;
-mod editing;
 mod example;
 mod exit;
-mod guarding;
-mod inspection;
-mod inventory;
-mod launch;
-mod machine;
-mod parallel;
-mod person;
-mod publishers;
-mod releases;
-mod remote;
-mod render;
-mod review;
-mod selection;
+mod flags;
 mod serving;
-mod survey;
-mod targets;
 mod terminal;
-mod unconfirmed;
-mod workspace;
-mod wrapping;
-mod written;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -42,6 +20,9 @@ pub fn run(args: Vec<OsString>) -> ExitCode {
     if args.get(1).is_some_and(|first| first == reaper::COMMAND) {
         let args: Vec<String> = args.into_iter().skip(2).filter_map(|arg| arg.into_string().ok()).collect();
         return reaper::run(&args).map_or(Exit::Unusable, |()| Exit::Clean).into();
+    }
+    if log::set_logger(&terminal::Terminal).is_ok() {
+        log::set_max_level(log::LevelFilter::Info);
     }
     let exit = commands::run(&args).unwrap_or_else(|error| {
         terminal::error(&error);

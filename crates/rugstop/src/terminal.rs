@@ -1,11 +1,13 @@
 //! Results go to stdout, everything else to stderr, and nothing waits where there is no terminal.
 
 use std::io::{self, IsTerminal, Write};
-use std::path::Path;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use console::{Term, style};
+use indicatif::{ProgressBar, ProgressStyle};
 use rugstop_contract::text;
+use rugstop_engine::frontend::{Frontend, Progress};
 
 /// Prints text that is already safe to show. A reader that has gone, as `head` does, is no error.
 pub(crate) fn print(output: &str) -> Result<()> {
@@ -76,20 +78,48 @@ pub(crate) fn confirm(question: &str) -> Result<bool> {
     }
 }
 
-/// Asks on stderr, as stdout may be a result. `None` without a terminal, or for an empty answer.
-pub(crate) fn ask_for_value(question: &str, is_secret: bool) -> Option<String> {
-    (io::stdin().is_terminal() && io::stderr().is_terminal()).then_some(())?;
-    to_stderr(&format!("{} ", style(text::inline(question)).bold().blue().for_stderr()));
-    let answer = if is_secret { Term::stderr().read_secure_line().ok() } else { io::stdin().lines().next()?.ok() };
-    answer.filter(|answer| !answer.is_empty())
+/// Puts the engine's questions, progress and warnings on the terminal.
+pub(crate) struct Terminal;
+
+impl Frontend for Terminal {
+    /// Asks on stderr, as stdout may be a result. `None` without a terminal, or for an empty answer.
+    fn ask_for_value(&self, question: &str, is_secret: bool) -> Option<String> {
+        (io::stdin().is_terminal() && io::stderr().is_terminal()).then_some(())?;
+        to_stderr(&format!("{} ", style(text::inline(question)).bold().blue().for_stderr()));
+        let answer = if is_secret { Term::stderr().read_secure_line().ok() } else { io::stdin().lines().next()?.ok() };
+        answer.filter(|answer| !answer.is_empty())
+    }
+
+    fn confirm(&self, question: &str) -> bool {
+        let answer = is_interactive().then(|| ask(&format!("{question} [y/N]")).ok().flatten()).flatten();
+        answer.is_some_and(|answer| matches!(answer.to_lowercase().as_str(), "y" | "yes"))
+    }
+
+    fn progress(&self, total: usize) -> Progress {
+        let style = ProgressStyle::with_template("{spinner} {pos}/{len} checked, {elapsed}, waiting for {wide_msg}");
+        let bar = ProgressBar::new(total as u64).with_style(style.unwrap_or(ProgressStyle::default_spinner()));
+        bar.enable_steady_tick(Duration::from_millis(100));
+        Box::new(move |done, waiting| {
+            bar.set_position(done as u64);
+            bar.set_message(text::inline(&waiting[..waiting.len().min(10)].join(", ")));
+        })
+    }
 }
 
-pub(crate) fn width() -> usize {
-    Term::stdout().size_checked().map_or(120, |(_, columns)| usize::from(columns).clamp(40, 120))
-}
+impl log::Log for Terminal {
+    /// What the libraries log is not meant for users, and may hold secrets.
+    fn enabled(&self, metadata: &log::Metadata) -> bool {
+        metadata.target().starts_with("rugstop")
+    }
 
-/// A path as the user would type it from here.
-pub(crate) fn path(path: &Path) -> String {
-    let here = std::env::current_dir().unwrap_or_default();
-    path.strip_prefix(here).unwrap_or(path).display().to_string()
+    fn log(&self, record: &log::Record) {
+        match record.level() {
+            _ if !self.enabled(record.metadata()) => {}
+            log::Level::Error => error(&anyhow::anyhow!("{}", record.args())),
+            log::Level::Warn => warn(&record.args().to_string()),
+            _ => note(&record.args().to_string()),
+        }
+    }
+
+    fn flush(&self) {}
 }

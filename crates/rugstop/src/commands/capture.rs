@@ -4,14 +4,14 @@ use std::path::PathBuf;
 
 use anyhow::{Result, anyhow, bail};
 use rugstop_contract::{Capture, Contract, json};
+use rugstop_engine::approach::Checked;
+use rugstop_engine::launch::Answers;
+use rugstop_engine::survey::{self, SurveyOptions};
+use rugstop_engine::targets::{Group, Target};
+use rugstop_engine::workspace::Workspace;
 use rugstop_store::files::{self, Access};
 
-use crate::approach::Checked;
-use crate::launch::Answers;
-use crate::selection::Selection;
-use crate::survey::{self, SurveyOptions};
-use crate::targets::{Group, Target};
-use crate::workspace::Workspace;
+use crate::flags::{Selection, SurveyFlags};
 use crate::{Exit, terminal};
 
 #[derive(clap::Args)]
@@ -22,14 +22,14 @@ pub(super) struct Args {
     #[command(flatten)]
     selection: Selection,
     #[command(flatten)]
-    survey_options: SurveyOptions,
+    survey_options: SurveyFlags,
 }
 
 pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
     let groups = args.selection.groups(workspace)?;
     let (group, target) = sole(&groups)?;
     workspace.check_output(args.output.as_deref())?;
-    let Some((capture, _)) = take(group, target, &args.survey_options)? else { return Ok(Exit::Unchecked) };
+    let Some((capture, _)) = take(group, target, &args.survey_options.options())? else { return Ok(Exit::Unchecked) };
     let text = json::pretty(capture.as_json());
     match &args.output {
         Some(path) => files::write(path, text.as_bytes(), Access::Usual)?,
@@ -57,8 +57,9 @@ pub(super) fn take(
     let said = |reason: &String| terminal::error(&anyhow!("{}: {reason}", target.name));
     let cleared = Checked::new(group, target.clone()).allowing_typed().clear(survey_options.start_changed);
     let Ok(cleared) = cleared.inspect_err(|refused| said(&refused.to_string())) else { return Ok(None) };
-    let (settings, servers) = (group.project.settings()?, [cleared.completed(group, &mut Answers::default())]);
-    let captured = survey::side_by_side(&servers, |server| {
+    let (settings, servers) =
+        (group.project.settings()?, [cleared.completed(group, &mut Answers::new(&terminal::Terminal))]);
+    let captured = survey::side_by_side(survey_options.frontend, &servers, |server| {
         let capture = survey_options.capture(group, server, &settings, None).map_err(|failure| failure.reason)?;
         let contract = capture.clone().into_contract(&settings.limits()).map_err(|error| error.to_string())?;
         Ok::<_, String>((capture, contract))

@@ -5,12 +5,13 @@ use std::path::Path;
 use anyhow::Result;
 use rugstop_clients::Scope;
 use rugstop_contract::json;
+use rugstop_engine::person;
+use rugstop_engine::workspace::Workspace;
 use rugstop_store::{Original, Project, SettingChange, Settings, files};
 use serde_json::{Value, json};
 
-use crate::render::Output;
-use crate::workspace::Workspace;
-use crate::{Exit, person, terminal};
+use crate::flags::Output;
+use crate::{Exit, terminal};
 
 #[derive(clap::Args)]
 pub(super) struct Args {

@@ -3,16 +3,15 @@
 use anyhow::{Context, Result, ensure};
 use console::style;
 use rugstop_clients::Scope;
-use rugstop_store::files::RealPath;
-use rugstop_store::files::{self, Access};
+use rugstop_engine::workspace::Workspace;
+use rugstop_render as render;
+use rugstop_store::files::{self, Access, RealPath};
 use rugstop_store::{Folders, LOCK_FILE};
 
 use super::{diff, scan};
 use crate::example::Client;
-use crate::selection::Selection;
-use crate::targets::Configs;
-use crate::workspace::Workspace;
-use crate::{Exit, example, render, terminal};
+use crate::flags::{ConfigFlags, Selection};
+use crate::{Exit, example, terminal};
 
 pub(super) fn run() -> Result<Exit> {
     let scratch = tempfile::tempdir().context("cannot make a scratch folder")?;
@@ -25,7 +24,7 @@ pub(super) fn run() -> Result<Exit> {
     let command = command.map(|word| word.display().to_string());
     let selection = Selection {
         address: Default::default(),
-        configs: Configs { name: vec!["notes".to_owned()], ..Configs::default() },
+        configs: ConfigFlags { name: vec!["notes".to_owned()], ..ConfigFlags::default() },
         command: command.to_vec(),
     };
     let home = std::env::current_dir()?;

@@ -6,7 +6,12 @@ use std::sync::OnceLock;
 use anyhow::{Context, Result, anyhow, ensure};
 use rugstop_clients::Scope;
 use rugstop_contract::{Digest, Limits, Report, Unchecked, json, text};
+use rugstop_engine::approach;
+use rugstop_engine::releases::{self, Isolation, Package, Recipe, Running};
+use rugstop_engine::survey::SurveyOptions;
+use rugstop_engine::workspace::Workspace;
 use rugstop_inspect::secrets;
+use rugstop_render::{self as render};
 use rugstop_store::Settings;
 use rugstop_store::feed::{Entry, Feed, News};
 use rugstop_store::files::{self, Access};
@@ -14,11 +19,9 @@ use rugstop_store::releases::{Served, path_in};
 use rugstop_wire::Url;
 use serde_json::json;
 
-use crate::releases::{self, Isolation, Package, Recipe, Running};
-use crate::render::{self, ReportOutput};
-use crate::survey::SurveyOptions;
-use crate::workspace::Workspace;
-use crate::{Exit, approach};
+use crate::Exit;
+use crate::flags::{ReleaseFlags, ReportOutput};
+use crate::terminal::Terminal;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -32,7 +35,7 @@ pub(super) struct Args {
     #[arg(long = "output", short = 'o', value_name = "FOLDER")]
     folder: Option<PathBuf>,
     #[command(flatten)]
-    running: Running,
+    running: ReleaseFlags,
     #[command(flatten)]
     output: ReportOutput,
 }
@@ -62,8 +65,9 @@ pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
     let (_turn, feed) = (Feed::take_turn(&workspace.folders)?, Feed::read(&folder)?);
 
     let isolation = OnceLock::new();
-    let capture = |source: &Source| source.capture(&args.running, &isolation);
-    let captures = crate::parallel::so_many_at_once(releases::AT_ONCE, &sources, |source| &source.label, capture);
+    let capture = |source: &Source| source.capture(&args.running.options(), &isolation);
+    let captures =
+        rugstop_engine::parallel::map(&Terminal, releases::AT_ONCE, &sources, |source| &source.label, capture);
     let (mut report, mut entries, mut kept) = (Report::default(), Vec::new(), Vec::new());
     for (Source { label, .. }, served) in sources.iter().zip(captures) {
         let path = path_in(&folder.join("captures"), &json!(label));
@@ -120,7 +124,7 @@ fn news_of(
         _ => String::new(),
     };
     let mut entry = Entry::new(label, News::Changed, format!("{label}{step}: {}", text::count(serious, "finding")));
-    (entry.from, entry.to, entry.findings) = (release(&old), release(new), render::rows(&findings));
+    (entry.from, entry.to, entry.findings) = (release(&old), release(new), render::json::rows(&findings));
     entry.review = console::strip_ansi_codes(&render::review(&findings)).into_owned();
     findings
         .iter()

@@ -4,14 +4,15 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use rugstop_contract::{Difference, Finding, Grade, Kind, Report, Unchecked, text};
+use rugstop_engine::releases::{self, Isolation, Package, Recipe, Release};
+use rugstop_engine::workspace::Workspace;
+use rugstop_render::{self as render};
 use rugstop_store::files::Access;
 use rugstop_store::releases::{Served, path_in};
 use serde::Serialize;
 use serde_json::json;
 
-use crate::releases::{self, Isolation, Package, Recipe, Release, Running};
-use crate::render::{self, ReportOutput};
-use crate::workspace::Workspace;
+use crate::flags::{ReleaseFlags, ReportOutput};
 use crate::{Exit, terminal};
 
 const LAST: usize = 10;
@@ -45,7 +46,7 @@ pub(super) struct Args {
     #[arg(last = true)]
     arguments: Vec<String>,
     #[command(flatten)]
-    running: Running,
+    running: ReleaseFlags,
     #[command(flatten)]
     output: ReportOutput,
 }
@@ -92,7 +93,7 @@ pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
                 let findings = old.map(|old| releases::changes(workspace, &label, old, served)).transpose()?;
                 (row["previous"], row["dependencies"]) =
                     (json!(old.map(|old| &old.release)), json!(served.dependencies));
-                row["findings"] = render::rows(findings.as_deref().unwrap_or_default());
+                row["findings"] = render::json::rows(findings.as_deref().unwrap_or_default());
                 findings.inspect(|findings| totals.add(findings)).map_or(String::new(), |findings| {
                     let shown =
                         if findings.is_empty() { format!("{label}: no change\n\n") } else { render::review(&findings) };
@@ -144,7 +145,7 @@ fn choose(mut all: Vec<Release>, args: &Args) -> Result<Vec<Release>> {
 fn capture_all(workspace: &Workspace, chosen: &[Release], args: &Args) -> Result<Vec<Result<Served>>> {
     let recipe = Recipe { bin: args.bin.clone(), arguments: args.arguments.clone(), as_released: args.as_released };
     let path = |release: &Release| {
-        let Running { env, allow_network, .. } = &args.running;
+        let ReleaseFlags { env, allow_network, .. } = &args.running;
         let package = args.package.to_string();
         let key = json!([package, release.version, args.bin, args.arguments, args.as_released, env, allow_network]);
         path_in(&workspace.folders.state.join("history"), &key)
@@ -153,12 +154,12 @@ fn capture_all(workspace: &Workspace, chosen: &[Release], args: &Args) -> Result
     if let Some(all) = chosen.iter().map(|release| cached(release).map(Ok)).collect::<Option<Vec<_>>>() {
         return Ok(all);
     }
-    let isolation = Isolation::find(&args.running)?;
+    let isolation = Isolation::find(&args.running.options())?;
     let capture = |release: &Release| {
         if let Some(served) = cached(release) {
             return Ok(served);
         }
-        let served = args.package.capture(release, &recipe, &args.running, isolation)?;
+        let served = args.package.capture(release, &recipe, &args.running.options(), isolation)?;
         if let Err(error) = served.write(&path(release), Access::Private) {
             terminal::warn(&format!("{error:#}"));
         }
@@ -168,7 +169,13 @@ fn capture_all(workspace: &Workspace, chosen: &[Release], args: &Args) -> Result
         }
         Ok(served)
     };
-    Ok(crate::parallel::so_many_at_once(releases::AT_ONCE, chosen, |release| &release.version, capture))
+    Ok(rugstop_engine::parallel::map(
+        &terminal::Terminal,
+        releases::AT_ONCE,
+        chosen,
+        |release| &release.version,
+        capture,
+    ))
 }
 
 impl Totals {

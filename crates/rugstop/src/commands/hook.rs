@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use rugstop_clients::Scope;
+use rugstop_engine::launch;
+use rugstop_engine::workspace::Workspace;
 use rugstop_store::files::{self, Access, Original};
 
-use crate::workspace::Workspace;
-use crate::{Exit, launch, terminal};
+use crate::{Exit, terminal};
 
 const MARK: &str = "# rugstop hook";
 const OWN_NAME: [&str; 8] = ["$0", "${0", "BASH_SOURCE", "argv[0]", "argv[1]", "__file", "__FILE__", "PROGRAM_NAME"];

@@ -4,24 +4,25 @@ use std::collections::BTreeSet;
 
 use anyhow::{Result, anyhow};
 use rugstop_contract::{Pending, json, text};
+use rugstop_engine::inventory::entries::{self, Row, is_pending};
+use rugstop_engine::targets::{self, Group};
+use rugstop_engine::workspace::{Workspace, shown_path};
+use rugstop_render::{self as render};
 use serde_json::json;
 
-use crate::inventory::entries::{self, Row, is_pending};
-use crate::render::{self, Output};
-use crate::targets::{self, Configs, Group};
-use crate::workspace::Workspace;
+use crate::flags::{ConfigFlags, Output};
 use crate::{Exit, terminal};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
     #[command(flatten)]
-    configs: Configs,
+    configs: ConfigFlags,
     #[command(flatten)]
     output: Output,
 }
 
 pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
-    let groups = args.configs.groups(workspace)?;
+    let groups = args.configs.configs().groups(workspace)?;
     let (mut rows, mut lines) = (Vec::new(), Vec::new());
     for group in &groups {
         let (settings, pending) = (group.project.settings()?, group.project.pending()?);
@@ -32,7 +33,7 @@ pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
     }
     if args.output.is_json() {
         let examined: Vec<_> =
-            groups.iter().flat_map(|group| &group.examined).map(|one| terminal::path(&one.path)).collect();
+            groups.iter().flat_map(|group| &group.examined).map(|one| shown_path(&one.path)).collect();
         terminal::print(&json::pretty(&json!({ "version": 1, "servers": rows, "examined": examined })))?;
     } else if lines.is_empty() {
         let hint = if groups.iter().all(|group| group.scope == rugstop_clients::Scope::Project) {

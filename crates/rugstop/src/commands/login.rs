@@ -4,17 +4,17 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use rugstop_contract::{Invocation, Registration};
-use rugstop_wire::Cause;
-use rugstop_wire::{Challenge, Login};
+use rugstop_engine::approach::Checked;
+use rugstop_engine::launch::Answers;
+use rugstop_engine::machine;
+use rugstop_engine::remote::VaultTokens;
+use rugstop_engine::survey::{Failure, SurveyOptions};
+use rugstop_engine::targets::{Group, Target};
+use rugstop_engine::workspace::Workspace;
+use rugstop_wire::{Cause, Challenge, Login};
 
-use crate::approach::Checked;
-use crate::launch::Answers;
-use crate::remote::{Address, VaultTokens};
-use crate::selection::Selection;
-use crate::survey::{Failure, SurveyOptions};
-use crate::targets::{Configs, Group, Target};
-use crate::workspace::Workspace;
-use crate::{Exit, machine, terminal};
+use crate::flags::{Address, ConfigFlags, Selection};
+use crate::{Exit, terminal};
 
 const SECRET_VARIABLE: &str = "RUGSTOP_CLIENT_SECRET";
 const TIMEOUT: Duration = Duration::from_secs(300);
@@ -77,12 +77,12 @@ impl Args {
 impl Server {
     fn find(&self, workspace: &Workspace) -> Result<(Group, Target)> {
         let all = !self.global && self.config.is_empty() && self.address.url.is_none();
-        let mut configs = Configs { config: self.config.clone(), global: self.global, all, name: Vec::new() };
+        let mut configs = ConfigFlags { config: self.config.clone(), global: self.global, all, name: Vec::new() };
         let groups = if self.address.url.is_some() {
             configs.name.push(self.name.clone());
             Selection { configs, command: Vec::new(), address: self.address.clone() }.groups(workspace)?
         } else {
-            configs.groups(workspace)?
+            configs.configs().groups(workspace)?
         };
         for group in groups {
             let configured =
@@ -112,7 +112,7 @@ pub(super) fn login(workspace: &Workspace, args: &Args) -> Result<Exit> {
     let Ok(server) = Checked::new(&group, target.clone()).clear(false) else {
         bail!("{name}: its launch has changed; review that first, with `rugstop diff` and `rugstop approve`");
     };
-    let server = server.completed(&group, &mut Answers::default());
+    let server = server.completed(&group, &mut Answers::new(&terminal::Terminal));
     let (endpoint, vault) = server.endpoint(&group, &settings, false).map_err(|error| anyhow!("{name}: {error}"))?;
     let (upstream, remote) =
         endpoint.upstream.as_ref().zip(endpoint.invocation.remote.as_ref()).context("it is not remote")?;
@@ -166,8 +166,11 @@ pub(super) fn logout(workspace: &Workspace, server: &Server) -> Result<Exit> {
     let name = &target.name;
     // Signing out only hands the tokens back to their issuer, so a changed entry does not stand in its way.
     let server = Checked::new(&group, target.clone()).clear(true).map_err(|refused| anyhow!("{name}: {refused}"))?;
-    let endpoint =
-        server.completed(&group, &mut Answers::default()).endpoint(&group, &group.project.settings()?, false);
+    let endpoint = server.completed(&group, &mut Answers::new(&terminal::Terminal)).endpoint(
+        &group,
+        &group.project.settings()?,
+        false,
+    );
     let (endpoint, _) = endpoint.map_err(|error| anyhow!("{name}: {error}"))?;
     let (upstream, remote) = endpoint.upstream.zip(endpoint.invocation.remote).context("it is not remote")?;
     let token_store = VaultTokens::new(&workspace.folders, &remote);

@@ -5,13 +5,12 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use rugstop_clients::Scope;
 use rugstop_contract::{Capture, Contract, ItemType, Limits, Manifest, json, text};
+use rugstop_engine::workspace::Workspace;
 use rugstop_store::signing::{self, SigningKey};
 use rugstop_store::{files, publisher};
 
 use super::capture;
-use crate::selection::Selection;
-use crate::survey::SurveyOptions;
-use crate::workspace::Workspace;
+use crate::flags::{Selection, SurveyFlags};
 use crate::{Exit, terminal};
 
 #[derive(clap::Args)]
@@ -43,7 +42,7 @@ struct Sign {
     #[command(flatten)]
     selection: Selection,
     #[command(flatten)]
-    survey_options: SurveyOptions,
+    survey_options: SurveyFlags,
 }
 
 pub(super) fn run(workspace: &Workspace, Args { action: Action::Sign(args) }: &Args) -> Result<Exit> {
@@ -60,7 +59,7 @@ pub(super) fn run(workspace: &Workspace, Args { action: Action::Sign(args) }: &A
     if contracts.is_empty() {
         let groups = args.selection.groups(workspace)?;
         let (group, target) = capture::sole(&groups)?;
-        let Some((_, contract)) = capture::take(group, target, &args.survey_options)? else {
+        let Some((_, contract)) = capture::take(group, target, &args.survey_options.options())? else {
             return Ok(Exit::Unchecked);
         };
         (name, contracts) = (target.name.clone(), vec![contract]);

@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use rugstop_clients::Scope;
 use rugstop_contract::{ItemType, Kind, Severity, text};
+use rugstop_engine::workspace::Workspace;
 use rugstop_store::feed::{Entry, Feed};
 use serde_json::{Value, json};
 
-use crate::workspace::Workspace;
 use crate::{Exit, serving, terminal};
 
 const TOOLS: [(&str, &str); 2] = [

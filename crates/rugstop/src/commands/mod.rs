@@ -26,6 +26,7 @@ mod report;
 mod run;
 mod scan;
 mod sign;
+mod stand_in;
 mod switch;
 mod ui;
 mod unpin;
@@ -37,14 +38,17 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use clap::{FromArgMatches, Parser, Subcommand};
+use clap::parser::ValueSource;
+use clap::{ArgMatches, FromArgMatches, Parser, Subcommand};
 use rugstop_clients::Scope;
+use rugstop_contract::{APPROVING_COMMANDS, ApprovingCommand};
+use rugstop_engine::approach::STAND_IN_COMMAND;
+use rugstop_engine::person;
+use rugstop_engine::unconfirmed::FirstEdit;
+use rugstop_engine::workspace::Workspace;
 use rugstop_store::Folders;
 
-use crate::guarding::stand_in;
-use crate::unconfirmed::FirstEdit;
-use crate::workspace::Workspace;
-use crate::{Exit, example, person};
+use crate::{Exit, example};
 
 /// Keeps MCP servers to what you approved.
 #[derive(Parser)]
@@ -130,7 +134,7 @@ enum Command {
     Completions(manual::Completions),
     /// Write the man pages
     Man(manual::Pages),
-    #[command(name = stand_in::COMMAND, hide = true)]
+    #[command(name = STAND_IN_COMMAND, hide = true)]
     StandIn,
     #[command(name = example::COMMAND, hide = true)]
     ExampleServer { capture: PathBuf },
@@ -141,7 +145,7 @@ pub(crate) fn run(args: &[OsString]) -> Result<Exit> {
     let matches = help::command().get_matches_from(args);
     let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let here = || Workspace::here(cli.lock.clone());
-    if let Some(command) = person::approving_command(&matches) {
+    if let Some(command) = approving_command(&matches) {
         person::require(&here()?.project(Scope::User)?, command.doing, command.words)?;
     }
     let sets_up = matches!(cli.command, Command::Init(_) | Command::Scan(_));
@@ -165,10 +169,10 @@ impl Cli {
             Command::Init(args) => init::run(&here()?, &args),
             Command::List(args) => list::run(&here()?, &args),
             Command::Scan(args) => scan::run(&here()?, &args),
-            Command::Diff(args) => diff::run(&here()?.trusting(&args.trust), &args),
-            Command::Approve(args) => approve::run(&here()?.trusting(&args.trust), &args),
-            Command::Ui(args) => ui::run(here()?.trusting(&args.trust), &args),
-            Command::Report(args) => report::run(&here()?.trusting(&args.trust), &args),
+            Command::Diff(args) => diff::run(&here()?.trusting(args.trust.file.clone()), &args),
+            Command::Approve(args) => approve::run(&here()?.trusting(args.trust.file.clone()), &args),
+            Command::Ui(args) => ui::run(here()?.trusting(args.trust.file.clone()), &args),
+            Command::Report(args) => report::run(&here()?.trusting(args.trust.file.clone()), &args),
             Command::Run(args) => run::run(self.lock.as_deref(), &args, false),
             Command::Wrap(args) => wrap::wrap(&here()?, &args),
             Command::Unwrap(args) => wrap::unwrap(&here()?, &args),
@@ -188,7 +192,7 @@ impl Cli {
             Command::Feed(args) => feed::run(&here()?, &args),
             Command::Hook(args) => hook::run(&here()?, &args),
             Command::Mcp => mcp::run(&here()?),
-            Command::Doctor(args) => doctor::run(&here()?.trusting(&args.trust), &args),
+            Command::Doctor(args) => doctor::run(&here()?.trusting(args.trust.file.clone()), &args),
             Command::Audit(args) => audit::run(&here()?, &args),
             Command::Config(args) => config::run(&here()?, &args),
             Command::Import(args) => import::run(&here()?, &args),
@@ -201,4 +205,19 @@ impl Cli {
             Command::ExampleServer { capture } => example::serve(&capture).map(|()| Exit::Clean),
         }
     }
+}
+
+/// The command line's entry in the list of commands that approve, if it has one.
+fn approving_command(matches: &ArgMatches) -> Option<&'static ApprovingCommand> {
+    let (mut words, mut last) = (Vec::new(), matches);
+    while let Some((word, below)) = last.subcommand() {
+        words.push(word);
+        last = below;
+    }
+    let has = |flag: &str| {
+        let id = flag.replace('-', "_");
+        last.ids().any(|known| known.as_str() == id) && last.value_source(&id) == Some(ValueSource::CommandLine)
+    };
+    let command = APPROVING_COMMANDS.iter().find(|command| command.words == words.join(" "))?;
+    (command.only_with.is_none_or(has) && !has("dry-run")).then_some(command)
 }

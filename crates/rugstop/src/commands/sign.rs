@@ -5,10 +5,10 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use rugstop_clients::Scope;
 use rugstop_contract::text;
+use rugstop_engine::workspace::Workspace;
 use rugstop_store::signing::{self, SigningKey};
 use rugstop_store::{LockSnapshot, Project};
 
-use crate::workspace::Workspace;
 use crate::{Exit, terminal};
 
 #[derive(clap::Args)]

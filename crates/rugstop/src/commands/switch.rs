@@ -4,14 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use rugstop_clients::Entry;
+use rugstop_engine::review::actions;
+use rugstop_engine::review::selector::is_pinned;
+use rugstop_engine::targets::{Configs, Group};
+use rugstop_engine::workspace::Workspace;
+use rugstop_engine::written;
 use rugstop_store::events::ActionKind;
 use rugstop_store::shared::switch::{ALL, Switch};
 
-use crate::review::actions;
-use crate::review::selector::is_pinned;
-use crate::targets::{Configs, Group};
-use crate::workspace::Workspace;
-use crate::{Exit, terminal, written};
+use crate::{Exit, terminal};
 
 #[derive(clap::Args)]
 pub(super) struct Args {

@@ -2,11 +2,11 @@
 
 use anyhow::{Result, bail};
 use rugstop_contract::ItemId;
+use rugstop_engine::review::actions;
+use rugstop_engine::review::selector::{is_pinned, is_whole_server, selects};
+use rugstop_engine::workspace::{Workspace, shown_path};
 use rugstop_store::events::{Action, ActionKind};
 
-use crate::review::actions;
-use crate::review::selector::{is_pinned, is_whole_server, selects};
-use crate::workspace::Workspace;
 use crate::{Exit, terminal};
 
 #[derive(clap::Args)]
@@ -51,7 +51,7 @@ pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
                 removed += pins.items.extract_if(.., |id, _| selects(selector, server, id)).count();
             }
             if removed == 0 {
-                bail!("`{selector}` is not pinned in {}; nothing was changed", terminal::path(&project.lock_path));
+                bail!("`{selector}` is not pinned in {}; nothing was changed", shown_path(&project.lock_path));
             }
         }
         Ok(())

@@ -5,13 +5,15 @@ use std::io::{self, IsTerminal, Read};
 
 use anyhow::{Context, Result, bail, ensure};
 use rugstop_contract::{ItemId, ItemType, json};
+use rugstop_engine::frontend::Frontend;
+use rugstop_engine::launch;
+use rugstop_engine::targets::{Configs, Group};
+use rugstop_engine::workspace::Workspace;
 use rugstop_store::vault::{Binding, Entry, Vault};
 use serde_json::json;
 
-use crate::render::Output;
-use crate::targets::{Configs, Group};
-use crate::workspace::Workspace;
-use crate::{Exit, launch, terminal};
+use crate::flags::Output;
+use crate::{Exit, terminal};
 
 /// A shorter value would be scrubbed out of ordinary words.
 const LENGTHS: std::ops::RangeInclusive<usize> = 6..=16_384;
@@ -134,7 +136,7 @@ fn list(workspace: &Workspace, vault: &Vault, output: &Output) -> Result<()> {
 fn value(name: &str) -> Result<String> {
     let mut value = String::new();
     if io::stdin().is_terminal() {
-        value = terminal::ask_for_value(&format!("The value of {name}:"), true).unwrap_or_default();
+        value = terminal::Terminal.ask_for_value(&format!("The value of {name}:"), true).unwrap_or_default();
     } else {
         io::stdin()
             .take(2 * *LENGTHS.end() as u64)

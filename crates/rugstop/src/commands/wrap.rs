@@ -3,11 +3,14 @@
 use anyhow::{Result, anyhow, bail};
 use rugstop_clients::Scope;
 use rugstop_contract::text;
+use rugstop_engine::editing::{self, Change, Plan};
+use rugstop_engine::targets::{self, Configs, Group};
+use rugstop_engine::workspace::Workspace;
+use rugstop_engine::{deny_rules, wrapping, written};
+use rugstop_render as render;
 
-use crate::editing::{self, Change, Plan};
-use crate::targets::{self, Configs, Group};
-use crate::workspace::Workspace;
-use crate::{Exit, deny_rules, render, terminal, wrapping, written};
+use crate::flags::ConfigFlags;
+use crate::{Exit, terminal};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -21,12 +24,12 @@ pub(super) struct Args {
     #[arg(long, short)]
     yes: bool,
     #[command(flatten)]
-    configs: Configs,
+    configs: ConfigFlags,
 }
 
 impl Args {
     fn groups(&self, workspace: &Workspace) -> Result<Vec<Group>> {
-        Configs { name: [&self.configs.name[..], &self.servers].concat(), ..self.configs.clone() }.groups(workspace)
+        Configs { name: [&self.configs.name[..], &self.servers].concat(), ..self.configs.configs() }.groups(workspace)
     }
 
     fn is_of_whole_configs(&self) -> bool {

@@ -1,10 +1,10 @@
 //! Allowing variation in a pinned item before any was seen, such as the time zone that CI will have.
 
 use anyhow::{Context, Result, ensure};
+use rugstop_engine::review::actions;
 use rugstop_store::Project;
 
 use super::{Args, Review};
-use crate::review::actions;
 use crate::{Exit, terminal};
 
 pub(super) fn is_asked_for(args: &Args, reviews: &[Review]) -> bool {
@@ -13,13 +13,13 @@ pub(super) fn is_asked_for(args: &Args, reviews: &[Review]) -> bool {
 }
 
 pub(super) fn run(project: &Project, args: &Args) -> Result<Exit> {
-    ensure!(args.choice.selectors().next().is_some(), "name the SERVER/ITEM that may vary");
+    ensure!(args.choice.choice().selectors().next().is_some(), "name the SERVER/ITEM that may vary");
     ensure!(args.optional || !args.span.is_empty(), "no change is waiting to be masked; name the text with --span");
     let mut approvals = Vec::new();
     let changed = project.update_lock(|lock| {
         let (mut changed, mut unused) = (Vec::<String>::new(), Vec::from_iter(&args.span));
         for (server, pins) in &mut lock.servers {
-            for (id, pin) in pins.items.iter_mut().filter(|(id, _)| args.choice.covers(server, id)) {
+            for (id, pin) in pins.items.iter_mut().filter(|(id, _)| args.choice.choice().covers(server, id)) {
                 let (item, earlier) = (format!("{server}/{}", id.label()), changed.len());
                 for span in &args.span {
                     let places = pin.mask_quote(span, &args.mask).with_context(|| format!("cannot mask {item}"))?;

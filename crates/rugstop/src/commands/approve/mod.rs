@@ -10,11 +10,12 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 use rugstop_clients::Config;
 use rugstop_contract::{Approval, Kind, Pattern, Severity, text};
+use rugstop_engine::review::selector::is_pinned;
+use rugstop_engine::review::{self, Choice, Decisions, Review, needs_reason};
+use rugstop_engine::workspace::Workspace;
 
 use super::sign::Renewal;
-use crate::review::selector::is_pinned;
-use crate::review::{self, Choice, Decisions, Review, needs_reason};
-use crate::workspace::{Trust, Workspace};
+use crate::flags::{JudgeFlags, Trust};
 use crate::{Exit, terminal};
 
 #[derive(clap::Args, Default)]
@@ -41,7 +42,7 @@ pub(super) struct Args {
     #[arg(long, value_name = "TEXT", requires = "mask", help_heading = "Honest variation")]
     span: Vec<String>,
     #[command(flatten)]
-    choice: Choice,
+    choice: ChoiceFlags,
     #[command(flatten)]
     pub(super) trust: Trust,
 }
@@ -74,10 +75,14 @@ fn review_all(workspace: &Workspace, projects: Vec<rugstop_store::Project>, args
         terminal::require_if_set(&project)?;
         locks.push((project.lock()?.unwrap_or_default(), project));
     }
-    args.choice.judge.endpoint()?;
-    let mut reviews = review::gather(&locks, &workspace.places, &args.choice)?;
+    args.choice.choice().judge.endpoint()?;
+    let mut reviews = review::gather(&locks, &workspace.places, &args.choice.choice())?;
+    for advice in locks.iter().flat_map(|(_, project)| review::outdated_sessions(project)) {
+        terminal::say(&advice)?;
+    }
     if allow::is_asked_for(args, &reviews) {
-        let named = locks.iter().find(|(lock, _)| args.choice.selectors().any(|selector| is_pinned(selector, lock)));
+        let named =
+            locks.iter().find(|(lock, _)| args.choice.choice().selectors().any(|selector| is_pinned(selector, lock)));
         return allow::run(&named.unwrap_or(&locks[0]).1, args);
     }
     if reviews.is_empty() {
@@ -102,7 +107,7 @@ fn review_all(workspace: &Workspace, projects: Vec<rugstop_store::Project>, args
     let (mut approved, mut accepted, mut left, mut has_quit) = (0, 0, 0, false);
     for review in &mut reviews {
         if approved > 0 && !has_quit {
-            review.look_again(&workspace.places, &args.choice)?;
+            review.look_again(&workspace.places, &args.choice.choice())?;
         }
         let decisions = if has_quit {
             Decisions::default()
@@ -116,7 +121,7 @@ fn review_all(workspace: &Workspace, projects: Vec<rugstop_store::Project>, args
                 concerns: review.concerns.iter().map(|concern| (concern.clone(), None)).collect(),
             }
         };
-        review.apply(&decisions, args.choice.reason.as_deref())?;
+        review.apply(&decisions, args.choice.reason.as_deref())?.iter().try_for_each(|line| terminal::say(line))?;
         approved += decisions.items.len();
         accepted += decisions.concerns.len();
         left += review.left_by(&decisions);
@@ -154,12 +159,14 @@ impl Args {
             let rest = server.and_then(|server| selector.strip_prefix(server));
             rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
         };
-        self.choice.selectors().next().is_none() || self.choice.selectors().any(names)
+        self.choice.choice().selectors().next().is_none() || self.choice.choice().selectors().any(names)
     }
 
     /// Whoever names an item or a finding has not asked to trust the whole project.
     fn is_about_everything(&self) -> bool {
-        self.choice.selectors().next().is_none() && self.choice.finding.is_empty() && self.choice.digest.is_empty()
+        self.choice.choice().selectors().next().is_none()
+            && self.choice.finding.is_empty()
+            && self.choice.digest.is_empty()
     }
 
     fn approval(&self) -> Approval {
@@ -168,6 +175,38 @@ impl Args {
             Self { variant: true, .. } => Approval::Variant,
             Self { optional: true, .. } => Approval::Optional,
             _ => Approval::Replace,
+        }
+    }
+}
+
+#[derive(clap::Args, Default)]
+struct ChoiceFlags {
+    /// Review only this server or item; `SERVER/instructions` is the server's own text
+    #[arg(value_name = "SERVER[/ITEM]")]
+    selectors: Vec<String>,
+    #[arg(long, alias = "server", hide = true)]
+    name: Vec<String>,
+    /// Keep this reason in the lock, beside what it approves; a `poison` finding needs one
+    #[arg(long, value_name = "TEXT", value_parser = review::reason)]
+    reason: Option<String>,
+    /// Accept only the finding with this id, and pin nothing
+    #[arg(long, value_name = "ID", conflicts_with_all = ["digest", "allowance"])]
+    finding: Vec<String>,
+    /// Only the definition with this digest, as `diff --json` showed it
+    #[arg(long)]
+    digest: Vec<String>,
+    #[command(flatten)]
+    judge: JudgeFlags,
+}
+
+impl ChoiceFlags {
+    fn choice(&self) -> Choice {
+        Choice {
+            selectors: [&self.selectors[..], &self.name].concat(),
+            reason: self.reason.clone(),
+            finding: self.finding.clone(),
+            digest: self.digest.clone(),
+            judge: self.judge.judge(),
         }
     }
 }

@@ -3,11 +3,12 @@
 use anyhow::{Result, bail};
 use console::style;
 use rugstop_contract::{Finding, text};
+use rugstop_engine::unconfirmed::Unconfirmed;
+use rugstop_engine::workspace::Workspace;
+use rugstop_render as render;
 use rugstop_store::{Project, ProjectTrust, files};
 
-use crate::unconfirmed::Unconfirmed;
-use crate::workspace::Workspace;
-use crate::{render, terminal};
+use crate::terminal;
 
 /// Shows what waits there, and asks. `None` if nothing does, and otherwise the answer.
 pub(super) fn confirm(workspace: &Workspace, project: &Project, says_yes: bool) -> Result<Option<bool>> {

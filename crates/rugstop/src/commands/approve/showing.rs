@@ -2,9 +2,10 @@
 
 use anyhow::Result;
 use rugstop_contract::{Approval, Concern, Difference, text};
+use rugstop_engine::review::Review;
+use rugstop_render as render;
 
-use crate::review::Review;
-use crate::{render, terminal};
+use crate::terminal;
 
 pub(super) fn part<'a>(
     review: &Review,

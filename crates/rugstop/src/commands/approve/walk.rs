@@ -4,10 +4,10 @@ use std::collections::VecDeque;
 
 use anyhow::Result;
 use rugstop_contract::{Approval, Difference, Kind, Pattern, text};
+use rugstop_engine::review::{Decisions, Question, Review};
+use rugstop_render::{self as render, Subject};
 
 use super::{Args, showing};
-use crate::render::{self, Subject};
-use crate::review::{Decisions, Question, Review};
 use crate::terminal;
 
 struct Choice {

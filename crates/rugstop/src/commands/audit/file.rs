@@ -9,6 +9,10 @@ use rugstop_contract::{
     Capture, Concern, ContractError, Definition, Finding, ItemId, ItemType, Kind, List, Lock, Report, Severity,
     Unchecked, body,
 };
+use rugstop_engine::inspection::{self, Inspector, Judge, Reading};
+use rugstop_engine::launch;
+use rugstop_engine::targets::Group;
+use rugstop_engine::workspace::{Workspace, shown_path};
 use rugstop_inspect::personal::{self, Personal};
 use rugstop_inspect::{poison, secrets};
 use rugstop_store::files::RealPath;
@@ -18,10 +22,6 @@ use serde_json::{Value, json};
 use super::form::{self, Form};
 use super::leaks::Leaks;
 use super::pieces::{self, Piece};
-use crate::inspection::{self, Inspector, Judge, Reading};
-use crate::targets::Group;
-use crate::workspace::Workspace;
-use crate::{launch, terminal};
 
 /// So many findings of one severity are listed for a document, and the rest counted.
 const LISTED: usize = 1000;
@@ -45,7 +45,7 @@ struct Audit<'a> {
 impl Auditor<'_> {
     /// `None` for a file that is not text.
     pub(super) fn audit(&self, path: &Path, was_named: bool) -> Result<Option<Report>> {
-        let mut audit = Audit { with: self, path, name: terminal::path(path), report: Report::default() };
+        let mut audit = Audit { with: self, path, name: shown_path(path), report: Report::default() };
         let form = form::of(path, &self.settings.limits())?;
         let (is_json, has_definitions) =
             (!matches!(form, Form::Text | Form::Config), matches!(form, Form::Capture(_) | Form::Lock(_)));

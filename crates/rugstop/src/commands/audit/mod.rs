@@ -9,18 +9,18 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
-use file::Auditor;
 use rugstop_clients::Scope;
 use rugstop_contract::{Acceptance, Finding, ItemType, Kind, Lock, Report, Severity, Unchecked, text};
+use rugstop_engine::inspection::{self, Inspector, RESERVED};
+use rugstop_engine::review::actions;
+use rugstop_engine::workspace::{Workspace, shown_path};
 use rugstop_store::Project;
 use rugstop_store::events::Action;
 use walkdir::{DirEntry, WalkDir};
 
-use crate::inspection::{self, Inspector, Judge, RESERVED};
-use crate::render::ReportOutput;
-use crate::review::actions;
-use crate::workspace::Workspace;
+use crate::flags::{JudgeFlags, ReportOutput};
 use crate::{Exit, terminal};
+use file::Auditor;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -37,13 +37,13 @@ pub(super) struct Args {
     #[arg(long, value_name = "ID", requires = "reason")]
     accept: Vec<String>,
     /// Why it is harmless
-    #[arg(long, value_name = "TEXT", requires = "accept", value_parser = crate::review::reason)]
+    #[arg(long, value_name = "TEXT", requires = "accept", value_parser = rugstop_engine::review::reason)]
     reason: Option<String>,
     /// Also fail on what the lock accepts, as in a repository that is not yours
     #[arg(long, conflicts_with = "accept")]
     ignore_accepted: bool,
     #[command(flatten)]
-    judge: Judge,
+    judge: JudgeFlags,
     #[command(flatten)]
     output: ReportOutput,
 }
@@ -56,14 +56,14 @@ enum FailOn {
 }
 
 pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
-    args.judge.endpoint()?;
+    args.judge.judge().endpoint()?;
     let project = workspace.project(Scope::Project)?;
     let (settings, nothing) = (project.settings()?, Lock::default());
     let mut lock =
         project.lock().inspect_err(|error| terminal::warn(&format!("{error:#}"))).ok().flatten().unwrap_or_default();
     let inspector = Inspector::new(&settings, &lock, &nothing, &workspace.places);
     let (mut report, read) =
-        read_all(&Auditor { workspace, settings: &settings, inspector, judge: &args.judge }, &args.input)?;
+        read_all(&Auditor { workspace, settings: &settings, inspector, judge: &args.judge.judge() }, &args.input)?;
 
     let mut summary = Vec::new();
     if !args.accept.is_empty() {
@@ -104,7 +104,7 @@ fn read_all(auditor: &Auditor, inputs: &[PathBuf]) -> Result<(Report, BTreeSet<S
             Ok(_) if was_named && path.is_file() && path.metadata()?.len() == 0 => {
                 bail!("nothing to check: {} is empty", path.display())
             }
-            Ok(_) if !path.is_file() || read.contains(&terminal::path(path)) => continue,
+            Ok(_) if !path.is_file() || read.contains(&shown_path(path)) => continue,
             Err(error) if !was_named && (error.loop_ancestor().is_some() || !path.exists()) => continue,
             Ok(_) => auditor.audit(path, was_named),
             Err(error) => Err(error.into()),
@@ -112,14 +112,14 @@ fn read_all(auditor: &Auditor, inputs: &[PathBuf]) -> Result<(Report, BTreeSet<S
         match audited {
             Ok(Some(own)) => {
                 report.absorb(own);
-                read.insert(terminal::path(path));
+                read.insert(shown_path(path));
             }
             Ok(None) if was_named => bail!("{}: not text; unpack or export it first", path.display()),
             Ok(None) => {}
             Err(error) if was_named => return Err(error),
             // One bad file in a folder hides no other's findings.
             Err(error) => {
-                report.unchecked.push(Unchecked { server: terminal::path(path), reason: format!("{error:#}") });
+                report.unchecked.push(Unchecked { server: shown_path(path), reason: format!("{error:#}") });
                 report.has_bad_file = true;
             }
         }

@@ -7,14 +7,15 @@ use std::collections::BTreeSet;
 use anyhow::{Context, Result, ensure};
 use console::style;
 use rugstop_contract::{json, text};
+use rugstop_engine::review::actions;
+use rugstop_engine::workspace::Workspace;
+use rugstop_render::{self as render};
 use rugstop_store::Folders;
 use rugstop_store::shared::tickets::{ANSWER_SECONDS, State, StoredTicket, Tickets};
 use rugstop_store::shared::{self, history, switch::Switch};
 use serde_json::json;
 
-use crate::render::{self, Output};
-use crate::review::actions;
-use crate::workspace::Workspace;
+use crate::flags::Output;
 use crate::{Exit, terminal};
 
 /// So much of an argument is listed. `allow` shows all of it.

@@ -5,6 +5,9 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use rugstop_contract::{ItemId, ItemType, Limits, Lock, json, text};
+use rugstop_engine::guarding::local_files;
+use rugstop_engine::workspace::Workspace;
+use rugstop_engine::{unconfirmed, written};
 use rugstop_guard::rules::{self, Action, LocalFiles, Ruling, ToolCall};
 use rugstop_guard::{Flag, History, Mark, Policy, Source};
 use rugstop_store::InForce;
@@ -12,11 +15,8 @@ use rugstop_store::events::Reader;
 use rugstop_store::shared::switch::Switch;
 use serde_json::{Value, json};
 
-use crate::guarding::local_files;
-use crate::render::Output;
-use crate::workspace::Workspace;
-use crate::written;
-use crate::{Exit, terminal, unconfirmed};
+use crate::flags::Output;
+use crate::{Exit, terminal};
 
 #[derive(clap::Args)]
 pub(super) struct Args {

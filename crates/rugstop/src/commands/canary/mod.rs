@@ -9,9 +9,9 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use rugstop_clients::Scope;
 use rugstop_contract::text;
+use rugstop_engine::workspace::Workspace;
 use rugstop_store::files::{self, Access};
 
-use crate::workspace::Workspace;
 use crate::{Exit, terminal};
 
 #[derive(clap::Args)]
@@ -55,7 +55,7 @@ pub(super) fn run(lock: Option<PathBuf>, args: &Args) -> Result<Exit> {
     };
     match &args.action {
         Action::Record(args) => return super::run::run(lock.as_deref(), args, true),
-        Action::Replay(args) => return replay::run(&Workspace::here(lock)?.trusting(&args.trust), args),
+        Action::Replay(args) => return replay::run(&Workspace::here(lock)?.trusting(args.trust.file.clone()), args),
         Action::Export { server, output } => {
             Workspace::here(lock.clone())?.check_output(output.as_deref())?;
             let (traces, mut seen) = (project(server)?.traces(&server.name)?, HashSet::new());

@@ -8,21 +8,20 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use rugstop_contract::{
     Finding, Grade, Invocation, ItemId, ItemType, Kind, Report, ServerPins, Severity, Unchecked, text,
 };
+use rugstop_engine::approach::Checked;
+use rugstop_engine::check::{Check, InspectOptions};
+use rugstop_engine::targets::{Group, Target};
+use rugstop_engine::workspace::{Workspace, shown_path};
+use rugstop_engine::{approach, launch};
 use rugstop_guard::{Policy, Vault};
 use rugstop_store::{Settings, traces};
 use rugstop_wire::Answer;
 use serde_json::json;
 
 use super::plan::{Choice, Plan};
-use crate::approach::Checked;
-use crate::check::{Check, InspectOptions};
 use crate::commands::capture;
-use crate::render::ReportOutput;
-use crate::selection::Selection;
-use crate::survey::SurveyOptions;
-use crate::targets::{Group, Target};
-use crate::workspace::{Trust, Workspace};
-use crate::{Exit, approach, launch, terminal};
+use crate::flags::{ReportOutput, Selection, SurveyFlags, Trust};
+use crate::{Exit, terminal};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -40,7 +39,7 @@ pub(super) struct Args {
     #[command(flatten)]
     selection: Selection,
     #[command(flatten)]
-    survey_options: SurveyOptions,
+    survey_options: SurveyFlags,
     #[command(flatten)]
     pub(super) trust: Trust,
     #[command(flatten)]
@@ -61,7 +60,7 @@ pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
     let mut replayed = 0;
     match try_out(group, target, &settings, &plan, args)? {
         Ok((candidate, answers)) => {
-            check.compare_offline(name, terminal::path(&group.project.lock_path), pins, &candidate);
+            check.compare_offline(name, shown_path(&group.project.lock_path), pins, &candidate);
             check.inspect_changes(&group.lock, &group.places);
             check.report.findings.iter_mut().for_each(|finding| finding.is_advice = !args.strict && !breaks(finding));
             replayed = judge(&mut check.report, name, &mut plan, answers, args);
@@ -127,7 +126,7 @@ fn try_out(
     args: &Args,
 ) -> Result<Result<(ServerPins, Vec<Answer>), String>> {
     let server = match Checked::new(group, target.clone()).allowing_typed().clear(args.survey_options.start_changed) {
-        Ok(server) => server.completed(group, &mut launch::Answers::default()),
+        Ok(server) => server.completed(group, &mut launch::Answers::new(&terminal::Terminal)),
         Err(refused) => return Ok(Err(refused.to_string())),
     };
     let pins = group.lock.servers.get(&target.name);
@@ -146,7 +145,7 @@ fn try_out(
                 target.name
             ));
         }
-        let options = args.survey_options.options(settings, &target.name, pins);
+        let options = args.survey_options.options().options(settings, &target.name, pins);
         let mut vault = vault.clone();
         vault.hide_own(&endpoint.invocation, std::env::vars_os(), pins.unwrap_or(&ServerPins::default()));
         let (capture, mut answers) =

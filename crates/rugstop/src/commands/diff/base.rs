@@ -4,12 +4,12 @@ use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use rugstop_contract::{Finding, Lock, Severity};
+use rugstop_engine::check::{Check, InspectOptions};
+use rugstop_engine::launch;
+use rugstop_engine::targets::{Group, Target};
 use rugstop_store::{Project, SETTINGS_FILE, Settings, files};
 
 use super::offline::{self, Stored};
-use crate::check::{Check, InspectOptions};
-use crate::launch;
-use crate::targets::{Group, Target};
 
 pub(super) struct Base {
     revision: String,

@@ -7,18 +7,16 @@ mod offline;
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
-use base::Base;
-use focus::Focus;
 use rugstop_clients::Scope;
 use rugstop_contract::{ItemType, Report, is_skill_folder, text};
+use rugstop_engine::check::{Check, Live, Offered};
+use rugstop_engine::targets::{Group, Target};
+use rugstop_engine::workspace::Workspace;
 
 use crate::Exit;
-use crate::check::{Check, InspectOptions, Live, Offered};
-use crate::render::ReportOutput;
-use crate::selection::Selection;
-use crate::survey::SurveyOptions;
-use crate::targets::{Group, Target};
-use crate::workspace::{Trust, Workspace};
+use crate::flags::{InspectFlags, ReportOutput, Selection, SurveyFlags, Trust};
+use base::Base;
+use focus::Focus;
 
 #[derive(clap::Args, Default)]
 pub(super) struct Args {
@@ -38,9 +36,9 @@ pub(super) struct Args {
     #[command(flatten)]
     pub(super) selection: Selection,
     #[command(flatten)]
-    pub(super) survey_options: SurveyOptions,
+    pub(super) survey_options: SurveyFlags,
     #[command(flatten)]
-    pub(super) inspect_options: InspectOptions,
+    pub(super) inspect_options: InspectFlags,
     #[command(flatten)]
     pub(super) output: ReportOutput,
 }
@@ -49,7 +47,7 @@ pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
     let (mut report, mut offered, mut summary) = (Report::default(), Offered::new(), Vec::new());
     if let (Some(old), Some(new)) = (&args.old, &args.new) {
         let project = workspace.project(Scope::Project)?;
-        let mut check = Check::new(&project, project.settings()?, &args.inspect_options)?;
+        let mut check = Check::new(&project, project.settings()?, &args.inspect_options.options())?;
         offered = offline::compare(&mut check, &workspace.places, old, new, &args.selection.configs.name)?;
         report = check.report;
     } else {
@@ -76,8 +74,8 @@ pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
             }
             let base_lacks = |target: &Target| base.as_ref().is_some_and(|base| base.lacks(group, target));
             let live = Live {
-                survey_options: args.survey_options.clone(),
-                inspect_options: args.inspect_options.clone(),
+                survey_options: args.survey_options.options(),
+                inspect_options: args.inspect_options.options(),
                 is_partial: !args.selection.configs.name.is_empty(),
                 base_lacks: Some(&base_lacks),
             };

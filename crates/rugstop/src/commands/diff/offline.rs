@@ -5,11 +5,11 @@ use std::path::Path;
 use anyhow::{Context, Result, bail};
 use rugstop_clients::Places;
 use rugstop_contract::{Capture, Finding, FormatError, ItemId, Kind, Limits, Lock, ServerPins, Severity, json};
+use rugstop_engine::check::Check;
+use rugstop_engine::workspace::shown_path;
 use rugstop_store::{Project, files};
 
 use super::Offered;
-use crate::check::Check;
-use crate::terminal;
 
 pub(super) enum Stored {
     Capture(ServerPins),
@@ -58,10 +58,10 @@ pub(super) fn compare_stored(
             (None, None) => bail!("neither file has a server named `{name}`"),
             (Some(_), None) => {
                 let finding = Finding::new(Kind::Removed, Severity::Low, &name, ItemId::SERVER, "no longer pinned");
-                check.report.findings.push(Finding { file: Some(terminal::path(new_path)), ..finding });
+                check.report.findings.push(Finding { file: Some(shown_path(new_path)), ..finding });
             }
             (before, Some(after)) => {
-                check.compare_offline(&name, terminal::path(new_path), before.unwrap_or(&nothing), after);
+                check.compare_offline(&name, shown_path(new_path), before.unwrap_or(&nothing), after);
                 offered.insert(name, after.items.keys().cloned().collect());
             }
         }

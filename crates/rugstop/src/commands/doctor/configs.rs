@@ -5,15 +5,15 @@ use std::path::Path;
 
 use rugstop_clients::{Entry, Server, Wrapper, split_command};
 use rugstop_contract::is_skill_folder;
+use rugstop_engine::launch;
+use rugstop_engine::targets::{Group, Target};
+use rugstop_engine::wrapping::{WORKSPACE_FOLDER, is_installed_for};
 use rugstop_guard::Mode;
 use rugstop_store::edits::Edits;
 use rugstop_store::files::RealPath;
 use rugstop_store::{Original, Settings};
 
 use super::{Doctor, Level, REVIEW, flag};
-use crate::launch;
-use crate::targets::{Group, Target};
-use crate::wrapping::{WORKSPACE_FOLDER, is_installed_for};
 
 impl Doctor<'_> {
     pub(super) fn check_configs(&mut self, group: &Group, settings: &Settings) {
@@ -91,7 +91,7 @@ impl Doctor<'_> {
                 "Install it, or correct the entry.",
             );
         }
-        if let Some(remote) = crate::remote::complete(group, target, settings) {
+        if let Some(remote) = rugstop_engine::remote::complete(group, target, settings) {
             if remote.trust.pin.as_ref().is_some_and(|pin| pin.sum.is_none()) {
                 let remedy = format!("Run `rugstop scan{flag}` in a terminal.");
                 self.add(Level::Problem, format!("{subject}: its pin is not confirmed."), remedy);

@@ -1,11 +1,11 @@
 //! Signatures, manifests and receipts.
 
 use rugstop_contract::{Manifest, Publisher, text};
+use rugstop_engine::targets::Group;
 use rugstop_store::signing::{self, SigningKey};
 use rugstop_store::{Settings, receipts};
 
 use super::{Doctor, Level};
-use crate::targets::Group;
 
 impl Doctor<'_> {
     pub(super) fn check_signature(&mut self, group: &Group) {

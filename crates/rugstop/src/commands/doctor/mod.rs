@@ -9,15 +9,16 @@ use anyhow::Result;
 use console::style;
 use rugstop_clients::Scope;
 use rugstop_contract::{ItemType, Kind, Severity, json, text};
+use rugstop_engine::targets::{self, Configs, Group};
+use rugstop_engine::unconfirmed::Unconfirmed;
+use rugstop_engine::workspace::Workspace;
+use rugstop_render::{self as render};
 use rugstop_store::Settings;
 use rugstop_store::shared::switch::{self, Switch};
 use serde::Serialize;
 use serde_json::json;
 
-use crate::render::{self, Output};
-use crate::targets::{self, Configs, Group};
-use crate::unconfirmed::Unconfirmed;
-use crate::workspace::{Trust, Workspace};
+use crate::flags::{Output, Trust};
 use crate::{Exit, terminal};
 
 const REVIEW: &str = "A person must review it with `rugstop approve`, in a terminal of their own. An agent must not.";

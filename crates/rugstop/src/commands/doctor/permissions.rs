@@ -2,8 +2,9 @@
 
 use std::path::Path;
 
+use rugstop_engine::targets::Group;
+
 use super::{Doctor, Level};
-use crate::targets::Group;
 
 impl Doctor<'_> {
     pub(super) fn check_permissions(&mut self, group: &Group) {

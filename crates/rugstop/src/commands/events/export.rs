@@ -5,12 +5,13 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 use rugstop_contract::{Digest, Trust, text};
+use rugstop_engine::machine;
+use rugstop_render::events::{item_name, time_of};
 use rugstop_store::{Entry, Folders, Outbox};
 use rugstop_wire::otlp::{Collector, Log, Undelivered};
 
-use crate::render::Output;
-use crate::render::events::{item_name, time_of};
-use crate::{Exit, machine, terminal};
+use crate::flags::Output;
+use crate::{Exit, terminal};
 
 const TICK: Duration = Duration::from_secs(1);
 const LONGEST_WAIT: Duration = Duration::from_secs(60);

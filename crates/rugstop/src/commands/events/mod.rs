@@ -9,11 +9,12 @@ use std::time::Duration;
 use anyhow::Result;
 use jiff::{Span, SpanRelativeTo, Timestamp, civil, tz::Offset};
 use rugstop_contract::text;
+use rugstop_render::{self as render};
 use rugstop_store::events::Reader;
 use rugstop_store::{Folders, Trimmed};
 use serde_json::{Value, json};
 
-use crate::render::{self, Output};
+use crate::flags::Output;
 use crate::{Exit, terminal};
 
 const FOLLOW_TICK: Duration = Duration::from_millis(200);

@@ -6,15 +6,14 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use rugstop_contract::{Contract, Definition, Digest, ItemId, ItemType, Launch, Limits, List, ServerPins, json, text};
+use rugstop_engine::check::{Check, InspectOptions};
+use rugstop_engine::targets::{Group, Target};
+use rugstop_engine::workspace::Workspace;
+use rugstop_engine::written;
 use rugstop_store::files;
 use serde_json::{Map, Value, json};
 
-use crate::check::{Check, InspectOptions};
-use crate::render::ReportOutput;
-use crate::survey::SurveyOptions;
-use crate::targets::{Configs, Group, Target};
-use crate::workspace::Workspace;
-use crate::written;
+use crate::flags::{ConfigFlags, ReportOutput, SurveyFlags};
 use crate::{Exit, terminal};
 
 /// What RugSnare keeps of an item, where it has it.
@@ -26,9 +25,9 @@ pub(super) struct Args {
     #[arg(default_value = ".rugsnare")]
     path: PathBuf,
     #[command(flatten)]
-    configs: Configs,
+    configs: ConfigFlags,
     #[command(flatten)]
-    survey_options: SurveyOptions,
+    survey_options: SurveyFlags,
     #[command(flatten)]
     output: ReportOutput,
 }
@@ -44,7 +43,7 @@ pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
     );
     let servers = file["servers"].as_object().filter(|servers| !servers.is_empty());
     let servers = servers.with_context(|| format!("nothing to import: {} pins no server", path.display()))?;
-    let mut group = args.configs.groups(workspace)?.into_iter().next().context("no config was found")?;
+    let mut group = args.configs.configs().groups(workspace)?.into_iter().next().context("no config was found")?;
     group.broken.clear();
     terminal::require_if_set(&group.project)?;
     let (old, new): (Vec<_>, Vec<_>) = servers.iter().partition(|(name, _)| group.lock.servers.contains_key(*name));
@@ -66,7 +65,7 @@ pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
         }
         targets.extend(configured.or(noted));
     }
-    let listed = check.list(&group, targets, &args.survey_options);
+    let listed = check.list(&group, targets, &args.survey_options.options());
     let lock = group.project.update_lock(|lock| {
         for (name, server) in &new {
             let live = listed.iter().find(|one| one.target.name == **name);

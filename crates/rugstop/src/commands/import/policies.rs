@@ -4,10 +4,9 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 use rugstop_contract::{Limits, json, text};
+use rugstop_engine::workspace::shown_path;
 use rugstop_store::{Original, Project, Settings, files};
 use serde_json::Value;
-
-use crate::terminal;
 
 const HEADING: &str = "# Imported from RugSnare.";
 
@@ -31,7 +30,7 @@ pub(super) fn import(folder: &Path, project: &Project) -> Result<Option<String>>
     if policies.is_null() && config.is_null() {
         return Ok(None);
     } else if original.text.contains(HEADING) {
-        return Ok(Some(format!("{} has RugSnare's rules already, and was left as it was.", terminal::path(&path))));
+        return Ok(Some(format!("{} has RugSnare's rules already, and was left as it was.", shown_path(&path))));
     }
     let mut text = original.text.clone();
     for (theirs, key) in [("failMode", "fail"), ("logCallArgs", "events.arguments"), ("canaryRecord", "canary-record")]
@@ -66,7 +65,7 @@ pub(super) fn import(folder: &Path, project: &Project) -> Result<Option<String>>
     Ok(Some(format!(
         "Imported RugSnare's settings and {} into {}.",
         text::count(entries.len(), "rule"),
-        terminal::path(&path)
+        shown_path(&path)
     )))
 }
 

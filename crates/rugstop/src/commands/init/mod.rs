@@ -9,20 +9,21 @@ use anyhow::{Result, bail};
 use console::style;
 use rugstop_clients::Scope;
 use rugstop_contract::{Kind, Report, text};
+use rugstop_engine::check::InspectOptions;
+use rugstop_engine::editing::{self, Plan};
+use rugstop_engine::targets::{self, Group, Target};
+use rugstop_engine::workspace::Workspace;
+use rugstop_engine::{deny_rules, wrapping};
 use rugstop_inspect::secrets;
+use rugstop_render::{self as render};
 use rugstop_store::files;
 
 use super::{scan, wrap};
-use crate::check::InspectOptions;
-use crate::editing::{self, Plan};
-use crate::render::{self, ReportOutput};
-use crate::survey::SurveyOptions;
-use crate::targets::{self, Configs, Group, Target};
-use crate::workspace::Workspace;
-use crate::{Exit, deny_rules, terminal, wrapping};
+use crate::flags::{ConfigFlags, ReportOutput, SurveyFlags};
+use crate::{Exit, terminal};
 
 #[derive(clap::Args)]
-#[command(mut_arg("config", Configs::help_for_both))]
+#[command(mut_arg("config", ConfigFlags::help_for_both))]
 pub(super) struct Args {
     /// Say yes to every question
     #[arg(long, short)]
@@ -31,9 +32,9 @@ pub(super) struct Args {
     #[arg(long)]
     dry_run: bool,
     #[command(flatten)]
-    configs: Configs,
+    configs: ConfigFlags,
     #[command(flatten)]
-    survey_options: SurveyOptions,
+    survey_options: SurveyFlags,
 }
 
 /// The questions, and the files that the answers changed.
@@ -45,7 +46,7 @@ struct Steps<'a> {
 }
 
 pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
-    let configs = args.configs.both_by_default();
+    let configs = args.configs.configs().both_by_default();
     let mut groups = configs.groups(workspace)?;
     show_plan(workspace, &groups)?;
     if groups.iter().all(Group::is_empty) {
@@ -64,7 +65,8 @@ pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
     let (mut report, mut pinning) = (Report::default(), scan::Pinning::default());
     for group in groups.iter_mut().filter(|group| !group.is_empty() || !group.broken.is_empty()) {
         // An agent may set up a project although the user's own lock is closed to it.
-        let pinned = pinning.pin(group, &args.survey_options, &InspectOptions::default()).inspect_err(terminal::error);
+        let pinned =
+            pinning.pin(group, &args.survey_options.options(), &InspectOptions::default()).inspect_err(terminal::error);
         steps.has_failed |= pinned.is_err();
         report.absorb(pinned.unwrap_or_default());
     }

@@ -3,12 +3,12 @@
 use anyhow::Result;
 use rugstop_clients::{Edit, Entry};
 use rugstop_contract::Launch;
+use rugstop_engine::editing::Plan;
+use rugstop_engine::targets::{Group, Target};
+use rugstop_engine::{launch, wrapping};
 use rugstop_store::is_same_file;
 
 use super::Steps;
-use crate::editing::Plan;
-use crate::targets::{Group, Target};
-use crate::{launch, wrapping};
 
 pub(super) struct Floating<'a> {
     group: &'a Group,

@@ -11,10 +11,10 @@ use rugstop_store::files::{self, Access};
 use rugstop_store::receipts::{self, Audit, dossier};
 use rugstop_store::signing::Signers;
 use serde_json::json;
-use summary::Summary;
 
-use crate::render::Output;
+use crate::flags::Output;
 use crate::{Exit, terminal};
+use summary::Summary;
 
 #[derive(clap::Args)]
 pub(super) struct Args {

@@ -3,10 +3,9 @@
 use std::collections::BTreeMap;
 
 use rugstop_contract::text;
+use rugstop_render::{events, markdown};
 use rugstop_store::receipts::Audit;
 use serde_json::Value;
-
-use crate::render::{events, markdown};
 
 /// The JSON file has all the rest.
 const MAX_ROWS: usize = 1000;

@@ -3,14 +3,14 @@
 use std::collections::BTreeSet;
 
 use rugstop_contract::{Digest, TextChange, text};
+use rugstop_engine::inventory::VERSION;
+use rugstop_engine::inventory::fleet::{Fleet, Gap, Superseded, Use};
+use rugstop_engine::inventory::notices::{Edit, Notice};
+use rugstop_engine::inventory::spread::{Contract, Departure, Finding, Spread};
+use rugstop_render::{Document, Line, Section, Table};
 use serde::Serialize;
 
 use super::{gap_in_words, listed, or_empty};
-use crate::inventory::VERSION;
-use crate::inventory::fleet::{Fleet, Gap, Superseded, Use};
-use crate::inventory::notices::{Edit, Notice};
-use crate::inventory::spread::{Contract, Departure, Finding, Spread};
-use crate::render::{Document, Line, Section, Table};
 
 /// JSON names them all.
 const NAMED: usize = 12;

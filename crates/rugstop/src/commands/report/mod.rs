@@ -9,21 +9,21 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
 use rugstop_contract::{Unchecked, json};
+use rugstop_engine::check::{Live, Offered};
+use rugstop_engine::inventory::fleet::Fleet;
+use rugstop_engine::inventory::{Checked, Inventory};
+use rugstop_engine::machine;
+use rugstop_engine::workspace::Workspace;
+use rugstop_render::{self as render, Document, Section, Table};
 use rugstop_store::events::Reader;
 use rugstop_store::files::{self, Access};
 use serde::Serialize;
 
-use crate::check::{Live, Offered};
-use crate::inventory::fleet::Fleet;
-use crate::inventory::{Checked, Inventory};
-use crate::render::{self, Document, Section, Table};
-use crate::survey::SurveyOptions;
-use crate::targets::Configs;
-use crate::workspace::{Trust, Workspace};
-use crate::{Exit, machine, terminal};
+use crate::flags::{ConfigFlags, SurveyFlags, Trust};
+use crate::{Exit, terminal};
 
 #[derive(clap::Args)]
-#[command(mut_arg("config", Configs::help_for_both))]
+#[command(mut_arg("config", ConfigFlags::help_for_both))]
 pub(super) struct Args {
     /// Merge these JSON reports and locks, or those in these folders, in place of reporting on this machine
     #[arg(value_name = "PATH", conflicts_with_all = ["live", "config", "global", "all", "name", "machine"])]
@@ -37,9 +37,9 @@ pub(super) struct Args {
     #[command(flatten)]
     pub(super) trust: Trust,
     #[command(flatten)]
-    configs: Configs,
+    configs: ConfigFlags,
     #[command(flatten)]
-    survey_options: SurveyOptions,
+    survey_options: SurveyFlags,
     /// How to print the result [default: by the ending of --output, or text]
     #[arg(long, value_enum, ignore_case = true, help_heading = "Output")]
     format: Option<Format>,
@@ -98,7 +98,7 @@ fn gap_in_words(Unchecked { server, reason }: &Unchecked) -> String {
 fn take_inventory(workspace: &Workspace, args: &Args) -> Result<(Inventory, Exit)> {
     let own_name = || machine::user().map(|user| user + "@").unwrap_or_default() + &machine::host();
     let mut inventory = Inventory::new(workspace, args.machine.clone().unwrap_or_else(own_name));
-    let configs = args.configs.both_by_default();
+    let configs = args.configs.configs().both_by_default();
     let (groups, mut last_seen, mut unreached) = (configs.each_group(workspace), BTreeMap::new(), Vec::new());
     let read = Reader::new(&workspace.folders).read(|event, _| {
         // A person's approval is no sign of the server itself.
@@ -115,7 +115,7 @@ fn take_inventory(workspace: &Workspace, args: &Args) -> Result<(Inventory, Exit
         let mut checked = Checked::new();
         // A lock that cannot be trusted starts nothing, and `add` says why.
         if let Some((group, Ok(settings))) = group.iter().find(|_| args.live).map(|one| (one, one.trusted_settings())) {
-            let live = Live { survey_options: args.survey_options.clone(), is_partial: true, ..Live::default() };
+            let live = Live { survey_options: args.survey_options.options(), is_partial: true, ..Live::default() };
             let mut offered = Offered::new();
             let report = live.check(group, settings, &mut offered)?;
             last_seen.extend(offered.keys().map(|name| (name.clone(), Timestamp::now())));

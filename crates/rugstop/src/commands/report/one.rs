@@ -1,10 +1,10 @@
 //! The report on one machine.
 
 use rugstop_contract::text;
+use rugstop_engine::inventory::{Collision, Inventory, Item, Server};
+use rugstop_render::{self as render, Document, Section, Table};
 
 use super::{listed, or_empty};
-use crate::inventory::{Collision, Inventory, Item, Server};
-use crate::render::{self, Document, Section, Table};
 
 pub(super) fn document(inventory: &Inventory) -> Document {
     let servers = &inventory.servers;

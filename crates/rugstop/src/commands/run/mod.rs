@@ -1,20 +1,23 @@
 //! `rugstop run`
 
 mod listening;
+mod origin;
 
 use std::path::Path;
 use std::time::Instant;
 
 use anyhow::{Result, anyhow, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use listening::Listening;
 use rugstop_contract::{Definition, Difference, Invocation};
+use rugstop_engine::guarding::{Admission, Alerts, Flags, ReceiptSigner, Recorder, StoredState, Watch};
+use rugstop_engine::{approach, launch};
 use rugstop_guard::{Decision, Event, EventSink, Fail, Guard, Mode, Policy, Reason, SharedState};
 use rugstop_store::Settings;
 use rugstop_wire::Proxy;
 
-use crate::guarding::{Admission, Alerts, Flags, Origin, ReceiptSigner, Recorder, StoredState, Watch};
-use crate::{Exit, approach, launch, terminal};
+use crate::{Exit, terminal};
+use listening::Listening;
+use origin::OriginFlags;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -25,23 +28,22 @@ pub(super) struct Args {
     #[arg(long)]
     fail_closed: bool,
     #[command(flatten)]
-    origin: Origin,
+    origin: OriginFlags,
     #[command(flatten)]
     listening: Listening,
 }
 
 /// `traces` also keeps each call for `canary replay`.
 pub(super) fn run(lock: Option<&Path>, args: &Args, traces: bool) -> Result<Exit> {
-    let (located, listen_config) = (args.origin.locate(lock)?, args.listening.listen_config()?);
+    let origin = args.origin.origin()?;
+    let (located, listen_config) = (origin.locate(lock)?, args.listening.listen_config()?);
     ensure!(listen_config.is_none() || located.invocation.remote.is_some(), "--port needs --url, and takes no command");
     let mut admission = None;
-    let flags =
-        Flags { server: args.origin.name.clone(), mode: args.mode, fail: args.fail_closed.then_some(Fail::Closed) };
+    let flags = Flags { server: origin.name.clone(), mode: args.mode, fail: args.fail_closed.then_some(Fail::Closed) };
     let (mut watch, mut policy) = Watch::start(located.project.clone(), flags, |lock, settings| {
-        admission.insert(args.origin.admit(&located, lock.clone(), settings)).name.clone()
+        admission.insert(origin.admit(&located, lock.clone(), settings)).name.clone()
     })?;
-    let Admission { group, checked, identity, .. } =
-        admission.unwrap_or_else(|| args.origin.admit_without_lock(&located));
+    let Admission { group, checked, identity, .. } = admission.unwrap_or_else(|| origin.admit_without_lock(&located));
     let name = policy.server.clone();
     if policy.fault.is_none() && policy.pins.is_empty() {
         terminal::warn(&format!("{name}: not pinned in {}", located.project.lock_path.display()));

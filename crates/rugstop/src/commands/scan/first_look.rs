@@ -5,11 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use rugstop_contract::{
     Concern, Contract, Difference, Finding, ItemId, ItemType, Kind, List, Lock, Report, Severity, is_skill_folder, text,
 };
-
-use crate::check::Check;
-use crate::inspection::{self, Inspector};
-use crate::render;
-use crate::targets::Group;
+use rugstop_engine::check::Check;
+use rugstop_engine::inspection::{self, Inspector};
+use rugstop_engine::targets::Group;
+use rugstop_render as render;
 
 #[derive(Default)]
 pub(super) struct FirstLook {

@@ -5,27 +5,27 @@ mod first_look;
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use first_look::FirstLook;
 use rugstop_clients::Scope;
 use rugstop_contract::{Finding, ItemType, Launch, Lock, Report, ServerPins, text};
+use rugstop_engine::check::{Check, InspectOptions, Listed};
+use rugstop_engine::survey::SurveyOptions;
+use rugstop_engine::targets::{Group, Target};
+use rugstop_engine::workspace::Workspace;
+use rugstop_engine::{launch, person, publishers};
 use rugstop_store::{Settings, signing};
 
-use crate::check::{Check, InspectOptions, Listed};
-use crate::render::ReportOutput;
-use crate::selection::Selection;
-use crate::survey::SurveyOptions;
-use crate::targets::{Group, Target};
-use crate::workspace::Workspace;
-use crate::{Exit, launch, person, publishers, terminal};
+use crate::flags::{InspectFlags, ReportOutput, Selection, SurveyFlags};
+use crate::{Exit, terminal};
+use first_look::FirstLook;
 
 #[derive(clap::Args, Default)]
 pub(super) struct Args {
     #[command(flatten)]
     pub(super) selection: Selection,
     #[command(flatten)]
-    pub(super) survey_options: SurveyOptions,
+    pub(super) survey_options: SurveyFlags,
     #[command(flatten)]
-    pub(super) inspect_options: InspectOptions,
+    pub(super) inspect_options: InspectFlags,
     #[command(flatten)]
     pub(super) output: ReportOutput,
 }
@@ -42,7 +42,7 @@ pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
     let (mut report, mut pinning) = (Report::default(), Pinning::default());
     for mut group in args.selection.groups(workspace)? {
         let before = group.project.stamps();
-        report.absorb(pinning.pin(&mut group, &args.survey_options, &args.inspect_options)?);
+        report.absorb(pinning.pin(&mut group, &args.survey_options.options(), &args.inspect_options.options())?);
         if group.project.stamps() != before {
             let commit = if group.scope == Scope::Project { " and commit it" } else { "" };
             pinning.summary.push(format!("Read {}{commit}.", workspace.show(&group.project.lock_path)));

@@ -4,10 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use rugstop_contract::{Finding, Kind, Report, Severity, Unchecked, is_skill_folder, text};
+use rugstop_engine::check::{Live, Offered};
+use rugstop_engine::workspace::Workspace;
 use serde_json::{Value, json};
-
-use crate::check::{Live, Offered};
-use crate::workspace::Workspace;
 
 /// The outcome in a few lines, and how alarming it is.
 pub(super) fn run(workspace: &Workspace) -> Result<Value> {

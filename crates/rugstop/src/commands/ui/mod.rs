@@ -12,6 +12,13 @@ use std::sync::{Arc, Mutex, PoisonError};
 use anyhow::{Context, Result, anyhow, ensure};
 use rugstop_clients::Scope;
 use rugstop_contract::{Kind, text};
+use rugstop_engine::inventory::Inventory;
+use rugstop_engine::review::{self, actions};
+use rugstop_engine::targets::Group;
+use rugstop_engine::unconfirmed::Unconfirmed;
+use rugstop_engine::workspace::Workspace;
+use rugstop_engine::{machine, written};
+use rugstop_render as render;
 use rugstop_store::events::ActionKind;
 use rugstop_store::shared::switch::{ALL, Switch};
 use rugstop_store::shared::tickets::{State, StoredTicket, Tickets};
@@ -19,16 +26,12 @@ use rugstop_store::shared::{history, sessions};
 use rugstop_store::{UnreadableReview, files};
 use rugstop_wire::site::{Application, Asset, Site};
 use serde_json::{Value, json};
-use timeline::Timeline;
 
 use super::calls::Calls;
 use super::switch::{self, groups};
-use crate::inventory::Inventory;
-use crate::review::{self, actions};
-use crate::targets::Group;
-use crate::unconfirmed::Unconfirmed;
-use crate::workspace::{Trust, Workspace};
-use crate::{Exit, machine, render, terminal, written};
+use crate::flags::Trust;
+use crate::{Exit, terminal};
+use timeline::Timeline;
 
 const SCRIPT: &str = "text/javascript; charset=utf-8";
 const STYLE: &str = "text/css; charset=utf-8";
@@ -170,7 +173,7 @@ impl Page {
             BTreeMap::from_iter(groups.iter().flatten().filter(|group| group.scope == Scope::Project).map(label));
         groups.into_iter().for_each(|group| inventory.add(&self.workspace, group, Default::default()));
         let problems = Vec::from_iter(inventory.unchecked.iter().map(|one| &one.reason));
-        let server = |server: &crate::inventory::Server| {
+        let server = |server: &rugstop_engine::inventory::Server| {
             let mut row = json!(server);
             (row["pending"], row[TARGET]) = (server.pending_count().into(), server.name.clone().into());
             row["project"] = json!(projects.get(&server.lock));

@@ -5,16 +5,16 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use rugstop_contract::{Approval, Digest, Kind, Severity, text};
+use rugstop_engine::review::{self, Decisions, Guards, Question, Review};
+use rugstop_engine::targets::Group;
+use rugstop_engine::workspace::Workspace;
+use rugstop_render::{self as render, Card, Warning};
 use rugstop_store::signing::SigningKey;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::commands::sign::Renewal;
-use crate::render::{self, Card, Warning};
-use crate::review::{self, Decisions, Guards, Question, Review};
-use crate::targets::Group;
 use crate::terminal;
-use crate::workspace::Workspace;
 
 #[derive(Deserialize)]
 struct Request {

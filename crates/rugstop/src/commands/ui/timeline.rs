@@ -8,11 +8,10 @@ use std::time::Duration;
 use anyhow::Result;
 use jiff::Timestamp;
 use rugstop_contract::text;
+use rugstop_render::events;
 use rugstop_store::Folders;
 use rugstop_store::events::Reader;
 use serde_json::{Value, json};
-
-use crate::render::events;
 
 const TICK: Duration = Duration::from_millis(500);
 const PAGE: usize = 100;

@@ -10,7 +10,7 @@ use rugstop_contract::{Digest, json};
 use rugstop_store::signing;
 use serde_json::json;
 
-use crate::render::Output;
+use crate::flags::Output;
 use crate::{Exit, terminal};
 
 pub(super) const HELP: &str = "Exit codes: 0 match, 1 mismatch, 2 not recorded (or wrong usage), 3 unreachable.";

@@ -1,0 +1,180 @@
+//! The one path on which a server is started or reached: its launch is checked, and only then is its way made.
+//!
+//! [`Checked::clear`] is the only source of a [`Cleared`], and only that makes a [`Endpoint`] to a configured server.
+
+use std::fmt;
+use std::sync::Arc;
+
+use rugstop_clients::split_command;
+use rugstop_contract::{Capture, Difference, Invocation, Launch, Limits, Remote, Severity};
+use rugstop_guard::Vault;
+use rugstop_store::Settings;
+use rugstop_wire::{Endpoint, Upstream};
+
+use crate::launch::{self, Answers};
+use crate::releases::Confined;
+use crate::remote::{self, VaultTokens};
+use crate::targets::{Group, Target};
+use crate::written;
+
+/// The hidden subcommand that answers in place of a server that may not start.
+pub const STAND_IN_COMMAND: &str = "stand-in";
+
+/// A target whose launch has been compared with the approved one.
+pub struct Checked {
+    target: Target,
+    obstacle: Option<Difference>,
+}
+
+/// A target that may be started: its launch is approved or has no pin yet, or the user has asked for it.
+pub struct Cleared {
+    target: Target,
+}
+
+/// A target that is not started, with how its launch differs from the approved one.
+pub struct Refused {
+    pub target: Target,
+    pub difference: Difference,
+}
+
+impl Checked {
+    pub fn new(group: &Group, target: Target) -> Self {
+        Self { obstacle: launch::obstacle(group, &target), target }
+    }
+
+    /// For a guard, which cannot tell which of several entries started it: each of `others` must be approved too.
+    pub fn with_others(mut self, group: &Group, others: &[Target]) -> Self {
+        let obstacle = others.iter().find_map(|other| launch::obstacle(group, other));
+        self.obstacle = obstacle.or(self.obstacle);
+        self
+    }
+
+    /// For the commands that try out a candidate. A command or a URL that was typed is meant, but not the files that
+    /// have changed under it.
+    pub fn allowing_typed(mut self) -> Self {
+        let is_in_files = |difference: &Difference| {
+            let serious = difference.changes.iter().filter(|change| change.severity() > Severity::Info);
+            serious
+                .map(|change| change.field.as_str())
+                .any(|field| matches!(field, "scripts" | Launch::RUNNER_SETTINGS | "package"))
+        };
+        self.obstacle = self.obstacle.filter(|difference| self.target.entry.is_some() || is_in_files(difference));
+        self
+    }
+
+    pub fn obstacle(&self) -> Option<&Difference> {
+        self.obstacle.as_ref()
+    }
+
+    /// `starts_changed` is the user's own choice: `--start-changed`, or a guard that only observes.
+    pub fn clear(self, starts_changed: bool) -> Result<Cleared, Box<Refused>> {
+        match self.obstacle.filter(|_| !starts_changed) {
+            Some(difference) => Err(Box::new(Refused { target: self.target, difference })),
+            None => Ok(Cleared { target: self.target }),
+        }
+    }
+}
+
+impl fmt::Display for Refused {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str("its launch changed, so it was not started; approve that, or pass --start-changed")
+    }
+}
+
+impl Cleared {
+    pub fn target(&self) -> &Target {
+        &self.target
+    }
+
+    /// With what only a person can give: the values that a client prompts for, and a new pin's confirmation.
+    pub fn completed(&self, group: &Group, answers: &mut Answers) -> Self {
+        let mut target = self.target.clone();
+        if let Some((entry, written)) = self.target.entry.as_ref().and_then(|entry| Some((entry, entry.written()?))) {
+            target.invocation = Ok(answers.fill(&target.name, entry, written));
+        }
+        if let Err(reason) = remote::confirm_pin(group, &mut target, answers.frontend) {
+            target.invocation = Err(reason);
+        }
+        Self { target }
+    }
+
+    /// Also returns the secrets that went into it, to scrub what comes back.
+    pub fn endpoint(
+        &self,
+        group: &Group,
+        settings: &Settings,
+        is_signed_in: bool,
+    ) -> Result<(Endpoint, Vault), String> {
+        self.endpoint_with(group, settings, is_signed_in, |invocation| vault_for(group, &self.target, invocation))
+    }
+
+    /// `fill` puts secrets into the server's variables.
+    pub fn endpoint_with<T>(
+        &self,
+        group: &Group,
+        settings: &Settings,
+        is_signed_in: bool,
+        fill: impl FnOnce(&mut Invocation) -> T,
+    ) -> Result<(Endpoint, T), String> {
+        let remote = remote::complete(group, &self.target, settings);
+        let mut invocation = Invocation { remote, ..split_command(self.target.invocation.clone()?) };
+        let filled = fill(&mut invocation);
+        let signed_in = invocation.remote.as_ref().filter(|_| is_signed_in);
+        let token_store = signed_in.map(|remote| VaultTokens::new(&group.project.folders, remote));
+        Ok((endpoint(invocation, settings.limits(), token_store)?, filled))
+    }
+}
+
+/// What a guard starts in place of a launch that it refuses.
+pub fn endpoint_of_stand_in() -> Result<Endpoint, String> {
+    let own = std::env::current_exe().map_err(|error| format!("cannot find rugstop's own program: {error}"))?;
+    endpoint(written::invocation_of(&[own.display().to_string(), STAND_IN_COMMAND.to_owned()]), Limits::default(), None)
+}
+
+/// A package's release has no pin, and is confined instead.
+pub fn endpoint_of_release(release: Confined) -> Result<Endpoint, String> {
+    endpoint(release.into_invocation(), Limits::default(), None)
+}
+
+/// A URL that has no entry. Nothing is started, and no credential is added.
+pub fn endpoint_of_url(url: String) -> Result<Endpoint, String> {
+    let remote = Some(Remote { url, ..Remote::default() });
+    endpoint(Invocation { remote, ..Invocation::default() }, Limits::default(), None)
+}
+
+/// Without a keeper, nobody is signed in.
+#[expect(clippy::disallowed_methods, reason = "each caller has had its launch checked")]
+fn endpoint(invocation: Invocation, limits: Limits, token_store: Option<Arc<VaultTokens>>) -> Result<Endpoint, String> {
+    let upstream = invocation
+        .remote
+        .as_ref()
+        .map(|remote| Upstream::new(remote, limits, token_store.map(|token_store| token_store as _)));
+    Ok(Endpoint::new(invocation, upstream.transpose()?))
+}
+
+pub fn scrubbed(capture: Capture, vault: &Vault) -> Result<Capture, String> {
+    if !vault.scrubs() {
+        return Ok(capture);
+    }
+    let mut listed = capture.as_json().clone().into();
+    vault.scrub_value(&mut listed);
+    Capture::from_json(listed).map_err(|error| error.to_string())
+}
+
+/// Fills in the server's variables. The vault is opened only for a server that has a placeholder in one.
+fn vault_for(group: &Group, target: &Target, invocation: &mut Invocation) -> Vault {
+    let mut vault = Vault::default();
+    if launch::fill_variables(invocation, &vault).is_empty() {
+        return vault;
+    }
+    let seen = launch::identity_of(group, target);
+    match rugstop_store::vault::Vault::new(&group.project.folders).read() {
+        Ok(contents) => vault.load(contents.for_server(&group.project.lock_path, &target.name, seen.as_deref())),
+        Err(error) => log::warn!("{error:#}"),
+    }
+    let unfilled = launch::fill_variables(invocation, &vault);
+    if !unfilled.is_empty() {
+        log::warn!("{}: {}", target.name, launch::unfilled_advice(&target.name, &unfilled));
+    }
+    vault
+}

@@ -1,0 +1,302 @@
+//! Compares servers and skills with their pins, for `scan` and `diff`, and keeps what differs for `approve`.
+
+mod live;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+use anyhow::Result;
+pub use live::{Live, Offered};
+use rugstop_clients::{Places, skills};
+use rugstop_contract::{
+    Concern, Contract, Definition, Difference, Finding, ItemId, ItemType, Kind, Launch, Lock, Pending, Report,
+    ServerPins, Severity, Unchecked,
+};
+use rugstop_store::{Project, Settings};
+
+use crate::approach::Checked;
+use crate::inspection::{self, Inspector, Judge};
+use crate::survey::{self, SurveyOptions};
+use crate::targets::{Group, Target};
+use crate::workspace::shown_path;
+use crate::{launch, publishers};
+
+pub struct Check<'a> {
+    project: &'a Project,
+    settings: Settings,
+    inspect_options: InspectOptions,
+    /// The servers whose earlier sightings have been replaced, each with the file that has it.
+    compared: BTreeMap<String, Option<String>>,
+    /// What a judge or another listing has found in this run, by server.
+    noted: BTreeMap<String, Vec<Concern>>,
+    /// The servers on which one of those failed.
+    unsure: BTreeSet<String>,
+    /// By server, what was seen with texts that a lock has only digests of.
+    with_texts: BTreeMap<String, Vec<(ItemId, Definition)>>,
+    pub report: Report,
+}
+
+/// The inspections that run only on request.
+#[derive(Clone, Default)]
+pub struct InspectOptions {
+    /// List each server again under other clients' names.
+    pub chameleon: bool,
+    pub judge: Judge,
+}
+
+/// A target after it was started.
+pub struct Listed {
+    pub target: Target,
+    pub launch: Option<Launch>,
+    /// `None` if it did not answer, or another config's entry for the same server stood in for it.
+    pub contract: Option<Contract>,
+}
+
+impl<'a> Check<'a> {
+    pub fn new(project: &'a Project, settings: Settings, inspect_options: &InspectOptions) -> Result<Self> {
+        inspect_options.judge.endpoint()?;
+        let (compared, noted, unsure, with_texts) = Default::default();
+        let report = Report { locks: vec![project.lock_path.clone()], ..Report::default() };
+        Ok(Self {
+            project,
+            settings,
+            inspect_options: inspect_options.clone(),
+            compared,
+            noted,
+            unsure,
+            with_texts,
+            report,
+        })
+    }
+
+    /// Starts those targets whose launch is as approved, or has no pin yet, and reports the others.
+    pub fn list(&mut self, group: &Group, targets: Vec<Target>, survey_options: &SurveyOptions) -> Vec<Listed> {
+        self.report.unchecked.extend(group.unread());
+        self.report.has_bad_file |= !group.broken.is_empty();
+        // A pull request can edit a config, so a changed command is not run to see what it does.
+        let mut cleared = Vec::new();
+        for target in targets {
+            match Checked::new(group, target).clear(survey_options.start_changed) {
+                Ok(server) => cleared.push(server),
+                Err(refused) => {
+                    let (server, reason) = (refused.target.name.clone(), refused.to_string());
+                    if let Some(pins) = group.lock.servers.get(&server) {
+                        self.note_launch(group, &refused.target, pins, Some(refused.difference));
+                    }
+                    self.report.unchecked.push(Unchecked { server, reason });
+                }
+            }
+        }
+        let mut listed = Vec::new();
+        for (target, mut survey) in
+            survey::all(group, &cleared, survey_options, &self.settings, self.inspect_options.chameleon)
+        {
+            if let Some(Err(reason)) = &survey.contract {
+                self.report.unchecked.push(Unchecked { server: target.name.clone(), reason: reason.clone() });
+            }
+            match survey.disguises.take() {
+                Some(Ok(concerns)) => {
+                    self.keep(&target.name, |pending| pending.noted.retain(|concern| concern.kind != Kind::Chameleon));
+                    self.note(&target.name, concerns, None);
+                }
+                Some(Err(reason)) => self.note(&target.name, Vec::new(), Some(reason)),
+                None => {}
+            }
+            survey.contract.iter().flatten().for_each(|contract| self.consult(&target.name, contract.items.iter()));
+            let launch = launch::observe(group, &target, survey.package.take());
+            let launch = launch.map(|launch| Launch { identity: survey.identity.or(launch.identity), ..launch });
+            listed.push(Listed { target, launch, contract: survey.contract.and_then(Result::ok) });
+        }
+        listed
+    }
+
+    pub fn compare(&mut self, group: &Group, listed: &Listed, pins: &ServerPins) {
+        let Listed { target, launch, contract } = listed;
+        let difference = launch.as_ref().and_then(|seen| launch::difference(group, pins, target, seen));
+        self.note_launch(group, target, pins, difference);
+        contract.iter().for_each(|seen| self.compare_contract(&target.name, target.file(), pins, seen));
+    }
+
+    /// The skills in a folder. One that is gone has none.
+    pub fn read_skills(&mut self, name: &str, folder: Option<&PathBuf>) -> Option<Contract> {
+        let Some(folder) = folder else { return Some(Contract::default()) };
+        match skills::read(folder, &self.settings.limits()) {
+            Ok((contract, invalid)) => {
+                for path in invalid {
+                    log::warn!("{}: its front matter is not valid YAML; it is pinned as it is", shown_path(&path));
+                }
+                self.consult(name, contract.items.iter());
+                Some(contract)
+            }
+            Err(error) => {
+                self.report.unchecked.push(Unchecked { server: name.to_owned(), reason: format!("{error:#}") });
+                None
+            }
+        }
+    }
+
+    pub fn compare_contract(&mut self, name: &str, file: Option<String>, pins: &ServerPins, seen: &Contract) {
+        for list in seen.facts.unlisted.iter().filter_map(|kind| kind.list()) {
+            let reason = format!("it advertises `{}` and does not answer it", list.method);
+            if pins.facts.unlisted.contains(&list.kind) && pins.items.keys().all(|id| id.kind != list.kind) {
+                log::warn!("{name}: {reason}, so that list is not pinned");
+            } else {
+                self.report.unchecked.push(Unchecked { server: name.to_owned(), reason });
+            }
+        }
+        let differences = self.unless_live(name, pins.differences(seen));
+        let with_texts = seen.items.iter().filter(|(_, definition)| !definition.unpinned().is_empty());
+        self.with_texts
+            .entry(name.to_owned())
+            .or_default()
+            .extend(with_texts.map(|(id, one)| (id.clone(), one.clone())));
+        let is_first = self.compared.insert(name.to_owned(), file.clone()).is_none();
+        self.keep(name, |pending| {
+            pending.forget(|id| is_first && id.kind != ItemType::Launch && !seen.facts.unlisted.contains(&id.kind));
+            differences.iter().for_each(|difference| pending.record(pins, difference));
+            pending.noted.retain(|concern| concern.kind == Kind::Chameleon || Judge::is_about(concern, seen));
+            pending.facts = (seen.facts != pins.facts).then(|| seen.facts.clone());
+        });
+        let start = self.report.findings.len();
+        self.add(name, file.clone(), differences, Finding::of_facts(name, &pins.facts, &seen.facts));
+        let held = publishers::hold(self.project, &self.settings, name, pins, seen, &mut self.report.findings[start..]);
+        match held {
+            Ok(findings) => {
+                self.report.findings.extend(findings.into_iter().map(|one| Finding { file: file.clone(), ..one }))
+            }
+            Err(error) => {
+                self.report.unchecked.push(Unchecked { server: name.to_owned(), reason: format!("{error:#}") });
+                self.report.has_bad_file = true;
+            }
+        }
+    }
+
+    pub fn compare_offline(&mut self, name: &str, file: String, old: &ServerPins, new: &ServerPins) {
+        for list in new.facts.unlisted.difference(&old.facts.unlisted).filter_map(|kind| kind.list()) {
+            let reason = format!("{file} holds no answer to `{}`", list.method);
+            self.report.unchecked.push(Unchecked { server: name.to_owned(), reason });
+        }
+        let differences = self.unless_live(name, old.differences_to(new));
+        self.compared.insert(name.to_owned(), Some(file.clone()));
+        let (opinions, failure) = self
+            .inspect_options
+            .judge
+            .opinions(differences.iter().filter_map(|one| Some((&one.id, one.seen.as_ref()?.value()))));
+        self.noted.insert(name.to_owned(), opinions);
+        self.report.unchecked.extend(failure.map(|reason| Unchecked { server: name.to_owned(), reason }));
+        self.add(name, Some(file), differences, Finding::of_facts(name, &old.facts, &new.facts));
+    }
+
+    /// Inspects what was compared offline with `before`. Only the change is at issue there.
+    pub fn inspect_changes(&mut self, before: &Lock, places: &Places) {
+        self.inspect(before, places);
+        self.report.findings.retain(|finding| finding.concern.is_none() || finding.severity > Severity::Info);
+    }
+
+    /// Adds what inspection finds in all that was compared with `lock`.
+    pub fn inspect(&mut self, lock: &Lock, places: &Places) {
+        let beside = inspection::lock_beside(self.project, places);
+        let inspector = Inspector::new(&self.settings, lock, &beside, places);
+        let (earlier, mut found) = (self.noted_earlier(), Vec::new());
+        for (server, file) in &self.compared {
+            let own = self.report.findings.iter().filter(|finding| finding.server == *server);
+            let differences: Vec<_> = own.filter_map(|finding| finding.difference.clone()).collect();
+            // What an earlier run noted still counts against an item that waits.
+            let waits = |concern: &&Concern| differences.iter().any(|difference| difference.id == concern.item());
+            let noted = self
+                .noted
+                .get(server)
+                .into_iter()
+                .flatten()
+                .chain(earlier.get(server).into_iter().flatten().filter(waits));
+            let mut pins = lock.servers.get(server).cloned().unwrap_or_default();
+            for (id, seen) in self.with_texts.get(server).into_iter().flatten() {
+                pins.learn_texts(id, seen);
+            }
+            let assessment = inspector.assess(server, &pins, &differences, &Vec::from_iter(noted.cloned()));
+            found.extend(
+                assessment.findings(server).into_iter().map(|finding| Finding { file: file.clone(), ..finding }),
+            );
+        }
+        self.report.findings.extend(found);
+    }
+
+    /// What this run and earlier ones have noted, by server.
+    pub fn all_noted(&self) -> BTreeMap<String, Vec<Concern>> {
+        let mut all = self.noted_earlier();
+        self.noted
+            .iter()
+            .for_each(|(server, concerns)| all.entry(server.clone()).or_default().extend_from_slice(concerns));
+        all
+    }
+
+    /// Whether every check that was asked for could be made.
+    pub fn is_sure_of(&self, server: &str) -> bool {
+        !self.unsure.contains(server)
+    }
+
+    fn noted_earlier(&self) -> BTreeMap<String, Vec<Concern>> {
+        self.project.pending().into_iter().flatten().map(|pending| (pending.server, pending.noted)).collect()
+    }
+
+    fn consult<'b>(&mut self, server: &str, items: impl Iterator<Item = (&'b ItemId, &'b Definition)>) {
+        let (opinions, failure) =
+            self.inspect_options.judge.opinions(items.map(|(id, definition)| (id, definition.value())));
+        self.note(server, opinions, failure);
+    }
+
+    fn note(&mut self, server: &str, concerns: Vec<Concern>, failure: Option<String>) {
+        if !concerns.is_empty() {
+            self.keep(server, |pending| pending.note(&concerns));
+            self.noted.entry(server.to_owned()).or_default().extend(concerns);
+        }
+        if let Some(reason) = failure {
+            self.unsure.insert(server.to_owned());
+            self.report.unchecked.push(Unchecked { server: server.to_owned(), reason });
+        }
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    fn note_launch(&mut self, group: &Group, target: &Target, pins: &ServerPins, difference: Option<Difference>) {
+        self.keep(&target.name, |pending| {
+            pending.forget(|id| *id == target.launch_id());
+            difference.iter().for_each(|difference| pending.record(pins, difference));
+        });
+        // Advice is news only with a launch that has changed, and only if the approved one did not draw it.
+        if let Some(seen) =
+            target.launch.as_ref().filter(|_| difference.as_ref().is_some_and(|one| one.severity() > Severity::Info))
+        {
+            let earlier = pins.launches().flat_map(|(_, approved)| launch::advise(target, &approved, &group.places));
+            let known: BTreeSet<_> = earlier.map(|finding| finding.kind).collect();
+            let advice = launch::advise(target, seen, &group.places).into_iter();
+            self.report.findings.extend(advice.filter(|finding| !known.contains(&finding.kind)));
+        }
+        self.add(&target.name, target.file(), difference.into_iter().collect(), None);
+    }
+
+    /// The verdict stands where nothing can be stored, as on a read-only CI runner.
+    fn keep(&self, server: &str, edit: impl Fn(&mut Pending)) {
+        if let Err(error) = self.project.update_pending(server, edit) {
+            log::warn!("{server}: `approve` will not see this result: {error:#}");
+        }
+    }
+
+    fn unless_live(&self, server: &str, mut differences: Vec<Difference>) -> Vec<Difference> {
+        if self.settings.has_live_resources(server) {
+            differences.retain(|difference| difference.id.kind != ItemType::Resource);
+        }
+        differences
+    }
+
+    fn add(&mut self, server: &str, file: Option<String>, differences: Vec<Difference>, facts: Option<Finding>) {
+        let accepted = self.settings.accepted();
+        let findings = differences.into_iter().map(|difference| {
+            let corrected = self.settings.capabilities(server, &difference.id.name);
+            Finding::of_difference(server, Difference { corrected, ..difference }, &accepted)
+        });
+        self.report.findings.extend(findings.chain(facts).map(|finding| Finding { file: file.clone(), ..finding }));
+    }
+}

@@ -1,0 +1,72 @@
+//! Tells the rules which files to protect, and lets them look at the disk.
+
+use std::fs;
+use std::path::PathBuf;
+
+use rugstop_guard::rules::{Entry, LocalFiles, Owner};
+use rugstop_store::{LOCK_FILE, Project, SETTINGS_FILE, Settings, signing};
+
+use crate::workspace::Workspace;
+
+pub fn local_files(project: &Project) -> LocalFiles {
+    let folders = &project.folders;
+    let cwd = std::env::current_dir().unwrap_or_else(|_| project.root().to_owned());
+    let places = Workspace::at(&cwd, folders.clone(), None).places;
+    let lock = PathBuf::from(".").join(LOCK_FILE);
+    let own = [
+        signing::signature_path(&lock),
+        lock.with_file_name(SETTINGS_FILE),
+        lock,
+        project.lock_path.clone(),
+        signing::signature_path(&project.lock_path),
+        Settings::system_path(),
+        folders.config.clone(),
+        folders.state.clone(),
+        // Another client's guard may have been started without the variables that move these.
+        folders.home.join(".config/rugstop"),
+        folders.home.join(".local/state/rugstop"),
+    ];
+    let own = own.into_iter().chain(project.settings_paths()).chain(project.trust_paths().unwrap_or_default());
+    let own = own.filter(|path| path.file_name().is_some()).map(|path| path.to_string_lossy().into_owned());
+    // The rules' patterns have no classes, so a bracket stands for itself.
+    let of_clients = places.settings_patterns().into_iter().map(|one| one.replace("[[]", "[").replace("[]]", "]"));
+    let protected = own.map(|path| (Owner::Rugstop, path)).chain(of_clients.map(|pattern| (Owner::Client, pattern)));
+    let mut working_folders = vec![cwd, places.root.clone()];
+    working_folders.dedup();
+    LocalFiles { home: folders.home.clone(), working_folders, protected: protected.collect(), read_entry }
+}
+
+fn read_entry(path: &str) -> Entry {
+    // On Windows the rules write `C:\a` as `/C:/a`.
+    let has_drive = cfg!(windows) && path.get(2..3) == Some(":");
+    let path = match path.strip_prefix('/').filter(|_| has_drive) {
+        Some(drive) if drive.len() == 2 => format!("{drive}/"),
+        rest => rest.unwrap_or(path).to_owned(),
+    };
+    match fs::symlink_metadata(&path) {
+        Ok(found) if found.is_symlink() => fs::read_link(&path).map_or(Entry::Missing, link_to),
+        Ok(found) if found.is_dir() => Entry::Folder,
+        Ok(found) => Entry::File(identity(&found)),
+        Err(_) => Entry::Missing,
+    }
+}
+
+fn link_to(target: PathBuf) -> Entry {
+    let text = target.to_string_lossy().into_owned();
+    if !cfg!(windows) {
+        return Entry::Link(text);
+    }
+    let text = text.trim_start_matches(r"\\?\").replace('\\', "/");
+    Entry::Link(if target.is_absolute() { format!("/{text}") } else { text })
+}
+
+#[cfg(unix)]
+fn identity(file: &fs::Metadata) -> Option<[u64; 2]> {
+    use std::os::unix::fs::MetadataExt;
+    (file.nlink() > 1).then(|| [file.dev(), file.ino()])
+}
+
+#[cfg(not(unix))]
+fn identity(_: &fs::Metadata) -> Option<[u64; 2]> {
+    None
+}

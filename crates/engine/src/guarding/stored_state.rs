@@ -1,0 +1,113 @@
+//! A guard's view of what it shares with other guards: the switch, the history, tickets, budgets and the vault.
+
+use std::sync::Arc;
+
+use rugstop_guard::rules::{Charge, LocalFiles};
+use rugstop_guard::{Flag, History, Mark, Question, Secret, SharedState, Source, Ticket};
+use rugstop_store::Project;
+use rugstop_store::files::Stamp;
+use rugstop_store::shared::switch::Switch;
+use rugstop_store::shared::tickets::Tickets;
+use rugstop_store::shared::{self, history};
+use rugstop_store::vault::Vault;
+
+use super::watch::Current;
+use super::{Alerts, client, local_files};
+use crate::written;
+
+pub struct StoredState {
+    project: Project,
+    server: String,
+    /// What the vault knows the running server's launch by, if that is approved.
+    launch: Option<String>,
+    settings: Current,
+    alerts: Alerts,
+    switch: Switch,
+    history: history::History,
+    vault: Vault,
+    vault_stamp: Option<Stamp>,
+    files: Arc<LocalFiles>,
+}
+
+impl StoredState {
+    pub fn new(
+        project: Project,
+        server: &str,
+        client: Option<&str>,
+        launch: Option<String>,
+        settings: Current,
+        alerts: Alerts,
+    ) -> Self {
+        let folders = &project.folders;
+        let (switch, history, vault) =
+            (Switch::new(folders), history::History::new(folders, &client::identity(client)), Vault::new(folders));
+        let files = Arc::new(local_files(&project));
+        Self {
+            project,
+            server: server.to_owned(),
+            launch,
+            settings,
+            alerts,
+            switch,
+            history,
+            vault,
+            vault_stamp: None,
+            files,
+        }
+    }
+}
+
+impl History for StoredState {
+    fn latest_flag(&mut self) -> Option<Flag> {
+        self.history.latest_flag()
+    }
+
+    fn sources(&mut self, marks: &[Mark], is_data: bool) -> Vec<Option<Source>> {
+        self.history.sources(marks, is_data)
+    }
+}
+
+impl SharedState for StoredState {
+    fn is_disabled(&mut self, tool: Option<&str>) -> bool {
+        self.switch.is_off(&[&self.server, written::family_of(&self.server)], tool).unwrap_or_else(|error| {
+            self.alerts.remark(format!("every call is refused, since the kill switch cannot be read: {error:#}"));
+            true
+        })
+    }
+
+    fn raise(&mut self, flag: Flag) {
+        if let Err(error) = self.history.raise(flag, self.settings.get().flags_last()) {
+            self.alerts.remark(format!("other guards will not know of a flagged result: {error:#}"));
+        }
+    }
+
+    fn remember(&mut self, marks: &[Mark], source: Source) {
+        if let Err(error) = self.history.remember(marks, source) {
+            self.alerts.remark(format!("other guards will not know where an address came from: {error}"));
+        }
+    }
+
+    fn ticket(&mut self, question: &Question) -> Result<Ticket, String> {
+        Tickets::new(&self.project.folders).present(&self.project, question).map_err(|error| format!("{error:#}"))
+    }
+
+    fn spend(&mut self, charges: &[Charge]) -> Result<Option<Charge>, String> {
+        shared::spend(&self.project.folders, charges).map_err(|error| format!("{error:#}"))
+    }
+
+    fn changed_secrets(&mut self) -> Option<Vec<Secret>> {
+        let stamp = self.vault.stamp();
+        (self.vault_stamp.replace(stamp) != Some(stamp)).then_some(())?;
+        let contents =
+            self.vault.read().inspect_err(|error| self.alerts.remark(format!("{error:#}"))).unwrap_or_default();
+        Some(contents.for_server(&self.project.lock_path, &self.server, self.launch.as_deref()))
+    }
+
+    fn local_files(&self) -> Arc<LocalFiles> {
+        Arc::clone(&self.files)
+    }
+
+    fn nonce(&mut self) -> Option<String> {
+        shared::nonce()
+    }
+}

@@ -1,0 +1,182 @@
+//! What one machine runs, for `list`, `report` and the review page; and what many do.
+
+pub mod entries;
+pub mod fleet;
+mod inputs;
+pub mod notices;
+mod origin;
+mod server;
+pub mod spread;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::Result;
+use jiff::Timestamp;
+use rugstop_contract::{Definition, Finding, Severity, TextChange, Unchecked, is_skill_folder};
+use rugstop_guard::Mode;
+use rugstop_inspect::secrets;
+use rugstop_store::Settings;
+use rugstop_store::shared::switch::Switch;
+use serde::{Deserialize, Serialize};
+
+use entries::Row;
+use server::accepted_poison;
+pub use server::{Collision, Item, Server};
+
+use crate::inspection::{self, Inspector};
+use crate::targets::{Group, Target};
+use crate::workspace::Workspace;
+use crate::{launch, review, written};
+use rugstop_render as render;
+
+pub const VERSION: u64 = 1;
+const KIND: &str = "inventory";
+
+pub type Checked = BTreeMap<String, Vec<Finding>>;
+
+/// `report --format json`, which other machines read too. Keys may be added, and none may go.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Inventory {
+    version: u64,
+    report: String,
+    pub machine: String,
+    /// The folder that it was made in.
+    pub project: String,
+    pub time: String,
+    pub servers: Vec<Server>,
+    pub unchecked: Vec<Unchecked>,
+}
+
+impl Inventory {
+    pub fn new(workspace: &Workspace, machine: String) -> Self {
+        let project = workspace.places.portable(&workspace.places.root, rugstop_clients::Scope::User);
+        let time = format!("{:.0}", Timestamp::now());
+        Self { version: VERSION, report: KIND.to_owned(), machine, project, time, ..Self::default() }
+    }
+
+    /// Adds a lock's servers and its configs', or else why that cannot be done. `checked` has the findings of those
+    /// that were just checked.
+    pub fn add(&mut self, workspace: &Workspace, group: Result<Group>, checked: Checked) {
+        let added = group.and_then(|group| {
+            self.add_group(workspace, &group, checked)?;
+            group.trusted_settings()
+        });
+        if let Err(error) = added {
+            let reason = format!("{error:#}");
+            let unchecked = Unchecked { server: reason.split(": ").next().unwrap_or_default().to_owned(), reason };
+            self.unchecked.retain(|known| known.reason != unchecked.reason);
+            self.unchecked.push(unchecked);
+        }
+    }
+
+    fn add_group(&mut self, workspace: &Workspace, group: &Group, mut checked: Checked) -> Result<()> {
+        let (lock, mut switch) = (workspace.show(&group.project.lock_path), Switch::new(&workspace.folders));
+        let (settings, mut waiting) = (group.project.settings()?, waiting(group)?);
+        waiting.append(&mut checked);
+        let pending = group.project.pending()?.into_iter();
+        let mut versions = BTreeMap::from_iter(pending.filter_map(|one| Some((one.server, one.facts?.version?))));
+        let rows = entries::rows(group, &settings, &[]);
+        let beside = inspection::lock_beside(&group.project, &group.places);
+        let inspector = Inspector::new(&settings, &group.lock, &beside, &group.places);
+        let named = rows.iter().map(|row| &row.pin).chain(group.lock.servers.keys()).chain(group.skill_folders.keys());
+        for name in BTreeSet::from_iter(named.chain(waiting.keys()).cloned()) {
+            let (pins, mut findings) = (group.lock.servers.get(&name), waiting.remove(&name).unwrap_or_default());
+            findings.retain(|finding| finding.severity > Severity::Info);
+            let targets = Vec::from_iter(group.active().filter(|target| target.name == name));
+            let own = Vec::from_iter(rows.iter().filter(|row| row.pin == name));
+            let launch = group.targets.iter().filter(|target| target.name == name).find_map(|one| one.launch.clone());
+            let mut server = Server::of(&name, pins, launch, &findings);
+            for tool in &mut server.tools {
+                settings.capabilities(&name, &tool.name).inspect(|labels| tool.capabilities.clone_from(labels));
+            }
+            if let Some(package) = targets.first().and_then(|target| launch::observe(group, target, None)?.package) {
+                server.release = Some(package.version);
+            }
+            findings.iter_mut().for_each(hide_secrets);
+            // `--lock` stands for both locks, and its server may be in either's configs.
+            let twin = self.servers.iter().position(|known| (&known.name, &known.lock) == (&name, &lock));
+            match twin {
+                Some(_) if own.is_empty() => continue,
+                Some(place) if self.servers[place].clients.is_empty() => drop(self.servers.remove(place)),
+                _ => {}
+            }
+            let wrapped = targets.iter().filter(|target| wrapper_of(target).is_some()).count();
+            self.servers.push(Server {
+                lock: lock.clone(),
+                switched_off: switch.is_off(&[&name, written::family_of(&name)], None).unwrap_or(true),
+                version: versions.remove(&name).or(server.version.take()),
+                owner: settings.owner(&name).map(str::to_owned),
+                clients: own.iter().map(|row| row.client.to_owned()).collect(),
+                wrapped: (!own.is_empty()).then_some(wrapped > 0 && wrapped == targets.len()),
+                guard: match own.len() {
+                    0 if is_skill_folder(&name) => "checked by diff".to_owned(),
+                    0 => "in no config".to_owned(),
+                    _ => entries::guard_in_words(wrapped, targets.len()),
+                },
+                mode: targets.iter().filter_map(|target| mode_of(target, &settings)).max(),
+                state: state_of(&own, pins.is_some_and(|pins| !pins.is_empty()), !findings.is_empty()).to_owned(),
+                capabilities: server.tools.iter().flat_map(|tool| tool.capabilities.clone()).collect(),
+                collisions: inspector.collisions_of(&name).iter().map(Collision::of).collect(),
+                accepted: accepted_poison(&group.lock, &name),
+                pending: render::json::rows(&findings),
+                findings,
+                ..server
+            });
+        }
+        self.unchecked.extend(group.unread());
+        for review in group.project.unreadable_reviews() {
+            let server = review.server.unwrap_or_else(|| lock.clone());
+            self.unchecked.push(Unchecked { server, reason: format!("{:#}", review.error) });
+        }
+        Ok(())
+    }
+
+    pub fn note_observations(&mut self, last_seen: &BTreeMap<String, Timestamp>) {
+        for server in &mut self.servers {
+            server.last_seen = last_seen.get(&server.name).map(|time| format!("{time:.0}"));
+        }
+    }
+}
+
+fn waiting(group: &Group) -> Result<Checked> {
+    let findings = |review: review::Review| {
+        let found = review.concerns.iter().chain(&review.refused);
+        (review.server.clone(), review.findings(&Vec::from_iter(&review.differences), found))
+    };
+    Ok(review::of_group(group)?.into_iter().map(findings).collect())
+}
+
+/// A review shows a definition whole, but a report travels.
+fn hide_secrets(finding: &mut Finding) {
+    let Some(difference) = &mut finding.difference else { return };
+    for TextChange { old, new } in difference.changes.iter_mut().filter_map(|change| change.text.as_mut()) {
+        (*old, *new) = (secrets::redact(old).into_owned(), secrets::redact(new).into_owned());
+    }
+    if let Some(seen) = difference.seen.as_mut().filter(|seen| !secrets::find(&seen.value().to_string()).is_empty()) {
+        *seen = Definition::new(difference.id.kind, secrets::redact_strings(seen.value()));
+    }
+}
+
+/// Whether a client starts a server that is in this state.
+fn is_started(state: &str) -> bool {
+    matches!(state, "approved" | "pending" | "unpinned")
+}
+
+fn state_of(rows: &[&Row], is_pinned: bool, has_findings: bool) -> &'static str {
+    match rows.first().filter(|_| !rows.iter().any(|row| is_started(row.state))) {
+        Some(row) => row.state,
+        None if !is_pinned => "unpinned",
+        None if has_findings => "pending",
+        None => "approved",
+    }
+}
+
+fn wrapper_of(target: &Target) -> Option<&rugstop_clients::Wrapper> {
+    target.entry.as_ref()?.wrapper.as_ref()
+}
+
+fn mode_of(target: &Target, settings: &Settings) -> Option<Mode> {
+    let flag = wrapper_of(target)?.value_of("--mode").and_then(|mode| mode.parse().ok());
+    Some(settings.policy(&target.name, flag, None).mode)
+}

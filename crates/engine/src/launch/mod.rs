@@ -1,0 +1,121 @@
+//! Binds an approval to what runs: the command as written, its local scripts, its runner's settings and its package.
+
+mod advice;
+mod files;
+mod git;
+mod helpers;
+mod inputs;
+mod installed;
+mod scripts;
+mod secrets;
+mod settings;
+
+use rugstop_clients::split_command;
+use rugstop_contract::{Difference, Launch, Package, RunnerSettings, ServerPins, Severity};
+
+pub use advice::{advise, exact_argument};
+use files::Files;
+pub use helpers::{git, run_tool};
+pub use inputs::Answers;
+pub use installed::{normal_name, python_package};
+pub use secrets::{fill_variables, identity, unfilled_advice};
+
+use crate::remote;
+use crate::targets::{Group, Target};
+
+/// The target's launch with what the disk says of it. `package` is one that only starting the server has shown.
+pub fn observe(group: &Group, target: &Target, package: Option<Package>) -> Option<Launch> {
+    let written = target.launch.clone()?;
+    let Ok(invocation) = &target.invocation else { return Some(written) };
+    if invocation.remote.is_some() {
+        return Some(Launch { identity: remote::pin_of(group, target).filter(|pin| pin.sum.is_some()), ..written });
+    }
+    let files = Files::of(group, target);
+    let scripts = files.scripts.iter().filter_map(|(name, path)| Some((name.clone(), scripts::digest(path)?)));
+    let package = package.or_else(|| installed::npm_package(&split_command(invocation.clone()), &group.places));
+    let runner_settings = runner_settings(group, target, &files);
+    Some(Launch { scripts: scripts.collect(), runner_settings, package, ..written })
+}
+
+/// What was approved stays for a file that is not read from this folder, or that only some machines have.
+fn runner_settings(group: &Group, target: &Target, files: &Files) -> Option<RunnerSettings> {
+    let mut all = pinned(group, target).and_then(|pinned| pinned.runner_settings).unwrap_or_default();
+    all.retain(|name, _| {
+        files.settings.iter().filter(|file| file.name == *name).all(|file| file.is_on_other_machines_only())
+    });
+    for file in files.settings.iter().filter(|file| !file.settings.is_empty()) {
+        let portable = file.settings.iter().map(|(key, value)| (key.clone(), group.portable().text(value)));
+        all.entry(file.name.clone()).or_default().extend(portable);
+    }
+    files.has_runner.then_some(all)
+}
+
+/// The approved launch that is most like the target's.
+fn pinned(group: &Group, target: &Target) -> Option<Launch> {
+    let line = target.launch.as_ref()?.line();
+    let likeness = |(source, pinned): &(&str, Launch)| {
+        (pinned.line() == line, *source == target.source, pinned.runner_settings.as_ref().map(RunnerSettings::len))
+    };
+    group.lock.servers.get(&target.name)?.launches().max_by_key(likeness).map(|(_, pinned)| pinned)
+}
+
+/// What the vault knows the target by. A script that its pin does not hold yet takes no secret away.
+pub fn identity_of(group: &Group, target: &Target) -> Option<String> {
+    let mut seen = observe(group, target, None)?;
+    let agrees = |pinned: &Launch| {
+        pinned.scripts.iter().all(|(name, digest)| seen.scripts.get(name).is_none_or(|own| own == digest))
+    };
+    if let Some(pinned) = pinned(group, target).filter(agrees).filter(|pinned| pinned.line() == seen.line()) {
+        seen.scripts = pinned.scripts;
+    }
+    Some(identity(&seen))
+}
+
+/// How a launch differs from the approved one. A lock that holds none for the server has nothing to say.
+pub fn difference(group: &Group, pins: &ServerPins, target: &Target, seen: &Launch) -> Option<Difference> {
+    let mut difference = pins.difference(&target.launch_id(), Some(&seen.definition()))?;
+    difference.approved.as_ref()?;
+    if !difference.changes.iter().any(|change| matches!(change.field.as_str(), "scripts" | Launch::UNPINNED)) {
+        return Some(difference);
+    }
+    let (files, root) = (Files::of(group, target), group.project.root());
+    for change in &mut difference.changes {
+        // Such an edit shows in a pull request, as the lock's own do.
+        let script = files.scripts.iter().find(|(name, _)| change.summary == Launch::edit_of(name));
+        if script.is_some_and(|(_, path)| git::is_tracked(root, path)) {
+            change.ungraded = Severity::Info;
+        }
+        // A lock without runner settings cannot say what they were, but the commit that has it can.
+        let mut unpinned = files.settings.iter().filter(|file| change.summary == Launch::unpinned_settings(&file.name));
+        let changed = unpinned.find(|file| {
+            git::last_commit(root, &group.project.lock_path).is_some_and(|commit| file.differs_from(root, &commit))
+        });
+        if let Some(file) = changed {
+            change.summary = format!("the settings in {} changed after the lock was last committed", file.name);
+            (change.field, change.ungraded) = (Launch::RUNNER_SETTINGS.to_owned(), Severity::High);
+        }
+    }
+    Some(difference)
+}
+
+/// The difference that keeps a server from being started, if there is one.
+pub fn obstacle(group: &Group, target: &Target) -> Option<Difference> {
+    let pins = group.lock.servers.get(&target.name)?;
+    difference(group, pins, target, &observe(group, target, None)?).filter(|found| found.severity() > Severity::Info)
+}
+
+/// Whether a script or a runner's setting is not as it was in a git revision, whatever any lock holds.
+pub fn differs_from_revision(group: &Group, target: &Target, revision: &str) -> bool {
+    let (files, root) = (Files::of(group, target), group.project.root());
+    files.scripts.iter().any(|(_, path)| git::has_changed(root, revision, path))
+        || files.settings.iter().any(|file| file.differs_from(root, revision))
+}
+
+/// The target's only approved launch with its runner's settings added, if it holds none yet.
+pub fn with_first_settings(group: &Group, target: &Target) -> Option<Launch> {
+    let pins = group.lock.servers.get(&target.name)?;
+    let own: Vec<_> = pins.launches().filter(|(source, _)| *source == target.source).collect();
+    let [(_, pinned @ Launch { runner_settings: None, .. })] = own.as_slice() else { return None };
+    let runner_settings = Some(observe(group, target, None)?.runner_settings?);
+    obstacle(group, target).is_none().then(|| Launch { runner_settings, ..pinned.clone() })
+}

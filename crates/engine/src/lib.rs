@@ -1,0 +1,25 @@
+//! What rugstop does, apart from any terminal: it finds servers, checks them against their pins, reviews what changed,
+//! and sets up a guard. It prints nothing, and asks only through a [`frontend::Frontend`].
+
+pub mod approach;
+pub mod check;
+pub mod deny_rules;
+pub mod editing;
+pub mod frontend;
+pub mod guarding;
+pub mod inspection;
+pub mod inventory;
+pub mod launch;
+pub mod machine;
+pub mod parallel;
+pub mod person;
+pub mod publishers;
+pub mod releases;
+pub mod remote;
+pub mod review;
+pub mod survey;
+pub mod targets;
+pub mod unconfirmed;
+pub mod workspace;
+pub mod wrapping;
+pub mod written;

@@ -1,0 +1,182 @@
+//! Installs a package's releases and captures each. That runs strangers' code.
+
+mod isolation;
+mod npm;
+mod pypi;
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, ensure};
+pub use isolation::{Confined, Isolation};
+use jiff::Timestamp;
+use rugstop_contract::{Capture, Finding, Invocation, Kind, Limits, Lock, ServerPins};
+use rugstop_store::Settings;
+use rugstop_store::files::RealPath;
+use rugstop_store::releases::Served;
+use serde_json::Value;
+
+use crate::check::{Check, InspectOptions};
+use crate::survey::SurveyOptions;
+use crate::workspace::Workspace;
+use crate::written;
+use crate::{approach, launch};
+
+/// Installing is mostly waiting for the registry, and starting is not.
+pub const AT_ONCE: usize = 3;
+const INSTALLING: Duration = Duration::from_secs(600);
+
+#[derive(Clone)]
+pub enum Package {
+    Npm(String),
+    PyPi(String),
+}
+
+#[derive(Clone)]
+pub struct Release {
+    pub version: String,
+    pub published: Timestamp,
+    pub is_prerelease: bool,
+}
+
+/// What a package's release gets while it is listed.
+#[derive(Clone)]
+pub struct Running {
+    pub env: Vec<(String, String)>,
+    pub allow_network: bool,
+    /// Run it even where it cannot be confined.
+    pub unconfined: bool,
+    pub timeout: Duration,
+}
+
+/// How one package is installed and started.
+#[derive(Default)]
+pub struct Recipe {
+    pub bin: Option<String>,
+    pub arguments: Vec<String>,
+    /// Take the dependencies as they were when it was published.
+    pub as_released: bool,
+}
+
+struct Installed {
+    program: PathBuf,
+    /// The real Node or Python, and no shim.
+    runtime: PathBuf,
+    dependencies: BTreeMap<String, String>,
+}
+
+/// What a package manager cannot take for a flag, a path or a URL.
+fn is_plain(word: &str) -> bool {
+    word.starts_with(|first: char| first.is_ascii_alphanumeric())
+        && word.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-+!".contains(&byte))
+}
+
+impl FromStr for Package {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let (registry, name) = text.trim().split_once(':').unwrap_or_default();
+        let is_scoped = name
+            .strip_prefix('@')
+            .and_then(|rest| rest.split_once('/'))
+            .is_some_and(|(scope, own)| is_plain(scope) && is_plain(own));
+        match registry.to_ascii_lowercase().as_str() {
+            "npm" if is_scoped || is_plain(name) => Ok(Self::Npm(name.to_owned())),
+            "pypi" if is_plain(name) => Ok(Self::PyPi(launch::normal_name(name))),
+            _ => Err("expected npm:PACKAGE or pypi:PACKAGE, without a version"),
+        }
+    }
+}
+
+impl fmt::Display for Package {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Npm(name) => write!(out, "npm:{name}"),
+            Self::PyPi(name) => write!(out, "pypi:{name}"),
+        }
+    }
+}
+
+impl Package {
+    /// By the date of publication.
+    pub fn releases(&self) -> Result<Vec<Release>> {
+        let scratch = tempfile::tempdir()?;
+        let mut all = match self {
+            Self::Npm(name) => npm::releases(name, scratch.path())?,
+            Self::PyPi(name) => pypi::releases(name, scratch.path())?,
+        };
+        all.retain(|release| is_plain(&release.version));
+        ensure!(!all.is_empty(), "its registry gives no release with a date");
+        all.sort_by_key(|release| release.published);
+        Ok(all)
+    }
+
+    pub fn capture(
+        &self,
+        release: &Release,
+        recipe: &Recipe,
+        running: &Running,
+        isolation: Isolation,
+    ) -> Result<Served> {
+        let scratch = tempfile::Builder::new().prefix("rugstop-release-").tempdir()?;
+        let folder = scratch.path().real()?;
+        // What is published together can be minutes apart.
+        let until = recipe
+            .as_released
+            .then(|| release.published.saturating_add(jiff::SignedDuration::from_hours(1)))
+            .transpose()?;
+        let installed = match self {
+            Self::Npm(name) => npm::install(name, &release.version, until, recipe.bin.as_deref(), &folder),
+            Self::PyPi(name) => pypi::install(name, &release.version, until, recipe.bin.as_deref(), &folder),
+        };
+        let installed = installed.context("it could not be installed")?;
+        let confined = isolation.confine(&installed, &recipe.arguments, running, &folder)?;
+        let endpoint = approach::endpoint_of_release(confined).map_err(|reason| anyhow!(reason))?;
+        let options = SurveyOptions::of(running.timeout).options(&Settings::default(), "", None);
+        // A server may quote its folder, which is another for each release.
+        let anywhere = |text: String| text.replace(&*folder.to_string_lossy(), "/scratch");
+        let capture = rugstop_wire::capture(&endpoint, &options);
+        let capture = capture.map_err(|error| anyhow!(anywhere(error.to_string())))?;
+        let capture = rugstop_contract::json::parse(
+            anywhere(Value::from(capture.as_json().clone()).to_string()).as_bytes(),
+            Limits::MAX_NESTING,
+        )?;
+        let served = Served { release: release.version.clone(), dependencies: installed.dependencies, capture };
+        pins_of(&served).map(|_| served)
+    }
+}
+
+/// Runs the user's own package manager, with their variables, away from any project's settings.
+fn manager(words: &[&str], folder: &Path) -> Result<String> {
+    let words = Vec::from_iter(words.iter().map(ToString::to_string));
+    let invocation = Invocation { cwd: Some(folder.to_owned()), ..written::invocation_of(&words) };
+    launch::run_tool(&invocation, INSTALLING).map_err(|reason| anyhow!(reason))
+}
+
+/// The one that was asked for, the only one, or the one with the package's name.
+fn choose_command<'a>(commands: &[&'a str], wanted: Option<&str>, package: &str) -> Result<&'a str> {
+    let own = package.rsplit('/').next().unwrap_or(package);
+    let is_chosen = |command: &&&str| {
+        is_plain(command) && wanted.map_or(commands.len() == 1 || **command == own, |wanted| **command == wanted)
+    };
+    ensure!(!commands.is_empty(), "it has no command");
+    commands.iter().find(is_chosen).copied().with_context(|| format!("choose with --bin among {}", commands.join(", ")))
+}
+
+pub fn pins_of(served: &Served) -> Result<ServerPins> {
+    Ok(ServerPins::of(Capture::from_json(served.capture.clone())?.into_contract(&Limits::default())?))
+}
+
+/// What changed from one to the other, reported under `label`. No settings accept any of it.
+pub fn changes(workspace: &Workspace, label: &str, old: &Served, new: &Served) -> Result<Vec<Finding>> {
+    let (project, old) = (workspace.project(rugstop_clients::Scope::Project)?, pins_of(old)?);
+    let mut check = Check::new(&project, Settings::default(), &InspectOptions::default())?;
+    check.compare_offline(label, label.to_owned(), &old, &pins_of(new)?);
+    check.inspect_changes(&Lock { servers: [(label.to_owned(), old)].into(), ..Lock::default() }, &workspace.places);
+    // The user's own servers are not beside it.
+    check.report.findings.retain(|finding| !matches!(finding.kind, Kind::Shadow | Kind::Lookalike));
+    Ok(check.report.findings.into_iter().map(|finding| Finding { file: None, ..finding }).collect())
+}

@@ -1,0 +1,67 @@
+//! Reaching a remote server: its flags and settings, its pin, and its credentials.
+
+mod tokens;
+pub mod webhook;
+
+use rugstop_contract::{Identity, Remote};
+use rugstop_store::Settings;
+use rugstop_wire::Upstream;
+pub use tokens::VaultTokens;
+
+use crate::frontend::Frontend;
+use crate::targets::{Group, Target};
+
+impl Target {
+    pub fn remote(&self) -> Option<&Remote> {
+        self.invocation.as_ref().ok()?.remote.as_ref()
+    }
+}
+
+/// From `--pin` or the settings.
+pub fn given_pin(group: &Group, target: &Target) -> Option<Identity> {
+    group.project.settings().unwrap_or_default().trust(&target.name, target.remote()?.trust.clone()).pin
+}
+
+/// A value that was given, or else the lock's. That stays when the URL changes, so no edit drops a pin unseen.
+pub fn pin_of(group: &Group, target: &Target) -> Option<Identity> {
+    let given = target.remote().map(|_| given_pin(group, target))?;
+    let launches = group.lock.servers.get(&target.name).into_iter().flat_map(|pins| pins.launches());
+    let pinned = launches
+        .filter_map(|(source, launch)| Some((source == target.source, launch.identity?)))
+        .max_by_key(|(is_own, _)| *is_own);
+    match (given, pinned.map(|(_, pinned)| pinned)) {
+        (Some(given), Some(pinned)) if given.sum.is_none() && given.is_ca == pinned.is_ca => Some(pinned),
+        (given, pinned) => given.or(pinned),
+    }
+}
+
+/// The target's remote server, with what the settings and the lock add to it.
+pub fn complete(group: &Group, target: &Target, settings: &Settings) -> Option<Remote> {
+    let mut remote = target.remote()?.clone();
+    remote.trust = settings.trust(&target.name, remote.trust);
+    remote.trust.pin = pin_of(group, target);
+    Some(remote)
+}
+
+/// Has a person confirm a pin at its first use.
+pub fn confirm_pin(group: &Group, target: &mut Target, frontend: &dyn Frontend) -> Result<(), String> {
+    let settings = group.project.settings().map_err(|error| format!("{error:#}"))?;
+    let is_open = |remote: &Remote| remote.trust.pin.as_ref().is_some_and(|pin| pin.sum.is_none());
+    let Some(remote) = complete(group, target, &settings).filter(is_open) else { return Ok(()) };
+    let seen = Upstream::new(&remote, settings.limits(), None)?.identify()?;
+    let (identity, vouched) =
+        (seen.identity, if seen.is_vouched_for { "a trusted CA vouches" } else { "no trusted CA vouches" });
+    let found = format!("it shows {identity}, for which {vouched}");
+    let question = format!("{}: {found}. Is that its owner's?", target.name);
+    if !frontend.confirm(&question) {
+        return Err(format!(
+            "its pin is not confirmed: {found}; confirm that in a terminal, or give it in full to --pin or `pin`"
+        ));
+    }
+    target
+        .invocation
+        .iter_mut()
+        .flat_map(|run| &mut run.remote)
+        .for_each(|remote| remote.trust.pin = Some(identity.clone()));
+    Ok(())
+}

@@ -1,0 +1,78 @@
+//! Puts what a person decides into the event log, whether they did it in a terminal or on the page.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use rugstop_contract::{Definition, ItemId, ItemType};
+use rugstop_store::events::{Action, ActionKind, Journal};
+use rugstop_store::shared::tickets::{State, StoredTicket, Tickets};
+use rugstop_store::shared::{history, switch};
+use rugstop_store::{Folders, Project};
+
+use super::{Decisions, Review};
+
+/// The action is done by now, and stands even where the log cannot be written.
+pub fn log(folders: &Folders, actions: &[Action]) {
+    if !actions.is_empty()
+        && let Err(error) = Journal::log_actions(folders, actions)
+    {
+        log::warn!("this is done, but the event log may lack it: {error:#}");
+    }
+}
+
+/// An action on `SERVER[/TOOL]`.
+pub fn on(kind: ActionKind, name: &str) -> Action {
+    let (server, tool) = name.split_once('/').map_or((name, None), |(server, tool)| (server, Some(tool)));
+    Action { item: tool.map(|tool| ItemId::new(ItemType::Tool, tool)), ..Action::new(kind, server) }
+}
+
+pub fn answer(folders: &Folders, filed: &StoredTicket, state: State) -> Result<()> {
+    Tickets::new(folders).answer(filed, state)?;
+    let kind = match state {
+        State::Allowed => ActionKind::AllowOnce,
+        State::Denied => ActionKind::DenyCall,
+        State::Waiting => ActionKind::TakeBack,
+    };
+    let action = Action {
+        project: filed.project.clone(),
+        client: filed.question.client.clone(),
+        item: Some(ItemId::new(ItemType::Tool, &filed.question.tool)),
+        ticket: Some(filed.id.clone()),
+        ..Action::new(kind, &filed.question.server)
+    };
+    log(folders, &[action]);
+    Ok(())
+}
+
+pub fn clear_flags(folders: &Folders) -> Result<()> {
+    history::clear_flags(folders)?;
+    log(folders, &[Action::new(ActionKind::ClearFlags, switch::ALL)]);
+    Ok(())
+}
+
+pub fn approval(project: &Project, server: &str, id: &ItemId, reason: Option<&str>) -> Action {
+    Action {
+        project: Some(project.label()),
+        item: Some(id.clone()),
+        reason: reason.map(str::to_owned),
+        ..Action::new(ActionKind::Approve, server)
+    }
+}
+
+/// One approval for each item that was pinned, or whose findings were accepted.
+pub(super) fn of_decisions(review: &Review, decisions: &Decisions, reason: Option<&str>) -> Vec<Action> {
+    let approval = |id: &ItemId| approval(&review.project, &review.server, id, reason);
+    let mut all = BTreeMap::new();
+    for (difference, _) in &decisions.items {
+        let digest = difference.seen.as_ref().map(Definition::digest);
+        all.insert(difference.id.clone(), Action { digest, ..approval(&difference.id) });
+    }
+    for (concern, own_reason) in &decisions.concerns {
+        let action = all.entry(concern.item()).or_insert_with_key(approval);
+        if !action.findings.contains(&concern.kind) {
+            action.findings.push(concern.kind);
+        }
+        action.reason = own_reason.clone().or(action.reason.take());
+    }
+    all.into_values().collect()
+}

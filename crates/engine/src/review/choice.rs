@@ -1,0 +1,43 @@
+//! Which of the things that wait a review is about. By default, all.
+
+use rugstop_contract::{Difference, ItemId};
+
+use super::selector::selects;
+use crate::inspection::Judge;
+
+/// Narrows a review to some servers, items, findings or digests.
+#[derive(Default)]
+pub struct Choice {
+    /// Each is `SERVER` or `SERVER/ITEM`.
+    pub selectors: Vec<String>,
+    pub reason: Option<String>,
+    /// The ids of findings.
+    pub finding: Vec<String>,
+    pub digest: Vec<String>,
+    pub judge: Judge,
+}
+
+pub fn reason(text: &str) -> Result<String, &'static str> {
+    Some(text.trim().to_owned()).filter(|text| !text.is_empty()).ok_or("a reason cannot be empty")
+}
+
+pub(super) fn has_digest(difference: &Difference, digest: &str) -> bool {
+    let wanted = digest.strip_prefix("sha256:").unwrap_or(digest);
+    wanted.len() >= 12 && difference.seen.as_ref().is_some_and(|seen| seen.digest().hex().starts_with(wanted))
+}
+
+impl Choice {
+    pub fn selectors(&self) -> impl Iterator<Item = &String> {
+        self.selectors.iter()
+    }
+
+    pub fn covers(&self, server: &str, id: &ItemId) -> bool {
+        self.selectors().next().is_none() || self.selectors().any(|selector| selects(selector, server, id))
+    }
+
+    pub(super) fn chooses(&self, server: &str, difference: &Difference) -> bool {
+        self.finding.is_empty()
+            && self.covers(server, &difference.id)
+            && (self.digest.is_empty() || self.digest.iter().any(|digest| has_digest(difference, digest)))
+    }
+}

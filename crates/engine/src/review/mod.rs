@@ -1,0 +1,252 @@
+//! What awaits a decision on each server: its differences, and what inspection finds in them.
+
+pub mod actions;
+mod choice;
+mod exposure;
+mod question;
+pub mod selector;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::{Context, Result, bail, ensure};
+
+use choice::has_digest;
+pub use choice::{Choice, reason};
+pub use exposure::{Guards, OUTDATED, outdated_sessions};
+pub use question::Question;
+use rugstop_clients::Places;
+use rugstop_contract::{
+    Acceptance, Approval, Concern, Difference, Facts, Finding, Grades, ItemId, ItemType, Kind, Lock, Pending,
+    ServerPins, text,
+};
+use rugstop_store::{Project, Settings};
+use selector::{is_pinned, selects};
+
+use crate::inspection::{self, Assessment, Inspector, RESERVED};
+use crate::launch;
+use crate::targets::Group;
+
+pub struct Review {
+    pub project: Project,
+    pub server: String,
+    /// The pins that the differences were taken from.
+    pub pins: ServerPins,
+    pub differences: Vec<Difference>,
+    facts: Option<Facts>,
+    pub concerns: Vec<Concern>,
+    /// What no approval can accept. Their items are not among the differences.
+    pub refused: Vec<Concern>,
+    stale: Vec<Acceptance>,
+    /// Every difference that waits, and what was noted with them, whichever are being reviewed.
+    waiting: Vec<Difference>,
+    noted: Vec<Concern>,
+}
+
+#[derive(Default)]
+pub struct Decisions {
+    pub items: Vec<(Difference, Approval)>,
+    /// Each with its own reason, if it was asked for.
+    pub concerns: Vec<(Concern, Option<String>)>,
+}
+
+pub fn needs_reason(concern: &Concern) -> bool {
+    // A chameleon's further rules are the poison in what it shows real clients.
+    (concern.kind == Kind::Chameleon && concern.rules.len() > 1) || concern.kind == Kind::Poison
+}
+
+/// Also with each launch that has changed since anything looked.
+pub fn of_group(group: &Group) -> Result<Vec<Review>> {
+    let mut pending = pending_of(&group.lock, &group.project)?;
+    for target in group.active() {
+        let pins = group.lock.servers.get(&target.name);
+        if let Some(((change, pins), own)) =
+            launch::obstacle(group, target).zip(pins).zip(pending.get_mut(&target.name))
+        {
+            own.record(pins, &change);
+        }
+    }
+    let mut reviews = of_lock(&group.lock, &group.project, pending, &group.places, &Choice::default())?;
+    reviews.retain(|review| review.has_questions() || !review.refused.is_empty());
+    Ok(reviews)
+}
+
+fn pending_of(lock: &Lock, project: &Project) -> Result<BTreeMap<String, Pending>> {
+    let all = lock.servers.keys().map(|server| Pending::new(server)).chain(project.pending()?);
+    Ok(all.map(|own| (own.server.clone(), own)).collect())
+}
+
+fn of_lock(
+    lock: &Lock,
+    project: &Project,
+    pending: BTreeMap<String, Pending>,
+    places: &Places,
+    choice: &Choice,
+) -> Result<Vec<Review>> {
+    let (settings, beside) = (project.settings()?, inspection::lock_beside(project, places));
+    let inspector = Inspector::new(&settings, lock, &beside, places);
+    let review = |pending| {
+        let mut review = Review::new(project, lock, &settings, pending);
+        review.consult(choice)?;
+        review.choose(&inspector, choice);
+        Ok(review)
+    };
+    pending.into_values().map(review).collect()
+}
+
+pub fn gather(locks: &[(Lock, Project)], places: &Places, choice: &Choice) -> Result<Vec<Review>> {
+    let mut reviews = Vec::new();
+    for (lock, project) in locks {
+        reviews.extend(of_lock(lock, project, pending_of(lock, project)?, places, choice)?);
+    }
+    for selector in choice.selectors() {
+        let is_pinned = locks.iter().any(|(lock, _)| is_pinned(selector, lock));
+        let is_pending = |review: &Review| {
+            let mut items =
+                review.waiting.iter().map(|one| one.id.clone()).chain(review.noted.iter().map(Concern::item));
+            items.any(|id| selects(selector, &review.server, &id))
+        };
+        ensure!(is_pinned || reviews.iter().any(is_pending), "`{selector}` is neither pinned nor waiting for review");
+    }
+    for digest in &choice.digest {
+        let is_pending = reviews.iter().flat_map(|review| &review.differences).any(|one| has_digest(one, digest));
+        ensure!(is_pending, "nothing with the digest {digest} is waiting; run `rugstop diff` and read it again");
+    }
+    for id in &choice.finding {
+        let is_open = reviews.iter().flat_map(|review| &review.concerns).any(|concern| concern.has_id(id));
+        ensure!(is_open, "no finding that can be accepted has the id {id}; `rugstop diff` shows each with its id");
+    }
+    reviews.retain(|review| {
+        review.has_questions() || review.facts.is_some() || !review.refused.is_empty() || !review.stale.is_empty()
+    });
+    Ok(reviews)
+}
+
+impl Review {
+    fn new(project: &Project, lock: &Lock, settings: &Settings, pending: Pending) -> Self {
+        let pins = lock.servers.get(&pending.server).cloned().unwrap_or_default();
+        let mut waiting = pending.differences(&pins);
+        waiting.iter_mut().for_each(|one| one.corrected = settings.capabilities(&pending.server, &one.id.name));
+        let (differences, concerns, refused, stale) = Default::default();
+        let Pending { server, facts, noted, .. } = pending;
+        Self { project: project.clone(), server, pins, differences, facts, concerns, refused, stale, waiting, noted }
+    }
+
+    /// Asks the judge, if there is one, and keeps its opinions for a later run without it.
+    fn consult(&mut self, choice: &Choice) -> Result<()> {
+        let chosen = self.waiting.iter().filter(|one| choice.chooses(&self.server, one));
+        let (opinions, failure) =
+            choice.judge.opinions(chosen.filter_map(|one| Some((&one.id, one.seen.as_ref()?.value()))));
+        if !opinions.is_empty() {
+            self.project.update_pending(&self.server, |pending| pending.note(&opinions))?;
+            self.noted.extend(opinions);
+        }
+        if let Some(failure) = failure {
+            bail!("nothing was approved: {failure}");
+        }
+        Ok(())
+    }
+
+    /// Narrows the review to what the command line asks for.
+    fn choose(&mut self, inspector: &Inspector, choice: &Choice) {
+        let server = &self.server;
+        let Assessment { mut open, old, stale } = inspector.assess(server, &self.pins, &self.waiting, &self.noted);
+        open.extend(old.into_iter().filter(|_| choice.reason.is_some() || !choice.finding.is_empty()));
+        self.differences = self.waiting.iter().filter(|one| choice.chooses(server, one)).cloned().collect();
+        let is_chosen = |id: &ItemId| {
+            choice.covers(server, id) && (choice.digest.is_empty() || self.differences.iter().any(|one| one.id == *id))
+        };
+        open.retain(|concern| {
+            is_chosen(&concern.item())
+                && (choice.finding.is_empty() || choice.finding.iter().any(|id| concern.has_id(id)))
+        });
+        self.stale = stale.into_iter().filter(|one| is_chosen(&one.item()) && choice.finding.is_empty()).collect();
+        (self.refused, self.concerns) = open.into_iter().partition(|concern| concern.rule() == RESERVED);
+        self.differences.retain(|one| self.refused.iter().all(|concern| concern.item() != one.id));
+        // The version in the lock moves with the last approval, and not before.
+        let waiting = self.waiting.len();
+        let is_whole = self.differences.len() == waiting && (waiting > 0 || choice.covers(server, &ItemId::SERVER));
+        self.facts
+            .take_if(|facts| !is_whole || *facts == self.pins.facts || (waiting == 0 && self.pins.items.is_empty()));
+    }
+
+    /// After another server's approval, which may have taken a name that this one wants.
+    pub fn look_again(&mut self, places: &Places, choice: &Choice) -> Result<()> {
+        if self.differences.iter().any(|one| one.id.kind == ItemType::Tool && one.approved.is_none()) {
+            let (settings, lock) = (self.project.settings()?, self.project.lock()?.unwrap_or_default());
+            self.choose(
+                &Inspector::new(&settings, &lock, &inspection::lock_beside(&self.project, places), places),
+                choice,
+            );
+        }
+        Ok(())
+    }
+
+    pub fn has_questions(&self) -> bool {
+        !self.differences.is_empty() || !self.concerns.is_empty()
+    }
+
+    pub fn findings<'a>(
+        &self,
+        differences: &[&Difference],
+        concerns: impl IntoIterator<Item = &'a Concern>,
+    ) -> Vec<Finding> {
+        let changes =
+            differences.iter().map(|one| Finding::of_difference(&self.server, (*one).clone(), &Grades::new()));
+        let found = concerns.into_iter().map(|concern| Finding::of_concern(&self.server, concern.clone()));
+        found.chain(changes).collect()
+    }
+
+    /// How many items still wait after these decisions.
+    pub fn left_by(&self, decisions: &Decisions) -> usize {
+        let accepted: BTreeSet<_> = decisions.concerns.iter().map(|(concern, _)| &concern.id).collect();
+        let open = self.concerns.iter().chain(&self.refused).filter(|concern| !accepted.contains(&concern.id));
+        let mut left: BTreeSet<_> =
+            open.map(Concern::item).chain(self.differences.iter().map(|one| one.id.clone())).collect();
+        decisions.items.iter().for_each(|(difference, _)| _ = left.remove(&difference.id));
+        left.len()
+    }
+
+    /// Returns a sentence for each acceptance that it dropped, because its finding is gone.
+    pub fn apply(&self, decisions: &Decisions, reason: Option<&str>) -> Result<Vec<String>> {
+        let facts = self.facts.as_ref().filter(|_| decisions.items.len() == self.differences.len());
+        // The old text stays approved beside a variant, and until its change is approved.
+        let is_gone = |one: &&Acceptance| {
+            let is_replaced = |(difference, how): &(Difference, Approval)| {
+                difference.id == one.item() && matches!(how, Approval::Replace)
+            };
+            self.waiting.iter().all(|difference| difference.id != one.item()) || decisions.items.iter().any(is_replaced)
+        };
+        let stale: Vec<_> = self.stale.iter().filter(is_gone).collect();
+        if decisions.items.is_empty() && decisions.concerns.is_empty() && facts.is_none() && stale.is_empty() {
+            return Ok(Vec::new());
+        }
+        self.project.update_lock(|lock| {
+            for (difference, approval) in &decisions.items {
+                let pins = lock.servers.entry(self.server.clone()).or_default();
+                let item = format!("{}/{}", self.server, text::shorten(difference.id.label(), 80));
+                let is_as_shown = pins.digests(&difference.id) == self.pins.digests(&difference.id);
+                ensure!(is_as_shown, "the pin of {item} changed during this review; run `rugstop approve` again");
+                pins.approve(difference, approval).with_context(|| format!("cannot mask {item}"))?;
+                reason.inspect(|reason| pins.explain(difference, reason));
+            }
+            facts.inspect(|facts| lock.servers.entry(self.server.clone()).or_default().facts.clone_from(facts));
+            lock.accepted.retain(|one| !stale.contains(&one));
+            decisions
+                .concerns
+                .iter()
+                .for_each(|(concern, own)| lock.accept(&self.server, concern, own.as_deref().or(reason)));
+            crate::publishers::note_version(&self.project, &self.project.settings()?, lock, &self.server);
+            Ok(())
+        })?;
+        actions::log(&self.project.folders, &actions::of_decisions(self, decisions, reason));
+        self.project.update_pending(&self.server, |pending| {
+            decisions.items.iter().for_each(|(difference, _)| pending.settle(difference));
+            pending.noted.retain(|noted| decisions.concerns.iter().all(|(concern, _)| concern.id != noted.id));
+            pending.facts.take_if(|seen| Some(&*seen) == facts);
+        })?;
+        let dropped = |one| {
+            format!("{}/{}: dropped {}", self.server, Acceptance::item(one).label(), inspection::stale(one).message)
+        };
+        Ok(stale.into_iter().map(dropped).collect())
+    }
+}

@@ -1,0 +1,270 @@
+//! Which servers and skills a command works on, grouped by the lock that pins them.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+use std::sync::{Arc, Once};
+
+use anyhow::{Result, bail, ensure};
+use rugstop_clients::{CLIENTS, Config, Entry, Places, Scope, Server, skills};
+use rugstop_contract::{Invocation, ItemId, ItemType, Launch, Lock, Unchecked, is_skill_folder};
+use rugstop_store::{LOCK_FILE, Project, Settings};
+
+use crate::workspace::{Workspace, shown_path};
+use crate::written::{self, Names, Portable};
+
+const OF_PARENT: &str = "parent project";
+
+/// Which configs to read, and which of their servers to take.
+#[derive(Clone, Default)]
+pub struct Configs {
+    /// Files to read in place of those that are found.
+    pub config: Vec<PathBuf>,
+    /// The user's configs and lock, in place of the project's.
+    pub global: bool,
+    /// Both the project's and the user's.
+    pub all: bool,
+    /// Only the servers with these names.
+    pub name: Vec<String>,
+}
+
+pub struct Group {
+    pub scope: Scope,
+    pub project: Project,
+    pub lock: Lock,
+    pub places: Places,
+    pub examined: Vec<Arc<Config>>,
+    /// Every client's usual places were looked in.
+    is_discovered: bool,
+    /// Each config that could not be read, with the reason.
+    pub broken: Vec<(PathBuf, String)>,
+    /// Disabled and built-in ones too.
+    pub targets: Vec<Target>,
+    /// By the name that each is pinned under. One that is pinned may be gone.
+    pub skill_folders: BTreeMap<String, Option<PathBuf>>,
+}
+
+#[derive(Clone)]
+pub struct Target {
+    /// The name that it is pinned under.
+    pub name: String,
+    pub entry: Option<Entry>,
+    /// The config that starts it, as the lock names that.
+    pub source: String,
+    /// As the lock would hold it, without what only the disk can tell.
+    pub launch: Option<Launch>,
+    /// Without the values that only a person can give. Or why it cannot be started.
+    pub invocation: Result<Invocation, String>,
+}
+
+impl Target {
+    pub fn launch_id(&self) -> ItemId {
+        ItemId::new(ItemType::Launch, &self.source)
+    }
+
+    pub fn file(&self) -> Option<String> {
+        self.entry.as_ref().map(|entry| shown_path(&entry.config.path))
+    }
+
+    /// Why it is left out without that being a problem.
+    pub fn skipped(&self) -> Option<&'static str> {
+        let entry = self.entry.as_ref()?;
+        match entry.server {
+            _ if entry.is_disabled => Some("disabled"),
+            Server::BuiltIn => Some("built in"),
+            _ => entry.config.is_of_parent.then_some(OF_PARENT),
+        }
+    }
+
+    pub fn is_named(&self, name: &str) -> bool {
+        self.name == name || self.entry.as_ref().is_some_and(|entry| entry.name == name)
+    }
+}
+
+impl Configs {
+    pub fn both_by_default(&self) -> Self {
+        Self { all: !self.global && self.config.is_empty(), ..self.clone() }
+    }
+
+    /// As `groups`, for a command that goes on with one lock when the other cannot be read.
+    pub fn each_group(&self, workspace: &Workspace) -> Vec<Result<Group>> {
+        let is_apart = self.all && self.name.is_empty();
+        let parts = if is_apart {
+            [false, true].map(|global| Self { global, ..Self::default() }).into()
+        } else {
+            vec![self.clone()]
+        };
+        let groups = |part: Self| {
+            part.groups(workspace).map_or_else(|error| vec![Err(error)], |all| all.into_iter().map(Ok).collect())
+        };
+        parts.into_iter().flat_map(groups).collect()
+    }
+
+    /// A file that was named must be readable. Of those that were found, the readable ones are used.
+    pub fn groups(&self, workspace: &Workspace) -> Result<Vec<Group>> {
+        let named: Vec<_> = self.config.iter().map(|path| Config::named(&workspace.places, path)).collect();
+        let mut groups = Vec::new();
+        for scope in [Scope::Project, Scope::User] {
+            let is_in_scope = |config: &&Arc<Config>| scope == if self.global { Scope::User } else { config.scope };
+            let configs = match named.iter().filter(is_in_scope).cloned().collect::<Vec<_>>() {
+                own if !own.is_empty() => own,
+                _ if named.is_empty() && (self.all || self.global == (scope == Scope::User)) => {
+                    workspace.discover(scope)
+                }
+                _ => continue,
+            };
+            let mut group = Group::new(workspace, scope)?;
+            group.is_discovered = named.is_empty();
+            group.read(configs);
+            if let Some((_, reason)) = group.broken.first().filter(|_| !named.is_empty()) {
+                bail!("{reason}");
+            } else if self.name.is_empty() {
+                group.find_skills();
+            } else {
+                group.targets.retain(|target| self.name.iter().any(|name| target.is_named(name)));
+            }
+            group.warn_of_unpinned_parents();
+            groups.push(group);
+        }
+        let targets = || groups.iter().flat_map(|group| &group.targets);
+        if let Some(name) = self.name.iter().find(|name| !targets().any(|target| target.is_named(name))) {
+            bail!("no server is named `{name}` in {}", examined(workspace, &groups));
+        }
+        Ok(groups)
+    }
+}
+
+pub fn examined(workspace: &Workspace, groups: &[Group]) -> String {
+    let configs = groups.iter().flat_map(|group| &group.examined).map(|config| &config.path);
+    let skills = groups.iter().flat_map(|group| group.skill_folders.values().flatten());
+    let paths: Vec<_> = configs.chain(skills).map(|path| workspace.show(path)).collect();
+    if paths.is_empty() { "any client's usual place".to_owned() } else { paths.join(", ") }
+}
+
+impl Group {
+    pub fn new(workspace: &Workspace, scope: Scope) -> Result<Self> {
+        let project = workspace.project(scope)?;
+        let lock = project.lock()?.unwrap_or_default();
+        Ok(Self::of(project, lock, workspace.places.clone(), scope))
+    }
+
+    pub fn of(project: Project, lock: Lock, places: Places, scope: Scope) -> Self {
+        let (examined, is_discovered, broken, targets, skill_folders) = Default::default();
+        Self { scope, project, lock, places, examined, is_discovered, broken, targets, skill_folders }
+    }
+
+    /// Fails where keys are trusted, unless this very lock is signed by one. A lock that is not needed may be absent.
+    pub fn trusted_settings(&self) -> Result<Settings> {
+        if !self.project.needs_signature()? || (self.is_empty() && self.lock.servers.is_empty()) {
+            return self.project.settings();
+        }
+        let (lock, settings) = self.project.trusted()?;
+        ensure!(lock == self.lock, "{} changed while it was being read; try again", self.project.lock_path.display());
+        Ok(settings)
+    }
+
+    /// The configs that could not be read, as a report has them.
+    pub fn unread(&self) -> impl Iterator<Item = Unchecked> {
+        self.broken.iter().map(|(path, reason)| Unchecked { server: shown_path(path), reason: reason.clone() })
+    }
+
+    pub fn active(&self) -> impl Iterator<Item = &Target> {
+        self.targets.iter().filter(|target| target.skipped().is_none())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.active().next().is_none() && self.skill_folders.is_empty()
+    }
+
+    /// Whether a pinned server is gone from each config that it was pinned from.
+    pub fn has_lost(&self, name: &str) -> bool {
+        let is_read = |file: &str| match self.places.locate(file) {
+            Some(path) => {
+                self.examined.iter().any(|config| config.path == path)
+                    && self.broken.iter().all(|(broken, _)| *broken != path)
+            }
+            None => {
+                self.is_discovered
+                    && file != written::COMMAND_LINE
+                    && file.starts_with('~') == (self.scope == Scope::User)
+            }
+        };
+        let mut sources = self.lock.servers.get(name).into_iter().flat_map(|pins| pins.launches()).peekable();
+        sources.peek().is_some()
+            && sources.all(|(source, _)| is_read(written::parts_of_source(source).0))
+            && self.targets.iter().all(|target| target.name != name)
+    }
+
+    pub fn portable(&self) -> Portable<'_> {
+        Portable { places: &self.places, scope: self.scope }
+    }
+
+    pub fn read(&mut self, configs: Vec<Arc<Config>>) {
+        let mut names = Names::new(&self.lock, &self.places);
+        let portable = Portable { places: &self.places, scope: self.scope };
+        for config in configs {
+            if self.examined.iter().any(|earlier| earlier.path == config.path) {
+                continue;
+            }
+            match config.read() {
+                Ok(entries) => {
+                    self.targets.extend(entries.into_iter().map(|entry| target_of(entry, &portable, &mut names)))
+                }
+                Err(error) => self.broken.push((config.path.clone(), format!("{error:#}"))),
+            }
+            self.examined.push(config);
+        }
+        self.targets.sort_by(|one, other| one.name.cmp(&other.name));
+    }
+
+    /// A command or a URL whose variables are filled in already, as a shell or a client passes it.
+    pub fn target_of(&self, name: &str, invocation: Invocation) -> Target {
+        let (name, source, launch) = written::recognise(&self.lock, name, &invocation, &self.portable());
+        Target { name, entry: None, source, launch: Some(launch), invocation: Ok(invocation) }
+    }
+
+    /// A client starts a parent folder's servers here too, and without a lock there nothing checks them.
+    fn warn_of_unpinned_parents(&self) {
+        static WARNED: Once = Once::new();
+        let has_lock =
+            |entry: &Entry| entry.config.places.root.ancestors().any(|folder| folder.join(LOCK_FILE).exists());
+        let inherited = self.targets.iter().filter(|target| target.skipped() == Some(OF_PARENT));
+        let unpinned =
+            Vec::from_iter(inherited.filter_map(|target| target.entry.as_ref()).filter(|entry| !has_lock(entry)));
+        let warn = |entry: &&Entry| {
+            let (name, client, file) = (&entry.name, entry.config.client.name, entry.config.path.display());
+            log::warn!(
+                "{name} is not checked: {client} also loads it here, from {file}; run `rugstop init` in {}",
+                entry.config.places.root.display()
+            );
+        };
+        if !unpinned.is_empty() {
+            WARNED.call_once(|| unpinned.iter().for_each(warn));
+        }
+    }
+
+    fn find_skills(&mut self) {
+        let of_all_clients = self.is_discovered;
+        let ids: BTreeSet<_> = self.examined.iter().map(|config| config.client.id).collect();
+        let clients = CLIENTS.iter().filter(|client| of_all_clients || ids.contains(client.id));
+        let has_skills = |path: &PathBuf| path.read_dir().is_ok_and(|mut entries| entries.next().is_some());
+        let found = skills::folders(&self.places, self.scope, clients).into_iter().filter(has_skills);
+        self.skill_folders = found.map(|path| (self.places.portable(&path, self.scope), Some(path))).collect();
+        let is_in_scope = |name: &&String| name.starts_with('.') == (self.scope == Scope::Project);
+        for name in self.lock.servers.keys().filter(|name| of_all_clients && is_skill_folder(name)).filter(is_in_scope)
+        {
+            self.skill_folders.entry(name.clone()).or_insert_with(|| self.places.locate(name));
+        }
+    }
+}
+
+fn target_of(entry: Entry, portable: &Portable, names: &mut Names) -> Target {
+    let source = portable.source(&entry);
+    let launch = entry.written().map(|written| portable.launch(written));
+    let invocation = match &entry.server {
+        Server::Stdio(written) | Server::Remote(written, _) => Ok(entry.resolve(written, &mut |_| None).invocation),
+        Server::BuiltIn => Err("it is built into its client".to_owned()),
+        Server::Invalid(reason) => Err(reason.clone()),
+    };
+    let name = launch.as_ref().map_or(entry.name.clone(), |launch| names.choose(&entry, &source, launch));
+    Target { name, entry: Some(entry), source, launch, invocation }
+}

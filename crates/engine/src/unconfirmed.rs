@@ -1,0 +1,141 @@
+//! A cloned project is a stranger's. Its pins work at once, and what loosens the defaults there waits for a person.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use rugstop_contract::{Concern, ItemId, ItemType, Kind, Lock, ServerPins, Severity, is_skill_folder, text};
+use rugstop_store::files::Stamp;
+use rugstop_store::{Project, ProjectTrust, SETTINGS_FILE, Settings};
+
+use crate::inspection::Reading;
+use crate::person;
+
+/// What guards do not obey in a project until the user has confirmed it.
+#[derive(Default)]
+pub struct Unconfirmed {
+    /// The keys by which its settings are looser than the user's and the defaults.
+    pub keys: Vec<String>,
+    /// What is found in its pins, by server.
+    pub concerns: Vec<(String, Concern)>,
+}
+
+/// Whether the user has agreed to this project's files. `keys` are those that its signature holds against.
+pub fn is_confirmed(project: &Project, keys: &[PathBuf]) -> bool {
+    // Keys that came with the project vouch for nothing.
+    keys.iter().any(|path| !project.holds(path)) || project.trust_level() == ProjectTrust::Trusted
+}
+
+/// The same for a command, which has not checked the signature yet.
+pub fn check_confirmed(project: &Project) -> Result<bool> {
+    let keys = project.trust_paths()?;
+    Ok(is_confirmed(project, if project.trusted_by(&keys).is_ok() { &keys } else { &[] }))
+}
+
+impl Unconfirmed {
+    pub fn of(project: &Project) -> Result<Self> {
+        if check_confirmed(project)? {
+            return Ok(Self::default());
+        }
+        let (lock, settings) = (project.lock()?.unwrap_or_default(), project.settings()?);
+        Ok(Self { keys: settings.loosened_from(&settings.without_project(), &lock), concerns: concerns_in(&lock) })
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.keys.is_empty() && self.concerns.is_empty()
+    }
+
+    /// One sentence, with no server's text in it.
+    pub fn summary(&self) -> String {
+        let items = BTreeSet::from_iter(self.concerns.iter().map(|(server, concern)| (server, concern.item())));
+        summary(&self.keys, items.len())
+    }
+}
+
+pub fn summary(keys: &[impl AsRef<str>], items: usize) -> String {
+    let names = Vec::from_iter(keys.iter().map(AsRef::as_ref)).join(", ");
+    let parts = [
+        (!keys.is_empty()).then(|| format!("ignore what its {SETTINGS_FILE} loosens ({names})")),
+        (items > 0).then(|| format!("withhold {} that looks unsafe", text::count(items, "pinned item"))),
+    ];
+    let parts = Vec::from_iter(parts.into_iter().flatten()).join(" and ");
+    let parts = if items > 1 { parts.replace("that looks", "that look") } else { parts };
+    format!("you have not confirmed this project yet, so guards {parts}")
+}
+
+fn concerns_in(lock: &Lock) -> Vec<(String, Concern)> {
+    let servers = lock.servers.iter().filter(|(server, _)| !is_skill_folder(server));
+    servers.flat_map(|(server, pins)| concerns_of(server, pins).into_iter().map(|one| (server.clone(), one))).collect()
+}
+
+/// The lock's own acceptances are not asked: whoever wrote it can as well leave them out.
+fn concerns_of(server: &str, pins: &ServerPins) -> Vec<Concern> {
+    let defaults = Settings::default();
+    let reading = Reading::new(&defaults, server, pins.items.keys());
+    let found = pins.definitions().flat_map(|(id, definition)| reading.concerns(id, definition.value()));
+    let is_unsafe =
+        |one: &Concern| matches!(one.kind, Kind::Poison | Kind::Lookalike) && one.severity >= Severity::Medium;
+    let masks = pins.items.iter().flat_map(|(id, pin)| pin.wordy_masks().map(move |pattern| (id, pattern)));
+    let masks = masks.map(|(id, pattern)| Concern {
+        quote: pattern.clone(),
+        ..Concern::new(Kind::Poison, id, "wordy-mask", "has a mask that lets the server add words", &pattern)
+    });
+    found.filter(is_unsafe).chain(masks).collect()
+}
+
+/// Takes out the pins that look unsafe, and returns how many they were.
+pub fn remove_unsafe_pins(server: &str, pins: &mut ServerPins) -> usize {
+    let items = BTreeSet::from_iter(concerns_of(server, pins).iter().map(Concern::item));
+    for id in &items {
+        // Without its pin a body would pass as any result does, so what gives it goes too.
+        let giver = match id.kind {
+            ItemType::Contents => ItemType::Resource,
+            ItemType::Messages => ItemType::Prompt,
+            own => own,
+        };
+        pins.items.remove(id);
+        pins.items.remove(&ItemId::new(giver, &id.name));
+    }
+    items.len()
+}
+
+/// Watches a command that may edit the lock or the settings. A person who does that has made the project their own,
+/// unless something of a stranger's was waiting there.
+pub struct FirstEdit {
+    project: Project,
+    stamps: [Stamp; 3],
+    had_lock: bool,
+    was_plain: bool,
+}
+
+impl FirstEdit {
+    pub fn start(project: Project) -> Option<Self> {
+        (project.trust_level() < ProjectTrust::Trusted).then(|| Self {
+            stamps: project.stamps(),
+            had_lock: project.lock_path.exists(),
+            was_plain: Unconfirmed::of(&project).is_ok_and(|waiting| waiting.is_empty()),
+            project,
+        })
+    }
+
+    /// `always_reminds` says what still waits even if nothing was edited.
+    pub fn finish(self, always_reminds: bool) {
+        let ([lock, _, settings], [old_lock, _, old_settings]) = (self.project.stamps(), self.stamps);
+        let (has_pinned, has_edited) = (lock != old_lock, lock != old_lock || settings != old_settings);
+        let is_own = self.was_plain || (has_pinned && !self.had_lock);
+        let trust_level = if has_edited && is_own && person::may_approve(&self.project) {
+            Some(ProjectTrust::Trusted)
+        } else {
+            has_pinned.then_some(ProjectTrust::Pinned)
+        };
+        if let Some(Err(error)) = trust_level.map(|trust_level| self.project.raise_trust_level(trust_level)) {
+            log::warn!("{error:#}");
+        }
+        if (has_edited || always_reminds)
+            && let Ok(waiting) = Unconfirmed::of(&self.project)
+            && !waiting.is_empty()
+        {
+            log::warn!("{}. Review that with `rugstop approve`.", waiting.summary());
+        }
+    }
+}

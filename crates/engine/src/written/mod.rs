@@ -1,0 +1,9 @@
+//! A launch as it is written down: its words, its form in the lock, and the name that it is pinned under.
+
+mod names;
+mod portable;
+mod words;
+
+pub use names::{Names, family_of, parts_of_source};
+pub use portable::{Portable, without_secrets};
+pub use words::{COMMAND_LINE, command_of, fits, invocation_of, recognise, words_of};

@@ -1,0 +1,78 @@
+//! The name that a server is pinned under. Where two servers share one, the second gets `name@client`.
+
+use rugstop_clients::{CLIENTS, Entry, Places};
+use rugstop_contract::{Launch, Lock};
+
+use super::words::COMMAND_LINE;
+
+struct Claim {
+    name: String,
+    source: String,
+    launch: Launch,
+    is_pinned: bool,
+}
+
+pub struct Names<'a> {
+    places: &'a Places,
+    claims: Vec<Claim>,
+}
+
+/// `files` for `files@cursor`.
+pub fn family_of(pinned: &str) -> &str {
+    let is_client =
+        |suffix: &str| suffix.starts_with("unknown") || CLIENTS.iter().any(|client| suffix.starts_with(client.id));
+    pinned.rsplit_once('@').filter(|(_, suffix)| is_client(suffix)).map_or(pinned, |(name, _)| name)
+}
+
+/// The config of a launch's source, and the project in it.
+pub fn parts_of_source(source: &str) -> (&str, Option<&str>) {
+    source.split_once('#').map_or((source, None), |(file, project)| (file, Some(project)))
+}
+
+pub(super) fn is_of_family(pinned: &str, name: &str) -> bool {
+    pinned.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with('@'))
+}
+
+impl<'a> Names<'a> {
+    pub fn new(lock: &Lock, places: &'a Places) -> Self {
+        let launches = lock.servers.iter().flat_map(|(name, pins)| pins.launches().map(move |launch| (name, launch)));
+        let claims = launches.map(|(name, (source, launch))| Claim {
+            name: name.clone(),
+            source: source.to_owned(),
+            launch,
+            is_pinned: true,
+        });
+        Self { places, claims: claims.collect() }
+    }
+
+    pub fn choose(&mut self, entry: &Entry, source: &str, launch: &Launch) -> String {
+        let wanted = entry.pin_name();
+        let likeness = |claim: &Claim| (claim.is_pinned && claim.source == source, claim.launch.is_same_server(launch));
+        let family = self.claims.iter().filter(|claim| is_of_family(&claim.name, wanted));
+        if let Some(claim) =
+            family.filter(|claim| likeness(claim) != (false, false)).max_by_key(|claim| likeness(claim))
+        {
+            return claim.name.clone();
+        }
+        // A pin whose config is gone is this server's, moved.
+        let stands = |claim: &&Claim| {
+            let file = parts_of_source(&claim.source).0;
+            !claim.is_pinned || (file != COMMAND_LINE && self.places.locate(file).is_some())
+        };
+        let is_free =
+            |name: &String| !self.claims.iter().filter(|claim| claim.name == *name).any(|claim| stands(&claim));
+        let with_client = format!("{wanted}@{}", entry.config.client.id);
+        let numbered = (2..).map(|number| format!("{with_client}-{number}"));
+        let name =
+            [wanted.to_owned(), with_client.clone()].into_iter().chain(numbered).find(is_free).unwrap_or_default();
+        if !entry.is_disabled {
+            self.claims.push(Claim {
+                name: name.clone(),
+                source: source.to_owned(),
+                launch: launch.clone(),
+                is_pinned: false,
+            });
+        }
+        name
+    }
+}

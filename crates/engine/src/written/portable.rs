@@ -1,0 +1,54 @@
+//! A launch as the lock holds it: with no secret, and no path that only this machine has.
+
+use std::path::Path;
+
+use rugstop_clients::{Entry, Places, Scope};
+use rugstop_contract::Launch;
+pub use rugstop_inspect::secrets::redact_launch as without_secrets;
+
+pub struct Portable<'a> {
+    pub places: &'a Places,
+    pub scope: Scope,
+}
+
+impl Portable<'_> {
+    pub fn source(&self, entry: &Entry) -> String {
+        let file = self.places.portable(&entry.config.path, self.scope);
+        let project = entry.project.as_ref().map(|project| self.places.portable(project, Scope::User));
+        project.map_or(file.clone(), |project| format!("{file}#{project}"))
+    }
+
+    pub fn launch(&self, written: &Launch) -> Launch {
+        let mut launch = without_secrets(written);
+        let single = [&mut launch.command, &mut launch.cwd, &mut launch.env_file].into_iter().flatten();
+        for text in single.chain(&mut launch.args).chain(launch.env.values_mut().flatten()) {
+            *text = self.text(text);
+        }
+        // Reading the lock does this too, to the paths as they are now.
+        without_secrets(&launch)
+    }
+
+    pub fn text(&self, text: &str) -> String {
+        let Places { root, home, .. } = self.places;
+        let is_own_folder = self.scope == Scope::Project && !home.starts_with(root);
+        replace_folder(
+            &if is_own_folder { replace_folder(text, root, "<project>") } else { text.to_owned() },
+            home,
+            "~",
+        )
+    }
+}
+
+/// Replaces the folder where it is a whole path, or the start of one.
+fn replace_folder(text: &str, folder: &Path, by: &str) -> String {
+    let Some(folder) = folder.to_str().filter(|_| folder.parent().is_some()) else { return text.to_owned() };
+    let is_in_name = |character: char| character.is_alphanumeric() || "._-".contains(character);
+    let (mut replaced, mut from) = (String::new(), 0);
+    for (start, _) in text.match_indices(folder) {
+        if !text[..start].ends_with(is_in_name) && !text[start + folder.len()..].starts_with(is_in_name) {
+            replaced.extend([&text[from..start], by]);
+            from = start + folder.len();
+        }
+    }
+    replaced + &text[from..]
+}

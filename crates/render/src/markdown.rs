@@ -1,0 +1,71 @@
+//! Markdown in which anyone's text stays text.
+
+use rugstop_contract::{Report, text as plain};
+
+/// GitHub takes 65,536 characters in a comment. This many bytes leave room for the headings.
+const MAX_COMMENT: usize = 60_000;
+
+/// The review as a pull request's comment. All that others wrote is in code blocks, where nothing is a tag, a link or a mention.
+pub fn comment(report: &Report, summary: &[String]) -> String {
+    console::set_colors_enabled(false);
+    let failing = report.findings.iter().filter(|finding| finding.fails()).count();
+    let title = if report.fails() {
+        plain::count(failing, "finding")
+    } else if report.has_bad_file || !report.unchecked.is_empty() {
+        "not everything was checked".to_owned()
+    } else if report.approved.is_empty() {
+        "passed".to_owned()
+    } else {
+        "passed, with approvals to review".to_owned()
+    };
+    let sections = [
+        ("Findings", super::review(&report.findings)),
+        ("Not checked", super::unchecked(&report.unchecked)),
+        (super::APPROVED, super::review(&report.approved)),
+        ("Summary", summary.iter().map(|line| super::paragraph(line)).collect()),
+    ];
+    let sections = sections.map(|(heading, body)| (heading, for_block(&body)));
+    let (mut comment, mut room) = (format!("## rugstop: {title}\n"), MAX_COMMENT);
+    for (index, (heading, body)) in sections.iter().enumerate().filter(|(_, (_, body))| !body.is_empty()) {
+        let reserved: usize = sections[index + 1..].iter().map(|(_, later)| later.len().min(MAX_COMMENT / 4)).sum();
+        let (shown, rest) = body.split_at(body.floor_char_boundary(room - reserved));
+        comment += &format!("\n### {heading}\n\n```text\n{shown}\n```\n");
+        if !rest.is_empty() {
+            let lines = plain::count(rest.lines().count(), "more line");
+            comment += &format!("\n**Cut short: {lines}.** Run the command yourself to read all of it.\n");
+        }
+        room -= shown.len();
+    }
+    comment
+}
+
+/// No server can close the block that this goes into.
+pub(crate) fn for_block(body: &str) -> String {
+    body.trim_end().replace("``", "` ` ")
+}
+
+/// A code span, since in one no renderer makes a link, a mention or an image.
+fn code(text: &str) -> String {
+    let text = plain::inline(text);
+    let fence = "`".repeat(text.split(|letter| letter != '`').map(str::len).max().unwrap_or(0) + 1);
+    let padding = if fence.len() > 1 { " " } else { "" };
+    if text.trim().is_empty() { String::new() } else { format!("{fence}{padding}{text}{padding}{fence}") }
+}
+
+/// For a sentence that may have others' words in it.
+pub fn text(line: &str) -> String {
+    let escaped = |letter: char| r"\`*_[]<>|&~$!@#".contains(letter).then_some('\\').into_iter().chain([letter]);
+    plain::inline(line).chars().flat_map(escaped).collect()
+}
+
+pub fn table(heading: &[&str], rows: impl Iterator<Item = impl AsRef<[String]>>) -> String {
+    // A backslash before the one that keeps a bar in its cell would undo it.
+    let cell = |text: &String| code(&text.replace("\\|", "<U+005C>|")).replace('|', "\\|");
+    let body: String =
+        rows.map(|row| format!("| {} |\n", Vec::from_iter(row.as_ref().iter().map(cell)).join(" | "))).collect();
+    if body.is_empty() {
+        "None.\n".to_owned()
+    } else {
+        format!("| {} |\n{}|\n{body}", heading.join(" | "), "|---".repeat(heading.len()))
+    }
+}

@@ -1,0 +1,105 @@
+//! The flags that say how servers are started and inspected.
+
+use std::time::Duration;
+
+use rugstop_contract::Revision;
+use rugstop_engine::check::InspectOptions;
+use rugstop_engine::inspection::Judge;
+use rugstop_engine::releases::Running;
+use rugstop_engine::survey::SurveyOptions;
+
+use crate::terminal::Terminal;
+
+#[derive(clap::Args, Clone)]
+#[command(next_help_heading = "Servers")]
+pub(crate) struct SurveyFlags {
+    /// How long a server may take to start and answer
+    #[arg(long, value_name = "SECONDS", default_value = "120", value_parser = seconds)]
+    timeout: Duration,
+    /// Offer only this protocol revision, such as 2026-07-28
+    #[arg(long, value_name = "REVISION")]
+    protocol: Option<Revision>,
+    /// Start a server even though its launch is not the approved one
+    #[arg(long)]
+    pub(crate) start_changed: bool,
+}
+
+impl SurveyFlags {
+    pub(crate) fn options(&self) -> SurveyOptions {
+        let Self { timeout, protocol, start_changed } = *self;
+        SurveyOptions { timeout, protocol, start_changed, frontend: &Terminal }
+    }
+}
+
+/// Checks that are made only on request.
+#[derive(clap::Args, Clone, Default)]
+pub(crate) struct InspectFlags {
+    /// List each server again under 16 real clients' names, and fail on any difference
+    #[arg(long, help_heading = "Servers")]
+    chameleon: bool,
+    #[command(flatten)]
+    judge: JudgeFlags,
+}
+
+impl InspectFlags {
+    pub(crate) fn options(&self) -> InspectOptions {
+        InspectOptions { chameleon: self.chameleon, judge: self.judge.judge() }
+    }
+}
+
+#[derive(clap::Args, Clone, Default)]
+#[command(next_help_heading = "A second opinion")]
+pub(crate) struct JudgeFlags {
+    /// Also send each definition to this OpenAI-compatible endpoint; a key goes in RUGSTOP_JUDGE_KEY
+    #[arg(long, value_name = "URL", requires = "model")]
+    judge: Option<String>,
+    /// The model that judges
+    #[arg(long, requires = "judge")]
+    model: Option<String>,
+}
+
+impl JudgeFlags {
+    pub(crate) fn judge(&self) -> Judge {
+        Judge { judge: self.judge.clone(), model: self.model.clone() }
+    }
+}
+
+#[derive(clap::Args, Clone)]
+#[command(next_help_heading = "Running a release")]
+pub(crate) struct ReleaseFlags {
+    /// A variable for the server, such as a dummy token; it gets none of yours
+    #[arg(long, value_name = "NAME=VALUE", value_parser = variable)]
+    pub(crate) env: Vec<(String, String)>,
+    /// Let the server reach the network
+    #[arg(long)]
+    pub(crate) allow_network: bool,
+    /// Run releases even where bubblewrap cannot confine them, with all your rights
+    #[arg(long)]
+    pub(crate) unconfined: bool,
+    /// How long a server may take to start and answer
+    #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = seconds)]
+    pub(crate) timeout: Duration,
+}
+
+impl ReleaseFlags {
+    pub(crate) fn options(&self) -> Running {
+        let Self { env, allow_network, unconfined, timeout } = self.clone();
+        Running { env, allow_network, unconfined, timeout }
+    }
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let number = text.strip_suffix('s').unwrap_or(text).parse().ok();
+    let duration = number.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    duration.filter(|duration| !duration.is_zero()).ok_or("expected a number of seconds above 0")
+}
+
+fn variable(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once('=').map(|(name, value)| (name.to_owned(), value.to_owned())).ok_or("expected NAME=VALUE")
+}
+
+impl Default for SurveyFlags {
+    fn default() -> Self {
+        Self { timeout: SurveyOptions::default().timeout, protocol: None, start_changed: false }
+    }
+}

@@ -1,0 +1,11 @@
+//! The flags that several commands share, and the engine's options that they stand for.
+
+mod address;
+mod checks;
+mod output;
+mod selection;
+
+pub(crate) use address::Address;
+pub(crate) use checks::{InspectFlags, JudgeFlags, ReleaseFlags, SurveyFlags};
+pub(crate) use output::{Output, ReportOutput};
+pub(crate) use selection::{ConfigFlags, Selection, Trust};

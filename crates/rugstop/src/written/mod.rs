@@ -1,9 +1,0 @@
-//! A launch as it is written down: its words, its form in the lock, and the name that it is pinned under.
-
-mod names;
-mod portable;
-mod words;
-
-pub(crate) use names::{Names, family_of, parts_of_source};
-pub(crate) use portable::{Portable, without_secrets};
-pub(crate) use words::{COMMAND_LINE, command_of, fits, invocation_of, recognise, words_of};
