@@ -26,7 +26,7 @@ fn each_test_in_the_threat_table_exists() {
 
 #[test]
 fn each_dependency_has_its_reason() {
-    let page = read("docs/releasing.md");
+    let page = read("docs/development.md");
     let rows = page.lines().skip_while(|line| !line.starts_with("| Crate")).filter_map(|row| row.split('|').nth(1));
     let explained: BTreeSet<_> = rows.flat_map(|cell| cell.split('`').skip(1).step_by(2)).collect();
     let manifest = read("Cargo.toml");

@@ -68,7 +68,7 @@ fn variants_masks_and_new_versions_pass_as_they_are() {
     let mut client = sandbox.connect();
     assert_eq!(client.greeting["result"]["serverInfo"]["version"], "1.6");
     assert_eq!(client.list("tools/list", "tools"), [tool("a", "Has 6 rows.")]);
-    assert!(sandbox.events("").is_empty());
+    assert!(sandbox.events("").iter().all(|event| event["event"] == "action"), "only the approval is logged");
 }
 
 crate::over_every_transport!(
