@@ -2,83 +2,88 @@
 
 use console::{Style, style};
 use rugstop_contract::text;
+use rugstop_guard::{Decision, Mode, Reason};
+use rugstop_store::events::{ActionKind, EventKind, LoggedEvent};
 use rugstop_store::shared::switch::ALL;
-use serde_json::Value;
-
-pub fn item_name(event: &Value) -> Option<&str> {
-    ["tool", "prompt", "resource", "template", "skill"].iter().find_map(|kind| event[kind].as_str())
-}
-
-pub fn time_of(event: &Value) -> Option<jiff::Timestamp> {
-    event["time"].as_str()?.parse().ok()
-}
 
 /// The line as it is stored, but for invisible characters, which become escapes.
 pub fn json(line: &[u8]) -> String {
     text::escape_invisible_in_json(String::from_utf8_lossy(line).trim_end()) + "\n"
 }
 
-/// Its verdict or else its kind, what it is about, and the rest. None of them is escaped yet.
-pub fn parts(event: &Value, latency_ms: Option<f64>) -> [String; 3] {
-    let field = |key: &str| event[key].as_str().unwrap_or_default();
-    let list = |key: &str| {
-        let items = event[key].as_array().into_iter().flatten().filter_map(Value::as_str);
-        items.collect::<Vec<_>>().join(", ")
-    };
-    let labelled = |label: &str, value: &str| if value.is_empty() { String::new() } else { format!("{label} {value}") };
-    let is_definition = matches!(field("event"), "definition" | "finding")
-        || (field("action") == "approve" && !field("digest").is_empty());
-    let item = item_name(event).or((is_definition && field("reason") != "launch").then_some("instructions"));
-    let server = if field("server") == ALL { "every server" } else { field("server") };
-    let subject = item.map_or_else(|| server.to_owned(), |name| format!("{server}/{name}"));
-    let (word, action) = match field("action") {
-        "approve" => ("approved", "your approval"),
-        "unpin" => ("unpinned", "you took its approval away"),
-        "disable" => ("disabled", "you stopped its calls with the kill switch"),
-        "enable" => ("enabled", "you resumed its calls with the kill switch"),
-        "allow-once" => ("allowed", "you allowed the call once"),
-        "deny-call" => ("denied", "you denied the call"),
-        "take-back" => ("taken-back", "you took your answer back"),
-        "clear-flags" => ("cleared", "you cleared the flagged results"),
-        _ => {
-            (["verdict", "kind", "event"].map(field).into_iter().find(|word| !word.is_empty()).unwrap_or_default(), "")
+/// The event as a terminal shows it.
+pub fn text(event: &LoggedEvent) -> String {
+    let [word, subject, details] = parts(event, event.latency_ms).map(|part| text::inline(&part));
+    let colour = match event.verdict.known() {
+        Some(Decision::Allow) => Style::new().green(),
+        Some(Decision::KeepServing | Decision::Report | Decision::Ask | Decision::Flag | Decision::Redact) => {
+            Style::new().yellow()
         }
+        _ if event.verdict.text().is_some() || event.kind.is(EventKind::Finding) => Style::new().red(),
+        _ if event.kind.is(EventKind::Action) => Style::new().blue(),
+        _ => Style::new().dim(),
     };
-    let names_client = field("event") == "call" || (field("event") != "result" && !field("project").is_empty());
-    let details = [
-        action.to_owned(),
-        labelled("despite", &list("findings")),
-        // The ticket's id says it too.
-        if field("reason") == "ticket" && !field("ticket").is_empty() { "" } else { field("reason") }.to_owned(),
-        labelled("ticket", field("ticket")),
-        list("grades"),
-        list("rules"),
-        field("outcome").to_owned(),
-        latency_ms.map(|latency| format!("{latency:.1} ms")).unwrap_or_default(),
-        labelled("to", &list("destinations")),
-        labelled("at", &list("paths")),
-        labelled("runs", &list("commands")),
-        labelled("a message from the", field("from")),
-        field("detail").to_owned(),
-        labelled(if field("event") == "call" { "by" } else { "for" }, if names_client { field("client") } else { "" }),
-        labelled("in", field("project")),
-        if field("mode") == "observe" && !matches!(word, "allow" | "result") { "only observed" } else { "" }.to_owned(),
-    ];
-    let details: Vec<_> = details.into_iter().filter(|detail| !detail.is_empty()).collect();
-    [word.to_owned(), subject, details.join("; ")]
-}
-
-pub fn text(event: &Value) -> String {
-    let [word, subject, details] = parts(event, event["latency_ms"].as_f64()).map(|part| text::inline(&part));
-    let colour = match event["verdict"].as_str() {
-        None if event["event"] == "finding" => Style::new().red(),
-        None if event["event"] == "action" => Style::new().blue(),
-        None => Style::new().dim(),
-        Some("allow") => Style::new().green(),
-        Some("keep-serving" | "report" | "ask" | "flag" | "redact") => Style::new().yellow(),
-        Some(_) => Style::new().red(),
-    };
-    let time = event["time"].as_str().and_then(|time| time.get(..19)).unwrap_or_default().replace('T', " ") + "Z";
+    let time = event.time.as_ref().and_then(|time| time.get(..19)).unwrap_or_default().replace('T', " ") + "Z";
     let time = text::inline(&time);
     format!("{}  {}  {subject}  {details}\n", style(time).dim(), colour.apply_to(format!("{word:12}")))
+}
+
+/// Its verdict or else its kind, what it is about, and the rest. None of them is escaped yet.
+pub fn parts(event: &LoggedEvent, latency_ms: Option<f64>) -> [String; 3] {
+    let plain_word = event.verdict.text().or(event.finding_kind.as_deref()).or(event.kind.text());
+    let (word, action) = event.action.known().map_or((plain_word.unwrap_or_default(), ""), action_words);
+    let is_call = event.kind.is(EventKind::Call);
+    let names_client = is_call || (!event.kind.is(EventKind::Result) && event.project.is_some());
+    // A ticket's id makes the reason "ticket" redundant.
+    let has_ticket = event.reason.is(Reason::Ticket) && event.ticket.is_some();
+    let is_only_observed = event.mode.is(Mode::Observe) && !matches!(word, "allow" | "result");
+    let latency = latency_ms.map(|latency| format!("{latency:.1} ms"));
+    let [findings, grades, rules, destinations, paths, commands] =
+        [&event.findings, &event.grades, &event.rules, &event.destinations, &event.paths, &event.commands]
+            .map(|list| Some(list.join(", ")));
+    let labelled = [
+        ("", Some(action)),
+        ("despite ", findings.as_deref()),
+        ("", event.reason.text().filter(|_| !has_ticket)),
+        ("ticket ", event.ticket.as_deref()),
+        ("", grades.as_deref()),
+        ("", rules.as_deref()),
+        ("", event.outcome.text()),
+        ("", latency.as_deref()),
+        ("to ", destinations.as_deref()),
+        ("at ", paths.as_deref()),
+        ("runs ", commands.as_deref()),
+        ("a message from the ", event.from.as_deref()),
+        ("", event.detail.as_deref()),
+        (if is_call { "by " } else { "for " }, event.client.as_deref().filter(|_| names_client)),
+        ("in ", event.project.as_deref()),
+        ("", is_only_observed.then_some("only observed")),
+    ];
+    let detail = |(label, value): (&str, Option<&str>)| Some(label.to_owned() + value.filter(|text| !text.is_empty())?);
+    [word.to_owned(), subject(event), Vec::from_iter(labelled.into_iter().filter_map(detail)).join("; ")]
+}
+
+fn subject(event: &LoggedEvent) -> String {
+    let server = if event.server_name() == ALL { "every server" } else { event.server_name() };
+    let is_definition = matches!(event.kind.known(), Some(EventKind::Definition | EventKind::Finding))
+        || (event.action.is(ActionKind::Approve) && event.digest.is_some());
+    match event.item_name() {
+        Some(name) => format!("{server}/{name}"),
+        None if is_definition && !event.reason.is(Reason::Launch) => format!("{server}/instructions"),
+        None => server.to_owned(),
+    }
+}
+
+/// The word that stands in place of a verdict, and what the person did.
+fn action_words<'a>(action: ActionKind) -> (&'a str, &'a str) {
+    match action {
+        ActionKind::Approve => ("approved", "your approval"),
+        ActionKind::Unpin => ("unpinned", "you took its approval away"),
+        ActionKind::Disable => ("disabled", "you stopped its calls with the kill switch"),
+        ActionKind::Enable => ("enabled", "you resumed its calls with the kill switch"),
+        ActionKind::AllowOnce => ("allowed", "you allowed the call once"),
+        ActionKind::DenyCall => ("denied", "you denied the call"),
+        ActionKind::TakeBack => ("taken-back", "you took your answer back"),
+        ActionKind::ClearFlags => ("cleared", "you cleared the flagged results"),
+    }
 }

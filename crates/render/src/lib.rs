@@ -8,6 +8,7 @@ mod groups;
 mod html;
 pub mod json;
 pub mod markdown;
+pub mod receipts;
 mod renames;
 pub mod sarif;
 mod subject;

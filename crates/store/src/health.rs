@@ -9,7 +9,7 @@ use crate::key::Key;
 use crate::shared::{budgets, history, switch::Switch, tickets::Tickets};
 use crate::signing::SigningKey;
 use crate::vault::Vault;
-use crate::{Folders, events, files, outbox, receipts, versioned};
+use crate::{Folders, events, export, files, receipts, versioned};
 
 /// More than any file system keeps in a file's own entry, and about a hundred events.
 const PROBE_BYTES: usize = 64 << 10;
@@ -29,7 +29,7 @@ pub fn unreadable_state(folders: &Folders) -> Vec<anyhow::Error> {
     let edits = backups.flat_map(|entry| files::json_files(&entry.path()));
     let edits = edits.map(|path| versioned::read::<Edits>(&path).err());
     let all = single.into_iter().chain(edits).flatten().chain(tickets);
-    all.chain(history::unreadable_flags(folders)).chain(outbox::unreadable_positions(folders)).collect()
+    all.chain(history::unreadable_flags(folders)).chain(export::unreadable_positions(folders)).collect()
 }
 
 /// Writes where a guard would log a call, and leaves nothing there.

@@ -8,9 +8,8 @@ use std::time::{Duration, SystemTime};
 use anyhow::Result;
 use jiff::Timestamp;
 use rugstop_contract::{Limits, json};
-use serde_json::Value;
 
-use crate::events::{folder, sessions};
+use crate::events::{LoggedEvent, folder, sessions};
 use crate::trim::Trim;
 use crate::{Folders, Settings, files, receipts};
 
@@ -51,11 +50,7 @@ impl LogSize {
 fn first_time(path: &Path) -> Option<Timestamp> {
     let mut line = Vec::new();
     files::read_line(&mut BufReader::new(File::open(path).ok()?), &mut line).ok()?;
-    time_of(&json::parse(&line, Limits::MAX_NESTING + 1).ok()?)
-}
-
-fn time_of(event: &Value) -> Option<Timestamp> {
-    event["time"].as_str()?.parse().ok()
+    LoggedEvent::from_json(json::parse(&line, Limits::MAX_NESTING + 1).ok()?).timestamp()
 }
 
 impl Retention {
@@ -100,7 +95,7 @@ impl Retention {
         let size = trim.sound_bytes()?;
         let mut excess = self.bytes.filter(|bytes| size > *bytes).map_or(0, |bytes| size - bytes / 10 * 9);
         trim.drop_while(|event, line| {
-            let is_excess = excess > 0 || time_of(event).zip(since).is_some_and(|(time, since)| time < since);
+            let is_excess = excess > 0 || event.timestamp().zip(since).is_some_and(|(time, since)| time < since);
             excess = excess.saturating_sub(line.len() as u64);
             is_excess
         })?;

@@ -5,12 +5,11 @@ use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use serde_json::Value;
 
-use crate::events::{Position, Reader, folder, session_of, sessions};
+use crate::events::{LoggedEvent, Position, Reader, folder, session_of, sessions};
 use crate::files::{self, Access};
 use crate::receipts::{self, Claim, Fault};
-use crate::{Folders, outbox};
+use crate::{Folders, export};
 
 /// An empty file named `SESSION.LAST.trim` stands for a receipt for which the disk had no room yet.
 const OWED: &str = ".trim";
@@ -69,9 +68,9 @@ impl<'a> Trim<'a> {
     /// Drops events from the oldest on. Returns how many, and the export that needs the next one, if that was the limit.
     pub(crate) fn drop_while(
         &self,
-        mut is_excess: impl FnMut(&Value, &[u8]) -> bool,
+        mut is_excess: impl FnMut(&LoggedEvent, &[u8]) -> bool,
     ) -> Result<(usize, Option<(String, PathBuf)>)> {
-        let (mut oldest, undelivered) = (self.sound_events(), outbox::undelivered(self.folders));
+        let (mut oldest, undelivered) = (self.sound_events(), export::undelivered(self.folders));
         let (mut dropped, mut held_by) = (0, None);
         oldest.read_placed(|event, line, path, position| {
             if !is_excess(event, line) {

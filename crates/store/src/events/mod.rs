@@ -1,13 +1,17 @@
 //! The event log: JSON Lines, in one hash-chained file for each guard, so that no guard waits for another.
 
 mod chain;
+mod filter;
 mod journal;
+mod logged;
 mod reading;
 mod record;
 
 use std::path::PathBuf;
 
+pub use filter::EventFilter;
 pub use journal::{Detail, Journal};
+pub use logged::{EventKind, Keyword, LoggedEvent};
 pub use reading::Reader;
 pub(crate) use reading::{Position, open_at, session_of, sessions};
 pub use record::{Action, ActionKind};

@@ -9,8 +9,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use rugstop_contract::{Digest, Limits, json};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
+use super::logged::LoggedEvent;
 use super::{VERSION, folder};
 use crate::files::{self, Stamp};
 use crate::warning::warn;
@@ -45,7 +45,7 @@ struct Cursor {
     /// After a trim: the last event that was handed out before it.
     resume_after: u64,
     line: Vec<u8>,
-    event: Value,
+    event: LoggedEvent,
 }
 
 impl Reader {
@@ -59,14 +59,14 @@ impl Reader {
     }
 
     /// Hands out each event that is new since the last call, with its line, for as long as `take` takes them.
-    pub fn read(&mut self, mut take: impl FnMut(&Value, &[u8]) -> Result<bool>) -> Result<()> {
+    pub fn read(&mut self, mut take: impl FnMut(&LoggedEvent, &[u8]) -> Result<bool>) -> Result<()> {
         self.read_placed(|event, line, _, _| take(event, line))
     }
 
     /// Also says which file each is from, and how far that is then read.
     pub(crate) fn read_placed(
         &mut self,
-        mut take: impl FnMut(&Value, &[u8], &Path, Position) -> Result<bool>,
+        mut take: impl FnMut(&LoggedEvent, &[u8], &Path, Position) -> Result<bool>,
     ) -> Result<()> {
         let (mut cursors, mut queue) = (Vec::new(), BinaryHeap::new());
         let mut paths = sessions(&self.folder)?;
@@ -78,7 +78,7 @@ impl Reader {
             }
             let position = Position { stamp, ..Position::default() };
             let mut cursor =
-                Cursor { path, file: None, position, resume_after: 0, line: Vec::new(), event: Value::Null };
+                Cursor { path, file: None, position, resume_after: 0, line: Vec::new(), event: LoggedEvent::default() };
             let resumed = cursor.resume(known).with_context(|| format!("cannot read {}", cursor.path.display()));
             let has_event = resumed.and_then(|()| self.advance(&mut cursor));
             if self.unless_failed(has_event) {
@@ -114,9 +114,10 @@ impl Reader {
     /// Moves to the file's next event. A last line without its line break is still being written, or was torn.
     fn advance(&mut self, cursor: &mut Cursor) -> Result<bool> {
         while cursor.read_line().with_context(|| format!("cannot read {}", cursor.path.display()))? {
-            cursor.event = json::parse(&cursor.line, Limits::MAX_NESTING + 1).unwrap_or_default();
-            refuse_newer(&cursor.event, VERSION).with_context(|| cursor.path.display().to_string())?;
-            match (cursor.event["version"].as_u64(), cursor.event["seq"].as_u64()) {
+            let line = json::parse(&cursor.line, Limits::MAX_NESTING + 1).unwrap_or_default();
+            refuse_newer(&line, VERSION).with_context(|| cursor.path.display().to_string())?;
+            cursor.event = LoggedEvent::from_json(line);
+            match (cursor.event.version, cursor.event.seq) {
                 (Some(_), Some(seq)) => {
                     cursor.position.seq = seq;
                     if seq > cursor.resume_after {
@@ -145,7 +146,7 @@ impl Cursor {
     }
 
     fn rank(&self, index: usize) -> Reverse<(String, usize)> {
-        Reverse((self.event["time"].as_str().unwrap_or_default().to_owned(), index))
+        Reverse((self.event.time.clone().unwrap_or_default(), index))
     }
 
     fn read_line(&mut self) -> io::Result<bool> {

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use rugstop_contract::{Digest, Grades, ItemId, ItemType, Kind, text};
 use rugstop_guard::{Decision, Event, Fail, Mode, Outcome, Reason, Side};
 use rugstop_inspect::{Reach, secrets};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Detail;
@@ -130,7 +130,7 @@ pub struct Action {
 }
 
 /// The kinds of [`Action`].
-#[derive(Clone, Copy, Serialize)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum ActionKind {
     Approve,

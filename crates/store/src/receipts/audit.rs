@@ -16,7 +16,7 @@ const MAX_RECEIPT_PROBLEMS: usize = 20;
 const UNLINKED: &str = "it does not follow the one before it, so a receipt was removed, added or moved";
 
 #[derive(Default, Serialize)]
-pub struct Audit {
+pub struct Verification {
     #[serde(rename = "findings")]
     pub problems: Vec<Problem>,
     pub chains: Vec<Chain>,
@@ -75,7 +75,7 @@ struct Current {
     failure: Option<String>,
 }
 
-impl Audit {
+impl Verification {
     pub(super) fn new(signers: Option<Signers>, wanted: Option<Digest>) -> Self {
         Self { state: State { signers, wanted, ..State::default() }, ..Self::default() }
     }

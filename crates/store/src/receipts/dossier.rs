@@ -8,10 +8,12 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use rugstop_contract::{Digest, Limits, json};
+use rugstop_guard::Mode;
 use serde_json::{Value, json};
 
-use super::{Audit, Fault, Line, Problem, each_line, ledger, walk};
+use super::{Fault, Line, Problem, Verification, each_line, ledger, walk};
 use crate::Folders;
+use crate::events::LoggedEvent;
 use crate::files::{self, Access};
 use crate::signing::{self, Purpose, Signers};
 
@@ -19,33 +21,35 @@ const VERSION: u64 = 1;
 const OPENING: &str = r#"{"format":"rugstop-dossier","version":"#;
 const DETAIL: &str = r#"{"action_detail":"#;
 
-/// `see` is shown each event.
-pub fn write(folders: &Folders, path: &Path, mut see: impl FnMut(&Value)) -> Result<Audit> {
+/// Writes and signs the dossier at `path`, and calls `on_event` with each event in it.
+pub fn write(folders: &Folders, path: &Path, mut on_event: impl FnMut(&LoggedEvent)) -> Result<Verification> {
     let audit = files::write_with(path, Access::Private, |file| {
         let (mut out, key) = (BufWriter::new(file), json!(ledger::key(folders)?.public_line()));
-        write!(
-            out,
-            r#"{OPENING}{VERSION},"exported":"{:.0}","public_key":{key},"receipts":["#,
-            jiff::Timestamp::now()
-        )?;
-        let (mut separator, mut is_at_records, mut agent) = ("\n", false, (String::new(), Value::Null));
+        let now = jiff::Timestamp::now();
+        write!(out, r#"{OPENING}{VERSION},"exported":"{now:.0}","public_key":{key},"receipts":["#)?;
+        let (mut separator, mut is_at_records) = ("\n", false);
+        // An event has the client's version only when that is new, and a record has it always.
+        let (mut last_session, mut client_version) = (String::new(), None);
         let audit = walk(folders, None, None, |kind, line| {
             let Some(text) = line.strip_suffix(b"\n").map(<[u8]>::trim_ascii) else { return Ok(()) };
-            // What is no JSON cannot stand in this file. The findings name it.
+            // A line that is not JSON would break this file. The findings report it.
             let Ok(value) = json::parse(text, Limits::MAX_NESTING + 1) else { return Ok(()) };
-            let Line::Event { session } = kind else {
-                return Ok(out.write_all(&[std::mem::replace(&mut separator, ",\n").as_bytes(), text].concat())?);
-            };
-            if !std::mem::replace(&mut is_at_records, true) {
-                separator = "\n],\"records\":[\n";
+            let mut entry = text.to_vec();
+            if let Line::Event { session } = kind {
+                if !is_at_records {
+                    (separator, is_at_records) = ("\n],\"records\":[\n", true);
+                }
+                let event = LoggedEvent::from_json(value);
+                on_event(&event);
+                if last_session != session || event.client_version.is_some() {
+                    (last_session, client_version) = (session.to_owned(), event.client_version.clone());
+                }
+                let rest = json::compact(&record(session, client_version.as_deref(), &event));
+                entry = [DETAIL.as_bytes(), text, b",", &rest[1..]].concat();
             }
-            see(&value);
-            if agent.0 != session || !value["client_version"].is_null() {
-                agent = (session.to_owned(), value["client_version"].clone());
-            }
-            let (separator, rest) =
-                (std::mem::replace(&mut separator, ",\n"), json::compact(&record(session, &agent.1, &value)));
-            Ok(out.write_all(&[separator.as_bytes(), DETAIL.as_bytes(), text, b",", &rest[1..]].concat())?)
+            out.write_all(separator.as_bytes())?;
+            separator = ",\n";
+            Ok(out.write_all(&entry)?)
         })?;
         let no_records = if is_at_records { "" } else { r#""records":[],"# };
         writeln!(out, "\n],{no_records}\"verification\":{}}}", json!(audit))?;
@@ -68,9 +72,9 @@ pub fn check_signature(path: &Path, signers: &Signers) -> Result<Option<Problem>
 }
 
 /// Checks the file's signature, and then its records against its receipts as if they were the log.
-pub fn verify(path: &Path, signers: Signers, head: Option<Digest>) -> Result<Audit> {
+pub fn verify(path: &Path, signers: Signers, head: Option<Digest>) -> Result<Verification> {
     let unsigned = check_signature(path, &signers)?;
-    let (mut audit, mut session, mut is_open) = (Audit::new(Some(signers), head), None, false);
+    let (mut audit, mut session, mut is_open) = (Verification::new(Some(signers), head), None, false);
     each_line(path, |line| {
         let text = line.trim_ascii().strip_suffix(b",").unwrap_or(line.trim_ascii());
         if !std::mem::replace(&mut is_open, true) {
@@ -116,19 +120,22 @@ fn open(path: &Path) -> Result<File> {
 }
 
 /// All of a record but the event itself.
-fn record(session: &str, client_version: &Value, event: &Value) -> Value {
+fn record(session: &str, client_version: Option<&str>, event: &LoggedEvent) -> Value {
     let id = |seq: u64| format!("{session}/{seq}");
-    let seq = event["seq"].as_u64().unwrap_or_default();
+    let seq = event.seq.unwrap_or_default();
+    let outcome =
+        event.outcome.text().or(event.verdict.text()).or(event.action.text()).or(event.finding_kind.as_deref());
+    let trust_level = if event.mode.is(Mode::Observe) { "observed" } else { "enforced" };
     json!({
         "record_id": id(seq),
         "parent_record_id": (seq > 1).then(|| id(seq - 1)),
-        "prev_hash": event["prev_hash"],
-        "timestamp": event["time"],
+        "prev_hash": event.prev_hash,
+        "timestamp": event.time,
         "session_id": session,
-        "agent_id": event["client"],
+        "agent_id": event.client,
         "agent_version": client_version,
-        "action_type": event["event"],
-        "outcome": (["outcome", "verdict", "action", "kind"].into_iter().find_map(|key| event.get(key))),
-        "trust_level": event["mode"].as_str().map(|mode| if mode == "observe" { "observed" } else { "enforced" }),
+        "action_type": event.kind.text(),
+        "outcome": outcome,
+        "trust_level": event.mode.text().and(Some(trust_level)),
     })
 }

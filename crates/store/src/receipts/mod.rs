@@ -12,7 +12,7 @@ use std::io::{BufReader, ErrorKind};
 use std::path::Path;
 
 use anyhow::{Context, Result};
-pub use audit::{Audit, Chain};
+pub use audit::{Chain, Verification};
 pub use diagnosis::{Fault, Problem};
 pub(crate) use ledger::key_path;
 pub use ledger::{Claim, append, ledger_path, public_key_path};
@@ -23,7 +23,7 @@ use crate::signing::Signers;
 use crate::{Folders, events, files};
 
 /// Checks the log against the receipts. Without `signers`, the keys are this machine's own.
-pub fn verify(folders: &Folders, signers: Option<Signers>, head: Option<Digest>) -> Result<Audit> {
+pub fn verify(folders: &Folders, signers: Option<Signers>, head: Option<Digest>) -> Result<Verification> {
     walk(folders, signers, head, |_, _| Ok(()))
 }
 
@@ -38,12 +38,12 @@ fn walk(
     signers: Option<Signers>,
     head: Option<Digest>,
     mut take: impl FnMut(Line, &[u8]) -> Result<()>,
-) -> Result<Audit> {
+) -> Result<Verification> {
     // This keeps `trim` out. A copy that cannot be written has no such trouble.
     let folder = events::folder(folders);
     let _turn = folder.exists().then(|| files::take_long_turn(&folder));
     let own = Some(public_key_path(folders)).filter(|path| signers.is_none() && path.exists());
-    let mut audit = Audit::new(signers.or(own.as_deref().map(Signers::read).transpose()?), head);
+    let mut audit = Verification::new(signers.or(own.as_deref().map(Signers::read).transpose()?), head);
     // Receipts come first, so that all they speak of is written by the time that it is read.
     each_line(&ledger_path(folders), |line| {
         audit.receipt(line)?;

@@ -9,7 +9,7 @@ use rugstop_engine::guarding::local_files;
 use rugstop_engine::workspace::Workspace;
 use rugstop_engine::{unconfirmed, written};
 use rugstop_guard::rules::{self, Action, LocalFiles, Ruling, ToolCall};
-use rugstop_guard::{Flag, History, Mark, Policy, Source};
+use rugstop_guard::{Flag, History, Mark, Policy, Reason, Source};
 use rugstop_store::InForce;
 use rugstop_store::events::Reader;
 use rugstop_store::shared::switch::Switch;
@@ -137,19 +137,18 @@ fn explained(Ruling { action, rules, why }: &Ruling) -> String {
 fn recorded(workspace: &Workspace, policies: &BTreeMap<String, Guarded>, args: &Args, output: &Output) -> Result<Exit> {
     let (mut changes, mut tried, mut blind) = (BTreeMap::<_, usize>::new(), 0, 0);
     Reader::new(&workspace.folders).read(|event, _| {
-        let field = |key: &str| event[key].as_str().unwrap_or_default();
         // The others were decided by a pin, the switch or a person, and would be again.
-        let is_ruled = field("method") == "tools/call" && matches!(field("reason"), "" | "rule" | "ticket");
-        let guarded = policies.get(field("server")).filter(|_| is_ruled);
-        let arguments = event.get("arguments").cloned().unwrap_or(json!({}));
-        if let Some(ruling) = guarded.and_then(|guarded| rule_on(guarded, field("tool"), &arguments, args.flagged)) {
+        let is_ruled = event.method.as_deref() == Some("tools/call")
+            && (event.reason.text().is_none() || matches!(event.reason.known(), Some(Reason::Rule | Reason::Ticket)));
+        let guarded = policies.get(event.server_name()).filter(|_| is_ruled);
+        let (tool, was) = (event.tool.as_deref().unwrap_or_default(), event.verdict.text().unwrap_or_default());
+        let arguments = event.arguments.clone().unwrap_or(json!({}));
+        if let Some(ruling) = guarded.and_then(|guarded| rule_on(guarded, tool, &arguments, args.flagged)) {
             tried += 1;
-            blind += usize::from(event.get("arguments").is_none());
-            if word(ruling.action) != field("verdict") {
-                let call = format!("{}/{}", field("server"), field("tool"));
-                *changes
-                    .entry((call, field("verdict").to_owned(), ruling.action, ruling.rules, ruling.why))
-                    .or_default() += 1;
+            blind += usize::from(event.arguments.is_none());
+            if word(ruling.action) != was {
+                let call = format!("{}/{tool}", event.server_name());
+                *changes.entry((call, was.to_owned(), ruling.action, ruling.rules, ruling.why)).or_default() += 1;
             }
         }
         Ok(true)

@@ -9,10 +9,10 @@ use std::time::Duration;
 use anyhow::Result;
 use jiff::{Span, SpanRelativeTo, Timestamp, civil, tz::Offset};
 use rugstop_contract::text;
-use rugstop_render::{self as render};
-use rugstop_store::events::Reader;
+use rugstop_render as render;
+use rugstop_store::events::{EventFilter, Reader};
 use rugstop_store::{Folders, Trimmed};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::flags::Output;
 use crate::{Exit, terminal};
@@ -62,7 +62,7 @@ enum Action {
     Export(export::Args),
 }
 
-#[derive(clap::Args, Default, PartialEq)]
+#[derive(clap::Args)]
 #[command(next_help_heading = "Filters")]
 struct Filter {
     /// Only this server
@@ -75,14 +75,14 @@ struct Filter {
     #[arg(long, value_parser = VERDICTS, ignore_case = true)]
     verdict: Vec<String>,
     /// From this time on: 90m, 2d, 2026-12-24 or 2026-12-24T18:00+01:00; UTC unless it says otherwise
-    #[arg(long, value_name = "TIME", value_parser = moment)]
+    #[arg(long, value_name = "TIME", value_parser = parse_time)]
     since: Option<Timestamp>,
     /// Before this time
-    #[arg(long, value_name = "TIME", value_parser = moment)]
+    #[arg(long, value_name = "TIME", value_parser = parse_time)]
     until: Option<Timestamp>,
 }
 
-fn moment(text: &str) -> Result<Timestamp, &'static str> {
+fn parse_time(text: &str) -> Result<Timestamp, &'static str> {
     let in_utc = || Offset::UTC.to_timestamp(text.parse::<civil::DateTime>().ok()?).ok();
     let ago = || {
         let span = text.to_ascii_lowercase().parse::<Span>().ok()?.abs();
@@ -92,65 +92,39 @@ fn moment(text: &str) -> Result<Timestamp, &'static str> {
 }
 
 impl Filter {
-    /// Of a flag that stands both before and after `count`, the later counts.
-    fn after(&self, earlier: &Self) -> Self {
-        let later = |own: &[String], earlier: &[String]| if own.is_empty() { earlier } else { own }.to_vec();
-        Self {
-            server: later(&self.server, &earlier.server),
-            tool: later(&self.tool, &earlier.tool),
-            verdict: later(&self.verdict, &earlier.verdict),
+    /// These flags, and `earlier` for each that is not given. Flags may stand both before and after `count`.
+    fn or(&self, earlier: EventFilter) -> EventFilter {
+        let choose = |own: &[String], earlier: Vec<String>| if own.is_empty() { earlier } else { own.to_vec() };
+        EventFilter {
+            servers: choose(&self.server, earlier.servers),
+            items: choose(&self.tool, earlier.items),
+            verdicts: choose(&self.verdict, earlier.verdicts),
             since: self.since.or(earlier.since),
             until: self.until.or(earlier.until),
         }
     }
-
-    fn admits(&self, event: &Value) -> bool {
-        let is_any =
-            |wanted: &[String], is: &dyn Fn(&str) -> bool| wanted.is_empty() || wanted.iter().any(|one| is(one));
-        let (server, name) = (event["server"].as_str().unwrap_or_default(), render::events::item_name(event));
-        let time = || render::events::time_of(event);
-        is_any(&self.server, &|wanted| wanted == server)
-            && is_any(&self.tool, &|wanted| {
-                name.is_some_and(|name| wanted == name || wanted == format!("{server}/{name}"))
-            })
-            && is_any(&self.verdict, &|wanted| event["verdict"] == wanted.to_ascii_lowercase())
-            && self.since.is_none_or(|since| time().is_some_and(|time| time >= since))
-            && self.until.is_none_or(|until| time().is_some_and(|time| time < until))
-    }
 }
 
 pub(super) fn run(folders: &Folders, args: &Args) -> Result<Exit> {
-    let mut reader = Reader::new(folders);
-    match args.action {
-        None => list(&mut reader, args)?,
-        Some(Action::Export(ref export)) => {
-            anyhow::ensure!(args.filter == Filter::default(), "`export` sends the whole log, and takes no filter");
+    let (mut reader, filter) = (Reader::new(folders), args.filter.or(EventFilter::default()));
+    match &args.action {
+        None => list(&mut reader, &filter, args)?,
+        Some(Action::Export(export)) => {
+            anyhow::ensure!(filter == EventFilter::default(), "`export` sends the whole log, and takes no filter");
             return export::run(folders, export, args.follow || export.follow, &args.output);
         }
-        Some(Action::Count(ref own)) => {
-            let (filter, mut count) = (own.after(&args.filter), 0);
+        Some(Action::Count(own)) => {
+            let (filter, mut count) = (own.or(filter), 0);
             reader.read(|event, _| {
-                count += u64::from(filter.admits(event));
+                count += u64::from(filter.matches(event));
                 Ok(true)
             })?;
             let shown = if args.output.is_json() { json!({ "version": 1, "count": count }) } else { count.into() };
             terminal::say(&shown.to_string())?;
         }
         Some(Action::Trim { keep_last }) => {
-            anyhow::ensure!(args.filter == Filter::default(), "`trim` works on the whole log, and takes no filter");
-            let Trimmed { dropped, kept, spared, held_by } = rugstop_store::trim(folders, keep_last)?;
-            if let Some((collector, position)) = held_by {
-                let advice = format!("if that export is over, delete {}", position.display());
-                terminal::warn(&format!(
-                    "kept the events that `events export` has yet to deliver to {collector}; {advice}"
-                ));
-            }
-            if !spared.is_empty() {
-                let sessions = text::count(spared.len(), "session");
-                terminal::warn(&format!("left out {sessions} in which `rugstop receipts verify` finds a fault"));
-            }
-            let words = format!("Dropped {}, kept {kept}.", text::count(dropped, "event"));
-            args.output.done(json!({ "dropped": dropped, "kept": kept }), &words)?;
+            anyhow::ensure!(filter == EventFilter::default(), "`trim` works on the whole log, and takes no filter");
+            print_trimmed(rugstop_store::trim(folders, *keep_last)?, &args.output)?;
         }
     }
     for (path, lines) in &reader.damaged {
@@ -159,36 +133,48 @@ pub(super) fn run(folders: &Folders, args: &Args) -> Result<Exit> {
     Ok(if reader.has_failed { Exit::Unusable } else { Exit::Clean })
 }
 
-fn list(reader: &mut Reader, args: &Args) -> Result<()> {
+fn print_trimmed(Trimmed { dropped, kept, spared, held_by }: Trimmed, output: &Output) -> Result<()> {
+    if let Some((collector, position)) = held_by {
+        let advice = format!("if that export is over, delete {}", position.display());
+        terminal::warn(&format!("kept the events that `events export` has yet to deliver to {collector}; {advice}"));
+    }
+    if !spared.is_empty() {
+        let sessions = text::count(spared.len(), "session");
+        terminal::warn(&format!("left out {sessions} in which `rugstop receipts verify` finds a fault"));
+    }
+    let words = format!("Dropped {}, kept {kept}.", text::count(dropped, "event"));
+    output.done(json!({ "dropped": dropped, "kept": kept }), &words)
+}
+
+fn list(reader: &mut Reader, filter: &EventFilter, args: &Args) -> Result<()> {
     let mut out = BufWriter::new(io::stdout().lock());
-    let (mut last, mut is_read, mut has_any) = (args.last, true, false);
-    while is_read {
+    let (mut last, mut is_pipe_open, mut has_any) = (args.last, true, false);
+    loop {
         let mut newest = VecDeque::new();
         reader.read(|event, line| {
-            if args.filter.admits(event) {
-                has_any = true;
-                newest.push_back(if args.output.is_json() {
-                    render::events::json(line)
-                } else {
-                    render::events::text(event)
-                });
-                let due = newest.pop_front_if(|_| last.is_none());
-                is_read = due.is_none_or(|line| out.write_all(line.as_bytes()).is_ok());
-                newest.drain(..newest.len().saturating_sub(last.unwrap_or(0)));
+            if !filter.matches(event) {
+                return Ok(true);
             }
-            Ok(is_read)
+            has_any = true;
+            let line = if args.output.is_json() { render::events::json(line) } else { render::events::text(event) };
+            if let Some(last) = last {
+                newest.push_back(line);
+                newest.drain(..newest.len().saturating_sub(last));
+            } else {
+                is_pipe_open = out.write_all(line.as_bytes()).is_ok();
+            }
+            Ok(is_pipe_open)
         })?;
-        is_read &=
-            newest.iter().all(|line| out.write_all(line.as_bytes()).is_ok()) && out.flush().is_ok() && args.follow;
+        is_pipe_open &= newest.iter().all(|line| out.write_all(line.as_bytes()).is_ok()) && out.flush().is_ok();
+        if !is_pipe_open || !args.follow {
+            break;
+        }
         last = None;
-        std::thread::sleep(if is_read { FOLLOW_TICK } else { Duration::ZERO });
+        std::thread::sleep(FOLLOW_TICK);
     }
     if !has_any && !reader.has_failed {
-        terminal::note(if args.filter == Filter::default() {
-            "No events. `rugstop run` writes them."
-        } else {
-            "No event matches."
-        });
+        let is_filtered = *filter != EventFilter::default();
+        terminal::note(if is_filtered { "No event matches." } else { "No events. `rugstop run` writes them." });
     }
     Ok(())
 }

@@ -14,8 +14,7 @@ use rugstop_engine::inventory::fleet::Fleet;
 use rugstop_engine::inventory::{Checked, Inventory};
 use rugstop_engine::machine;
 use rugstop_engine::workspace::Workspace;
-use rugstop_render::{self as render, Document, Section, Table};
-use rugstop_store::events::Reader;
+use rugstop_store::events::{EventKind, Reader};
 use rugstop_store::files::{self, Access};
 use serde::Serialize;
 
@@ -102,8 +101,8 @@ fn take_inventory(workspace: &Workspace, args: &Args) -> Result<(Inventory, Exit
     let (groups, mut last_seen, mut unreached) = (configs.each_group(workspace), BTreeMap::new(), Vec::new());
     let read = Reader::new(&workspace.folders).read(|event, _| {
         // A person's approval is no sign of the server itself.
-        let server = event["server"].as_str().filter(|_| event["event"] != "action");
-        last_seen.extend(server.map(str::to_owned).zip(render::events::time_of(event)));
+        let server = event.server.clone().filter(|_| !event.kind.is(EventKind::Action));
+        last_seen.extend(server.zip(event.timestamp()));
         Ok(true)
     });
     inventory

@@ -15,6 +15,7 @@ use rugstop_contract::{Kind, text};
 use rugstop_engine::inventory::Inventory;
 use rugstop_engine::review::{self, actions};
 use rugstop_engine::targets::Group;
+use rugstop_engine::timeline::Timeline;
 use rugstop_engine::unconfirmed::Unconfirmed;
 use rugstop_engine::workspace::Workspace;
 use rugstop_engine::{machine, written};
@@ -31,7 +32,6 @@ use super::calls::Calls;
 use super::switch::{self, groups};
 use crate::flags::Trust;
 use crate::{Exit, terminal};
-use timeline::Timeline;
 
 const SCRIPT: &str = "text/javascript; charset=utf-8";
 const STYLE: &str = "text/css; charset=utf-8";
@@ -100,7 +100,7 @@ impl Application for Page {
             "servers" => self.servers(),
             "reviews" => reviews::show(&self.workspace),
             "alarms" => self.alarms(),
-            "events" => Ok(self.timeline.search(query)),
+            "events" => Ok(self.timeline.search(&timeline::query(query))),
             _ => return None,
         }))
     }
@@ -153,7 +153,7 @@ impl Page {
         let shown = json!({
             "project": self.workspace.places.portable(&self.workspace.places.root, Scope::User),
             "revision": stamps.finish().to_string(),
-            "events": self.timeline.len(),
+            "events": self.timeline.event_count(),
             "has_terminal": terminal::is_interactive(),
             "tickets": Vec::from_iter(all_used.iter().map(used).chain(tickets.iter().map(ticket))),
             "flags": Vec::from_iter(flags.into_iter().map(flag)),

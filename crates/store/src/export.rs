@@ -9,9 +9,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, anyhow};
 use rugstop_contract::{Digest, Limits, json};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
-use crate::events::{Position, Reader, folder, open_at, session_of};
+use crate::events::{LoggedEvent, Position, Reader, folder, open_at, session_of};
 use crate::files::{self, Access};
 use crate::project::short_name;
 use crate::warning::warn;
@@ -22,11 +21,13 @@ const BATCH_BYTES: usize = Limits::MIB;
 /// After `kill -9`, up to this much is sent again.
 const SAVE_PERIOD: Duration = Duration::from_secs(1);
 
-/// An event or a receipt.
-pub struct Entry {
+/// An event or a receipt on its way to a collector.
+pub struct ExportLine {
     /// As it is stored, so that hashes and signatures can be checked where it arrives.
-    pub line: String,
-    pub value: Value,
+    pub text: String,
+    pub is_receipt: bool,
+    /// A receipt has only a time and a session.
+    pub fields: LoggedEvent,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -45,7 +46,7 @@ struct Mark {
     hash: Option<Digest>,
 }
 
-pub struct Outbox {
+pub struct ExportQueue {
     folders: Folders,
     path: PathBuf,
     delivered: Delivered,
@@ -60,15 +61,15 @@ pub struct Outbox {
 
 #[derive(Default)]
 struct Batch {
-    entries: Vec<Entry>,
+    entries: Vec<ExportLine>,
     bytes: usize,
     events: BTreeMap<String, Position>,
     receipts: Option<Mark>,
 }
 
-type Deliver<'a> = &'a mut dyn FnMut(&[Entry]) -> Result<()>;
+type Deliver<'a> = &'a mut dyn FnMut(&[ExportLine]) -> Result<()>;
 
-impl Outbox {
+impl ExportQueue {
     /// Each destination has its own position. `collector` names it without any secret.
     pub fn open(folders: &Folders, destination: &str, collector: &str) -> Result<Self> {
         let path = exports(folders).join(short_name(destination.as_bytes())).with_extension("json");
@@ -102,9 +103,8 @@ impl Outbox {
         let mut batch = Batch::default();
         reader.read_placed(|event, line, path, position| {
             batch.events.insert(session_of(path), position);
-            if batch.add(line, event.clone(), self.room) {
-                self.send(&mut batch, deliver)?;
-            }
+            batch.add(line, false, event.clone());
+            self.send_if_full(&mut batch, deliver)?;
             Ok(true)
         })?;
         self.send(&mut batch, deliver)?;
@@ -121,14 +121,19 @@ impl Outbox {
         let (mut batch, mut line) = (Batch::default(), Vec::new());
         while offset < end && file.read_until(b'\n', &mut line).with_context(unreadable)? > 0 && line.ends_with(b"\n") {
             batch.receipts = Some(Mark { offset, hash: Some(Digest::of_bytes(&line)) });
-            let receipt = json::parse(&line, Limits::MAX_NESTING).ok().filter(|value| value["receipt"].is_object());
-            if receipt.is_some_and(|receipt| batch.add(&line, receipt, self.room)) {
-                self.send(&mut batch, deliver)?;
+            let receipt = json::parse(&line, Limits::MAX_NESTING).unwrap_or_default()["receipt"].clone();
+            if receipt.is_object() {
+                batch.add(&line, true, LoggedEvent::from_json(receipt));
+                self.send_if_full(&mut batch, deliver)?;
             }
             offset += line.len() as u64;
             line.clear();
         }
         self.send(&mut batch, deliver)
+    }
+
+    fn send_if_full(&mut self, batch: &mut Batch, deliver: Deliver) -> Result<()> {
+        if batch.entries.len() >= self.room || batch.bytes >= BATCH_BYTES { self.send(batch, deliver) } else { Ok(()) }
     }
 
     fn send(&mut self, batch: &mut Batch, deliver: Deliver) -> Result<()> {
@@ -156,11 +161,10 @@ impl Outbox {
 }
 
 impl Batch {
-    /// Returns whether it is full.
-    fn add(&mut self, line: &[u8], value: Value, room: usize) -> bool {
+    fn add(&mut self, line: &[u8], is_receipt: bool, fields: LoggedEvent) {
         self.bytes += line.len();
-        self.entries.push(Entry { line: String::from_utf8_lossy(line.trim_ascii()).into_owned(), value });
-        self.entries.len() >= room || self.bytes >= BATCH_BYTES
+        let text = String::from_utf8_lossy(line.trim_ascii()).into_owned();
+        self.entries.push(ExportLine { text, is_receipt, fields });
     }
 }
 
