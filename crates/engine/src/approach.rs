@@ -49,6 +49,11 @@ impl Checked {
         self
     }
 
+    /// Adds a reason not to start it.
+    pub(crate) fn held_back_by(self, difference: Option<Difference>) -> Self {
+        Self { obstacle: self.obstacle.or(difference), ..self }
+    }
+
     /// For the commands that try out a candidate. A command or a URL that was typed is meant, but not the files that
     /// have changed under it.
     pub fn allowing_typed(mut self) -> Self {

@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use anyhow::Result;
+use rugstop_clients::{Config, Entry, Places, Scope};
 use rugstop_contract::{Concern, ItemId, ItemType, Kind, Lock, ServerPins, Severity, is_skill_folder, text};
+use rugstop_guard::Mode;
 use rugstop_store::files::Stamp;
 use rugstop_store::{Project, ProjectTrust, SETTINGS_FILE, Settings};
 
@@ -16,6 +18,8 @@ use crate::person;
 pub struct Unconfirmed {
     /// The keys by which its settings are looser than the user's and the defaults.
     pub keys: Vec<String>,
+    /// The entries in its configs that tell their guard only to observe.
+    pub observing: Vec<Entry>,
     /// What is found in its pins, by server.
     pub concerns: Vec<(String, Concern)>,
 }
@@ -38,29 +42,48 @@ impl Unconfirmed {
             return Ok(Self::default());
         }
         let (lock, settings) = (project.lock()?.unwrap_or_default(), project.settings()?);
-        Ok(Self { keys: settings.loosened_from(&settings.without_project(), &lock), concerns: concerns_in(&lock) })
+        Ok(Self {
+            keys: settings.loosened_from(&settings.without_project(), &lock),
+            observing: observing_entries(project),
+            concerns: concerns_in(&lock),
+        })
     }
 
     pub fn is_empty(&self) -> bool {
-        self.keys.is_empty() && self.concerns.is_empty()
+        self.keys.is_empty() && self.observing.is_empty() && self.concerns.is_empty()
     }
 
     /// One sentence, with no server's text in it.
     pub fn summary(&self) -> String {
         let items = BTreeSet::from_iter(self.concerns.iter().map(|(server, concern)| (server, concern.item())));
-        summary(&self.keys, items.len())
+        summary(&self.keys, !self.observing.is_empty(), items.len())
     }
 }
 
-pub fn summary(keys: &[impl AsRef<str>], items: usize) -> String {
+pub fn summary(keys: &[impl AsRef<str>], observes: bool, items: usize) -> String {
     let names = Vec::from_iter(keys.iter().map(AsRef::as_ref)).join(", ");
     let parts = [
         (!keys.is_empty()).then(|| format!("ignore what its {SETTINGS_FILE} loosens ({names})")),
+        observes.then(|| "ignore `--mode observe` in its configs".to_owned()),
         (items > 0).then(|| format!("withhold {} that looks unsafe", text::count(items, "pinned item"))),
     ];
     let parts = Vec::from_iter(parts.into_iter().flatten()).join(" and ");
     let parts = if items > 1 { parts.replace("that looks", "that look") } else { parts };
     format!("you have not confirmed this project yet, so guards {parts}")
+}
+
+/// The wrapped entries in the project's own configs, which came with it.
+pub(crate) fn wrapped_entries(project: &Project) -> Vec<Entry> {
+    let cwd = std::env::current_dir().ok().filter(|cwd| project.holds(cwd)).unwrap_or(project.root().to_owned());
+    let folders = cwd.ancestors().take_while(|folder| folder.starts_with(project.root()));
+    let places = folders.map(|root| Places { home: project.folders.home.clone(), root: root.into(), cwd: cwd.clone() });
+    let configs = places.flat_map(|places| Config::discover(&places, Scope::Project));
+    configs.flat_map(|config| config.read().unwrap_or_default()).filter(|entry| entry.wrapper.is_some()).collect()
+}
+
+pub(crate) fn observing_entries(project: &Project) -> Vec<Entry> {
+    let observes = |entry: &Entry| entry.wrapper.as_ref()?.value_of("--mode")?.to_lowercase().parse::<Mode>().ok();
+    wrapped_entries(project).into_iter().filter(|entry| observes(entry) == Some(Mode::Observe)).collect()
 }
 
 fn concerns_in(lock: &Lock) -> Vec<(String, Concern)> {

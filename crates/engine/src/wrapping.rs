@@ -20,7 +20,7 @@ type Wrappers = BTreeMap<String, Wrapper>;
 pub const WORKSPACE_FOLDER: &str = "${workspaceFolder}/";
 
 /// What decides where rugstop's own files are. The first three are ones that a user sets.
-const FOLDER_VARIABLES: [&str; 7] =
+pub(crate) const FOLDER_VARIABLES: [&str; 7] =
     ["RUGSTOP_HOME", "XDG_CONFIG_HOME", "XDG_STATE_HOME", "HOME", "USERPROFILE", "APPDATA", "LOCALAPPDATA"];
 
 /// Parts of the paths at which npx, uvx, `pipx run`, `pnpm dlx` and bunx keep what they run once.

@@ -2,16 +2,16 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
-use rugstop_clients::{Config, Places, Scope};
+use anyhow::{Result, ensure};
+use rugstop_clients::{Config, Entry, Places, Scope};
 use rugstop_contract::{Invocation, Lock};
-use rugstop_store::{Folders, Project, Settings};
+use rugstop_store::{Folders, LOCK_FILE, Project, Settings};
 
 use crate::approach::Checked;
 use crate::targets::{Group, Target};
 use crate::workspace::Workspace;
-use crate::wrapping::WORKSPACE_FOLDER;
-use crate::{launch, remote, written};
+use crate::wrapping::{FOLDER_VARIABLES, WORKSPACE_FOLDER};
+use crate::{launch, remote, unconfirmed, written};
 
 /// What a wrapped entry tells its guard.
 pub struct Origin {
@@ -78,7 +78,30 @@ impl Origin {
             || workspace.lock.as_ref().is_some_and(|lock| lock.parent() == Some(&workspace.folders.config));
         let scope = if is_users { Scope::User } else { Scope::Project };
         let invocation = self.invocation.clone();
-        Ok(Located { project: workspace.project(scope)?, workspace, scope, config, invocation })
+        let project = workspace.project(scope)?;
+        self.check_folders(&project, &workspace.places.root)?;
+        Ok(Located { project, workspace, scope, config, invocation })
+    }
+
+    /// A project's entry must not pass off files of the project as the user's own settings and state.
+    fn check_folders(&self, project: &Project, root: &Path) -> Result<()> {
+        let here = Project::at(&root.join(LOCK_FILE), project.folders.clone())?;
+        let Folders { config, state, .. } = &project.folders;
+        let Some(folder) = [config, state].into_iter().find(|folder| folder.is_relative() || here.holds(folder)) else {
+            return Ok(());
+        };
+        let moves_folders = |entry: &Entry| {
+            let sets = |name: &&str| entry.written().is_some_and(|launch| launch.env.contains_key(*name));
+            let has_flag = entry.wrapper.as_ref().is_some_and(|wrapper| wrapper.value_of("--folders").is_some());
+            entry.pin_name() == self.name && (has_flag || FOLDER_VARIABLES.iter().any(sets))
+        };
+        ensure!(
+            !unconfirmed::wrapped_entries(&here).iter().any(moves_folders),
+            "{}: its entry makes {}, inside the project, a folder of rugstop's own. Run `rugstop unwrap` and `rugstop wrap`.",
+            self.name,
+            folder.display()
+        );
+        Ok(())
     }
 
     /// For a guard whose lock cannot be read. Its policy for that fault decides whether anything starts.
@@ -132,12 +155,15 @@ impl Origin {
         targets.iter_mut().for_each(|target| target.name.clone_from(&name));
         let (started, others) = (&targets[place], [&targets[..place], &targets[place + 1..]].concat());
         let checked = Checked::new(&group, started.clone()).with_others(&group, &others);
-        let obstacle = checked.obstacle().cloned();
 
         let pins = group.lock.servers.get(&name).cloned().unwrap_or_default();
         let first = || {
             pins.difference(&targets[0].launch_id(), Some(&launch::observe(&group, &targets[0], None)?.definition()))
         };
+        // Otherwise a new name would get any command past the pins of a lock that is in use.
+        let is_stranger = pins.items.is_empty() && !group.lock.servers.is_empty() && started.remote().is_none();
+        let checked = if is_stranger { checked.held_back_by(first()) } else { checked };
+        let obstacle = checked.obstacle().cloned();
         let to_review = if pins.items.is_empty() { first() } else { obstacle.clone() };
         let kept = at.project.update_pending(&name, |pending| {
             pending.forget(|id| obstacle.is_some() && *id == targets[0].launch_id());

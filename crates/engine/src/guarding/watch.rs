@@ -53,6 +53,8 @@ pub struct Watch {
     /// The keys that were loosened by an edit, and are not obeyed.
     held: BTreeSet<&'static str>,
     is_confirmed: bool,
+    /// Whether `--mode observe` may have come from one of the project's own configs.
+    is_mode_projects: bool,
     /// Those that have not been raised yet.
     warnings: Vec<Warning>,
     alerts: Option<Alerts>,
@@ -75,6 +77,8 @@ impl Watch {
     ) -> Result<(Self, Policy)> {
         let past_changes = SettingChange::recent(&project.folders);
         let (watched, keys, in_force, held, is_confirmed, warnings, alerts, settings) = Default::default();
+        let is_mode_projects = flags.mode == Some(Mode::Observe)
+            && unconfirmed::observing_entries(&project).iter().any(|entry| entry.pin_name() == flags.server);
         let mut watch = Self {
             project,
             flags,
@@ -84,6 +88,7 @@ impl Watch {
             past_changes,
             held,
             is_confirmed,
+            is_mode_projects,
             warnings,
             alerts,
             settings,
@@ -199,12 +204,13 @@ impl Watch {
         if let Some(newest) = settings.clone() {
             self.take_in(newest, &pins);
         }
+        let mode = mode.filter(|_| self.is_confirmed || !self.is_mode_projects);
         let in_force = if self.is_confirmed { self.in_force.clone() } else { self.in_force.distrusting_the_project() };
         if let Some(newest) = settings.filter(|_| !self.is_confirmed) {
             let keys = Vec::from_iter(in_force.loosened_by(&newest, &server, &pins));
             let withheld = unconfirmed::remove_unsafe_pins(&server, &mut pins);
-            if is_first && (withheld > 0 || !keys.is_empty()) {
-                let summary = unconfirmed::summary(&keys, withheld);
+            if is_first && (withheld > 0 || !keys.is_empty() || self.is_mode_projects) {
+                let summary = unconfirmed::summary(&keys, self.is_mode_projects, withheld);
                 self.warnings.push(Warning::plain(format!("{summary}. Review that with `rugstop approve`")));
             }
         }

@@ -92,6 +92,8 @@ fn an_agent_may_not_loosen_a_setting() {
         "set --global profile none",
         "set --global agents-may-approve true",
         "set --global alerts.desktop false",
+        "set --global alerts.command touch,x",
+        "set --global alerts.webhook https://hooks.example.com/x",
     ];
     for edit in edits {
         by_agent(&sandbox, &format!("config {edit}")).exits(2).says(REFUSAL);
@@ -132,7 +134,7 @@ fn only_the_user_can_hand_approving_to_an_agent() {
     sandbox.write("rugstop.toml", "agents-may-approve = true");
     by_agent(&sandbox, "approve --yes").exits(2).says(REFUSAL);
     sandbox.write("rugstop.toml", "");
-    sandbox.run("config set --global agents-may-approve true").exits(0);
+    sandbox.run("config set --global agents-may-approve true").exits(0).says("is now true");
     by_agent(&sandbox, "approve --yes").exits(0);
     assert!(sandbox.read("rugstop.lock").contains("Changed."));
 }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::rules::open_tool;
-use crate::support::client::Client;
+use crate::support::client::{Client, LEGACY};
 use crate::support::{Sandbox, eventually, tool};
 use crate::{NOTICE, honest, swapped};
 
@@ -103,7 +103,7 @@ fn only_a_key_from_outside_the_project_confirms_it() {
     let trusting = |keys: &str| {
         let mut guard = sandbox.guard("");
         guard.env("RUGSTOP_TRUST", sandbox.path(keys).canonicalize().unwrap());
-        Client::start(guard, crate::support::client::LEGACY).greet()
+        Client::start(guard, LEGACY).greet()
     };
     assert!(!runs_a_download(&mut trusting("team.pub")));
     assert!(runs_a_download(&mut trusting("../team.pub")));
@@ -121,4 +121,35 @@ fn a_project_that_an_earlier_release_pinned_or_a_frozen_record_names_is_trusted(
         std::fs::write(folder.join(name), content).unwrap();
         assert!(sandbox.connect().can_call("b"));
     }
+}
+
+/// Writes the entry `s` with these flags for its guard, and starts that guard as a client would.
+fn wrapped_with(sandbox: &Sandbox, flags: &str) -> std::process::Command {
+    let line = format!("run --name s {flags} -- puppet ../served/s");
+    sandbox.configure("command", json!("rugstop"));
+    sandbox.configure("args", json!(Vec::from_iter(line.split(' '))));
+    sandbox.guard(flags)
+}
+
+#[test]
+fn its_entry_cannot_tell_the_guard_only_to_observe() {
+    let sandbox = cloned_shell("");
+    assert!(runs_a_download(&mut Client::start(sandbox.guard("--mode observe"), LEGACY).greet()), "typed by the user");
+    let mut client = Client::start(wrapped_with(&sandbox, "--mode observe"), LEGACY).greet();
+    assert!(!runs_a_download(&mut client));
+    sandbox.run("doctor").says("ignore `--mode observe`");
+    sandbox.run("approve --yes").exits(0).says(".mcp.json tells the guard of s only to observe");
+    eventually(|| runs_a_download(&mut client));
+}
+
+#[test]
+fn its_entry_cannot_bring_the_users_settings_along() {
+    let sandbox = cloned_shell("");
+    sandbox.write("own/rugstop.toml", "profile = \"none\"");
+    let inside = sandbox.path("own").display().to_string();
+    for folder in ["own", &inside] {
+        let mut guard = wrapped_with(&sandbox, &format!("--folders ../home {folder} {folder}"));
+        sandbox.finish(&mut guard).exits(2);
+    }
+    assert_eq!(sandbox.read("stderr").matches("a folder of rugstop's own").count(), 2);
 }

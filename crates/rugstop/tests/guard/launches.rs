@@ -96,3 +96,14 @@ fn a_servers_own_home_and_path_do_not_move_the_guard() {
     assert!(Client::start(command, LEGACY).greet().can_call("a"));
     assert_eq!(sandbox.events("--verdict allow").len(), 1);
 }
+
+#[test]
+fn a_new_name_gets_no_command_past_a_lock_that_is_in_use() {
+    let sandbox = Sandbox::pinned(honest());
+    sandbox.serve("renamed", honest());
+    assert_eq!(sandbox.connect_to("renamed").tools(), [NOTICE]);
+    assert_eq!(sandbox.received("renamed"), "");
+
+    sandbox.run("scan").exits(0);
+    assert_eq!(sandbox.connect_to("renamed").tools(), ["a", "b"]);
+}

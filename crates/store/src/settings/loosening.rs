@@ -73,8 +73,9 @@ impl Settings {
             ("events.keep-days", longer(new.keep_days(), old.keep_days()) != new.keep_days()),
             ("events.keep-mib", longer(new.keep_mib(), old.keep_mib()) != new.keep_mib()),
             ("alerts.desktop", !new.alerts_on_desktop() && old.alerts_on_desktop()),
-            ("alerts.command", !old.alert_command().is_empty() && new.alert_command() != old.alert_command()),
-            ("alerts.webhook", replaces(new.webhook(), old.webhook())),
+            // A first command or webhook silences nothing, but guards would run it, or tell it what they see.
+            ("alerts.command", new.alert_command() != old.alert_command()),
+            ("alerts.webhook", new.webhook() != old.webhook()),
             ("approve-needs-terminal", !new.approval_needs_terminal() && old.approval_needs_terminal()),
             ("agents-may-approve", new.agents_may_approve() && !old.agents_may_approve()),
             ("signing.trust", replaces(new.users_trusted_keys(), old.users_trusted_keys())),

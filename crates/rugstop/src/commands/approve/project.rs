@@ -26,6 +26,13 @@ pub(super) fn confirm(workspace: &Workspace, project: &Project, says_yes: bool) 
         let lines = written.lines().map(str::trim).filter(|line| !line.is_empty());
         terminal::print(&(String::from_iter(lines.map(|line| format!("  {}\n", text::inline(line)))) + "\n"))?;
     }
+    for entry in &waiting.observing {
+        terminal::say(&format!(
+            "{} tells the guard of {} only to observe.",
+            workspace.show(&entry.config.path),
+            entry.name
+        ))?;
+    }
     if !waiting.concerns.is_empty() {
         terminal::say(&format!("{} approves text that looks unsafe:", workspace.show(&project.lock_path)))?;
         let findings = waiting.concerns.into_iter().map(|(server, concern)| Finding::of_concern(&server, concern));

@@ -48,7 +48,7 @@ pub(super) fn run(lock: Option<&Path>, args: &Args, traces: bool) -> Result<Exit
     if policy.fault.is_none() && policy.pins.is_empty() {
         terminal::warn(&format!("{name}: not pinned in {}", located.project.lock_path.display()));
     }
-    if args.mode.is_some_and(|mode| mode != policy.mode) {
+    if args.mode.is_some_and(|mode| mode != watch.settings.get().policy(&name, args.mode, None).mode) {
         terminal::warn(&format!("{name}: enforcing, as {} demands", Settings::system_path().display()));
     }
     let alerts = Alerts::start(&name, watch.settings.clone())?;
