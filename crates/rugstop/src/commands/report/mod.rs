@@ -14,6 +14,7 @@ use rugstop_engine::inventory::fleet::Fleet;
 use rugstop_engine::inventory::{Checked, Inventory};
 use rugstop_engine::machine;
 use rugstop_engine::workspace::Workspace;
+use rugstop_render::{Document, Section, Table};
 use rugstop_store::events::{EventKind, Reader};
 use rugstop_store::files::{self, Access};
 use serde::Serialize;
