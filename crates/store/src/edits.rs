@@ -7,15 +7,13 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use crate::files::{self, Access};
-use crate::project::short_name;
-use crate::versioned;
-use crate::{Folders, Original, is_same_file};
+use crate::files::{self, Access, hashed_name};
+use crate::{Folders, Original, is_same_file, versioned};
 
 const RECORD: &str = "edits.json";
 const BACKUP: &str = "backup";
 
-/// The record of one file.
+/// What rugstop has changed in one client's file.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Edits {
     pub file: PathBuf,
@@ -28,7 +26,7 @@ pub struct Edits {
 }
 
 fn folder(folders: &Folders, file: &Path) -> PathBuf {
-    folders.state.join("backups").join(short_name(file.as_os_str().as_encoded_bytes()))
+    folders.state.join("backups").join(hashed_name(file.as_os_str().as_encoded_bytes()))
 }
 
 impl Edits {
@@ -45,12 +43,12 @@ impl Edits {
         entries.filter_map(|entry| versioned::read(&entry.path().join(RECORD)).ok().flatten()).collect()
     }
 
-    /// Whether no edit stands.
+    /// Whether every edit has been undone.
     pub fn is_empty(&self) -> bool {
         self.wrapped.is_empty() && self.rules.is_empty()
     }
 
-    /// The file as it was before the first of the edits that still stand.
+    /// The file as it was before rugstop edited it.
     pub fn backup(&self, folders: &Folders) -> Option<String> {
         files::read_text_if_present(&self.backup_path(folders)).ok().flatten()
     }
@@ -59,7 +57,7 @@ impl Edits {
         folder(folders, &self.file).join(BACKUP)
     }
 
-    /// Changes the file and this record. Once no edit stands, the record and the copy go.
+    /// Writes the file and this record. Once every edit is undone, the record and the backup are removed.
     pub fn apply(&self, folders: &Folders, original: &Original, text: &str) -> Result<()> {
         let (folder, backup) = (folder(folders, &self.file), self.backup_path(folders));
         if !backup.exists() {

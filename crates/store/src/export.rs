@@ -11,8 +11,7 @@ use rugstop_contract::{Digest, Limits, json};
 use serde::{Deserialize, Serialize};
 
 use crate::events::{LoggedEvent, Position, Reader, folder, open_at, session_of};
-use crate::files::{self, Access};
-use crate::project::short_name;
+use crate::files::{self, Access, hashed_name};
 use crate::warning::warn;
 use crate::{Folders, receipts, versioned};
 
@@ -32,20 +31,21 @@ pub struct ExportLine {
 
 #[derive(Default, Serialize, Deserialize)]
 struct Delivered {
-    /// For people.
+    /// Its name in messages.
     #[serde(default)]
     collector: String,
     events: BTreeMap<String, Position>,
-    receipts: Mark,
+    receipts: ReceiptPosition,
 }
 
 /// The last receipt that was delivered.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
-struct Mark {
+struct ReceiptPosition {
     offset: u64,
     hash: Option<Digest>,
 }
 
+/// The part of the log that one collector has not got yet. Only one process can hold it.
 pub struct ExportQueue {
     folders: Folders,
     path: PathBuf,
@@ -53,10 +53,10 @@ pub struct ExportQueue {
     /// Ahead of `delivered` while a batch is under way, so it is dropped if that fails.
     reader: Option<Reader>,
     /// How many entries the next batch has.
-    room: usize,
+    batch_size: usize,
     last_save: Instant,
     is_saved: bool,
-    _claim: File,
+    _lock: File,
 }
 
 #[derive(Default)]
@@ -64,7 +64,7 @@ struct Batch {
     entries: Vec<ExportLine>,
     bytes: usize,
     events: BTreeMap<String, Position>,
-    receipts: Option<Mark>,
+    receipts: Option<ReceiptPosition>,
 }
 
 type Deliver<'a> = &'a mut dyn FnMut(&[ExportLine]) -> Result<()>;
@@ -72,16 +72,18 @@ type Deliver<'a> = &'a mut dyn FnMut(&[ExportLine]) -> Result<()>;
 impl ExportQueue {
     /// Each destination has its own position. `collector` names it without any secret.
     pub fn open(folders: &Folders, destination: &str, collector: &str) -> Result<Self> {
-        let path = exports(folders).join(short_name(destination.as_bytes())).with_extension("json");
-        let claim = files::create_folder(&exports(folders), Access::Private)
+        let path = exports(folders).join(hashed_name(destination.as_bytes())).with_extension("json");
+        let lock = files::create_folder(&exports(folders), Access::Private)
             .and_then(|()| File::create(path.with_extension("turn")))
             .with_context(|| format!("cannot use {}", exports(folders).display()))?;
-        claim.try_lock().map_err(|_| anyhow!("another export to this collector is running; one is enough"))?;
+        lock.try_lock().map_err(|_| {
+            anyhow!("another export to this collector is running; stop that one first, or let it go on")
+        })?;
         let delivered = Delivered { collector: collector.to_owned(), ..versioned::read(&path)?.unwrap_or_default() };
-        let (folders, room) = (folders.clone(), BATCH_ENTRIES);
         // From the first attempt on, there is a position for `trim` to respect.
         let is_saved = path.exists();
-        Ok(Self { folders, path, delivered, reader: None, room, last_save: Instant::now(), is_saved, _claim: claim })
+        let (folders, last_save) = (folders.clone(), Instant::now());
+        Ok(Self { folders, path, delivered, reader: None, batch_size: BATCH_ENTRIES, last_save, is_saved, _lock: lock })
     }
 
     /// Delivers all that is new. A receipt follows the events that it speaks of.
@@ -101,7 +103,7 @@ impl ExportQueue {
             reader
         });
         let mut batch = Batch::default();
-        reader.read_placed(|event, line, path, position| {
+        reader.read_with_positions(|event, line, path, position| {
             batch.events.insert(session_of(path), position);
             batch.add(line, false, event.clone());
             self.send_if_full(&mut batch, deliver)?;
@@ -120,7 +122,7 @@ impl ExportQueue {
         };
         let (mut batch, mut line) = (Batch::default(), Vec::new());
         while offset < end && file.read_until(b'\n', &mut line).with_context(unreadable)? > 0 && line.ends_with(b"\n") {
-            batch.receipts = Some(Mark { offset, hash: Some(Digest::of_bytes(&line)) });
+            batch.receipts = Some(ReceiptPosition { offset, hash: Some(Digest::of_bytes(&line)) });
             let receipt = json::parse(&line, Limits::MAX_NESTING).unwrap_or_default()["receipt"].clone();
             if receipt.is_object() {
                 batch.add(&line, true, LoggedEvent::from_json(receipt));
@@ -133,7 +135,11 @@ impl ExportQueue {
     }
 
     fn send_if_full(&mut self, batch: &mut Batch, deliver: Deliver) -> Result<()> {
-        if batch.entries.len() >= self.room || batch.bytes >= BATCH_BYTES { self.send(batch, deliver) } else { Ok(()) }
+        if batch.entries.len() >= self.batch_size || batch.bytes >= BATCH_BYTES {
+            self.send(batch, deliver)
+        } else {
+            Ok(())
+        }
     }
 
     fn send(&mut self, batch: &mut Batch, deliver: Deliver) -> Result<()> {
@@ -141,11 +147,11 @@ impl ExportQueue {
         if entries.is_empty() {
             return Ok(());
         }
-        let room = self.room;
+        let size = self.batch_size;
         // Halved if it fails, which finds both a collector's limit and a single entry that it will not take.
-        self.room = entries.len().div_ceil(2);
+        self.batch_size = entries.len().div_ceil(2);
         deliver(&entries)?;
-        self.room = BATCH_ENTRIES.min(room + room.div_ceil(8));
+        self.batch_size = BATCH_ENTRIES.min(size + size.div_ceil(8));
         self.delivered.events.extend(events);
         (self.delivered.receipts, self.is_saved) = (receipts.unwrap_or(self.delivered.receipts), false);
         if self.last_save.elapsed() < SAVE_PERIOD { Ok(()) } else { self.save() }
@@ -168,8 +174,8 @@ impl Batch {
     }
 }
 
-impl Mark {
-    /// The ledger after this receipt, with that place. One that no longer has it is sent from its start.
+impl ReceiptPosition {
+    /// Opens the receipts after this one, and returns that offset too. If this one is gone, it starts from the first.
     fn resume(&self, ledger: &Path) -> io::Result<(impl BufRead + use<>, u64)> {
         let mut line = Vec::new();
         // It stands nearer to the start once older receipts were dropped.
@@ -197,8 +203,8 @@ pub(crate) fn unreadable_positions(folders: &Folders) -> impl Iterator<Item = an
     files::json_files(&exports(folders)).filter_map(|path| versioned::read::<Delivered>(&path).err())
 }
 
-/// Says of an event, by its file and its number, which export has yet to deliver it.
-/// An export whose position cannot be read is taken to have delivered nothing.
+/// Returns a function that finds an export which has not delivered an event yet, from the event's file and number. An
+/// export whose position cannot be read counts as having delivered nothing.
 pub(crate) fn undelivered(folders: &Folders) -> impl Fn(&Path, u64) -> Option<(String, PathBuf)> {
     let unknown = |error: anyhow::Error| {
         warn(&format!("{error:#}"));

@@ -12,9 +12,10 @@ use crate::Folders;
 use crate::files::{self, Access, Original};
 
 const VERSION: u64 = 1;
-const IN_ATOM: usize = 100;
+const MAX_ATOM_ENTRIES: usize = 100;
 const MAX_REVIEW: usize = 20_000;
 
+/// What happened to the server that an [`Entry`] is about.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum News {
@@ -27,6 +28,7 @@ pub enum News {
     Back,
 }
 
+/// One line of a feed.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Entry {
     version: u64,
@@ -53,6 +55,7 @@ impl Entry {
     }
 }
 
+/// A feed as it was read from its folder.
 pub struct Feed {
     folder: PathBuf,
     file: Original,
@@ -60,9 +63,9 @@ pub struct Feed {
 }
 
 impl Feed {
-    /// Holds off another run until the turn is dropped.
+    /// Keeps another `rugstop feed` waiting until the result is dropped.
     pub fn take_turn(folders: &Folders) -> Result<files::Turn> {
-        files::take_long_turn(&folders.state.join("feed"))
+        files::lock_folder_for_slow_work(&folders.state.join("feed"))
     }
 
     pub fn read(folder: &Path) -> Result<Self> {
@@ -91,13 +94,9 @@ impl Feed {
 }
 
 fn atom(entries: &[Entry]) -> String {
-    // XML has no way to write these two at all.
-    let escaped = |said: &str| {
-        text::visible(said)
-            .replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
-            .replace('&', "&amp;")
-            .replace('<', "&lt;")
-            .replace('>', "&gt;")
+    // XML cannot hold these two characters, even escaped.
+    let escaped = |raw: &str| {
+        html_escape::encode_text(&text::visible(raw).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")).into_owned()
     };
     let id = |entry: &Entry| {
         format!("urn:rugstop:{}", Digest::of_bytes(format!("{} {}", entry.time, entry.source).as_bytes()))
@@ -115,6 +114,6 @@ fn atom(entries: &[Entry]) -> String {
     format!(
         "<?xml version=\"1.0\" encoding=\"utf-8\"?>\n<feed xmlns=\"http://www.w3.org/2005/Atom\">\n  <id>{own}:feed</id>\n  \
          <title>Changes in MCP servers</title>\n  <updated>{updated}</updated>\n  <author><name>rugstop</name></author>\n{}</feed>\n",
-        entries.iter().rev().take(IN_ATOM).map(one).collect::<String>()
+        entries.iter().rev().take(MAX_ATOM_ENTRIES).map(one).collect::<String>()
     )
 }

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use etcetera::BaseStrategy;
 
+/// Where rugstop keeps this user's settings and state.
 #[derive(Clone, Debug)]
 pub struct Folders {
     pub home: PathBuf,

@@ -4,8 +4,8 @@ use std::io::Write;
 
 use anyhow::Result;
 
+use crate::arguments_key::ArgumentsKey;
 use crate::edits::Edits;
-use crate::key::Key;
 use crate::shared::{budgets, history, switch::Switch, tickets::Tickets};
 use crate::signing::SigningKey;
 use crate::vault::Vault;
@@ -21,7 +21,7 @@ pub fn unreadable_state(folders: &Folders) -> Vec<anyhow::Error> {
         Switch::new(folders).list().err(),
         budgets::check(folders).err(),
         Vault::new(folders).check().err(),
-        Key::read(folders).err(),
+        ArgumentsKey::read(folders).err(),
         receipts_key.exists().then(|| SigningKey::read(&receipts_key).err()).flatten(),
     ];
     let (_, tickets) = Tickets::new(folders).read();
@@ -32,7 +32,7 @@ pub fn unreadable_state(folders: &Folders) -> Vec<anyhow::Error> {
     all.chain(history::unreadable_flags(folders)).chain(export::unreadable_positions(folders)).collect()
 }
 
-/// Writes where a guard would log a call, and leaves nothing there.
+/// Checks that there is room and permission to write the event log, and leaves no file behind.
 pub fn try_logging(folders: &Folders) -> Result<()> {
     let events = events::folder(folders);
     let mut probe = tempfile::tempfile_in(events.ancestors().find(|folder| folder.exists()).unwrap_or(&events))?;

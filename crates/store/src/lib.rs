@@ -1,41 +1,36 @@
 //! Everything that rugstop keeps on disk.
 
-mod consent;
+mod arguments_key;
 pub mod edits;
 pub mod events;
-mod expiry;
 mod export;
 pub mod feed;
 pub mod files;
 mod folders;
 mod health;
-mod key;
-mod links;
 pub mod program;
 mod project;
 pub mod publisher;
+mod random;
 pub mod receipts;
 pub mod releases;
 mod retention;
 mod settings;
 pub mod shared;
 pub mod signing;
-mod snapshot;
 pub mod traces;
 mod trim;
 pub mod vault;
 mod versioned;
 mod warning;
 
-pub use consent::{ProjectTrust, SettingChange};
 pub use export::{ExportLine, ExportQueue};
-pub use files::Original;
+pub use files::{Original, is_same_file};
 pub use folders::Folders;
 pub use health::{try_logging, unreadable_state};
-pub use links::is_same_file;
-pub use project::{LOCK_FILE, Project, UnreadableReview};
+pub use project::{LOCK_FILE, LockSnapshot, Project, ProjectTrust, UnreadableReview};
 pub use retention::{LogSize, Retention};
-pub use settings::{InForce, SETTINGS_FILE, Settings};
-pub use snapshot::{LockSnapshot, TRUST_VARIABLE};
+pub use settings::{InForce, SETTINGS_FILE, SettingChange, Settings};
+pub use signing::TRUST_VARIABLE;
 pub use trim::{Trimmed, trim};
 pub use versioned::refuse_newer;

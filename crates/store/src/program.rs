@@ -13,12 +13,14 @@ const LAST_LINES: usize = 6;
 /// A child of the program may keep its pipes open after it has ended.
 const PIPE_GRACE: Duration = Duration::from_secs(2);
 
-/// What it printed, if its stdout is piped. An error has the end of its stderr, without secrets.
+/// Returns what the program printed, if its stdout is piped. An error has the end of its stderr, without secrets.
 pub fn run(command: &mut Command, input: &[u8], timeout: Duration) -> io::Result<String> {
     let (mut child, start) = (command.stdin(Stdio::piped()).stderr(Stdio::piped()).spawn()?, Instant::now());
     let (pipe, input) = (child.stdin.take(), input.to_vec());
-    drop(thread::Builder::new().spawn(move || pipe.map(|mut pipe| pipe.write_all(&input))));
-    let (output, errors) = (read_aside(child.stdout.take()), read_aside(child.stderr.take()));
+    if let Some(mut pipe) = pipe {
+        drop(thread::Builder::new().spawn(move || pipe.write_all(&input)));
+    }
+    let (output, errors) = (read_in_background(child.stdout.take()), read_in_background(child.stderr.take()));
     let late = || io::Error::new(io::ErrorKind::TimedOut, format!("it did not finish in {timeout:?}"));
     let status = loop {
         if let Some(status) = child.try_wait()? {
@@ -40,11 +42,13 @@ pub fn run(command: &mut Command, input: &[u8], timeout: Duration) -> io::Result
     Err(io::Error::other(format!("{status}\n{last}").trim_end().to_owned()))
 }
 
-fn read_aside(pipe: Option<impl Read + Send + 'static>) -> Receiver<String> {
+fn read_in_background(pipe: Option<impl Read + Send + 'static>) -> Receiver<String> {
     let (sender, text) = mpsc::channel();
     let read = move || {
         let mut bytes = Vec::new();
-        pipe.map(|pipe| pipe.take(MAX_BYTES).read_to_end(&mut bytes));
+        if let Some(pipe) = pipe {
+            drop(pipe.take(MAX_BYTES).read_to_end(&mut bytes));
+        }
         sender.send(String::from_utf8_lossy(&bytes).into_owned())
     };
     drop(thread::Builder::new().spawn(read));

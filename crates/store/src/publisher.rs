@@ -1,19 +1,20 @@
 //! A publisher's manifest on disk: signing it, checking it, and remembering its highest version.
 
-use std::fmt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail};
 use rugstop_contract::{Manifest, Publisher, ServerPins};
 use serde::{Deserialize, Serialize};
 
-use crate::files::{self, Access};
-use crate::project::short_name;
+use crate::files::{self, Access, hashed_name};
 use crate::signing::{self, Purpose, Signers, SigningKey};
 use crate::{Project, Settings, versioned};
 
-/// A manifest that is well signed, and older than one before it.
-#[derive(Debug)]
+/// A manifest with a valid signature, but a lower version than one that was seen before.
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "its manifest went back from version {highest} to {found}; if that is meant, `rugstop unpin {server}` and pin it again"
+)]
 pub struct Rollback {
     server: String,
     found: u64,
@@ -21,7 +22,7 @@ pub struct Rollback {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Seen {
+struct HighestVersion {
     highest: u64,
 }
 
@@ -38,17 +39,6 @@ pub fn write(path: &Path, manifest: &Manifest, key: &SigningKey) -> Result<()> {
     let signature = key.sign(Purpose::Manifest, text.as_bytes())?;
     files::write(path, text.as_bytes(), Access::Usual)?;
     files::write(&signing::signature_path(path), signature.as_bytes(), Access::Usual)
-}
-
-impl Settings {
-    /// The files that [`Project::publisher`] reads.
-    pub fn publisher_files(&self, server: &str) -> Vec<PathBuf> {
-        let manifest = self.manifest_path(server);
-        [manifest.as_deref().map(signing::signature_path), manifest, self.publisher_keys(server)]
-            .into_iter()
-            .flatten()
-            .collect()
-    }
 }
 
 impl Project {
@@ -74,12 +64,12 @@ impl Project {
             )
         })?;
         let (manifest, seen) = (parse(&path, &text)?, self.seen_path(server));
-        let remembered = versioned::read(&seen)?.map(|Seen { highest }| highest);
+        let remembered = versioned::read(&seen)?.map(|HighestVersion { highest }| highest);
         if let Some(highest) = remembered.max(pins.manifest_version).filter(|highest| *highest > manifest.version) {
             return Err(Rollback { server: server.to_owned(), found: manifest.version, highest }.into());
         } else if remembered != Some(manifest.version) && manifest.shares_a_pin(pins) {
-            // A read-only runner has the lock's number.
-            drop(versioned::write(&seen, &Seen { highest: manifest.version }));
+            // This may fail on a read-only CI runner, where the version in the lock still protects.
+            drop(versioned::write(&seen, &HighestVersion { highest: manifest.version }));
         }
         Ok(Some(Publisher { manifest, accepts_tightening: settings.accepts_tightening(server) }))
     }
@@ -89,18 +79,6 @@ impl Project {
     }
 
     fn seen_path(&self, server: &str) -> PathBuf {
-        self.state().join(format!("{}.manifest", short_name(server.as_bytes())))
-    }
-}
-
-impl std::error::Error for Rollback {}
-
-impl fmt::Display for Rollback {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { server, found, highest } = self;
-        write!(
-            out,
-            "its manifest went back from version {highest} to {found}; if that is meant, `rugstop unpin {server}` and pin it again"
-        )
+        self.state().join(format!("{}.manifest", hashed_name(server.as_bytes())))
     }
 }

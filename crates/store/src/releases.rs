@@ -8,10 +8,10 @@ use rugstop_contract::json;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::files::Access;
-use crate::project::short_name;
+use crate::files::{Access, hashed_name};
 use crate::versioned;
 
+/// The definitions that one release of a server gave.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Served {
     /// Empty for a URL.
@@ -21,9 +21,9 @@ pub struct Served {
     pub capture: Value,
 }
 
-/// `key` has all that the capture depends on.
+/// The cache file for `key`, which must hold everything that the capture depends on.
 pub fn path_in(folder: &Path, key: &Value) -> PathBuf {
-    folder.join(format!("{}.json", short_name(&json::compact(key))))
+    folder.join(format!("{}.json", hashed_name(&json::compact(key))))
 }
 
 impl Served {

@@ -16,9 +16,9 @@ use crate::{Folders, Settings, files, receipts};
 const HOUR: Duration = Duration::from_secs(3600);
 const DAY: Duration = Duration::from_secs(86_400);
 /// A clock that has moved further than this since a guard last ran may be wrong, and would then cost the whole log.
-const SUSPECT_STEP: Duration = DAY.saturating_mul(30);
-/// For so long after such a step, nothing is dropped for its age.
-const DOUBT: Duration = DAY.saturating_mul(7);
+const SUSPECT_CLOCK_JUMP: Duration = DAY.saturating_mul(30);
+/// For this long after such a jump, no event is dropped because of its age.
+const AGE_PAUSE: Duration = DAY.saturating_mul(7);
 
 /// How much of the event log is kept. `None` is no bound.
 #[derive(Clone, Copy)]
@@ -59,7 +59,7 @@ impl Retention {
         Self { bytes: (mib > 0).then(|| u64::from(mib) << 20), age: (days > 0).then(|| DAY.saturating_mul(days)) }
     }
 
-    /// Allows one day more, so that the log is not trimmed again for every event that comes of age.
+    /// Allows one day more, so that the log is not trimmed again each time an event becomes too old.
     pub fn is_exceeded_by(&self, log: &LogSize) -> bool {
         let is_too_old = log.oldest.zip(self.age.and_then(|age| ago(age + DAY))).is_some_and(|(time, end)| time < end);
         is_too_old || self.bytes.is_some_and(|bytes| log.bytes > bytes)
@@ -69,20 +69,22 @@ impl Retention {
     pub fn enforce(mut self, folders: &Folders) -> Result<()> {
         let own = folders.state.join("retention");
         // A state folder that cannot be used is reported by the first event.
-        let Some(_turn) = folders.state.exists().then(|| files::try_turn(&own)).flatten() else { return Ok(()) };
-        let [ran, stepped, stuck] = ["ran", "stepped", "stuck"].map(|name| Reminder(own.join(name)));
-        if ran.distance().is_some_and(|distance| distance > SUSPECT_STEP) {
+        let Some(_lock) = folders.state.exists().then(|| files::try_lock_folder(&own)).flatten() else { return Ok(()) };
+        let [ran, stepped, stuck] = ["ran", "stepped", "stuck"].map(|name| TimeMarker(own.join(name)));
+        if ran.distance().is_some_and(|distance| distance > SUSPECT_CLOCK_JUMP) {
             stepped.set();
         }
         ran.set();
-        self.age.take_if(|_| stepped.distance().is_some_and(|distance| distance < DOUBT));
+        if stepped.distance().is_some_and(|distance| distance < AGE_PAUSE) {
+            self.age = None;
+        }
 
         let is_due = || LogSize::of(folders).is_ok_and(|log| self.is_exceeded_by(&log));
         if stuck.distance().is_some_and(|distance| distance < HOUR) || !is_due() {
             return Ok(());
         }
         let trimmed = self.trim(folders);
-        // What an export or a finding holds back is not worth verifying again at each start of a guard.
+        // An export or a finding holds events back. Wait an hour, so that not every new guard verifies the log again.
         if is_due() {
             stuck.set();
         }
@@ -92,7 +94,7 @@ impl Retention {
     fn trim(&self, folders: &Folders) -> Result<()> {
         let (trim, since) = (Trim::start(folders)?, self.age.and_then(ago));
         // A tenth is made free, so that the next trim is not soon.
-        let size = trim.sound_bytes()?;
+        let size = trim.intact_bytes()?;
         let mut excess = self.bytes.filter(|bytes| size > *bytes).map_or(0, |bytes| size - bytes / 10 * 9);
         trim.drop_while(|event, line| {
             let is_excess = excess > 0 || event.timestamp().zip(since).is_some_and(|(time, since)| time < since);
@@ -100,7 +102,7 @@ impl Retention {
             is_excess
         })?;
         match self.bytes {
-            Some(bytes) if trim.has_sound_receipts => receipts::shorten(folders, bytes / 4),
+            Some(bytes) if trim.has_intact_receipts => receipts::shorten(folders, bytes / 4),
             _ => Ok(()),
         }
     }
@@ -111,9 +113,9 @@ fn ago(age: Duration) -> Option<Timestamp> {
 }
 
 /// A moment, kept as the time of an empty file, for which even a full disk has room.
-struct Reminder(PathBuf);
+struct TimeMarker(PathBuf);
 
-impl Reminder {
+impl TimeMarker {
     fn set(&self) {
         drop(File::create(&self.0).and_then(|file| file.set_modified(SystemTime::now())));
     }

@@ -10,7 +10,7 @@ use rugstop_inspect::secrets;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::project::short_name;
+use crate::files::hashed_name;
 use crate::{Project, files};
 
 const VERSION: u64 = 1;
@@ -18,6 +18,7 @@ const MAX_ENTRY: usize = 64_000;
 /// A file past this takes the place of the one before it, so a server's traces stay within twice as much.
 const MAX_FILE: u64 = 16 << 20;
 
+/// One recorded call, without secrets, that a canary can replay.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Trace {
@@ -42,6 +43,7 @@ pub struct Trace {
     time: Option<String>,
 }
 
+/// Why the recorded arguments differ from those that were sent.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Altered {
@@ -49,6 +51,7 @@ pub enum Altered {
     TooLarge,
 }
 
+/// The types and keys of a result, without any key that looks like a secret.
 pub fn shape_of(result: &Value) -> Shape {
     Shape::of_result(result, &|key| secrets::redact(key) != key)
 }
@@ -64,6 +67,7 @@ impl Trace {
         Self { version: VERSION, server: server.to_owned(), tool, arguments, altered, ..Self::default() }
     }
 
+    /// Adds the result of the call.
     pub fn end(&mut self, result: &Value, failed: bool, latency: Duration) {
         // Before scrubbing, which changes types.
         self.shape = (!failed).then(|| shape_of(result));
@@ -98,7 +102,7 @@ impl Trace {
     }
 }
 
-/// Empty lines and comments are passed over.
+/// Reads a file of traces, and skips empty lines and comments.
 pub fn read_corpus(path: &Path) -> Result<Vec<Trace>> {
     let text = files::read_text(path)?;
     ensure!(
@@ -114,13 +118,13 @@ pub fn read_corpus(path: &Path) -> Result<Vec<Trace>> {
 impl Project {
     /// The older file, and the current one.
     fn trace_paths(&self, server: &str) -> [PathBuf; 2] {
-        let name = short_name(&[self.lock_path.as_os_str().as_encoded_bytes(), b"\0", server.as_bytes()].concat());
+        let name = hashed_name(&[self.lock_path.as_os_str().as_encoded_bytes(), b"\0", server.as_bytes()].concat());
         ["old.jsonl", "jsonl"].map(|ending| self.folders.state.join("traces").join(format!("{name}.{ending}")))
     }
 
     pub fn add_trace(&self, trace: Trace) -> Result<()> {
         let [older, path] = self.trace_paths(&trace.server);
-        let _turn = files::take_turn(path.parent().unwrap_or(&path))?;
+        let _lock = files::take_turn(path.parent().unwrap_or(&path))?;
         let append = || {
             if path.metadata().is_ok_and(|file| file.len() > MAX_FILE) {
                 std::fs::rename(&path, older)?;

@@ -8,11 +8,11 @@ use anyhow::{Context, Result};
 
 use crate::events::{LoggedEvent, Position, Reader, folder, session_of, sessions};
 use crate::files::{self, Access};
-use crate::receipts::{self, Claim, Fault};
+use crate::receipts::{self, Claim, ProblemKind};
 use crate::{Folders, export};
 
 /// An empty file named `SESSION.LAST.trim` stands for a receipt for which the disk had no room yet.
-const OWED: &str = ".trim";
+const PENDING_RECEIPT: &str = ".trim";
 
 /// What a trim did.
 pub struct Trimmed {
@@ -20,19 +20,23 @@ pub struct Trimmed {
     pub kept: usize,
     /// The sessions that were left whole because they fail verification. A trim would destroy the proof.
     pub spared: Vec<String>,
-    /// The collector and the position of an export that has yet to deliver what was kept for its sake.
+    /// The collector and the position file of an export whose undelivered events were kept.
     pub held_by: Option<(String, PathBuf)>,
 }
 
 /// Keeps the newest `keep` events.
 pub fn trim(folders: &Folders, keep: usize) -> Result<Trimmed> {
     let (trim, mut total) = (Trim::start(folders)?, 0_usize);
-    trim.sound_events().read(|_, _| {
+    trim.intact_events().read(|_, _| {
         total += 1;
         Ok(true)
     })?;
-    let mut excess = 0..total.saturating_sub(keep);
-    let (dropped, held_by) = trim.drop_while(|_, _| excess.next().is_some())?;
+    let mut excess = total.saturating_sub(keep);
+    let (dropped, held_by) = trim.drop_while(|_, _| {
+        let is_excess = excess > 0;
+        excess = excess.saturating_sub(1);
+        is_excess
+    })?;
     Ok(Trimmed { dropped, kept: total - dropped, spared: trim.spared, held_by })
 }
 
@@ -40,29 +44,29 @@ pub fn trim(folders: &Folders, keep: usize) -> Result<Trimmed> {
 pub(crate) struct Trim<'a> {
     folders: &'a Folders,
     spared: Vec<String>,
-    pub(crate) has_sound_receipts: bool,
-    _turn: files::Turn,
+    pub(crate) has_intact_receipts: bool,
+    _lock: files::Turn,
 }
 
 impl<'a> Trim<'a> {
     pub(crate) fn start(folders: &'a Folders) -> Result<Self> {
-        let turn = files::take_long_turn(&folder(folders))?;
+        let turn = files::lock_folder_for_slow_work(&folder(folders))?;
         // If there is still no room, this trim may make some.
-        drop(sign_owed(folders));
-        let audit = receipts::verify(folders, None, None)?;
-        let has_sound_receipts = audit.problems.iter().all(|problem| problem.kind != Fault::Receipt);
-        let spared = audit.chains.into_iter().filter(|chain| !chain.intact).map(|chain| chain.session).collect();
-        Ok(Self { folders, spared, has_sound_receipts, _turn: turn })
+        drop(sign_pending(folders));
+        let verification = receipts::verify(folders, None, None)?;
+        let has_intact_receipts = verification.problems.iter().all(|problem| problem.kind != ProblemKind::Receipt);
+        let spared = verification.chains.into_iter().filter(|chain| !chain.intact).map(|chain| chain.session).collect();
+        Ok(Self { folders, spared, has_intact_receipts, _lock: turn })
     }
 
-    fn sound_events(&self) -> Reader {
+    fn intact_events(&self) -> Reader {
         Reader::new(self.folders).without(self.spared.clone())
     }
 
     /// The size of the sessions that may be trimmed.
-    pub(crate) fn sound_bytes(&self) -> Result<u64> {
-        let sound = sessions(&folder(self.folders))?.into_iter().filter(|(session, _)| !self.spared.contains(session));
-        Ok(sound.map(|(_, path)| files::size(&path)).sum())
+    pub(crate) fn intact_bytes(&self) -> Result<u64> {
+        let intact = sessions(&folder(self.folders))?.into_iter().filter(|(session, _)| !self.spared.contains(session));
+        Ok(intact.map(|(_, path)| files::size(&path)).sum())
     }
 
     /// Drops events from the oldest on. Returns how many, and the export that needs the next one, if that was the limit.
@@ -70,9 +74,9 @@ impl<'a> Trim<'a> {
         &self,
         mut is_excess: impl FnMut(&LoggedEvent, &[u8]) -> bool,
     ) -> Result<(usize, Option<(String, PathBuf)>)> {
-        let (mut oldest, undelivered) = (self.sound_events(), export::undelivered(self.folders));
+        let (mut oldest, undelivered) = (self.intact_events(), export::undelivered(self.folders));
         let (mut dropped, mut held_by) = (0, None);
-        oldest.read_placed(|event, line, path, position| {
+        oldest.read_with_positions(|event, line, path, position| {
             if !is_excess(event, line) {
                 return Ok(false);
             }
@@ -89,7 +93,7 @@ impl<'a> Trim<'a> {
         match receipts::append(self.folders, claims.collect()) {
             Err(error) if files::is_disk_full(&error) => {
                 for (path, position) in &cuts {
-                    let note = path.with_extension(format!("{}{OWED}", position.seq));
+                    let note = path.with_extension(format!("{}{PENDING_RECEIPT}", position.seq));
                     File::create(&note).with_context(|| format!("cannot write {}", note.display()))?;
                 }
             }
@@ -98,20 +102,20 @@ impl<'a> Trim<'a> {
         let cut_one = |(path, position): &(&PathBuf, &Position)| {
             cut(path, position.offset).with_context(|| format!("cannot trim {}", path.display()))
         };
-        // One file that cannot be cut keeps no other from making room.
+        // The other files are still cut if one fails.
         let failures = Vec::from_iter(cuts.iter().filter_map(|one| cut_one(one).err()));
-        sign_owed(self.folders).context("the trim is not signed yet; make more room, and trim again")?;
+        sign_pending(self.folders).context("the events were dropped, but the receipt for that could not be written; free some disk space, and trim again")?;
         failures.into_iter().next().map_or(Ok((dropped, held_by)), Err)
     }
 }
 
-fn sign_owed(folders: &Folders) -> Result<()> {
-    let owed = |entry: std::fs::DirEntry| {
+fn sign_pending(folders: &Folders) -> Result<()> {
+    let pending = |entry: std::fs::DirEntry| {
         let name = entry.file_name().into_string().ok()?;
-        let (session, last) = name.strip_suffix(OWED)?.rsplit_once('.')?;
+        let (session, last) = name.strip_suffix(PENDING_RECEIPT)?.rsplit_once('.')?;
         Some((entry.path(), Claim::Trim { session: session.to_owned(), last: last.parse().ok()? }))
     };
-    let (notes, claims): (Vec<_>, _) = folder(folders).read_dir()?.flatten().filter_map(owed).unzip();
+    let (notes, claims): (Vec<_>, _) = folder(folders).read_dir()?.flatten().filter_map(pending).unzip();
     receipts::append(folders, claims)?;
     notes.iter().try_for_each(|note| files::remove_if_present(note))
 }
@@ -133,7 +137,7 @@ fn cut(path: &Path, offset: u64) -> Result<()> {
     }
 }
 
-/// The last resort, since it is not atomic: it needs no room.
+/// Shortens the file in place. That needs no free space, but is not atomic, so it is the last resort.
 fn move_to_start(file: &mut File, offset: u64) -> io::Result<()> {
     let (mut buffer, mut moved) = (vec![0; 1 << 20], 0);
     loop {

@@ -1,7 +1,7 @@
 //! Whole JSON files that only rugstop writes, each with its format's version.
 
+use std::io;
 use std::path::{Path, PathBuf};
-use std::{fmt, io};
 
 use anyhow::{Context, Result, ensure};
 use rugstop_contract::json;
@@ -13,15 +13,10 @@ use crate::files::{self, Access};
 
 const VERSION: u64 = 1;
 
-/// The cause of an error from a file that could be opened, and does not hold what rugstop wrote.
-#[derive(Debug)]
+/// A file that could be opened, but does not hold what rugstop wrote.
+#[derive(Debug, thiserror::Error)]
+#[error("{}: the file is damaged, and was left as it is; delete it to start afresh", .0.display())]
 pub(crate) struct Damaged(pub(crate) PathBuf);
-
-impl fmt::Display for Damaged {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "{}: the file is damaged, and was left as it is; delete it to start afresh", self.0.display())
-    }
-}
 
 pub(crate) fn read<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
     let damaged = || Damaged(path.to_owned());
@@ -35,7 +30,7 @@ pub(crate) fn read<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
     serde_json::from_value(value).map(Some).with_context(damaged)
 }
 
-/// For any stored document or line whose format this release knows up to `known`.
+/// Fails if the `version` of a stored document or line is above `known`.
 pub fn refuse_newer(stored: &Value, known: u64) -> Result<()> {
     ensure!(stored["version"].as_u64() <= Some(known), "a newer rugstop wrote this; upgrade this one");
     Ok(())

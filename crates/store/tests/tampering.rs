@@ -10,7 +10,7 @@ use proptest::sample::Index;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 use rugstop_contract::Digest;
 use rugstop_store::Folders;
-use rugstop_store::receipts::{self, Claim, Fault, Problem};
+use rugstop_store::receipts::{self, Claim, Problem, ProblemKind};
 
 #[derive(Clone, Debug)]
 enum Change {
@@ -71,27 +71,31 @@ fn every_change_to_a_single_entry_is_found_and_named() {
         let explanations = match change {
             Change::Edit(place, byte) => {
                 *place.get_mut(&mut changed[at]) = byte;
-                vec![(Fault::Edited, at)]
+                vec![(ProblemKind::Edited, at)]
             }
             Change::Remove => {
                 changed.remove(at);
-                vec![(if at + 1 == length { Fault::Cut } else { Fault::Removed }, at)]
+                vec![(if at + 1 == length { ProblemKind::Cut } else { ProblemKind::Removed }, at)]
             }
             Change::Copy(to) => {
                 let to = to.index(length + 1);
                 changed.insert(to, lines[at].clone());
-                let twin = (to == at || to == at + 1).then(|| (Fault::Inserted, 2 * at + 1 - to));
-                twin.into_iter().chain([(Fault::Inserted, to)]).collect()
+                let twin = (to == at || to == at + 1).then(|| (ProblemKind::Inserted, 2 * at + 1 - to));
+                twin.into_iter().chain([(ProblemKind::Inserted, to)]).collect()
             }
             Change::Forge(is_last) => {
                 let to = if is_last { length } else { at };
                 changed.insert(to, entry(&lines[..to], "send"));
-                vec![(Fault::Inserted, to)]
+                vec![(ProblemKind::Inserted, to)]
             }
             Change::Move(to) => {
                 let (to, line) = (to.index(length), changed.remove(at));
                 changed.insert(to, line);
-                (to.abs_diff(at) == 1).then_some((Fault::Moved, to)).into_iter().chain([(Fault::Moved, at)]).collect()
+                (to.abs_diff(at) == 1)
+                    .then_some((ProblemKind::Moved, to))
+                    .into_iter()
+                    .chain([(ProblemKind::Moved, at)])
+                    .collect()
             }
         };
         let problems = verify(&folders, &lines, &heads, &changed);

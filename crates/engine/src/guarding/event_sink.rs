@@ -160,10 +160,6 @@ impl EventSink for Recorder {
         }
     }
 
-    fn catch_up(&mut self) {
-        self.journal.get().catch_up();
-    }
-
     fn overheard(&mut self, text: &str) {
         self.alerts.remark(text::shorten(&secrets::redact(text), 2000).into_owned());
     }

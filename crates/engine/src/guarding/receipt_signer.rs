@@ -85,8 +85,8 @@ impl ReceiptSigner {
         let (mut state, mut claims) = (self.state(), Vec::new());
         state.last_round = Instant::now();
         state.journals.retain_mut(|(journal, signed)| {
-            let mut journal = journal.get();
-            let head = Claim::of(&mut journal);
+            let journal = journal.get();
+            let head = Claim::of(&journal);
             claims.extend(head.clone().filter(|_| head != *signed));
             *signed = head;
             !journal.is_closed()

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use rugstop_contract::{Definition, ItemId, ItemType};
-use rugstop_store::events::{Action, ActionKind, Journal};
+use rugstop_store::events::{Action, ActionKind};
 use rugstop_store::shared::tickets::{State, StoredTicket, Tickets};
 use rugstop_store::shared::{history, switch};
 use rugstop_store::{Folders, Project};
@@ -14,7 +14,7 @@ use super::{Decisions, Review};
 /// The action is done by now, and stands even where the log cannot be written.
 pub fn log(folders: &Folders, actions: &[Action]) {
     if !actions.is_empty()
-        && let Err(error) = Journal::log_actions(folders, actions)
+        && let Err(error) = rugstop_store::receipts::log_actions(folders, actions)
     {
         log::warn!("this is done, but the event log may lack it: {error:#}");
     }

@@ -13,19 +13,18 @@ pub(super) struct Chain {
     /// Opened at the first event, with the length that this guard has left it at.
     file: Option<(File, u64)>,
     pub(super) length: u64,
-    head: Option<Digest>,
-    /// The last line, until it has been hashed. A call need not wait for that.
-    unhashed: Option<Vec<u8>>,
+    /// The hash of the last line.
+    pub(super) head: Option<Digest>,
     /// A write failed, and part of its line may still be there.
     is_torn: bool,
 }
 
 impl Chain {
     pub(super) fn new(path: PathBuf) -> Self {
-        Self { path, file: None, length: 0, head: None, unhashed: None, is_torn: false }
+        Self { path, file: None, length: 0, head: None, is_torn: false }
     }
 
-    /// Once this returns, the line is with the system, and outlives the process however that ends.
+    /// Once this returns, the system has the line, so it survives even if the process is killed.
     pub(super) fn append(&mut self, mut line: Vec<u8>) -> io::Result<()> {
         line.push(b'\n');
         if self.is_torn {
@@ -40,20 +39,17 @@ impl Chain {
         // The file is locked only while a line is written, so a guard that is suspended holds up no `trim`.
         drop(file.unlock());
         self.file = Some((file, size + line.len() as u64));
-        (self.length, self.unhashed, self.is_torn) = (self.length + 1, Some(line), false);
+        self.head = Some(Digest::of_bytes(line.trim_ascii()));
+        self.length += 1;
+        self.is_torn = false;
         Ok(())
-    }
-
-    pub(super) fn head(&mut self) -> Option<Digest> {
-        self.head = self.unhashed.take().map(|line| Digest::of_bytes(line.trim_ascii())).or(self.head);
-        self.head
     }
 
     pub(super) fn close(&mut self) {
         self.file = None;
     }
 
-    /// `trim` puts a shorter file in this one's place, under the same lock.
+    /// Locks the file, and opens it again if `trim` has replaced it with a shorter one.
     fn lock_current(&mut self) -> io::Result<(File, u64)> {
         loop {
             let (file, size) = self.file.take().map_or_else(|| open(&self.path), Ok)?;

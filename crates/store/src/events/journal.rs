@@ -2,7 +2,6 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result};
 use jiff::Timestamp;
@@ -12,24 +11,17 @@ use rugstop_guard::{Context, Event, Mode};
 use super::chain::Chain;
 use super::record::{self, Action, Body, Record};
 use super::{VERSION, folder};
-use crate::files::RealPath;
-use crate::key::Key;
-use crate::receipts::{self, Claim};
+use crate::arguments_key::ArgumentsKey;
+use crate::settings::EventDetail;
 use crate::{Folders, Project};
 
-/// What is logged whole, beyond the digest of a call's arguments and its outcome.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Detail {
-    pub arguments: bool,
-    pub results: bool,
-}
-
+/// Writes the events of one session to a file of their own.
 pub struct Journal {
     folders: Folders,
     session: String,
     project: Option<String>,
     chain: Chain,
-    key: Option<Key>,
+    key: Option<ArgumentsKey>,
     client_version: Option<String>,
     is_closed: bool,
 }
@@ -56,7 +48,7 @@ impl Journal {
         self.project = Some(project.label_in_guard());
     }
 
-    /// No event may follow this, since the head is then signed as the last.
+    /// Ends the session. No event may follow, because the next receipt says that this was its last.
     pub fn close(&mut self) {
         self.is_closed = true;
         self.chain.close();
@@ -67,19 +59,14 @@ impl Journal {
     }
 
     /// Its session, and the number and the hash of its last event. `None` before the first.
-    pub(crate) fn head(&mut self) -> Option<(String, u64, Digest)> {
-        Some((self.session.clone(), self.chain.length, self.chain.head()?))
+    pub(crate) fn head(&self) -> Option<(String, u64, Digest)> {
+        Some((self.session.clone(), self.chain.length, self.chain.head?))
     }
 
-    /// Does now what the next event would otherwise wait for.
-    pub fn catch_up(&mut self) {
-        self.chain.head();
-    }
-
-    pub fn append(&mut self, context: &Context, event: &Event, detail: Detail) -> Result<()> {
+    pub fn append(&mut self, context: &Context, event: &Event, detail: EventDetail) -> Result<()> {
         let key = match &mut self.key {
             Some(key) => key,
-            none => none.insert(Key::of_user(&self.folders)?),
+            none => none.insert(ArgumentsKey::of_user(&self.folders)?),
         };
         let body = Body::of(event, detail, key);
         self.write(Source::of(context), record::item_of(event), body)
@@ -96,17 +83,11 @@ impl Journal {
         self.write(Source::of(context), record::named(item), Body::Finding { kind, seen_digest, rules })
     }
 
-    /// Logs what a person did as a session of its own, and signs that.
-    pub fn log_actions(folders: &Folders, actions: &[Action]) -> Result<()> {
-        let mut journal = Self::new(folders);
-        for action in actions {
-            journal.project.clone_from(&action.project);
-            let source =
-                Source { client: action.client.as_deref(), client_version: None, server: &action.server, mode: None };
-            journal.write(source, action.item.as_ref().map(record::named).unwrap_or_default(), action.body())?;
-        }
-        journal.close();
-        receipts::append(folders, Claim::of(&mut journal).into_iter().collect()).map(drop)
+    pub(crate) fn append_action(&mut self, action: &Action) -> Result<()> {
+        self.project.clone_from(&action.project);
+        let source =
+            Source { client: action.client.as_deref(), client_version: None, server: &action.server, mode: None };
+        self.write(source, action.item.as_ref().map(record::named).unwrap_or_default(), action.body())
     }
 
     fn write(&mut self, source: Source, item: BTreeMap<ItemType, Cow<str>>, body: Body) -> Result<()> {
@@ -123,7 +104,7 @@ impl Journal {
             mode: source.mode,
             item,
             body,
-            prev_hash: self.chain.head(),
+            prev_hash: self.chain.head,
         });
         if version != self.client_version.as_deref() {
             self.client_version = version.map(str::to_owned);
@@ -148,27 +129,5 @@ impl<'a> Source<'a> {
             server: context.server,
             mode: Some(context.mode),
         }
-    }
-}
-
-impl Project {
-    /// What the log calls it: the folder of its lock.
-    pub fn label(&self) -> String {
-        self.shown(self.root())
-    }
-
-    /// What a guard's events and tickets call it. The user's own lock serves every project, so there it is the folder
-    /// in which the client started the guard.
-    pub(crate) fn label_in_guard(&self) -> String {
-        let is_users = self.folders.config.real().is_ok_and(|folder| folder == self.root());
-        let folder = std::env::current_dir().ok().filter(|folder| is_users && folder.parent().is_some());
-        self.shown(folder.as_deref().unwrap_or(self.root()))
-    }
-
-    /// From `~`, if it is in the home folder.
-    fn shown(&self, folder: &Path) -> String {
-        let home = self.folders.home.real().unwrap_or_else(|_| self.folders.home.clone());
-        let from_home = folder.strip_prefix(home).map(|rest| PathBuf::from_iter(Path::new("~").iter().chain(rest)));
-        from_home.as_deref().unwrap_or(folder).display().to_string()
     }
 }

@@ -10,7 +10,7 @@ mod record;
 use std::path::PathBuf;
 
 pub use filter::EventFilter;
-pub use journal::{Detail, Journal};
+pub use journal::Journal;
 pub use logged::{EventKind, Keyword, LoggedEvent};
 pub use reading::Reader;
 pub(crate) use reading::{Position, open_at, session_of, sessions};

@@ -16,17 +16,18 @@ use crate::files::{self, Stamp};
 use crate::warning::warn;
 use crate::{Folders, refuse_newer};
 
+/// Reads the events of all sessions in order of time, and remembers how far it got.
 pub struct Reader {
     folder: PathBuf,
     left_out: Vec<String>,
     pub(crate) files: BTreeMap<PathBuf, Position>,
     /// The lines that were no event, by file.
     pub damaged: BTreeMap<PathBuf, usize>,
-    /// Whether a file could not be read to its end. It was named on stderr, and the others were read.
+    /// Whether a file could not be read to its end. A warning named it, and the others were read.
     pub has_failed: bool,
 }
 
-/// How far a file has been handed out.
+/// How far a file has been read.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub(crate) struct Position {
     pub(crate) offset: u64,
@@ -42,7 +43,7 @@ struct Cursor {
     path: PathBuf,
     file: Option<BufReader<File>>,
     position: Position,
-    /// After a trim: the last event that was handed out before it.
+    /// After a trim: the last event that was read before it.
     resume_after: u64,
     line: Vec<u8>,
     event: LoggedEvent,
@@ -58,13 +59,13 @@ impl Reader {
         Self { left_out: sessions, ..self }
     }
 
-    /// Hands out each event that is new since the last call, with its line, for as long as `take` takes them.
+    /// Calls `take` with each event that is new since the last call, and with its line, until `take` returns `false`.
     pub fn read(&mut self, mut take: impl FnMut(&LoggedEvent, &[u8]) -> Result<bool>) -> Result<()> {
-        self.read_placed(|event, line, _, _| take(event, line))
+        self.read_with_positions(|event, line, _, _| take(event, line))
     }
 
-    /// Also says which file each is from, and how far that is then read.
-    pub(crate) fn read_placed(
+    /// As [`Self::read`], and also gives each event's file and the position after it.
+    pub(crate) fn read_with_positions(
         &mut self,
         mut take: impl FnMut(&LoggedEvent, &[u8], &Path, Position) -> Result<bool>,
     ) -> Result<()> {
@@ -81,10 +82,10 @@ impl Reader {
                 Cursor { path, file: None, position, resume_after: 0, line: Vec::new(), event: LoggedEvent::default() };
             let resumed = cursor.resume(known).with_context(|| format!("cannot read {}", cursor.path.display()));
             let has_event = resumed.and_then(|()| self.advance(&mut cursor));
-            if self.unless_failed(has_event) {
+            if self.warn_on_error(has_event) {
                 // There can be more files than a process may hold open, but few overlap in time.
                 cursor.file = None;
-                queue.push(cursor.rank(cursors.len()));
+                queue.push(cursor.sort_key(cursors.len()));
                 cursors.push(cursor);
             }
         }
@@ -96,14 +97,14 @@ impl Reader {
             }
             self.files.insert(cursor.path.clone(), position);
             let has_event = self.advance(cursor);
-            if self.unless_failed(has_event) {
-                queue.push(cursor.rank(index));
+            if self.warn_on_error(has_event) {
+                queue.push(cursor.sort_key(index));
             }
         }
         Ok(())
     }
 
-    fn unless_failed(&mut self, has_event: Result<bool>) -> bool {
+    fn warn_on_error(&mut self, has_event: Result<bool>) -> bool {
         has_event.unwrap_or_else(|error| {
             warn(&format!("{error:#}"));
             self.has_failed = true;
@@ -145,7 +146,7 @@ impl Cursor {
         Ok(())
     }
 
-    fn rank(&self, index: usize) -> Reverse<(String, usize)> {
+    fn sort_key(&self, index: usize) -> Reverse<(String, usize)> {
         Reverse((self.event.time.clone().unwrap_or_default(), index))
     }
 

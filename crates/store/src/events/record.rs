@@ -1,4 +1,4 @@
-//! One line of the log. Keys may be added, and none may go.
+//! One line of the log as it is written. A later release may add keys, but must not remove any.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -9,8 +9,8 @@ use rugstop_inspect::{Reach, secrets};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Detail;
-use crate::key::Key;
+use crate::arguments_key::ArgumentsKey;
+use crate::settings::EventDetail;
 
 #[derive(Serialize)]
 pub(super) struct Record<'a> {
@@ -180,7 +180,7 @@ pub(super) fn named(id: &ItemId) -> BTreeMap<ItemType, Cow<'_, str>> {
 }
 
 impl<'a> Body<'a> {
-    pub(super) fn of(event: &'a Event, detail: Detail, key: &Key) -> Self {
+    pub(super) fn of(event: &'a Event, detail: EventDetail, key: &ArgumentsKey) -> Self {
         match event {
             Event::Call(call) => Self::Call {
                 call: call.number,

@@ -1,7 +1,8 @@
 //! Reading text as editors save it, and writing so that no reader sees half a file.
 
-mod draft;
-mod turn;
+mod links;
+mod locking;
+mod temporary;
 
 use std::fs::{self, DirBuilder, File};
 use std::io::{BufRead, BufReader, ErrorKind, Read, Write};
@@ -10,16 +11,18 @@ use std::time::SystemTime;
 
 use anyhow::{Context, Result, bail, ensure};
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use rugstop_contract::Limits;
+use rugstop_contract::{Digest, Limits};
 
-use draft::Draft;
-pub use turn::{Turn, edit_turn, take_turn};
-pub(crate) use turn::{lock, take_long_turn, try_turn};
+pub use links::is_same_file;
+pub use locking::{Turn, edit_turn, take_turn};
+pub(crate) use locking::{lock, lock_folder_for_slow_work, try_lock_folder};
+use temporary::TemporaryFile;
 
 const MAX_FILE_MIB: usize = 512;
 /// An event may hold a whole result, so this is past the default limit on a message.
 const MAX_LINE_MIB: usize = 256;
 
+/// Resolves the links in a path.
 pub trait RealPath {
     /// As `canonicalize`, but on Windows in the usual form, so that it can be compared with other paths.
     fn real(&self) -> std::io::Result<PathBuf>;
@@ -31,7 +34,7 @@ impl RealPath for Path {
     }
 }
 
-/// Windows does not let a handle that appends do this.
+/// Opens the file anew, because Windows cannot truncate through a handle that appends.
 pub(crate) fn truncate(path: &Path, length: u64) -> std::io::Result<()> {
     File::options().write(true).open(path)?.set_len(length)
 }
@@ -44,7 +47,7 @@ pub fn read_text_if_present(path: &Path) -> Result<Option<String>> {
     read_if_present(path)?.map(|bytes| decode(path, &bytes)).transpose()
 }
 
-/// A file of any size as UTF-8, from UTF-16 if a BOM says so. What is no text becomes U+FFFD.
+/// Reads a file of any size as UTF-8, or as UTF-16 if a BOM says so. Invalid bytes become U+FFFD.
 pub fn stream(path: &Path) -> Result<impl BufRead> {
     let file = File::open(path).with_context(|| format!("cannot read {}", path.display()))?;
     let decoder = DecodeReaderBytesBuilder::new().encoding(Some(encoding_rs::UTF_8)).bom_override(true).build(file);
@@ -98,8 +101,8 @@ impl Original {
             "{path}: left as it is, since it changed meanwhile; try again"
         );
         let bytes = [bom, text.as_bytes()].concat();
-        if crate::links::hard_linked(&self.path).is_some() {
-            return crate::links::overwrite(&self.path, &bytes).with_context(|| format!("cannot write {path}"));
+        if links::hard_linked(&self.path).is_some() {
+            return links::overwrite(&self.path, &bytes).with_context(|| format!("cannot write {path}"));
         }
         write(&self.path, &bytes, Access::Usual)
     }
@@ -123,13 +126,14 @@ pub enum Access {
     Private,
 }
 
+/// Replaces the file atomically, and creates its folder if that is missing.
 pub fn write(path: &Path, bytes: &[u8], access: Access) -> Result<()> {
     let (shown, could_be_read) = (path.display(), bytes.len() <= MAX_FILE_MIB * Limits::MIB);
     ensure!(could_be_read, "{shown}: left as it is, since it would pass the limit of {MAX_FILE_MIB} MiB");
     write_with(path, access, |file| Ok(file.write_all(bytes)?))
 }
 
-/// For content that is too large to hold.
+/// As [`write`], for content that is too large to hold in memory.
 pub fn write_with<T>(path: &Path, access: Access, fill: impl FnOnce(&mut File) -> Result<T>) -> Result<T> {
     let write = || -> Result<T> {
         // A link stays a link, as people who keep their configs in a repository expect.
@@ -138,12 +142,13 @@ pub fn write_with<T>(path: &Path, access: Access, fill: impl FnOnce(&mut File) -
         create_folder(folder, access)?;
         let existing = fs::metadata(&path).ok();
         ensure!(existing.as_ref().is_none_or(fs::Metadata::is_file), "not a regular file");
-        let mut draft = Draft::new(folder, if access == Access::Usual && existing.is_none() { 0o666 } else { 0o600 })?;
+        let mut temporary =
+            TemporaryFile::new(folder, if access == Access::Usual && existing.is_none() { 0o666 } else { 0o600 })?;
         if let Some(existing) = existing {
-            draft.file.set_permissions(existing.permissions())?;
+            temporary.file.set_permissions(existing.permissions())?;
         }
-        let filled = fill(&mut draft.file)?;
-        draft.replace(folder, &path)?;
+        let filled = fill(&mut temporary.file)?;
+        temporary.replace(folder, &path)?;
         Ok(filled)
     };
     write().with_context(|| format!("cannot write {}", path.display()))
@@ -167,7 +172,7 @@ pub(crate) fn size(path: &Path) -> u64 {
     fs::metadata(path).map_or(0, |file| file.len())
 }
 
-/// Tells one state of a file from the next without reading it.
+/// The current [`Stamp`] of a file, which may be missing.
 pub fn stamp(path: &Path) -> Stamp {
     let metadata = fs::metadata(path).ok();
     #[cfg(unix)]
@@ -180,10 +185,16 @@ pub fn stamp(path: &Path) -> Stamp {
     Stamp(metadata.map(|file| (file.len(), file.modified().ok())), identity)
 }
 
+/// A file's size, times and identity, which show that it has changed without reading it.
 #[derive(Clone, Copy, PartialEq, Hash)]
 pub struct Stamp(Option<(u64, Option<SystemTime>)>, Option<(u64, i64, i64)>);
 
-/// None if there is no such folder.
+/// A safe file name for any text, so that a config cannot choose where rugstop writes.
+pub(crate) fn hashed_name(text: &[u8]) -> String {
+    Digest::of_bytes(text).hex()[..24].to_owned()
+}
+
+/// The JSON files in a folder, which may be missing.
 pub(crate) fn json_files(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     let paths = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
     paths.filter(|path| path.extension().is_some_and(|ending| ending == "json"))
@@ -198,7 +209,7 @@ pub fn remove_if_present(path: &Path) -> Result<()> {
     }
 }
 
-/// Options under which a new file is the user's alone.
+/// Options under which only the user can read a new file.
 #[cfg_attr(windows, expect(unused_mut, reason = "there, the profile's folder is private"))]
 pub(crate) fn private() -> fs::OpenOptions {
     let mut options = File::options();

@@ -5,11 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use rugstop_contract::Digest;
 use serde::Serialize;
 
-use super::runs::{MAX_RUNS, Run, Runs};
+use super::segments::{MAX_SEGMENTS, Segment, Segments};
 
+/// What was done to the log.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Fault {
+pub enum ProblemKind {
     Edited,
     Inserted,
     Removed,
@@ -25,9 +26,10 @@ pub enum Fault {
     Head,
 }
 
+/// One place in which the log is not as it was signed.
 #[derive(Clone, Debug, Serialize)]
 pub struct Problem {
-    pub kind: Fault,
+    pub kind: ProblemKind,
     pub session: Option<String>,
     /// The first entry concerned. An inserted line has only its `line`.
     pub seq: Option<u64>,
@@ -43,7 +45,7 @@ pub(super) struct Expected {
     pub(super) trimmed: u64,
     pub(super) heads: BTreeMap<u64, Digest>,
     pub(super) is_closed: bool,
-    /// The last entry that the head which was kept elsewhere vouches for.
+    /// The last entry that the receipt named by `--head` covers.
     pub(super) anchored: u64,
 }
 
@@ -56,29 +58,34 @@ impl Expected {
         self.heads.last_key_value().map_or(0, |(seq, _)| *seq)
     }
 
-    fn confirms(&self, piece: &Run) -> Option<bool> {
+    fn confirms(&self, piece: &Segment) -> Option<bool> {
         Some(*self.heads.get(&piece.entries?.1)? == piece.hash)
     }
 }
 
 impl Problem {
-    pub(super) fn new(kind: Fault, seq: Option<u64>, line: Option<u64>, message: String) -> Self {
+    pub(super) fn new(kind: ProblemKind, seq: Option<u64>, line: Option<u64>, message: String) -> Self {
         Self { kind, session: None, seq, line, message }
     }
 
-    fn of_entries(kind: Fault, (first, last): (u64, u64), line: Option<u64>, what: &str) -> Self {
+    fn of_entries(kind: ProblemKind, (first, last): (u64, u64), line: Option<u64>, what: &str) -> Self {
         let entries =
             if first == last { format!("entry {first} was") } else { format!("entries {first} to {last} were") };
         Self::new(kind, Some(first), line, format!("{entries} {what}"))
     }
 }
 
-/// `matched` has the signed heads that some entry matches.
-pub(super) fn diagnose(runs: &Runs, expected: &Expected, matched: &BTreeSet<u64>) -> Vec<Problem> {
-    if runs.all.len() > MAX_RUNS {
-        return vec![Problem::new(Fault::Damaged, None, None, format!("it is broken in more than {MAX_RUNS} places"))];
+/// Explains what is wrong with a session. `matched` has the numbers of the signed entries whose hash was found.
+pub(super) fn diagnose(segments: &Segments, expected: &Expected, matched: &BTreeSet<u64>) -> Vec<Problem> {
+    if segments.all.len() > MAX_SEGMENTS {
+        return vec![Problem::new(
+            ProblemKind::Damaged,
+            None,
+            None,
+            format!("it is broken in more than {MAX_SEGMENTS} places"),
+        )];
     }
-    let pieces = runs.pieces();
+    let pieces = segments.pieces();
     let order = in_order(&pieces, expected);
     let (mut problems, mut found_elsewhere) = (Vec::new(), Vec::new());
     let mut strays: BTreeSet<_> = (0..pieces.len()).filter(|index| !order.contains(index)).collect();
@@ -93,7 +100,7 @@ pub(super) fn diagnose(runs: &Runs, expected: &Expected, matched: &BTreeSet<u64>
         let Some(entries) = piece.entries.filter(|_| is_real).filter(is_free) else { return true };
         found_elsewhere.push(entries);
         problems.push(Problem::of_entries(
-            Fault::Moved,
+            ProblemKind::Moved,
             entries,
             Some(piece.line),
             &format!("moved to line {}", piece.line),
@@ -102,7 +109,7 @@ pub(super) fn diagnose(runs: &Runs, expected: &Expected, matched: &BTreeSet<u64>
     });
     found_elsewhere.sort_unstable();
 
-    // The end of the file stands as one more piece.
+    // The end of the file counts as one more piece.
     let mut next =
         if expected.heads.is_empty() { order.first().map_or(1, |&index| span(index).0) } else { expected.start() };
     for (position, after) in order.iter().copied().map(Some).chain([None]).enumerate() {
@@ -111,19 +118,29 @@ pub(super) fn diagnose(runs: &Runs, expected: &Expected, matched: &BTreeSet<u64>
         let between = before.unwrap_or(0)..after.unwrap_or(pieces.len());
         for (mut first, last) in gaps(next, stop, &found_elsewhere) {
             while let Some(&index) = strays.range(between.clone()).next().filter(|_| first <= last) {
-                problems.push(Problem::of_entries(Fault::Edited, (first, first), Some(pieces[index].line), "edited"));
+                problems.push(Problem::of_entries(
+                    ProblemKind::Edited,
+                    (first, first),
+                    Some(pieces[index].line),
+                    "edited",
+                ));
                 strays.remove(&index);
                 first += 1;
             }
-            let (kind, what) =
-                if after.is_some() { (Fault::Removed, "removed") } else { (Fault::Cut, "signed, and cut off") };
-            problems.extend((first <= last).then(|| Problem::of_entries(kind, (first, last), None, what)));
+            let (kind, what) = if after.is_some() {
+                (ProblemKind::Removed, "removed")
+            } else {
+                (ProblemKind::Cut, "signed, and cut off")
+            };
+            if first <= last {
+                problems.push(Problem::of_entries(kind, (first, last), None, what));
+            }
         }
         next = after.map_or(next, |index| span(index).1 + 1);
     }
     for piece in strays.iter().map(|&index| &pieces[index]) {
         problems.push(Problem::new(
-            Fault::Inserted,
+            ProblemKind::Inserted,
             None,
             Some(piece.line),
             format!("line {} was inserted", piece.line),
@@ -134,16 +151,16 @@ pub(super) fn diagnose(runs: &Runs, expected: &Expected, matched: &BTreeSet<u64>
     if problems.is_empty() {
         problems.extend(rewritten(&kept, expected, matched));
     }
-    if problems.is_empty() && runs.is_torn && expected.is_closed {
-        let message = "part of a line was inserted at its end, once its guard had ended".to_owned();
-        problems.push(Problem::new(Fault::Inserted, Some(expected.end() + 1), None, message));
+    if problems.is_empty() && segments.is_torn && expected.is_closed {
+        let message = "part of a line was inserted at its end, after its guard had ended".to_owned();
+        problems.push(Problem::new(ProblemKind::Inserted, Some(expected.end() + 1), None, message));
     }
     problems.sort_by_key(|problem| problem.seq.or(problem.line));
     problems
 }
 
 /// The pieces, in the file's order, whose numbers rise and that have the most entries and links.
-fn in_order(pieces: &[Run], expected: &Expected) -> Vec<usize> {
+fn in_order(pieces: &[Segment], expected: &Expected) -> Vec<usize> {
     let mut best: Vec<(u64, Option<usize>)> = Vec::new();
     for (index, piece) in pieces.iter().enumerate() {
         let is_allowed = |(first, _): &(u64, u64)| !expected.is_closed || *first <= expected.end();
@@ -173,14 +190,16 @@ fn in_order(pieces: &[Run], expected: &Expected) -> Vec<usize> {
 fn gaps(mut first: u64, stop: u64, taken: &[(u64, u64)]) -> Vec<(u64, u64)> {
     let mut gaps = Vec::new();
     for (from, to) in taken.iter().copied().filter(|(from, _)| *from < stop).chain([(stop, stop)]) {
-        gaps.extend((first < from).then(|| (first, from - 1)));
+        if first < from {
+            gaps.push((first, from - 1));
+        }
         first = first.max(to + 1);
     }
     gaps
 }
 
 /// An entry was edited if the next does not link to it, unless it is that one's link which was edited.
-fn broken_links(kept: &[&Run], expected: &Expected) -> Vec<Problem> {
+fn broken_links(kept: &[&Segment], expected: &Expected) -> Vec<Problem> {
     let is_unlinked = |index: usize| {
         let next = kept
             .get(index + 1)
@@ -203,23 +222,23 @@ fn broken_links(kept: &[&Run], expected: &Expected) -> Vec<Problem> {
     }
     edited
         .into_iter()
-        .map(|(seq, (line, what))| Problem::of_entries(Fault::Edited, (seq, seq), Some(line), what))
+        .map(|(seq, (line, what))| Problem::of_entries(ProblemKind::Edited, (seq, seq), Some(line), what))
         .collect()
 }
 
 /// A chain that holds together, and is not the one that was signed.
-fn rewritten(kept: &[&Run], expected: &Expected, matched: &BTreeSet<u64>) -> Option<Problem> {
+fn rewritten(kept: &[&Segment], expected: &Expected, matched: &BTreeSet<u64>) -> Option<Problem> {
     let (_, last) = kept.last()?.entries?;
     let Some((&seq, _)) = expected.heads.range(expected.start()..).find(|(seq, _)| !matched.contains(seq)) else {
-        let message = format!("the entries after {} were inserted, once its guard had ended", expected.end());
+        let message = format!("the entries after {} were inserted, after its guard had ended", expected.end());
         return (expected.is_closed && last > expected.end())
-            .then(|| Problem::new(Fault::Inserted, Some(expected.end() + 1), None, message));
+            .then(|| Problem::new(ProblemKind::Inserted, Some(expected.end() + 1), None, message));
     };
-    let since = matched.range(..seq).next_back().map_or(expected.start(), |sound| sound + 1);
+    let since = matched.range(..seq).next_back().map_or(expected.start(), |intact| intact + 1);
     let doubt = if since < seq {
         format!("edited, or the chain was written anew from as early as entry {since}")
     } else {
         "edited".to_owned()
     };
-    Some(Problem::of_entries(Fault::Edited, (seq, seq), None, &doubt))
+    Some(Problem::of_entries(ProblemKind::Edited, (seq, seq), None, &doubt))
 }

@@ -11,7 +11,7 @@ use rugstop_contract::{Digest, Limits, json};
 use rugstop_guard::Mode;
 use serde_json::{Value, json};
 
-use super::{Fault, Line, Problem, Verification, each_line, ledger, walk};
+use super::{Line, Problem, ProblemKind, Verification, each_line, ledger, walk};
 use crate::Folders;
 use crate::events::LoggedEvent;
 use crate::files::{self, Access};
@@ -23,14 +23,14 @@ const DETAIL: &str = r#"{"action_detail":"#;
 
 /// Writes and signs the dossier at `path`, and calls `on_event` with each event in it.
 pub fn write(folders: &Folders, path: &Path, mut on_event: impl FnMut(&LoggedEvent)) -> Result<Verification> {
-    let audit = files::write_with(path, Access::Private, |file| {
+    let verification = files::write_with(path, Access::Private, |file| {
         let (mut out, key) = (BufWriter::new(file), json!(ledger::key(folders)?.public_line()));
         let now = jiff::Timestamp::now();
         write!(out, r#"{OPENING}{VERSION},"exported":"{now:.0}","public_key":{key},"receipts":["#)?;
         let (mut separator, mut is_at_records) = ("\n", false);
         // An event has the client's version only when that is new, and a record has it always.
         let (mut last_session, mut client_version) = (String::new(), None);
-        let audit = walk(folders, None, None, |kind, line| {
+        let verification = walk(folders, None, None, |kind, line| {
             let Some(text) = line.strip_suffix(b"\n").map(<[u8]>::trim_ascii) else { return Ok(()) };
             // A line that is not JSON would break this file. The findings report it.
             let Ok(value) = json::parse(text, Limits::MAX_NESTING + 1) else { return Ok(()) };
@@ -52,12 +52,12 @@ pub fn write(folders: &Folders, path: &Path, mut on_event: impl FnMut(&LoggedEve
             Ok(out.write_all(&entry)?)
         })?;
         let no_records = if is_at_records { "" } else { r#""records":[],"# };
-        writeln!(out, "\n],{no_records}\"verification\":{}}}", json!(audit))?;
+        writeln!(out, "\n],{no_records}\"verification\":{}}}", json!(verification))?;
         out.flush()?;
-        Ok(audit)
+        Ok(verification)
     })?;
     sign(folders, path)?;
-    Ok(audit)
+    Ok(verification)
 }
 
 /// Puts a signature beside a file of the dossier.
@@ -66,15 +66,16 @@ pub fn sign(folders: &Folders, path: &Path) -> Result<()> {
     files::write(&signing::signature_path(path), signature.as_bytes(), Access::Private)
 }
 
+/// The finding, if the signature beside `path` is missing or does not fit.
 pub fn check_signature(path: &Path, signers: &Signers) -> Result<Option<Problem>> {
     let error = signers.check_file(Purpose::Dossier, path, open(path)?).err();
-    Ok(error.map(|error| Problem::new(Fault::Damaged, None, None, format!("{}: {error:#}", path.display()))))
+    Ok(error.map(|error| Problem::new(ProblemKind::Damaged, None, None, format!("{}: {error:#}", path.display()))))
 }
 
 /// Checks the file's signature, and then its records against its receipts as if they were the log.
 pub fn verify(path: &Path, signers: Signers, head: Option<Digest>) -> Result<Verification> {
     let unsigned = check_signature(path, &signers)?;
-    let (mut audit, mut session, mut is_open) = (Verification::new(Some(signers), head), None, false);
+    let (mut verification, mut session, mut is_open) = (Verification::new(Some(signers), head), None, false);
     each_line(path, |line| {
         let text = line.trim_ascii().strip_suffix(b",").unwrap_or(line.trim_ascii());
         if !std::mem::replace(&mut is_open, true) {
@@ -84,25 +85,25 @@ pub fn verify(path: &Path, signers: Signers, head: Option<Digest>) -> Result<Ver
             let own =
                 json::span(text, &["session_id"]).and_then(|span| serde_json::from_slice::<String>(&text[span]).ok());
             if own != session {
-                audit.begin(own.as_deref().unwrap_or_default());
+                verification.begin(own.as_deref().unwrap_or_default());
                 session = own;
             }
-            audit.event(&[&text[event], b"\n"].concat());
+            verification.event(&[&text[event], b"\n"].concat());
         } else if text.starts_with(b"]") {
-            let said = json::parse(&[b"{", text.get(2..).unwrap_or_default()].concat(), 8).unwrap_or_default();
-            if audit_was_unsound(&said) {
+            let ending = json::parse(&[b"{", text.get(2..).unwrap_or_default()].concat(), 8).unwrap_or_default();
+            if ending["verification"]["findings"].as_array().is_some_and(|findings| !findings.is_empty()) {
                 let message = "the log had findings when it was exported; `verification` lists them".to_owned();
-                audit.problems.push(Problem::new(Fault::Damaged, None, None, message));
+                verification.problems.push(Problem::new(ProblemKind::Damaged, None, None, message));
             }
         } else if session.is_none() {
-            audit.receipt(&[text, b"\n"].concat())?;
+            verification.receipt(&[text, b"\n"].concat())?;
         }
         Ok(())
     })?;
     ensure!(is_open, "{}: the file is empty", path.display());
-    audit.finish();
-    audit.problems.splice(..0, unsigned);
-    Ok(audit)
+    verification.finish();
+    verification.problems.splice(..0, unsigned);
+    Ok(verification)
 }
 
 fn check_opening(line: &[u8]) -> Result<()> {
@@ -111,15 +112,11 @@ fn check_opening(line: &[u8]) -> Result<()> {
     crate::refuse_newer(&json!({ "version": version.context("not a dossier as `receipts export` wrote it")? }), VERSION)
 }
 
-fn audit_was_unsound(ending: &Value) -> bool {
-    ending["verification"]["findings"].as_array().is_some_and(|findings| !findings.is_empty())
-}
-
 fn open(path: &Path) -> Result<File> {
     File::open(path).with_context(|| format!("cannot read {}", path.display()))
 }
 
-/// All of a record but the event itself.
+/// A record's fields, without the event itself.
 fn record(session: &str, client_version: Option<&str>, event: &LoggedEvent) -> Value {
     let id = |seq: u64| format!("{session}/{seq}");
     let seq = event.seq.unwrap_or_default();

@@ -13,11 +13,12 @@ use serde_json::json;
 use crate::signing::{Purpose, SigningKey};
 use crate::{Folders, events, files};
 
-/// The latest. Only a [`Claim::Drop`] has it, and the other claims are of version 1.
+/// The latest format. Only a [`Claim::Drop`] needs it, so the others are still written as version 1.
 pub(super) const VERSION: u64 = 2;
 /// Room for a whole receipt and a torn one.
 const TAIL: u64 = 8 << 10;
 
+/// What a receipt says about the event log.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "claim", rename_all = "lowercase")]
 pub enum Claim {
@@ -30,7 +31,8 @@ pub enum Claim {
 }
 
 impl Claim {
-    pub fn of(journal: &mut events::Journal) -> Option<Self> {
+    /// What a receipt for this session would say now. `None` before its first event.
+    pub fn of(journal: &events::Journal) -> Option<Self> {
         let (session, last, hash) = journal.head()?;
         Some(Self::Head { session, first: 1, last, hash: hash.to_string(), closed: journal.is_closed() })
     }
@@ -42,7 +44,7 @@ pub(super) struct Receipt {
     pub(super) time: String,
     #[serde(flatten)]
     pub(super) claim: Claim,
-    /// Of the line before.
+    /// The hash of the line before.
     pub(super) prev_hash: Option<String>,
 }
 
@@ -61,7 +63,7 @@ pub(crate) fn key_path(folders: &Folders) -> PathBuf {
 pub(super) fn key(folders: &Folders) -> Result<SigningKey> {
     let path = key_path(folders);
     if !path.exists() {
-        let _turn = files::take_turn(&folders.state.join("keys"))?;
+        let _lock = files::take_turn(&folders.state.join("keys"))?;
         if !path.exists() {
             SigningKey::create(&path, "rugstop-receipts")?;
         }
@@ -69,20 +71,20 @@ pub(super) fn key(folders: &Folders) -> Result<SigningKey> {
     SigningKey::read(&path)
 }
 
-/// Signs each claim. Returns the hash of the last receipt, which stands for all before it.
+/// Signs a receipt for each body. Returns the hash of the last, which also covers all earlier receipts.
 pub fn append(folders: &Folders, claims: Vec<Claim>) -> Result<Option<Digest>> {
     if claims.is_empty() {
         return Ok(None);
     }
     let path = ledger_path(folders);
-    // After a power cut, a receipt must not speak of events that never reached the disk.
+    // After a power cut, a receipt must not cover events that never reached the disk.
     for claim in &claims {
         if let Claim::Head { session, .. } = claim {
             let events = File::options().append(true).open(events::folder(folders).join(format!("{session}.jsonl")));
             drop(events.and_then(|file| file.sync_data()));
         }
     }
-    let _turn = files::take_turn(path.parent().unwrap_or(&path))?;
+    let _lock = files::take_turn(path.parent().unwrap_or(&path))?;
     let append = || -> Result<Option<Digest>> {
         let mut file = files::private().read(true).write(true).create(true).open(&path)?;
         let (key, mut head, mut lines) = (key(folders)?, seek_past_last(&mut file)?, Vec::new());

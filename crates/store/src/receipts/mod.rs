@@ -1,23 +1,23 @@
-//! Receipts: signed claims about the event log, in one hash chain of their own.
+//! Receipts: signed statements about the event log, in one hash chain of their own.
 
-mod audit;
 mod diagnosis;
 pub mod dossier;
 mod ledger;
-mod runs;
+mod segments;
 mod shorten;
+mod verification;
 
 use std::fs::File;
 use std::io::{BufReader, ErrorKind};
 use std::path::Path;
 
 use anyhow::{Context, Result};
-pub use audit::{Chain, Verification};
-pub use diagnosis::{Fault, Problem};
+pub use diagnosis::{Problem, ProblemKind};
 pub(crate) use ledger::key_path;
 pub use ledger::{Claim, append, ledger_path, public_key_path};
 use rugstop_contract::Digest;
 pub(crate) use shorten::shorten;
+pub use verification::{SessionStatus, Verification};
 
 use crate::signing::Signers;
 use crate::{Folders, events, files};
@@ -27,33 +27,44 @@ pub fn verify(folders: &Folders, signers: Option<Signers>, head: Option<Digest>)
     walk(folders, signers, head, |_, _| Ok(()))
 }
 
-/// What [`walk`] has come to.
+/// Logs what a person did as a session of its own, and signs it.
+pub fn log_actions(folders: &Folders, actions: &[events::Action]) -> Result<()> {
+    let mut journal = events::Journal::new(folders);
+    for action in actions {
+        journal.append_action(action)?;
+    }
+    journal.close();
+    append(folders, Vec::from_iter(Claim::of(&journal))).map(drop)
+}
+
+/// The kind of line that [`walk`] has read.
 enum Line<'a> {
     Receipt,
     Event { session: &'a str },
 }
 
+/// Verifies the receipts and then the events, and calls `take` with each line.
 fn walk(
     folders: &Folders,
     signers: Option<Signers>,
     head: Option<Digest>,
     mut take: impl FnMut(Line, &[u8]) -> Result<()>,
 ) -> Result<Verification> {
-    // This keeps `trim` out. A copy that cannot be written has no such trouble.
+    // This keeps `trim` out. It fails on a read-only copy, which nothing can trim either.
     let folder = events::folder(folders);
-    let _turn = folder.exists().then(|| files::take_long_turn(&folder));
+    let _lock = folder.exists().then(|| files::lock_folder_for_slow_work(&folder));
     let own = Some(public_key_path(folders)).filter(|path| signers.is_none() && path.exists());
-    let mut audit = Verification::new(signers.or(own.as_deref().map(Signers::read).transpose()?), head);
-    // Receipts come first, so that all they speak of is written by the time that it is read.
+    let mut verification = Verification::new(signers.or(own.as_deref().map(Signers::read).transpose()?), head);
+    // Receipts come first, so that every event they cover has been written by the time that it is read.
     each_line(&ledger_path(folders), |line| {
-        audit.receipt(line)?;
+        verification.receipt(line)?;
         take(Line::Receipt, line)
     })?;
     for (session, path) in events::sessions(&folder)? {
-        audit.begin(&session);
+        verification.begin(&session);
         let mut taken = Ok(());
         let read = each_line(&path, |line| {
-            audit.event(line);
+            verification.event(line);
             if taken.is_ok() {
                 taken = take(Line::Event { session: &session }, line);
             }
@@ -61,16 +72,19 @@ fn walk(
         });
         taken?;
         if let Err(error) = read {
-            audit.unreadable(format!("{error:#}"));
+            verification.unreadable(format!("{error:#}"));
         }
     }
-    audit.finish();
-    // The file is made before the key.
-    if public_key_path(folders).exists() && audit.events() > 0 && !ledger_path(folders).exists() {
-        let message = format!("{} is missing, though its key is there", ledger_path(folders).display());
-        audit.problems.push(Problem::new(Fault::Missing, None, None, message));
+    verification.finish();
+    // The file of receipts is created before the key, so a key without it means that it was deleted.
+    if public_key_path(folders).exists() && verification.events() > 0 && !ledger_path(folders).exists() {
+        let message = format!(
+            "{} is missing, although the key that signs it exists, so it was deleted or moved",
+            ledger_path(folders).display()
+        );
+        verification.problems.push(Problem::new(ProblemKind::Missing, None, None, message));
     }
-    Ok(audit)
+    Ok(verification)
 }
 
 /// Each line with its line break, if it has one. A missing file has none.

@@ -1,4 +1,4 @@
-//! Drops the oldest receipts, once they speak only of events that were trimmed.
+//! Drops the oldest receipts, once they cover only events that were trimmed.
 
 use std::collections::HashMap;
 use std::io;
@@ -48,18 +48,20 @@ pub(crate) fn shorten(folders: &Folders, limit: u64) -> Result<()> {
             }
             Claim::Drop { .. } => {}
         }
-        receipts.extend((offset <= size - limit / 2).then(|| (offset, Digest::of_bytes(line.trim_ascii()), receipt)));
+        if offset <= size - limit / 2 {
+            receipts.push((offset, Digest::of_bytes(line.trim_ascii()), receipt));
+        }
         Ok(())
     })?;
     let present = events::sessions(&events::folder(folders))?;
-    // A session's last trim excuses its heads, so it can only go together with all of them.
-    let (mut cut, mut last_excused_head) = (None, 0);
+    // A session's last trim explains why its signed events are gone, so it can only be dropped with all its heads.
+    let (mut cut, mut last_trimmed_head) = (None, 0);
     for (end, hash, Receipt { claim, time, .. }) in &receipts {
-        let is_spent = match claim {
+        let is_obsolete = match claim {
             Claim::Head { session, last, .. } => sessions.get(session).is_some_and(|known| *last <= known.trimmed),
             Claim::Trim { session, .. } => match sessions.get(session).filter(|known| known.furthest_trim == *end) {
                 Some(known) => {
-                    last_excused_head = known.last_head.max(last_excused_head);
+                    last_trimmed_head = known.last_head.max(last_trimmed_head);
                     let is_old = time.parse().is_ok_and(|time| Timestamp::now().duration_since(time) > MAY_BE_IDLE);
                     (known.is_closed || is_old) && !present.contains_key(session)
                 }
@@ -67,14 +69,16 @@ pub(crate) fn shorten(folders: &Folders, limit: u64) -> Result<()> {
             },
             Claim::Drop { .. } => true,
         };
-        if !is_spent {
+        if !is_obsolete {
             break;
         }
-        cut = (*end >= last_excused_head).then_some((end, hash)).or(cut);
+        if *end >= last_trimmed_head {
+            cut = Some((end, hash));
+        }
     }
     let Some((end, hash)) = cut else { return Ok(()) };
 
-    let _turn = files::take_turn(path.parent().unwrap_or(&path))?;
+    let _lock = files::take_turn(path.parent().unwrap_or(&path))?;
     append(folders, vec![Claim::Drop { through: hash.to_string() }])?;
     files::write_with(&path, Access::Private, |copy| Ok(io::copy(&mut events::open_at(&path, *end)?, copy)?)).map(drop)
 }

@@ -9,7 +9,7 @@ use rugstop_guard::{Fail, Mode};
 use super::{Author, File, Settings};
 use crate::files;
 
-/// No variable has a part in this path, since the user could change it.
+/// This path depends on no variable, since the user could change one.
 const SYSTEM_FILE: &str = cfg_select! {
     windows => r"C:\ProgramData\rugstop\rugstop.toml",
     target_os = "macos" => "/Library/Application Support/rugstop/rugstop.toml",
@@ -59,7 +59,8 @@ impl Settings {
         self.admin.mode.is_some()
     }
 
-    /// A tool that is relabelled `read` would escape the rules on what it can do.
+    /// If the administrator has rules, the only tools whose capabilities may be lowered. Otherwise a user could label
+    /// any tool `read`, and escape those rules.
     pub(super) fn label_floor(&self, server: &str) -> Option<BTreeSet<String>> {
         let corrected = self.admin.server(server).into_iter().flat_map(|own| own.capabilities.keys().cloned());
         (self.admin.profile.is_some() || !self.admin.rules.is_empty()).then(|| corrected.collect())
@@ -71,15 +72,17 @@ impl Settings {
         is_fixed.then(home_of_account).flatten().unwrap_or_else(|| self.home.clone())
     }
 
-    /// Takes out of the lower files what would lead around the administrator's. `users_is_signed` says that the
-    /// user's file is the one beside the lock.
-    pub(super) fn subordinate(&mut self, users_is_signed: bool) {
+    /// Removes the user's settings that would bypass the administrator's trusted keys. `users_is_signed` says that the
+    /// user's file is the one beside the lock, which the lock's signature covers.
+    pub(super) fn remove_unsigned_approvals(&mut self, users_is_signed: bool) {
         // A file that no trusted key has signed must not approve anything.
         if self.admin.signing.trust.is_some() && !users_is_signed {
-            self.user.accept.take_if(|_| self.admin.accept.is_none() && self.project.accept.is_none());
+            if self.admin.accept.is_none() && self.project.accept.is_none() {
+                self.user.accept = None;
+            }
             for server in self.user.servers.values_mut() {
-                server.live_resources.take_if(|is_on| *is_on);
-                server.accept_tightening.take_if(|is_on| *is_on);
+                server.live_resources = server.live_resources.filter(|is_on| !is_on);
+                server.accept_tightening = server.accept_tightening.filter(|is_on| !is_on);
             }
         }
     }

@@ -1,23 +1,11 @@
 //! The settings for calls and their results.
 
-use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use rugstop_guard::rules::{Action, Layer, Lists, Profile, Protection, Rules, Treatment};
-use serde::Deserialize;
+use rugstop_guard::rules::{Action, Layer, Lists, Profile, Protection, Rules};
 
-use super::{Author, File, ServerSettings, Settings, in_any_case};
-
-#[derive(Clone, Copy, Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
-pub(super) struct ResultSettings {
-    #[serde(deserialize_with = "in_any_case")]
-    injections: Option<Treatment>,
-    #[serde(deserialize_with = "in_any_case")]
-    secrets: Option<Treatment>,
-    flag_minutes: Option<NonZeroU32>,
-}
+use super::{Author, File, ServerSettings, Settings};
 
 impl File {
     fn layer(&self, server: &str, may_allow: bool, home: PathBuf) -> Layer {
@@ -39,7 +27,7 @@ impl Settings {
         self.stricter(|file| file.profile, Ord::min).unwrap_or_default()
     }
 
-    /// A project's file can keep it on, and cannot switch it off.
+    /// How rugstop's own files and commands are protected from tools. A project's file cannot switch that off.
     pub fn protection(&self) -> Protection {
         let is_lifted = self.profile() == Profile::None && self.admin.profile.or(self.user.profile).is_some();
         match (is_lifted, self.agents_may_approve()) {
@@ -71,16 +59,15 @@ impl Settings {
         }
     }
 
+    /// How long a flagged result affects later calls.
     pub fn flags_last(&self) -> Duration {
-        Duration::from_secs(
-            60 * self.stricter(|file| file.results.flag_minutes, Ord::max).map_or(60, |minutes| minutes.get().into()),
-        )
+        let minutes = self.stricter(|file| file.results.flag_minutes, Ord::max);
+        Duration::from_secs(60 * minutes.map_or(60, |minutes| minutes.get().into()))
     }
 
     pub(super) fn ask_timeout(&self) -> Duration {
-        Duration::from_secs(
-            self.stricter(|file| file.ask_seconds, Ord::min).map_or(120, |seconds| seconds.get().into()),
-        )
+        let seconds = self.stricter(|file| file.ask_seconds, Ord::min);
+        Duration::from_secs(seconds.map_or(120, |seconds| seconds.get().into()))
     }
 
     pub fn approval_needs_terminal(&self) -> bool {
@@ -91,7 +78,7 @@ impl Settings {
     pub fn with_project_file(&self, path: &Path) -> anyhow::Result<Self> {
         let project = File::parse(&std::path::absolute(path)?, &crate::files::read_text(path)?, Author::Project)?;
         let mut settings = Self { project, ..self.clone() };
-        settings.subordinate(true);
+        settings.remove_unsigned_approvals(true);
         Ok(settings)
     }
 }

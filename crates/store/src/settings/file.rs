@@ -5,14 +5,13 @@ use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, bail};
-use rugstop_contract::{Grades, Identity, Limits, text};
-use rugstop_guard::rules::{Action, Budget, Patterns, Profile, Rule};
+use rugstop_contract::{Grades, Identity, text};
+use rugstop_guard::rules::{Action, Budget, Patterns, Profile, Rule, Treatment};
 use rugstop_guard::{Fail, Mode};
-use serde::de::{DeserializeOwned, Error as _};
-use serde::{Deserialize, Deserializer};
+use serde::Deserialize;
 use toml::Spanned;
 
-use super::{calls, inspection, remote, signing, upgrades};
+use super::values::{CommandWords, Labels, Nesting, Reserved, Version, Webhook, in_any_case};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Author {
@@ -41,16 +40,16 @@ pub(super) struct File {
     pub(super) limits: LimitSettings,
     pub(super) events: EventSettings,
     pub(super) alerts: AlertSettings,
-    pub(super) signing: signing::SigningSettings,
-    pub(super) feed: upgrades::FeedSettings,
+    pub(super) signing: SigningSettings,
+    pub(super) feed: FeedSettings,
     pub(super) canary_record: Option<bool>,
-    pub(super) text: inspection::TextSettings,
+    pub(super) text: TextSettings,
     #[serde(deserialize_with = "in_any_case")]
     pub(super) profile: Option<Profile>,
     pub(super) ask_seconds: Option<NonZeroU32>,
     pub(super) approve_needs_terminal: Option<bool>,
     pub(super) agents_may_approve: Option<Spanned<bool>>,
-    pub(super) results: calls::ResultSettings,
+    pub(super) results: ResultSettings,
     pub(super) rules: Vec<Spanned<Rule>>,
     pub(super) budgets: Vec<Spanned<Budget>>,
     pub(super) servers: BTreeMap<String, ServerSettings>,
@@ -70,14 +69,14 @@ pub(super) struct ServerSettings {
     pub(super) accept_tightening: Option<bool>,
     pub(super) canary_record: Option<bool>,
     pub(super) live_resources: Option<bool>,
-    pub(super) reserve: Vec<inspection::Reserved>,
+    pub(super) reserve: Vec<Reserved>,
     pub(super) allow_tools: Option<Patterns>,
     pub(super) deny_tools: Patterns,
     pub(super) allow_resources: Option<Patterns>,
     pub(super) deny_resources: Patterns,
     #[serde(deserialize_with = "in_any_case")]
     pub(super) sampling: Option<Action>,
-    pub(super) capabilities: BTreeMap<String, inspection::Labels>,
+    pub(super) capabilities: BTreeMap<String, Labels>,
     pub(super) pin_bodies: Option<bool>,
     #[serde(deserialize_with = "in_any_case")]
     pub(super) mode: Option<Mode>,
@@ -109,8 +108,40 @@ pub(super) struct EventSettings {
 #[serde(default, deny_unknown_fields)]
 pub(super) struct AlertSettings {
     pub(super) desktop: Option<Spanned<bool>>,
-    pub(super) command: Option<Spanned<Words>>,
-    pub(super) webhook: Option<Spanned<remote::Webhook>>,
+    pub(super) command: Option<Spanned<CommandWords>>,
+    pub(super) webhook: Option<Spanned<Webhook>>,
+}
+
+#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub(super) struct ResultSettings {
+    #[serde(deserialize_with = "in_any_case")]
+    pub(super) injections: Option<Treatment>,
+    #[serde(deserialize_with = "in_any_case")]
+    pub(super) secrets: Option<Treatment>,
+    pub(super) flag_minutes: Option<NonZeroU32>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub(super) struct TextSettings {
+    /// 0 is no limit.
+    pub(super) max_length: usize,
+    pub(super) banned_phrases: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct SigningSettings {
+    pub(super) key: Option<Spanned<PathBuf>>,
+    pub(super) trust: Option<Spanned<PathBuf>>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct FeedSettings {
+    pub(super) list: Option<Spanned<PathBuf>>,
+    pub(super) folder: Option<Spanned<PathBuf>>,
 }
 
 impl File {
@@ -119,7 +150,7 @@ impl File {
             let line = text.bytes().take(offset).filter(|byte| *byte == b'\n').count() + 1;
             format!("{}: line {line}", path.display())
         };
-        // A newer file's version says more than the first key that is unknown.
+        // If the file is of a newer version, report that rather than its first unknown key.
         let read = toml::from_str::<Self>(text).or_else(|error| toml::from_str::<Versioned>(text).and(Err(error)));
         let mut file = read.map_err(|error| {
             anyhow!("{}: {}", at(error.span().map_or(0, |span| span.start)), text::inline(error.message()))
@@ -143,7 +174,7 @@ impl File {
             budget.get_mut().owner = path.display().to_string();
         }
         let (AlertSettings { desktop, command, webhook }, signing) = (&file.alerts, &file.signing);
-        let users_alone = [
+        let not_for_projects = [
             ("[alerts]", command.as_ref().map(Spanned::span)),
             ("[alerts]", desktop.as_ref().map(Spanned::span)),
             ("[alerts]", webhook.as_ref().map(Spanned::span)),
@@ -153,7 +184,7 @@ impl File {
             ("`events.keep-mib`", file.events.keep_mib.as_ref().map(Spanned::span)),
             ("`agents-may-approve`", file.agents_may_approve.as_ref().map(Spanned::span)),
         ];
-        match users_alone.into_iter().find_map(|(setting, span)| Some((setting, span?))) {
+        match not_for_projects.into_iter().find_map(|(setting, span)| Some((setting, span?))) {
             Some((setting, span)) if author == Author::Project => bail!(
                 "{}: a project cannot set {setting}, since anyone may have written it; move this to your own settings",
                 at(span.start)
@@ -162,9 +193,14 @@ impl File {
         }
     }
 
-    /// A path starts at the file that has it.
+    /// Resolves `~`, and a path that is relative to this file.
     pub(super) fn locate(&self, path: &Path, home: &Path) -> PathBuf {
         path.strip_prefix("~").map_or_else(|_| self.path.with_file_name("").join(path), |rest| home.join(rest))
+    }
+
+    /// `mail@cursor` is `mail` too, unless it has settings of its own.
+    pub(super) fn server(&self, name: &str) -> Option<&ServerSettings> {
+        self.servers.get(name).or_else(|| self.servers.get(name.rsplit_once('@')?.0))
     }
 
     /// A server's own setting, or else the general one.
@@ -178,66 +214,8 @@ impl File {
     }
 }
 
-/// A word, or a list of words, that may be written in capitals.
-pub(super) fn in_any_case<'de, D: Deserializer<'de>, T: DeserializeOwned>(
-    deserializer: D,
-) -> Result<Option<T>, D::Error> {
-    let lowercase = serde_json::Value::deserialize(deserializer)?.to_string().to_lowercase();
-    serde_json::from_str(&lowercase).and_then(serde_json::from_value).map_err(D::Error::custom)
-}
-
-/// A command as a list of words, or as a line that is split into them. No shell runs it.
-#[derive(Clone, Debug, Deserialize)]
-#[serde(try_from = "Spelling")]
-pub(super) struct Words(pub(super) Vec<String>);
-
-#[derive(Deserialize)]
-#[serde(untagged, expecting = "expected a command, as a string or a list of strings")]
-enum Spelling {
-    Line(String),
-    List(Vec<String>),
-}
-
-impl TryFrom<Spelling> for Words {
-    type Error = &'static str;
-
-    fn try_from(spelling: Spelling) -> Result<Self, Self::Error> {
-        match spelling {
-            Spelling::Line(line) => shlex::split(&line).map(Self).ok_or("the command has an unclosed quote"),
-            Spelling::List(words) => Ok(Self(words)),
-        }
-    }
-}
-
 #[derive(Deserialize)]
 struct Versioned {
     #[serde(rename = "version")]
     _version: Option<Version>,
-}
-
-#[derive(Clone, Copy, Debug, Deserialize)]
-#[serde(try_from = "u32")]
-pub(super) struct Version;
-
-impl TryFrom<u32> for Version {
-    type Error = String;
-
-    fn try_from(version: u32) -> Result<Self, String> {
-        (version == 1)
-            .then_some(Self)
-            .ok_or(format!("this rugstop reads settings of version 1, not {version}; upgrade it"))
-    }
-}
-
-#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq, PartialOrd, Ord)]
-#[serde(try_from = "usize")]
-pub(super) struct Nesting(pub(super) usize);
-
-impl TryFrom<usize> for Nesting {
-    type Error = String;
-
-    fn try_from(levels: usize) -> Result<Self, String> {
-        let range = 8..=Limits::MAX_NESTING;
-        range.contains(&levels).then_some(Self(levels)).ok_or(format!("`nesting` is from 8 to {}", range.end()))
-    }
 }

@@ -5,26 +5,25 @@ use std::collections::BTreeSet;
 use rugstop_contract::{ItemType, Limits, ServerPins};
 use rugstop_guard::{Fail, Mode, Policy};
 
-use super::{Author, File, Settings};
-use crate::SettingChange;
+use super::{Author, File, SettingChange, Settings};
 
-/// Every state of the settings that still binds, the oldest first. The last is what the files say now.
+/// The settings that a guard obeys: the current ones, and each earlier version that was stricter in some way.
 #[derive(Clone, Default)]
 pub struct InForce {
     states: Vec<Settings>,
-    /// A stranger's lock could label a shell as `read`.
-    doubts_labels: bool,
+    /// Set for an unconfirmed project, whose lock could label a shell as `read`.
+    distrusts_labels: bool,
 }
 
 impl From<Settings> for InForce {
     fn from(settings: Settings) -> Self {
-        Self { states: vec![settings], doubts_labels: false }
+        Self { states: vec![settings], distrusts_labels: false }
     }
 }
 
 impl InForce {
-    /// Takes in what the files say now, and lets go of the states that this is no looser than.
-    /// Returns the keys that it loosens in vain.
+    /// Adds the settings that the files have now, and forgets each version that they do not loosen. Returns the keys
+    /// whose loosening has no effect.
     pub fn update(&mut self, newest: Settings, server: &str, pins: &ServerPins) -> BTreeSet<&'static str> {
         let mut held = BTreeSet::new();
         self.states.retain(|state| {
@@ -42,12 +41,13 @@ impl InForce {
     }
 
     /// Adopts the keys that a person has set, and returns the changes that the files show by now.
-    /// Whatever else was edited in those files does not ride along.
+    /// Whatever else was edited in those files is not adopted.
     pub fn adopt_changes(&mut self, newest: &Settings, changes: &[SettingChange]) -> Vec<SettingChange> {
         let mut adopted = Vec::new();
         for (source, author) in [(&newest.user, Author::User), (&newest.project, Author::Project)] {
             let own = Vec::from_iter(changes.iter().filter(|change| change.file == source.path));
-            let made = own.iter().rposition(|change| change.gave(&source.text_as_written)).map_or(0, |last| last + 1);
+            let made =
+                own.iter().rposition(|change| change.resulted_in(&source.text_as_written)).map_or(0, |last| last + 1);
             for change in own.into_iter().take(made) {
                 self.adopt_key(source, author, &change.key);
                 adopted.push(change.clone());
@@ -82,7 +82,7 @@ impl InForce {
     /// For a project that the user has not confirmed: its file counts only where it tightens.
     pub fn distrusting_the_project(&self) -> Self {
         let states = self.states.iter().flat_map(|state| [state.without_project(), state.clone()]);
-        Self { states: states.collect(), doubts_labels: true }
+        Self { states: states.collect(), distrusts_labels: true }
     }
 
     /// For what is not part of a policy, such as alerts and the log: the newest state, unless that loosens.
@@ -102,7 +102,7 @@ impl InForce {
     pub fn policy(&self, server: &str, mode: Option<Mode>, fail: Option<Fail>, pins: &ServerPins) -> Policy {
         let of = |state: &Settings| Policy { pins: pins.clone(), ..state.policy(server, mode, fail) };
         let mut policy = self.states.iter().rev().map(of).reduce(strictest).unwrap_or_else(|| of(&Settings::default()));
-        if self.doubts_labels && policy.label_floor.is_none() {
+        if self.distrusts_labels && policy.label_floor.is_none() {
             let own = self.settings(server, pins).without_project();
             policy.label_floor = Some(own.corrected_tools(server).map(Into::into).collect());
         }

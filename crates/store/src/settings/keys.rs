@@ -1,7 +1,7 @@
 //! Settings by dotted key, for `rugstop config`.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use rugstop_contract::Trust;
@@ -24,6 +24,7 @@ impl Settings {
             ]
         };
         let (limits, detail) = (self.limits(), self.event_detail());
+        let path = |path: Option<PathBuf>| json!(path.unwrap_or_default().display().to_string());
         let general = [
             ("accept", json!(self.accepted())),
             ("limits.message-mib", json!(limits.message_mib())),
@@ -32,10 +33,10 @@ impl Settings {
             ("events.arguments", json!(detail.arguments)),
             ("events.results", json!(detail.results)),
             ("events.sign-seconds", json!(self.signing_period().as_secs())),
-            ("signing.key", json!(self.signing_key().unwrap_or_default().display().to_string())),
-            ("signing.trust", json!(self.trusted_keys().unwrap_or_default().display().to_string())),
-            ("feed.list", json!(self.feed_list().unwrap_or_default().display().to_string())),
-            ("feed.folder", json!(self.feed_folder().unwrap_or_default().display().to_string())),
+            ("signing.key", path(self.signing_key())),
+            ("signing.trust", path(self.trusted_keys())),
+            ("feed.list", path(self.feed_list())),
+            ("feed.folder", path(self.feed_folder())),
             ("profile", json!(self.profile())),
             ("ask-seconds", json!(self.ask_timeout().as_secs())),
             ("approve-needs-terminal", json!(self.approval_needs_terminal())),
@@ -49,68 +50,54 @@ impl Settings {
             ("text.banned-phrases", json!(Vec::from_iter(self.banned_phrases()))),
             ("alerts.desktop", json!(self.alerts_on_desktop())),
             ("alerts.command", json!(self.alert_command())),
-            // Its path is its secret.
-            (
-                "alerts.webhook",
-                json!(
-                    self.webhook()
-                        .map(|url| Vec::from_iter(
-                            url.split(['/', '?']).take(3).filter_map(|part| part.rsplit('@').next())
-                        )
-                        .join("/")
-                            + "/…")
-                        .unwrap_or_default()
-                ),
-            ),
+            ("alerts.webhook", json!(self.webhook().map(without_secrets).unwrap_or_default())),
         ];
         let mut all: BTreeMap<_, _> =
             general.into_iter().chain(of_server("")).map(|(key, value)| (key.to_owned(), value)).collect();
         let named = self.files().flat_map(|file| file.servers.keys()).map(String::as_str);
         for name in named.chain(also_server).collect::<BTreeSet<_>>() {
-            let own = [
-                ("owner", json!(self.owner(name).unwrap_or_default())),
-                ("live-resources", json!(self.has_live_resources(name))),
-                (
-                    "reserve",
-                    json!(Vec::from_iter(
-                        self.reservations().filter(|(owner, _)| *owner == name).map(|(_, pattern)| pattern)
-                    )),
-                ),
-            ];
-            let Trust { ca_file, client_cert, client_key, pin, allows_http } = self.trust(name, Trust::default());
-            let files = [("ca-file", ca_file), ("client-cert", client_cert), ("client-key", client_key)];
-            let files = files
-                .into_iter()
-                .chain([("publisher", self.publisher_keys(name)), ("manifest", self.manifest_path(name))]);
-            let trust = files.map(|(key, path)| (key, json!(path.map(|path| path.display().to_string()))));
-            let trust = trust.chain([("pin", json!(pin)), ("allow-http", json!(allows_http.then_some(true)))]);
-            let trust = trust.chain([("accept-tightening", json!(self.accepts_tightening(name).then_some(true)))]);
-            let own = own.into_iter().chain(trust.filter(|(_, value)| !value.is_null()));
-            let rules = self.rules(name);
-            let lists =
-                rules.layers.iter().flat_map(|layer| [("tools", &layer.tools), ("resources", &layer.resources)]);
-            let set = lists.flat_map(|(what, lists)| {
-                let denied = Some(&lists.deny).filter(|patterns| !patterns.0.is_empty());
-                [(format!("allow-{what}"), lists.allow.as_ref()), (format!("deny-{what}"), denied)]
-            });
-            for (key, patterns) in set.filter_map(|(key, patterns)| Some((key, patterns?))) {
-                let listed = all.entry(format!("servers.{}.{key}", Key::new(name))).or_insert(json!([]));
-                listed
-                    .as_array_mut()
-                    .into_iter()
-                    .for_each(|listed| listed.extend(patterns.0.iter().map(|one| json!(one))));
+            let own =
+                self.server_only(name).into_iter().chain(of_server(name).map(|(key, value)| (key.to_owned(), value)));
+            all.extend(own.map(|(key, value)| (format!("servers.{}.{key}", Key::new(name)), value)));
+        }
+        all
+    }
+
+    /// The settings that exist only under `[servers.NAME]`.
+    fn server_only(&self, name: &str) -> BTreeMap<String, serde_json::Value> {
+        let path = |path: Option<PathBuf>| json!(path.map(|path| path.display().to_string()));
+        let (trust, rules) = (self.trust(name, Trust::default()), self.rules(name));
+        let reserved = self.reservations().filter(|(owner, _)| *owner == name).map(|(_, pattern)| pattern);
+        let values = [
+            ("owner", json!(self.owner(name).unwrap_or_default())),
+            ("live-resources", json!(self.has_live_resources(name))),
+            ("reserve", json!(Vec::from_iter(reserved))),
+            ("ca-file", path(trust.ca_file)),
+            ("client-cert", path(trust.client_cert)),
+            ("client-key", path(trust.client_key)),
+            ("publisher", path(self.publisher_keys(name))),
+            ("manifest", path(self.manifest_path(name))),
+            ("pin", json!(trust.pin)),
+            ("allow-http", json!(trust.allows_http.then_some(true))),
+            ("accept-tightening", json!(self.accepts_tightening(name).then_some(true))),
+            ("sampling", json!(rules.sampling)),
+        ];
+        let set = values.into_iter().filter(|(_, value)| !value.is_null());
+        let mut all = BTreeMap::from_iter(set.map(|(key, value)| (key.to_owned(), value)));
+        let mut patterns = BTreeMap::<String, Vec<&String>>::new();
+        for (what, lists) in
+            rules.layers.iter().flat_map(|layer| [("tools", &layer.tools), ("resources", &layer.resources)])
+        {
+            if let Some(allowed) = &lists.allow {
+                patterns.entry(format!("allow-{what}")).or_default().extend(&allowed.0);
             }
-            all.extend(rules.sampling.map(|action| (format!("servers.{}.sampling", Key::new(name)), json!(action))));
-            let tools = self.corrected_tools(name);
-            all.extend(tools.map(|tool| {
-                (
-                    format!("servers.{}.capabilities.{}", Key::new(name), Key::new(tool)),
-                    json!(self.capabilities(name, tool)),
-                )
-            }));
-            all.extend(
-                own.chain(of_server(name)).map(|(key, value)| (format!("servers.{}.{key}", Key::new(name)), value)),
-            );
+            if !lists.deny.0.is_empty() {
+                patterns.entry(format!("deny-{what}")).or_default().extend(&lists.deny.0);
+            }
+        }
+        all.extend(patterns.into_iter().map(|(key, list)| (key, json!(list))));
+        for tool in self.corrected_tools(name) {
+            all.insert(format!("capabilities.{}", Key::new(tool)), json!(self.capabilities(name, tool)));
         }
         all
     }
@@ -166,7 +153,14 @@ impl Settings {
     }
 }
 
-/// A server's name and a tool's stay as they are typed. The other words may be in any case, and have `_` for `-`.
+/// Only the scheme and the host of a webhook, since the rest of its URL is a secret.
+fn without_secrets(url: &str) -> String {
+    let parts = url.split(['/', '?']).take(3).filter_map(|part| part.rsplit('@').next());
+    Vec::from_iter(parts).join("/") + "/…"
+}
+
+/// Splits a dotted key. A server's name and a tool's stay as they are typed.
+/// The other words may be in any case, and have `_` for `-`.
 fn steps(key: &str) -> Result<Vec<String>> {
     let quoted = Key::parse(key).map(|steps| steps.iter().map(|step| step.get().to_owned()).collect());
     let mut steps: Vec<String> = quoted.unwrap_or_else(|_| key.split('.').map(str::to_owned).collect());
@@ -184,7 +178,9 @@ fn put(table: &mut dyn TableLike, steps: &[String], value: Option<Value>) -> Opt
         ([], None) => drop(table.remove(step)),
         ([], Some(mut value)) => {
             let item = table.entry(step).or_insert(Item::None);
-            item.as_value().inspect(|old| *value.decor_mut() = old.decor().clone());
+            if let Some(old) = item.as_value() {
+                *value.decor_mut() = old.decor().clone();
+            }
             *item = Item::Value(value);
         }
         (_, value) => {

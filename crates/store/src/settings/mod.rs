@@ -3,6 +3,7 @@
 
 mod admin;
 mod calls;
+mod changes;
 mod file;
 mod in_force;
 mod inspection;
@@ -10,19 +11,19 @@ mod keys;
 mod loosening;
 mod remote;
 mod signing;
-mod upgrades;
+mod values;
 
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use file::{Author, File, Nesting, ServerSettings, in_any_case};
+pub use changes::SettingChange;
+use file::{Author, File, ServerSettings};
 pub use in_force::InForce;
 use rugstop_contract::{Grade, Grades, Limits, ServerPins};
 use rugstop_guard::{Fail, Mode, Policy};
+use values::Nesting;
 
-use crate::events::Detail;
-use crate::files;
-use crate::files::RealPath;
+use crate::files::{self, RealPath};
 
 pub const SETTINGS_FILE: &str = "rugstop.toml";
 
@@ -30,6 +31,14 @@ const KEEP_SERVING: [Grade; 3] = [Grade::Notation, Grade::Metadata, Grade::Expan
 const KEEP_DAYS: u32 = 400;
 const KEEP_MIB: u32 = 256;
 
+/// Whether the event log keeps the arguments and the results of calls, beyond a digest and the outcome.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct EventDetail {
+    pub arguments: bool,
+    pub results: bool,
+}
+
+/// The administrator's, the user's and the project's settings, combined.
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
     admin: File,
@@ -49,7 +58,7 @@ impl Settings {
             settings.project = File::parse(project, text, Author::Project)?;
             settings.user = File::parse(user, &files::read_text_if_present(user)?.unwrap_or_default(), Author::User)?;
         }
-        settings.subordinate(is_one_file);
+        settings.remove_unsigned_approvals(is_one_file);
         Ok(settings)
     }
 
@@ -61,7 +70,7 @@ impl Settings {
         } else {
             settings.user = File::parse(path, text, Author::User)?;
         }
-        settings.subordinate(settings.is_users_alone());
+        settings.remove_unsigned_approvals(settings.is_users_alone());
         Ok(settings)
     }
 
@@ -97,12 +106,12 @@ impl Settings {
         self.stricter(|file| file.servers.get(server)?.live_resources, Ord::min) == Some(true)
     }
 
-    /// What every pinned resource and argument-free prompt gives is pinned too.
+    /// Whether the contents of resources, and the messages of prompts without arguments, are pinned too.
     pub fn pins_bodies(&self, server: &str) -> bool {
         self.stricter(|file| file.of_server(server, |own| own.pin_bodies, file.pin_bodies), Ord::max) == Some(true)
     }
 
-    /// What a guard holds this server to, without its pins. `mode` and `fail` come from the command line.
+    /// The guard's policy for this server, without its pins. `mode` and `fail` come from the command line.
     pub fn policy(&self, server: &str, mode: Option<Mode>, fail: Option<Fail>) -> Policy {
         let set_mode = self.stricter(|file| file.of_server(server, |own| own.mode, file.mode), Ord::min);
         let set_fail = self.stricter(|file| file.of_server(server, |own| own.fail, file.fail), Ord::min);
@@ -134,9 +143,9 @@ impl Settings {
         }
     }
 
-    /// What is logged is the user's to say. Where they have not, the project may.
-    pub fn event_detail(&self) -> Detail {
-        Detail {
+    /// The project decides this only if the user has not.
+    pub fn event_detail(&self) -> EventDetail {
+        EventDetail {
             arguments: self.highest(|file| file.events.arguments) == Some(true),
             results: self.highest(|file| file.events.results) == Some(true),
         }
@@ -167,7 +176,20 @@ impl Settings {
         self.highest(|file| file.alerts.command.as_ref()).map_or(&[], |words| &words.get_ref().0)
     }
 
-    /// The highest first.
+    /// Whether this server's calls are recorded for canaries. The project decides only if the user has not.
+    pub fn records_calls(&self, server: &str) -> bool {
+        self.highest(|file| file.of_server(server, |own| own.canary_record, file.canary_record)) == Some(true)
+    }
+
+    pub fn feed_list(&self) -> Option<PathBuf> {
+        self.highest(|file| self.located(file, file.feed.list.as_ref()?.get_ref()))
+    }
+
+    pub fn feed_folder(&self) -> Option<PathBuf> {
+        self.highest(|file| self.located(file, file.feed.folder.as_ref()?.get_ref()))
+    }
+
+    /// In order of precedence.
     fn files(&self) -> impl Iterator<Item = &File> {
         [&self.admin, &self.user, &self.project].into_iter()
     }
@@ -185,7 +207,7 @@ fn common(one: Grades, other: Grades) -> Grades {
     &one & &other
 }
 
-/// Of two bounds, where 0 is none.
+/// The larger of two limits, where 0 means no limit.
 fn longer(one: u32, other: u32) -> u32 {
     if one == 0 || other == 0 { 0 } else { one.max(other) }
 }

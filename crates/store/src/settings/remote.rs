@@ -3,29 +3,8 @@
 use std::path::PathBuf;
 
 use rugstop_contract::Trust;
-use serde::Deserialize;
 
-use super::{File, ServerSettings, Settings};
-
-#[derive(Clone, Debug, Deserialize)]
-#[serde(try_from = "String")]
-pub(super) struct Webhook(String);
-
-impl TryFrom<String> for Webhook {
-    type Error = &'static str;
-
-    fn try_from(url: String) -> Result<Self, Self::Error> {
-        let is_url = ["http://", "https://"].iter().any(|scheme| url.trim().to_ascii_lowercase().starts_with(scheme));
-        is_url.then_some(Self(url)).ok_or("a webhook is a URL that starts with http:// or https://")
-    }
-}
-
-impl File {
-    /// `mail@cursor` is `mail` too, unless it has settings of its own.
-    pub(super) fn server(&self, name: &str) -> Option<&ServerSettings> {
-        self.servers.get(name).or_else(|| self.servers.get(name.rsplit_once('@')?.0))
-    }
-}
+use super::{File, Settings};
 
 impl Settings {
     /// `given` is what flags say. It comes after the administrator's values, and before the user's and the project's.

@@ -4,20 +4,11 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use rugstop_contract::Grade;
-use serde::Deserialize;
-use toml::Spanned;
 
 use super::{File, Settings};
-use crate::signing::Signers;
+use crate::signing::{Signers, signature_path};
 
 const SIGN_SECONDS: u32 = 60;
-
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub(super) struct SigningSettings {
-    pub(super) key: Option<Spanned<PathBuf>>,
-    pub(super) trust: Option<Spanned<PathBuf>>,
-}
 
 impl Settings {
     pub(crate) fn signing_key(&self) -> Option<PathBuf> {
@@ -47,9 +38,16 @@ impl Settings {
         self.highest(|file| self.located(file, file.server(server)?.manifest.as_ref()?))
     }
 
+    /// The manifest of a server's publisher, its signature, and the publisher's keys.
+    pub fn publisher_files(&self, server: &str) -> Vec<PathBuf> {
+        let manifest = self.manifest_path(server);
+        let files = [manifest.as_deref().map(signature_path), manifest, self.publisher_keys(server)];
+        files.into_iter().flatten().collect()
+    }
+
     pub(crate) fn accepts_tightening(&self, server: &str) -> bool {
         let own = |file: &File| file.server(server)?.accept_tightening;
-        // Whoever has said which grades need no review has said so for the publishers of lower files too.
+        // A file whose `accept` leaves out breaking changes also overrules `accept-tightening` in the files below it.
         let by_grades = |file: &File| file.accept.as_ref().is_some_and(|grades| !grades.contains(&Grade::Breaking));
         let first = self.highest(|file| own(file).or(by_grades(file).then_some(false)));
         first == Some(true) && self.stricter(own, Ord::min) == Some(true)
@@ -57,6 +55,6 @@ impl Settings {
 
     pub(super) fn located(&self, file: &File, path: &Path) -> Option<PathBuf> {
         let path = Some(path).filter(|path| !path.as_os_str().is_empty())?;
-        Some(if Signers::is_written_out(path) { path.to_owned() } else { file.locate(path, &self.home) })
+        Some(if Signers::is_inline_key(path) { path.to_owned() } else { file.locate(path, &self.home) })
     }
 }

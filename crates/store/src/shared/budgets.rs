@@ -8,8 +8,8 @@ use anyhow::{Result, ensure};
 use rugstop_guard::rules::Charge;
 use serde::{Deserialize, Serialize};
 
-use crate::expiry;
-use crate::project::short_name;
+use super::expiry;
+use crate::files::hashed_name;
 use crate::versioned::{self, Damaged};
 use crate::{Folders, files};
 
@@ -17,23 +17,23 @@ use crate::{Folders, files};
 const STEPS: u64 = 60;
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-struct Ledger {
+struct Spending {
     /// For each account, the amounts by the second at which they stop counting.
     accounts: BTreeMap<String, Vec<(u64, u64)>>,
     /// After the clock went back: for each account, those seconds, each with the earlier one that stands in for it.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     early_ends: BTreeMap<String, Vec<(u64, u64)>>,
-    /// What was spent up to this second is not known, since that ledger was damaged.
+    /// What was spent up to this second is not known, since that file was damaged.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     lost_until: Option<u64>,
 }
 
-impl Ledger {
-    /// A damaged ledger holds nothing that was spent after it was last written, so a budget can start afresh once
+impl Spending {
+    /// A damaged file holds nothing that was spent after it was last written, so a budget can start afresh once
     /// its period has passed since then. `period` is the longest that is asked about.
     fn read(path: &Path, period: u64, now: u64) -> Result<Self> {
         let has_passed = |since: u64| now.abs_diff(since) > period;
-        let ledger: Self = match versioned::read(path) {
+        let spending: Self = match versioned::read(path) {
             Err(error) if error.is::<Damaged>() => {
                 let written = path.metadata()?.modified()?.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
                 if !has_passed(written) {
@@ -47,11 +47,11 @@ impl Ledger {
             stored => stored?.unwrap_or_default(),
         };
         ensure!(
-            ledger.lost_until.is_none_or(has_passed),
+            spending.lost_until.is_none_or(has_passed),
             "{}: what this budget had spent was lost with a damaged file; wait for its period to pass, or delete this file to start afresh",
             path.display()
         );
-        Ok(ledger)
+        Ok(spending)
     }
 
     /// What counts against an account whose amounts last `length` seconds at most.
@@ -65,7 +65,9 @@ impl Ledger {
             }
             early_ends.extend(early_end.map(|end| (*until, end)));
         }
-        self.early_ends.extend((!early_ends.is_empty()).then(|| (account.to_owned(), early_ends)));
+        if !early_ends.is_empty() {
+            self.early_ends.insert(account.to_owned(), early_ends);
+        }
         spent
     }
 
@@ -77,38 +79,40 @@ impl Ledger {
     }
 }
 
-fn ledger_path(folders: &Folders) -> PathBuf {
+fn spending_path(folders: &Folders) -> PathBuf {
     folders.state.join("budgets").join("spent.json")
 }
 
 pub(crate) fn check(folders: &Folders) -> Result<()> {
-    versioned::read::<Ledger>(&ledger_path(folders)).map(drop)
+    versioned::read::<Spending>(&spending_path(folders)).map(drop)
 }
 
 /// Takes all the charges or none. Returns the first that does not fit.
 pub fn spend(folders: &Folders, charges: &[Charge]) -> Result<Option<Charge>> {
-    let path = ledger_path(folders);
-    let (_turn, now) = (files::take_turn(path.parent().unwrap_or(&path))?, super::now());
+    let path = spending_path(folders);
+    let (_lock, now) = (files::take_turn(path.parent().unwrap_or(&path))?, super::now());
     let length = |charge: &Charge| charge.period.length().map_or(STEPS, |length| length.as_secs());
-    let mut ledger = Ledger::read(&path, charges.iter().map(length).max().unwrap_or(0), now)?;
-    ledger.forget_ended(now);
-    let (before, account) = (ledger.clone(), |charge: &Charge| short_name(charge.account.as_bytes()));
+    let mut spending = Spending::read(&path, charges.iter().map(length).max().unwrap_or(0), now)?;
+    spending.forget_ended(now);
+    let (before, account) = (spending.clone(), |charge: &Charge| hashed_name(charge.account.as_bytes()));
     let mut over = None;
     for charge in charges {
-        let spent = ledger.spent(&account(charge), length(charge) + length(charge) / STEPS, now);
-        over = over.or_else(|| (!charge.fits_after(spent)).then(|| charge.clone()));
+        let spent = spending.spent(&account(charge), length(charge) + length(charge) / STEPS, now);
+        if over.is_none() && !charge.fits_after(spent) {
+            over = Some(charge.clone());
+        }
     }
     if over.is_some() {
         // A step of the clock is noted even so, or the budget would never recover from it.
-        return if ledger == before { Ok(over) } else { versioned::write(&path, &ledger).map(|()| over) };
+        return if spending == before { Ok(over) } else { versioned::write(&path, &spending).map(|()| over) };
     }
     for (account, charge) in BTreeMap::from_iter(charges.iter().map(|charge| (account(charge), charge))) {
         let until = (now + 1 + length(charge)).next_multiple_of(length(charge) / STEPS);
-        let amounts = ledger.accounts.entry(account).or_default();
+        let amounts = spending.accounts.entry(account).or_default();
         match amounts.last_mut().filter(|(last, _)| *last == until) {
             Some((_, amount)) => *amount = amount.saturating_add(charge.amount),
             None => amounts.push((until, charge.amount)),
         }
     }
-    versioned::write(&path, &ledger).map(|()| None)
+    versioned::write(&path, &spending).map(|()| None)
 }

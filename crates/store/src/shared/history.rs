@@ -10,20 +10,19 @@ use anyhow::Result;
 use rugstop_guard::{Flag, Mark, Source};
 use serde::{Deserialize, Serialize};
 
+use super::expiry;
 use crate::Folders;
-use crate::expiry;
-use crate::files::{self, Access};
-use crate::project::short_name;
+use crate::files::{self, Access, hashed_name};
 use crate::versioned::{self, Damaged};
 use crate::warning::warn;
 
 const FLAG_FILE: &str = "flag.json";
-const RECORD: usize = 16;
-/// A file of marks is set aside at this size, and the one before it forgotten.
+const RECORD_BYTES: usize = 16;
+/// At this size a file of marks is rotated, and the previous one is forgotten.
 const GENERATION_BYTES: u64 = 4 << 20;
 const KEPT_FOR: Duration = Duration::from_secs(7 * 86_400);
 
-/// A flag that holds, with the second at which it ends.
+/// A flag that is still in effect, with the second at which it ends.
 pub struct Raised {
     pub flag: Flag,
     pub until: u64,
@@ -49,20 +48,21 @@ impl StoredFlag {
     }
 }
 
+/// What all the guards of one client have seen.
 pub struct History {
     folder: PathBuf,
-    /// Stands in where the flag could not be stored.
-    own: Option<(Flag, Instant)>,
-    places: Marks,
-    data: Marks,
+    /// The flag and its end, if it could not be written.
+    unsaved_flag: Option<(Flag, Instant)>,
+    places: MarkFile,
+    data: MarkFile,
 }
 
 /// An append-only file of marks, each with its source. The first entry for a mark counts.
-struct Marks {
+struct MarkFile {
     path: PathBuf,
     known: HashMap<Mark, Source>,
     /// The first record of the file, which tells a new generation, and how much of it has been read.
-    start: [u8; RECORD],
+    start: [u8; RECORD_BYTES],
     read: u64,
 }
 
@@ -76,7 +76,7 @@ fn read_flag(client: &Path) -> Result<Option<Raised>> {
     let Some(mut stored) = versioned::read::<StoredFlag>(&path)? else { return Ok(None) };
     let (noted, end) = (stored.early_end, stored.end(now));
     if stored.early_end != noted
-        && let Ok(_turn) = files::take_turn(client)
+        && let Ok(_lock) = files::take_turn(client)
         && versioned::read::<StoredFlag>(&path)?.is_some_and(|latest| latest.until == stored.until)
     {
         // Until the clock's step can be noted, the flag simply holds.
@@ -112,9 +112,10 @@ pub fn clear_flags(folders: &Folders) -> Result<()> {
 impl History {
     /// Touches no file until there is something to keep or to look up.
     pub fn new(folders: &Folders, client: &str) -> Self {
-        let folder = folders.state.join("clients").join(short_name(client.as_bytes()));
-        let marks = |name: &str| Marks { path: folder.join(name), known: HashMap::new(), start: [0; RECORD], read: 0 };
-        Self { places: marks("places.1"), data: marks("data.1"), own: None, folder }
+        let folder = folders.state.join("clients").join(hashed_name(client.as_bytes()));
+        let marks =
+            |name: &str| MarkFile { path: folder.join(name), known: HashMap::new(), start: [0; RECORD_BYTES], read: 0 };
+        Self { places: marks("places.1"), data: marks("data.1"), unsaved_flag: None, folder }
     }
 
     pub fn raise(&mut self, flag: Flag, lasts: Duration) -> Result<()> {
@@ -122,19 +123,19 @@ impl History {
         let (stored, path) = (StoredFlag { flag, until, seconds, early_end: None }, self.folder.join(FLAG_FILE));
         let write = || -> Result<()> {
             self.create()?;
-            let _turn = files::take_turn(&self.folder)?;
+            let _lock = files::take_turn(&self.folder)?;
             // One that cannot be read counts as raised, and is not ours to replace.
             versioned::read::<StoredFlag>(&path)?;
             versioned::write(&path, &stored)
         };
         let written = write();
-        self.own = written.is_err().then(|| (stored.flag, Instant::now() + lasts));
+        self.unsaved_flag = written.is_err().then(|| (stored.flag, Instant::now() + lasts));
         written
     }
 
-    /// A flag that cannot be known is taken to be there.
+    /// A flag file that cannot be read counts as a raised flag.
     pub fn latest_flag(&mut self) -> Option<Flag> {
-        let own = self.own.clone().filter(|(_, end)| Instant::now() < *end).map(|(flag, _)| flag);
+        let own = self.unsaved_flag.clone().filter(|(_, end)| Instant::now() < *end).map(|(flag, _)| flag);
         match read_flag(&self.folder) {
             Ok(stored) => own.or(stored.map(|raised| raised.flag)),
             Err(error) => {
@@ -144,10 +145,11 @@ impl History {
         }
     }
 
+    /// Where each of these addresses, or pieces of data, was first seen.
     pub fn sources(&mut self, marks: &[Mark], is_data: bool) -> Vec<Option<Source>> {
         let kept = if is_data { &mut self.data } else { &mut self.places };
         // Until something has been kept, there is no file.
-        drop(kept.catch_up());
+        drop(kept.read_new_records());
         marks.iter().map(|mark| kept.known.get(mark).copied()).collect()
     }
 
@@ -161,7 +163,7 @@ impl History {
         created.and(kept)
     }
 
-    /// A new client's folder takes the place of those that nothing has touched for a week.
+    /// Creates this client's folder, and removes those of clients that have not been used for a week.
     fn create(&self) -> io::Result<()> {
         if self.folder.exists() {
             return Ok(());
@@ -172,11 +174,8 @@ impl History {
                 .is_ok_and(|time| time.elapsed().ok().is_none_or(|age| age < KEPT_FOR))
         };
         for other in self.folder.parent().into_iter().flat_map(fs::read_dir).flatten().flatten() {
-            let has_fresh_file = other.path().read_dir().into_iter().flatten().flatten().any(is_fresh);
-            if !has_fresh_file
-                && let path = other.path()
-                && !is_fresh(other)
-            {
+            let path = other.path();
+            if !path.read_dir().into_iter().flatten().flatten().any(is_fresh) && !is_fresh(other) {
                 drop(fs::remove_dir_all(path));
             }
         }
@@ -184,23 +183,23 @@ impl History {
     }
 }
 
-impl Marks {
-    fn catch_up(&mut self) -> io::Result<()> {
-        let (mut file, mut start, mut bytes) = (File::open(&self.path)?, [0; RECORD], Vec::new());
+impl MarkFile {
+    fn read_new_records(&mut self) -> io::Result<()> {
+        let (mut file, mut start, mut bytes) = (File::open(&self.path)?, [0; RECORD_BYTES], Vec::new());
         file.read_exact(&mut start)?;
         if start != self.start {
             (self.known, self.start, self.read) = (HashMap::new(), start, 0);
-            self.take_in(&fs::read(self.path.with_extension("old")).unwrap_or_default());
+            self.remember_records(&fs::read(self.path.with_extension("old")).unwrap_or_default());
         }
         file.seek(SeekFrom::Start(self.read))?;
         file.read_to_end(&mut bytes)?;
-        self.read += (bytes.len() - bytes.len() % RECORD) as u64;
-        self.take_in(&bytes);
+        self.read += (bytes.len() - bytes.len() % RECORD_BYTES) as u64;
+        self.remember_records(&bytes);
         Ok(())
     }
 
-    fn take_in(&mut self, bytes: &[u8]) {
-        for record in bytes.as_chunks::<RECORD>().0.iter().copied().map(u128::from_be_bytes) {
+    fn remember_records(&mut self, bytes: &[u8]) {
+        for record in bytes.as_chunks::<RECORD_BYTES>().0.iter().copied().map(u128::from_be_bytes) {
             let source = match record as u64 {
                 0 => Source::Trusted,
                 1 => Source::Outside,
@@ -211,8 +210,8 @@ impl Marks {
     }
 
     fn add(&mut self, marks: &[Mark], source: Source) -> io::Result<()> {
-        let turn = self.path.parent().map(files::take_turn);
-        drop(self.catch_up());
+        let _lock = self.path.parent().map(files::take_turn);
+        drop(self.read_new_records());
         let code = match source {
             Source::Trusted => 0,
             Source::Outside => 1,
@@ -221,16 +220,16 @@ impl Marks {
         let new = marks.iter().filter(|mark| !self.known.contains_key(mark));
         let bytes: Vec<u8> =
             new.flat_map(|Mark(mark)| (u128::from(*mark) << 64 | u128::from(code)).to_be_bytes()).collect();
-        self.take_in(&bytes);
+        self.remember_records(&bytes);
         if self.read > GENERATION_BYTES && !bytes.is_empty() {
             fs::rename(&self.path, self.path.with_extension("old"))?;
         }
         let mut file = File::options().append(true).create(true).open(&self.path)?;
         // A write that a crash cut short must not shift all that follows.
         let length = file.metadata()?.len();
-        if length % RECORD as u64 != 0 {
-            files::truncate(&self.path, length - length % RECORD as u64)?;
+        if length % RECORD_BYTES as u64 != 0 {
+            files::truncate(&self.path, length - length % RECORD_BYTES as u64)?;
         }
-        file.write_all(&bytes).map(|()| drop(turn))
+        file.write_all(&bytes)
     }
 }

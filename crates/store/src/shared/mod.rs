@@ -1,6 +1,7 @@
 //! What guards share with each other and with the user's commands, in the state folder.
 
 pub(crate) mod budgets;
+mod expiry;
 pub mod history;
 pub mod sessions;
 pub mod switch;
@@ -13,8 +14,7 @@ pub fn now() -> u64 {
     jiff::Timestamp::now().as_second().unsigned_abs()
 }
 
+/// 32 random hexadecimal digits, or `None` if the system gives no random numbers.
 pub fn nonce() -> Option<String> {
-    let mut bytes = [0; 32];
-    getrandom::fill(&mut bytes).ok()?;
-    Some(rugstop_contract::Digest::of_sum(&bytes).hex()[..32].to_owned())
+    crate::random::id().ok()
 }

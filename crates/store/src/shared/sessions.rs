@@ -31,9 +31,11 @@ impl SessionNote {
     /// Also removes the notes of guards that were killed.
     pub fn create(project: &Project) -> Result<Self> {
         let folder = folder(project);
-        let _turn = files::take_turn(&folder)?;
-        files::json_files(&folder).filter(|path| !is_running(path)).for_each(|path| remove(&path));
-        let path = folder.join(super::nonce().context("the system gives no random numbers")? + ".json");
+        let _lock = files::take_turn(&folder)?;
+        for stale in files::json_files(&folder).filter(|path| !is_running(path)) {
+            remove(&stale);
+        }
+        let path = folder.join(crate::random::id()? + ".json");
         let lock = File::create(lock_of(&path)).and_then(|file| file.lock().map(|()| file));
         Ok(Self { _lock: lock.with_context(|| format!("cannot write in {}", folder.display()))?, path })
     }
@@ -59,7 +61,7 @@ pub fn running(project: &Project) -> Vec<Session> {
 }
 
 fn folder(project: &Project) -> PathBuf {
-    let lock = crate::project::short_name(project.lock_path.as_os_str().as_encoded_bytes());
+    let lock = files::hashed_name(project.lock_path.as_os_str().as_encoded_bytes());
     project.folders.state.join("sessions").join(lock)
 }
 

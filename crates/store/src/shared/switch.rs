@@ -6,10 +6,10 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use crate::Folders;
 use crate::files::{self, Stamp};
-use crate::versioned;
+use crate::{Folders, versioned};
 
+/// The name that stands for every server.
 pub const ALL: &str = "*";
 
 /// Each is `SERVER`, `SERVER/TOOL` or [`ALL`].
@@ -18,14 +18,15 @@ struct Disabled {
     disabled: BTreeSet<String>,
 }
 
+/// The list of the servers and tools whose calls `rugstop disable` has stopped.
 pub struct Switch {
     path: PathBuf,
-    known: Option<(Stamp, BTreeSet<String>)>,
+    cached: Option<(Stamp, BTreeSet<String>)>,
 }
 
 impl Switch {
     pub fn new(folders: &Folders) -> Self {
-        Self { path: folders.state.join("switch").join("disabled.json"), known: None }
+        Self { path: folders.state.join("switch").join("disabled.json"), cached: None }
     }
 
     pub fn list(&self) -> Result<BTreeSet<String>> {
@@ -57,7 +58,9 @@ impl Switch {
                     "`{name}` was not disabled by that name, so nothing was changed (disabled: {all})"
                 );
             }
-            disabled.retain(|_| names.is_some());
+            if names.is_none() {
+                disabled.clear();
+            }
             Ok(Vec::from_iter(disabled.clone()))
         })
     }
@@ -68,24 +71,24 @@ impl Switch {
     }
 
     fn update<T>(&self, edit: impl FnOnce(&mut BTreeSet<String>) -> Result<T>) -> Result<T> {
-        let _turn = files::take_turn(self.path.parent().unwrap_or(&self.path))?;
+        let _lock = files::take_turn(self.path.parent().unwrap_or(&self.path))?;
         let mut disabled = self.list()?;
         let result = edit(&mut disabled)?;
         versioned::write(&self.path, &Disabled { disabled }).map(|()| result)
     }
 
-    /// `servers` are the names that this server goes by.
+    /// Whether calls to this tool are stopped. `servers` are the names that its server goes by.
     pub fn is_off(&mut self, servers: &[&str], tool: Option<&str>) -> Result<bool> {
         let stamp = files::stamp(&self.path);
-        if self.known.as_ref().is_none_or(|(known, _)| *known != stamp) {
+        if self.cached.as_ref().is_none_or(|(known, _)| *known != stamp) {
             let list = if self.path.exists() { self.list()? } else { BTreeSet::new() };
-            self.known = Some((stamp, list));
+            self.cached = Some((stamp, list));
         }
         let covers = |name: &String, server: &str| {
             name.strip_prefix(server)
                 .is_some_and(|rest| rest.is_empty() || rest.strip_prefix('/').is_some_and(|rest| Some(rest) == tool))
         };
-        let mut names = self.known.iter().flat_map(|(_, all)| all);
+        let mut names = self.cached.iter().flat_map(|(_, all)| all);
         Ok(names.any(|name| name == ALL || servers.iter().any(|server| covers(name, server))))
     }
 }

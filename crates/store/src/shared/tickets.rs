@@ -1,4 +1,4 @@
-//! Calls that were refused for want of an answer. The same call, from the same client and project, has the same ticket.
+//! Calls that were refused because nobody could be asked. The same call from the same client and project has one ticket.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -8,13 +8,13 @@ use rugstop_guard::{Question, Ticket};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::key::Key;
-use crate::versioned;
-use crate::{Folders, Project, files};
+use crate::arguments_key::ArgumentsKey;
+use crate::{Folders, Project, files, versioned};
 
 const WAITS_SECONDS: u64 = 3600;
+/// How long an answer to a ticket is valid.
 pub const ANSWER_SECONDS: u64 = 600;
-/// How far the clock may go back before an allowed ticket is void, and so the most that one can be lengthened.
+/// How far the clock may go back before an allowed ticket is void. That is also the most time that one can gain.
 const SMALL_STEP_SECONDS: u64 = 120;
 /// The same for the other tickets, which let nothing pass.
 const LARGE_STEP_SECONDS: u64 = 86_400;
@@ -72,7 +72,7 @@ impl Tickets {
     }
 
     pub fn find(&self, id: &str) -> Result<StoredTicket> {
-        let is_named = |filed: &StoredTicket| filed.id.eq_ignore_ascii_case(id);
+        let is_named = |stored: &StoredTicket| stored.id.eq_ignore_ascii_case(id);
         self.read().0.into_iter().find(is_named).with_context(|| {
             if self.used().iter().any(is_named) {
                 format!("ticket {id} has been used: the agent has repeated its call")
@@ -84,16 +84,17 @@ impl Tickets {
 
     /// Answers the ticket as it was shown. `Waiting` takes an answer back.
     pub fn answer(&self, shown: &StoredTicket, state: State) -> Result<()> {
-        let (_turn, path) = (files::take_turn(&self.folder)?, path_in(&self.folder, &shown.binding));
-        let filed = versioned::read::<StoredTicket>(&path)?.filter(|filed| filed.state == shown.state);
-        let filed = filed
+        let (_lock, path) = (files::take_turn(&self.folder)?, path_in(&self.folder, &shown.binding));
+        let stored = versioned::read::<StoredTicket>(&path)?.filter(|stored| stored.state == shown.state);
+        let stored = stored
             .with_context(|| format!("ticket {} was used or answered meanwhile; nothing was changed", shown.id))?;
         let lasts = if state == State::Waiting { WAITS_SECONDS } else { ANSWER_SECONDS };
-        versioned::write(&path, &StoredTicket { state, until: super::now() + lasts, ..filed })
+        versioned::write(&path, &StoredTicket { state, until: super::now() + lasts, ..stored })
     }
 
+    /// Looks up the ticket for a call. It uses up one that is allowed, and creates one if there is none.
     pub fn present(&self, project: &Project, question: &Question) -> Result<Ticket> {
-        let digest = Key::of_user(&project.folders)?.digest(&json!([
+        let digest = ArgumentsKey::of_user(&project.folders)?.digest(&json!([
             project.lock_path.to_string_lossy(),
             question.server,
             project.label_in_guard(),
@@ -101,8 +102,8 @@ impl Tickets {
             question.binding
         ]));
         let binding = digest.rsplit(':').next().unwrap_or_default().to_owned();
-        let (_turn, path) = (files::take_turn(&self.folder)?, path_in(&self.folder, &binding));
-        match read_or_set_aside(&path)?.filter(StoredTicket::is_current).map(|filed| (filed.state, filed.id)) {
+        let (_lock, path) = (files::take_turn(&self.folder)?, path_in(&self.folder, &binding));
+        match read_or_set_aside(&path)?.filter(StoredTicket::is_current).map(|stored| (stored.state, stored.id)) {
             Some((State::Allowed, _)) => return self.use_up(&path, &binding).map(|()| Ticket::Allowed),
             Some((State::Denied, _)) => return Ok(Ticket::Denied),
             Some((State::Waiting, id)) => return Ok(Ticket::Waiting(id)),
@@ -111,10 +112,10 @@ impl Tickets {
         remove_expired(&self.used)?;
         ensure!(
             remove_expired(&self.folder)? < MAX_TICKETS,
-            "{MAX_TICKETS} tickets are waiting, so no more are filed; see `rugstop calls`"
+            "{MAX_TICKETS} tickets are waiting, which is the limit; answer them with `rugstop calls`"
         );
         let (id, time) = (binding[..ID_LENGTH].to_owned(), super::now());
-        let filed = StoredTicket {
+        let stored = StoredTicket {
             id: id.clone(),
             state: State::Waiting,
             time,
@@ -123,10 +124,10 @@ impl Tickets {
             question: question.clone(),
             binding,
         };
-        versioned::write(&path, &filed).map(|()| Ticket::Waiting(id))
+        versioned::write(&path, &stored).map(|()| Ticket::Waiting(id))
     }
 
-    /// Where there is no room to keep it, the ticket only has to go.
+    /// Moves a ticket to the used ones, or deletes it if that fails.
     fn use_up(&self, path: &Path, binding: &str) -> Result<()> {
         files::create_folder(&self.used, files::Access::Private)
             .and_then(|()| fs::rename(path, path_in(&self.used, binding)))
@@ -135,7 +136,7 @@ impl Tickets {
 }
 
 impl StoredTicket {
-    /// One that would last much longer than any is given is from before the clock was set back.
+    /// Whether it is still valid. One that ends too far ahead was made before the clock was set back.
     fn is_current(&self) -> bool {
         let longest = match self.state {
             State::Allowed => ANSWER_SECONDS + SMALL_STEP_SECONDS,
@@ -146,14 +147,14 @@ impl StoredTicket {
 }
 
 fn path_in(folder: &Path, binding: &str) -> PathBuf {
-    folder.join(crate::project::short_name(binding.as_bytes()) + ".json")
+    folder.join(files::hashed_name(binding.as_bytes()) + ".json")
 }
 
 fn read_folder(folder: &Path) -> (Vec<StoredTicket>, Vec<anyhow::Error>) {
     let (mut all, mut errors) = (Vec::new(), Vec::new());
     for path in files::json_files(folder) {
         match versioned::read::<StoredTicket>(&path) {
-            Ok(filed) => all.extend(filed.filter(StoredTicket::is_current)),
+            Ok(stored) => all.extend(stored.filter(StoredTicket::is_current)),
             Err(error) => errors.push(error),
         }
     }
@@ -174,7 +175,7 @@ fn remove_expired(folder: &Path) -> Result<usize> {
     let mut left = 0;
     for path in files::json_files(folder) {
         match versioned::read::<StoredTicket>(&path) {
-            Ok(Some(filed)) if filed.is_current() => left += 1,
+            Ok(Some(stored)) if stored.is_current() => left += 1,
             Ok(_) => files::remove_if_present(&path)?,
             Err(_) => {}
         }

@@ -11,6 +11,7 @@ use ssh_key::{Algorithm, HashAlg, LineEnding, PrivateKey, PublicKey, SshSig};
 use super::{Purpose, Signers};
 use crate::files::{self, Access};
 
+/// An SSH key that rugstop signs with.
 pub struct SigningKey {
     path: PathBuf,
     /// `None` for a key that needs a passphrase, an agent or a device.
@@ -33,9 +34,7 @@ impl SigningKey {
 
     /// Makes an Ed25519 key. Its public half is added to `path.pub`, where earlier keys stay.
     pub(crate) fn create(path: &Path, comment: &str) -> Result<()> {
-        let mut seed = [0; 32];
-        getrandom::fill(&mut seed).ok().context("the system gives no random numbers")?;
-        let key = PrivateKey::new(Ed25519Keypair::from_seed(&seed).into(), comment)?;
+        let key = PrivateKey::new(Ed25519Keypair::from_seed(&crate::random::bytes()?).into(), comment)?;
         let public = path.with_added_extension("pub");
         let all = files::read_text_if_present(&public)?.unwrap_or_default() + &key.public_key().to_openssh()? + "\n";
         files::write(&public, all.as_bytes(), Access::Private)?;
@@ -47,7 +46,7 @@ impl SigningKey {
         self.plain.is_none() && self.path.extension().is_none_or(|ending| ending != "pub")
     }
 
-    /// Those who can have made a signature of this key.
+    /// A trust list with only this key's public half.
     pub fn as_signers(&self) -> Signers {
         Signers::of(self.public.clone(), &self.path)
     }

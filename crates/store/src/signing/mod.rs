@@ -11,6 +11,9 @@ pub use key::SigningKey;
 use ring::digest::{self, Algorithm};
 pub use signers::Signers;
 
+/// The variable that names the trusted keys.
+pub const TRUST_VARIABLE: &str = "RUGSTOP_TRUST";
+
 /// A signature is valid for one purpose only, which OpenSSH calls its namespace.
 #[derive(Clone, Copy)]
 pub enum Purpose {

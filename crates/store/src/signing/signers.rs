@@ -8,12 +8,14 @@ use jiff::Timestamp;
 use jiff::civil::DateTime;
 use jiff::tz::Offset;
 use ssh_key::{HashAlg, PublicKey, SshSig};
+use wildmatch::WildMatch;
 
 use super::Purpose;
 use crate::files;
 
+/// The public keys whose signatures are trusted.
 pub struct Signers {
-    /// Where they are from.
+    /// The file that they came from, for messages.
     source: String,
     entries: Vec<Entry>,
 }
@@ -27,20 +29,20 @@ struct Entry {
 }
 
 impl Signers {
-    /// A file, or one public key written out in a file name's place.
+    /// Reads a file of keys. `path` may also be the text of one public key.
     pub fn read(path: &Path) -> Result<Self> {
         ensure!(
             !path.as_os_str().is_empty(),
             "{} is empty; give it the trusted keys, or unset it",
-            crate::TRUST_VARIABLE
+            super::TRUST_VARIABLE
         );
-        if Self::is_written_out(path) {
+        if Self::is_inline_key(path) {
             return Self::parse(&path.to_string_lossy(), "the given key");
         }
         Self::parse(&files::read_text(path)?, &path.display().to_string())
     }
 
-    pub(crate) fn is_written_out(path: &Path) -> bool {
+    pub(crate) fn is_inline_key(path: &Path) -> bool {
         path.to_str().is_some_and(|text| text.contains(" AAAA"))
     }
 
@@ -66,7 +68,7 @@ impl Signers {
         self.check(purpose, content, &signature)
     }
 
-    /// The error says what is wrong with "it", the signed thing.
+    /// Checks a signature. The error calls the signed thing "it", for the caller to name.
     pub fn check(&self, purpose: Purpose, content: impl Read, signature: &str) -> Result<()> {
         let signature = super::as_signed(signature);
         let signature =
@@ -111,21 +113,20 @@ impl Entry {
             match name.to_ascii_lowercase().as_str() {
                 "cert-authority" => entry.is_authority = true,
                 "namespaces" => entry.namespaces = Some(value.to_owned()),
-                "valid-after" => entry.valid.0 = moment(value)?,
-                "valid-before" => entry.valid.1 = moment(value)?,
+                "valid-after" => entry.valid.0 = parse_time(value)?,
+                "valid-before" => entry.valid.1 = parse_time(value)?,
                 _ => bail!("unknown option `{name}`"),
             }
         }
         Ok(entry)
     }
 
+    /// Why this key may not sign in `namespace` now.
     fn objection(&self, namespace: &str) -> Option<&'static str> {
         let allows = |list: &String| {
             let has = |is_negated: bool| {
                 let mut patterns = list.split(',').map(str::trim).filter(|one| one.starts_with('!') == is_negated);
-                patterns.any(|pattern| {
-                    glob::Pattern::new(pattern.trim_start_matches('!')).is_ok_and(|one| one.matches(namespace))
-                })
+                patterns.any(|pattern| WildMatch::new(pattern.trim_start_matches('!')).matches(namespace))
             };
             has(false) && !has(true)
         };
@@ -151,7 +152,7 @@ fn split_outside_quotes<'a>(text: &'a str, separators: &[char]) -> Vec<&'a str> 
 }
 
 /// `YYYYMMDD[HHMM[SS]][Z]`, always in UTC, so that all machines agree.
-fn moment(text: &str) -> Result<Timestamp> {
+fn parse_time(text: &str) -> Result<Timestamp> {
     let digits = Some(text.trim_end_matches(['Z', 'z'])).filter(|digits| matches!(digits.len(), 8 | 12 | 14));
     let time = digits.and_then(|digits| DateTime::strptime("%Y%m%d%H%M%S", format!("{digits:0<14}")).ok());
     time.and_then(|time| Offset::UTC.to_timestamp(time).ok()).context("expected a time as YYYYMMDD or YYYYMMDDHHMM")

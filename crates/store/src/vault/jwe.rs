@@ -1,6 +1,6 @@
 //! JSON Web Encryption (RFC 7516) in its compact form, with `dir` and `A256GCM`, which any JOSE library opens.
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Result, anyhow};
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD as BASE64;
 use ring::aead::{AES_256_GCM, Aad, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
@@ -15,8 +15,7 @@ fn cipher(key: &Key) -> Result<LessSafeKey> {
 /// `key_id` says where the key is kept.
 pub(super) fn seal(mut content: Vec<u8>, key: &Key, key_id: &str) -> Result<String> {
     let header = BASE64.encode(json!({ "alg": "dir", "enc": "A256GCM", "kid": key_id }).to_string());
-    let mut nonce = [0; NONCE_LEN];
-    getrandom::fill(&mut nonce).ok().context("the system gives no random numbers")?;
+    let nonce = crate::random::bytes::<NONCE_LEN>()?;
     let tag =
         cipher(key)?.seal_in_place_separate_tag(Nonce::assume_unique_for_key(nonce), Aad::from(&header), &mut content);
     let tag = tag.map_err(|_| anyhow!("it cannot be encrypted"))?;

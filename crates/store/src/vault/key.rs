@@ -23,7 +23,7 @@ pub(super) fn file(folders: &Folders) -> PathBuf {
 
 /// Each state folder has its own key.
 fn account(folders: &Folders) -> String {
-    crate::project::short_name(folders.state.as_os_str().as_encoded_bytes())
+    files::hashed_name(folders.state.as_os_str().as_encoded_bytes())
 }
 
 /// The key and where it is. One that is there already stays, since copies of an earlier vault need it.
@@ -35,8 +35,7 @@ pub(super) fn for_new_vault(folders: &Folders) -> Result<(Key, &'static str)> {
 }
 
 fn create(folders: &Folders) -> Result<(Key, &'static str)> {
-    let mut key = Key::default();
-    getrandom::fill(&mut key).ok().context("the system gives no random numbers")?;
+    let key: Key = crate::random::bytes()?;
     let (text, account) = (BASE64.encode(key), account(folders));
     // The key goes through a pipe, since other users can read a program's arguments.
     let stored = if cfg!(target_os = "macos") {
@@ -61,7 +60,7 @@ pub(super) fn load(folders: &Folders, place: &str) -> Result<Key> {
     };
     let key = text.and_then(|text| BASE64.decode(text.trim()).ok()?.try_into().ok());
     key.with_context(|| match place {
-        KEYRING => "its key is not to be had from the keyring; unlock that".to_owned(),
+        KEYRING => "the system's keyring did not give the vault's key; unlock the keyring, and try again".to_owned(),
         _ => format!(
             "the vault's key, {}, is missing or damaged; restore it, or delete it and the vault",
             file(folders).display()

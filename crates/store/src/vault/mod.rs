@@ -18,7 +18,7 @@ use crate::files::{self, Access, Stamp};
 
 const VERSION: u64 = 1;
 
-/// Nothing here has `Debug`, so that it cannot be logged.
+/// The decrypted vault. Nothing in it has `Debug`, so that it cannot be logged.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Contents {
     version: u64,
@@ -31,12 +31,14 @@ pub struct Contents {
     pub issuers: BTreeMap<String, String>,
 }
 
+/// A secret, and who may have it.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Entry {
     pub value: String,
     pub bindings: Vec<Binding>,
 }
 
+/// Lets one tool of one server, or the whole server, have a secret.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Binding {
     pub lock: PathBuf,
@@ -47,6 +49,7 @@ pub struct Binding {
     pub launches: BTreeSet<String>,
 }
 
+/// The encrypted file of secrets and sign-ins.
 pub struct Vault {
     folders: Folders,
     path: PathBuf,
@@ -80,9 +83,9 @@ impl Vault {
         Ok(file)
     }
 
-    /// Also returns where the key is, in words.
+    /// Edits the vault under a lock. Also returns where its key is kept, for a message.
     pub fn update<T>(&self, edit: impl FnOnce(&mut Contents) -> Result<T>) -> Result<(T, String)> {
-        let _turn = files::take_turn(self.path.parent().unwrap_or(&self.path))?;
+        let _lock = files::take_turn(self.path.parent().unwrap_or(&self.path))?;
         let (mut contents, key) =
             self.open()?.map(|(contents, key, place)| (contents, Some((key, place)))).unwrap_or_default();
         let result = edit(&mut contents)?;
@@ -90,18 +93,13 @@ impl Vault {
             key.map_or_else(|| key::for_new_vault(&self.folders).map(|(key, place)| (key, place.to_owned())), Ok)?;
         let sealed = jwe::seal(serde_json::to_vec(&Contents { version: VERSION, ..contents })?, &key, &place)?;
         files::write(&self.path, (sealed + "\n").as_bytes(), Access::Private)?;
-        Ok((
-            result,
-            if place == key::KEYRING {
-                "the system's keyring".to_owned()
-            } else {
-                key::file(&self.folders).display().to_string()
-            },
-        ))
+        let key_file = key::file(&self.folders).display().to_string();
+        Ok((result, if place == key::KEYRING { "the system's keyring".to_owned() } else { key_file }))
     }
 
-    /// Keeps this lock's bindings through [`renamed_launches`], before the lock forgets the earlier identities.
-    pub(crate) fn follow(&self, lock: &Path, renamed: &Renamed) -> Result<()> {
+    /// Extends this lock's bindings to the new identities from [`renamed_launches`], before the lock forgets the old
+    /// ones.
+    pub(crate) fn rebind_launches(&self, lock: &Path, renamed: &Renamed) -> Result<()> {
         if renamed.is_empty() || !self.path.exists() {
             return Ok(());
         }
@@ -124,7 +122,7 @@ impl Vault {
                 jwe::key_id(&sealed).context("it is damaged; restore it, or delete it and set the secrets again")?;
             let key = key::load(&self.folders, &place)?;
             let bytes = jwe::open(&sealed, &key).context(
-                "it was altered, or the key is another's; restore it, or delete it and set the secrets again",
+                "it was altered, or encrypted with another key; restore it, or delete it and set the secrets again",
             )?;
             let value: serde_json::Value = serde_json::from_slice(&bytes).unwrap_or_default();
             crate::refuse_newer(&value, VERSION)?;
@@ -155,7 +153,7 @@ impl Contents {
     }
 }
 
-/// Each launch's identity with a secret in it, and without.
+/// Maps a launch's identity with a secret in it to its identity without.
 pub(crate) type Renamed = BTreeMap<String, String>;
 
 /// The launches in which an earlier release left a secret. Their bindings were made with that secret in them.

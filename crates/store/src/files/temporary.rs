@@ -1,4 +1,4 @@
-//! The new content of a file, until it takes the old one's place. It may hold a secret, so it must not be left behind.
+//! The temporary file of an atomic write. It may hold a secret, so it must not be left behind.
 
 use std::fs::{self, File};
 use std::io::{self, Seek};
@@ -9,17 +9,17 @@ use tempfile::{Builder, TempPath};
 
 const PREFIX: &str = ".rugstop-";
 const SUFFIX: &str = ".draft";
-/// For a draft whose lock tells nothing: a new one is empty before it is locked, and Windows has none locked.
+/// A file without a lock may still be in use: a new one is not locked yet, and on Windows none is.
 const ABANDONED_AFTER: Duration = Duration::from_secs(60);
 
-pub(super) struct Draft {
+pub(super) struct TemporaryFile {
     pub(super) file: File,
-    /// On Linux a draft has no name until it is whole, so the system discards it if its writer is killed.
+    /// On Linux the file has no name until it is whole, so the system discards it if its writer is killed.
     name: Option<TempPath>,
     mode: u32,
 }
 
-impl Draft {
+impl TemporaryFile {
     /// `mode` has its permissions on Unix, before the umask.
     pub(super) fn new(folder: &Path, mode: u32) -> io::Result<Self> {
         remove_abandoned(folder);
@@ -37,7 +37,7 @@ impl Draft {
         Ok(Self::locked(file, Some(name), mode))
     }
 
-    /// The lock shows that its writer lives. On Windows it would keep readers out of the finished file.
+    /// The lock shows that its writer is still running. On Windows it would keep readers out of the finished file.
     fn locked(file: File, name: Option<TempPath>, mode: u32) -> Self {
         if cfg!(unix) {
             drop(file.try_lock());
@@ -47,7 +47,7 @@ impl Draft {
 
     pub(super) fn replace(mut self, folder: &Path, path: &Path) -> io::Result<()> {
         self.file.sync_all()?;
-        // This fails if there is a file to replace. Only then does the draft need a name of its own, for a moment.
+        // This fails if there is a file to replace. Only then does it need a name of its own, for a moment.
         if self.name.is_none() && unnamed::link(&self.file, path).is_ok() {
             return Ok(());
         }
@@ -70,9 +70,9 @@ fn names() -> Builder<'static, 'static> {
     builder
 }
 
-/// Removes the drafts that killed writers have left in a folder.
+/// Removes the temporary files that killed writers have left in a folder.
 fn remove_abandoned(folder: &Path) {
-    let is_draft = |entry: &fs::DirEntry| {
+    let is_temporary = |entry: &fs::DirEntry| {
         entry.file_name().to_str().is_some_and(|name| name.starts_with(PREFIX) && name.ends_with(SUFFIX))
             && entry.file_type().is_ok_and(|kind| kind.is_file())
     };
@@ -81,7 +81,7 @@ fn remove_abandoned(folder: &Path) {
         let is_old = metadata.modified()?.elapsed().is_ok_and(|age| age > ABANDONED_AFTER);
         Ok((is_old || (cfg!(unix) && metadata.len() > 0)) && file.try_lock().is_ok())
     };
-    for entry in folder.read_dir().into_iter().flatten().flatten().filter(is_draft) {
+    for entry in folder.read_dir().into_iter().flatten().flatten().filter(is_temporary) {
         if is_abandoned(&entry).unwrap_or(false) {
             drop(fs::remove_file(entry.path()));
         }

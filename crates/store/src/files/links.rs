@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, Seek, Write};
 use std::path::Path;
 
-use crate::files::RealPath;
+use super::RealPath;
 
 /// Whether two paths lead to one file, by a symbolic or a hard link.
 pub fn is_same_file(one: &Path, other: &Path) -> bool {
@@ -15,20 +15,20 @@ pub fn is_same_file(one: &Path, other: &Path) -> bool {
 
 /// The device and the number of a regular file that has several hard links.
 #[cfg(unix)]
-pub(crate) fn hard_linked(path: &Path) -> Option<(u64, u64)> {
+pub(super) fn hard_linked(path: &Path) -> Option<(u64, u64)> {
     use std::os::unix::fs::MetadataExt;
     fs::metadata(path).ok().filter(|file| file.is_file() && file.nlink() > 1).map(|file| (file.dev(), file.ino()))
 }
 
 /// The standard library cannot count a file's links there.
 #[cfg(not(unix))]
-pub(crate) fn hard_linked(_: &Path) -> Option<(u64, u64)> {
+pub(super) fn hard_linked(_: &Path) -> Option<(u64, u64)> {
     None
 }
 
 /// Writes a text file in place, since a new file would leave its other names with the old text. It is first padded
 /// with spaces, so that a full disk shows before any of the old text is gone.
-pub(crate) fn overwrite(path: &Path, bytes: &[u8]) -> io::Result<()> {
+pub(super) fn overwrite(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let (mut file, length) = (File::options().write(true).open(path)?, fs::metadata(path)?.len());
     let padding = vec![b' '; bytes.len().saturating_sub(usize::try_from(length).unwrap_or(usize::MAX))];
     file.seek(io::SeekFrom::End(0))?;

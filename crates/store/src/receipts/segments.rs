@@ -1,4 +1,4 @@
-//! Boils a chain of any length down to its unbroken stretches, of which an intact one has one.
+//! Reduces a session's file to its unbroken segments. An intact file has exactly one.
 
 use std::borrow::Cow;
 
@@ -6,18 +6,18 @@ use rugstop_contract::Digest;
 use serde::Deserialize;
 
 /// Past this, a chain is called damaged as a whole.
-pub(super) const MAX_RUNS: usize = 500;
+pub(super) const MAX_SEGMENTS: usize = 500;
 
 /// Lines that follow each other, by their numbers and by their hashes.
 #[derive(Clone, Debug)]
-pub(super) struct Run {
+pub(super) struct Segment {
     /// Where it starts in the file.
     pub(super) line: u64,
     /// Its first and last entry. `None` for one line that is no entry, or contradicts itself.
     pub(super) entries: Option<(u64, u64)>,
     /// What its first entry says came before.
     pub(super) prev: Option<Digest>,
-    /// Of its last line.
+    /// The hash of its last line.
     pub(super) hash: Digest,
     /// The last entry's own `prev_hash`, and its line.
     pub(super) last: (Option<Digest>, u64),
@@ -33,20 +33,20 @@ struct Link<'a> {
 }
 
 #[derive(Default)]
-pub(super) struct Runs {
-    pub(super) all: Vec<Run>,
+pub(super) struct Segments {
+    pub(super) all: Vec<Segment>,
     lines: u64,
     /// The last line has no line break.
     pub(super) is_torn: bool,
 }
 
-impl Runs {
+impl Segments {
     /// Returns the entry's number, if it has one, and its hash.
     pub(super) fn add(&mut self, line: &[u8], session: &str) -> Option<(u64, Digest)> {
         self.lines += 1;
         let text = Some(line.trim_ascii()).filter(|text| !text.is_empty())?;
         self.is_torn = !line.ends_with(b"\n");
-        if self.is_torn || self.all.len() > MAX_RUNS {
+        if self.is_torn || self.all.len() > MAX_SEGMENTS {
             return None;
         }
         let link = serde_json::from_slice::<Link>(text).ok().filter(|link| link.session == session);
@@ -55,27 +55,27 @@ impl Runs {
         let mut seq =
             link.map(|link| link.seq).filter(|seq| (1..1 << 53).contains(seq) && (*seq == 1) == prev.is_none());
         let (hash, last) = (Digest::of_bytes(text), (prev, self.lines));
-        if let Some(run) = self.all.last_mut().filter(|run| Some(run.hash) == prev)
-            && let Some((first, before)) = run.entries
+        if let Some(segment) = self.all.last_mut().filter(|segment| Some(segment.hash) == prev)
+            && let Some((first, before)) = segment.entries
         {
             if seq == Some(before + 1) {
-                (run.entries, run.hash, run.last) = (Some((first, before + 1)), hash, last);
+                (segment.entries, segment.hash, segment.last) = (Some((first, before + 1)), hash, last);
                 return Some((before + 1, hash));
             }
             seq = None;
         }
-        self.all.push(Run { line: self.lines, entries: seq.map(|seq| (seq, seq)), prev, hash, last });
+        self.all.push(Segment { line: self.lines, entries: seq.map(|seq| (seq, seq)), prev, hash, last });
         Some((seq?, hash))
     }
 
-    /// Each run with its last entry apart, since a forged entry can link to a real run and so join it.
-    pub(super) fn pieces(&self) -> Vec<Run> {
-        let split = |run: &Run| match (run.entries, run.last) {
+    /// Each segment with its last entry apart, since a forged entry can link to a real segment and so join it.
+    pub(super) fn pieces(&self) -> Vec<Segment> {
+        let split = |segment: &Segment| match (segment.entries, segment.last) {
             (Some((first, last)), (Some(before), line)) if first < last => vec![
-                Run { entries: Some((first, last - 1)), hash: before, ..run.clone() },
-                Run { entries: Some((last, last)), prev: Some(before), line, ..run.clone() },
+                Segment { entries: Some((first, last - 1)), hash: before, ..segment.clone() },
+                Segment { entries: Some((last, last)), prev: Some(before), line, ..segment.clone() },
             ],
-            _ => vec![run.clone()],
+            _ => vec![segment.clone()],
         };
         self.all.iter().flat_map(split).collect()
     }

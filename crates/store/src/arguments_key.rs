@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use ring::hmac;
 use rugstop_contract::{Digest, json};
 use serde_json::Value;
@@ -13,9 +13,10 @@ use crate::versioned::Damaged;
 
 const BYTES: usize = 32;
 
-pub(crate) struct Key(hmac::Key);
+/// The secret key under which the arguments of calls are hashed.
+pub(crate) struct ArgumentsKey(hmac::Key);
 
-impl Key {
+impl ArgumentsKey {
     fn path(folders: &Folders) -> PathBuf {
         folders.state.join("keys").join("arguments.key")
     }
@@ -34,15 +35,14 @@ impl Key {
             return Ok(key);
         }
         let path = Self::path(folders);
-        let _turn = files::take_turn(path.parent().unwrap_or(&path))?;
+        let _lock = files::take_turn(path.parent().unwrap_or(&path))?;
         match Self::read(folders) {
             Ok(Some(key)) => return Ok(key),
             Ok(None) => {}
             Err(error) if error.is::<Damaged>() => files::set_aside(&path)?,
             Err(error) => return Err(error),
         }
-        let mut fresh = [0; BYTES];
-        getrandom::fill(&mut fresh).ok().context("the system gives no random numbers")?;
+        let fresh = crate::random::bytes::<BYTES>()?;
         files::write(&path, &fresh, Access::Private)?;
         Ok(Self::of(&fresh))
     }

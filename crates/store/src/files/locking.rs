@@ -1,4 +1,4 @@
-//! Turns, by which rugstop's processes keep out of each other's way. Nobody waits long for one that is suspended.
+//! File locks that keep rugstop's processes from writing at once. Nobody waits long for a process that is suspended.
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -15,6 +15,7 @@ use super::{Access, create_folder};
 use crate::Folders;
 use crate::warning::warn;
 
+/// Running guards of earlier releases lock the same name.
 const FILE: &str = "turn";
 /// A write takes milliseconds, so a process that holds a file for this long is suspended or stuck.
 const LONGEST_WAIT: Duration = Duration::from_secs(10);
@@ -23,52 +24,54 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(10);
 const HEARTBEAT: Duration = Duration::from_secs(1);
 
 thread_local! {
-    /// A thread that takes a turn which it has already must not wait for itself.
+    /// The locks that this thread holds, so that it does not wait for itself when it takes one again.
     static HELD: RefCell<BTreeMap<PathBuf, Weak<File>>> = const { RefCell::new(BTreeMap::new()) };
 }
 
-/// Holds other processes and threads off a folder until it is dropped.
+/// Keeps other processes and threads out of a folder until it is dropped.
 #[derive(Default)]
 pub struct Turn {
     _file: Option<Rc<File>>,
     _heartbeat: Option<mpsc::Sender<()>>,
 }
 
-/// Waits for those who are ahead, and gives up if one of them takes far longer than a write does.
+/// Locks a folder. It fails if another process holds the lock far longer than a write takes.
 pub fn take_turn(folder: &Path) -> Result<Turn> {
-    take_within(folder, LONGEST_WAIT)
+    lock_folder_within(folder, LONGEST_WAIT)
 }
 
-/// `None` if another has it, or the folder cannot be used.
-pub(crate) fn try_turn(folder: &Path) -> Option<Turn> {
-    take_within(folder, Duration::ZERO).ok()
+/// Locks a folder without waiting. `None` if it is locked already, or cannot be used.
+pub(crate) fn try_lock_folder(folder: &Path) -> Option<Turn> {
+    lock_folder_within(folder, Duration::ZERO).ok()
 }
 
-/// For slow work. Others wait for as long as this process runs, and give up once it is suspended.
-pub(crate) fn take_long_turn(folder: &Path) -> Result<Turn> {
-    let (turn, (heartbeat, end)) = (take_turn(folder)?, mpsc::channel());
+/// Locks a folder for slow work. Others wait as long as this process runs, and give up if it is suspended.
+pub(crate) fn lock_folder_for_slow_work(folder: &Path) -> Result<Turn> {
+    let (held_lock, (heartbeat, end)) = (take_turn(folder)?, mpsc::channel());
     let path = folder.join(FILE);
     drop(std::thread::Builder::new().spawn(move || {
         while end.recv_timeout(HEARTBEAT) == Err(RecvTimeoutError::Timeout) {
-            File::options().write(true).open(&path).iter().for_each(show_progress);
+            if let Ok(file) = File::options().write(true).open(&path) {
+                show_progress(&file);
+            }
         }
     }));
-    Ok(Turn { _heartbeat: Some(heartbeat), ..turn })
+    Ok(Turn { _heartbeat: Some(heartbeat), ..held_lock })
 }
 
-/// The turn to read, edit and write the user's own files: configs, settings and hooks. Take it before reading, and
-/// do not hold it while a person is asked.
+/// The lock for editing the user's configs, settings and hooks. Take it before reading them, and do not hold it while a
+/// person is asked.
 pub fn edit_turn(folders: &Folders) -> Result<Turn> {
     let is_read_only =
         |error: &io::Error| matches!(error.kind(), ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem);
     match take_turn(&folders.state) {
         // A project can be edited where the home folder cannot, and `Original::replace` still looks for other edits.
         Err(error) if error.downcast_ref().is_some_and(is_read_only) => Ok(Turn::default()),
-        turn => turn,
+        held_lock => held_lock,
     }
 }
 
-fn take_within(folder: &Path, limit: Duration) -> Result<Turn> {
+fn lock_folder_within(folder: &Path, limit: Duration) -> Result<Turn> {
     if let Some(file) = HELD.with_borrow(|held| held.get(folder).and_then(Weak::upgrade)) {
         return Ok(Turn { _file: Some(file), _heartbeat: None });
     }
@@ -78,7 +81,7 @@ fn take_within(folder: &Path, limit: Duration) -> Result<Turn> {
     };
     let file =
         open().with_context(|| format!("cannot use {} (RUGSTOP_HOME moves the state folder)", folder.display()))?;
-    lock_within(&file, folder, limit).with_context(|| format!("cannot use {}", folder.display()))?;
+    lock_file_within(&file, folder, limit).with_context(|| format!("cannot use {}", folder.display()))?;
     show_progress(&file);
     let file = Rc::new(file);
     HELD.with_borrow_mut(|held| {
@@ -88,16 +91,17 @@ fn take_within(folder: &Path, limit: Duration) -> Result<Turn> {
     Ok(Turn { _file: Some(file), _heartbeat: None })
 }
 
+/// Tells waiting processes that the holder of the lock is still running.
 fn show_progress(file: &File) {
     drop(file.set_modified(SystemTime::now()));
 }
 
 /// Locks the file, unless it stays both locked and unmodified for too long. `shown` names it to the user.
 pub(crate) fn lock(file: &File, shown: &Path) -> io::Result<()> {
-    lock_within(file, shown, LONGEST_WAIT)
+    lock_file_within(file, shown, LONGEST_WAIT)
 }
 
-fn lock_within(file: &File, shown: &Path, limit: Duration) -> io::Result<()> {
+fn lock_file_within(file: &File, shown: &Path, limit: Duration) -> io::Result<()> {
     let start = Instant::now();
     let (mut modified, mut last_progress, mut pause) = (None, start, Duration::from_micros(100));
     loop {

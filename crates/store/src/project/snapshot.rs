@@ -5,14 +5,12 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, ensure};
 use rugstop_contract::Lock;
 
-use crate::files::RealPath;
-use crate::files::{self, Access};
-use crate::signing::{self, Purpose, Signers, SigningKey};
+use crate::files::{self, Access, RealPath};
+use crate::signing::{self, Purpose, Signers, SigningKey, TRUST_VARIABLE};
 use crate::{Project, Settings};
 
-pub const TRUST_VARIABLE: &str = "RUGSTOP_TRUST";
-
-/// A lock and its settings as they were read at one time. What is checked or signed is what is parsed.
+/// A lock and its settings as they were read at one time, so that the text that is verified is also the text that is
+/// parsed.
 pub struct LockSnapshot<'a> {
     project: &'a Project,
     lock: String,
@@ -44,7 +42,7 @@ impl Project {
         if self.root() == self.folders.config { "rugstop sign --global" } else { "rugstop sign" }
     }
 
-    /// Whether whoever can edit a project's lock can swap this file too.
+    /// Whether `path` is inside the project, so that whoever can edit the lock can also replace that file.
     pub fn holds(&self, path: &Path) -> bool {
         let is_own = [&self.folders.home, &self.folders.config].iter().any(|folder| self.root() == *folder);
         let is_below = |path: &Path| path.strip_prefix(self.root()).is_ok_and(|rest| !rest.starts_with(".."));
@@ -82,10 +80,12 @@ impl LockSnapshot<'_> {
         format!("{}{}", self.lock, self.settings)
     }
 
+    /// Parses the lock and the settings.
     pub fn open(&self) -> Result<(Lock, Settings)> {
         Ok((Project::parse_lock(&self.project.lock_path, &self.lock)?, self.project.settings_from(&self.settings)?))
     }
 
+    /// Fails unless each of these files has a key that signed the snapshot.
     pub fn check_against(&self, files_of_keys: &[PathBuf]) -> Result<()> {
         files_of_keys.iter().try_for_each(|path| self.check(&Signers::read(path)?))
     }
@@ -107,19 +107,19 @@ impl LockSnapshot<'_> {
         let [before, after] =
             [earlier, self].map(|snapshot| Project::parse_lock(&snapshot.project.lock_path, &snapshot.lock).ok());
         self.settings == earlier.settings
-            && before.zip(after).is_some_and(|(before, after)| self.project.led_from(&before, &after))
+            && before.zip(after).is_some_and(|(before, after)| self.project.made_every_edit(&before, &after))
     }
 
     pub fn is_same(&self, other: &Self) -> bool {
         self.message() == other.message()
     }
 
-    /// Returns the signature's file.
+    /// Signs both files, and returns the path of the signature.
     pub fn sign(&self, key: &SigningKey) -> Result<PathBuf> {
         self.open()?;
         let signature = key.sign(Purpose::Lock, self.message().as_bytes())?;
         let (lock, path) = (self.project.lock_path.display(), signing::signature_path(&self.project.lock_path));
-        let _turn = self.project.turn()?;
+        let _lock = self.project.lock_state()?;
         ensure!(self.is_same(&self.project.snapshot()?), "{lock} changed while it was being signed; read it again");
         files::write(&path, signature.as_bytes(), Access::Usual)?;
         Ok(path)

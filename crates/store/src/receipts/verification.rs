@@ -2,24 +2,25 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use rugstop_contract::{Digest, json};
 use serde::Serialize;
 
-use super::diagnosis::{Expected, Fault, Problem, diagnose};
+use super::diagnosis::{Expected, Problem, ProblemKind, diagnose};
 use super::ledger::{Claim, Receipt, VERSION};
-use super::runs::Runs;
+use super::segments::Segments;
 use crate::signing::{Purpose, Signers};
 
-/// More of them say nothing more.
+/// More than this would only repeat the finding.
 const MAX_RECEIPT_PROBLEMS: usize = 20;
 const UNLINKED: &str = "it does not follow the one before it, so a receipt was removed, added or moved";
 
+/// The result of checking the event log against its receipts.
 #[derive(Default, Serialize)]
 pub struct Verification {
     #[serde(rename = "findings")]
     pub problems: Vec<Problem>,
-    pub chains: Vec<Chain>,
+    pub chains: Vec<SessionStatus>,
     pub receipts: u64,
     /// The hash of the last receipt.
     pub head: Option<Digest>,
@@ -31,19 +32,20 @@ pub struct Verification {
     state: State,
 }
 
-#[derive(Serialize)]
-pub struct Chain {
+/// What verification found in one session's file.
+#[derive(Default, Serialize)]
+pub struct SessionStatus {
     pub session: String,
     pub events: u64,
     /// The entries before its first that no trim accounts for, and that were gone before any receipt.
     pub unaccounted: u64,
-    /// Those after the last receipt.
+    /// How many events came after the last receipt.
     pub unsigned: u64,
     pub trimmed: u64,
-    /// Its last line is half written, as after a crash, and no receipt speaks of that.
+    /// Its last line is half written, as after a crash, and no receipt covers it.
     pub torn: bool,
     pub intact: bool,
-    /// What would sign the unsigned events.
+    /// The receipt that would cover the unsigned events.
     #[serde(skip)]
     pub claim: Option<Claim>,
 }
@@ -51,23 +53,23 @@ pub struct Chain {
 #[derive(Default)]
 struct State {
     signers: Option<Signers>,
-    /// Until it is found.
+    /// The hash that `--head` names, until it is found.
     wanted: Option<Digest>,
     lines: u64,
-    /// The line before is itself in doubt, so a broken link to it is no news.
-    follows_fault: bool,
+    /// The line before was reported already, so a broken link to it is not reported again.
+    follows_problem: bool,
     /// The first receipt's line and link, until a later one says that those before it were dropped.
     open_start: Option<(u64, String)>,
     has_dropped: bool,
     expected: BTreeMap<String, Expected>,
-    current: Option<Current>,
+    current: Option<OpenSession>,
 }
 
 #[derive(Default)]
-struct Current {
+struct OpenSession {
     session: String,
     expected: Expected,
-    runs: Runs,
+    segments: Segments,
     matched: BTreeSet<u64>,
     events: u64,
     unsigned: u64,
@@ -88,7 +90,7 @@ impl Verification {
         self.chains.iter().map(|chain| chain.unsigned).sum()
     }
 
-    /// A last line without its line break was torn, and claims nothing.
+    /// A last line without its line break was cut short by a crash, and is ignored.
     pub(super) fn receipt(&mut self, line: &[u8]) -> Result<()> {
         self.state.lines += 1;
         let Some(text) = line.strip_suffix(b"\n").map(<[u8]>::trim_ascii).filter(|text| !text.is_empty()) else {
@@ -96,36 +98,45 @@ impl Verification {
         };
         ensure!(self.state.signers.is_some(), "there are receipts, but no public key to check them with; give --pub");
         let (before, number) = (self.head.replace(Digest::of_bytes(text)), self.state.lines);
-        let (receipt, follows_fault) = (self.opened(text), std::mem::take(&mut self.state.follows_fault));
-        let http_error = match receipt {
-            Ok(None) => anyhow::bail!("receipt {number} was written by a newer rugstop; upgrade this one"),
+        let (receipt, follows_problem) = (self.parse_signed(text), std::mem::take(&mut self.state.follows_problem));
+        match receipt {
+            Ok(None) => bail!("receipt {number} was written by a newer rugstop; upgrade this one"),
             Ok(Some(Receipt { claim, prev_hash, time, .. })) => {
                 self.receipts += 1;
-                if before.is_none() {
-                    self.state.open_start = prev_hash.clone().map(|link| (number, link));
+                match before {
+                    None => self.state.open_start = prev_hash.map(|link| (number, link)),
+                    Some(before) if follows_problem || prev_hash == Some(before.to_string()) => {}
+                    Some(_) => self.report_receipt(number, UNLINKED),
                 }
                 self.expect(claim);
-                if self.state.wanted.take_if(|wanted| Some(*wanted) == self.head).is_some() {
-                    self.anchored = Some(time);
-                    self.state.expected.values_mut().for_each(|expected| expected.anchored = expected.end());
+                if self.state.wanted == self.head {
+                    (self.state.wanted, self.anchored) = (None, Some(time));
+                    for expected in self.state.expected.values_mut() {
+                        expected.anchored = expected.end();
+                    }
                 }
-                let is_linked = follows_fault || before.is_none_or(|before| prev_hash == Some(before.to_string()));
-                (!is_linked).then(|| UNLINKED.to_owned())
             }
             Err(error) => {
-                self.state.follows_fault = true;
-                Some(format!("{error:#}"))
+                self.state.follows_problem = true;
+                self.report_receipt(number, &format!("{error:#}"));
             }
-        };
-        let problem =
-            |http_error| Problem::new(Fault::Receipt, None, Some(number), format!("receipt {number}: {http_error}"));
-        let has_room = self.problems.len() < MAX_RECEIPT_PROBLEMS;
-        self.problems.extend(http_error.filter(|_| has_room).map(problem));
+        }
         Ok(())
     }
 
-    /// `None` for a receipt that is well signed and of a later format.
-    fn opened(&self, text: &[u8]) -> Result<Option<Receipt>> {
+    fn report_receipt(&mut self, line: u64, cause: &str) {
+        if self.problems.len() < MAX_RECEIPT_PROBLEMS {
+            self.problems.push(Problem::new(
+                ProblemKind::Receipt,
+                None,
+                Some(line),
+                format!("receipt {line}: {cause}"),
+            ));
+        }
+    }
+
+    /// `None` for a receipt that has a valid signature and a later format.
+    fn parse_signed(&self, text: &[u8]) -> Result<Option<Receipt>> {
         let line = json::parse(text, 8).ok().context("it is damaged")?;
         let signers = self.state.signers.as_ref().context("there is no key")?;
         ensure!(line.as_object().is_some_and(|members| members.len() == 2), "it is damaged");
@@ -156,7 +167,9 @@ impl Verification {
             }
             Claim::Drop { through } => {
                 self.state.has_dropped = true;
-                self.state.open_start.take_if(|(_, link)| *link == through);
+                if self.state.open_start.as_ref().is_some_and(|(_, link)| *link == through) {
+                    self.state.open_start = None;
+                }
             }
         }
     }
@@ -164,18 +177,20 @@ impl Verification {
     pub(super) fn begin(&mut self, session: &str) {
         self.end_chain();
         let expected = self.state.expected.remove(session).unwrap_or_default();
-        self.state.current = Some(Current { session: session.to_owned(), expected, ..Current::default() });
+        self.state.current = Some(OpenSession { session: session.to_owned(), expected, ..OpenSession::default() });
     }
 
     pub(super) fn event(&mut self, line: &[u8]) {
         let Some(current) = &mut self.state.current else { return };
-        let Some((seq, hash)) = current.runs.add(line, &current.session) else { return };
+        let Some((seq, hash)) = current.segments.add(line, &current.session) else { return };
         current.events += 1;
         current.unsigned += u64::from(seq > current.expected.end());
         if current.expected.heads.get(&seq) == Some(&hash) {
             current.matched.insert(seq);
         }
-        self.state.wanted.take_if(|wanted| *wanted == hash);
+        if self.state.wanted == Some(hash) {
+            self.state.wanted = None;
+        }
     }
 
     pub(super) fn unreadable(&mut self, why: String) {
@@ -188,63 +203,60 @@ impl Verification {
         self.end_chain();
         if let Some((line, _)) = self.state.open_start.take() {
             self.problems
-                .insert(0, Problem::new(Fault::Receipt, None, Some(line), format!("receipt {line}: {UNLINKED}")));
+                .insert(0, Problem::new(ProblemKind::Receipt, None, Some(line), format!("receipt {line}: {UNLINKED}")));
         }
         for (session, expected) in std::mem::take(&mut self.state.expected) {
             let (first, last, trimmed) = (expected.start(), expected.end(), expected.trimmed);
-            let message = format!("its file is missing, with the signed entries {first} to {last}");
-            let problem =
-                Problem { session: Some(session.clone()), ..Problem::new(Fault::Missing, Some(first), None, message) };
-            self.problems.extend((first <= last).then_some(problem));
-            self.chains.push(Chain {
-                session,
-                events: 0,
-                unaccounted: 0,
-                unsigned: 0,
-                trimmed,
-                torn: false,
-                intact: first > last,
-                claim: None,
-            });
+            if first <= last {
+                let message = format!("its file is missing, with the signed entries {first} to {last}");
+                let problem = Problem::new(ProblemKind::Missing, Some(first), None, message);
+                self.problems.push(Problem { session: Some(session.clone()), ..problem });
+            }
+            self.chains.push(SessionStatus { session, trimmed, intact: first > last, ..SessionStatus::default() });
         }
         if let Some(head) = self.state.wanted {
             let unless = if self.state.has_dropped { ", or it is older than the receipts that are kept" } else { "" };
             let message = format!(
-                "nothing here has the hash {head}, so the receipts were cut or replaced since it was taken{unless}"
+                "no receipt or event has the hash {head}, so the receipts were cut or replaced after you saved it{unless}"
             );
-            self.problems.push(Problem::new(Fault::Head, None, None, message));
+            self.problems.push(Problem::new(ProblemKind::Head, None, None, message));
         }
     }
 
     fn end_chain(&mut self) {
-        let Some(Current { session, expected, runs, matched, events, unsigned, failure }) = self.state.current.take()
+        let Some(OpenSession { session, expected, segments, matched, events, unsigned, failure }) =
+            self.state.current.take()
         else {
             return;
         };
         let problems = match failure {
-            Some(why) => vec![Problem::new(Fault::Damaged, None, None, why)],
-            None => diagnose(&runs, &expected, &matched),
+            Some(why) => vec![Problem::new(ProblemKind::Damaged, None, None, why)],
+            None => diagnose(&segments, &expected, &matched),
         };
-        let claim = match (runs.all.as_slice(), problems.is_empty() && unsigned > 0) {
-            ([run], true) => run.entries.map(|(first, last)| {
+        let claim = match (segments.all.as_slice(), problems.is_empty() && unsigned > 0) {
+            ([segment], true) => segment.entries.map(|(first, last)| {
                 // `trim` has its own receipt, and this one must not excuse more.
                 let first = if expected.heads.is_empty() { first } else { expected.first };
-                Claim::Head { session: session.clone(), first, last, hash: run.hash.to_string(), closed: false }
+                Claim::Head { session: session.clone(), first, last, hash: segment.hash.to_string(), closed: false }
             }),
             _ => None,
         };
-        let first =
-            runs.all.first().and_then(|run| run.entries).filter(|_| problems.is_empty()).map_or(1, |(first, _)| first);
+        let first = segments
+            .all
+            .first()
+            .and_then(|segment| segment.entries)
+            .filter(|_| problems.is_empty())
+            .map_or(1, |(first, _)| first);
         let unaccounted = (first - 1).saturating_sub(expected.trimmed);
         let (intact, trimmed) = (problems.is_empty(), expected.trimmed);
         self.problems.extend(problems.into_iter().map(|problem| Problem { session: Some(session.clone()), ..problem }));
-        self.chains.push(Chain {
+        self.chains.push(SessionStatus {
             session,
             events,
             unaccounted,
             unsigned,
             trimmed,
-            torn: runs.is_torn && intact,
+            torn: segments.is_torn && intact,
             intact,
             claim,
         });

@@ -4,7 +4,7 @@
 ///
 /// If it ends later than it can, the clock has gone back since. It then holds for `length` more, to the time that this
 /// notes in `early_end`. It also holds in its own period, in case the clock was wrong and is corrected.
-pub(crate) fn holds(until: u64, length: u64, early_end: &mut Option<u64>, now: u64) -> bool {
+pub(super) fn holds(until: u64, length: u64, early_end: &mut Option<u64>, now: u64) -> bool {
     let latest = now.saturating_add(length);
     if until <= latest {
         return now < until;
