@@ -1,4 +1,4 @@
-# A tag vX.Y.Z becomes a GitHub release with signed checksums. docs/releasing.md has the set-up.
+# A tag vX.Y.Z becomes a GitHub release with signed checksums. docs/development.md has the set-up.
 name: Release
 on:
   push:

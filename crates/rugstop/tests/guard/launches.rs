@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::support::Sandbox;
 use crate::support::client::{Client, LEGACY, MODERN};
+use crate::support::{Sandbox, tool};
 use crate::{NOTICE, honest};
 
 /// Starts the entry `s` as a client would, with `value` for `${V}`.
@@ -100,10 +100,10 @@ fn a_servers_own_home_and_path_do_not_move_the_guard() {
 #[test]
 fn a_new_name_gets_no_command_past_a_lock_that_is_in_use() {
     let sandbox = Sandbox::pinned(honest());
-    sandbox.serve("renamed", honest());
+    sandbox.serve("renamed", json!({ "tools": [tool("weather", "Tells the weather.")] }));
     assert_eq!(sandbox.connect_to("renamed").tools(), [NOTICE]);
     assert_eq!(sandbox.received("renamed"), "");
 
     sandbox.run("scan").exits(0);
-    assert_eq!(sandbox.connect_to("renamed").tools(), ["a", "b"]);
+    assert_eq!(sandbox.connect_to("renamed").tools(), ["weather"]);
 }
