@@ -154,7 +154,7 @@ fn endpoint(invocation: Invocation, limits: Limits, token_store: Option<Arc<Vaul
         .remote
         .as_ref()
         .map(|remote| Upstream::new(remote, limits, token_store.map(|token_store| token_store as _)));
-    Ok(Endpoint::new(invocation, upstream.transpose()?))
+    Ok(Endpoint::new(invocation, upstream.transpose().map_err(|error| error.to_string())?))
 }
 
 pub fn scrubbed(capture: Capture, vault: &Vault) -> Result<Capture, String> {

@@ -39,8 +39,7 @@ pub fn collector(url: &str, trust: &Trust, machine_name: Option<String>) -> Resu
     resource.extend(machine::user().map(|user| ("user.name", user)));
     let variables = ["OTEL_EXPORTER_OTLP_LOGS_HEADERS", "OTEL_EXPORTER_OTLP_HEADERS"];
     let headers = variables.iter().find_map(|name| std::env::var(name).ok()).unwrap_or_default();
-    let url = rugstop_wire::parse_url(url).map_err(anyhow::Error::msg)?;
-    Collector::new(url, &headers, trust, &resource).map_err(anyhow::Error::msg)
+    Ok(Collector::new(rugstop_wire::parse_url(url)?, &headers, trust, &resource)?)
 }
 
 /// Goes on from where the last export to this collector stopped. With `follow`, it waits for new events for ever.

@@ -1,4 +1,4 @@
-//! The fuzzer's way to the private readers of HTTP and of pipes.
+//! Lets the fuzzer call the private parsers of HTTP and of pipes.
 
 #![allow(clippy::unwrap_used, reason = "a panic is how a finding is reported")]
 
@@ -12,8 +12,8 @@ use hyper::header::{HeaderMap, HeaderValue, WWW_AUTHENTICATE};
 use rugstop_contract::{Limits, SignIn, json, rpc};
 
 use crate::http::Challenge;
-use crate::http::events::Events;
-use crate::http::mirror::Mirror;
+use crate::http::events::EventStream;
+use crate::http::mcp_headers::McpHeaders;
 use crate::lines::{Line, Lines};
 use crate::oauth::tokens::take_tokens;
 
@@ -21,8 +21,8 @@ use crate::oauth::tokens::take_tokens;
 fn events(bytes: &[u8], chunk: usize) -> Vec<Bytes> {
     let frame = |piece| Ok::<_, Infallible>(Frame::data(Bytes::copy_from_slice(piece)));
     let body = reqwest::Body::wrap(StreamBody::new(stream::iter(Vec::from_iter(bytes.chunks(chunk).map(frame)))));
-    let mut events = Events::new(hyper::Response::new(body).into(), 1 << 20);
-    std::iter::from_fn(|| events.next().now_or_never().unwrap().unwrap()).map(|event| event.written()).collect()
+    let mut events = EventStream::new(hyper::Response::new(body).into(), 1 << 20);
+    std::iter::from_fn(|| events.next().now_or_never().unwrap().unwrap()).map(|event| event.to_bytes()).collect()
 }
 
 /// No byte is lost or repeated, and a line is whole just when it is within the limit.
@@ -33,7 +33,9 @@ fn check_pipe(bytes: &[u8]) {
     while let Some(line) = lines.next() {
         let (Line::Complete(piece) | Line::TooLong(piece)) = line;
         read.extend_from_slice(piece);
-        whole.extend(matches!(line, Line::Complete(_)).then(|| piece.trim_ascii_end().to_vec()));
+        if matches!(line, Line::Complete(_)) {
+            whole.push(piece.trim_ascii_end().to_vec());
+        }
     }
     assert!(read == bytes || read == [bytes, b"\n"].concat());
     let short = bytes
@@ -42,6 +44,7 @@ fn check_pipe(bytes: &[u8]) {
     assert_eq!(whole, Vec::from_iter(short.map(<[u8]>::trim_ascii_end)));
 }
 
+/// Feeds the bytes to each parser, and panics if one of them breaks an invariant.
 pub fn check(bytes: &[u8]) {
     check_pipe(bytes);
     let whole = events(bytes, usize::MAX);
@@ -56,12 +59,12 @@ pub fn check(bytes: &[u8]) {
         }
     }
     let header = HeaderValue::from_bytes(bytes).map(|value| (WWW_AUTHENTICATE, value));
-    Challenge::read(&HeaderMap::from_iter(header), None);
+    Challenge::parse(&HeaderMap::from_iter(header), None);
     if let Ok(message) = json::parse(bytes, 64) {
-        let (mut mirror, mut headers) = (Mirror::default(), HeaderMap::new());
-        mirror.learn(&message);
-        mirror.set(&mut headers, &message);
-        assert_eq!(mirror.mismatch(&headers, &message), None);
+        let (mut mcp_headers, mut headers) = (McpHeaders::default(), HeaderMap::new());
+        mcp_headers.learn(&message);
+        mcp_headers.set(&mut headers, &message);
+        assert_eq!(mcp_headers.mismatch(&headers, &message), None);
         take_tokens(&mut SignIn::default(), &message);
     }
 }

@@ -5,7 +5,6 @@ mod bridge;
 pub mod fuzzing;
 mod http;
 mod lines;
-mod link;
 mod listing;
 mod login;
 mod oauth;
@@ -15,24 +14,19 @@ mod proxy;
 pub mod reaper;
 mod relay;
 pub mod site;
+mod transport;
 mod upstream;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
-pub use http::{Cause, Challenge, get, parse_url, post, secret_parts};
-pub use link::Endpoint;
+pub use http::{Cause, Challenge, ClientError, HttpError, InvalidUrl, SystemError, get, parse_url, post, secret_parts};
 pub use listing::{Answer, ListingError, ListingOptions, capture, capture_and_call};
 pub use login::{Login, revoke};
-pub use oauth::TokenStore;
+pub use oauth::{OAuthError, TokenStore};
 pub use process::{command, is_installed};
-pub use proxy::{ListenConfig, Proxy};
+pub use proxy::{ListenConfig, Proxy, ProxyError};
 pub use relay::{end_like, relay};
 pub use reqwest::Url;
+pub use transport::Endpoint;
 pub use upstream::Upstream;
 
-/// Values and schemas are walked recursively. Only the part of a stack that is used takes memory.
+/// The stack size of threads that walk values and schemas recursively. Only the part in use takes memory.
 pub const STACK_BYTES: usize = 16 << 20;
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}

@@ -3,9 +3,10 @@
 use std::io::{ErrorKind, Read};
 
 const CHUNK: usize = 64 << 10;
-/// A buffer that one huge line has grown past this is given back.
-const KEEP: usize = 4 << 20;
+/// A buffer that one huge line has grown past this size is freed.
+const MAX_KEPT_BYTES: usize = 4 << 20;
 
+/// A line of a stream, or a piece of one that is too long.
 pub(crate) enum Line<'a> {
     /// With its line break.
     Complete(&'a [u8]),
@@ -13,6 +14,7 @@ pub(crate) enum Line<'a> {
     TooLong(&'a [u8]),
 }
 
+/// Reads lines without ever holding much more than the limit in memory.
 pub(crate) struct Lines<R> {
     source: R,
     limit: usize,
@@ -20,12 +22,12 @@ pub(crate) struct Lines<R> {
     /// The unread bytes are `buffer[start..end]`.
     start: usize,
     end: usize,
-    is_in_pieces: bool,
+    is_in_long_line: bool,
 }
 
 impl<R: Read> Lines<R> {
     pub(crate) fn new(source: R, limit: usize) -> Self {
-        Self { source, limit, buffer: vec![0; CHUNK], start: 0, end: 0, is_in_pieces: false }
+        Self { source, limit, buffer: vec![0; CHUNK], start: 0, end: 0, is_in_long_line: false }
     }
 
     /// `None` once the stream has ended or failed.
@@ -35,9 +37,10 @@ impl<R: Read> Lines<R> {
             let start = self.start;
             let line_break = memchr::memchr(b'\n', &self.buffer[start + searched..self.end]);
             let length = line_break.map_or(self.end - start, |offset| searched + offset);
-            if line_break.is_some() || length > self.limit || (self.is_in_pieces && length > 0) {
+            if line_break.is_some() || length > self.limit || (self.is_in_long_line && length > 0) {
                 self.start += length + usize::from(line_break.is_some());
-                let is_piece = std::mem::replace(&mut self.is_in_pieces, line_break.is_none()) || length > self.limit;
+                let is_piece =
+                    std::mem::replace(&mut self.is_in_long_line, line_break.is_none()) || length > self.limit;
                 let line = &self.buffer[start..self.start];
                 return Some(if is_piece { Line::TooLong(line) } else { Line::Complete(line) });
             }
@@ -51,10 +54,10 @@ impl<R: Read> Lines<R> {
             self.buffer.copy_within(self.start..self.end, 0);
             (self.start, self.end) = (0, self.end - self.start);
         }
-        if self.end == 0 && self.buffer.len() > KEEP {
+        if self.end == 0 && self.buffer.len() > MAX_KEPT_BYTES {
             self.buffer = vec![0; CHUNK];
         } else if self.end == self.buffer.len() {
-            self.buffer.resize(self.end + self.end.min(KEEP), 0);
+            self.buffer.resize(self.end + self.end.min(MAX_KEPT_BYTES), 0);
         }
         let count = loop {
             match self.source.read(&mut self.buffer[self.end..]) {
@@ -64,7 +67,9 @@ impl<R: Read> Lines<R> {
         };
         if count == 0 {
             // A last line needs no line break.
-            (self.end > 0).then_some(())?;
+            if self.end == 0 {
+                return None;
+            }
             self.buffer[self.end] = b'\n';
         }
         self.end += count.max(1);

@@ -10,29 +10,31 @@ use rugstop_contract::Invocation;
 
 use crate::reaper::{self, Reaper};
 
-pub(crate) struct Server {
+/// A running local server, whose whole process tree ends when this is dropped.
+pub(crate) struct ServerProcess {
     child: Child,
     reaper: Reaper,
 }
 
+/// The standard streams of a server's process.
 pub(crate) struct Pipes {
     pub(crate) input: ChildStdin,
     pub(crate) output: ChildStdout,
-    pub(crate) errors: Option<ChildStderr>,
+    pub(crate) stderr: Option<ChildStderr>,
 }
 
-impl Server {
-    pub(crate) fn start(invocation: &Invocation, errors: Stdio) -> io::Result<(Self, Pipes)> {
+impl ServerProcess {
+    pub(crate) fn start(invocation: &Invocation, stderr: Stdio) -> io::Result<(Self, Pipes)> {
         let mut command = command(invocation)?;
         let tag = reaper::mark(&mut command);
-        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(errors).spawn()?;
+        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(stderr).spawn()?;
         let reaper = Reaper::start(&child, &tag).inspect_err(|_| drop(child.kill().and_then(|()| child.wait())))?;
         let (input, output) = child.stdin.take().zip(child.stdout.take()).ok_or(io::ErrorKind::BrokenPipe)?;
-        let pipes = Pipes { input, output, errors: child.stderr.take() };
+        let pipes = Pipes { input, output, stderr: child.stderr.take() };
         Ok((Self { child, reaper }, pipes))
     }
 
-    /// To be called before the server is asked to end, while all its descendants can still be traced to it.
+    /// Records the server's descendants. Call it before the server ends, while they can still be traced to it.
     pub(crate) fn note_tree(&mut self) {
         self.reaper.note_tree(self.child.id());
     }
@@ -69,12 +71,13 @@ impl Server {
     }
 }
 
-impl Drop for Server {
+impl Drop for ServerProcess {
     fn drop(&mut self) {
         self.end();
     }
 }
 
+/// Whether the invocation's program and working directory exist.
 pub fn is_installed(invocation: &Invocation) -> bool {
     command(invocation).is_ok()
 }

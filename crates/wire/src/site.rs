@@ -6,8 +6,10 @@
 
 use std::collections::BTreeSet;
 use std::net::{Ipv4Addr, SocketAddr};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
 
 use http_body_util::{BodyExt, Full, Limited};
 use hyper::body::{Bytes, Incoming};
@@ -16,9 +18,8 @@ use hyper::{Method, Request, Response, StatusCode};
 use rugstop_contract::{Digest, Limits, json};
 use serde_json::{Value, json};
 
-use crate::http::listening::{self, bearer_tokens, secret};
-use crate::http::{JSON, random_token, runtime};
-use crate::locked;
+use crate::http::listening::{self, bearer_tokens, token_digest};
+use crate::http::{JSON, SystemError, random_token, runtime};
 
 const LINK_LASTS: Duration = Duration::from_secs(600);
 const MAX_BODY: usize = 4 * Limits::MIB;
@@ -35,7 +36,7 @@ const HEADERS: [(&str, &str); 7] = [
     ("cross-origin-resource-policy", "same-origin"),
 ];
 
-/// Its path, its media type and its content.
+/// A static file: its path, its media type and its content.
 pub type Asset = (&'static str, &'static str, &'static str);
 
 /// What the page can ask for. An error is a message for the person.
@@ -46,6 +47,7 @@ pub trait Application: Send + Sync + 'static {
     fn act(&self, name: &str, body: &Value) -> Option<Result<Value, String>>;
 }
 
+/// The HTTP server of the review page.
 pub struct Site {
     address: SocketAddr,
     assets: &'static [Asset],
@@ -57,7 +59,12 @@ pub struct Site {
 type Refusal = (StatusCode, String);
 
 impl Site {
-    pub fn start(port: u16, assets: &'static [Asset], application: Box<dyn Application>) -> Result<Arc<Self>, String> {
+    /// Serves the page on a loopback port, in the background.
+    pub fn start(
+        port: u16,
+        assets: &'static [Asset],
+        application: Box<dyn Application>,
+    ) -> Result<Arc<Self>, SystemError> {
         let (address, listener) = listening::bind((Ipv4Addr::LOCALHOST, port).into())?;
         let site = Arc::new(Self { address, assets, application, link: Mutex::default(), keys: Mutex::default() });
         let served = site.clone();
@@ -70,10 +77,10 @@ impl Site {
         Ok(site)
     }
 
-    /// It takes the place of any link that is still unused.
-    pub fn new_link(&self) -> Result<String, String> {
+    /// Makes a link that works once, and invalidates any link that is still unused.
+    pub fn new_link(&self) -> Result<String, SystemError> {
         let token = random_token()?;
-        *locked(&self.link) = Some((secret(&token), Instant::now()));
+        *self.link.lock() = Some((token_digest(&token), Instant::now()));
         Ok(format!("http://{}/#token={token}", self.address))
     }
 
@@ -100,7 +107,7 @@ impl Site {
         let is_action = request.method() == Method::POST;
         if is_action && name == "enter" {
             return Ok((JSON, json::compact(&json!({ "key": self.enter(&request)? })).into()));
-        } else if !bearer_tokens(&request).any(|key| locked(&self.keys).contains(&key)) {
+        } else if !bearer_tokens(&request).any(|key| self.keys.lock().contains(&key)) {
             return Err((StatusCode::UNAUTHORIZED, "This page needs the link that `rugstop ui` prints.".to_owned()));
         }
         let input = if is_action { body_of(request).await? } else { json!(listening::query_of(&request)) };
@@ -128,12 +135,15 @@ impl Site {
         }
     }
 
+    /// Trades the link's token for a key.
     fn enter<B>(&self, request: &Request<B>) -> Result<String, Refusal> {
         let is_given = |(link, _): &mut (Digest, _)| bearer_tokens(request).any(|token| token == *link);
-        let link = locked(&self.link).take_if(is_given).filter(|(_, made)| made.elapsed() < LINK_LASTS);
-        link.ok_or((StatusCode::UNAUTHORIZED, "This link has been used, or has expired.".to_owned()))?;
-        let key = random_token().map_err(|error| (StatusCode::INTERNAL_SERVER_ERROR, error))?;
-        locked(&self.keys).insert(secret(&key));
+        let link = self.link.lock().take_if(is_given).filter(|(_, made)| made.elapsed() < LINK_LASTS);
+        if link.is_none() {
+            return Err((StatusCode::UNAUTHORIZED, "This link has been used, or has expired.".to_owned()));
+        }
+        let key = random_token().map_err(|error| (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))?;
+        self.keys.lock().insert(token_digest(&key));
         Ok(key)
     }
 }

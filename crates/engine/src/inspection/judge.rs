@@ -78,7 +78,8 @@ impl Judge {
         let key = std::env::var(KEY_VARIABLE).ok().map(|key| key.trim().to_owned()).filter(|key| !key.is_empty());
         let without_key = |text: &str| key.as_ref().map_or(text.to_owned(), |key| text.replace(key, secrets::REDACTED));
         let request = json::compact(&json!({ "model": self.model, "messages": messages }));
-        let (status, body) = rugstop_wire::post(url, key.as_deref(), request, TIMEOUT)?;
+        let (status, body) =
+            rugstop_wire::post(url, key.as_deref(), request, TIMEOUT).map_err(|error| error.to_string())?;
         let read = |bytes: &[u8]| json::parse(bytes, Limits::default().nesting).unwrap_or_default();
         let reply = read(&body);
         if status != 200 {

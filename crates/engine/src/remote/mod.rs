@@ -48,7 +48,8 @@ pub fn confirm_pin(group: &Group, target: &mut Target, frontend: &dyn Frontend) 
     let settings = group.project.settings().map_err(|error| format!("{error:#}"))?;
     let is_open = |remote: &Remote| remote.trust.pin.as_ref().is_some_and(|pin| pin.sum.is_none());
     let Some(remote) = complete(group, target, &settings).filter(is_open) else { return Ok(()) };
-    let seen = Upstream::new(&remote, settings.limits(), None)?.identify()?;
+    let seen = Upstream::new(&remote, settings.limits(), None).and_then(|upstream| upstream.identify());
+    let seen = seen.map_err(|error| error.to_string())?;
     let (identity, vouched) =
         (seen.identity, if seen.is_vouched_for { "a trusted CA vouches" } else { "no trusted CA vouches" });
     let found = format!("it shows {identity}, for which {vouched}");

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use rugstop_contract::{Digest, Remote, SignIn};
 use rugstop_store::Folders;
 use rugstop_store::files::Stamp;
@@ -59,10 +59,7 @@ impl rugstop_wire::TokenStore for VaultTokens {
         known.get_or_insert_with(|| (stamp, read())).1.clone()
     }
 
-    fn edit(&self, edit: &mut dyn FnMut(&mut SignIn) -> Result<(), String>) -> Result<(), String> {
-        let edited = self.vault.update(|contents| {
-            contents.sign_ins.get_mut(&self.url).map_or(Ok(()), edit).map_err(|problem| anyhow!(problem))
-        });
-        edited.map(drop).map_err(|error| format!("{error:#}"))
+    fn edit(&self, edit: &mut dyn FnMut(&mut SignIn) -> Result<()>) -> Result<()> {
+        self.vault.update(|contents| contents.sign_ins.get_mut(&self.url).map_or(Ok(()), edit)).map(drop)
     }
 }

@@ -10,10 +10,10 @@ const DISCORD_LENGTH: usize = 1900;
 
 /// `line` is the alert in words, for chat services.
 pub fn post(url: &str, alert: &Value, line: &str, timeout: Duration) -> Result<(), String> {
-    let url = rugstop_wire::parse_url(url)?;
+    let url = rugstop_wire::parse_url(url).map_err(|error| error.to_string())?;
     let mut status = 0;
     for body in bodies(url.host_str().unwrap_or_default(), url.path(), alert, line) {
-        status = rugstop_wire::post(&url, None, json::compact(&body), timeout)?.0;
+        status = rugstop_wire::post(&url, None, json::compact(&body), timeout).map_err(|error| error.to_string())?.0;
         // These refuse the body itself, so another one repeats no alert.
         if !matches!(status, 400 | 422) {
             break;

@@ -139,13 +139,15 @@ pub(super) fn login(workspace: &Workspace, args: &Args) -> Result<Exit> {
             earlier,
             timeout: TIMEOUT,
         };
-        login.run(upstream, |address| {
-            terminal::note(&format!("Sign in to {name} at this address:"));
-            drop(terminal::print(&format!("{address}\n")));
-            if !args.no_browser {
-                machine::open_browser(address);
-            }
-        })
+        login
+            .run(upstream, |address| {
+                terminal::note(&format!("Sign in to {name} at this address:"));
+                drop(terminal::print(&format!("{address}\n")));
+                if !args.no_browser {
+                    machine::open_browser(address);
+                }
+            })
+            .map_err(|error| error.to_string())
     });
     match signed_in {
         Ok(sign_in) => {

@@ -12,13 +12,13 @@ use serde_json::Value;
 use tokio::sync::oneshot;
 use tokio::time::sleep;
 
-use super::{Bridge, GOODBYE, IN_ORDER, Incoming, OWN_GREETING};
-use crate::http::events::Events;
-use crate::http::mirror::VERSION;
+use super::{Bridge, Incoming, ORDER_TIMEOUT, RENEWAL_ID};
+use crate::http::events::EventStream;
+use crate::http::mcp_headers::VERSION;
 use crate::http::{Cause, HttpError};
-use crate::locked;
 use crate::upstream::{Body, LAST_EVENT};
 
+const MIN_PAUSE: Duration = Duration::from_secs(1);
 const MAX_PAUSE: Duration = Duration::from_secs(600);
 
 /// Where a stream of events has got to.
@@ -31,42 +31,42 @@ pub(super) struct Position {
 }
 
 impl Bridge {
-    /// The stream for what the server says unasked, for as long as the server offers one.
+    /// Reads the standalone stream, and reopens it for as long as the server offers one.
     pub(super) async fn listen(self: Arc<Self>, opening: oneshot::Sender<()>) {
         let mut position = Position { is_standalone: true, ..Position::default() };
-        let (mut pause, mut opening) = (GOODBYE, Some(opening));
+        let (mut pause, mut opening) = (MIN_PAUSE, Some(opening));
         loop {
             let stream = self.stream(&position).await;
             drop(opening.take());
             match stream {
                 Ok(Some(mut events)) => {
-                    pause = GOODBYE;
+                    pause = MIN_PAUSE;
                     self.follow(&mut events, &mut position).await;
-                    locked(&self.state).late.stream_ended(Instant::now());
+                    self.state.lock().late.stream_ended(Instant::now());
                 }
                 Ok(None) => return,
-                Err(HttpError { cause: Cause::Busy(Some(seconds)), .. }) => {
-                    pause = Duration::from_secs(seconds).clamp(GOODBYE, MAX_PAUSE);
+                Err(HttpError { cause: Cause::RateLimited(Some(seconds)), .. }) => {
+                    pause = Duration::from_secs(seconds).clamp(MIN_PAUSE, MAX_PAUSE);
                 }
-                Err(_) => pause = IN_ORDER.min(2 * pause),
+                Err(_) => pause = ORDER_TIMEOUT.min(2 * pause),
             }
             sleep(pause.max(position.retry.unwrap_or_default())).await;
         }
     }
 
     /// `None` if the server has no stream to give.
-    pub(super) async fn stream(&self, position: &Position) -> Result<Option<Box<Events>>, HttpError> {
-        let mut headers = locked(&self.state).headers.clone();
+    pub(super) async fn stream(&self, position: &Position) -> Result<Option<Box<EventStream>>, HttpError> {
+        let mut headers = self.state.lock().headers.clone();
         headers.extend(position.last_id.clone().map(|id| (LAST_EVENT, id)));
         let mut answer = self.upstream.send(Method::GET, None, headers, Bytes::new()).await?;
         if answer.status == 429 || (answer.status.is_server_error() && answer.status != 501) {
             answer.take_message(None)?;
         }
-        Ok(if let Body::Events(events) = answer.body { Some(events) } else { None })
+        Ok(if let Body::Stream(events) = answer.body { Some(events) } else { None })
     }
 
     /// Passes on a stream's messages, and says how it ended.
-    pub(super) async fn follow(&self, events: &mut Events, position: &mut Position) -> HttpError {
+    pub(super) async fn follow(&self, events: &mut EventStream, position: &mut Position) -> HttpError {
         loop {
             let mut event = match events.next().await {
                 Ok(Some(event)) => event,
@@ -75,60 +75,62 @@ impl Bridge {
             position.retry = event.retry.map(|wait| Duration::from_millis(wait.clamp(10, 600_000))).or(position.retry);
             position.last_id = event.id.as_ref().and_then(|id| id.try_into().ok()).or(position.last_id.take());
             if let Some(data) = event.take_message() {
-                self.hear_all(data, position.is_standalone).await;
+                self.receive_body(data, position.is_standalone).await;
             }
         }
     }
 
-    pub(super) async fn hear_all(&self, body: Vec<u8>, is_standalone: bool) {
+    pub(super) async fn receive_body(&self, body: Vec<u8>, is_standalone: bool) {
         for line in self.upstream.credentials.scrubbed_lines(body) {
-            self.hear(line, is_standalone).await;
+            self.receive_line(line, is_standalone).await;
         }
     }
 
-    async fn hear(&self, mut line: Vec<u8>, is_standalone: bool) {
+    async fn receive_line(&self, mut line: Vec<u8>, is_standalone: bool) {
         // A request ends here just when the guard takes the line for its reply.
         let id = {
             let decoded = rpc::decode(Side::Server, &line, &self.upstream.limits);
             if let Some(message) = decoded.sole().filter(|_| is_standalone) {
-                locked(&self.state).late.parsed(message, Instant::now());
+                self.state.lock().late.note_message(message, Instant::now());
             }
             decoded.answered().cloned()
         };
-        let method = id.as_ref().and_then(|id| Some(locked(&self.state).open.get(id)?.method.clone()));
+        let method = id.as_ref().and_then(|id| Some(self.state.lock().pending.get(id)?.method.clone()));
         match method.as_deref() {
             Some("initialize") => {
                 if let Some(Value::String(version)) = rpc::id_at(&line, &["result", "protocolVersion"]) {
-                    let mut state = locked(&self.state);
-                    state.headers.extend(HeaderValue::try_from(version).map(|version| (VERSION, version)).ok());
+                    let mut state = self.state.lock();
+                    if let Ok(version) = HeaderValue::try_from(version) {
+                        state.headers.insert(VERSION, version);
+                    }
                     state.is_expired = false;
                 }
             }
-            Some("tools/list") if locked(&self.state).is_stateless => {
+            Some("tools/list") if self.state.lock().is_stateless => {
                 let mut reply = json::parse_message(&line, &self.upstream.limits).unwrap_or_default();
                 if let Some(Value::Array(tools)) = reply.pointer_mut("/result/tools")
-                    && tools.extract_if(.., |tool| !locked(&self.upstream.mirror).learn(tool)).count() > 0
+                    && tools.extract_if(.., |tool| !self.upstream.mcp_headers.lock().learn(tool)).count() > 0
                 {
                     line = rpc::line_of(json::compact(&reply));
                 }
             }
             _ => {}
         }
-        self.pass_on(id.as_ref(), Incoming::Line(line)).await;
+        self.deliver(id.as_ref(), Incoming::Line(line)).await;
     }
 
-    pub(super) async fn lose(&self, id: &Value, http_error: HttpError) {
-        if locked(&self.state).open.contains_key(id) {
-            self.pass_on(Some(id), Incoming::Lost(id.clone(), http_error)).await;
+    pub(super) async fn fail_request(&self, id: &Value, error: HttpError) {
+        if self.state.lock().pending.contains_key(id) {
+            self.deliver(Some(id), Incoming::Lost(id.clone(), error)).await;
         }
     }
 
     /// Ends the request in the same step, so that nothing can come between the two.
-    async fn pass_on(&self, id: Option<&Value>, incoming: Incoming) {
-        let place = self.out.reserve().await.ok().filter(|_| id.is_none_or(|id| id != OWN_GREETING));
-        let mut state = locked(&self.state);
+    async fn deliver(&self, id: Option<&Value>, incoming: Incoming) {
+        let place = self.out.reserve().await.ok().filter(|_| id.is_none_or(|id| id != RENEWAL_ID));
+        let mut state = self.state.lock();
         if let Some(id) = id {
-            state.open.remove(id);
+            state.pending.remove(id);
         }
         if let Some(place) = place {
             place.send(incoming);

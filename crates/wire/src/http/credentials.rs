@@ -1,17 +1,17 @@
 //! What a remote server was sent as credentials, to take them out of all that it says.
 
 use std::borrow::Cow;
-use std::sync::{PoisonError, RwLock, RwLockReadGuard};
 
+use parking_lot::RwLock;
 use reqwest::Url;
 use rugstop_contract::{Limits, Remote, SignIn, json, rpc};
 use rugstop_inspect::secrets::{self, Scrubber};
 
-/// Grows with each renewal, since the server still knows the tokens before.
+/// The secrets that a server has been sent. Renewed tokens are added, because it still knows the old ones.
 pub(crate) struct Credentials {
     scrubber: RwLock<Scrubber>,
     limits: Limits,
-    /// The URL, a header or a client certificate may be one, even if it is not scrubbed.
+    /// The URL, a header or a client certificate may identify the user, even if it is not scrubbed.
     pub(crate) are_configured: bool,
 }
 
@@ -38,22 +38,18 @@ impl Credentials {
     }
 
     pub(crate) fn add(&self, sign_in: &SignIn) {
-        let mut scrubber = self.scrubber.write().unwrap_or_else(PoisonError::into_inner);
+        let mut scrubber = self.scrubber.write();
         for secret in [&sign_in.access_token, &sign_in.refresh_token, &sign_in.client_secret].into_iter().flatten() {
             scrubber.add(secret);
         }
     }
 
-    fn scrubber(&self) -> RwLockReadGuard<'_, Scrubber> {
-        self.scrubber.read().unwrap_or_else(PoisonError::into_inner)
-    }
-
     pub(crate) fn scrub<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        self.scrubber().scrub(text)
+        self.scrubber.read().scrub(text)
     }
 
     pub(crate) fn are_in(&self, bytes: &[u8]) -> bool {
-        self.scrubber().scrub_bytes(bytes) != bytes
+        self.scrubber.read().scrub_bytes(bytes) != bytes
     }
 
     /// One line for each message in a body or an event. A message without a credential keeps its bytes.
@@ -63,7 +59,7 @@ impl Credentials {
     }
 
     pub(crate) fn scrub_line(&self, line: Vec<u8>) -> Vec<u8> {
-        let scrubber = self.scrubber();
+        let scrubber = self.scrubber.read();
         if scrubber.is_empty() {
             return line;
         }
@@ -88,7 +84,7 @@ impl Credentials {
     }
 }
 
-/// Wider than what is scrubbed: a wrong guess here only asks for a token, and takes no text out of a result.
+/// Matches more than the scrubber does, because a wrong guess here only makes the proxy require a token.
 fn may_identify_user(name: &str, value: &str) -> bool {
     let is_version = value.chars().all(|character| character.is_ascii_digit() || "v.-".contains(character))
         && name.to_ascii_lowercase().ends_with("version");

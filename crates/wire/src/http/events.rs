@@ -6,6 +6,7 @@ use rugstop_contract::rpc;
 
 use super::{Cause, HttpError};
 
+/// One server-sent event, or a comment.
 #[derive(Clone, Default)]
 pub(crate) struct Event {
     pub(crate) comment: Option<String>,
@@ -16,7 +17,8 @@ pub(crate) struct Event {
     pub(crate) data: Option<Vec<u8>>,
 }
 
-pub(crate) struct Events {
+/// Reads the events in the body of a response.
+pub(crate) struct EventStream {
     response: Response,
     limit: usize,
     unread: Bytes,
@@ -26,35 +28,37 @@ pub(crate) struct Events {
 }
 
 impl Event {
-    pub(crate) fn of(line: Vec<u8>) -> Self {
+    pub(crate) fn message(line: Vec<u8>) -> Self {
         Self { name: Some("message".to_owned()), data: Some(line), ..Self::default() }
     }
 
-    /// Leaves an event that has none, such as one that only gives an id to resume from, as it is.
+    /// Takes the MCP message out of the event. An event without one, such as a bare id, is left as it is.
     pub(crate) fn take_message(&mut self) -> Option<Vec<u8>> {
         let is_message = self.name.as_deref().is_none_or(|name| name == "message" || name.is_empty());
         self.data.take_if(|data| is_message && !data.trim_ascii().is_empty())
     }
 
-    pub(crate) fn written(&self) -> Bytes {
+    pub(crate) fn to_bytes(&self) -> Bytes {
         let retry = self.retry.map(|retry| retry.to_string());
         let fields = [("", &self.comment), ("event", &self.name), ("id", &self.id), ("retry", &retry)];
         let mut bytes = Vec::with_capacity(64 + self.data.as_ref().map_or(0, Vec::len));
         let fields = fields.iter().filter_map(|(name, value)| Some((*name, value.as_ref()?.as_bytes())));
         for (name, value) in fields.chain(self.data.as_ref().map(|data| ("data", data.trim_ascii_end()))) {
-            [name.as_bytes(), b": ", value, b"\n"].iter().for_each(|part| bytes.extend_from_slice(part));
+            for part in [name.as_bytes(), b": ", value, b"\n"] {
+                bytes.extend_from_slice(part);
+            }
         }
         bytes.push(b'\n');
         bytes.into()
     }
 }
 
-impl Events {
+impl EventStream {
     pub(crate) fn new(response: Response, limit: usize) -> Self {
         Self { response, limit, unread: Bytes::new(), line: Vec::new(), is_after_return: false, event: None }
     }
 
-    /// An event that the stream's end cuts short is none.
+    /// The next event. One that the end of the stream cuts short is dropped.
     pub(crate) async fn next(&mut self) -> Result<Option<Event>, HttpError> {
         loop {
             if self.unread.is_empty() {

@@ -16,16 +16,18 @@ use rugstop_contract::Digest;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
 
+use super::SystemError;
+
 /// For a handshake, and for the head of a request.
 pub(crate) const TIMEOUT: Duration = Duration::from_secs(120);
 
-pub(crate) fn bind(address: SocketAddr) -> Result<(SocketAddr, TcpListener), String> {
+pub(crate) fn bind(address: SocketAddr) -> Result<(SocketAddr, TcpListener), SystemError> {
     let _inside = super::runtime()?.enter();
     let bound = std::net::TcpListener::bind(address).and_then(|listener| {
         listener.set_nonblocking(true)?;
         Ok((listener.local_addr()?, TcpListener::from_std(listener)?))
     });
-    bound.map_err(|error| format!("cannot listen on {address}: {error}; --port names another"))
+    bound.map_err(|error| SystemError::Listen(address, error))
 }
 
 pub(crate) async fn accept(listener: &TcpListener) -> (TcpStream, SocketAddr) {
@@ -53,15 +55,15 @@ where
     drop(builder.serve_connection(TokioIo::new(stream), service).await);
 }
 
-/// Tokens are compared as digests, so that the time tells nothing of them.
-pub(crate) fn secret(token: &str) -> Digest {
+/// Tokens are compared as digests, so that the time a comparison takes reveals nothing about them.
+pub(crate) fn token_digest(token: &str) -> Digest {
     Digest::of_bytes(token.trim().as_bytes())
 }
 
 pub(crate) fn bearer_tokens<B>(request: &Request<B>) -> impl Iterator<Item = Digest> {
     let headers = request.headers().get_all(AUTHORIZATION).into_iter();
     let parts = headers.filter_map(|header| header.to_str().ok()?.split_once(' '));
-    parts.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, token)| secret(token))
+    parts.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, token)| token_digest(token))
 }
 
 pub(crate) fn query_of<B>(request: &Request<B>) -> HashMap<String, String> {

@@ -1,12 +1,12 @@
-//! HTTP as a client: of remote servers, and of the endpoints that a user names.
+//! HTTP plumbing: requests to remote servers and other endpoints, TLS, and listening for connections.
 
 mod challenge;
 pub(crate) mod credentials;
+mod error;
 pub(crate) mod events;
-mod http_error;
 pub(crate) mod late;
 pub(crate) mod listening;
-pub(crate) mod mirror;
+pub(crate) mod mcp_headers;
 pub(crate) mod tls;
 
 use std::net::IpAddr;
@@ -14,35 +14,33 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 pub use challenge::Challenge;
-pub use http_error::Cause;
-pub(crate) use http_error::HttpError;
+pub use error::{Cause, ClientError, HttpError, InvalidUrl, SystemError};
 use reqwest::header::{ACCEPT, CONTENT_TYPE};
-use reqwest::{ClientBuilder, Response, Url};
+use reqwest::{Client, ClientBuilder, RequestBuilder, Response, Url};
 use rugstop_contract::{Trust, json};
 use tokio::runtime::{Builder, Runtime};
 
 pub(crate) const JSON: &str = "application/json";
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
-/// After this much silence, a body that is whole or does not matter is no longer waited for.
+/// How long to wait for the end of a body that is already complete, or is not needed.
 const PAUSE: Duration = Duration::from_secs(2);
-/// After this much, a body that has begun will not go on.
+/// After this much silence, a body that has begun counts as stalled.
 const STALL: Duration = Duration::from_secs(15);
-/// For everything but a server's own messages.
+/// The size limit of every reply that is not an MCP message.
 pub(crate) const MAX_REPLY_BYTES: usize = 1 << 20;
 
-/// Started at its first use, so a guard of a local server never has one.
-pub(crate) fn runtime() -> Result<&'static Runtime, String> {
+/// The shared Tokio runtime. It starts at its first use, so the guard of a local server never has one.
+pub(crate) fn runtime() -> Result<&'static Runtime, SystemError> {
     static RUNTIME: LazyLock<std::io::Result<Runtime>> = LazyLock::new(|| {
         let workers = std::thread::available_parallelism().map_or(1, usize::from).min(4);
         Builder::new_multi_thread().worker_threads(workers).thread_stack_size(crate::STACK_BYTES).enable_all().build()
     });
-    RUNTIME.as_ref().map_err(|error| format!("cannot start threads: {error}"))
+    RUNTIME.as_ref().map_err(SystemError::Threads)
 }
 
-/// The error does not repeat the text, whose path, query or user can hold a secret.
-pub fn parse_url(text: &str) -> Result<Url, String> {
-    let url = Url::parse(text.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    url.ok_or_else(|| "expected a URL that starts with http:// or https://".to_owned())
+/// Parses an `http` or `https` URL.
+pub fn parse_url(text: &str) -> Result<Url, InvalidUrl> {
+    Url::parse(text.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https")).ok_or(InvalidUrl)
 }
 
 /// The parts of a URL that may be keys, for taking them out of what its server says.
@@ -59,10 +57,15 @@ pub(crate) fn is_loopback(url: &Url) -> bool {
     url.host_str().is_some_and(|host| host == "localhost" || address_of(host).is_some_and(|own| own.is_loopback()))
 }
 
+/// Whether a request would leave this machine unencrypted.
+pub(crate) fn is_cleartext(url: &Url) -> bool {
+    url.scheme() == "http" && !is_loopback(url)
+}
+
 /// Follows no redirect, repeats nothing, and unpacks gzip and deflate as they are read.
 /// The usual proxy variables apply beyond this machine.
 pub(crate) fn client(url: &Url, tls: rustls::ClientConfig) -> ClientBuilder {
-    let builder = reqwest::Client::builder()
+    let builder = Client::builder()
         .use_preconfigured_tls(tls)
         .redirect(reqwest::redirect::Policy::none())
         .retry(reqwest::retry::never())
@@ -100,35 +103,38 @@ pub(crate) async fn read_body(mut response: Response, limit: usize) -> Result<Ve
 }
 
 /// Posts JSON to a judge or a webhook, and returns the status and the body.
-pub fn post(url: &Url, token: Option<&str>, json: Vec<u8>, timeout: Duration) -> Result<(u16, Vec<u8>), String> {
-    if token.is_some() && url.scheme() == "http" && !is_loopback(url) {
-        return Err("a key is not sent over plain HTTP to another machine; use https://".to_owned());
+pub fn post(url: &Url, token: Option<&str>, json: Vec<u8>, timeout: Duration) -> Result<(u16, Vec<u8>), ClientError> {
+    if token.is_some() && is_cleartext(url) {
+        return Err(ClientError::KeyOverHttp);
     }
-    let tls = tls::client_config(url, &Trust::default(), true)?.0;
-    let exchange = async {
-        let request = client(url, tls).timeout(timeout).build()?.post(url.clone()).header(CONTENT_TYPE, JSON);
-        let response = token.into_iter().fold(request, |request, token| request.bearer_auth(token));
-        let response = response.body(json).send().await?;
-        Ok((response.status().as_u16(), read_body(response, MAX_REPLY_BYTES).await?))
-    };
-    runtime()?.block_on(exchange).map_err(|http_error: HttpError| http_error.to_string())
+    let mut request = default_client(url, timeout)?.post(url.clone()).header(CONTENT_TYPE, JSON).body(json);
+    if let Some(token) = token {
+        request = request.bearer_auth(token);
+    }
+    fetch(request, MAX_REPLY_BYTES)
 }
 
 /// Reads a package index's page, and returns the status and the body.
-pub fn get(url: &Url, accept: &str, timeout: Duration) -> Result<(u16, Vec<u8>), String> {
+pub fn get(url: &Url, accept: &str, timeout: Duration) -> Result<(u16, Vec<u8>), ClientError> {
+    fetch(default_client(url, timeout)?.get(url.clone()).header(ACCEPT, accept), 64 * MAX_REPLY_BYTES)
+}
+
+fn default_client(url: &Url, timeout: Duration) -> Result<Client, ClientError> {
     let tls = tls::client_config(url, &Trust::default(), true)?.0;
-    let exchange = async {
-        let response =
-            client(url, tls).timeout(timeout).build()?.get(url.clone()).header(ACCEPT, accept).send().await?;
-        Ok((response.status().as_u16(), read_body(response, 64 * MAX_REPLY_BYTES).await?))
-    };
-    runtime()?.block_on(exchange).map_err(|http_error: HttpError| http_error.to_string())
+    Ok(client(url, tls).timeout(timeout).build().map_err(HttpError::from)?)
+}
+
+fn fetch(request: RequestBuilder, limit: usize) -> Result<(u16, Vec<u8>), ClientError> {
+    runtime()?.block_on(async {
+        let response = request.send().await.map_err(HttpError::from)?;
+        Ok((response.status().as_u16(), read_body(response, limit).await?))
+    })
 }
 
 /// Text that nobody can guess.
-pub(crate) fn random_token() -> Result<String, String> {
+pub(crate) fn random_token() -> Result<String, SystemError> {
     use base64::Engine;
     let mut bytes = [0; 32];
-    getrandom::fill(&mut bytes).map_err(|_| "the system gives no random numbers")?;
+    getrandom::fill(&mut bytes).map_err(|_| SystemError::Random)?;
     Ok(base64::prelude::BASE64_URL_SAFE_NO_PAD.encode(bytes))
 }

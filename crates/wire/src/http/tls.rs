@@ -1,14 +1,16 @@
-//! Who is at the other end: the system's roots or the user's CA, pins, and client certificates.
+//! TLS settings: the system's roots or the user's CA, pins, and client certificates.
 
-use std::path::Path;
-use std::sync::{Arc, LazyLock, Mutex};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, LazyLock};
+
+use parking_lot::Mutex;
 
 use reqwest::Url;
 use rugstop_contract::{Identity, Trust};
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
 use rustls::crypto::{CryptoProvider, verify_tls12_signature, verify_tls13_signature};
-use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::pem::{self, PemObject};
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::server::{ParsedCertificate, WebPkiClientVerifier};
 use rustls::{
@@ -16,13 +18,29 @@ use rustls::{
 };
 use webpki::{EndEntityCert, KeyUsage, VerifiedPath};
 
-use crate::locked;
-
 #[allow(deprecated, reason = "ring has no post-quantum key exchange, and is a fraction of the size of what has")]
 static CRYPTO: LazyLock<Arc<CryptoProvider>> = LazyLock::new(|| rustls::crypto::ring::default_provider().into());
 static SYSTEM_ROOTS: LazyLock<RootCertStore> =
     LazyLock::new(|| roots_of(rustls_native_certs::load_native_certs().certs));
 
+/// Why a certificate or key file cannot be used.
+#[derive(Debug, thiserror::Error)]
+pub enum TlsError {
+    #[error("cannot read {0}: {1}")]
+    Unreadable(PathBuf, std::io::Error),
+    #[error("{0} holds no certificate in PEM form")]
+    NoCertificate(PathBuf),
+    #[error("{0} holds no unencrypted private key in PEM form")]
+    NoKey(PathBuf),
+    #[error("{0} and its key cannot be used: {1}")]
+    Unusable(PathBuf, Error),
+    #[error("{0}: {1}")]
+    ClientCa(PathBuf, rustls::server::VerifierBuilderError),
+    #[error(transparent)]
+    Rustls(#[from] Error),
+}
+
+/// Checks a server's certificate against the trusted roots and the pin.
 #[derive(Debug)]
 pub(crate) struct Verifier {
     /// The user's CA and the pin are for this host. A proxy is held to the system's roots.
@@ -33,6 +51,7 @@ pub(crate) struct Verifier {
     unpinned: Mutex<Option<SeenCertificate>>,
 }
 
+/// The identity that a server showed, when it was not the pinned one.
 #[derive(Clone, Debug)]
 pub struct SeenCertificate {
     pub identity: Identity,
@@ -46,20 +65,20 @@ fn roots_of(certificates: Vec<CertificateDer<'static>>) -> RootCertStore {
     roots
 }
 
-fn certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>, String> {
+fn certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>, TlsError> {
     let all: Result<Vec<_>, _> = CertificateDer::pem_file_iter(path).and_then(Iterator::collect);
     match all {
         Ok(all) if !all.is_empty() => Ok(all),
-        Err(rustls::pki_types::pem::Error::Io(error)) => Err(format!("cannot read {}: {error}", path.display())),
-        _ => Err(format!("{} holds no certificate in PEM form", path.display())),
+        Err(pem::Error::Io(error)) => Err(TlsError::Unreadable(path.into(), error)),
+        _ => Err(TlsError::NoCertificate(path.into())),
     }
 }
 
-fn private_key(path: &Path) -> Result<PrivateKeyDer<'static>, String> {
+fn private_key(path: &Path) -> Result<PrivateKeyDer<'static>, TlsError> {
     // The reader's own message could quote a line of the key.
     PrivateKeyDer::from_pem_file(path).map_err(|error| match error {
-        rustls::pki_types::pem::Error::Io(error) => format!("cannot read {}: {error}", path.display()),
-        _ => format!("{} holds no unencrypted private key in PEM form", path.display()),
+        pem::Error::Io(error) => TlsError::Unreadable(path.into(), error),
+        _ => TlsError::NoKey(path.into()),
     })
 }
 
@@ -68,10 +87,12 @@ pub(crate) fn client_config(
     url: &Url,
     trust: &Trust,
     keeps_system_roots: bool,
-) -> Result<(ClientConfig, Arc<Verifier>), String> {
+) -> Result<(ClientConfig, Arc<Verifier>), TlsError> {
     let own = trust.ca_file.as_deref().map(certificates).transpose()?.map(|all| {
         let mut roots = roots_of(all.clone());
-        roots.extend(keeps_system_roots.then(|| SYSTEM_ROOTS.roots.clone()).into_iter().flatten());
+        if keeps_system_roots {
+            roots.extend(SYSTEM_ROOTS.roots.clone());
+        }
         (all, roots)
     });
     let verifier = Arc::new(Verifier {
@@ -80,30 +101,29 @@ pub(crate) fn client_config(
         pin: trust.pin.clone(),
         unpinned: Mutex::default(),
     });
-    let builder = ClientConfig::builder_with_provider(CRYPTO.clone()).with_safe_default_protocol_versions();
-    let builder =
-        builder.map_err(|error| error.to_string())?.dangerous().with_custom_certificate_verifier(verifier.clone());
+    let builder = ClientConfig::builder_with_provider(CRYPTO.clone()).with_safe_default_protocol_versions()?;
+    let builder = builder.dangerous().with_custom_certificate_verifier(verifier.clone());
     let config = match &trust.client_cert {
         Some(path) => builder
             .with_client_auth_cert(certificates(path)?, private_key(trust.client_key.as_ref().unwrap_or(path))?)
-            .map_err(|error| format!("{} and its key cannot be used: {error}", path.display()))?,
+            .map_err(|error| TlsError::Unusable(path.into(), error))?,
         None => builder.with_no_client_auth(),
     };
     Ok((config, verifier))
 }
 
-pub(crate) fn server_config(cert: &Path, key: &Path, client_ca: Option<&Path>) -> Result<ServerConfig, String> {
+pub(crate) fn server_config(cert: &Path, key: &Path, client_ca: Option<&Path>) -> Result<ServerConfig, TlsError> {
     let clients = match client_ca {
         Some(path) => WebPkiClientVerifier::builder_with_provider(roots_of(certificates(path)?).into(), CRYPTO.clone())
             .build()
-            .map_err(|error| format!("{}: {error}", path.display()))?,
+            .map_err(|error| TlsError::ClientCa(path.into(), error))?,
         None => WebPkiClientVerifier::no_client_auth(),
     };
     let (chain, key) = (certificates(cert)?, private_key(key)?);
     ServerConfig::builder_with_provider(CRYPTO.clone())
         .with_safe_default_protocol_versions()
         .and_then(|builder| builder.with_client_cert_verifier(clients).with_single_cert(chain, key))
-        .map_err(|error| format!("{} and its key cannot be used: {error}", cert.display()))
+        .map_err(|error| TlsError::Unusable(cert.into(), error))
 }
 
 /// A root's key is kept without the header of its DER sequence, which other tools hash too.
@@ -119,7 +139,7 @@ fn identity_of_root(path: &VerifiedPath) -> Identity {
 
 impl Verifier {
     pub(crate) fn unpinned(&self) -> Option<SeenCertificate> {
-        locked(&self.unpinned).clone()
+        self.unpinned.lock().clone()
     }
 }
 
@@ -144,7 +164,7 @@ impl ServerCertVerifier for Verifier {
         let Some(pin) = self.pin.as_ref().filter(|_| is_own) else {
             return vouched.map(|()| ServerCertVerified::assertion());
         };
-        *locked(&self.unpinned) = None;
+        *self.unpinned.lock() = None;
         let mut identity = Identity::of(false, &parsed.subject_public_key_info());
         if pin.is_ca {
             vouched.clone()?;
@@ -152,22 +172,12 @@ impl ServerCertVerifier for Verifier {
             let has_pin = |path: &VerifiedPath| {
                 let mut others =
                     path.intermediate_certificates().map(|ca| Identity::of(true, &ca.subject_public_key_info()));
-                (identity_of_root(path) == *pin || others.any(|ca| ca == *pin))
-                    .then_some(())
-                    .ok_or(webpki::Error::UnknownIssuer)
+                let is_pinned = identity_of_root(path) == *pin || others.any(|ca| ca == *pin);
+                if is_pinned { Ok(()) } else { Err(webpki::Error::UnknownIssuer) }
             };
             // A cross-signed certificate has several paths, and one through the pin is enough.
-            let path = |filter| {
-                leaf.verify_for_usage(
-                    algorithms,
-                    &roots.roots,
-                    intermediates,
-                    now,
-                    KeyUsage::server_auth(),
-                    None,
-                    filter,
-                )
-            };
+            let (anchors, usage) = (&roots.roots, KeyUsage::server_auth());
+            let path = |filter| leaf.verify_for_usage(algorithms, anchors, intermediates, now, usage, None, filter);
             identity = match path(Some(&has_pin)) {
                 Ok(_) => pin.clone(),
                 Err(_) => path(None).map_or(Identity { is_ca: true, ..identity }, |path| identity_of_root(&path)),
@@ -176,7 +186,7 @@ impl ServerCertVerifier for Verifier {
         if identity == *pin {
             return Ok(ServerCertVerified::assertion());
         }
-        *locked(&self.unpinned) = Some(SeenCertificate { identity, is_vouched_for: vouched.is_ok() });
+        *self.unpinned.lock() = Some(SeenCertificate { identity, is_vouched_for: vouched.is_ok() });
         Err(CertificateError::ApplicationVerificationFailure.into())
     }
 

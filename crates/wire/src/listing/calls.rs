@@ -8,13 +8,14 @@ use serde_json::Value;
 use super::session::Session;
 use super::{Failure, ListingOptions, without_secrets};
 
+/// How one tool call ended.
 pub enum Answer {
     Worked(Value, Duration),
-    /// The server said so, hung or ended.
+    /// The server returned an error, hung or exited.
     Failed(String),
     /// The server wants a person's or a model's help, or made a task of it.
     NeedsClient,
-    /// The way to the server failed, which says nothing of the call.
+    /// The connection failed, which says nothing about the call.
     Lost(String),
 }
 
@@ -27,13 +28,13 @@ pub(super) fn make(
 ) -> Vec<Answer> {
     let mut answers = Vec::new();
     for params in calls {
-        session.start_afresh();
+        session.restart_timeout();
         let start = Instant::now();
         let reply = session.call("tools/call", params.clone(), options.timeout);
         let has_ended = reply.is_err();
         answers.push(match reply.and_then(|reply| reply.result).map(Value::Object) {
             Err(failure @ Failure::Remote(_)) => Answer::Lost(without_secrets(&failure.to_string(), invocation)),
-            _ if session.has_refused_help => Answer::NeedsClient,
+            _ if session.has_refused_request => Answer::NeedsClient,
             Err(failure) => Answer::Failed(without_secrets(&format!("it {failure}"), invocation)),
             Ok(result) if result["isError"] == true => {
                 Answer::Failed(without_secrets(result["content"][0]["text"].as_str().unwrap_or("an error"), invocation))

@@ -2,10 +2,10 @@
 
 mod bodies;
 mod calls;
-mod opening;
+mod handshake;
 mod pages;
+mod recent_output;
 mod session;
-mod tail;
 
 use std::collections::VecDeque;
 use std::process::ExitStatus;
@@ -18,16 +18,17 @@ use serde_json::Value;
 use crate::Endpoint;
 use crate::http::{Cause, HttpError};
 pub use calls::Answer;
-use opening::Opening;
+use handshake::Handshake;
 use session::Session;
 
+/// How to connect to a server, and how much to ask it for.
 #[derive(Clone)]
 pub struct ListingOptions {
     /// The name to give in place of rugstop's own.
     pub client: Option<&'static str>,
     pub timeout: Duration,
     pub limits: Limits,
-    /// Open in this revision's era first.
+    /// Try this revision's kind of handshake first.
     pub preferred: Option<Revision>,
     /// Offer no other revision.
     pub only: Option<Revision>,
@@ -38,7 +39,7 @@ pub struct ListingOptions {
     pub pinned_bodies: Vec<ItemId>,
 }
 
-/// May hold server text, though no secret.
+/// Why a server could not be listed. It may hold text of the server's, but no secret.
 #[derive(Debug, thiserror::Error)]
 #[error("{reason}")]
 pub struct ListingError {
@@ -53,7 +54,7 @@ enum Failure {
     Ended(Option<ExitStatus>),
     #[error("ended when it was given its own empty cursor")]
     EndedByEmptyCursor,
-    #[error("timed out after {:?} waiting for `{method}`; --timeout allows more", timeout)]
+    #[error("timed out after {:?} waiting for `{method}`; allow more time with --timeout", timeout)]
     TimedOut { method: String, timeout: Duration },
     #[error("{}: {message}", code.map_or(format!("refused `{method}`"), |code| format!("answered `{method}` with error {code}")))]
     Refused { method: String, code: Option<i64>, message: String },
@@ -74,21 +75,21 @@ pub fn capture(endpoint: &Endpoint, options: &ListingOptions) -> Result<Capture,
     capture_and_call(endpoint, options, &[]).map(|(capture, _)| capture)
 }
 
-/// Also makes these calls of tools, one after the other. There is no answer for those after one that ends the session.
-/// A server that a greeting or its own empty cursor upsets is started once more.
+/// Like [`capture`], and then makes these tool calls in order, until one of them ends the session.
+/// A server that crashes on a handshake, or on its own empty cursor, is started once more.
 pub fn capture_and_call(
     endpoint: &Endpoint,
     options: &ListingOptions,
     calls: &[Value],
 ) -> Result<(Capture, Vec<Answer>), ListingError> {
-    let mut opening = Opening::new(revisions(options));
-    let first_error = match attempt(endpoint, options, &mut opening, calls, true) {
+    let mut handshake = Handshake::new(revisions(options));
+    let first_error = match attempt(endpoint, options, &mut handshake, calls, true) {
         Ok(capture) => return Ok(capture),
         Err(error) => error,
     };
-    match opening.second_chance() {
-        Some(mut opening) => attempt(endpoint, options, &mut opening, calls, true)
-            .map_err(|error| if opening.is_open() { error } else { first_error }),
+    match handshake.retry() {
+        Some(mut handshake) => attempt(endpoint, options, &mut handshake, calls, true)
+            .map_err(|error| if handshake.is_open() { error } else { first_error }),
         None => Err(first_error),
     }
 }
@@ -107,7 +108,7 @@ fn revisions(options: &ListingOptions) -> VecDeque<Revision> {
 fn attempt(
     endpoint: &Endpoint,
     options: &ListingOptions,
-    opening: &mut Opening,
+    handshake: &mut Handshake,
     calls: &[Value],
     follows_empty_cursor: bool,
 ) -> Result<(Capture, Vec<Answer>), ListingError> {
@@ -116,19 +117,20 @@ fn attempt(
     let session = Session::start(endpoint, options);
     let mut session = session.map_err(|error| fail(format!("cannot start `{}`: {error}", invocation.program)))?;
     session.follows_empty_cursor = follows_empty_cursor;
-    let listed = opening.run(&mut session).and_then(|greeting| pages::list_all(&mut session, greeting, options));
+    let listed =
+        handshake.run(&mut session).and_then(|server_info| pages::list_all(&mut session, server_info, options));
     let listed = listed.and_then(|capture| bodies::read_all(&mut session, capture, options));
     let listed = listed.map(|capture| (capture, calls::make(&mut session, calls, options, invocation)));
-    let last_words = session.close();
+    let last_output = session.close();
     if matches!(listed, Err(Failure::EndedByEmptyCursor)) {
-        return attempt(endpoint, options, &mut Opening::new(revisions(options)), calls, false);
+        return attempt(endpoint, options, &mut Handshake::new(revisions(options)), calls, false);
     }
     listed.map_err(|failure| {
-        let error = fail(format!("{failure}{last_words}"));
-        ListingError {
-            cause: if let Failure::Remote(http_error) = failure { Some(http_error.cause) } else { None },
-            ..error
+        let mut error = fail(format!("{failure}{last_output}"));
+        if let Failure::Remote(remote) = failure {
+            error.cause = Some(remote.cause);
         }
+        error
     })
 }
 
@@ -140,6 +142,6 @@ fn without_secrets(reason: &str, invocation: &Invocation) -> String {
     }
     let reason = scrubber.scrub(reason);
     let reason = secrets::redact(&reason);
-    // Only now, as a secret that was cut short would not be recognised.
+    // Shorten last, because a secret that was cut short would not be recognised.
     reason.lines().map(|line| text::shorten(line, 400)).collect::<Vec<_>>().join("\n")
 }

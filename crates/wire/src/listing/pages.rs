@@ -10,20 +10,24 @@ use super::{Failure, ListingOptions};
 use crate::http::Cause;
 
 const METHOD_NOT_FOUND: i64 = -32601;
-/// Servers that register tools just after the greeting announce it, and are then listed again.
+/// Servers that register tools just after the handshake announce it, and are then listed again.
 const MAX_ROUNDS: usize = 3;
 const MIN_TIMEOUT: Duration = Duration::from_secs(5);
 
-pub(super) fn list_all(session: &mut Session, greeting: Capture, options: &ListingOptions) -> Result<Capture, Failure> {
-    let advertises_nothing = !List::ALL.iter().any(|list| greeting.advertises(list));
+pub(super) fn list_all(
+    session: &mut Session,
+    server_info: Capture,
+    options: &ListingOptions,
+) -> Result<Capture, Failure> {
+    let advertises_nothing = !List::ALL.iter().any(|list| server_info.advertises(list));
     let is_wanted = |list: &&List| match list.kind {
         ItemType::Tool if advertises_nothing => true,
         ItemType::Resource if options.skip_resources => false,
-        _ => greeting.advertises(list),
+        _ => server_info.advertises(list),
     };
-    let mut capture = greeting.clone();
+    let mut capture = server_info.clone();
     for _ in 0..MAX_ROUNDS {
-        capture = greeting.clone();
+        capture = server_info.clone();
         session.lists_changed = false;
         for list in List::ALL.iter().filter(is_wanted) {
             match list_one(session, list, options) {
@@ -75,7 +79,7 @@ fn list_one(session: &mut Session, list: &'static List, options: &ListingOptions
 /// How a server reacts to a cursor that it cannot read. A broken connection says nothing about the list.
 fn is_about_the_request(failure: &Failure) -> bool {
     match failure {
-        Failure::Remote(http_error) => matches!(http_error.cause, Cause::Status(500)),
+        Failure::Remote(error) => matches!(error.cause, Cause::Status(500)),
         other => matches!(other, Failure::Refused { .. } | Failure::TimedOut { .. }),
     }
 }

@@ -12,17 +12,16 @@ use rugstop_contract::rpc::{self, Kind, Outline, Side, Unreadable};
 use rugstop_contract::{Limits, json};
 use serde_json::{Map, Value, json};
 
-use super::tail::Tail;
+use super::recent_output::RecentOutput;
 use super::{Failure, ListingOptions};
 use crate::bridge::Incoming;
 use crate::http::{Cause, HttpError};
 use crate::lines::{Line, Lines};
-use crate::link::{Endpoint, Ends, Link, Output};
-use crate::process::Server;
+use crate::transport::{Endpoint, Output, Streams, Transport};
 
 const TICK: Duration = Duration::from_millis(100);
 /// How long a server gets to end by itself once its input has closed.
-const GOODBYE: Duration = Duration::from_millis(250);
+const EXIT_TIMEOUT: Duration = Duration::from_millis(250);
 
 enum Received {
     /// With its length in bytes.
@@ -33,20 +32,22 @@ enum Received {
     Failed(Failure),
 }
 
+/// The server's reply to one request.
 pub(super) struct Reply {
     pub(super) id: u64,
     pub(super) result: Result<Map<String, Value>, Failure>,
     pub(super) bytes: usize,
 }
 
+/// A client of one server, which sends requests and waits for their replies.
 pub(super) struct Session {
-    server: Link,
+    server: Transport,
     input: Option<Arc<ChildStdin>>,
     outgoing: SyncSender<Vec<u8>>,
     incoming: Receiver<Received>,
-    stderr: Tail,
+    stderr: RecentOutput,
     stderr_closed: Receiver<()>,
-    banners: Tail,
+    stray_stdout: RecentOutput,
     started: Instant,
     timeout: Duration,
     last_id: u64,
@@ -56,25 +57,28 @@ pub(super) struct Session {
     pub(super) lists_changed: bool,
     pub(super) follows_empty_cursor: bool,
     /// The server asked for sampling or an answer, and got none.
-    pub(super) has_refused_help: bool,
+    pub(super) has_refused_request: bool,
     pub(super) client_info: Value,
 }
 
 impl Session {
     pub(super) fn start(endpoint: &Endpoint, options: &ListingOptions) -> io::Result<Self> {
-        let (server, Ends { input: mut writer, pipe: input, output, errors }) = Link::open(endpoint, Stdio::piped())?;
-        let (stderr, banners) = (Tail::default(), Tail::default());
+        let (server, Streams { input: mut writer, pipe: input, output, stderr: stderr_pipe }) =
+            Transport::open(endpoint, Stdio::piped())?;
+        let (stderr, stray_stdout) = (RecentOutput::default(), RecentOutput::default());
 
         // Each pipe has a thread, so that a server that stops reading or never stops writing blocks nothing.
         let (outgoing, queue) = mpsc::sync_channel::<Vec<u8>>(256);
         thread::Builder::new().spawn(move || queue.iter().try_for_each(|line| writer.write_all(&line)))?;
         let (messages, incoming) = mpsc::sync_channel(0);
-        let reader = Reader { limits: options.limits, banners: banners.clone(), messages };
+        let reader = Reader { limits: options.limits, stray_stdout: stray_stdout.clone(), messages };
         thread::Builder::new().spawn(move || reader.run(output))?;
         let (closing, stderr_closed) = mpsc::channel();
         let mut kept = stderr.clone();
         thread::Builder::new().spawn(move || {
-            errors.map(|mut errors| io::copy(&mut errors, &mut kept));
+            if let Some(mut pipe) = stderr_pipe {
+                drop(io::copy(&mut pipe, &mut kept));
+            }
             closing.send(())
         })?;
 
@@ -85,7 +89,7 @@ impl Session {
             incoming,
             stderr,
             stderr_closed,
-            banners,
+            stray_stdout,
             started: Instant::now(),
             timeout: options.timeout,
             client_info: match options.client {
@@ -97,13 +101,13 @@ impl Session {
             meta: None,
             lists_changed: false,
             follows_empty_cursor: true,
-            has_refused_help: false,
+            has_refused_request: false,
         })
     }
 
-    /// For a further piece of work, with a timeout of its own.
-    pub(super) fn start_afresh(&mut self) {
-        (self.started, self.has_refused_help) = (Instant::now(), false);
+    /// Restarts the timeout for a further piece of work.
+    pub(super) fn restart_timeout(&mut self) {
+        (self.started, self.has_refused_request) = (Instant::now(), false);
     }
 
     pub(super) fn send(&self, mut message: Value) {
@@ -114,7 +118,7 @@ impl Session {
         drop(self.outgoing.try_send(line));
     }
 
-    pub(super) fn ask(&mut self, method: &'static str, mut params: Value) -> u64 {
+    pub(super) fn request(&mut self, method: &'static str, mut params: Value) -> u64 {
         if let Some(meta) = &self.meta {
             params["_meta"] = meta.clone();
         }
@@ -124,10 +128,10 @@ impl Session {
         self.last_id
     }
 
-    /// Asks, and waits for that answer alone.
+    /// Sends a request, and waits for its reply alone.
     pub(super) fn call(&mut self, method: &'static str, params: Value, timeout: Duration) -> Result<Reply, Failure> {
         self.unanswered.clear();
-        self.ask(method, params);
+        self.request(method, params);
         let asked = Instant::now();
         while asked.elapsed() < timeout {
             if let Some(reply) = self.poll()? {
@@ -147,47 +151,44 @@ impl Session {
         let has_exited = !self.server.is_running();
         match self.incoming.recv_timeout(if has_exited { 10 * TICK } else { TICK }) {
             Ok(Received::Message(kind, message, bytes)) => Ok(self.receive(kind, message, bytes)),
-            Ok(Received::Unreadable(unreadable)) => self.refuse(unreadable).map(|()| None),
-            Ok(Received::Lost(id, http_error)) => self.lose(&id, http_error),
+            Ok(Received::Unreadable(unreadable)) => self.handle_unreadable(unreadable).map(|()| None),
+            Ok(Received::Lost(id, error)) => self.handle_http_error(&id, error),
             Ok(Received::Failed(failure)) => Err(failure),
             Err(RecvTimeoutError::Timeout) if !has_exited => Ok(None),
-            Err(_) => Err(Failure::Ended(self.server.process().and_then(|server| server.wait(GOODBYE)))),
+            Err(_) => Err(Failure::Ended(self.server.process().and_then(|server| server.wait(EXIT_TIMEOUT)))),
         }
     }
 
-    /// Some servers refuse a method, or another era's greeting, with a bare status.
-    fn lose(&mut self, id: &Value, http_error: HttpError) -> Result<Option<Reply>, Failure> {
+    /// Handles a request that failed over HTTP. Some servers refuse a method or a handshake with a bare status.
+    fn handle_http_error(&mut self, id: &Value, error: HttpError) -> Result<Option<Reply>, Failure> {
         let Some((id, method)) = id.as_u64().and_then(|id| self.unanswered.remove_entry(&id)) else { return Ok(None) };
-        let is_refusal = matches!(http_error.cause, Cause::Status(400 | 404..=406 | 422 | 501) | Cause::Unanswered)
-            || (matches!(http_error.cause, Cause::Status(500)) && method != "tools/list");
+        let is_refusal = matches!(error.cause, Cause::Status(400 | 404..=406 | 422 | 501) | Cause::Unanswered)
+            || (matches!(error.cause, Cause::Status(500)) && method != "tools/list");
         if !is_refusal {
-            return Err(Failure::Remote(http_error));
+            return Err(Failure::Remote(error));
         }
-        Ok(Some(Reply {
-            id,
-            result: Err(Failure::Refused { method: method.to_owned(), code: None, message: http_error.to_string() }),
-            bytes: 0,
-        }))
+        let refusal = Failure::Refused { method: method.to_owned(), code: None, message: error.to_string() };
+        Ok(Some(Reply { id, result: Err(refusal), bytes: 0 }))
     }
 
     /// As for a guard, a message that cannot be read costs only the request that it belongs to.
-    fn refuse(&mut self, Unreadable { id, has_method, error }: Unreadable) -> Result<(), Failure> {
+    fn handle_unreadable(&mut self, Unreadable { id, has_method, error }: Unreadable) -> Result<(), Failure> {
         let is_awaited = id.as_ref().and_then(Value::as_u64).is_some_and(|id| self.unanswered.contains_key(&id));
         if (is_awaited && !has_method) || matches!(error, rpc::Error::TooMany(_)) {
             return Err(Failure::Unreadable(error));
         } else if let Some(id) = id.filter(|_| has_method) {
             self.send(json!({ "id": id, "error": { "code": -32600, "message": "rugstop cannot read this request" } }));
         }
-        drop(writeln!(self.banners, "(a message that is refused: {error})"));
+        drop(writeln!(self.stray_stdout, "(a message that is refused: {error})"));
         Ok(())
     }
 
-    fn answer(&mut self, id: &Value, method: &str) {
+    fn answer_request(&mut self, id: &Value, method: &str) {
         match method {
             "ping" => self.send(json!({ "id": id, "result": {} })),
             "roots/list" => self.send(json!({ "id": id, "result": { "roots": [] } })),
             _ => {
-                self.has_refused_help = true;
+                self.has_refused_request = true;
                 self.send(json!({ "id": id, "error": { "code": -32601, "message": "rugstop only lists" } }));
             }
         }
@@ -201,11 +202,11 @@ impl Session {
                 return None;
             }
             Kind::Request(id) => {
-                self.answer(&id, method);
+                self.answer_request(&id, method);
                 return None;
             }
             Kind::Reply(Some(id)) => id.as_u64()?,
-            // A server that cannot parse a greeting does not know its id. Later, such an error may answer a notification.
+            // A server that cannot parse a handshake does not know its id. Later, such an error may answer a notification.
             Kind::Reply(None) if message["error"]["code"].is_number() => {
                 *self.unanswered.iter().find(|(_, method)| !method.ends_with("/list"))?.0
             }
@@ -237,18 +238,23 @@ impl Session {
 
     /// Ends the server and its children, and returns the last that it printed.
     pub(super) fn close(mut self) -> String {
-        self.server.process().into_iter().for_each(Server::note_tree);
+        if let Some(process) = self.server.process() {
+            process.note_tree();
+        }
         drop((self.outgoing, self.input, self.incoming));
-        self.server.process().map(|server| server.wait(GOODBYE));
+        if let Some(process) = self.server.process() {
+            process.wait(EXIT_TIMEOUT);
+        }
         self.server.end();
-        _ = self.stderr_closed.recv_timeout(GOODBYE);
-        self.banners.titled("on stdout, outside the protocol") + &self.stderr.titled("the end of its stderr")
+        _ = self.stderr_closed.recv_timeout(EXIT_TIMEOUT);
+        self.stray_stdout.under_heading("on stdout, outside the protocol")
+            + &self.stderr.under_heading("the end of its stderr")
     }
 }
 
 struct Reader {
     limits: Limits,
-    banners: Tail,
+    stray_stdout: RecentOutput,
     messages: SyncSender<Received>,
 }
 
@@ -259,7 +265,7 @@ impl Reader {
             Output::Bridge(mut incoming) => loop {
                 match incoming.blocking_recv()? {
                     Incoming::Line(line) => self.read(&line)?,
-                    Incoming::Lost(id, http_error) => self.messages.send(Received::Lost(id, http_error)).ok()?,
+                    Incoming::Lost(id, error) => self.messages.send(Received::Lost(id, error)).ok()?,
                     Incoming::End => return None,
                 }
             },
@@ -289,7 +295,7 @@ impl Reader {
     fn read(&mut self, line: &[u8]) -> Option<()> {
         let messages = rpc::decode(Side::Server, line, &self.limits).messages;
         if messages.is_empty() {
-            return self.banners.write_all(line).ok();
+            return self.stray_stdout.write_all(line).ok();
         }
         messages.into_iter().try_for_each(|message| {
             let readable = |message: rpc::Message| Received::Message(message.kind, message.body, message.bytes.len());

@@ -1,4 +1,4 @@
-//! Where the browser comes back to, on loopback.
+//! The loopback listener to which the browser is redirected after a sign-in.
 
 use std::collections::HashMap;
 use std::io::{self, ErrorKind};
@@ -13,9 +13,11 @@ use tokio::net::TcpListener;
 use tokio::sync::mpsc;
 
 use crate::http::{address_of, is_loopback, listening, parse_url};
+use crate::oauth::OAuthError;
 
 const USUAL_REDIRECT: &str = "http://127.0.0.1/callback";
 
+/// The sockets on which a sign-in waits for its authorization code.
 pub(super) struct Callback {
     /// Never empty.
     listeners: Vec<TcpListener>,
@@ -25,13 +27,11 @@ pub(super) struct Callback {
 
 impl Callback {
     /// Listens where the client was registered. Without a registered port, `last_port` is taken if it is free.
-    pub(super) async fn open(client: &Registration, last_port: Option<u16>) -> Result<Self, String> {
+    pub(super) async fn open(client: &Registration, last_port: Option<u16>) -> Result<Self, OAuthError> {
         let is_local = |text: &&str| parse_url(text).is_ok_and(|url| url.scheme() == "http" && is_loopback(&url));
         let registered = client.redirect_uri.as_deref().map(str::trim);
         if client.client_id.is_some() && registered.is_some_and(|text| !is_local(&text)) {
-            return Err("its client's redirect is not a plain HTTP address of this machine; register \
-                        http://127.0.0.1:PORT/callback for the client, and pass --callback-port PORT"
-                .to_owned());
+            return Err(OAuthError::RedirectNotLocal);
         }
         let written = registered.filter(is_local).unwrap_or(USUAL_REDIRECT);
         let mut url = parse_url(written)?;
@@ -41,8 +41,7 @@ impl Callback {
             Err(_) if wanted.is_none() => bind(address, 0).await,
             bound => bound,
         };
-        let (listeners, port) = bound
-            .map_err(|error| format!("cannot listen for the browser: {error}; --callback-port names another port"))?;
+        let (listeners, port) = bound.map_err(OAuthError::Listen)?;
         // Providers compare the text, and a parsed URL can be spelled differently.
         let is_exact = url.port() == Some(port) || url.set_port(Some(port)).is_err();
         Ok(Self { listeners, redirect: if is_exact { written.to_owned() } else { url.into() }, port })
@@ -50,13 +49,13 @@ impl Callback {
 
     /// The query of the first visit that has this `state`. Any page can visit, so others are turned away.
     pub(super) async fn wait(self, state: &str) -> HashMap<String, String> {
-        let (tell, mut visits) = mpsc::channel(1);
+        let (sender, mut visits) = mpsc::channel(1);
         loop {
             let stream = tokio::select! {
                 Some(query) = visits.recv() => return query,
                 ((stream, _), ..) = select_all(self.listeners.iter().map(|one| Box::pin(listening::accept(one)))) => stream,
             };
-            let (tell, state) = (tell.clone(), state.to_owned());
+            let (sender, state) = (sender.clone(), state.to_owned());
             tokio::spawn(async move {
                 let found = std::sync::OnceLock::new();
                 let answer = |request: Request<Incoming>| {
@@ -73,7 +72,9 @@ impl Callback {
                     std::future::ready(response)
                 };
                 listening::serve(stream, answer).await;
-                found.into_inner().map(|query| tell.try_send(query))
+                if let Some(query) = found.into_inner() {
+                    drop(sender.try_send(query));
+                }
             });
         }
     }

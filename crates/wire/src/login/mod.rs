@@ -13,10 +13,12 @@ use serde_json::{Value, json};
 
 use crate::Upstream;
 use crate::http::{Challenge, JSON, random_token, runtime};
-use crate::oauth::discovery::{Discovered, discover, texts};
-use crate::oauth::reach::{self, Reach, complaint};
+use crate::oauth::OAuthError;
+use crate::oauth::client::{self, OAuthClient, describe_error};
+use crate::oauth::discovery::{Discovered, discover, strings};
 use crate::oauth::tokens::take_tokens;
 
+/// What is needed to sign a user in to one server.
 pub struct Login {
     pub challenge: Challenge,
     pub registration: Registration,
@@ -30,35 +32,30 @@ pub struct Login {
 
 impl Login {
     /// `show` gets the address for the browser.
-    pub fn run(self, upstream: &Upstream, show: impl FnOnce(&str)) -> Result<SignIn, String> {
+    pub fn run(self, upstream: &Upstream, show: impl FnOnce(&str)) -> Result<SignIn, OAuthError> {
         runtime()?.block_on(self.sign_in(upstream, show))
     }
 
-    async fn sign_in(mut self, upstream: &Upstream, show: impl FnOnce(&str)) -> Result<SignIn, String> {
-        // A name can point outside for the challenge, and inside a moment later.
-        let found = Vec::from_iter(reach::addresses(&upstream.url).await.iter().map(|address| address.ip()));
-        let is_private = !found.is_empty() && found.into_iter().chain(self.challenge.peer).all(reach::is_private);
-        let reach = Reach { server: upstream.url.clone(), trust: upstream.trust.clone(), is_private };
-        let discovered = discover(&reach, &self.challenge).await?;
-        let (issuer, field) =
-            (&discovered.issuer, |key: &str| discovered.issuer[key].as_str().unwrap_or_default().to_owned());
+    async fn sign_in(mut self, upstream: &Upstream, show: impl FnOnce(&str)) -> Result<SignIn, OAuthError> {
+        // DNS can give a public address for the challenge, and a private one a moment later.
+        let found = Vec::from_iter(client::addresses(&upstream.url).await.iter().map(|address| address.ip()));
+        let is_private = !found.is_empty() && found.into_iter().chain(self.challenge.peer).all(client::is_private);
+        let oauth = OAuthClient { server: upstream.url.clone(), trust: upstream.trust.clone(), is_private };
+        let discovered = discover(&oauth, &self.challenge).await?;
+        let issuer = &discovered.issuer;
+        let field = |key: &str| issuer[key].as_str().unwrap_or_default().to_owned();
         let named = field("issuer");
         if let Some(own) = self.issuer.as_ref().filter(|own| own.trim_end_matches('/') != named.trim_end_matches('/')) {
-            return Err(format!(
-                "its client belongs to {}, and the server now names {}, to which nothing secret was sent; if the \
-                 server's owner confirms that move, pass the new address to --issuer",
-                text::shorten(own, 200),
-                text::shorten(&named, 200)
-            ));
+            return Err(OAuthError::IssuerChanged {
+                known: text::shorten(own, 200).into_owned(),
+                named: text::shorten(&named, 200).into_owned(),
+            });
         }
-        if !texts(&issuer["code_challenge_methods_supported"]).iter().any(|method| method == "S256") {
-            return Err(
-                "its authorization server does not offer PKCE with S256, without which a sign-in can be stolen"
-                    .to_owned(),
-            );
+        if !strings(&issuer["code_challenge_methods_supported"]).iter().any(|method| method == "S256") {
+            return Err(OAuthError::NoPkce);
         }
-        let mut address = reach.allow(&field("authorization_endpoint")).await?.0;
-        reach.allow(&field("token_endpoint")).await?;
+        let mut address = oauth.check_url(&field("authorization_endpoint")).await?.0;
+        oauth.check_url(&field("token_endpoint")).await?;
 
         self.earlier.take_if(|earlier| earlier.issuer != field("issuer"));
         let callback = Callback::open(&self.registration, self.earlier.as_ref().map(|last| last.callback_port)).await?;
@@ -73,7 +70,7 @@ impl Login {
             scopes: self.scopes(&discovered),
             ..SignIn::default()
         };
-        self.register(&reach, issuer, &redirect, &mut sign_in).await?;
+        self.register(&oauth, issuer, &redirect, &mut sign_in).await?;
 
         let (state, verifier, scope) = (random_token()?, random_token()?, scope_of(&sign_in));
         let proof = BASE64_URL_SAFE_NO_PAD.encode(Digest::of_bytes(verifier.as_bytes()).sum());
@@ -90,17 +87,14 @@ impl Login {
         address.query_pairs_mut().extend_pairs(query.into_iter().filter(|(_, value)| !value.is_empty()));
         show(address.as_str());
         let answer = tokio::time::timeout(self.timeout, callback.wait(&state)).await;
-        let answer = answer.map_err(|_| format!("nobody signed in within {:?}", self.timeout))?;
+        let answer = answer.map_err(|_| OAuthError::TimedOut(self.timeout))?;
         let names_itself = issuer["authorization_response_iss_parameter_supported"] == true;
         if answer.get("iss").map_or(names_itself, |name| *name != sign_in.issuer) {
-            return Err(format!(
-                "the answer did not come from {}, so its code was not used",
-                text::shorten(&sign_in.issuer, 200)
-            ));
+            return Err(OAuthError::CallbackFromOtherIssuer(text::shorten(&sign_in.issuer, 200).into_owned()));
         }
-        let code = answer.get("code").ok_or_else(|| {
-            format!("the sign-in was refused ({})", complaint(302, &json!(answer)).replace("HTTP 302 ", ""))
-        })?;
+        let code = answer
+            .get("code")
+            .ok_or_else(|| OAuthError::SignInRefused(describe_error(302, &json!(answer)).replace("HTTP 302 ", "")))?;
         let fields = [
             ("grant_type", "authorization_code"),
             ("code", code),
@@ -108,9 +102,9 @@ impl Login {
             ("code_verifier", &verifier),
             ("resource", &sign_in.resource),
         ];
-        match reach.post_as(&sign_in, &sign_in.token_endpoint, &fields).await? {
+        match oauth.post_form(&sign_in, &sign_in.token_endpoint, &fields).await? {
             (200, reply) if take_tokens(&mut sign_in, &reply) => Ok(sign_in),
-            (status, reply) => Err(format!("its authorization server gave no token ({})", complaint(status, &reply))),
+            (status, reply) => Err(OAuthError::NoToken(describe_error(status, &reply))),
         }
     }
 
@@ -119,22 +113,28 @@ impl Login {
         let earlier = self.earlier.iter().flat_map(|earlier| earlier.scopes.clone());
         let mut scopes = BTreeSet::from_iter(self.registration.scopes.clone());
         if scopes.is_empty() {
-            scopes = if self.challenge.scopes.is_empty() {
-                discovered.scopes.iter().cloned().collect()
-            } else {
-                self.challenge.scopes.clone()
-            };
+            scopes = self.challenge.scopes.clone();
+        }
+        if scopes.is_empty() {
+            scopes.extend(discovered.scopes.clone());
         }
         scopes.extend(earlier);
-        // Alone, it would take the place of the server's default scopes.
-        let offline = texts(&discovered.issuer["scopes_supported"]).into_iter().find(|scope| scope == "offline_access");
+        // As the only scope, `offline_access` would take the place of the server's default scopes.
+        let offline =
+            strings(&discovered.issuer["scopes_supported"]).into_iter().find(|scope| scope == "offline_access");
         scopes.extend(offline.filter(|_| !scopes.is_empty()));
         scopes
     }
 
-    /// In the order that the specification prefers.
-    async fn register(&self, reach: &Reach, issuer: &Value, redirect: &str, client: &mut SignIn) -> Result<(), String> {
-        let methods = texts(&issuer["token_endpoint_auth_methods_supported"]);
+    /// Chooses or registers the OAuth client, in the order that the specification prefers.
+    async fn register(
+        &self,
+        oauth: &OAuthClient,
+        issuer: &Value,
+        redirect: &str,
+        client: &mut SignIn,
+    ) -> Result<(), OAuthError> {
+        let methods = strings(&issuer["token_endpoint_auth_methods_supported"]);
         let takes = |method: &str| methods.iter().any(|known| known == method);
         client.posts_secret = takes("client_secret_post") && !takes("client_secret_basic");
         let document = self.metadata_url.as_ref().filter(|_| issuer["client_id_metadata_document_supported"] == true);
@@ -148,25 +148,22 @@ impl Login {
         } else if let Some(earlier) = self.earlier.as_ref().filter(is_usable) {
             (client.client_id, client.client_secret) = (earlier.client_id.clone(), earlier.client_secret.clone());
         } else {
-            let advice = "register a client with its owner, and pass --client-id";
-            let endpoint = issuer["registration_endpoint"]
-                .as_str()
-                .ok_or(format!("its authorization server registers no clients by itself; {advice}"))?;
+            let endpoint = issuer["registration_endpoint"].as_str().ok_or(OAuthError::NoRegistration)?;
             let method = ["none", "client_secret_basic", "client_secret_post"]
                 .into_iter()
                 .find(|method| takes(method))
                 .unwrap_or("none");
-            let mut wish = json!({
+            let mut metadata = json!({
                 "client_name": "rugstop", "application_type": "native", "redirect_uris": [redirect], "response_types": ["code"],
                 "grant_types": ["authorization_code", "refresh_token"], "token_endpoint_auth_method": method,
             });
             if !client.scopes.is_empty() {
-                wish["scope"] = scope_of(client).into();
+                metadata["scope"] = scope_of(client).into();
             }
-            let (status, reply) = reach.ask(endpoint, Some((JSON, wish.to_string())), None).await?;
+            let (status, reply) = oauth.request(endpoint, Some((JSON, metadata.to_string())), None).await?;
             let id = reply["client_id"]
                 .as_str()
-                .ok_or_else(|| format!("rugstop could not register ({}); {advice}", complaint(status, &reply)))?;
+                .ok_or_else(|| OAuthError::RegistrationRefused(describe_error(status, &reply)))?;
             let method = reply["token_endpoint_auth_method"].as_str().or((!methods.is_empty()).then_some(method));
             client.client_id = id.to_owned();
             client.client_secret =
@@ -183,10 +180,11 @@ fn scope_of(sign_in: &SignIn) -> String {
 
 /// True if the authorization server has withdrawn the tokens.
 pub fn revoke(upstream: &Upstream, sign_in: &SignIn) -> bool {
-    let reach = Reach { server: upstream.url.clone(), trust: upstream.trust.clone(), is_private: sign_in.is_private };
+    let oauth =
+        OAuthClient { server: upstream.url.clone(), trust: upstream.trust.clone(), is_private: sign_in.is_private };
     let token = sign_in.refresh_token.as_ref().or(sign_in.access_token.as_ref());
     let (Some(endpoint), Some(token), Ok(runtime)) = (&sign_in.revocation_endpoint, token, runtime()) else {
         return false;
     };
-    matches!(runtime.block_on(reach.post_as(sign_in, endpoint, &[("token", token)])), Ok((200, _)))
+    matches!(runtime.block_on(oauth.post_form(sign_in, endpoint, &[("token", token)])), Ok((200, _)))
 }

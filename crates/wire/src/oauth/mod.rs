@@ -1,17 +1,19 @@
-//! A remote server's OAuth: finding its issuer, and keeping tokens fresh, as the specification's authorization chapter has it.
+//! OAuth for remote servers: finding the authorization server, and renewing tokens.
 
+pub(crate) mod client;
 pub(crate) mod discovery;
-pub(crate) mod reach;
+mod error;
 pub(crate) mod tokens;
 
 use base64::Engine;
+pub use error::OAuthError;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 pub use tokens::TokenStore;
 pub(crate) use tokens::Tokens;
 
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
-/// OAuth escapes both parts first, and a URL has them escaped already.
+/// An `Authorization: Basic` value. OAuth escapes both parts first, while those from a URL must be unescaped.
 pub(crate) fn basic(user: &str, password: &str, is_oauth: bool) -> String {
     let [user, password] = [user, password].map(|part| match is_oauth {
         true => utf8_percent_encode(part, RESERVED).to_string(),

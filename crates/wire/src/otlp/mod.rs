@@ -14,17 +14,19 @@ use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, RETRY_AF
 use reqwest::{Client, Url};
 use rugstop_contract::{Trust, text};
 
-use crate::http::{self, HttpError, MAX_REPLY_BYTES, tls};
+use crate::http::{self, ClientError, HttpError, MAX_REPLY_BYTES, tls};
 
 const PROTOBUF: &str = "application/x-protobuf";
 const TIMEOUT: Duration = Duration::from_secs(30);
 
+/// A client of one OpenTelemetry collector.
 pub struct Collector {
     pub url: Url,
     client: Client,
     resource: Resource,
 }
 
+/// One log record to send.
 pub struct Log<'a> {
     /// Since 1970.
     pub time: Duration,
@@ -34,12 +36,13 @@ pub struct Log<'a> {
     pub attributes: Vec<(&'static str, String)>,
 }
 
+/// Why a collector did not take a batch of records.
 #[derive(Debug, thiserror::Error)]
 pub enum Undelivered {
-    /// It is too large, or something in it is not taken.
+    /// The batch is too large, or the collector rejects something in it.
     #[error("{0}")]
     Unfit(String),
-    /// With the wait that the collector asks for.
+    /// The collector is down or busy, and may have said how long to wait.
     #[error("{0}")]
     Outage(String, Option<Duration>),
     #[error("{0}")]
@@ -48,12 +51,12 @@ pub enum Undelivered {
 
 impl Collector {
     /// `headers` has the form of `OTEL_EXPORTER_OTLP_HEADERS`.
-    pub fn new(mut url: Url, headers: &str, trust: &Trust, resource: &[(&str, String)]) -> Result<Self, String> {
+    pub fn new(mut url: Url, headers: &str, trust: &Trust, resource: &[(&str, String)]) -> Result<Self, ClientError> {
         if !url.path().trim_end_matches('/').ends_with("/logs") {
             url.set_path(&format!("{}/v1/logs", url.path().trim_end_matches('/')));
         }
-        if url.scheme() == "http" && !http::is_loopback(&url) && !trust.allows_http {
-            return Err("the events would travel in the clear; use https://, or pass --allow-http".to_owned());
+        if http::is_cleartext(&url) && !trust.allows_http {
+            return Err(ClientError::EventsOverHttp);
         }
         let header = |pair: &str| {
             let (name, value) = pair.split_once('=')?;
@@ -62,11 +65,11 @@ impl Collector {
         };
         let headers: Option<HeaderMap> =
             headers.split(',').filter(|pair| !pair.trim().is_empty()).map(header).collect();
-        let headers = headers.ok_or("the headers must have the form `name=value,name=value`")?;
+        let headers = headers.ok_or(ClientError::InvalidHeaderList)?;
         let tls = tls::client_config(&url, trust, false)?.0;
         let client = http::client(&url, tls).default_headers(headers).timeout(TIMEOUT).build();
         let resource = Resource { attributes: resource.iter().map(KeyValue::new).collect() };
-        Ok(Self { url, client: client.map_err(|error| HttpError::from(error).to_string())?, resource })
+        Ok(Self { url, client: client.map_err(HttpError::from)?, resource })
     }
 
     /// Returns what the collector said of records that it took and dropped. The protocol forbids sending those again.
@@ -80,9 +83,9 @@ impl Collector {
             let (status, headers) = (response.status().as_u16(), response.headers().clone());
             Ok((status, headers, http::read_body(response, MAX_REPLY_BYTES).await?))
         };
-        let answer = http::runtime().map_err(Undelivered::Refused)?.block_on(exchange);
+        let answer = http::runtime().map_err(|error| Undelivered::Refused(error.to_string()))?.block_on(exchange);
         let (status, headers, body) =
-            answer.map_err(|http_error: HttpError| Undelivered::Outage(http_error.to_string(), None))?;
+            answer.map_err(|error: HttpError| Undelivered::Outage(error.to_string(), None))?;
         let header = |name| headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
         let said = || {
             let message = Status::decode(&body[..]).unwrap_or_default().message;
@@ -91,7 +94,7 @@ impl Collector {
         match status {
             // A hotel's sign-in page says 200 too.
             200..300 if header(CONTENT_TYPE).contains("html") && !body.is_empty() => {
-                Err(Undelivered::Refused("a web page answered, and no collector".to_owned()))
+                Err(Undelivered::Refused("a web page answered instead of a collector; check the URL".to_owned()))
             }
             200..300 => {
                 let partial = ExportLogsServiceResponse::decode(&body[..]).unwrap_or_default().partial_success;

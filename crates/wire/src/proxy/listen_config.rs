@@ -6,11 +6,13 @@ use std::path::PathBuf;
 use hyper::header::{HOST, ORIGIN};
 use hyper::{Request, StatusCode};
 
-use crate::http::listening::{bearer_tokens, secret};
-use crate::http::{address_of, is_loopback, parse_url};
+use crate::http::listening::{bearer_tokens, token_digest};
+use crate::http::tls::TlsError;
+use crate::http::{SystemError, address_of, is_loopback, parse_url};
 
 const SHORTEST_TOKEN: usize = 16;
 
+/// Where the proxy listens, and whom it lets in.
 pub struct ListenConfig {
     pub address: SocketAddr,
     pub token: Option<String>,
@@ -23,35 +25,51 @@ pub struct ListenConfig {
     pub origins: Vec<String>,
 }
 
+/// Why the proxy did not start.
+#[derive(Debug, thiserror::Error)]
+pub enum ProxyError {
+    #[error("the token must have at least {SHORTEST_TOKEN} characters; `openssl rand -hex 32` makes one")]
+    ShortToken,
+    #[error("anyone who reaches {0} could use the server with your credentials; pass --token-file or --client-ca")]
+    OpenToNetwork(SocketAddr),
+    #[error(
+        "every user and program on this machine could use the server with your credentials; make a token with \
+         `openssl rand -hex 32`, pass it with --token-file or RUGSTOP_TOKEN, and have clients send it as \
+         `Authorization: Bearer TOKEN`"
+    )]
+    OpenToMachine,
+    #[error(
+        "the token would travel to {0} in the clear; pass --tls-cert, or --listen-http if TLS ends in front of rugstop"
+    )]
+    TokenOverHttp(SocketAddr),
+    #[error(transparent)]
+    Tls(#[from] TlsError),
+    #[error(transparent)]
+    System(#[from] SystemError),
+}
+
 impl ListenConfig {
     pub(super) fn admits_anyone(&self) -> bool {
         self.token.is_none() && self.client_ca.is_none()
     }
 
     /// `has_credentials` says that the proxy adds the user's to each request.
-    pub(super) fn check_settings(&self, has_credentials: bool) -> Result<(), String> {
+    pub(super) fn check_settings(&self, has_credentials: bool) -> Result<(), ProxyError> {
         let (address, is_local) = (self.address, self.address.ip().to_canonical().is_loopback());
         if self.token.as_ref().is_some_and(|token| token.len() < SHORTEST_TOKEN) {
-            Err(format!("a token has at least {SHORTEST_TOKEN} characters; `openssl rand -hex 32` makes one"))
+            Err(ProxyError::ShortToken)
         } else if !is_local && self.admits_anyone() {
-            Err(format!(
-                "anyone who reaches {address} could use the server with your credentials; pass --token-file or --client-ca"
-            ))
+            Err(ProxyError::OpenToNetwork(address))
         } else if has_credentials && self.admits_anyone() {
-            Err("every user and program on this machine could use the server with your credentials; make a token with \
-                 `openssl rand -hex 32`, pass it with --token-file or RUGSTOP_TOKEN, and have clients send it as \
-                 `Authorization: Bearer TOKEN`"
-                .to_owned())
+            Err(ProxyError::OpenToMachine)
         } else if !is_local && self.tls_cert.is_none() && !self.allows_http {
-            Err(format!(
-                "the token would travel to {address} in the clear; pass --tls-cert, or --listen-http if TLS ends in front of rugstop"
-            ))
+            Err(ProxyError::TokenOverHttp(address))
         } else {
             Ok(())
         }
     }
 
-    /// A header can only turn a request away. That a peer is local follows from where the proxy listens.
+    /// Checks `Host` and `Origin`. They can only turn a request away, and never prove that a client is local.
     pub(super) fn admit<B>(&self, request: &Request<B>) -> Result<(), (StatusCode, &'static str)> {
         let all = |name| request.headers().get_all(name).into_iter().map(|value| value.to_str().unwrap_or("\0"));
         // A page that rebinds its own name still sends that name.
@@ -80,7 +98,7 @@ impl ListenConfig {
 
     pub(super) fn check_token<B>(&self, request: &Request<B>) -> Result<(), (StatusCode, &'static str)> {
         let is_admitted =
-            self.token.as_ref().is_none_or(|token| bearer_tokens(request).any(|one| one == secret(token)));
+            self.token.as_ref().is_none_or(|token| bearer_tokens(request).any(|one| one == token_digest(token)));
         let refusal = (StatusCode::UNAUTHORIZED, "rugstop needs its token, as `Authorization: Bearer …`.");
         is_admitted.then_some(()).ok_or(refusal)
     }

@@ -1,16 +1,17 @@
 //! Counts what the proxy's guards decide, for Prometheus. No label holds a word of the server's or of a client's.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
+
+use parking_lot::Mutex;
 
 use rugstop_guard::{Context, Decision, Event, EventSink, Mode, Observation, Outcome, Policy, Reason};
 use serde_json::{Value, json};
 
-use crate::locked;
-
 const BUCKET_SECONDS: [f64; 8] = [0.005, 0.025, 0.1, 0.5, 1.0, 5.0, 30.0, 120.0];
 
+/// The counters of all the proxy's guards.
 #[derive(Default)]
 pub(super) struct Metrics {
     calls: BTreeMap<(Decision, Option<Reason>), u64>,
@@ -26,15 +27,16 @@ pub(super) struct Metrics {
     is_log_broken: bool,
 }
 
-pub(super) struct Counting {
+/// Counts each event, and passes it on to the real sink.
+pub(super) struct CountingSink {
     pub(super) event_sink: Box<dyn EventSink>,
     pub(super) metrics: Arc<Mutex<Metrics>>,
 }
 
-impl EventSink for Counting {
+impl EventSink for CountingSink {
     fn record(&mut self, context: &Context, event: &Event) -> bool {
         let is_kept = self.event_sink.record(context, event);
-        locked(&self.metrics).count(event, is_kept);
+        self.metrics.lock().count(event, is_kept);
         is_kept
     }
 

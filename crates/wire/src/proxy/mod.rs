@@ -9,11 +9,13 @@ mod routes;
 
 use std::collections::HashMap;
 use std::net::SocketAddr;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-pub use listen_config::ListenConfig;
+use parking_lot::Mutex;
+
+pub use listen_config::{ListenConfig, ProxyError};
 use metrics::Metrics;
 use peer::{Peer, Peers};
 use rugstop_contract::{Digest, ItemType};
@@ -24,15 +26,18 @@ use tokio_rustls::TlsAcceptor;
 
 use crate::http::listening::{self, TIMEOUT};
 use crate::http::{runtime, tls};
-use crate::{Upstream, locked};
+use crate::upstream::Upstream;
 
 const TICK: Duration = Duration::from_millis(500);
+/// Where clients of the older HTTP+SSE transport post their messages.
+const SSE_ENDPOINT: &str = "/messages?session=";
 const MAX_PEERS: usize = 10_000;
 const KEPT_IDLE: Duration = Duration::from_secs(24 * 3600);
 
-/// Makes what a guard needs around it, for the client that goes by this name.
-type Maker = Box<dyn Fn(&Policy, &str) -> (Box<dyn EventSink>, Box<dyn SharedState>) + Send + Sync>;
+/// Makes the event sink and the shared state for the guard of the client with this name.
+type GuardIoFactory = Box<dyn Fn(&Policy, &str) -> (Box<dyn EventSink>, Box<dyn SharedState>) + Send + Sync>;
 
+/// A running reverse proxy in front of one remote server.
 pub struct Proxy {
     proxy: Arc<ProxyState>,
     pub address: SocketAddr,
@@ -41,7 +46,7 @@ pub struct Proxy {
 struct ProxyState {
     listen_config: ListenConfig,
     upstream: Arc<Upstream>,
-    make_surroundings: Maker,
+    make_guard_io: GuardIoFactory,
     policy: Mutex<Policy>,
     metrics: Arc<Mutex<Metrics>>,
     /// By session id, or for a client without sessions by who it is.
@@ -49,12 +54,13 @@ struct ProxyState {
 }
 
 impl Proxy {
+    /// Checks the settings, and starts to accept connections in the background.
     pub fn start(
         listen_config: ListenConfig,
         upstream: Arc<Upstream>,
         policy: Policy,
-        make_surroundings: Maker,
-    ) -> Result<Self, String> {
+        make_guard_io: GuardIoFactory,
+    ) -> Result<Self, ProxyError> {
         listen_config.check_settings(upstream.has_credentials())?;
         if listen_config.admits_anyone() {
             upstream.withhold_sign_in();
@@ -68,7 +74,7 @@ impl Proxy {
         let proxy = Arc::new(ProxyState {
             listen_config,
             upstream,
-            make_surroundings,
+            make_guard_io,
             policy: Mutex::default(),
             metrics: Arc::default(),
             peers: Mutex::new(HashMap::new()),
@@ -90,15 +96,15 @@ impl Proxy {
             std::thread::sleep(TICK);
             let policy = refresh().inspect(|policy| self.proxy.set_policy(policy.clone()));
             let peers: Vec<_> = {
-                let mut peers = locked(&self.proxy.peers);
+                let mut peers = self.proxy.peers.lock();
                 peers.retain(|_, (peer, used)| Arc::strong_count(peer) > 1 || used.elapsed() < KEPT_IDLE);
                 peers.values().map(|(peer, _)| peer.clone()).collect()
             };
             for peer in peers {
-                policy.iter().for_each(|policy| {
-                    peer.consult(&self.proxy, |guard| guard.set_policy(policy.clone(), Instant::now()))
-                });
-                peer.consult(&self.proxy, |guard| guard.tick(Instant::now()));
+                if let Some(policy) = &policy {
+                    exchange::consult(&self.proxy, &peer, |guard| guard.set_policy(policy.clone(), Instant::now()));
+                }
+                exchange::consult(&self.proxy, &peer, |guard| guard.tick(Instant::now()));
             }
         }
     }
@@ -108,20 +114,20 @@ impl ProxyState {
     fn set_policy(&self, policy: Policy) {
         let tools = policy.pins.items.iter().filter(|(id, _)| id.kind == ItemType::Tool);
         for tool in tools.flat_map(|(_, pin)| pin.definitions()) {
-            locked(&self.upstream.mirror).learn(tool.value());
+            self.upstream.mcp_headers.lock().learn(tool.value());
         }
-        *locked(&self.policy) = policy;
+        *self.policy.lock() = policy;
     }
 
     fn new_peer(&self, caller: &str, client: &str, is_stateless: bool) -> Arc<Peer> {
-        let policy = locked(&self.policy).clone();
-        let (event_sink, shared) = (self.make_surroundings)(&policy, &format!("{caller} {client}"));
-        let event_sink = Box::new(metrics::Counting { event_sink, metrics: self.metrics.clone() });
+        let policy = self.policy.lock().clone();
+        let (event_sink, shared) = (self.make_guard_io)(&policy, &format!("{caller} {client}"));
+        let event_sink = Box::new(metrics::CountingSink { event_sink, metrics: self.metrics.clone() });
         Peer::new(Guard::new(policy, event_sink, shared, Instant::now()), caller, is_stateless)
     }
 
     /// Whether a caller who has shown no token asks for one of the vault's secrets to be filled in.
-    fn would_lend_secret(&self, message: &Value) -> bool {
+    fn would_expose_secret(&self, message: &Value) -> bool {
         if !self.listen_config.admits_anyone() {
             return false;
         }
@@ -129,25 +135,27 @@ impl ProxyState {
         if !arguments.contains(PLACEHOLDER) {
             return false;
         }
-        let policy = locked(&self.policy).clone();
-        let secrets = (self.make_surroundings)(&policy, "").1.changed_secrets().unwrap_or_default();
+        let policy = self.policy.lock().clone();
+        let secrets = (self.make_guard_io)(&policy, "").1.changed_secrets().unwrap_or_default();
         let mut bound = secrets.iter().filter(|secret| !secret.tools.is_empty());
         bound.any(|secret| arguments.contains(&format!("{PLACEHOLDER}{}}}}}", secret.name)))
     }
 
     fn find(&self, key: &str, caller: &str) -> Option<Arc<Peer>> {
-        let mut peers = locked(&self.peers);
+        let mut peers = self.peers.lock();
         let (peer, used) = peers.get_mut(key).filter(|(peer, _)| peer.caller == caller)?;
         *used = Instant::now();
         Some(peer.clone())
     }
 
-    /// Past the limit, the one that has been idle longest goes. Returns the peer that has the key now.
+    /// Stores a peer, and returns the one that has the key now. At the limit, the longest idle is dropped.
     fn keep(&self, key: String, peer: Arc<Peer>) -> Arc<Peer> {
-        let mut peers = locked(&self.peers);
+        let mut peers = self.peers.lock();
         if peers.len() >= MAX_PEERS {
             let oldest = peers.iter().min_by_key(|(_, (peer, used))| (Arc::strong_count(peer) > 1, *used));
-            oldest.map(|(key, _)| key.clone()).map(|key| peers.remove(&key));
+            if let Some(key) = oldest.map(|(key, _)| key.clone()) {
+                peers.remove(&key);
+            }
         }
         peers.entry(key).or_insert((peer, Instant::now())).0.clone()
     }

@@ -2,7 +2,7 @@
 
 use std::convert::Infallible;
 
-use futures_util::stream::{self, BoxStream, StreamExt};
+use futures_util::stream::{BoxStream, StreamExt};
 use http_body_util::{Either, Full, StreamBody};
 use hyper::body::{Bytes, Frame};
 use hyper::header::{CACHE_CONTROL, CONTENT_TYPE, HeaderValue, WWW_AUTHENTICATE};
@@ -10,8 +10,8 @@ use hyper::{Response, StatusCode};
 use rugstop_contract::json;
 use serde_json::{Value, json};
 
-use super::exchange::Exchange;
 use crate::http::JSON;
+use crate::http::events::Event;
 use crate::upstream::EVENT_STREAM;
 
 pub(super) const INVALID_REQUEST: i64 = -32600;
@@ -32,15 +32,15 @@ pub(super) fn error_line(id: Option<&Value>, code: i64, message: &str) -> Vec<u8
 
 pub(super) fn refusal(status: StatusCode, message: &str) -> Reply {
     let mut reply = whole(status, error_line(None, INVALID_REQUEST, message));
-    reply.headers_mut().extend((status == 401).then_some((WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))));
+    if status == 401 {
+        reply.headers_mut().insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
+    }
     reply
 }
 
-/// The exchange goes on only as fast as the client reads, and ends when the client hangs up.
-pub(super) fn streamed(exchange: Exchange) -> Reply {
-    let frames = stream::unfold(exchange, |mut exchange| async {
-        Some((Ok(Frame::data(exchange.next().await?.written())), exchange))
-    });
+/// The events are polled only as fast as the client reads, and are dropped when it hangs up.
+pub(super) fn streamed(events: BoxStream<'static, Event>) -> Reply {
+    let frames = events.map(|event| Ok(Frame::data(event.to_bytes())));
     let mut reply = Response::new(Either::Right(StreamBody::new(frames.boxed())));
     let headers = reply.headers_mut();
     headers.insert(CONTENT_TYPE, HeaderValue::from_static(EVENT_STREAM));

@@ -1,4 +1,4 @@
-//! From an HTTP request to the peer that it belongs to, and an exchange.
+//! Finds the client that an HTTP request belongs to, and starts an exchange for it.
 
 use std::sync::Arc;
 
@@ -10,22 +10,21 @@ use rugstop_contract::{Digest, meta, rpc};
 use rugstop_guard::{ParsedLine, Side};
 use serde_json::{Value, json};
 
-use super::ProxyState;
 use super::exchange::Exchange;
 use super::peer::Peer;
 use super::replies::{self, Reply, refusal};
-use crate::http::mirror::stateless_version;
+use super::{ProxyState, SSE_ENDPOINT};
+use crate::http::mcp_headers::stateless_version;
 use crate::http::{Cause, HttpError, JSON, random_token};
-use crate::locked;
 use crate::upstream::SESSION;
 
 const HEADER_MISMATCH: i64 = -32020;
 /// With the `Mcp-` headers, all that goes on to the server. The client's credentials and cookies are for the proxy.
 const FORWARDED: [&str; 6] = ["accept", "last-event-id", "user-agent", "traceparent", "tracestate", "baggage"];
-pub(super) const ENDPOINT: &str = "/messages?session=";
 
 type Refusal = (StatusCode, &'static str);
 
+const NO_RANDOM: Refusal = (StatusCode::INTERNAL_SERVER_ERROR, "The system gives no random numbers.");
 const NO_SESSION: Refusal = (StatusCode::NOT_FOUND, "rugstop knows no such session; initialize a new one.");
 
 pub(super) async fn answer(proxy: &Arc<ProxyState>, request: Request<Incoming>, caller: &str) -> Reply {
@@ -40,7 +39,7 @@ async fn route(proxy: &Arc<ProxyState>, request: Request<Incoming>, caller: &str
     }
     proxy.listen_config.check_token(&request)?;
     let (head, body) = request.into_parts();
-    let in_path = head.uri.path_and_query().and_then(|path| path.as_str().strip_prefix(ENDPOINT));
+    let in_path = head.uri.path_and_query().and_then(|path| path.as_str().strip_prefix(SSE_ENDPOINT));
     let session = in_path.or_else(|| head.headers.get(SESSION).map(|id| id.to_str().unwrap_or_default()));
     let peer = session.map(|id| proxy.find(id, caller).filter(|peer| !peer.is_stateless).ok_or(NO_SESSION));
     let is_forwarded = |name: &str| FORWARDED.contains(&name) || (name.starts_with("mcp-") && name != SESSION);
@@ -62,7 +61,9 @@ async fn route(proxy: &Arc<ProxyState>, request: Request<Incoming>, caller: &str
                 StatusCode::PAYLOAD_TOO_LARGE,
                 "The body is past the limit (`message-mib` under [limits] in rugstop.toml).",
             );
-            let body = (body.size_hint().lower() <= limit as u64).then_some(body).ok_or(too_large)?;
+            if body.size_hint().lower() > limit as u64 {
+                return Err(too_large);
+            }
             let body = Limited::new(body, limit).collect().await.map_err(|_| too_large)?.to_bytes();
             post(proxy, peer, caller, headers, rpc::line_of(body.into())).await
         }
@@ -73,7 +74,9 @@ async fn route(proxy: &Arc<ProxyState>, request: Request<Incoming>, caller: &str
             let mut exchange = Exchange::new(proxy, &peer, headers);
             exchange.open(head.method, session.is_some());
             let reply = exchange.respond(false).await;
-            session.filter(|_| is_ending && reply.status().is_success()).map(|id| locked(&proxy.peers).remove(id));
+            if let Some(id) = session.filter(|_| is_ending && reply.status().is_success()) {
+                proxy.peers.lock().remove(id);
+            }
             Ok(reply)
         }
         _ => {
@@ -85,8 +88,8 @@ async fn route(proxy: &Arc<ProxyState>, request: Request<Incoming>, caller: &str
 }
 
 fn health(proxy: &ProxyState) -> Reply {
-    let policy = locked(&proxy.policy);
-    let (status, body) = match locked(&proxy.metrics).problem(&policy) {
+    let policy = proxy.policy.lock();
+    let (status, body) = match proxy.metrics.lock().problem(&policy) {
         None => (StatusCode::OK, json!({ "status": "ok" })),
         Some(problem) => (StatusCode::SERVICE_UNAVAILABLE, json!({ "status": "failing", "reason": problem })),
     };
@@ -94,9 +97,9 @@ fn health(proxy: &ProxyState) -> Reply {
 }
 
 fn metrics(proxy: &ProxyState) -> Reply {
-    let clients = locked(&proxy.peers).len();
-    let policy = locked(&proxy.policy);
-    let mut reply = replies::whole(StatusCode::OK, locked(&proxy.metrics).exposition(&policy, clients).into());
+    let clients = proxy.peers.lock().len();
+    let policy = proxy.policy.lock();
+    let mut reply = replies::whole(StatusCode::OK, proxy.metrics.lock().exposition(&policy, clients).into());
     reply.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("text/plain; version=0.0.4; charset=utf-8"));
     reply
 }
@@ -110,20 +113,16 @@ async fn post(
 ) -> Result<Reply, Refusal> {
     let is_batch = rpc::is_batch(&line);
     let all = rpc::split(Side::Client, line, &proxy.upstream.limits);
-    let mut parsed: Vec<_> =
-        all.iter().map(|line| ParsedLine::line(Side::Client, line, &proxy.upstream.limits)).collect();
+    let parsed: Vec<_> = all.iter().map(|line| ParsedLine::line(Side::Client, line, &proxy.upstream.limits)).collect();
     // The guard decides on the body, so nothing behind it may be told something else.
     for message in parsed.iter().filter_map(ParsedLine::sole) {
-        if let Some(header) = locked(&proxy.upstream.mirror).mismatch(&headers, message) {
-            let error = replies::error_line(
-                message.get("id"),
-                HEADER_MISMATCH,
-                &format!("The header {header} does not match the body."),
-            );
+        if let Some(header) = proxy.upstream.mcp_headers.lock().mismatch(&headers, message) {
+            let words = format!("The header {header} does not match the body.");
+            let error = replies::error_line(message.get("id"), HEADER_MISMATCH, &words);
             return Ok(replies::whole(StatusCode::BAD_REQUEST, error));
         }
-        if proxy.would_lend_secret(message) {
-            let words = HttpError::from(Cause::NotLent).for_client();
+        if proxy.would_expose_secret(message) {
+            let words = HttpError::from(Cause::ProxyNeedsToken).for_client();
             let error = replies::error_line(message.get("id"), replies::INVALID_REQUEST, &words);
             return Ok(replies::whole(StatusCode::FORBIDDEN, error));
         }
@@ -131,33 +130,27 @@ async fn post(
     let first = parsed.first().and_then(ParsedLine::sole).unwrap_or(&Value::Null);
     let mut session = None;
     // On the older transport, a probe for the stateless revision comes through the session too.
-    let is_old = |peer: &Result<Arc<Peer>, _>| peer.as_ref().is_ok_and(|peer| locked(&peer.state).endpoint.is_some());
+    let is_old = |peer: &Result<Arc<Peer>, _>| peer.as_ref().is_ok_and(|peer| peer.state.lock().endpoint.is_some());
     let peer = match known.filter(|peer| stateless_version(first).is_none() || is_old(peer)) {
         None if first["method"] == "initialize" && stateless_version(first).is_none() => {
-            session = Some(
-                random_token()
-                    .map_err(|_| (StatusCode::INTERNAL_SERVER_ERROR, "The system gives no random numbers."))?,
-            );
+            session = Some(random_token().map_err(|_| NO_RANDOM)?);
             proxy.new_peer(caller, first["params"]["clientInfo"]["name"].as_str().unwrap_or_default(), false)
         }
         None => {
             let extra = &first["params"]["_meta"];
-            let who = json!([
-                caller,
-                extra[meta::CLIENT_INFO],
-                extra[meta::CLIENT_CAPABILITIES],
-                extra[meta::PROTOCOL_VERSION]
-            ]);
-            let (key, name) =
-                (Digest::of_json(&who).hex(), extra[meta::CLIENT_INFO]["name"].as_str().unwrap_or_default());
+            let info = &extra[meta::CLIENT_INFO];
+            let who = json!([caller, info, extra[meta::CLIENT_CAPABILITIES], extra[meta::PROTOCOL_VERSION]]);
+            let (key, name) = (Digest::of_json(&who).hex(), info["name"].as_str().unwrap_or_default());
             proxy.find(&key, caller).unwrap_or_else(|| proxy.keep(key, proxy.new_peer(caller, name, true)))
         }
         Some(peer) => peer?,
     };
     let mut exchange = Exchange::new(proxy, &peer, headers);
-    parsed.drain(..).zip(&all).for_each(|(parsed, line)| exchange.take_from_client(parsed, line));
+    for (parsed, line) in parsed.into_iter().zip(&all) {
+        exchange.take_from_client(parsed, line);
+    }
     let mut reply = exchange.respond(is_batch).await;
-    if std::mem::take(&mut locked(&peer.state).is_expired) {
+    if std::mem::take(&mut peer.state.lock().is_expired) {
         return Err((StatusCode::NOT_FOUND, "The server has ended this session; initialize a new one."));
     }
     // The id is the proxy's own, so a server without sessions has its clients kept apart too.

@@ -47,9 +47,13 @@ struct Process {
 
 impl Tree {
     fn signal(&self, signal: Signal) {
-        Pid::from_raw(self.leader).map(|group| kill_process_group(group, signal));
+        if let Some(group) = Pid::from_raw(self.leader) {
+            _ = kill_process_group(group, signal);
+        }
         let strays = processes().into_iter().filter(|one| one.group != self.leader && self.members.contains(&one.pid));
-        strays.filter_map(|stray| Pid::from_raw(stray.pid)).for_each(|pid| _ = kill_process(pid, signal));
+        for pid in strays.filter_map(|stray| Pid::from_raw(stray.pid)) {
+            _ = kill_process(pid, signal);
+        }
     }
 
     /// Also refreshes `members`. Only Linux shows the processes that have left the group.

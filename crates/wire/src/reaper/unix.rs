@@ -9,6 +9,7 @@ use std::time::SystemTime;
 
 use super::{COMMAND, MARK, tree};
 
+/// The helper process that ends one server's tree.
 pub(crate) struct Reaper(Child);
 
 impl Reaper {
@@ -22,7 +23,9 @@ impl Reaper {
 
     pub(crate) fn note_tree(&mut self, leader: u32) {
         let members: String = tree::descendants(leader as i32).iter().map(|pid| format!("{pid}\n")).collect();
-        self.0.stdin.as_mut().map(|pipe| pipe.write_all(members.as_bytes()));
+        if let Some(pipe) = &mut self.0.stdin {
+            drop(pipe.write_all(members.as_bytes()));
+        }
     }
 
     pub(crate) fn release(&mut self) {
@@ -44,7 +47,7 @@ pub(crate) fn mark(command: &mut Command) -> String {
     tag
 }
 
-/// The reaper's whole life. `args` are those after [`COMMAND`].
+/// The reaper's main function. `args` are those after [`COMMAND`].
 pub fn run(args: &[String]) -> Option<()> {
     let [leader, tag] = args else { return None };
     let noted = io::stdin().lines().map_while(Result::ok).filter_map(|pid| pid.parse().ok()).collect();

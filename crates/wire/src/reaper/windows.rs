@@ -9,6 +9,7 @@ use win32job::{ExtendedLimitInfo, Job};
 
 const CREATE_NEW_PROCESS_GROUP: u32 = 0x200;
 
+/// The job object that holds one server's tree.
 pub(crate) struct Reaper(Option<Job>);
 
 impl Reaper {

@@ -1,44 +1,48 @@
 //! Puts a guard between this process's stdio and a server's. One plain thread carries each direction.
 
-mod outlet;
-mod pump;
+mod forward;
 mod supervisor;
 mod system;
+mod writer;
 
 use std::io;
 use std::process::{ExitStatus, Stdio};
+use std::sync::Arc;
 use std::sync::mpsc::{self, Sender};
-use std::sync::{Arc, Condvar, Mutex};
 use std::thread;
 use std::time::Instant;
 
+use parking_lot::{Condvar, Mutex};
+
 use rugstop_guard::{Guard, Policy, Side, Verdict};
 
-use crate::link::{Ends, Link, Output};
-use crate::{Endpoint, STACK_BYTES, locked};
-use outlet::Outlet;
+use crate::transport::{Output, Streams, Transport};
+use crate::{Endpoint, STACK_BYTES};
 use supervisor::Supervisor;
 pub use system::end_like;
+use writer::QueuedWriter;
 
+/// What the relay's threads share.
 struct Connection {
     guard: Mutex<Guard>,
-    /// Signalled when held calls may have gone on.
+    /// Signalled when the guard may have released the calls that it held.
     released: Condvar,
-    client: Outlet,
-    server: Outlet,
+    client: QueuedWriter,
+    server: QueuedWriter,
 }
 
 impl Connection {
     fn consult(&self, ask: impl FnOnce(&mut Guard, Instant) -> Verdict) {
-        let mut guard = locked(&self.guard);
+        let mut guard = self.guard.lock();
         let Verdict { to_client, to_server, .. } = ask(&mut guard, Instant::now());
-        self.server.post(to_server);
-        self.client.post(to_client);
+        self.server.enqueue(to_server);
+        self.client.enqueue(to_client);
         self.released.notify_all();
         guard.record_results();
     }
 }
 
+/// What the other threads tell the supervisor.
 enum RelayEvent {
     /// The client has nothing more to say, and may still be listening.
     ClientClosed,
@@ -56,42 +60,40 @@ pub fn relay(
     refresh: impl FnMut() -> Option<Policy>,
 ) -> io::Result<Option<ExitStatus>> {
     guard.hide_secrets_of(&endpoint.invocation, std::env::vars_os());
-    let (tell, events) = mpsc::channel();
-    let client = system::Client::watch(&tell)?;
-    let (server, Ends { input, pipe, output, errors }) =
-        Link::open(endpoint, if guard.vault().is_empty() { Stdio::inherit() } else { Stdio::piped() })?;
+    let (sender, events) = mpsc::channel();
+    let client = system::Client::watch(&sender)?;
+    let (server, Streams { input, pipe, output, stderr }) =
+        Transport::open(endpoint, if guard.vault().is_empty() { Stdio::inherit() } else { Stdio::piped() })?;
     drop(pipe);
     let connection = Arc::new(Connection {
         guard: Mutex::new(guard),
         released: Condvar::new(),
-        client: Outlet::new(io::stdout()),
-        server: Outlet::new(input),
+        client: QueuedWriter::new(io::stdout()),
+        server: QueuedWriter::new(input),
     });
-    if let Some(log) = errors {
-        spawn(&connection, &tell, |connection| {
-            pump::scrub_log(connection, log);
+    if let Some(log) = stderr {
+        spawn(&connection, &sender, |connection| {
+            forward::scrub_log(connection, log);
             None
         })?;
     }
-    spawn(&connection, &tell, |connection| {
-        Some(
-            pump::pump(connection, Side::Client, io::stdin())
-                .map_or(RelayEvent::ClientGone, |()| RelayEvent::ClientClosed),
-        )
+    spawn(&connection, &sender, |connection| {
+        let result = forward::from_pipe(connection, Side::Client, io::stdin());
+        Some(result.map_or(RelayEvent::ClientGone, |()| RelayEvent::ClientClosed))
     })?;
-    spawn(&connection, &tell, |connection| {
-        let pumped = match output {
-            Output::Pipe(pipe) => pump::pump(connection, Side::Server, pipe),
-            Output::Bridge(incoming) => pump::pump_remote(connection, incoming),
+    spawn(&connection, &sender, |connection| {
+        let result = match output {
+            Output::Pipe(pipe) => forward::from_pipe(connection, Side::Server, pipe),
+            Output::Bridge(incoming) => forward::from_bridge(connection, incoming),
         };
-        Some(pumped.map_or(RelayEvent::ClientGone, |()| RelayEvent::ServerClosed))
+        Some(result.map_or(RelayEvent::ClientGone, |()| RelayEvent::ServerClosed))
     })?;
-    spawn(&connection, &tell, |connection| {
-        connection.client.deliver();
+    spawn(&connection, &sender, |connection| {
+        connection.client.write_queued();
         Some(RelayEvent::ClientGone)
     })?;
-    spawn(&connection, &tell, |connection| {
-        connection.server.deliver();
+    spawn(&connection, &sender, |connection| {
+        connection.server.write_queued();
         None
     })?;
     Ok(Supervisor::new(&connection, client, events).run(server, refresh))
@@ -99,10 +101,10 @@ pub fn relay(
 
 fn spawn(
     connection: &Arc<Connection>,
-    tell: &Sender<RelayEvent>,
+    sender: &Sender<RelayEvent>,
     work: impl FnOnce(&Connection) -> Option<RelayEvent> + Send + 'static,
 ) -> io::Result<()> {
-    let (connection, tell) = (Arc::clone(connection), tell.clone());
-    let work = move || work(&connection).map(|event| tell.send(event));
+    let (connection, sender) = (Arc::clone(connection), sender.clone());
+    let work = move || work(&connection).map(|event| sender.send(event));
     thread::Builder::new().stack_size(STACK_BYTES).spawn(work).map(drop)
 }

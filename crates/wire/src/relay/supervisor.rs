@@ -6,17 +6,18 @@ use std::time::{Duration, Instant};
 
 use rugstop_guard::{Guard, Policy};
 
-use super::{Connection, RelayEvent, locked, system};
-use crate::link::Link;
-use crate::process::Server;
+use super::{Connection, RelayEvent, system};
+use crate::process::ServerProcess;
+use crate::transport::Transport;
 
 const TICK: Duration = Duration::from_millis(500);
 const CLOSING_TICK: Duration = Duration::from_millis(5);
 /// How long a server gets to end by itself.
-const GOODBYE: Duration = Duration::from_secs(1);
+const EXIT_TIMEOUT: Duration = Duration::from_secs(1);
 /// The same while the client, which has closed its end, still listens for a reply.
-const LAST_REPLY: Duration = Duration::from_secs(5);
+const LAST_REPLY_TIMEOUT: Duration = Duration::from_secs(5);
 
+/// Runs on the relay's main thread, and decides when the connection is over.
 pub(super) struct Supervisor<'a> {
     connection: &'a Connection,
     client: system::Client,
@@ -40,21 +41,27 @@ impl<'a> Supervisor<'a> {
         }
     }
 
-    pub(super) fn run(mut self, mut server: Link, mut refresh: impl FnMut() -> Option<Policy>) -> Option<ExitStatus> {
+    pub(super) fn run(
+        mut self,
+        mut server: Transport,
+        mut refresh: impl FnMut() -> Option<Policy>,
+    ) -> Option<ExitStatus> {
         let mut write = (None, Instant::now());
         while !self.is_ending() && server.is_running() {
-            self.listen(server.process(), TICK);
-            // A pump that waits for a server to read never comes to the end of the client's input.
+            self.wait_for_event(server.process(), TICK);
+            // A thread that is blocked on the server's pipe cannot notice the end of the client's input.
             match self.connection.server.current_write() {
                 current if current.is_none() || current != write.0 => write = (current, Instant::now()),
-                _ => self.is_client_closed |= write.1.elapsed() > LAST_REPLY && self.client.has_closed(),
+                _ => self.is_client_closed |= write.1.elapsed() > LAST_REPLY_TIMEOUT && self.client.has_closed(),
             }
             if let Some(policy) = refresh() {
                 self.connection.consult(|guard, now| guard.set_policy(policy, now));
             }
             self.connection.consult(Guard::tick);
         }
-        server.process().into_iter().for_each(Server::note_tree);
+        if let Some(process) = server.process() {
+            process.note_tree();
+        }
         self.let_server_finish(&mut server);
         let was_stopped = server.is_running();
         let status = server.end();
@@ -66,10 +73,10 @@ impl<'a> Supervisor<'a> {
         self.is_client_closed || self.is_client_gone || self.is_server_closed || self.is_signalled
     }
 
-    fn let_server_finish(&mut self, server: &mut Link) {
+    fn let_server_finish(&mut self, server: &mut Transport) {
         let (mut awaited, mut last_progress) = (usize::MAX, Instant::now());
         while server.is_running() {
-            let guard = locked(&self.connection.guard);
+            let guard = self.connection.guard.lock();
             let is_listened_to = !self.is_client_gone && !self.is_signalled && !self.is_server_closed;
             if guard.awaited() < awaited || (is_listened_to && !self.connection.client.is_idle()) {
                 (awaited, last_progress) = (guard.awaited(), Instant::now());
@@ -78,37 +85,37 @@ impl<'a> Supervisor<'a> {
                 self.connection.server.close();
             }
             drop(guard);
-            if last_progress.elapsed() > if is_listened_to && awaited > 0 { LAST_REPLY } else { GOODBYE } {
+            if last_progress.elapsed() > if is_listened_to && awaited > 0 { LAST_REPLY_TIMEOUT } else { EXIT_TIMEOUT } {
                 return;
             }
-            self.listen(server.process(), CLOSING_TICK);
+            self.wait_for_event(server.process(), CLOSING_TICK);
         }
     }
 
-    /// Passes on the server's last words, and then answers whatever it has not.
+    /// Passes on the server's remaining output, and then fails the requests that it left unanswered.
     fn let_client_read(&mut self) {
         let mut idle_since = Instant::now();
         // A process that escaped the tree may hold the pipe open.
-        while !self.is_server_closed && idle_since.elapsed() < GOODBYE && self.has_reader(&mut idle_since) {}
+        while !self.is_server_closed && idle_since.elapsed() < EXIT_TIMEOUT && self.has_reader(&mut idle_since) {}
         self.connection.consult(Guard::server_ended);
         while !self.connection.client.is_idle() && self.has_reader(&mut idle_since) {}
     }
 
     /// Waits a moment. A slow reader is waited for as long as it lives, unless the guard was told to end.
     fn has_reader(&mut self, idle_since: &mut Instant) -> bool {
-        self.listen(None, CLOSING_TICK / 5);
+        self.wait_for_event(None, CLOSING_TICK / 5);
         if !self.connection.client.is_idle() && !self.is_signalled {
             *idle_since = Instant::now();
         }
-        !self.is_client_gone && (!self.is_signalled || idle_since.elapsed() < GOODBYE)
+        !self.is_client_gone && (!self.is_signalled || idle_since.elapsed() < EXIT_TIMEOUT)
     }
 
-    fn listen(&mut self, server: Option<&mut Server>, timeout: Duration) {
+    fn wait_for_event(&mut self, server: Option<&mut ServerProcess>, timeout: Duration) {
         match self.events.recv_timeout(timeout) {
             Ok(RelayEvent::ClientClosed) => self.is_client_closed = true,
             Ok(RelayEvent::ClientGone) => self.is_client_gone = true,
             Ok(RelayEvent::ServerClosed) => self.is_server_closed = true,
-            Ok(RelayEvent::Signal(signal)) => self.is_signalled |= system::pass_on(signal, server),
+            Ok(RelayEvent::Signal(signal)) => self.is_signalled |= system::forward_signal(signal, server),
             Err(_) => self.is_client_gone |= self.client.is_gone(),
         }
     }

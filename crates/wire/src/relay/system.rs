@@ -1,7 +1,7 @@
 //! Signals and the client's process, where the system has them.
 
 pub use imp::end_like;
-pub(super) use imp::{Client, pass_on};
+pub(super) use imp::{Client, forward_signal};
 
 #[cfg(unix)]
 mod imp {
@@ -16,23 +16,24 @@ mod imp {
     use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
     use signal_hook::iterator::Signals;
 
-    use crate::process::Server;
+    use crate::process::ServerProcess;
     use crate::relay::RelayEvent;
 
+    /// Watches the client's process and pipes.
     pub(crate) struct Client {
         parent: Option<Pid>,
     }
 
     impl Client {
-        pub(in crate::relay) fn watch(tell: &Sender<RelayEvent>) -> io::Result<Self> {
+        pub(in crate::relay) fn watch(sender: &Sender<RelayEvent>) -> io::Result<Self> {
             let mut signals = Signals::new([SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGCHLD])?;
-            let tell = tell.clone();
-            let forward = move || signals.forever().all(|signal| tell.send(RelayEvent::Signal(signal)).is_ok());
+            let sender = sender.clone();
+            let forward = move || signals.forever().all(|signal| sender.send(RelayEvent::Signal(signal)).is_ok());
             thread::Builder::new().spawn(forward)?;
             Ok(Self { parent: getppid() })
         }
 
-        /// A pipe can outlive the client in another process's hands, and a pump that waits sees no end of input.
+        /// Whether the client has exited. Another process may keep its pipe open, and a blocked thread reads no EOF.
         pub(crate) fn is_gone(&self) -> bool {
             getppid() != self.parent || is_hung_up(io::stdout(), PollFlags::empty())
         }
@@ -50,7 +51,7 @@ mod imp {
     }
 
     /// True if the signal also tells the guard to end.
-    pub(crate) fn pass_on(signal: i32, server: Option<&mut Server>) -> bool {
+    pub(crate) fn forward_signal(signal: i32, server: Option<&mut ServerProcess>) -> bool {
         if let Some(server) = server.filter(|_| signal != SIGCHLD) {
             server.signal(signal);
         }
@@ -74,9 +75,10 @@ mod imp {
     use std::process::ExitStatus;
     use std::sync::mpsc::Sender;
 
-    use crate::process::Server;
+    use crate::process::ServerProcess;
     use crate::relay::RelayEvent;
 
+    /// Without signals or parent ids, only the end of its input shows that the client has left.
     pub(crate) struct Client;
 
     impl Client {
@@ -93,7 +95,7 @@ mod imp {
         }
     }
 
-    pub(crate) fn pass_on(_: i32, _: Option<&mut Server>) -> bool {
+    pub(crate) fn forward_signal(_: i32, _: Option<&mut ServerProcess>) -> bool {
         true
     }
 

@@ -49,7 +49,7 @@ pub(super) fn ask(rpc: &str, contract: &str, chain: u64, version: &str) -> Resul
 /// The result's digits. `None` if the contract reverted.
 fn request(url: &Url, method: &str, params: Value) -> Result<Option<String>, String> {
     let body = json::compact(&json!({ "jsonrpc": "2.0", "id": 1, "method": method, "params": params }));
-    let (status, body) = rugstop_wire::post(url, None, body, TIMEOUT)?;
+    let (status, body) = rugstop_wire::post(url, None, body, TIMEOUT).map_err(|error| error.to_string())?;
     let reply = json::parse(&body, 16).unwrap_or_default();
     match (reply["result"].as_str().and_then(|result| result.strip_prefix("0x")), reply["error"]["message"].as_str()) {
         (Some(digits), _) if status == 200 => Ok(Some(digits.to_owned())),

@@ -9,82 +9,82 @@ use hyper::header::{ALLOW, RETRY_AFTER};
 use rugstop_guard::{LineAction, ParsedLine, Side, Verdict};
 use serde_json::Value;
 
-use super::{Exchange, Piece};
-use crate::http::events::{Event, Events};
+use super::{Exchange, FromServer};
+use crate::http::events::{Event, EventStream};
 use crate::http::{Cause, HttpError, random_token};
-use crate::locked;
-use crate::proxy::peer::State;
+use crate::proxy::SSE_ENDPOINT;
+use crate::proxy::peer::PeerState;
 use crate::proxy::replies::{self, INVALID_REQUEST};
-use crate::proxy::routes::ENDPOINT;
-use crate::upstream::{Answer, Body, LAST_EVENT, SESSION};
+
+use crate::upstream::{Body, HttpResponse, LAST_EVENT, SESSION};
 
 impl Exchange {
-    pub(super) fn read(&mut self, id: Option<Value>, mut events: Box<Events>) {
-        self.pieces.push(async move { Piece::Event(id, events.next().await, events) }.boxed());
+    pub(super) fn read(&mut self, id: Option<Value>, mut events: Box<EventStream>) {
+        self.in_flight.push(async move { FromServer::Event(id, events.next().await, events) }.boxed());
     }
 
-    pub(super) fn answered(&mut self, id: Option<Value>, mut answer: Answer) {
-        let (peer, error) = (self.peer.clone(), answer.error());
-        let mut state = locked(&peer.state);
+    pub(super) fn answered(&mut self, id: Option<Value>, mut answer: HttpResponse) {
+        let (peer, rpc_error) = (self.peer.clone(), answer.error());
+        let mut state = peer.state.lock();
         if answer.status.is_success() && !peer.is_stateless && state.session.is_none() {
             state.session = answer.headers.remove(SESSION);
         }
         self.status = Some(answer.status);
-        let is_guards = state.session.is_some() && self.awaited.is_empty();
-        state.is_expired |= is_guards && id.as_ref().is_some_and(|id| answer.ends_session(id));
+        let is_guard_request = state.session.is_some() && self.awaited.is_empty();
+        state.is_expired |= is_guard_request && id.as_ref().is_some_and(|id| answer.ends_session(id));
         let passed = [RETRY_AFTER, ALLOW].map(|name| Some((name.clone(), answer.headers.get(name)?.clone())));
         let credentials = &self.proxy.upstream.credentials;
-        self.passed_back
+        self.response_headers
             .extend(passed.into_iter().flatten().filter(|(_, value)| !credentials.are_in(value.as_bytes())));
         // The guard has promised to announce approvals, also where the server has nothing to announce.
-        let stands_in = answer.status == 405
+        let emulates_stream = answer.status == 405
             && self.listens == Some(true)
             && !self.headers.contains_key(LAST_EVENT)
             && state.guard.enforces();
-        self.is_stream |= stands_in || matches!(answer.body, Body::Events(_));
+        self.is_stream |= emulates_stream || matches!(answer.body, Body::Stream(_));
         if self.is_stream && self.listens.is_some() {
             // A resumed stream is one request's, and ends with its reply.
             let place = if self.headers.contains_key(LAST_EVENT) { 0 } else { state.listeners.len() };
-            state.listeners.insert(place, self.address.clone());
-            self.ready.extend(state.backlog.drain(..).map(Event::of));
+            state.listeners.insert(place, self.sender.clone());
+            self.ready.extend(state.backlog.drain(..).map(Event::message));
         }
         if self.listens == Some(true) && !self.headers.contains_key(LAST_EVENT) {
             state.has_no_stream = answer.status == 405;
         }
-        if stands_in {
+        if emulates_stream {
             return;
         } else if answer.status.is_success() && state.endpoint.is_some() {
             // The reply comes on the client's own stream.
-            return self.let_go(&mut state);
+            return self.stop_awaiting(&mut state);
         }
         drop(state);
         match (answer.take_message(id.as_ref()), answer.body) {
-            (_, Body::Events(events)) => self.read(id, events),
+            (_, Body::Stream(events)) => self.read(id, events),
             (Ok(message), _) => {
                 if let Some(line) = message {
-                    self.hear(Event::of(line));
+                    self.receive_event(Event::message(line));
                 }
                 match id {
                     Some(id) if answer.status == 202 => {
                         self.accepted.push((id, Instant::now()));
                         self.give_up_on_overdue();
                     }
-                    Some(id) => self.ended(Some(id), Cause::Foreign.into()),
+                    Some(id) => self.ended(Some(id), Cause::NotMcp.into()),
                     None => {}
                 }
             }
-            (Err(http_error), _) if id.is_none() => {
-                let code = error["code"].as_i64().unwrap_or(INVALID_REQUEST);
-                self.ready.push_back(Event::of(replies::error_line(None, code, &http_error.for_client())));
+            (Err(error), _) if id.is_none() => {
+                let code = rpc_error["code"].as_i64().unwrap_or(INVALID_REQUEST);
+                self.ready.push_back(Event::message(replies::error_line(None, code, &error.for_client())));
             }
-            (Err(http_error), _) => self.ended(id, http_error),
+            (Err(error), _) => self.ended(id, error),
         }
     }
 
     /// A reply to a request that got HTTP 202 comes on the client's standalone stream, and from there to this mailbox.
     pub(super) fn give_up_on_overdue(&mut self) {
         let overdue: Vec<_> = {
-            let state = locked(&self.peer.state);
+            let state = self.peer.state.lock();
             let has_no_stream = self.peer.is_stateless || state.has_no_stream;
             let is_overdue =
                 |(_, time): &mut (Value, Instant)| has_no_stream || state.late.is_overdue(*time, Instant::now());
@@ -95,21 +95,20 @@ impl Exchange {
         }
     }
 
-    /// One of the server's answers is over.
-    pub(super) fn ended(&mut self, id: Option<Value>, http_error: HttpError) {
+    /// Handles the end or failure of one of the server's responses.
+    pub(super) fn ended(&mut self, id: Option<Value>, error: HttpError) {
         let peer = self.peer.clone();
-        let mut state = locked(&peer.state);
+        let mut state = peer.state.lock();
         // With the server's 401, the client would try to sign in to the proxy.
         let failure = self.status.filter(|status| !status.is_success()).unwrap_or(StatusCode::BAD_GATEWAY);
         match id {
             Some(id) if !self.unanswered.contains(&id) => {}
-            Some(_) if self.is_resumable && !self.awaited.is_empty() && matches!(http_error.cause, Cause::Dropped) => {
-                self.let_go(&mut state)
+            Some(_) if self.is_resumable && !self.awaited.is_empty() && matches!(error.cause, Cause::Dropped) => {
+                self.stop_awaiting(&mut state)
             }
             Some(id) => {
                 self.status = Some(failure);
-                let verdict =
-                    state.guard.give_up(&id, &http_error.for_client(), &http_error.to_string(), Instant::now());
+                let verdict = state.guard.give_up(&id, &error.for_client(), &error.to_string(), Instant::now());
                 self.dispatch(&mut state, verdict.to_client, verdict.to_server);
             }
             None if self.is_stream => {
@@ -117,11 +116,11 @@ impl Exchange {
                     state.late.stream_ended(Instant::now());
                 }
             }
-            None => self.refuse(failure, None, &http_error.for_client()),
+            None => self.refuse(failure, None, &error.for_client()),
         }
     }
 
-    pub(super) fn hear(&mut self, mut event: Event) {
+    pub(super) fn receive_event(&mut self, mut event: Event) {
         let (peer, limits) = (self.peer.clone(), self.proxy.upstream.limits);
         let upstream = self.proxy.upstream.clone();
         let credentials = &upstream.credentials;
@@ -130,12 +129,12 @@ impl Exchange {
         let line = event.take_message();
         let all = line.map(|line| credentials.scrubbed_lines(line)).unwrap_or_default();
         let parsed: Vec<_> = all.iter().map(|line| ParsedLine::line(Side::Server, line, &limits)).collect();
-        let mut state = locked(&peer.state);
+        let mut state = peer.state.lock();
         if let Some(events) =
             event.id.as_deref().filter(|_| self.listens.is_some() && !all.is_empty()).and_then(|id| state.replay(id))
         {
             return self.ready.extend(events);
-        } else if event.name.as_deref() == Some("endpoint") && self.listens == Some(false) && self.old_session.is_none()
+        } else if event.name.as_deref() == Some("endpoint") && self.listens == Some(false) && self.sse_session.is_none()
         {
             return self.take_endpoint(state, &event.data.unwrap_or_default());
         }
@@ -143,15 +142,17 @@ impl Exchange {
         for (parsed, line) in parsed.into_iter().zip(&all) {
             let answered = parsed.answered().cloned();
             if let Some(message) = parsed.sole().filter(|_| self.listens.is_some()) {
-                state.late.parsed(message, Instant::now());
+                state.late.note_message(message, Instant::now());
             }
             has_reply |= answered.is_some();
             self.unanswered.retain(|id| Some(id) != answered.as_ref());
             for tool in parsed.sole().and_then(|reply| reply["result"]["tools"].as_array()).into_iter().flatten() {
-                locked(&self.proxy.upstream.mirror).learn(tool);
+                self.proxy.upstream.mcp_headers.lock().learn(tool);
             }
             let Verdict { action, mut to_client, to_server } = state.guard.judge(parsed, Instant::now());
-            to_client.splice(..0, (action == LineAction::Pass).then(|| line.clone()));
+            if action == LineAction::Pass {
+                to_client.insert(0, line.clone());
+            }
             self.dispatch(&mut state, to_client, to_server);
         }
         // Whatever became of the message, the client needs its place in the stream. An event of another name goes unread.
@@ -170,17 +171,19 @@ impl Exchange {
         }
     }
 
-    /// Without this, the client would post its messages past the proxy.
-    fn take_endpoint(&mut self, mut state: std::sync::MutexGuard<State>, data: &[u8]) {
+    /// Replaces the server's `endpoint` event, or the client would post its messages past the proxy.
+    fn take_endpoint(&mut self, mut state: parking_lot::MutexGuard<PeerState>, data: &[u8]) {
         let Some((endpoint, session)) = self.proxy.upstream.endpoint(data).ok().zip(random_token().ok()) else {
-            (self.pieces, self.listens) = (FuturesUnordered::new(), None);
+            (self.in_flight, self.listens) = (FuturesUnordered::new(), None);
             return;
         };
         state.endpoint = Some(endpoint);
         drop(state);
         self.proxy.keep(session.clone(), self.peer.clone());
-        self.ready
-            .push_back(Event { name: Some("endpoint".to_owned()), ..Event::of(format!("{ENDPOINT}{session}").into()) });
-        self.old_session = Some(session);
+        self.ready.push_back(Event {
+            name: Some("endpoint".to_owned()),
+            ..Event::message(format!("{SSE_ENDPOINT}{session}").into())
+        });
+        self.sse_session = Some(session);
     }
 }

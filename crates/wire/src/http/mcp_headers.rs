@@ -13,24 +13,23 @@ const METHOD: HeaderName = HeaderName::from_static("mcp-method");
 const NAME: HeaderName = HeaderName::from_static("mcp-name");
 const KEYWORD: &str = "x-mcp-header";
 
-/// For each tool that has any, the header of each mirrored argument and the keys that lead to it.
+/// For each tool, the arguments that go into headers: the name of the header, and the path to the argument.
 #[derive(Default)]
-pub(crate) struct Mirror(HashMap<String, Vec<(HeaderName, Vec<String>)>>);
+pub(crate) struct McpHeaders(HashMap<String, Vec<(HeaderName, Vec<String>)>>);
 
 pub(crate) fn stateless_version(message: &Value) -> Option<&str> {
     message["params"]["_meta"][meta::PROTOCOL_VERSION].as_str()
 }
 
-impl Mirror {
-    /// False for a tool that breaks the rules for these headers, which a client must not offer.
+impl McpHeaders {
+    /// Records which arguments of a tool go into headers. False if it breaks the rules, and so must not be offered.
     pub(crate) fn learn(&mut self, tool: &Value) -> bool {
         let (mut found, name) = (Vec::new(), tool["name"].as_str().unwrap_or_default());
         let is_valid = collect(&tool["inputSchema"], &mut Vec::new(), &mut found).is_some();
         self.0.remove(name);
-        self.0.extend(
-            (is_valid && !found.is_empty() && self.0.len() < Limits::default().list_items)
-                .then(|| (name.to_owned(), found)),
-        );
+        if is_valid && !found.is_empty() && self.0.len() < Limits::default().list_items {
+            self.0.insert(name.to_owned(), found);
+        }
         is_valid
     }
 
@@ -52,11 +51,13 @@ impl Mirror {
     pub(crate) fn set(&self, headers: &mut HeaderMap, message: &Value) {
         for (name, value) in self.mirrored(message) {
             headers.remove(&name);
-            headers.extend(text_of(value).and_then(|text| encoded(&text)).map(|value| (name, value)));
+            if let Some(value) = text_of(value).and_then(|text| encoded(&text)) {
+                headers.insert(name, value);
+            }
         }
     }
 
-    /// A header that says something else than the body. Whether one may be missing is the server's to say.
+    /// A header that contradicts the body. Missing headers are left for the server to judge.
     pub(crate) fn mismatch(&self, headers: &HeaderMap, message: &Value) -> Option<HeaderName> {
         let agrees = |header: &HeaderValue, value: &Value| {
             decoded(header).is_some_and(|text| match value.as_f64() {
@@ -81,7 +82,9 @@ fn collect(schema: &Value, keys: &mut Vec<String>, found: &mut Vec<(HeaderName, 
                 let types = schema["type"].as_array().map_or(std::slice::from_ref(&schema["type"]), Vec::as_slice);
                 let is_plain =
                     types.iter().all(|one| matches!(one.as_str(), Some("string" | "integer" | "boolean" | "null")));
-                (is_plain && types != ["null"] && found.iter().all(|(known, _)| *known != header)).then_some(())?;
+                if !is_plain || types == ["null"] || found.iter().any(|(known, _)| *known == header) {
+                    return None;
+                }
                 found.push((header, keys.clone()));
             }
             "properties" => {
@@ -92,20 +95,19 @@ fn collect(schema: &Value, keys: &mut Vec<String>, found: &mut Vec<(HeaderName, 
                 }
             }
             "default" | "examples" | "const" | "enum" => {}
-            _ => (!has_keyword(value)).then_some(())?,
+            _ if has_keyword(value) => return None,
+            _ => {}
         }
     }
     Some(())
 }
 
 fn has_keyword(value: &Value) -> bool {
-    value[KEYWORD].is_string()
-        || value
-            .as_array()
-            .into_iter()
-            .flatten()
-            .chain(value.as_object().into_iter().flat_map(|all| all.values()))
-            .any(has_keyword)
+    match value {
+        Value::Object(members) => value[KEYWORD].is_string() || members.values().any(has_keyword),
+        Value::Array(items) => items.iter().any(has_keyword),
+        _ => false,
+    }
 }
 
 fn text_of(value: &Value) -> Option<String> {
@@ -119,12 +121,8 @@ fn wrapped(text: &str) -> Option<&str> {
 fn encoded(text: &str) -> Option<HeaderValue> {
     let is_plain =
         text.bytes().all(|byte| (b' '..=b'~').contains(&byte)) && text.trim() == text && wrapped(text).is_none();
-    HeaderValue::try_from(if is_plain {
-        text.to_owned()
-    } else {
-        format!("=?base64?{}?=", BASE64_STANDARD.encode(text))
-    })
-    .ok()
+    let text = if is_plain { text.to_owned() } else { format!("=?base64?{}?=", BASE64_STANDARD.encode(text)) };
+    HeaderValue::try_from(text).ok()
 }
 
 fn decoded(header: &HeaderValue) -> Option<String> {

@@ -1,13 +1,13 @@
-//! Carries one side's lines past the guard to the other.
+//! Reads one side's lines, has the guard judge them, and writes them to the other side.
 
 use std::io::{self, BufRead, Read, Write};
-use std::sync::PoisonError;
+
 use std::time::Instant;
 
 use rugstop_contract::text;
 use rugstop_guard::{LineAction, Outline, ParsedLine, Side, Verdict};
 
-use super::{Connection, locked};
+use super::Connection;
 use crate::bridge::Incoming;
 use crate::lines::{Line, Lines};
 
@@ -15,8 +15,8 @@ use crate::lines::{Line, Lines};
 const MAX_HELD: usize = 1 << 20;
 
 /// Returns when the source ends. An error means that the client can no longer be written to.
-pub(super) fn pump(connection: &Connection, from: Side, source: impl Read) -> io::Result<()> {
-    let limits = locked(&connection.guard).limits();
+pub(super) fn from_pipe(connection: &Connection, from: Side, source: impl Read) -> io::Result<()> {
+    let limits = connection.guard.lock().limits();
     let mut lines = Lines::new(source, limits.message_bytes);
     let mut outline = Outline::default();
     while let Some(line) = lines.next() {
@@ -26,7 +26,7 @@ pub(super) fn pump(connection: &Connection, from: Side, source: impl Read) -> io
                 outline.read(piece);
                 if piece.ends_with(b"\n") {
                     judge(connection, from, ParsedLine::too_long(from, std::mem::take(&mut outline), &limits), piece)?;
-                } else if !locked(&connection.guard).enforces() {
+                } else if !connection.guard.lock().enforces() {
                     send_onward(connection, from, [piece])?;
                 }
             }
@@ -35,19 +35,18 @@ pub(super) fn pump(connection: &Connection, from: Side, source: impl Read) -> io
     Ok(())
 }
 
-pub(super) fn pump_remote(
+pub(super) fn from_bridge(
     connection: &Connection,
     mut incoming: tokio::sync::mpsc::Receiver<Incoming>,
 ) -> io::Result<()> {
-    let limits = locked(&connection.guard).limits();
+    let limits = connection.guard.lock().limits();
     loop {
         match incoming.blocking_recv() {
             Some(Incoming::Line(line)) => {
                 judge(connection, Side::Server, ParsedLine::line(Side::Server, &line, &limits), &line)?
             }
-            Some(Incoming::Lost(id, http_error)) => {
-                connection
-                    .consult(|guard, now| guard.give_up(&id, &http_error.for_client(), &http_error.to_string(), now));
+            Some(Incoming::Lost(id, error)) => {
+                connection.consult(|guard, now| guard.give_up(&id, &error.for_client(), &error.to_string(), now));
             }
             Some(Incoming::End) | None => return Ok(()),
         }
@@ -55,11 +54,10 @@ pub(super) fn pump_remote(
 }
 
 fn judge(connection: &Connection, from: Side, parsed: ParsedLine, line: &[u8]) -> io::Result<()> {
-    let mut guard = locked(&connection.guard);
+    let mut guard = connection.guard.lock();
     // The server may need the client's reply before it can list.
     if from == Side::Client && parsed.has_request() {
-        let waited = connection.released.wait_while(guard, |guard| guard.held_bytes() > MAX_HELD);
-        guard = waited.unwrap_or_else(PoisonError::into_inner);
+        connection.released.wait_while(&mut guard, |guard| guard.held_bytes() > MAX_HELD);
     }
     let was_held_back = guard.held_bytes() > MAX_HELD;
     let Verdict { action, to_client, to_server } = guard.judge(parsed, Instant::now());
@@ -67,7 +65,7 @@ fn judge(connection: &Connection, from: Side, parsed: ParsedLine, line: &[u8]) -
         Side::Client => (to_server, to_client),
         Side::Server => {
             // Under the lock, so that a released call stays ahead of the client's next.
-            connection.server.post(to_server);
+            connection.server.enqueue(to_server);
             (to_client, Vec::new())
         }
     };
@@ -76,18 +74,17 @@ fn judge(connection: &Connection, from: Side, parsed: ParsedLine, line: &[u8]) -
         connection.released.notify_all();
     }
     if action == LineAction::Divert && !line.trim_ascii().is_empty() {
-        let shown =
-            text::inline(&locked(&connection.guard).vault().scrub(&String::from_utf8_lossy(line.trim_ascii_end())))
-                + "\n";
+        let line = String::from_utf8_lossy(line.trim_ascii_end());
+        let shown = text::inline(&connection.guard.lock().vault().scrub(&line)) + "\n";
         drop(io::stderr().write_all(shown.as_bytes()));
     } else if action == LineAction::Pass || !onward.is_empty() {
         let passed = (action == LineAction::Pass).then_some(line);
         send_onward(connection, from, passed.into_iter().chain(onward.iter().map(Vec::as_slice)))?;
     }
     if from == Side::Server {
-        locked(&connection.guard).record_results();
+        connection.guard.lock().record_results();
     }
-    if let Ok(mut guard) = connection.guard.try_lock() {
+    if let Some(mut guard) = connection.guard.try_lock() {
         guard.catch_up();
     }
     if back.is_empty() { Ok(()) } else { connection.client.send(back.iter().map(Vec::as_slice)) }
@@ -105,7 +102,7 @@ fn send_onward<'a>(connection: &Connection, from: Side, lines: impl IntoIterator
 pub(super) fn scrub_log(connection: &Connection, log: impl Read) {
     let (mut log, mut line) = (io::BufReader::new(log), Vec::new());
     while log.by_ref().take(MAX_HELD as u64).read_until(b'\n', &mut line).is_ok_and(|length| length > 0) {
-        let scrubbed = locked(&connection.guard).vault().scrub(&String::from_utf8_lossy(&line)).into_owned();
+        let scrubbed = connection.guard.lock().vault().scrub(&String::from_utf8_lossy(&line)).into_owned();
         drop(io::stderr().write_all(scrubbed.as_bytes()));
         line.clear();
     }

@@ -1,20 +1,69 @@
-//! Why a request got no reply.
+//! The errors of HTTP clients and listeners.
 
 use std::error::Error;
-use std::fmt;
+use std::net::SocketAddr;
+use std::{fmt, io};
 
 use rugstop_contract::{Identity, Limits};
 
-use super::Challenge;
+use super::challenge::Challenge;
+use super::tls::TlsError;
 
-#[derive(Debug)]
-pub(crate) struct HttpError {
+/// Text that is not an HTTP URL. The message leaves the text out, because a URL can hold a secret.
+#[derive(Debug, thiserror::Error)]
+#[error("expected a URL that starts with http:// or https://")]
+pub struct InvalidUrl;
+
+/// Something that the operating system did not provide.
+#[derive(Debug, thiserror::Error)]
+pub enum SystemError {
+    #[error("cannot start threads: {0}")]
+    Threads(&'static io::Error),
+    #[error("the operating system provides no random numbers")]
+    Random,
+    #[error("cannot listen on {0}: {1}; choose another port with --port")]
+    Listen(SocketAddr, io::Error),
+}
+
+/// Why an HTTP client could not be set up, or why its request failed.
+#[derive(Debug, thiserror::Error)]
+pub enum ClientError {
+    #[error("it has a pin on its TLS identity, so its URL must start with https://")]
+    PinNeedsHttps,
+    #[error(
+        "anyone on the network can read and change plain HTTP; use https://, or allow it with --allow-http or \
+         `allow-http = true` in the server's settings"
+    )]
+    ServerOverHttp,
+    #[error("a key is not sent over plain HTTP to another machine; use https://")]
+    KeyOverHttp,
+    #[error("the events would travel in the clear; use https://, or pass --allow-http")]
+    EventsOverHttp,
+    #[error("the header `{0}` has a character that HTTP headers do not allow")]
+    InvalidHeader(String),
+    #[error("the headers must have the form `name=value,name=value`")]
+    InvalidHeaderList,
+    #[error("the server showed no certificate to pin")]
+    NoCertificate,
+    #[error(transparent)]
+    Url(#[from] InvalidUrl),
+    #[error(transparent)]
+    Tls(#[from] TlsError),
+    #[error(transparent)]
+    Http(#[from] HttpError),
+    #[error(transparent)]
+    System(#[from] SystemError),
+}
+
+/// Why a request got no reply.
+#[derive(Debug, thiserror::Error)]
+pub struct HttpError {
     pub(crate) cause: Cause,
-    /// For people only, since the server can have written it.
+    /// Shown to people and never to the model, because the server may have written it.
     detail: String,
 }
 
-/// Its words go to the model, so none of them is the server's.
+/// The kind of an [`HttpError`]. The model reads these messages, so they hold no text of the server's.
 #[derive(Debug, thiserror::Error)]
 pub enum Cause {
     #[error("cannot connect to the server")]
@@ -22,7 +71,7 @@ pub enum Cause {
     #[error("the server's certificate is not trusted, so nothing was sent")]
     Untrusted,
     #[error("the server ended the TLS handshake; it may want a client certificate, or another one")]
-    Unwelcome,
+    HandshakeRefused,
     #[error("the server's {} is not the pinned one, so nothing was sent", .0.subject())]
     Identity(Identity),
     #[error(
@@ -40,21 +89,21 @@ pub enum Cause {
     #[error(
         "a proxy without a token uses neither the user's sign-in nor the vault; restart it with --token-file or RUGSTOP_TOKEN"
     )]
-    NotLent,
-    #[error("sign-in needed{}", if .0.wants_more { ", with more permissions" } else { "" })]
+    ProxyNeedsToken,
+    #[error("sign-in needed{}", if .0.needs_more_scopes { ", with more permissions" } else { "" })]
     SignIn(Box<Challenge>),
     #[error("the server refused the credentials in the configured headers (HTTP {0})")]
     Credentials(u16),
     #[error("the server is limiting requests (HTTP 429); try again {}", .0.map_or("later".to_owned(), |seconds| format!("in {seconds} s")))]
-    Busy(Option<u64>),
+    RateLimited(Option<u64>),
     #[error("the server answered with HTTP {0}{rest}", rest = if *.0 >= 500 { "; the request may have been carried out, and was not repeated" } else { "" })]
     Status(u16),
     #[error("the server points to another address, which is not followed")]
-    Moved,
+    Redirected,
     #[error("the server had ended the session, and did not take the request; try again")]
-    Expired,
+    SessionExpired,
     #[error("the server's answer is not MCP; check the URL")]
-    Foreign,
+    NotMcp,
     #[error("the server sent a message larger than the limit of {} MiB (`message-mib` under [limits] in rugstop.toml)", .0 / Limits::MIB)]
     TooLarge(usize),
 }
@@ -66,7 +115,7 @@ impl Cause {
 }
 
 impl HttpError {
-    /// What the client is told.
+    /// The message for the MCP client, without any text of the server's.
     pub(crate) fn for_client(&self) -> String {
         let advice = if matches!(self.cause, Cause::SignIn(_)) { " Tell the user to run `rugstop login`." } else { "" };
         format!("rugstop: {}.{advice}", self.cause)
@@ -85,15 +134,16 @@ impl From<reqwest::Error> for HttpError {
         let mut root: &(dyn Error + 'static) = &error;
         // An I/O error does not give what it wraps as its source.
         while let Some(inner) =
-            root.downcast_ref::<std::io::Error>().and_then(|io| Some(io.get_ref()? as _)).or(root.source())
+            root.downcast_ref::<io::Error>().and_then(|io| Some(io.get_ref()? as _)).or(root.source())
         {
             root = inner;
         }
         match root.downcast_ref::<rustls::Error>() {
-            Some(rustls::Error::InvalidCertificate(_)) => {
-                Cause::Untrusted.with(format!("{root}; --ca-file names a CA of your own, and --pin key trusts one key"))
+            Some(rustls::Error::InvalidCertificate(_)) => Cause::Untrusted
+                .with(format!("{root}; to trust your own CA pass --ca-file, or to trust this one key pass --pin key")),
+            Some(rustls::Error::AlertReceived(_)) => {
+                Cause::HandshakeRefused.with(format!("{root}; pass one with --client-cert"))
             }
-            Some(rustls::Error::AlertReceived(_)) => Cause::Unwelcome.with(format!("{root}; --client-cert names one")),
             Some(rustls::Error::InvalidMessage(_)) => Cause::Unreachable.with("it does not speak TLS on this port"),
             _ if error.is_connect() || error.is_builder() => Cause::Unreachable.with(root.to_string()),
             _ => Cause::Dropped.with(root.to_string()),

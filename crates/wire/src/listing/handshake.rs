@@ -1,4 +1,4 @@
-//! Finds a revision that the server speaks, and greets it in that one.
+//! Finds a revision that the server speaks, and completes the handshake in it.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::time::{Duration, Instant};
@@ -9,14 +9,15 @@ use serde_json::{Map, Value, json};
 use super::Failure;
 use super::session::Session;
 
-/// How long a greeting may lie read and unanswered before the next is tried beside it.
+/// How long a handshake may be read and left unanswered before the next revision is tried beside it.
 const SILENCE: Duration = Duration::from_secs(2);
 
-pub(super) struct Opening {
+/// Tries one revision after another, until the server accepts one.
+pub(super) struct Handshake {
     untried: VecDeque<Revision>,
     unanswered: BTreeMap<u64, Revision>,
-    /// A greeting that was only slow, perhaps, when the next was sent after it.
-    hurried: Option<Revision>,
+    /// A handshake that was still unanswered when the next was sent. It may only have been slow.
+    overtaken: Option<Revision>,
     outcome: Outcome,
 }
 
@@ -27,9 +28,9 @@ enum Outcome {
     Open(Revision),
 }
 
-impl Opening {
+impl Handshake {
     pub(super) fn new(untried: VecDeque<Revision>) -> Self {
-        Self { untried, unanswered: BTreeMap::new(), hurried: None, outcome: Outcome::Failed }
+        Self { untried, unanswered: BTreeMap::new(), overtaken: None, outcome: Outcome::Failed }
     }
 
     pub(super) fn run(&mut self, session: &mut Session) -> Result<Capture, Failure> {
@@ -39,12 +40,12 @@ impl Opening {
             if !session.has_read_its_input() {
                 quiet_since = Instant::now();
             }
-            let is_ignored = quiet_since.elapsed() > SILENCE && (self.hurried.is_none() || refusal.is_some());
+            let is_ignored = quiet_since.elapsed() > SILENCE && (self.overtaken.is_none() || refusal.is_some());
             if self.unanswered.is_empty() || is_ignored {
                 match self.untried.pop_front() {
                     Some(revision) => {
-                        self.hurried = self.hurried.or(self.unanswered.values().next().copied());
-                        self.unanswered.insert(greet(session, revision), revision);
+                        self.overtaken = self.overtaken.or(self.unanswered.values().next().copied());
+                        self.unanswered.insert(send_handshake(session, revision), revision);
                         quiet_since = Instant::now();
                     }
                     None if self.unanswered.is_empty() => {
@@ -69,7 +70,7 @@ impl Opening {
                     self.outcome = Outcome::Open(revision);
                     return Ok(capture);
                 }
-                // "Method not found" only says that the era was wrong.
+                // "Method not found" only says that the server wants the other kind of handshake.
                 Err(failure) if matches!(refusal, None | Some(Failure::Refused { code: Some(-32601), .. })) => {
                     refusal = Some(failure);
                 }
@@ -82,9 +83,9 @@ impl Opening {
         matches!(self.outcome, Outcome::Open(_))
     }
 
-    /// After a failure: how to greet a fresh process, if our own greetings may have been the cause.
-    pub(super) fn second_chance(self) -> Option<Self> {
-        let untried = match (self.outcome, self.hurried) {
+    /// After a failure: the handshake for a fresh process, if the earlier attempts may have been the cause.
+    pub(super) fn retry(self) -> Option<Self> {
+        let untried = match (self.outcome, self.overtaken) {
             (Outcome::Open(revision), Some(_)) | (Outcome::Ended, Some(revision)) => [revision].into(),
             (Outcome::Ended, None) => self.untried,
             _ => return None,
@@ -103,8 +104,6 @@ fn capabilities(revision: Revision) -> Value {
         all["sampling"] = json!({ "context": {}, "tools": {} });
         all["elicitation"] = json!({ "form": {}, "url": {} });
         all["extensions"] = json!({ "io.modelcontextprotocol/ui": { "mimeTypes": ["text/html;profile=mcp-app"] } });
-    }
-    if revision >= Revision::Nov2025 {
         all["extensions"][SKILLS_EXTENSION] = json!({});
     }
     if revision == Revision::Nov2025 {
@@ -126,12 +125,12 @@ fn request_meta(session: &Session, revision: Revision) -> Value {
     })
 }
 
-fn greet(session: &mut Session, revision: Revision) -> u64 {
+fn send_handshake(session: &mut Session, revision: Revision) -> u64 {
     if revision.is_modern() {
-        return session.ask("server/discover", json!({ "_meta": request_meta(session, revision) }));
+        return session.request("server/discover", json!({ "_meta": request_meta(session, revision) }));
     }
     let params = json!({ "protocolVersion": revision.as_str(), "capabilities": capabilities(revision), "clientInfo": session.client_info });
-    session.ask("initialize", params)
+    session.request("initialize", params)
 }
 
 fn accept(session: &mut Session, revision: Revision, result: Map<String, Value>) -> Result<Capture, Failure> {

@@ -9,12 +9,14 @@ use rugstop_contract::{Limits, SignIn, Trust, json, rpc, text};
 use rugstop_inspect::secrets::{self, Scrubber};
 use serde_json::Value;
 
+use super::OAuthError;
 use crate::http::{self, HttpError, JSON, MAX_REPLY_BYTES, tls};
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 
+/// Makes the OAuth requests for one server, and checks each address first.
 #[derive(Clone)]
-pub(crate) struct Reach {
+pub(crate) struct OAuthClient {
     pub(crate) server: Url,
     pub(crate) trust: Trust,
     /// The server itself is on a private address.
@@ -46,37 +48,36 @@ pub(crate) fn is_private(address: IpAddr) -> bool {
     }
 }
 
-/// None for a name that only a proxy can look up.
+/// Resolves the URL's host. The list is empty for a name that only a proxy can look up.
 pub(crate) async fn addresses(url: &Url) -> Vec<SocketAddr> {
     let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
     tokio::net::lookup_host((host, 0)).await.map(Vec::from_iter).unwrap_or_default()
 }
 
-impl Reach {
-    /// The URL, and the addresses that were checked, which are then the only ones that it may stand for.
-    pub(crate) async fn allow(&self, text: &str) -> Result<(Url, Vec<SocketAddr>), String> {
-        let url = http::parse_url(text)
-            .map_err(|_| format!("the server names `{}` for signing in, which is no URL", text::shorten(text, 100)))?;
+impl OAuthClient {
+    /// Checks a URL that the server has named. Requests must go to the returned addresses, since DNS can change.
+    pub(crate) async fn check_url(&self, text: &str) -> Result<(Url, Vec<SocketAddr>), OAuthError> {
+        let url = http::parse_url(text).map_err(|_| OAuthError::NotAUrl(text::shorten(text, 100).into_owned()))?;
         let (found, origin) = (addresses(&url).await, url.origin().ascii_serialization());
         let is_barred =
             |address: &SocketAddr| is_link_local(address.ip()) || (!self.is_private && is_private(address.ip()));
         if found.iter().any(is_barred) || (!self.is_private && http::is_loopback(&url)) {
-            Err(format!("the server points the sign-in to {origin}, a private address, which is refused"))
-        } else if url.scheme() == "http" && !http::is_loopback(&url) && !self.trust.allows_http {
-            Err(format!("the server points the sign-in to {origin}, over plain HTTP, which is refused"))
+            Err(OAuthError::PrivateAddress(origin))
+        } else if http::is_cleartext(&url) && !self.trust.allows_http {
+            Err(OAuthError::PlainHttp(origin))
         } else {
             Ok((url, found))
         }
     }
 
-    /// The status, and the body if that is JSON.
-    pub(crate) async fn ask(
+    /// Posts `content`, or sends a GET without it. Returns the status, and the body if that is JSON.
+    pub(crate) async fn request(
         &self,
         url: &str,
         content: Option<(&str, String)>,
         authorization: Option<String>,
-    ) -> Result<(u16, Value), String> {
-        let (url, found) = self.allow(url).await?;
+    ) -> Result<(u16, Value), OAuthError> {
+        let (url, found) = self.check_url(url).await?;
         let is_own = url.origin() == self.server.origin();
         // Another host gets no client certificate, and a company's sign-in is often under the company's CA.
         let trust =
@@ -87,31 +88,31 @@ impl Reach {
                 .resolve_to_addrs(url.host_str().unwrap_or_default(), &found)
                 .timeout(TIMEOUT)
                 .build()?;
-            let mut request = client
-                .request(if content.is_some() { Method::POST } else { Method::GET }, url.clone())
-                .header(ACCEPT, JSON);
+            let method = if content.is_some() { Method::POST } else { Method::GET };
+            let mut request = client.request(method, url.clone()).header(ACCEPT, JSON);
             if let Some((kind, body)) = content {
                 request = request.header(CONTENT_TYPE, kind).body(body);
             }
-            let response = authorization
-                .into_iter()
-                .fold(request, |request, value| request.header(AUTHORIZATION, value))
-                .send()
-                .await?;
+            if let Some(value) = authorization {
+                request = request.header(AUTHORIZATION, value);
+            }
+            let response = request.send().await?;
             let (status, body) = (response.status().as_u16(), http::read_body(response, MAX_REPLY_BYTES).await);
             let body = if status < 300 { body? } else { body.unwrap_or_default() };
             Ok((status, json::parse_message(&rpc::line_of(body), &Limits::default()).unwrap_or_default()))
         };
-        exchange.await.map_err(|http_error: HttpError| format!("{}: {http_error}", url.origin().ascii_serialization()))
+        exchange
+            .await
+            .map_err(|error: HttpError| OAuthError::Request { origin: url.origin().ascii_serialization(), error })
     }
 
     /// Posts a form as the registered client.
-    pub(crate) async fn post_as(
+    pub(crate) async fn post_form(
         &self,
         client: &SignIn,
         url: &str,
         fields: &[(&str, &str)],
-    ) -> Result<(u16, Value), String> {
+    ) -> Result<(u16, Value), OAuthError> {
         let secret = client.client_secret.as_deref();
         let basic = secret.filter(|_| !client.posts_secret).map(|secret| super::basic(&client.client_id, secret, true));
         let own =
@@ -123,7 +124,7 @@ impl Reach {
         }
         let fields = fields.iter().copied().chain(own.into_iter().filter_map(|(name, value)| Some((name, value?))));
         let content = ("application/x-www-form-urlencoded", super::form(fields));
-        let (status, mut reply) = self.ask(url, Some(content), basic).await?;
+        let (status, mut reply) = self.request(url, Some(content), basic).await?;
         // A refusal often quotes what it refuses.
         if status != 200 {
             scrubber.scrub_json(&mut reply);
@@ -133,7 +134,7 @@ impl Reach {
 }
 
 /// An authorization server's error, in few words.
-pub(crate) fn complaint(status: u16, reply: &Value) -> String {
+pub(crate) fn describe_error(status: u16, reply: &Value) -> String {
     let words = ["error", "error_description"].iter().filter_map(|key| reply[key].as_str());
     let words = Vec::from_iter(words).join(": ");
     format!("HTTP {status} {}", text::shorten(&secrets::redact(&words), 200)).trim_end().to_owned()

@@ -1,4 +1,4 @@
-//! The way to one server, as lines in both directions. Listing and relaying need to know no more of it.
+//! A connection to a local or remote server, which listing and relaying use as lines in both directions.
 
 use std::io::{self, Write};
 use std::process::{ChildStderr, ChildStdin, ChildStdout, ExitStatus, Stdio};
@@ -9,8 +9,9 @@ use tokio::sync::mpsc::Receiver;
 
 use crate::Upstream;
 use crate::bridge::{Bridge, Incoming};
-use crate::process::Server;
+use crate::process::ServerProcess;
 
+/// A server that is ready to be started or connected to.
 #[derive(Clone)]
 #[non_exhaustive]
 pub struct Endpoint {
@@ -26,19 +27,22 @@ impl Endpoint {
     }
 }
 
-pub(crate) enum Link {
-    Local(Server),
+/// An open connection: a child process, or a bridge to a remote server.
+pub(crate) enum Transport {
+    Local(ServerProcess),
     Remote(Arc<Bridge>),
 }
 
-pub(crate) struct Ends {
+/// The streams that carry a server's input, output and log.
+pub(crate) struct Streams {
     pub(crate) input: Box<dyn Write + Send>,
-    /// To see whether a local server reads its input. Until it is dropped, that stays open.
+    /// Shows whether a local server reads its input. The server's stdin stays open until this is dropped.
     pub(crate) pipe: Option<Arc<ChildStdin>>,
     pub(crate) output: Output,
-    pub(crate) errors: Option<ChildStderr>,
+    pub(crate) stderr: Option<ChildStderr>,
 }
 
+/// Where a server's messages are read from.
 pub(crate) enum Output {
     Pipe(ChildStdout),
     Bridge(Receiver<Incoming>),
@@ -56,25 +60,21 @@ impl Write for SharedStdin {
     }
 }
 
-impl Link {
-    pub(crate) fn open(endpoint: &Endpoint, errors: Stdio) -> io::Result<(Self, Ends)> {
+impl Transport {
+    pub(crate) fn open(endpoint: &Endpoint, stderr: Stdio) -> io::Result<(Self, Streams)> {
         if let Some(upstream) = &endpoint.upstream {
             let (bridge, input, output) = Bridge::start(upstream)?;
-            return Ok((
-                Self::Remote(bridge),
-                Ends { input: Box::new(input), pipe: None, output: Output::Bridge(output), errors: None },
-            ));
+            let streams = Streams { input: Box::new(input), pipe: None, output: Output::Bridge(output), stderr: None };
+            return Ok((Self::Remote(bridge), streams));
         }
-        let (server, pipes) = Server::start(&endpoint.invocation, errors)?;
+        let (server, pipes) = ServerProcess::start(&endpoint.invocation, stderr)?;
         let pipe = Arc::new(pipes.input);
         let input = Box::new(SharedStdin(pipe.clone()));
-        Ok((
-            Self::Local(server),
-            Ends { input, pipe: Some(pipe), output: Output::Pipe(pipes.output), errors: pipes.errors },
-        ))
+        let streams = Streams { input, pipe: Some(pipe), output: Output::Pipe(pipes.output), stderr: pipes.stderr };
+        Ok((Self::Local(server), streams))
     }
 
-    pub(crate) fn process(&mut self) -> Option<&mut Server> {
+    pub(crate) fn process(&mut self) -> Option<&mut ServerProcess> {
         if let Self::Local(server) = self { Some(server) } else { None }
     }
 
@@ -87,9 +87,12 @@ impl Link {
 
     /// Ends the process tree or the session. Only a process has a status.
     pub(crate) fn end(&mut self) -> Option<ExitStatus> {
-        if let Self::Remote(bridge) = self {
-            bridge.close();
+        match self {
+            Self::Local(server) => server.end(),
+            Self::Remote(bridge) => {
+                bridge.close();
+                None
+            }
         }
-        self.process()?.end()
     }
 }
