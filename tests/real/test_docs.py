@@ -5,9 +5,10 @@ import re
 import sys
 import threading
 from pathlib import Path
+from subprocess import PIPE
 
 import pytest
-from conftest import ROOT, tool
+from conftest import MODULES, ROOT, Connection, tool
 from lived_in import TOOLS
 from packages import NODE, PYTHON, build_wheel
 from test_fleet import Collector
@@ -41,7 +42,8 @@ PAGES = {}
 
 
 def follows(path):
-    return lambda steps: PAGES.setdefault(path, steps)
+    """A page may have several walks, which run in the order of their definitions."""
+    return PAGES.setdefault(path, []).append
 
 
 def pin(project, name, tools=TOOLS):
@@ -68,6 +70,42 @@ def readme(project, page, _):
     assert "wrapped" in project.run("list") and "not wrapped" not in project.run("list")
 
 
+@follows("docs/tutorial.md")
+def tutorial(project, page, _):
+    def install(version, release):
+        """Stands in for npm, with the copy of that release that the tests have."""
+        package = "@modelcontextprotocol/server-filesystem"
+        lock = json.dumps({"lockfileVersion": 3, "packages": {f"node_modules/{package}": {"version": version}}})
+        steps = [
+            f"echo '{lock}' > package-lock.json",
+            "mkdir -p node_modules/.bin node_modules/@modelcontextprotocol",
+            f"ln -sfn {MODULES}/filesystem-{release} node_modules/{package}",
+            f"ln -sfn ../{package}/dist/index.js node_modules/.bin/mcp-server-filesystem",
+        ]
+        return {f"npm install {package}@{version}": " && ".join(steps)}
+
+    denied = """'{"path": "rugstop.lock", "content": "{}"}'"""
+    shown = page.type(install("2026.1.14", "old"))
+    config = (project.dir / ".mcp.json").read_text()
+    shown += page.type() + page.type() + page.type({denied: f"{denied} || test $? = 1"})
+    shown += page.type(install("2026.8.31", "new") | {"rugstop diff": "rugstop diff || test $? = 1"})
+    project.servers = json.loads(config)["mcpServers"]
+    guard = Connection(project.start(project.guard("files"), stdin=PIPE, stdout=PIPE, stderr=PIPE))
+    assert list(guard.tools()) == ["rugstop_notice"] and not guard.can_call("list_directory", path=".")
+    shown += guard.process.communicate()[1] + page.type()
+    assert "move_file" in project.connect("files").tools()
+    shown += page.type() + page.type()
+    for output in re.findall(r"```text\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(), re.DOTALL):
+        assert " ".join(output.split()) in " ".join(shown.split())
+    assert (project.dir / ".mcp.json").read_text() == config
+
+
+@follows("docs/approval.md")
+def approval(project, page, _):
+    page.type()
+    assert "agents-may-approve = true" in project.shell("cat ~/.config/rugstop/rugstop.toml")
+
+
 @follows("docs/calls.md")
 def calls(project, page, _):
     pin(project, "mail", [tool("send_email", "Sends an email.", "to"), tool("delete_email", "Deletes an email.")])
@@ -79,7 +117,7 @@ def calls(project, page, _):
     assert project.connect("mail").can_call("delete_email")
 
 
-@follows("docs/canary.md")
+@follows("docs/upgrades.md")
 def canary(project, page, _):
     pin(project, "files", [tool("read_note", "Reads a note.", "path") | {"annotations": {"readOnlyHint": True}}])
     project.run("config", "set", "servers.files.canary-record", "true")
@@ -88,42 +126,7 @@ def canary(project, page, _):
     assert "Safe: 1 call" in page.type({"COMMAND…": "rugstop example-server ../files"})
 
 
-@follows("docs/ci.md")
-def ci(project, page, _):
-    pin(project, "notes")
-    commit = "git -c user.name=a -c user.email=a@example.com commit -qm a"
-    project.shell(f"git init -q && git add . && {commit} && git update-ref refs/remotes/origin/main HEAD")
-    assert "rugstop" in page.type()
-
-
-@follows("docs/events.md")
-def events(project, page, _):
-    pin(project, "files", [tool("write_file", "Writes a file.")])
-    for name in ("write_file", "unknown"):
-        call(project, "files", name)
-    shown = page.type({" --follow": ""})
-    assert "unknown" in shown and "kept 3" in shown
-
-
-@follows("docs/fleet.md")
-def fleet(project, page, _):
-    pin(project, "notes")
-    call(project, "notes", "find")
-    with Collector() as collector:
-        threading.Thread(target=collector.serve_forever, daemon=True).start()
-        page.type({"https://collector.example.com:4318 --follow": collector.url, "…": "token"})
-        collector.shutdown()
-    assert collector.headers["Authorization"] == "Bearer token" and collector.records
-
-
-@follows("docs/guard.md")
-def guard(project, page, _):
-    pin(project, "notes")
-    ping = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "ping"})
-    assert '"result"' in page.type({"rugstop": f"echo '{ping}' | rugstop", "NAME": "notes", "COMMAND…": NOTES})
-
-
-@follows("docs/history.md")
+@follows("docs/upgrades.md")
 def history(project, page, registry):
     wheels = []
     for month, version in enumerate(["2025.1.14", "2025.2.1"], 1):
@@ -143,6 +146,74 @@ def history(project, page, registry):
     assert len(list(project.dir.glob("public/captures/*"))) == 3
 
 
+@follows("docs/ci.md")
+def ci(project, page, _):
+    pin(project, "notes")
+    commit = "git -c user.name=a -c user.email=a@example.com commit -qm a"
+    project.shell(f"git init -q && git add . && {commit} && git update-ref refs/remotes/origin/main HEAD")
+    assert "rugstop" in page.type()
+    page.type()
+    assert "rugstop" in (project.dir / ".git/hooks/pre-commit").read_text()
+
+
+@follows("docs/clients.md")
+def clients(project, page, _):
+    project.serve("notes", TOOLS)
+    page.type({"rugstop init": "rugstop init --yes"})
+    assert "approved  wrapped" in page.type()
+    project.run("unwrap", "--yes")
+    page.type(answer="y")
+    assert "approved  wrapped" in project.run("list")
+    page.type(answer="y")
+    assert "not wrapped" in project.run("list")
+
+
+@follows("docs/events.md")
+def events(project, page, _):
+    pin(project, "files", [tool("write_file", "Writes a file.")])
+    for name in ("write_file", "unknown"):
+        call(project, "files", name)
+    shown = page.type({" --follow": ""})
+    assert "unknown" in shown and "kept 3" in shown
+
+
+@follows("docs/events.md")
+def receipts(project, page, _):
+    pin(project, "notes")
+    call(project, "notes", "find")
+    head = json.loads(project.run("receipts", "sign", "--json"))["head"]
+    project.shell(f"cp {project.state}/keys/receipts.pub .")
+    page.type({"KEY": "receipts.pub", "HASH": head})
+    assert "Good" in page.type()
+
+
+@follows("docs/fleet.md")
+def fleet(project, page, _):
+    pin(project, "notes")
+    call(project, "notes", "find")
+    with Collector() as collector:
+        threading.Thread(target=collector.serve_forever, daemon=True).start()
+        page.type({"https://collector.example.com:4318 --follow": collector.url, "…": "token"})
+        collector.shutdown()
+    assert collector.headers["Authorization"] == "Bearer token" and collector.records
+
+
+@follows("docs/fleet.md")
+def report(project, page, _):
+    pin(project, "notes")
+    project.shell("mkdir -p reports repositories/a && cp rugstop.lock repositories/a")
+    project.run("report", "--output", "reports/a.json")
+    page.type()
+    assert "notes" in (project.dir / "mcp.html").read_text()
+
+
+@follows("docs/guard.md")
+def guard(project, page, _):
+    pin(project, "notes")
+    ping = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "ping"})
+    assert '"result"' in page.type({"rugstop": f"echo '{ping}' | rugstop", "NAME": "notes", "COMMAND…": NOTES})
+
+
 @follows("docs/install.md")
 def install(project, page, _):
     pin(project, "notes")
@@ -153,10 +224,23 @@ def install(project, page, _):
     assert "not wrapped" in project.run("list")
 
 
+@follows("docs/launches.md")
+def launches(project, page, _):
+    pin(project, "notes")
+    project.add("notes", ["rugstop", "example-server", "./../notes"])
+    page.type({"--start-changed": "--start-changed || test $? = 1"}, answer="y")
+    assert "No changes" in project.run("diff")
+
+
 @follows("docs/pinning.md")
 def pinning(project, page, _):
-    pin(project, "notes")
+    project.serve("notes", TOOLS)
+    assert "Pinned notes" in page.type()
     assert "No changes" in page.type()
+    project.serve("notes", [*TOOLS[:2], tool("find", "Finds notes.")])
+    project.run("diff", code=1)
+    page.type(answer="y")
+    assert "No changes" in project.run("diff")
 
 
 @follows("docs/poisoning.md")
@@ -167,27 +251,7 @@ def poisoning(project, page, _):
     assert list(project.pins("notes")["tools"]) == ["search"] and "meant literally" in project.shell("cat rugstop.lock")
 
 
-@follows("docs/publishers.md")
-def publishers(project, page, _):
-    project.serve("notes", TOOLS)
-    make_key(project, "release-key")
-    (project.dir / "notes.tgz").write_text("A release.")
-    page.type({"node server.js": NOTES})
-    assert (project.dir / "rugstop.manifest.json.sig").exists()
-    assert page.type().count("match: ") == 1
-
-
-@follows("docs/receipts.md")
-def receipts(project, page, _):
-    pin(project, "notes")
-    call(project, "notes", "find")
-    head = json.loads(project.run("receipts", "sign", "--json"))["head"]
-    project.shell(f"cp {project.state}/keys/receipts.pub .")
-    page.type({"KEY": "receipts.pub", "HASH": head})
-    assert "Good" in page.type()
-
-
-@follows("docs/releasing.md")
+@follows("docs/development.md")
 def releasing(project, page, _):
     make_key(project, "release-key")
     project.shell("mkdir dist && echo a > dist/rugstop-0.1.0-linux-x64.tar.gz")
@@ -199,15 +263,6 @@ def releasing(project, page, _):
 def remote(project, page, _):
     page.type({"https://mcp.example.com/mcp": project.host("streamable-http"), "rugstop run": "true | rugstop run"})
     assert project.pins("docs")["tools"]
-
-
-@follows("docs/report.md")
-def report(project, page, _):
-    pin(project, "notes")
-    project.shell("mkdir -p reports repositories/a && cp rugstop.lock repositories/a")
-    project.run("report", "--output", "reports/a.json")
-    page.type()
-    assert "notes" in (project.dir / "mcp.html").read_text()
 
 
 @follows("docs/signing.md")
@@ -222,7 +277,17 @@ def signing(project, page, _):
     assert "Good" in page.type()
 
 
-@follows("docs/vault.md")
+@follows("docs/signing.md")
+def publishers(project, page, _):
+    project.serve("notes", TOOLS)
+    make_key(project, "release-key")
+    (project.dir / "notes.tgz").write_text("A release.")
+    page.type({"node server.js": NOTES})
+    assert (project.dir / "rugstop.manifest.json.sig").exists()
+    assert page.type().count("match: ") == 1
+
+
+@follows("docs/secrets.md")
 def vault(project, page, _):
     pin(project, "deploy", [tool("release", "Makes a release.", "key")])
     assert "made-up-value" in page.type({"rugstop vault set": "printf made-up-value | rugstop vault set"})
@@ -232,6 +297,6 @@ def vault(project, page, _):
 @pytest.mark.parametrize("path", ["README.md", *sorted(f"docs/{page.name}" for page in ROOT.glob("docs/*.md"))])
 def test_each_command_of_a_page_succeeds(project, registry, path):
     page = Page(project, path)
-    if path in PAGES:
-        PAGES[path](project, page, registry)
+    for walk in PAGES.get(path, []):
+        walk(project, page, registry)
     assert page.blocks == []
