@@ -4,11 +4,11 @@ use std::path::Path;
 
 use anyhow::Result;
 use rugstop_store::edits::Edits;
-use rugstop_store::{Folders, Original, files, is_same_file};
+use rugstop_store::{EditableFile, Folders, files, is_same_file};
 
 /// All edits to one file, ready to be made.
 pub struct Change {
-    pub original: Original,
+    pub original: EditableFile,
     pub text: String,
     /// The record as it is on disk.
     recorded: Edits,
@@ -21,7 +21,7 @@ pub struct Change {
 
 impl Change {
     fn of(folders: &Folders, path: &Path) -> Result<Self> {
-        let (original, recorded) = (Original::read(path)?, Edits::of(folders, path)?);
+        let (original, recorded) = (EditableFile::read(path)?, Edits::of(folders, path)?);
         let (text, edits) = (original.text.clone(), recorded.clone());
         Ok(Self { original, text, recorded, edits, subjects: Vec::new(), removes_file: false })
     }
@@ -92,7 +92,7 @@ pub fn carry_out(
     fill: impl FnOnce(&mut Plan),
     agrees: impl FnOnce(&[Change]) -> Result<bool>,
 ) -> Result<Outcome> {
-    let early_turn = (!may_wait).then(|| files::edit_turn(folders)).transpose()?;
+    let early_turn = (!may_wait).then(|| files::lock_user_files(folders)).transpose()?;
     let mut plan = Plan { folders, changes: Vec::new(), has_failed: false };
     fill(&mut plan);
     let (changes, mut records): (Vec<_>, Vec<_>) = plan.changes.into_iter().partition(Change::changes_file);
@@ -101,7 +101,7 @@ pub fn carry_out(
     if !agrees(&changes)? || (changes.is_empty() && records.is_empty()) {
         return Ok(outcome);
     }
-    let _turn = early_turn.map_or_else(|| files::edit_turn(folders), Ok)?;
+    let _turn = early_turn.map_or_else(|| files::lock_user_files(folders), Ok)?;
     for change in changes.into_iter().chain(records) {
         if change.apply(folders).inspect_err(|error| log::error!("{error:#}")).is_err() {
             outcome.has_failed = true;

@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::files::{self, Access, hashed_name};
-use crate::{Folders, Original, is_same_file, versioned};
+use crate::{EditableFile, Folders, is_same_file, versioned};
 
 const RECORD: &str = "edits.json";
 const BACKUP: &str = "backup";
@@ -58,7 +58,7 @@ impl Edits {
     }
 
     /// Writes the file and this record. Once every edit is undone, the record and the backup are removed.
-    pub fn apply(&self, folders: &Folders, original: &Original, text: &str) -> Result<()> {
+    pub fn apply(&self, folders: &Folders, original: &EditableFile, text: &str) -> Result<()> {
         let (folder, backup) = (folder(folders, &self.file), self.backup_path(folders));
         if !backup.exists() {
             files::write(&backup, original.bytes.as_deref().unwrap_or_default(), Access::Private)?;

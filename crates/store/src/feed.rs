@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::Folders;
-use crate::files::{self, Access, Original};
+use crate::files::{self, Access, EditableFile};
 
 const VERSION: u64 = 1;
 const MAX_ATOM_ENTRIES: usize = 100;
@@ -18,7 +18,7 @@ const MAX_REVIEW: usize = 20_000;
 /// What happened to the server that an [`Entry`] is about.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum News {
+pub enum FeedEvent {
     /// It was captured for the first time.
     First,
     /// It has another contract, or another version.
@@ -34,7 +34,7 @@ pub struct Entry {
     version: u64,
     pub time: String,
     pub source: String,
-    pub event: News,
+    pub event: FeedEvent,
     pub title: String,
     pub from: Option<String>,
     pub to: Option<String>,
@@ -47,7 +47,7 @@ pub struct Entry {
 }
 
 impl Entry {
-    pub fn new(source: &str, event: News, title: String) -> Self {
+    pub fn new(source: &str, event: FeedEvent, title: String) -> Self {
         let (time, source, findings) =
             (format!("{:.3}", jiff::Timestamp::now()), source.to_owned(), Value::Array(Vec::new()));
         let (from, to, counts, review) = Default::default();
@@ -58,18 +58,18 @@ impl Entry {
 /// A feed as it was read from its folder.
 pub struct Feed {
     folder: PathBuf,
-    file: Original,
+    file: EditableFile,
     pub entries: Vec<Entry>,
 }
 
 impl Feed {
     /// Keeps another `rugstop feed` waiting until the result is dropped.
-    pub fn take_turn(folders: &Folders) -> Result<files::Turn> {
+    pub fn lock_folder(folders: &Folders) -> Result<files::FolderLock> {
         files::lock_folder_for_slow_work(&folders.state.join("feed"))
     }
 
     pub fn read(folder: &Path) -> Result<Self> {
-        let file = Original::read(&folder.join("feed.jsonl"))?;
+        let file = EditableFile::read(&folder.join("feed.jsonl"))?;
         let parse = |line: &str| -> Result<Entry> {
             let value = json::parse(line.as_bytes(), Limits::MAX_NESTING + 8).map_err(|error| error.problem)?;
             crate::refuse_newer(&value, VERSION)?;

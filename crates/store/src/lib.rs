@@ -25,12 +25,12 @@ mod versioned;
 mod warning;
 
 pub use export::{ExportLine, ExportQueue};
-pub use files::{Original, is_same_file};
+pub use files::{EditableFile, is_same_file};
 pub use folders::Folders;
 pub use health::{try_logging, unreadable_state};
 pub use project::{LOCK_FILE, LockSnapshot, Project, ProjectTrust, UnreadableReview};
 pub use retention::{LogSize, Retention};
-pub use settings::{InForce, SETTINGS_FILE, SettingChange, Settings};
+pub use settings::{ActiveSettings, SETTINGS_FILE, SettingChange, Settings};
 pub use signing::TRUST_VARIABLE;
 pub use trim::{Trimmed, trim};
 pub use versioned::refuse_newer;

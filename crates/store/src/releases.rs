@@ -13,7 +13,7 @@ use crate::versioned;
 
 /// The definitions that one release of a server gave.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Served {
+pub struct ReleaseCapture {
     /// Empty for a URL.
     pub release: String,
     /// Every package that was installed with it, since one release can serve different contracts.
@@ -26,7 +26,7 @@ pub fn path_in(folder: &Path, key: &Value) -> PathBuf {
     folder.join(format!("{}.json", hashed_name(&json::compact(key))))
 }
 
-impl Served {
+impl ReleaseCapture {
     pub fn read(path: &Path) -> Result<Option<Self>> {
         versioned::read(path)
     }

@@ -124,7 +124,7 @@ impl Project {
 
     pub fn add_trace(&self, trace: Trace) -> Result<()> {
         let [older, path] = self.trace_paths(&trace.server);
-        let _lock = files::take_turn(path.parent().unwrap_or(&path))?;
+        let _lock = files::lock_folder(path.parent().unwrap_or(&path))?;
         let append = || {
             if path.metadata().is_ok_and(|file| file.len() > MAX_FILE) {
                 std::fs::rename(&path, older)?;

@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 
 use crate::events::{LoggedEvent, Position, Reader, folder, session_of, sessions};
 use crate::files::{self, Access};
-use crate::receipts::{self, Claim, ProblemKind};
+use crate::receipts::{self, ProblemKind, ReceiptBody};
 use crate::{Folders, export};
 
 /// An empty file named `SESSION.LAST.trim` stands for a receipt for which the disk had no room yet.
@@ -45,18 +45,18 @@ pub(crate) struct Trim<'a> {
     folders: &'a Folders,
     spared: Vec<String>,
     pub(crate) has_intact_receipts: bool,
-    _lock: files::Turn,
+    _lock: files::FolderLock,
 }
 
 impl<'a> Trim<'a> {
     pub(crate) fn start(folders: &'a Folders) -> Result<Self> {
-        let turn = files::lock_folder_for_slow_work(&folder(folders))?;
+        let lock = files::lock_folder_for_slow_work(&folder(folders))?;
         // If there is still no room, this trim may make some.
         drop(sign_pending(folders));
         let verification = receipts::verify(folders, None, None)?;
         let has_intact_receipts = verification.problems.iter().all(|problem| problem.kind != ProblemKind::Receipt);
         let spared = verification.chains.into_iter().filter(|chain| !chain.intact).map(|chain| chain.session).collect();
-        Ok(Self { folders, spared, has_intact_receipts, _lock: turn })
+        Ok(Self { folders, spared, has_intact_receipts, _lock: lock })
     }
 
     fn intact_events(&self) -> Reader {
@@ -89,7 +89,8 @@ impl<'a> Trim<'a> {
         cuts.sort_by_cached_key(|(path, position)| files::size(path).saturating_sub(position.offset));
 
         // First the receipts, so that no crash leaves a cut that looks like tampering.
-        let claims = cuts.iter().map(|(path, position)| Claim::Trim { session: session_of(path), last: position.seq });
+        let claims =
+            cuts.iter().map(|(path, position)| ReceiptBody::Trim { session: session_of(path), last: position.seq });
         match receipts::append(self.folders, claims.collect()) {
             Err(error) if files::is_disk_full(&error) => {
                 for (path, position) in &cuts {
@@ -113,7 +114,7 @@ fn sign_pending(folders: &Folders) -> Result<()> {
     let pending = |entry: std::fs::DirEntry| {
         let name = entry.file_name().into_string().ok()?;
         let (session, last) = name.strip_suffix(PENDING_RECEIPT)?.rsplit_once('.')?;
-        Some((entry.path(), Claim::Trim { session: session.to_owned(), last: last.parse().ok()? }))
+        Some((entry.path(), ReceiptBody::Trim { session: session.to_owned(), last: last.parse().ok()? }))
     };
     let (notes, claims): (Vec<_>, _) = folder(folders).read_dir()?.flatten().filter_map(pending).unzip();
     receipts::append(folders, claims)?;

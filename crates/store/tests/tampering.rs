@@ -10,7 +10,7 @@ use proptest::sample::Index;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 use rugstop_contract::Digest;
 use rugstop_store::Folders;
-use rugstop_store::receipts::{self, Claim, Problem, ProblemKind};
+use rugstop_store::receipts::{self, Problem, ProblemKind, ReceiptBody};
 
 #[derive(Clone, Debug)]
 enum Change {
@@ -38,7 +38,7 @@ fn verify(folders: &Folders, lines: &[Vec<u8>], heads: &BTreeSet<usize>, changed
     drop(fs::remove_file(receipts::ledger_path(folders)));
     let claims = heads.range(..lines.len()).copied().chain([lines.len()]).map(|last| {
         let (hash, closed) = (Digest::of_bytes(&lines[last - 1]).to_string(), last == lines.len());
-        Claim::Head { session: "s".to_owned(), first: 1, last: last as u64, hash, closed }
+        ReceiptBody::Head { session: "s".to_owned(), first: 1, last: last as u64, hash, closed }
     });
     receipts::append(folders, claims.collect()).unwrap();
     let file = folders.state.join("events/s.jsonl");

@@ -4,8 +4,8 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
 use std::time::{Duration, Instant};
 
-use rugstop_store::events::Journal;
-use rugstop_store::receipts::{self, Claim};
+use rugstop_store::events::EventWriter;
+use rugstop_store::receipts::{self, ReceiptBody};
 use rugstop_store::{Folders, Retention};
 
 use super::Alerts;
@@ -16,10 +16,10 @@ const TRIM_PERIOD: Duration = Duration::from_secs(300);
 const TRIM_GRACE: Duration = Duration::from_secs(2);
 
 #[derive(Clone)]
-pub(super) struct SharedJournal(Arc<Mutex<Journal>>);
+pub(super) struct SharedJournal(Arc<Mutex<EventWriter>>);
 
 impl SharedJournal {
-    pub(super) fn get(&self) -> MutexGuard<'_, Journal> {
+    pub(super) fn get(&self) -> MutexGuard<'_, EventWriter> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
@@ -33,7 +33,7 @@ pub struct ReceiptSigner {
 
 struct State {
     /// Each with what was last signed of it. A proxy has one for each client.
-    journals: Vec<(SharedJournal, Option<Claim>)>,
+    journals: Vec<(SharedJournal, Option<ReceiptBody>)>,
     last_round: Instant,
     /// When the last trim began, and a channel that closes at its end.
     last_trim: Option<(Instant, mpsc::Receiver<()>)>,
@@ -46,7 +46,7 @@ impl ReceiptSigner {
     }
 
     pub(super) fn open_journal(&self) -> SharedJournal {
-        let journal = SharedJournal(Arc::new(Mutex::new(Journal::new(&self.folders))));
+        let journal = SharedJournal(Arc::new(Mutex::new(EventWriter::new(&self.folders))));
         self.state().journals.push((journal.clone(), None));
         journal
     }
@@ -86,7 +86,7 @@ impl ReceiptSigner {
         state.last_round = Instant::now();
         state.journals.retain_mut(|(journal, signed)| {
             let journal = journal.get();
-            let head = Claim::of(&journal);
+            let head = ReceiptBody::of(&journal);
             claims.extend(head.clone().filter(|_| head != *signed));
             *signed = head;
             !journal.is_closed()

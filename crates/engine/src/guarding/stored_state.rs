@@ -76,7 +76,7 @@ impl SharedState for StoredState {
     }
 
     fn raise(&mut self, flag: Flag) {
-        if let Err(error) = self.history.raise(flag, self.settings.get().flags_last()) {
+        if let Err(error) = self.history.raise(flag, self.settings.get().flag_duration()) {
             self.alerts.remark(format!("other guards will not know of a flagged result: {error:#}"));
         }
     }

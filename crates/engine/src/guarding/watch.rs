@@ -9,7 +9,7 @@ use anyhow::Result;
 use rugstop_contract::{Lock, Publisher, ServerPins};
 use rugstop_guard::{Fail, Mode, Policy};
 use rugstop_store::files::{self, Stamp};
-use rugstop_store::{InForce, Project, SettingChange, Settings, signing};
+use rugstop_store::{ActiveSettings, Project, SettingChange, Settings, signing};
 
 use super::Alerts;
 use super::summary::Warning;
@@ -47,7 +47,7 @@ pub struct Watch {
     watched: Vec<(PathBuf, Stamp)>,
     /// The files of keys that must have signed the lock. One that an edit removes stays.
     keys: Vec<PathBuf>,
-    in_force: InForce,
+    in_force: ActiveSettings,
     /// A person's commands that need not be looked at again.
     past_changes: Vec<SettingChange>,
     /// The keys that were loosened by an edit, and are not obeyed.

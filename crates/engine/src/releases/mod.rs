@@ -16,7 +16,7 @@ use jiff::Timestamp;
 use rugstop_contract::{Capture, Finding, Invocation, Kind, Limits, Lock, ServerPins};
 use rugstop_store::Settings;
 use rugstop_store::files::RealPath;
-use rugstop_store::releases::Served;
+use rugstop_store::releases::ReleaseCapture;
 use serde_json::Value;
 
 use crate::check::{Check, InspectOptions};
@@ -120,7 +120,7 @@ impl Package {
         recipe: &Recipe,
         running: &Running,
         isolation: Isolation,
-    ) -> Result<Served> {
+    ) -> Result<ReleaseCapture> {
         let scratch = tempfile::Builder::new().prefix("rugstop-release-").tempdir()?;
         let folder = scratch.path().real()?;
         // What is published together can be minutes apart.
@@ -144,7 +144,7 @@ impl Package {
             anywhere(Value::from(capture.as_json().clone()).to_string()).as_bytes(),
             Limits::MAX_NESTING,
         )?;
-        let served = Served { release: release.version.clone(), dependencies: installed.dependencies, capture };
+        let served = ReleaseCapture { release: release.version.clone(), dependencies: installed.dependencies, capture };
         pins_of(&served).map(|_| served)
     }
 }
@@ -166,12 +166,12 @@ fn choose_command<'a>(commands: &[&'a str], wanted: Option<&str>, package: &str)
     commands.iter().find(is_chosen).copied().with_context(|| format!("choose with --bin among {}", commands.join(", ")))
 }
 
-pub fn pins_of(served: &Served) -> Result<ServerPins> {
+pub fn pins_of(served: &ReleaseCapture) -> Result<ServerPins> {
     Ok(ServerPins::of(Capture::from_json(served.capture.clone())?.into_contract(&Limits::default())?))
 }
 
 /// What changed from one to the other, reported under `label`. No settings accept any of it.
-pub fn changes(workspace: &Workspace, label: &str, old: &Served, new: &Served) -> Result<Vec<Finding>> {
+pub fn changes(workspace: &Workspace, label: &str, old: &ReleaseCapture, new: &ReleaseCapture) -> Result<Vec<Finding>> {
     let (project, old) = (workspace.project(rugstop_clients::Scope::Project)?, pins_of(old)?);
     let mut check = Check::new(&project, Settings::default(), &InspectOptions::default())?;
     check.compare_offline(label, label.to_owned(), &old, &pins_of(new)?);

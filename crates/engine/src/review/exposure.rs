@@ -6,7 +6,7 @@ use anyhow::Result;
 use rugstop_contract::{Definition, ItemType, Severity, is_skill_folder, text};
 use rugstop_guard::{Decision, Mode, Policy};
 use rugstop_store::shared::sessions;
-use rugstop_store::{InForce, Project};
+use rugstop_store::{ActiveSettings, Project};
 use serde::Serialize;
 
 use super::{Question, Review};
@@ -32,7 +32,7 @@ pub struct Exposure {
 impl Guards {
     pub fn of(group: &Group, review: &Review) -> Result<Self> {
         let (settings, server) = (review.project.settings()?, &review.server);
-        let (mut in_force, mut pins) = (InForce::default(), review.pins.clone());
+        let (mut in_force, mut pins) = (ActiveSettings::default(), review.pins.clone());
         in_force.update(settings.clone(), server, &pins);
         if Unconfirmed::of(&review.project).is_ok_and(|waiting| !waiting.is_empty()) {
             in_force = in_force.distrusting_the_project();

@@ -7,7 +7,7 @@ use rugstop_clients::Scope;
 use rugstop_contract::json;
 use rugstop_engine::person;
 use rugstop_engine::workspace::Workspace;
-use rugstop_store::{Original, Project, SettingChange, Settings, files};
+use rugstop_store::{EditableFile, Project, SettingChange, Settings, files};
 use serde_json::{Value, json};
 
 use crate::flags::Output;
@@ -66,8 +66,8 @@ pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
         terminal::require("with `approve-needs-terminal`, changing settings")?;
     }
     let [users, projects] = project.settings_paths();
-    let _turn = files::edit_turn(&workspace.folders)?;
-    let file = Original::read(if args.global { &users } else { &projects })?;
+    let _turn = files::lock_user_files(&workspace.folders)?;
+    let file = EditableFile::read(if args.global { &users } else { &projects })?;
     let text = Settings::edited(&file.path, &file.text, file.path == users, key, value)?;
     if person::may_approve(&project) {
         // Running guards obey a looser value only if it is announced.

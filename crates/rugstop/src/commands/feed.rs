@@ -13,9 +13,9 @@ use rugstop_engine::workspace::Workspace;
 use rugstop_inspect::secrets;
 use rugstop_render::{self as render};
 use rugstop_store::Settings;
-use rugstop_store::feed::{Entry, Feed, News};
+use rugstop_store::feed::{Entry, Feed, FeedEvent};
 use rugstop_store::files::{self, Access};
-use rugstop_store::releases::{Served, path_in};
+use rugstop_store::releases::{ReleaseCapture, path_in};
 use rugstop_wire::Url;
 use serde_json::json;
 
@@ -62,7 +62,7 @@ pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
     sources.sort_by(|one, other| one.label.cmp(&other.label));
     sources.dedup_by(|one, other| one.label == other.label);
     let folder = args.folder.clone().or(settings.feed_folder()).unwrap_or("feed".into());
-    let (_turn, feed) = (Feed::take_turn(&workspace.folders)?, Feed::read(&folder)?);
+    let (_turn, feed) = (Feed::lock_folder(&workspace.folders)?, Feed::read(&folder)?);
 
     let isolation = OnceLock::new();
     let capture = |source: &Source| source.capture(&args.running.options(), &isolation);
@@ -71,20 +71,24 @@ pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
     let (mut report, mut entries, mut kept) = (Report::default(), Vec::new(), Vec::new());
     for (Source { label, .. }, served) in sources.iter().zip(captures) {
         let path = path_in(&folder.join("captures"), &json!(label));
-        let was_down =
-            feed.entries.iter().rfind(|entry| entry.source == *label).is_some_and(|last| last.event == News::Unchecked);
+        let was_down = feed
+            .entries
+            .iter()
+            .rfind(|entry| entry.source == *label)
+            .is_some_and(|last| last.event == FeedEvent::Unchecked);
         match served {
             Ok(served) => {
-                let entry = news_of(workspace, label, Served::read(&path)?, &served, &mut report)?;
+                let entry = news_of(workspace, label, ReleaseCapture::read(&path)?, &served, &mut report)?;
                 entries.extend(
-                    entry.or(was_down.then(|| Entry::new(label, News::Back, format!("{label} answers again")))),
+                    entry.or(was_down.then(|| Entry::new(label, FeedEvent::Back, format!("{label} answers again")))),
                 );
                 kept.push((path, served));
             }
             Err(error) => {
                 // The reason stays out of the feed, since it can tell of this machine.
                 entries.extend(
-                    (!was_down).then(|| Entry::new(label, News::Unchecked, format!("{label} could not be checked"))),
+                    (!was_down)
+                        .then(|| Entry::new(label, FeedEvent::Unchecked, format!("{label} could not be checked"))),
                 );
                 report.unchecked.push(Unchecked { server: label.clone(), reason: format!("{error:#}") });
             }
@@ -105,13 +109,13 @@ pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
 fn news_of(
     workspace: &Workspace,
     label: &str,
-    old: Option<Served>,
-    new: &Served,
+    old: Option<ReleaseCapture>,
+    new: &ReleaseCapture,
     report: &mut Report,
 ) -> Result<Option<Entry>> {
-    let release = |served: &Served| Some(served.release.clone()).filter(|release| !release.is_empty());
+    let release = |served: &ReleaseCapture| Some(served.release.clone()).filter(|release| !release.is_empty());
     let Some(old) = old else {
-        let mut entry = Entry::new(label, News::First, format!("{label} is watched from now on"));
+        let mut entry = Entry::new(label, FeedEvent::First, format!("{label} is watched from now on"));
         entry.to = release(new);
         return Ok(Some(entry));
     };
@@ -123,7 +127,8 @@ fn news_of(
         (Some(same), _) if old.dependencies != new.dependencies => format!(" {same}, with other dependencies"),
         _ => String::new(),
     };
-    let mut entry = Entry::new(label, News::Changed, format!("{label}{step}: {}", text::count(serious, "finding")));
+    let mut entry =
+        Entry::new(label, FeedEvent::Changed, format!("{label}{step}: {}", text::count(serious, "finding")));
     (entry.from, entry.to, entry.findings) = (release(&old), release(new), render::json::rows(&findings));
     entry.review = console::strip_ansi_codes(&render::review(&findings)).into_owned();
     findings
@@ -173,7 +178,7 @@ impl Source {
         Ok(Self { label: secrets::redact(&label).into_owned(), place, arguments: words })
     }
 
-    fn capture(&self, running: &Running, isolation: &OnceLock<Result<Isolation>>) -> Result<Served> {
+    fn capture(&self, running: &Running, isolation: &OnceLock<Result<Isolation>>) -> Result<ReleaseCapture> {
         let url = match &self.place {
             Place::Url(url) => url,
             Place::Package(package) => {
@@ -199,7 +204,7 @@ impl Source {
         let hidden = rugstop_wire::secret_parts(url).filter(|part| !self.label.contains(part));
         let mut listed = json!(capture.as_json());
         secrets::Scrubber::from_iter(hidden).scrub_json(&mut listed);
-        let served = Served {
+        let served = ReleaseCapture {
             release: String::new(),
             dependencies: [].into(),
             capture: json::parse(&json::compact(&listed), Limits::MAX_NESTING)?,

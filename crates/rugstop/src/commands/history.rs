@@ -8,7 +8,7 @@ use rugstop_engine::releases::{self, Isolation, Package, Recipe, Release};
 use rugstop_engine::workspace::Workspace;
 use rugstop_render::{self as render};
 use rugstop_store::files::Access;
-use rugstop_store::releases::{Served, path_in};
+use rugstop_store::releases::{ReleaseCapture, path_in};
 use serde::Serialize;
 use serde_json::json;
 
@@ -75,7 +75,7 @@ pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
         Ok(captures) => captures,
         Err(error) => return unchecked(error),
     };
-    let (mut report, mut rows, mut before) = (Report::default(), Vec::new(), None::<&Served>);
+    let (mut report, mut rows, mut before) = (Report::default(), Vec::new(), None::<&ReleaseCapture>);
     let mut totals = Totals { releases: chosen.len(), ..Totals::default() };
     for (release, served) in chosen.iter().zip(&captures) {
         let (version, date) = (&release.version, release.published.strftime("%F"));
@@ -142,7 +142,7 @@ fn choose(mut all: Vec<Release>, args: &Args) -> Result<Vec<Release>> {
 }
 
 /// Fails as a whole if a release would have to run, and cannot be confined.
-fn capture_all(workspace: &Workspace, chosen: &[Release], args: &Args) -> Result<Vec<Result<Served>>> {
+fn capture_all(workspace: &Workspace, chosen: &[Release], args: &Args) -> Result<Vec<Result<ReleaseCapture>>> {
     let recipe = Recipe { bin: args.bin.clone(), arguments: args.arguments.clone(), as_released: args.as_released };
     let path = |release: &Release| {
         let ReleaseFlags { env, allow_network, .. } = &args.running;
@@ -150,7 +150,7 @@ fn capture_all(workspace: &Workspace, chosen: &[Release], args: &Args) -> Result
         let key = json!([package, release.version, args.bin, args.arguments, args.as_released, env, allow_network]);
         path_in(&workspace.folders.state.join("history"), &key)
     };
-    let cached = |release: &Release| Served::read(&path(release)).ok().flatten().filter(|_| !args.refresh);
+    let cached = |release: &Release| ReleaseCapture::read(&path(release)).ok().flatten().filter(|_| !args.refresh);
     if let Some(all) = chosen.iter().map(|release| cached(release).map(Ok)).collect::<Option<Vec<_>>>() {
         return Ok(all);
     }

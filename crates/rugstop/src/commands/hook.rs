@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use rugstop_clients::Scope;
 use rugstop_engine::launch;
 use rugstop_engine::workspace::Workspace;
-use rugstop_store::files::{self, Access, Original};
+use rugstop_store::files::{self, Access, EditableFile};
 
 use crate::{Exit, terminal};
 
@@ -47,7 +47,7 @@ pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
     let line = format!(
         "(cd {folder} 2>/dev/null && [ -f {lock} ] || exit 0; unset $(git rev-parse --local-env-vars); rugstop diff --lock {lock} || [ $? = 3 ]) || exit 1 {MARK}\n"
     );
-    let _turn = files::edit_turn(&workspace.folders)?;
+    let _turn = files::lock_user_files(&workspace.folders)?;
     let said = match args.action {
         Action::Install => {
             ensure!(project.lock_path.exists(), "there is no lock to check; run `rugstop scan` first");
@@ -71,8 +71,9 @@ fn install(hook: &Path, line: &str) -> Result<&'static str> {
         let is_polyglot = text.lines().nth(1).is_some_and(|second| second.starts_with(['"', '\'']));
         text.contains('\n') && !is_polyglot && first.split([' ', '/']).any(|word| SHELLS.contains(&word))
     };
-    let script =
-        Original::read(hook).ok().filter(|script| is_shell(&script.text) && !hook.is_symlink() && is_executable(hook));
+    let script = EditableFile::read(hook)
+        .ok()
+        .filter(|script| is_shell(&script.text) && !hook.is_symlink() && is_executable(hook));
     let with_line = |text: &str| text.replacen('\n', &format!("\n{line}"), 1);
     match script {
         Some(script) if script.text.contains(line) => return Ok("runs `rugstop diff` already"),
@@ -106,7 +107,7 @@ fn install(hook: &Path, line: &str) -> Result<&'static str> {
 }
 
 fn uninstall(hook: &Path, line: &str) -> Result<&'static str> {
-    let Some(script) = Original::read(hook).ok().filter(|script| script.text.contains(line)) else {
+    let Some(script) = EditableFile::read(hook).ok().filter(|script| script.text.contains(line)) else {
         return Ok("does not run rugstop");
     };
     match script.text.replacen(line, "", 1) {

@@ -117,7 +117,7 @@ pub(super) fn login(workspace: &Workspace, args: &Args) -> Result<Exit> {
     let (upstream, remote) =
         endpoint.upstream.as_ref().zip(endpoint.invocation.remote.as_ref()).context("it is not remote")?;
     let token_store = VaultTokens::new(&workspace.folders, remote);
-    let (_turn, earlier) = (token_store.vault.turn_to_sign_in()?, token_store.read()?);
+    let (_turn, earlier) = (token_store.vault.lock_sign_in()?, token_store.read()?);
     let registration = args.laid_over(remote.registration.clone());
     let issuer = match (&args.issuer, &registration.client_secret) {
         (None, Some(secret)) => token_store.issuer_of(secret)?,

@@ -2,19 +2,19 @@
 
 mod chain;
 mod filter;
-mod journal;
 mod logged;
 mod reading;
 mod record;
+mod writer;
 
 use std::path::PathBuf;
 
 pub use filter::EventFilter;
-pub use journal::Journal;
 pub use logged::{EventKind, Keyword, LoggedEvent};
 pub use reading::Reader;
 pub(crate) use reading::{Position, open_at, session_of, sessions};
 pub use record::{Action, ActionKind};
+pub use writer::EventWriter;
 
 use crate::Folders;
 

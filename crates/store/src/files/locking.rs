@@ -30,24 +30,24 @@ thread_local! {
 
 /// Keeps other processes and threads out of a folder until it is dropped.
 #[derive(Default)]
-pub struct Turn {
+pub struct FolderLock {
     _file: Option<Rc<File>>,
     _heartbeat: Option<mpsc::Sender<()>>,
 }
 
 /// Locks a folder. It fails if another process holds the lock far longer than a write takes.
-pub fn take_turn(folder: &Path) -> Result<Turn> {
+pub fn lock_folder(folder: &Path) -> Result<FolderLock> {
     lock_folder_within(folder, LONGEST_WAIT)
 }
 
 /// Locks a folder without waiting. `None` if it is locked already, or cannot be used.
-pub(crate) fn try_lock_folder(folder: &Path) -> Option<Turn> {
+pub(crate) fn try_lock_folder(folder: &Path) -> Option<FolderLock> {
     lock_folder_within(folder, Duration::ZERO).ok()
 }
 
 /// Locks a folder for slow work. Others wait as long as this process runs, and give up if it is suspended.
-pub(crate) fn lock_folder_for_slow_work(folder: &Path) -> Result<Turn> {
-    let (held_lock, (heartbeat, end)) = (take_turn(folder)?, mpsc::channel());
+pub(crate) fn lock_folder_for_slow_work(folder: &Path) -> Result<FolderLock> {
+    let (held_lock, (heartbeat, end)) = (lock_folder(folder)?, mpsc::channel());
     let path = folder.join(FILE);
     drop(std::thread::Builder::new().spawn(move || {
         while end.recv_timeout(HEARTBEAT) == Err(RecvTimeoutError::Timeout) {
@@ -56,24 +56,24 @@ pub(crate) fn lock_folder_for_slow_work(folder: &Path) -> Result<Turn> {
             }
         }
     }));
-    Ok(Turn { _heartbeat: Some(heartbeat), ..held_lock })
+    Ok(FolderLock { _heartbeat: Some(heartbeat), ..held_lock })
 }
 
 /// The lock for editing the user's configs, settings and hooks. Take it before reading them, and do not hold it while a
 /// person is asked.
-pub fn edit_turn(folders: &Folders) -> Result<Turn> {
+pub fn lock_user_files(folders: &Folders) -> Result<FolderLock> {
     let is_read_only =
         |error: &io::Error| matches!(error.kind(), ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem);
-    match take_turn(&folders.state) {
-        // A project can be edited where the home folder cannot, and `Original::replace` still looks for other edits.
-        Err(error) if error.downcast_ref().is_some_and(is_read_only) => Ok(Turn::default()),
+    match lock_folder(&folders.state) {
+        // A project can be edited where the home folder cannot, and `EditableFile::replace` still looks for other edits.
+        Err(error) if error.downcast_ref().is_some_and(is_read_only) => Ok(FolderLock::default()),
         held_lock => held_lock,
     }
 }
 
-fn lock_folder_within(folder: &Path, limit: Duration) -> Result<Turn> {
+fn lock_folder_within(folder: &Path, limit: Duration) -> Result<FolderLock> {
     if let Some(file) = HELD.with_borrow(|held| held.get(folder).and_then(Weak::upgrade)) {
-        return Ok(Turn { _file: Some(file), _heartbeat: None });
+        return Ok(FolderLock { _file: Some(file), _heartbeat: None });
     }
     let open = || {
         create_folder(folder, Access::Private)?;
@@ -88,7 +88,7 @@ fn lock_folder_within(folder: &Path, limit: Duration) -> Result<Turn> {
         held.retain(|_, file| file.strong_count() > 0);
         held.insert(folder.to_owned(), Rc::downgrade(&file));
     });
-    Ok(Turn { _file: Some(file), _heartbeat: None })
+    Ok(FolderLock { _file: Some(file), _heartbeat: None })
 }
 
 /// Tells waiting processes that the holder of the lock is still running.

@@ -14,7 +14,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use rugstop_contract::{Digest, Limits};
 
 pub use links::is_same_file;
-pub use locking::{Turn, edit_turn, take_turn};
+pub use locking::{FolderLock, lock_folder, lock_user_files};
 pub(crate) use locking::{lock, lock_folder_for_slow_work, try_lock_folder};
 use temporary::TemporaryFile;
 
@@ -74,14 +74,14 @@ fn decode(path: &Path, bytes: &[u8]) -> Result<String> {
 }
 
 /// A user's file as it was read, in order to be edited.
-pub struct Original {
+pub struct EditableFile {
     pub path: PathBuf,
     pub text: String,
     /// `None` if there is no such file yet.
     pub bytes: Option<Vec<u8>>,
 }
 
-impl Original {
+impl EditableFile {
     pub fn read(path: &Path) -> Result<Self> {
         let bytes = read_if_present(path)?;
         Ok(Self { path: path.to_owned(), text: decode(path, bytes.as_deref().unwrap_or_default())?, bytes })

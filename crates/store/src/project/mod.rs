@@ -145,8 +145,8 @@ impl Project {
 
     /// Keeps other processes from editing this project. It uses a subfolder, because a `turn` file directly in the
     /// project's state folder means that an earlier release pinned here.
-    pub(crate) fn lock_state(&self) -> Result<files::Turn> {
-        files::take_turn(&self.state().join("edits"))
+    pub(crate) fn lock_state(&self) -> Result<files::FolderLock> {
+        files::lock_folder(&self.state().join("edits"))
     }
 
     /// The folder that holds the reviews and other state of this project.

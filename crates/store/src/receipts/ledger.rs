@@ -13,7 +13,7 @@ use serde_json::json;
 use crate::signing::{Purpose, SigningKey};
 use crate::{Folders, events, files};
 
-/// The latest format. Only a [`Claim::Drop`] needs it, so the others are still written as version 1.
+/// The latest format. Only a [`ReceiptBody::Drop`] needs it, so the others are still written as version 1.
 pub(super) const VERSION: u64 = 2;
 /// Room for a whole receipt and a torn one.
 const TAIL: u64 = 8 << 10;
@@ -21,7 +21,7 @@ const TAIL: u64 = 8 << 10;
 /// What a receipt says about the event log.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "claim", rename_all = "lowercase")]
-pub enum Claim {
+pub enum ReceiptBody {
     /// A session has the events from `first` to `last`, and the last has this hash. If `closed`, no more will come.
     Head { session: String, first: u64, last: u64, hash: String, closed: bool },
     /// A session's events up to `last` were dropped.
@@ -30,11 +30,11 @@ pub enum Claim {
     Drop { through: String },
 }
 
-impl Claim {
+impl ReceiptBody {
     /// What a receipt for this session would say now. `None` before its first event.
-    pub fn of(journal: &events::Journal) -> Option<Self> {
-        let (session, last, hash) = journal.head()?;
-        Some(Self::Head { session, first: 1, last, hash: hash.to_string(), closed: journal.is_closed() })
+    pub fn of(writer: &events::EventWriter) -> Option<Self> {
+        let (session, last, hash) = writer.head()?;
+        Some(Self::Head { session, first: 1, last, hash: hash.to_string(), closed: writer.is_closed() })
     }
 }
 
@@ -43,7 +43,7 @@ pub(super) struct Receipt {
     pub(super) version: u64,
     pub(super) time: String,
     #[serde(flatten)]
-    pub(super) claim: Claim,
+    pub(super) claim: ReceiptBody,
     /// The hash of the line before.
     pub(super) prev_hash: Option<String>,
 }
@@ -63,7 +63,7 @@ pub(crate) fn key_path(folders: &Folders) -> PathBuf {
 pub(super) fn key(folders: &Folders) -> Result<SigningKey> {
     let path = key_path(folders);
     if !path.exists() {
-        let _lock = files::take_turn(&folders.state.join("keys"))?;
+        let _lock = files::lock_folder(&folders.state.join("keys"))?;
         if !path.exists() {
             SigningKey::create(&path, "rugstop-receipts")?;
         }
@@ -72,26 +72,26 @@ pub(super) fn key(folders: &Folders) -> Result<SigningKey> {
 }
 
 /// Signs a receipt for each body. Returns the hash of the last, which also covers all earlier receipts.
-pub fn append(folders: &Folders, claims: Vec<Claim>) -> Result<Option<Digest>> {
+pub fn append(folders: &Folders, claims: Vec<ReceiptBody>) -> Result<Option<Digest>> {
     if claims.is_empty() {
         return Ok(None);
     }
     let path = ledger_path(folders);
     // After a power cut, a receipt must not cover events that never reached the disk.
     for claim in &claims {
-        if let Claim::Head { session, .. } = claim {
+        if let ReceiptBody::Head { session, .. } = claim {
             let events = File::options().append(true).open(events::folder(folders).join(format!("{session}.jsonl")));
             drop(events.and_then(|file| file.sync_data()));
         }
     }
-    let _lock = files::take_turn(path.parent().unwrap_or(&path))?;
+    let _lock = files::lock_folder(path.parent().unwrap_or(&path))?;
     let append = || -> Result<Option<Digest>> {
         let mut file = files::private().read(true).write(true).create(true).open(&path)?;
         let (key, mut head, mut lines) = (key(folders)?, seek_past_last(&mut file)?, Vec::new());
-        let precedes_removal = !matches!(claims[0], Claim::Head { .. });
+        let precedes_removal = !matches!(claims[0], ReceiptBody::Head { .. });
         for claim in claims {
             let (time, prev_hash) = (format!("{:.0}", Timestamp::now()), head.as_ref().map(Digest::to_string));
-            let version = if matches!(claim, Claim::Drop { .. }) { VERSION } else { 1 };
+            let version = if matches!(claim, ReceiptBody::Drop { .. }) { VERSION } else { 1 };
             let receipt = json!(Receipt { version, time, claim, prev_hash });
             let signature = key.sign(Purpose::Receipt, json::compact(&receipt).as_slice())?;
             let line = json::compact(&json!({ "receipt": receipt, "signature": signature }));

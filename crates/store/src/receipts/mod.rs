@@ -14,7 +14,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 pub use diagnosis::{Problem, ProblemKind};
 pub(crate) use ledger::key_path;
-pub use ledger::{Claim, append, ledger_path, public_key_path};
+pub use ledger::{ReceiptBody, append, ledger_path, public_key_path};
 use rugstop_contract::Digest;
 pub(crate) use shorten::shorten;
 pub use verification::{SessionStatus, Verification};
@@ -29,12 +29,12 @@ pub fn verify(folders: &Folders, signers: Option<Signers>, head: Option<Digest>)
 
 /// Logs what a person did as a session of its own, and signs it.
 pub fn log_actions(folders: &Folders, actions: &[events::Action]) -> Result<()> {
-    let mut journal = events::Journal::new(folders);
+    let mut writer = events::EventWriter::new(folders);
     for action in actions {
-        journal.append_action(action)?;
+        writer.append_action(action)?;
     }
-    journal.close();
-    append(folders, Vec::from_iter(Claim::of(&journal))).map(drop)
+    writer.close();
+    append(folders, Vec::from_iter(ReceiptBody::of(&writer))).map(drop)
 }
 
 /// The kind of line that [`walk`] has read.

@@ -8,7 +8,7 @@ use jiff::{SignedDuration, Timestamp};
 use rugstop_contract::{Digest, json};
 
 use super::ledger::Receipt;
-use super::{Claim, append, each_line, ledger_path};
+use super::{ReceiptBody, append, each_line, ledger_path};
 use crate::files::{self, Access};
 use crate::{Folders, events};
 
@@ -36,17 +36,17 @@ pub(crate) fn shorten(folders: &Folders, limit: u64) -> Result<()> {
         offset += line.len() as u64;
         let Some(receipt) = parse(line) else { return Ok(()) };
         match &receipt.claim {
-            Claim::Head { session, closed, .. } => {
+            ReceiptBody::Head { session, closed, .. } => {
                 let session = sessions.entry(session.clone()).or_default();
                 (session.last_head, session.is_closed) = (offset, session.is_closed || *closed);
             }
-            Claim::Trim { session, last } => {
+            ReceiptBody::Trim { session, last } => {
                 let session = sessions.entry(session.clone()).or_default();
                 if *last >= session.trimmed {
                     (session.trimmed, session.furthest_trim) = (*last, offset);
                 }
             }
-            Claim::Drop { .. } => {}
+            ReceiptBody::Drop { .. } => {}
         }
         if offset <= size - limit / 2 {
             receipts.push((offset, Digest::of_bytes(line.trim_ascii()), receipt));
@@ -58,16 +58,20 @@ pub(crate) fn shorten(folders: &Folders, limit: u64) -> Result<()> {
     let (mut cut, mut last_trimmed_head) = (None, 0);
     for (end, hash, Receipt { claim, time, .. }) in &receipts {
         let is_obsolete = match claim {
-            Claim::Head { session, last, .. } => sessions.get(session).is_some_and(|known| *last <= known.trimmed),
-            Claim::Trim { session, .. } => match sessions.get(session).filter(|known| known.furthest_trim == *end) {
-                Some(known) => {
-                    last_trimmed_head = known.last_head.max(last_trimmed_head);
-                    let is_old = time.parse().is_ok_and(|time| Timestamp::now().duration_since(time) > MAY_BE_IDLE);
-                    (known.is_closed || is_old) && !present.contains_key(session)
+            ReceiptBody::Head { session, last, .. } => {
+                sessions.get(session).is_some_and(|known| *last <= known.trimmed)
+            }
+            ReceiptBody::Trim { session, .. } => {
+                match sessions.get(session).filter(|known| known.furthest_trim == *end) {
+                    Some(known) => {
+                        last_trimmed_head = known.last_head.max(last_trimmed_head);
+                        let is_old = time.parse().is_ok_and(|time| Timestamp::now().duration_since(time) > MAY_BE_IDLE);
+                        (known.is_closed || is_old) && !present.contains_key(session)
+                    }
+                    None => true,
                 }
-                None => true,
-            },
-            Claim::Drop { .. } => true,
+            }
+            ReceiptBody::Drop { .. } => true,
         };
         if !is_obsolete {
             break;
@@ -78,8 +82,8 @@ pub(crate) fn shorten(folders: &Folders, limit: u64) -> Result<()> {
     }
     let Some((end, hash)) = cut else { return Ok(()) };
 
-    let _lock = files::take_turn(path.parent().unwrap_or(&path))?;
-    append(folders, vec![Claim::Drop { through: hash.to_string() }])?;
+    let _lock = files::lock_folder(path.parent().unwrap_or(&path))?;
+    append(folders, vec![ReceiptBody::Drop { through: hash.to_string() }])?;
     files::write_with(&path, Access::Private, |copy| Ok(io::copy(&mut events::open_at(&path, *end)?, copy)?)).map(drop)
 }
 

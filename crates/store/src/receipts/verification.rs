@@ -7,7 +7,7 @@ use rugstop_contract::{Digest, json};
 use serde::Serialize;
 
 use super::diagnosis::{Expected, Problem, ProblemKind, diagnose};
-use super::ledger::{Claim, Receipt, VERSION};
+use super::ledger::{Receipt, ReceiptBody, VERSION};
 use super::segments::Segments;
 use crate::signing::{Purpose, Signers};
 
@@ -47,7 +47,7 @@ pub struct SessionStatus {
     pub intact: bool,
     /// The receipt that would cover the unsigned events.
     #[serde(skip)]
-    pub claim: Option<Claim>,
+    pub claim: Option<ReceiptBody>,
 }
 
 #[derive(Default)]
@@ -148,9 +148,9 @@ impl Verification {
         serde_json::from_slice(&json::compact(&line["receipt"])).ok().context("it is damaged")
     }
 
-    fn expect(&mut self, claim: Claim) {
+    fn expect(&mut self, claim: ReceiptBody) {
         match claim {
-            Claim::Head { session, first, last, hash, closed } => {
+            ReceiptBody::Head { session, first, last, hash, closed } => {
                 let expected = self.state.expected.entry(session).or_default();
                 expected.first = if expected.heads.is_empty() { first } else { expected.first.min(first) };
                 expected.is_closed |= closed;
@@ -159,13 +159,13 @@ impl Verification {
                     expected.heads.entry(last).or_insert(hash);
                 }
             }
-            Claim::Trim { session, last } => {
+            ReceiptBody::Trim { session, last } => {
                 let expected = self.state.expected.entry(session).or_default();
                 let lost = last.min(expected.anchored).saturating_sub(expected.trimmed);
                 self.trimmed_since = self.trimmed_since.saturating_add(lost);
                 expected.trimmed = expected.trimmed.max(last);
             }
-            Claim::Drop { through } => {
+            ReceiptBody::Drop { through } => {
                 self.state.has_dropped = true;
                 if self.state.open_start.as_ref().is_some_and(|(_, link)| *link == through) {
                     self.state.open_start = None;
@@ -237,7 +237,13 @@ impl Verification {
             ([segment], true) => segment.entries.map(|(first, last)| {
                 // `trim` has its own receipt, and this one must not excuse more.
                 let first = if expected.heads.is_empty() { first } else { expected.first };
-                Claim::Head { session: session.clone(), first, last, hash: segment.hash.to_string(), closed: false }
+                ReceiptBody::Head {
+                    session: session.clone(),
+                    first,
+                    last,
+                    hash: segment.hash.to_string(),
+                    closed: false,
+                }
             }),
             _ => None,
         };

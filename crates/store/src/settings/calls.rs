@@ -60,7 +60,7 @@ impl Settings {
     }
 
     /// How long a flagged result affects later calls.
-    pub fn flags_last(&self) -> Duration {
+    pub fn flag_duration(&self) -> Duration {
         let minutes = self.stricter(|file| file.results.flag_minutes, Ord::max);
         Duration::from_secs(60 * minutes.map_or(60, |minutes| minutes.get().into()))
     }

@@ -33,7 +33,7 @@ impl SettingChange {
 
     /// Records a change. Call it before `text` is written, so that no guard sees the edit without its record.
     pub fn announce(folders: &Folders, file: &Path, key: &str, text: &str) -> Result<()> {
-        let _lock = files::edit_turn(folders)?;
+        let _lock = files::lock_user_files(folders)?;
         let mut changes = versioned::read::<Changes>(&Self::path(folders))?.unwrap_or_default().changes;
         let id = random::id()?;
         changes.push(Self { id, file: file.to_owned(), key: key.to_owned(), digest: digest_of(text) });

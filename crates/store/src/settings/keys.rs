@@ -45,7 +45,7 @@ impl Settings {
             ("events.keep-mib", json!(self.keep_mib())),
             ("results.injections", json!(self.rules("").injections)),
             ("results.secrets", json!(self.rules("").secrets)),
-            ("results.flag-minutes", json!(self.flags_last().as_secs() / 60)),
+            ("results.flag-minutes", json!(self.flag_duration().as_secs() / 60)),
             ("text.max-length", json!(self.max_length().unwrap_or(0))),
             ("text.banned-phrases", json!(Vec::from_iter(self.banned_phrases()))),
             ("alerts.desktop", json!(self.alerts_on_desktop())),

@@ -61,7 +61,7 @@ impl Settings {
             ("sampling", rules.sampling.unwrap_or(Action::Ask) > old_rules.sampling.unwrap_or(Action::Ask)),
             ("results.injections", rules.injections > old_rules.injections),
             ("results.secrets", rules.secrets > old_rules.secrets),
-            ("results.flag-minutes", new.flags_last() < old.flags_last()),
+            ("results.flag-minutes", new.flag_duration() < old.flag_duration()),
             ("limits.message-mib", limits.message_bytes > old_limits.message_bytes),
             ("limits.nesting", limits.nesting > old_limits.nesting),
             ("limits.list-items", limits.list_items > old_limits.list_items),

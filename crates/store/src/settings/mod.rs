@@ -1,11 +1,11 @@
 //! `rugstop.toml`. A project's file applies under the user's, and both under the administrator's: each can tighten
 //! what is set above it, and never loosen it.
 
+mod active;
 mod admin;
 mod calls;
 mod changes;
 mod file;
-mod in_force;
 mod inspection;
 mod keys;
 mod loosening;
@@ -15,10 +15,10 @@ mod values;
 
 use std::path::{Path, PathBuf};
 
+pub use active::ActiveSettings;
 use anyhow::Result;
 pub use changes::SettingChange;
 use file::{Author, File, ServerSettings};
-pub use in_force::InForce;
 use rugstop_contract::{Grade, Grades, Limits, ServerPins};
 use rugstop_guard::{Fail, Mode, Policy};
 use values::Nesting;

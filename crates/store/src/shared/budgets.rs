@@ -90,7 +90,7 @@ pub(crate) fn check(folders: &Folders) -> Result<()> {
 /// Takes all the charges or none. Returns the first that does not fit.
 pub fn spend(folders: &Folders, charges: &[Charge]) -> Result<Option<Charge>> {
     let path = spending_path(folders);
-    let (_lock, now) = (files::take_turn(path.parent().unwrap_or(&path))?, super::now());
+    let (_lock, now) = (files::lock_folder(path.parent().unwrap_or(&path))?, super::now());
     let length = |charge: &Charge| charge.period.length().map_or(STEPS, |length| length.as_secs());
     let mut spending = Spending::read(&path, charges.iter().map(length).max().unwrap_or(0), now)?;
     spending.forget_ended(now);

@@ -23,7 +23,7 @@ const GENERATION_BYTES: u64 = 4 << 20;
 const KEPT_FOR: Duration = Duration::from_secs(7 * 86_400);
 
 /// A flag that is still in effect, with the second at which it ends.
-pub struct Raised {
+pub struct ActiveFlag {
     pub flag: Flag,
     pub until: u64,
 }
@@ -71,22 +71,22 @@ fn clients(folders: &Folders) -> impl Iterator<Item = PathBuf> + use<> {
 }
 
 /// A client's flag, unless it has ended.
-fn read_flag(client: &Path) -> Result<Option<Raised>> {
+fn read_flag(client: &Path) -> Result<Option<ActiveFlag>> {
     let (path, now) = (client.join(FLAG_FILE), super::now());
     let Some(mut stored) = versioned::read::<StoredFlag>(&path)? else { return Ok(None) };
     let (noted, end) = (stored.early_end, stored.end(now));
     if stored.early_end != noted
-        && let Ok(_lock) = files::take_turn(client)
+        && let Ok(_lock) = files::lock_folder(client)
         && versioned::read::<StoredFlag>(&path)?.is_some_and(|latest| latest.until == stored.until)
     {
         // Until the clock's step can be noted, the flag simply holds.
         drop(versioned::write(&path, &stored));
     }
-    Ok(end.map(|until| Raised { flag: stored.flag, until }))
+    Ok(end.map(|until| ActiveFlag { flag: stored.flag, until }))
 }
 
 /// Each client's flag that has not ended. A damaged one is left out, with a warning.
-pub fn flags(folders: &Folders) -> Result<Vec<Raised>> {
+pub fn flags(folders: &Folders) -> Result<Vec<ActiveFlag>> {
     let read = |client: PathBuf| match read_flag(&client) {
         Err(error) if error.is::<Damaged>() => {
             warn_of_flag(&error);
@@ -123,7 +123,7 @@ impl History {
         let (stored, path) = (StoredFlag { flag, until, seconds, early_end: None }, self.folder.join(FLAG_FILE));
         let write = || -> Result<()> {
             self.create()?;
-            let _lock = files::take_turn(&self.folder)?;
+            let _lock = files::lock_folder(&self.folder)?;
             // One that cannot be read counts as raised, and is not ours to replace.
             versioned::read::<StoredFlag>(&path)?;
             versioned::write(&path, &stored)
@@ -210,7 +210,7 @@ impl MarkFile {
     }
 
     fn add(&mut self, marks: &[Mark], source: Source) -> io::Result<()> {
-        let _lock = self.path.parent().map(files::take_turn);
+        let _lock = self.path.parent().map(files::lock_folder);
         drop(self.read_new_records());
         let code = match source {
             Source::Trusted => 0,

@@ -31,7 +31,7 @@ impl SessionNote {
     /// Also removes the notes of guards that were killed.
     pub fn create(project: &Project) -> Result<Self> {
         let folder = folder(project);
-        let _lock = files::take_turn(&folder)?;
+        let _lock = files::lock_folder(&folder)?;
         for stale in files::json_files(&folder).filter(|path| !is_running(path)) {
             remove(&stale);
         }

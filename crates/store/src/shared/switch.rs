@@ -71,7 +71,7 @@ impl Switch {
     }
 
     fn update<T>(&self, edit: impl FnOnce(&mut BTreeSet<String>) -> Result<T>) -> Result<T> {
-        let _lock = files::take_turn(self.path.parent().unwrap_or(&self.path))?;
+        let _lock = files::lock_folder(self.path.parent().unwrap_or(&self.path))?;
         let mut disabled = self.list()?;
         let result = edit(&mut disabled)?;
         versioned::write(&self.path, &Disabled { disabled }).map(|()| result)

@@ -84,7 +84,7 @@ impl Tickets {
 
     /// Answers the ticket as it was shown. `Waiting` takes an answer back.
     pub fn answer(&self, shown: &StoredTicket, state: State) -> Result<()> {
-        let (_lock, path) = (files::take_turn(&self.folder)?, path_in(&self.folder, &shown.binding));
+        let (_lock, path) = (files::lock_folder(&self.folder)?, path_in(&self.folder, &shown.binding));
         let stored = versioned::read::<StoredTicket>(&path)?.filter(|stored| stored.state == shown.state);
         let stored = stored
             .with_context(|| format!("ticket {} was used or answered meanwhile; nothing was changed", shown.id))?;
@@ -102,7 +102,7 @@ impl Tickets {
             question.binding
         ]));
         let binding = digest.rsplit(':').next().unwrap_or_default().to_owned();
-        let (_lock, path) = (files::take_turn(&self.folder)?, path_in(&self.folder, &binding));
+        let (_lock, path) = (files::lock_folder(&self.folder)?, path_in(&self.folder, &binding));
         match read_or_set_aside(&path)?.filter(StoredTicket::is_current).map(|stored| (stored.state, stored.id)) {
             Some((State::Allowed, _)) => return self.use_up(&path, &binding).map(|()| Ticket::Allowed),
             Some((State::Denied, _)) => return Ok(Ticket::Denied),

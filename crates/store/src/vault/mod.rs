@@ -75,7 +75,7 @@ impl Vault {
     }
 
     /// Held while a person signs in, so that no second browser window opens.
-    pub fn turn_to_sign_in(&self) -> Result<std::fs::File> {
+    pub fn lock_sign_in(&self) -> Result<std::fs::File> {
         let folder = self.folders.state.join("vault");
         files::create_folder(&folder, Access::Private)?;
         let file = std::fs::File::create(folder.join("signing-in"))?;
@@ -85,7 +85,7 @@ impl Vault {
 
     /// Edits the vault under a lock. Also returns where its key is kept, for a message.
     pub fn update<T>(&self, edit: impl FnOnce(&mut Contents) -> Result<T>) -> Result<(T, String)> {
-        let _lock = files::take_turn(self.path.parent().unwrap_or(&self.path))?;
+        let _lock = files::lock_folder(self.path.parent().unwrap_or(&self.path))?;
         let (mut contents, key) =
             self.open()?.map(|(contents, key, place)| (contents, Some((key, place)))).unwrap_or_default();
         let result = edit(&mut contents)?;

@@ -86,7 +86,7 @@ pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
 /// All that `calls` and the page show. A file that cannot be read hides no other.
 pub(super) struct Calls {
     pub(super) tickets: Vec<StoredTicket>,
-    pub(super) flags: Vec<history::Raised>,
+    pub(super) flags: Vec<history::ActiveFlag>,
     pub(super) disabled: BTreeSet<String>,
     pub(super) errors: Vec<anyhow::Error>,
 }
@@ -129,7 +129,7 @@ fn print(Calls { tickets, flags, disabled, errors }: &Calls, output: &Output) ->
         return terminal::print(&json::pretty(&all));
     }
     tickets.iter().try_for_each(|filed| terminal::print(&(shown(filed, LISTED_CHARS) + "\n")))?;
-    for history::Raised { flag, until } in flags {
+    for history::ActiveFlag { flag, until } in flags {
         let left = text::count(until.saturating_sub(shared::now()).div_ceil(60) as usize, "more minute");
         terminal::say(&format!(
             "A result of {} was flagged ({}), so its client is asked about sending for {left}.",

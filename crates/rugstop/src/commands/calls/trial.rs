@@ -10,7 +10,7 @@ use rugstop_engine::workspace::Workspace;
 use rugstop_engine::{unconfirmed, written};
 use rugstop_guard::rules::{self, Action, LocalFiles, Ruling, ToolCall};
 use rugstop_guard::{Flag, History, Mark, Policy, Reason, Source};
-use rugstop_store::InForce;
+use rugstop_store::ActiveSettings;
 use rugstop_store::events::Reader;
 use rugstop_store::shared::switch::Switch;
 use serde_json::{Value, json};
@@ -64,7 +64,7 @@ pub(super) fn run(workspace: &Workspace, args: &Args, output: &Output) -> Result
         let settings = args.rules.as_ref().map_or(Ok(settings.clone()), |path| settings.with_project_file(path))?;
         let Lock { servers, .. } = project.lock()?.unwrap_or_default();
         let files = local_files(&project);
-        let mut in_force = InForce::from(settings);
+        let mut in_force = ActiveSettings::from(settings);
         if args.rules.is_none() && !unconfirmed::check_confirmed(&project)? {
             in_force = in_force.distrusting_the_project();
         }

@@ -11,7 +11,7 @@ use rugstop_engine::wrapping::{WORKSPACE_FOLDER, is_installed_for};
 use rugstop_guard::Mode;
 use rugstop_store::edits::Edits;
 use rugstop_store::files::RealPath;
-use rugstop_store::{Original, Settings};
+use rugstop_store::{EditableFile, Settings};
 
 use super::{Doctor, Level, REVIEW, flag};
 
@@ -26,7 +26,7 @@ impl Doctor<'_> {
             );
         }
         for config in
-            group.examined.iter().filter(|config| Original::read(&config.path).is_ok_and(|file| file.has_bom()))
+            group.examined.iter().filter(|config| EditableFile::read(&config.path).is_ok_and(|file| file.has_bom()))
         {
             let message = format!(
                 "{} starts with a byte order mark, which makes some clients ignore it.",

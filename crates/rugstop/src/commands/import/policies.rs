@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Context, Result, bail};
 use rugstop_contract::{Limits, json, text};
 use rugstop_engine::workspace::shown_path;
-use rugstop_store::{Original, Project, Settings, files};
+use rugstop_store::{EditableFile, Project, Settings, files};
 use serde_json::Value;
 
 const HEADING: &str = "# Imported from RugSnare.";
@@ -25,8 +25,8 @@ fn quoted(text: &str) -> String {
 pub(super) fn import(folder: &Path, project: &Project) -> Result<Option<String>> {
     let (policies, config) = (read(&folder.join("policies.json"))?, read(&folder.join("config.json"))?);
     let [users, path] = project.settings_paths();
-    let _turn = files::edit_turn(&project.folders)?;
-    let original = Original::read(&path)?;
+    let _turn = files::lock_user_files(&project.folders)?;
+    let original = EditableFile::read(&path)?;
     if policies.is_null() && config.is_null() {
         return Ok(None);
     } else if original.text.contains(HEADING) {

@@ -142,7 +142,7 @@ impl Page {
         for config in [Scope::Project, Scope::User].into_iter().flat_map(|scope| self.workspace.discover(scope)) {
             files::stamp(&config.path).hash(&mut stamps);
         }
-        let flag = |raised: history::Raised| json!({ "origin": raised.flag.origin, "rules": raised.flag.rules });
+        let flag = |raised: history::ActiveFlag| json!({ "origin": raised.flag.origin, "rules": raised.flag.rules });
         let Calls { tickets, flags, disabled, errors } = Calls::read(folders);
         let used = |filed: &StoredTicket| {
             let mut row = ticket(filed);

@@ -14,7 +14,7 @@ const FORMS: &str = "7z aarch64 amd64 any apk appimage apple arm64 armv7 bin cra
 /// The digests of `version`: those under a line `# version V`, and without one, those of files that have V in their name.
 /// The signed text must say the version, or an old release with its old checksums would pass as any.
 pub(super) fn read(path: &Path, keys: &Path, version: &str) -> Result<Vec<Digest>> {
-    let (signers, file) = (Signers::read(keys)?, files::Original::read(path)?);
+    let (signers, file) = (Signers::read(keys)?, files::EditableFile::read(path)?);
     let bytes = file.bytes.as_deref().with_context(|| format!("{}: no such file", path.display()))?;
     // The publisher signed its bytes, and a checkout may have changed their line ends since.
     let check = |content: &[u8]| signers.check_file(Purpose::Checksums, path, content);

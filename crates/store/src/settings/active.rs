@@ -9,19 +9,19 @@ use super::{Author, File, SettingChange, Settings};
 
 /// The settings that a guard obeys: the current ones, and each earlier version that was stricter in some way.
 #[derive(Clone, Default)]
-pub struct InForce {
+pub struct ActiveSettings {
     states: Vec<Settings>,
     /// Set for an unconfirmed project, whose lock could label a shell as `read`.
     distrusts_labels: bool,
 }
 
-impl From<Settings> for InForce {
+impl From<Settings> for ActiveSettings {
     fn from(settings: Settings) -> Self {
         Self { states: vec![settings], distrusts_labels: false }
     }
 }
 
-impl InForce {
+impl ActiveSettings {
     /// Adds the settings that the files have now, and forgets each version that they do not loosen. Returns the keys
     /// whose loosening has no effect.
     pub fn update(&mut self, newest: Settings, server: &str, pins: &ServerPins) -> BTreeSet<&'static str> {

@@ -16,7 +16,7 @@ use crate::settings::EventDetail;
 use crate::{Folders, Project};
 
 /// Writes the events of one session to a file of their own.
-pub struct Journal {
+pub struct EventWriter {
     folders: Folders,
     session: String,
     project: Option<String>,
@@ -26,7 +26,7 @@ pub struct Journal {
     is_closed: bool,
 }
 
-impl Journal {
+impl EventWriter {
     /// Touches no file before the first event.
     pub fn new(folders: &Folders) -> Self {
         // Containers that share a state folder can also share a process id.
