@@ -2,18 +2,18 @@
 
 use std::sync::{Arc, OnceLock};
 
-use rugstop_contract::{Definition, Difference, Digest, Grade, ItemId, ItemType, Nearest, Revision};
-use rugstop_inspect::names;
+use rugstop_contract::{Capability, Definition, Difference, Digest, Grade, ItemId, ItemType, Nearest, Revision, case};
 use rugstop_inspect::poison::{self, Siblings};
 use serde_json::Value;
 
 use crate::arguments::Checker;
 use crate::replies::NOTICE_TOOL;
 use crate::rules::Traits;
-use crate::{Decision, Policy, Reason, case};
+use crate::{Decision, Policy, Reason};
 
 const READ_FIELDS: [&str; 7] = ["name", "title", "description", "instructions", "inputSchema", "arguments", "uri"];
 
+/// A definition that has passed the pin check.
 pub(crate) struct Approved {
     /// The variant in the lock. An item of a live list has none.
     pinned: Option<Definition>,
@@ -29,6 +29,7 @@ pub(crate) struct Tool {
     pub(crate) traits: Traits,
 }
 
+/// How a definition compares with its pin.
 pub(crate) struct PinStatus {
     pub(crate) outcome: Result<Approved, Reason>,
     /// What a person should review, whether or not the item is served meanwhile.
@@ -37,20 +38,21 @@ pub(crate) struct PinStatus {
 
 impl PinStatus {
     pub(crate) fn of(policy: &Policy, id: &ItemId, seen: &Definition, revision: Option<Revision>) -> Self {
-        if let Some(reason) = policy.halt() {
+        if let Some(reason) = policy.block_reason() {
             return Self::withheld(reason);
         } else if id.kind == ItemType::Tool && id.name.eq_ignore_ascii_case(NOTICE_TOOL) {
             return Self::withheld(Reason::Duplicate);
-        } else if id.kind == ItemType::Tool && policy.reserved.iter().any(|pattern| names::covers(pattern, &id.name)) {
+        } else if id.kind == ItemType::Tool && policy.reserves(&id.name) {
             return Self::withheld(Reason::Reserved);
-        } else if id.kind == ItemType::Resource && policy.has_live_resources {
-            let outcome = if policy.silences() { Err(Reason::Unpinned) } else { Ok(Approved::new(None, seen, seen)) };
+        } else if policy.is_live(id.kind) {
+            let outcome =
+                if policy.withholds_all() { Err(Reason::Unpinned) } else { Ok(Approved::new(None, seen, seen)) };
             return Self { outcome, difference: None };
         } else if policy.publisher.as_ref().is_some_and(|one| !one.manifest.covers(&policy.pins, id, seen, revision)) {
             return Self { outcome: Err(Reason::Manifest), difference: policy.pins.difference(id, Some(seen)) };
         }
         let Some(Nearest { approved, expected, difference }) = policy.pins.nearest(id, seen, revision) else {
-            let reason = if policy.silences() { Reason::Unpinned } else { Reason::New };
+            let reason = if policy.withholds_all() { Reason::Unpinned } else { Reason::New };
             return Self { outcome: Err(reason), difference: policy.pins.difference(id, Some(seen)) };
         };
         if difference.changes.is_empty() {
@@ -79,13 +81,17 @@ impl PinStatus {
         Self { outcome: Err(reason), difference: None }
     }
 
-    /// Differs between two standings of one definition if the later is worth reporting.
+    /// Differs between two statuses of one definition if the later is worth reporting.
     pub(crate) fn summary(&self) -> impl PartialEq + use<> {
-        (self.view(), self.outcome.as_ref().err().copied(), self.difference.as_ref().map(|one| one.approved.clone()))
+        (
+            self.served_digest(),
+            self.outcome.as_ref().err().copied(),
+            self.difference.as_ref().map(|one| one.approved.clone()),
+        )
     }
 
-    /// Stands for what the client is shown.
-    pub(crate) fn view(&self) -> Option<Digest> {
+    /// The digest of what the client is shown, if anything.
+    pub(crate) fn served_digest(&self) -> Option<Digest> {
         self.outcome.as_ref().ok().map(|approved| approved.served.digest())
     }
 }
@@ -119,7 +125,9 @@ fn without_outgrown_output(expected: Definition, difference: &Difference) -> Def
         return expected;
     }
     let mut tool = expected.value().clone();
-    tool.as_object_mut().map(|tool| tool.remove("outputSchema"));
+    if let Some(members) = tool.as_object_mut() {
+        members.remove("outputSchema");
+    }
     Definition::new(ItemType::Tool, tool)
 }
 
@@ -127,6 +135,10 @@ impl Tool {
     pub(crate) fn new(policy: &Policy, name: &str, definition: &Definition) -> Arc<Self> {
         let traits = Traits::of(definition.value(), policy.capabilities(name, definition.value()));
         Arc::new(Self { definition: definition.clone(), traits })
+    }
+
+    pub(crate) fn only_reads(&self) -> bool {
+        self.definition.is_read_only() && self.traits.capabilities.iter().eq(&[Capability::Read])
     }
 }
 
@@ -158,7 +170,7 @@ impl Approved {
         self.tool.get_or_init(|| Tool::new(policy, name, self.pinned.as_ref().unwrap_or(&self.served))).clone()
     }
 
-    /// Compiled at the first call, since most tools are never called. `report` hears what cannot be checked.
+    /// Compiled at the first call, since most tools are never called. `report` is told what cannot be checked.
     pub(crate) fn checker(&self, report: impl FnOnce(&str)) -> &Checker {
         self.checker.get_or_init(|| Checker::new(&self.value()["inputSchema"], report))
     }

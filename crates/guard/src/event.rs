@@ -3,19 +3,19 @@
 use std::time::Duration;
 
 use rugstop_contract::{Difference, Digest, Facts, Grades, ItemId, ItemType, ServerPins};
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Fail, MessageError, Mode, Side};
+use crate::{Decision, Fail, MessageError, Mode, Outcome, Reason, Side};
 
-/// Keeps what a guard saw and decided. It is called before the message concerned goes on.
+/// Keeps what a guard saw and decided. It is called before the message concerned is forwarded.
 pub trait EventSink: Send {
     /// False if the event could not be kept.
     fn record(&mut self, context: &Context, event: &Event) -> bool;
+    /// Keeps the differences that wait for `rugstop approve`.
     fn saw(&mut self, observation: &Observation);
-    /// A server's own words, which the client does not get and a person may need.
+    /// Logs text of the server's, which the client does not get and a person may need.
     fn overheard(&mut self, text: &str);
-    /// Called once a message has gone on, while its receiver is at work.
+    /// Does slow work after a message was forwarded, while its receiver is busy with it.
     fn catch_up(&mut self) {}
 }
 
@@ -25,6 +25,7 @@ pub struct ClientInfo {
     pub version: Option<String>,
 }
 
+/// The connection that an event belongs to.
 pub struct Context<'a> {
     pub client: Option<&'a ClientInfo>,
     pub server: &'a str,
@@ -32,6 +33,7 @@ pub struct Context<'a> {
     pub fail: Fail,
 }
 
+/// Something that a guard saw or decided.
 pub enum Event<'a> {
     Call(Call<'a>),
     Result {
@@ -56,7 +58,7 @@ pub enum Event<'a> {
         decision: Decision,
         rules: &'a [String],
     },
-    /// So many identical calls in a row.
+    /// The same call was made this many times in a row.
     Loop {
         item: &'a ItemId,
         calls: usize,
@@ -79,6 +81,7 @@ pub enum Event<'a> {
     },
 }
 
+/// A call, and what was decided about it.
 pub struct Call<'a> {
     /// Counts the calls of one connection, and ties each to its result.
     pub number: u64,
@@ -95,72 +98,12 @@ pub struct Call<'a> {
     pub ticket: Option<&'a str>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Decision {
-    Allow,
-    Deny,
-    Ask,
-    Flag,
-    Redact,
-    Withhold,
-    KeepServing,
-    /// Nothing had to be done but to say so.
-    Report,
-    Drop,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Reason {
-    Changed,
-    New,
-    Unpinned,
-    Removed,
-    /// Two definitions have one name, or one has the name of rugstop's notice.
-    Duplicate,
-    /// The settings keep its name for another server.
-    Reserved,
-    /// Its publisher has not signed it.
-    Manifest,
-    /// The server did not list the item when asked.
-    Unverified,
-    Arguments,
-    Rule,
-    Budget,
-    /// The kill switch.
-    Disabled,
-    /// The call was refused with a ticket.
-    Ticket,
-    /// A person said yes, no, or nothing.
-    Approved,
-    Declined,
-    Unanswered,
-    /// The server's command is not the approved one.
-    Launch,
-    /// rugstop's own error.
-    Fault,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Outcome {
-    Ok,
-    ToolError,
-    Error,
-    Task,
-    InputRequired,
-    Cancelled,
-    /// The server ended, or its reply could not be read.
-    Lost,
-}
-
-/// What `approve` should know after one page of a list, or a greeting.
+/// What `rugstop approve` should know after a handshake or one page of a list.
 pub struct Observation<'a> {
     pub pins: &'a ServerPins,
     pub kind: ItemType,
     pub differences: Vec<Difference>,
-    /// Says of an item of this kind whether an earlier sighting of it is out of date.
+    /// Whether an earlier observation of the item with this name is now out of date.
     pub supersedes: &'a dyn Fn(&str) -> bool,
     pub facts: Option<Facts>,
 }

@@ -1,27 +1,39 @@
-//! One connection's state, and the verdict on each of its messages. No I/O, so every transport shares it.
+//! Decides what happens to each message of one connection. It does no I/O, so every transport can use it.
+//!
+//! [`Guard`] routes each message to the part that is responsible for it: `handshake`, `catalog` and `pager` for what
+//! the server offers, `gate` for calls, and `scanner` for results. The parts share a `context`.
 
 mod approved;
 mod arguments;
+mod catalog;
 mod connection;
+mod context;
+mod decision;
 mod event;
-mod list_cache;
+mod gate;
+mod handshake;
 mod message;
+mod mode;
+mod pager;
 mod policy;
-mod reading;
 mod replies;
 mod requests;
 pub mod rules;
+mod scanner;
 mod shared;
 mod template;
 mod vault;
+mod verdict;
 
 pub use arguments::misfit_of_given;
-pub use connection::{Guard, LineAction, Verdict};
-pub use event::{Call, ClientInfo, Context, Decision, Event, EventSink, Observation, Outcome, Reason};
+pub use connection::Guard;
+pub use decision::{Decision, Outcome, Reason};
+pub use event::{Call, ClientInfo, Context, Event, EventSink, Observation};
 pub use message::{MessageError, ParsedLine, Side};
-pub use policy::{Fail, Mode, Policy};
-use rugstop_contract::case;
+pub use mode::{Fail, Mode};
+pub use policy::Policy;
 pub use rugstop_contract::rpc::Outline;
 pub use rules::{Flag, History, Mark, Source};
 pub use shared::{NoSharedState, Question, SharedState, Ticket};
 pub use vault::{PLACEHOLDER, Secret, Vault};
+pub use verdict::{LineAction, Verdict};

@@ -1,17 +1,16 @@
-//! Decoded messages, with what the guard notes on them and its words for those that it refuses.
+//! Decoded messages, and the reasons for refusing one.
 
 use std::borrow::Cow;
-use std::fmt;
 
 pub use rugstop_contract::rpc::Side;
 use rugstop_contract::rpc::{self, Kind};
 use rugstop_contract::{Digest, Limits, json};
 use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::{Outline, Reason};
 
-/// A string or a number. `1` and `"1"` are two ids.
+/// A JSON-RPC id, which is a string or a number. `1` and `"1"` are two ids.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
 pub(crate) struct Id(Value);
 
@@ -33,57 +32,52 @@ impl Id {
     }
 }
 
+const LIMITS: &str = "under [limits] in rugstop.toml";
+
 /// Why a message is not passed on. It holds none of the message's text.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum MessageError {
+    #[error("it is not valid JSON")]
     Syntax,
+    #[error("it repeats a key")]
     DuplicateKey,
+    #[error("it is nested deeper than {0} levels (`nesting` {LIMITS})")]
     TooDeep(usize),
+    #[error("it is larger than {0} MiB (`message-mib` {LIMITS})")]
     TooLong(usize),
+    #[error("it has {}", json::Problem::TooManyValues(*.0))]
     TooManyValues(usize),
+    #[error("it could be read in more than one way")]
     Ambiguous,
+    #[error("it is a request without an id")]
     WithoutId,
+    #[error("its id belongs to a request that is still open")]
     IdInUse,
+    #[error("it answers no open request")]
     Unasked,
+    #[error("it does not have the form that the protocol gives it")]
     Malformed,
-    /// A server without pins may say nothing.
+    #[error("the server is not approved")]
     Unpinned,
+    #[error("it passes the limit on items (`list-items` {LIMITS})")]
     TooMany,
 }
 
-impl fmt::Display for MessageError {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let limits = "under [limits] in rugstop.toml";
-        match self {
-            Self::Syntax => out.write_str("it is not valid JSON"),
-            Self::DuplicateKey => out.write_str("it repeats a key"),
-            Self::TooDeep(levels) => write!(out, "it is nested deeper than {levels} levels (`nesting` {limits})"),
-            Self::TooLong(mib) => write!(out, "it is larger than {mib} MiB (`message-mib` {limits})"),
-            Self::TooManyValues(most) => write!(out, "it has {}", json::Problem::TooManyValues(*most)),
-            Self::Ambiguous => out.write_str("it could be read in more than one way"),
-            Self::WithoutId => out.write_str("it is a request without an id"),
-            Self::IdInUse => out.write_str("its id belongs to a request that is still open"),
-            Self::Unasked => out.write_str("it answers no open request"),
-            Self::Malformed => out.write_str("it does not have the form that the protocol gives it"),
-            Self::Unpinned => out.write_str("the server is not approved"),
-            Self::TooMany => write!(out, "it passes the limit on items (`list-items` {limits})"),
-        }
-    }
-}
-
+/// The three kinds of JSON-RPC message.
 #[derive(Clone)]
-pub(crate) enum Shape {
+pub(crate) enum MessageKind {
     Request(Id),
     Notification,
     Reply(Id),
 }
 
+/// A decoded message, together with its bytes.
 pub(crate) struct Message<'a> {
     /// One line, with its line break.
     pub(crate) bytes: Cow<'a, [u8]>,
     pub(crate) body: Value,
-    pub(crate) shape: Shape,
-    /// Its bytes are no longer those that came in, which must not go on in any mode.
+    pub(crate) kind: MessageKind,
+    /// The guard has changed it, so its original bytes must not be forwarded, even in observe mode.
     pub(crate) is_rewritten: bool,
     pub(crate) resumed: Resumed,
 }
@@ -96,16 +90,17 @@ pub(crate) enum Resumed {
     /// With a digest of the question that was answered.
     Approved(Digest),
     Refused(Reason),
-    /// The client could not put the question after all.
-    Unasked,
+    /// The client cannot show a question about it.
+    CannotAsk,
     /// It was approved, and the server then wanted input.
     Continuing,
 }
 
+/// A message that could not be decoded, with what is known about it.
 pub(crate) struct Unreadable {
     pub(crate) id: Option<Id>,
     pub(crate) has_method: bool,
-    pub(crate) flaw: MessageError,
+    pub(crate) error: MessageError,
 }
 
 /// What one line holds. Reading needs no state, so it happens outside the guard's lock.
@@ -113,11 +108,12 @@ pub struct ParsedLine<'a> {
     pub(crate) from: Side,
     /// Empty for a line outside the protocol, and longer than one for a batch.
     pub(crate) messages: Vec<Result<Message<'a>, Unreadable>>,
-    /// The line may go on as it is, if all its messages may.
+    /// The line may be forwarded as it is, if all its messages may.
     pub(crate) is_clean: bool,
 }
 
 impl<'a> ParsedLine<'a> {
+    /// Decodes one line.
     pub fn line(from: Side, line: &'a [u8], limits: &Limits) -> Self {
         let rpc::Decoded { messages, is_clean } = rpc::decode(from, line, limits);
         Self { from, messages: messages.into_iter().map(|message| Message::of(message?)).collect(), is_clean }
@@ -126,9 +122,8 @@ impl<'a> ParsedLine<'a> {
     /// The id of the request that the line answers, whether the answer can be used or not.
     pub fn answered(&self) -> Option<&Value> {
         match self.messages.first()? {
-            Ok(Message { shape: Shape::Reply(id), .. }) | Err(Unreadable { id: Some(id), has_method: false, .. }) => {
-                Some(&id.0)
-            }
+            Ok(Message { kind: MessageKind::Reply(id), .. })
+            | Err(Unreadable { id: Some(id), has_method: false, .. }) => Some(&id.0),
             _ => None,
         }
     }
@@ -139,7 +134,7 @@ impl<'a> ParsedLine<'a> {
     }
 
     pub fn has_request(&self) -> bool {
-        self.messages.iter().flatten().any(|message| matches!(message.shape, Shape::Request(_)))
+        self.messages.iter().flatten().any(|message| matches!(message.kind, MessageKind::Request(_)))
     }
 
     /// A line past the size limit, of which only the outline was read.
@@ -151,7 +146,7 @@ impl<'a> ParsedLine<'a> {
 
 impl From<rpc::Unreadable> for Unreadable {
     fn from(rpc::Unreadable { id, has_method, error }: rpc::Unreadable) -> Self {
-        let flaw = match error {
+        let error = match error {
             rpc::Error::Json(json::Problem::DuplicateKey(_)) => MessageError::DuplicateKey,
             rpc::Error::Json(json::Problem::TooDeep(levels)) => MessageError::TooDeep(levels),
             rpc::Error::Json(json::Problem::TooManyValues(most)) => MessageError::TooManyValues(most),
@@ -161,19 +156,19 @@ impl From<rpc::Unreadable> for Unreadable {
             rpc::Error::Ambiguous => MessageError::Ambiguous,
             rpc::Error::Malformed => MessageError::Malformed,
         };
-        Self { id: id.map(Id), has_method, flaw }
+        Self { id: id.map(Id), has_method, error }
     }
 }
 
 impl<'a> Message<'a> {
     fn of(rpc::Message { bytes, body, kind }: rpc::Message<'a>) -> Result<Self, Unreadable> {
-        let shape = match kind {
-            Kind::Request(id) => Shape::Request(Id(id)),
-            Kind::Notification => Shape::Notification,
-            Kind::Reply(Some(id)) => Shape::Reply(Id(id)),
-            Kind::Reply(None) => return Err(Unreadable { id: None, has_method: false, flaw: MessageError::Unasked }),
+        let kind = match kind {
+            Kind::Request(id) => MessageKind::Request(Id(id)),
+            Kind::Notification => MessageKind::Notification,
+            Kind::Reply(Some(id)) => MessageKind::Reply(Id(id)),
+            Kind::Reply(None) => return Err(Unreadable { id: None, has_method: false, error: MessageError::Unasked }),
         };
-        Ok(Self { bytes, body, shape, is_rewritten: false, resumed: Resumed::Fresh })
+        Ok(Self { bytes, body, kind, is_rewritten: false, resumed: Resumed::Fresh })
     }
 
     pub(crate) fn method(&self) -> &str {
@@ -184,15 +179,34 @@ impl<'a> Message<'a> {
         &self.body["params"]
     }
 
+    /// Identifies a call, leaving out what changes when the client repeats it.
+    pub(crate) fn call_identity(&self) -> Digest {
+        let params = self.params();
+        let arguments = params["arguments"].as_object().filter(|all| !all.is_empty());
+        Digest::of_json(&json!([self.method(), params["name"], params["uri"], arguments]))
+    }
+
+    /// Encodes the body again after it was changed.
+    pub(crate) fn rewrite_bytes(&mut self) {
+        self.bytes = to_line(&self.body).into();
+        self.is_rewritten = true;
+    }
+
     /// Moves the message out, to be kept beyond its line.
     pub(crate) fn take(&mut self) -> Message<'static> {
         let bytes = std::mem::take(&mut self.bytes).into_owned().into();
         Message {
             bytes,
             body: self.body.take(),
-            shape: self.shape.clone(),
+            kind: self.kind.clone(),
             is_rewritten: std::mem::take(&mut self.is_rewritten),
             resumed: self.resumed,
         }
     }
+}
+
+pub(crate) fn to_line(message: &Value) -> Vec<u8> {
+    let mut line = json::compact(message);
+    line.push(b'\n');
+    line
 }

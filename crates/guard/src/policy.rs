@@ -1,52 +1,15 @@
 //! What a guard holds its server to.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
-use std::str::FromStr;
 use std::time::Duration;
 
-use rugstop_contract::{Capabilities, Capability, Grades, ItemId, ItemType, Limits, Publisher, ServerPins};
-use serde::{Deserialize, Serialize};
+use rugstop_contract::{Capabilities, Capability, Definition, Grades, ItemId, ItemType, Limits, Publisher, ServerPins};
+use rugstop_inspect::names;
 
 use crate::rules::Rules;
-use crate::{ClientInfo, Context, Reason};
+use crate::{ClientInfo, Context, Fail, Mode, Reason};
 
-/// The stricter comes first.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Mode {
-    #[default]
-    Enforce,
-    Observe,
-}
-
-impl fmt::Display for Mode {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(out)
-    }
-}
-
-impl FromStr for Mode {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        match text.to_ascii_lowercase().as_str() {
-            "enforce" => Ok(Self::Enforce),
-            "observe" => Ok(Self::Observe),
-            _ => Err("the modes are enforce and observe"),
-        }
-    }
-}
-
-/// What happens on rugstop's own error. The stricter comes first.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Fail {
-    #[default]
-    Closed,
-    Open,
-}
-
+/// The pins and settings that apply to one server.
 #[derive(Clone, Debug, Default)]
 pub struct Policy {
     /// The name that the user gave the server.
@@ -57,14 +20,15 @@ pub struct Policy {
     pub pins: ServerPins,
     /// Why the lock or the settings cannot be read. `fail` then decides on everything.
     pub fault: Option<String>,
-    /// Where the user trusts its author's key: nothing passes that the manifest lacks.
+    /// Set if the user trusts the key of the server's author. Only what the signed manifest lists then passes.
     pub publisher: Option<Publisher>,
     /// Changes of only these grades pass as they are.
     pub accept: Grades,
-    /// Through changes of only these grades, the approved definition is served.
+    /// After changes of only these grades, the client still gets the approved definition.
     pub keep_serving: Grades,
+    /// The list of resources changes by itself, and is not pinned.
     pub has_live_resources: bool,
-    /// What pinned resources and argument-free prompts give is pinned too.
+    /// The contents of pinned resources, and of prompts without arguments, are pinned too.
     pub pins_bodies: bool,
     /// The tool names that the settings keep for other servers.
     pub reserved: Vec<String>,
@@ -83,11 +47,11 @@ pub struct Policy {
 
 impl Policy {
     /// Why nothing at all is approved for now, whatever the pins say.
-    pub(crate) fn halt(&self) -> Option<Reason> {
+    pub(crate) fn block_reason(&self) -> Option<Reason> {
         if self.is_launch_refused { Some(Reason::Launch) } else { self.fault.as_ref().map(|_| Reason::Fault) }
     }
 
-    /// As corrected, or else as approved and as the publisher says. A lock from before there were labels has none.
+    /// What a tool can do: as the settings correct it, or else as it was approved and as its publisher says.
     pub fn capabilities(&self, tool: &str, definition: &serde_json::Value) -> Capabilities {
         let approved = self.pins.items.get(&ItemId::new(ItemType::Tool, tool)).map(|pin| &pin.capabilities);
         let known = self.corrections.get(tool).or(approved).filter(|labels| !labels.is_empty());
@@ -104,13 +68,28 @@ impl Policy {
         Context { client, server: &self.server, mode: self.mode, fail: self.fail }
     }
 
+    /// The first approved definition of an item.
+    pub(crate) fn pinned(&self, id: &ItemId) -> Option<&Definition> {
+        self.pins.items.get(id)?.definitions().next()
+    }
+
+    /// Whether the items of this kind are allowed without a pin.
+    pub(crate) fn is_live(&self, kind: ItemType) -> bool {
+        kind == ItemType::Resource && self.has_live_resources
+    }
+
+    /// Whether the settings keep this tool name for another server.
+    pub(crate) fn reserves(&self, tool: &str) -> bool {
+        self.reserved.iter().any(|pattern| names::covers(pattern, tool))
+    }
+
     /// Whether a verdict against a message stops it.
     pub(crate) fn enforces(&self) -> bool {
         if self.fault.is_some() { self.fail == Fail::Closed } else { self.mode == Mode::Enforce }
     }
 
-    /// Whether the server may say nothing at all.
-    pub(crate) fn silences(&self) -> bool {
-        self.halt().is_some() || self.pins.is_empty()
+    /// Whether none of the server's text may reach the client.
+    pub(crate) fn withholds_all(&self) -> bool {
+        self.block_reason().is_some() || self.pins.is_empty()
     }
 }

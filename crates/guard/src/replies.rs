@@ -1,10 +1,9 @@
 //! Everything that the guard says itself. No server's text enters it.
 
-use rugstop_contract::json;
 use serde_json::{Value, json};
 
 use crate::message::Id;
-use crate::{MessageError, Policy, Question, Reason};
+use crate::{Policy, Question, Reason};
 
 pub(crate) const NOTICE_TOOL: &str = "rugstop_notice";
 
@@ -50,7 +49,7 @@ const FAULT_NOTICE: &str = "rugstop, which guards this server, is withholding al
     client; Codex always needs a restart. Calling this tool only repeats this notice.";
 
 pub(crate) fn notice(policy: &Policy) -> &'static str {
-    match policy.halt() {
+    match policy.block_reason() {
         Some(Reason::Launch) => LAUNCH_NOTICE,
         Some(_) => FAULT_NOTICE,
         None => NOTICE,
@@ -59,7 +58,7 @@ pub(crate) fn notice(policy: &Policy) -> &'static str {
 
 pub(crate) fn notice_tool(policy: &Policy) -> Value {
     // A client's list of tools shows a person the title at most. Older revisions have it among the annotations.
-    let title = match policy.halt() {
+    let title = match policy.block_reason() {
         Some(Reason::Launch) => "Server not started: run `rugstop approve` in your own terminal",
         Some(_) => "Tools withheld: run `rugstop doctor` in your own terminal",
         None => "Something is withheld: run `rugstop approve` in your own terminal",
@@ -109,58 +108,51 @@ pub(crate) fn refusal(reason: Reason, detail: &str) -> String {
     format!("rugstop did not pass this request on, because {cause}. Tell the user, and do not work around it. {advice}")
 }
 
-/// Why a call does not go on now.
-pub(crate) enum Halt {
+/// Why a call is not forwarded now.
+pub(crate) enum Blocked {
+    /// With the detail for [`refusal`].
     Refuse(Reason, String),
     Ask(Box<Question>),
-    /// It was refused, and a person can allow it under this id.
+    /// With the id of the ticket by which a person can allow it, and the reason for asking.
     Ticket(String, String),
 }
 
-pub(crate) fn halt(halt: &Halt) -> String {
-    match halt {
-        Halt::Refuse(reason, detail) => refusal(*reason, detail),
-        Halt::Ask(_) => refusal(Reason::Unanswered, ""),
-        Halt::Ticket(id, why) => format!(
-            "rugstop did not pass this request on, because it needs the user's approval: {why}. Tell the user that ticket \
-             {id} waits for them in `rugstop calls`, and do not work around it. Once they have allowed it, repeat the \
-             call with exactly the same arguments."
-        ),
+impl Blocked {
+    pub(crate) fn text_for_client(&self) -> String {
+        match self {
+            Self::Refuse(reason, detail) => refusal(*reason, detail),
+            Self::Ask(_) => refusal(Reason::Unanswered, ""),
+            Self::Ticket(id, why) => format!(
+                "rugstop did not pass this request on, because it needs the user's approval: {why}. Tell the user that \
+                 ticket {id} waits for them in `rugstop calls`, and do not work around it. Once they have allowed it, \
+                 repeat the call with exactly the same arguments."
+            ),
+        }
+    }
+
+    /// For a sampling request. The server learns nothing of the user's rules or tickets.
+    pub(crate) fn text_for_server(&self) -> String {
+        let advice = if matches!(self, Self::Ticket(..)) { " The user can allow it in `rugstop calls`." } else { "" };
+        format!("rugstop did not pass this sampling request on, because the user has not allowed it.{advice}")
     }
 }
 
-/// The server learns nothing of the user's rules or tickets.
-pub(crate) fn sampling_refusal(halt: &Halt) -> String {
-    let advice = if matches!(halt, Halt::Ticket(..)) { " The user can allow it in `rugstop calls`." } else { "" };
-    format!("rugstop did not pass this sampling request on, because the user has not allowed it.{advice}")
-}
-
-pub(crate) fn not_passed_on(what: &str, flaw: &MessageError) -> String {
-    format!("rugstop did not pass on {what}, because {flaw}.")
-}
-
-pub(crate) fn line(message: &Value) -> Vec<u8> {
-    let mut line = json::compact(message);
-    line.push(b'\n');
-    line
-}
-
-pub(crate) fn result(id: &Id, mut result: Value, is_modern: bool) -> Value {
-    if is_modern {
+pub(crate) fn result(id: &Id, mut result: Value, is_stateless: bool) -> Value {
+    if is_stateless {
         result["resultType"] = "complete".into();
     }
     json!({ "jsonrpc": "2.0", "id": id, "result": result })
 }
 
-pub(crate) fn tool_result(id: &Id, text: &str, is_error: bool, is_modern: bool) -> Value {
-    result(id, json!({ "content": [{ "type": "text", "text": text }], "isError": is_error }), is_modern)
+pub(crate) fn tool_result(id: &Id, text: &str, is_error: bool, is_stateless: bool) -> Value {
+    result(id, json!({ "content": [{ "type": "text", "text": text }], "isError": is_error }), is_stateless)
 }
 
 pub(crate) fn error(id: Option<&Id>, code: i64, message: &str) -> Value {
     json!({ "jsonrpc": "2.0", "id": id, "error": { "code": code, "message": message } })
 }
 
-/// A server's error with its code and without its words. What a client needs to choose a revision stays.
+/// A server's error with its code and without its text. What a client needs to choose a revision stays.
 pub(crate) fn error_without_text(id: &Id, error: &Value) -> Value {
     let code = error["code"].as_i64().unwrap_or(INTERNAL_ERROR);
     let message = match code {

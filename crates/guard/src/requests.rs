@@ -1,33 +1,25 @@
-//! The requests that the server has yet to answer. A reply is read as what was asked for, or not at all.
+//! The requests that the server has yet to answer. A reply to any other id is dropped.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::time::Instant;
 
-use rugstop_contract::{Digest, ItemId, List};
+use rugstop_contract::{Digest, ItemId, List, Paging, meta};
 use serde_json::Value;
 
-use crate::list_cache::Walk;
-use crate::message::Id;
+use crate::message::{Id, Message};
 
 const MAX_ABANDONED: usize = 256;
 /// Far above any client's counter, and still a 32-bit integer, which is all that some servers take.
 const FIRST_OWN_ID: u64 = 2_000_000_000;
 
+/// What a request asked for, which decides how its reply is checked.
 pub(crate) enum Purpose {
-    Greeting {
-        is_modern: bool,
+    Handshake {
+        is_stateless: bool,
     },
-    List {
-        list: &'static List,
-        walk: Walk,
-    },
-    OwnList {
-        list: &'static List,
-        walk: Walk,
-        meta: Option<Value>,
-        round: usize,
-    },
-    Call(Call),
+    List(Listing),
+    OwnList(OwnListing),
+    Call(SentCall),
     /// A task's state or result, with the tool that started it.
     Task(ItemId),
     /// `subscriptions/listen`, which stays open.
@@ -35,18 +27,41 @@ pub(crate) enum Purpose {
     Other,
 }
 
-pub(crate) struct Call {
+/// One pass through the pages of a list.
+pub(crate) struct Listing {
+    pub(crate) list: &'static List,
+    pub(crate) paging: Paging,
+    /// The digest of each item so far, or `None` for a name that two definitions claim.
+    pub(crate) names: BTreeMap<String, Option<Digest>>,
+    /// It began in the middle, or passed a limit, so it cannot show that an item is gone.
+    pub(crate) is_partial: bool,
+    /// One of its pages has given the client `rugstop_notice`.
+    pub(crate) has_notice: bool,
+    /// The cache's epoch at its first page.
+    pub(crate) epoch: Option<u64>,
+}
+
+/// A listing that the guard makes for itself.
+pub(crate) struct OwnListing {
+    pub(crate) listing: Listing,
+    pub(crate) meta: Option<Value>,
+    pub(crate) attempt: usize,
+}
+
+/// A call that was forwarded to the server.
+pub(crate) struct SentCall {
     pub(crate) number: u64,
     pub(crate) item: ItemId,
     pub(crate) sent: Instant,
     /// Its result may be pinned.
     pub(crate) is_read: bool,
-    /// In the stateless revision, what tells a repetition of it.
+    /// In the stateless revision, what identifies a repetition of it.
     pub(crate) identity: Option<Digest>,
-    /// It took an approval or a part of a budget, which a repetition must not take again.
-    pub(crate) has_paid: bool,
+    /// It used an approval or a part of a budget, which a repetition must not use again.
+    pub(crate) is_charged: bool,
 }
 
+/// The open requests, by id.
 #[derive(Default)]
 pub(crate) struct Requests {
     open: HashMap<Id, Purpose>,
@@ -55,8 +70,35 @@ pub(crate) struct Requests {
     own_ids: u64,
 }
 
+impl Listing {
+    pub(crate) fn new(list: &'static List) -> Self {
+        Self {
+            list,
+            paging: Paging::default(),
+            names: BTreeMap::new(),
+            is_partial: false,
+            has_notice: false,
+            epoch: None,
+        }
+    }
+}
+
+impl OwnListing {
+    /// In the stateless revision the guard describes itself as the client's `request` does, to be shown the same list.
+    pub(crate) fn new(list: &'static List, request: &Message) -> Self {
+        let theirs = &request.params()["_meta"];
+        let keys = [meta::PROTOCOL_VERSION, meta::CLIENT_CAPABILITIES, meta::CLIENT_INFO].into_iter();
+        let copied = keys.filter_map(|key| Some((key, theirs.get(key)?.clone())));
+        Self {
+            listing: Listing::new(list),
+            meta: theirs.get(meta::PROTOCOL_VERSION).map(|_| copied.collect()),
+            attempt: 1,
+        }
+    }
+}
+
 impl Requests {
-    /// Also true of a cancelled list or greeting, whose late reply must not pass for another's.
+    /// Also true of a cancelled list or handshake, whose late reply must not pass for another's.
     pub(crate) fn is_open(&self, id: &Id) -> bool {
         let mut checked =
             self.abandoned.iter().filter(|(_, purpose)| !matches!(purpose, Purpose::Other | Purpose::Task(_)));
@@ -85,7 +127,7 @@ impl Requests {
 
     /// How many replies the client is waiting for.
     pub(crate) fn awaited(&self) -> usize {
-        self.open.values().filter(|purpose| !matches!(purpose, Purpose::OwnList { .. } | Purpose::Subscription)).count()
+        self.open.values().filter(|purpose| !matches!(purpose, Purpose::OwnList(_) | Purpose::Subscription)).count()
     }
 
     pub(crate) fn own_id(&mut self) -> Id {

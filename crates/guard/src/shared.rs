@@ -8,15 +8,18 @@ use serde_json::Value;
 use crate::rules::{Charge, Flag, History, LocalFiles, Mark, Source};
 use crate::vault::Secret;
 
+/// The kill switch, history, tickets, budgets and vault, which outlive one connection.
 pub trait SharedState: History + Send {
-    /// `None` asks about the server as a whole.
+    /// Whether the kill switch stops this tool, or with `None` the whole server.
     fn is_disabled(&mut self, tool: Option<&str>) -> bool;
+    /// Tells the other guards of this client that a result had a finding.
     fn raise(&mut self, flag: Flag);
+    /// Stores where these addresses or pieces of data were seen.
     fn remember(&mut self, marks: &[Mark], source: Source);
     /// Uses up an allowed ticket for this question, or files one.
-    fn ticket(&mut self, question: &Question) -> Result<Ticket, String>;
+    fn ticket(&mut self, question: &Question) -> anyhow::Result<Ticket>;
     /// Takes all the charges or none. Returns the first that does not fit.
-    fn spend(&mut self, charges: &[Charge]) -> Result<Option<Charge>, String>;
+    fn spend(&mut self, charges: &[Charge]) -> anyhow::Result<Option<Charge>>;
     /// The vault's secrets, if they have changed since the last time.
     fn changed_secrets(&mut self) -> Option<Vec<Secret>>;
     /// What the rules need to know about the files of this machine.
@@ -43,6 +46,7 @@ pub struct Question {
     pub binding: String,
 }
 
+/// The state of a question that a person answers with `rugstop calls`.
 pub enum Ticket {
     Allowed,
     Denied,
@@ -71,11 +75,11 @@ impl SharedState for NoSharedState {
 
     fn remember(&mut self, _: &[Mark], _: Source) {}
 
-    fn ticket(&mut self, _: &Question) -> Result<Ticket, String> {
+    fn ticket(&mut self, _: &Question) -> anyhow::Result<Ticket> {
         Ok(Ticket::Denied)
     }
 
-    fn spend(&mut self, charges: &[Charge]) -> Result<Option<Charge>, String> {
+    fn spend(&mut self, charges: &[Charge]) -> anyhow::Result<Option<Charge>> {
         Ok(charges.first().cloned())
     }
 

@@ -5,15 +5,15 @@ use std::collections::BTreeSet;
 use std::ffi::OsString;
 
 use rugstop_contract::{Invocation, ItemType, ServerPins};
-pub(crate) use rugstop_inspect::secrets::rewrite;
-use rugstop_inspect::secrets::{REDACTED, Scrubber, is_secret_name};
+use rugstop_inspect::secrets::{REDACTED, Scrubber, is_secret_name, rewrite};
 use serde_json::Value;
 
-use crate::rules::Patterns;
+use crate::rules::{each_string, is_like};
 
+/// How the placeholder of a secret starts, as in `{{VAULT:name}}`.
 pub const PLACEHOLDER: &str = "{{VAULT:";
 
-/// It has no `Debug`, so that it cannot be logged.
+/// A value from the vault. It has no `Debug`, so that it cannot be logged.
 #[derive(Clone, PartialEq)]
 pub struct Secret {
     pub name: String,
@@ -30,6 +30,8 @@ pub struct Vault {
     stored: Scrubber,
     /// The secrets in the server's own variables and arguments.
     own: Scrubber,
+    /// The server has sent a secret, and the client got its placeholder.
+    has_scrubbed: bool,
 }
 
 impl Vault {
@@ -77,10 +79,11 @@ impl Vault {
         self.stored.is_empty()
     }
 
-    /// For a tool's argument, or with `None` for the server's own variables. Other placeholders stay as they are.
+    /// Fills in the placeholders in a tool's argument, or with `None` in one of the server's variables.
+    /// A placeholder whose secret is not bound to that stays as it is.
     pub fn fill<'a>(&self, text: &'a str, tool: Option<&str>) -> Cow<'a, str> {
         let is_bound = |secret: &Secret| match tool {
-            Some(tool) => Patterns(secret.tools.clone()).matches(tool),
+            Some(tool) => secret.tools.iter().any(|pattern| is_like(pattern, tool)),
             None => secret.tools.iter().any(|pattern| pattern == "*"),
         };
         let mut parts = text.split(PLACEHOLDER);
@@ -94,27 +97,41 @@ impl Vault {
         if filled == text { text.into() } else { filled.into() }
     }
 
-    /// `None` if there was nothing to fill in.
+    /// A tool's arguments with their placeholders filled in, or `None` if there were none.
     pub fn filled(&self, arguments: &Value, tool: &str) -> Option<Value> {
         let mut filled = arguments.clone();
         rewrite(&mut filled, false, &|text| self.fill(text, Some(tool))).then_some(filled)
     }
 
+    /// Replaces each secret in a text with its placeholder.
     pub fn scrub<'a>(&self, text: &'a str) -> Cow<'a, str> {
         // The vault's come first, so that one which is in a variable too gets its placeholder.
         let text = self.stored.scrub(text);
         if let Cow::Owned(scrubbed) = self.own.scrub(&text) { scrubbed.into() } else { text }
     }
 
-    /// Whether these arguments name a secret that this server is never given, or hold what one of its own was replaced by.
+    /// Whether these arguments hold a placeholder that the guard may have put into a result, and will not fill in again.
     pub(crate) fn leaves_placeholder(&self, arguments: &Value) -> bool {
+        if !self.has_scrubbed {
+            return false;
+        }
         let mut is_left = false;
-        crate::rules::each_string(arguments, "", &mut |_, text| {
+        each_string(arguments, "", &mut |_, text| {
             let mut others = self.secrets.iter().filter(|secret| secret.tools.is_empty());
             is_left |= others.any(|secret| text.contains(&format!("{PLACEHOLDER}{}}}}}", secret.name)));
             is_left |= !self.own.is_empty() && text.contains(REDACTED);
         });
         is_left
+    }
+
+    /// Scrubs all of a server's message but its id. True if it held a secret.
+    pub(crate) fn scrub_message(&mut self, body: &mut Value) -> bool {
+        let mut has_secret = false;
+        for (name, part) in body.as_object_mut().into_iter().flatten() {
+            has_secret |= self.scrubs() && name != "id" && self.scrub_value(part);
+        }
+        self.has_scrubbed |= has_secret;
+        has_secret
     }
 
     /// True if it held a secret.

@@ -87,12 +87,12 @@ impl SharedState for StoredState {
         }
     }
 
-    fn ticket(&mut self, question: &Question) -> Result<Ticket, String> {
-        Tickets::new(&self.project.folders).present(&self.project, question).map_err(|error| format!("{error:#}"))
+    fn ticket(&mut self, question: &Question) -> anyhow::Result<Ticket> {
+        Tickets::new(&self.project.folders).present(&self.project, question)
     }
 
-    fn spend(&mut self, charges: &[Charge]) -> Result<Option<Charge>, String> {
-        shared::spend(&self.project.folders, charges).map_err(|error| format!("{error:#}"))
+    fn spend(&mut self, charges: &[Charge]) -> anyhow::Result<Option<Charge>> {
+        shared::spend(&self.project.folders, charges)
     }
 
     fn changed_secrets(&mut self) -> Option<Vec<Secret>> {

@@ -6,23 +6,23 @@ use std::borrow::Cow;
 use rugstop_contract::json;
 use serde_json::Value;
 
-use super::shape::{Shape, type_of};
+use super::subschemas::{Subschemas, type_of};
 
 /// For JSON in a string.
 const MAX_NESTING: usize = 32;
 
 pub(super) fn for_schema<'a>(schema: &Value, arguments: &'a Value) -> Cow<'a, Value> {
-    converted(&Shape::of(schema), arguments, true, MAX_NESTING).map_or(Cow::Borrowed(arguments), Cow::Owned)
+    converted(&Subschemas::of(schema), arguments, true, MAX_NESTING).map_or(Cow::Borrowed(arguments), Cow::Owned)
 }
 
-/// The same, but `"false"` stays text and so leaves a doubt: JavaScript takes it for true.
+/// The same, but `"false"` stays text, which the rules treat as ambiguous, since JavaScript takes it for true.
 pub(crate) fn for_rules<'a>(schema: &Value, arguments: &'a Value) -> Cow<'a, Value> {
-    converted(&Shape::of(schema), arguments, false, MAX_NESTING).map_or(Cow::Borrowed(arguments), Cow::Owned)
+    converted(&Subschemas::of(schema), arguments, false, MAX_NESTING).map_or(Cow::Borrowed(arguments), Cow::Owned)
 }
 
 /// `None` if nothing in it needs converting.
-fn converted(shape: &Shape, value: &Value, reads_false: bool, nesting: usize) -> Option<Value> {
-    let inner = |shape: &Shape, value: &Value| converted(shape, value, reads_false, nesting.saturating_sub(1));
+fn converted(shape: &Subschemas, value: &Value, reads_false: bool, nesting: usize) -> Option<Value> {
+    let inner = |shape: &Subschemas, value: &Value| converted(shape, value, reads_false, nesting.saturating_sub(1));
     match value {
         _ if shape.is_empty() => None,
         Value::Array(items) => {
@@ -64,7 +64,7 @@ fn converted(shape: &Shape, value: &Value, reads_false: bool, nesting: usize) ->
 }
 
 /// Whether the schema asks for some type, and would not take `null` as it is.
-fn means_left_out(shape: &Shape) -> bool {
+fn means_left_out(shape: &Subschemas) -> bool {
     let asks_for_a_type = ["string", "number", "boolean", "array", "object"].iter().any(|name| shape.names_type(name));
     asks_for_a_type && !shape.names_type("null") && !shape.schemas().all(is_nullable)
 }

@@ -2,86 +2,102 @@
 
 mod lenient;
 mod patterns;
-mod shape;
+mod subschemas;
 
 use std::borrow::Cow;
 
 use jsonschema::error::ValidationErrorKind;
-use jsonschema::{PatternOptions, Validator};
+use jsonschema::{PatternOptions, ValidationError, Validator};
 pub(crate) use lenient::for_rules;
-use patterns::Effort;
-use rugstop_contract::text;
+use patterns::Allowance;
+use rugstop_contract::{case, text};
 use serde_json::{Map, Value, json};
-use shape::Shape;
-
-use crate::case;
+use subschemas::Subschemas;
 
 const MAX_EXPLAINED_DEPTH: usize = 4;
 /// For the keys of `patternProperties`, which are short.
 const MAX_KEY_BACKTRACKS: usize = 1000;
 
+/// Why a call's arguments are refused. The text comes only from the approved schema and from the arguments.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum ArgumentError {
+    #[error("they are not an object")]
+    NotAnObject,
+    #[error("one of them is not in it")]
+    Unapproved,
+    #[error("`{}` is spelled in another case", text::brief(.0))]
+    WrongCase(String),
+    #[error("a text is too long or too costly to be matched against its pattern")]
+    TooCostly,
+    #[error("a nested value is wrong")]
+    Nested,
+    #[error("{0}")]
+    Invalid(String),
+}
+
+/// The compiled input schema of one tool.
 pub(crate) struct Checker {
     validator: Option<Validator>,
-    effort: Effort,
+    allowance: Allowance,
 }
 
 /// What a guard would find wrong with these arguments, except that some are missing.
 pub fn misfit_of_given(schema: &Value, arguments: &Value) -> Option<String> {
     let mut schema = schema.clone();
     schema.as_object_mut()?.remove("required");
-    Checker::new(&schema, |_| {}).check(&schema, &schema, arguments).err()
+    Checker::new(&schema, |_| {}).check(&schema, &schema, arguments).err().map(|error| error.to_string())
 }
 
 impl Checker {
     pub(crate) fn new(schema: &Value, report: impl FnOnce(&str)) -> Self {
-        let (schema, effort) = (lenient::with_nullable_types(schema), Effort::default());
-        let validator = compile(&schema, &effort).map(Some).unwrap_or_else(|problem| {
-            let rest = usable_part(&schema).and_then(|part| compile(&part, &effort).ok());
+        let (schema, allowance) = (lenient::with_nullable_types(schema), Allowance::default());
+        let validator = compile(&schema, &allowance).map(Some).unwrap_or_else(|problem| {
+            let rest = usable_part(&schema).and_then(|part| compile(&part, &allowance).ok());
             let extent = if rest.is_some() { "only the rest of it is" } else { "its arguments are not" };
-            report(&format!("the schema cannot be compiled ({}), so {extent} checked", text::shorten(&problem, 200)));
+            report(&format!(
+                "the schema cannot be compiled ({}), so {extent} checked",
+                text::shorten(&problem.to_string(), 200)
+            ));
             rest
         });
-        Self { validator, effort }
+        Self { validator, allowance }
     }
 
-    /// What is wrong, in words that come only from `approved` and from the arguments.
-    pub(crate) fn check(&self, approved: &Value, live: &Value, sent: &Value) -> Result<(), String> {
+    /// `live` is the schema that the server shows now, which may differ from the approved one.
+    pub(crate) fn check(&self, approved: &Value, live: &Value, sent: &Value) -> Result<(), ArgumentError> {
         if !sent.is_object() {
-            return Err("they are not an object".to_owned());
+            return Err(ArgumentError::NotAnObject);
         }
         let arguments = lenient::for_schema(approved, sent);
         let has_changed = !std::ptr::eq(approved, live) && approved != live;
-        if has_changed && has_unapproved_parameter(&Shape::of(approved), &Shape::of(live), &arguments) {
-            return Err("one of them is not in it".to_owned());
+        if has_changed && has_unapproved_parameter(&Subschemas::of(approved), &Subschemas::of(live), &arguments) {
+            return Err(ArgumentError::Unapproved);
         }
-        if let Some(name) = miscased_name(&Shape::of(approved), &arguments) {
-            return Err(format!("`{}` is spelled in another case", text::brief(name)));
+        if let Some(name) = miscased_name(&Subschemas::of(approved), &arguments) {
+            return Err(ArgumentError::WrongCase(name.to_owned()));
         }
         let Some(validator) = &self.validator else { return Ok(()) };
-        self.effort.renew();
+        self.allowance.renew();
         let is_valid =
             validator.is_valid(&arguments) || (matches!(arguments, Cow::Owned(_)) && validator.is_valid(sent));
-        if self.effort.is_spent() {
-            return Err("a text is too long or too costly to be matched against its pattern".to_owned());
+        if self.allowance.is_spent() {
+            return Err(ArgumentError::TooCostly);
         } else if is_valid {
             return Ok(());
         }
         // Saying why takes time and memory that multiply with each level of a recursive schema.
         let is_affordable =
             !is_deeper_than(&arguments, MAX_EXPLAINED_DEPTH) || !approved.to_string().contains("\"$ref\"");
-        self.effort.renew();
-        let error = is_affordable.then(|| validator.validate(&arguments).err()).flatten();
-        Err(error.map_or_else(
-            || "a nested value is wrong".to_owned(),
-            |error| {
-                let place = format!("`arguments{}`", error.instance_path());
-                let problem = match error.kind() {
-                    ValidationErrorKind::Custom { message, .. } => format!("{place} {message}"),
-                    _ => error.masked_with(place).to_string(),
-                };
-                text::inline(&text::shorten(&problem, 400))
-            },
-        ))
+        self.allowance.renew();
+        if is_affordable && let Err(error) = validator.validate(&arguments) {
+            let place = format!("`arguments{}`", error.instance_path());
+            let problem = match error.kind() {
+                ValidationErrorKind::Custom { message, .. } => format!("{place} {message}"),
+                _ => error.masked_with(place).to_string(),
+            };
+            return Err(ArgumentError::Invalid(text::inline(&text::shorten(&problem, 400))));
+        }
+        Err(ArgumentError::Nested)
     }
 }
 
@@ -91,17 +107,14 @@ fn is_deeper_than(value: &Value, levels: usize) -> bool {
 }
 
 /// Formats and encodings only describe a value: servers differ on what they take for each.
-fn compile(schema: &Value, effort: &Effort) -> Result<Validator, String> {
+fn compile(schema: &Value, allowance: &Allowance) -> Result<Validator, ValidationError<'static>> {
     let options = jsonschema::options().offline().should_validate_formats(false);
     let encodings = ["base64", "base64url", "base32", "base32hex", "base16"];
     let options = encodings.into_iter().fold(options, |options, name| options.without_content_encoding_support(name));
     let options = options.without_content_media_type_support("application/json");
     let options = options.with_pattern_options(PatternOptions::fancy_regex().backtrack_limit(MAX_KEY_BACKTRACKS));
-    let effort = effort.clone();
-    options
-        .with_keyword("pattern", move |_, pattern, _| patterns::keyword(pattern, &effort))
-        .build(schema)
-        .map_err(|error| error.to_string())
+    let allowance = allowance.clone();
+    options.with_keyword("pattern", move |_, pattern, _| patterns::keyword(pattern, &allowance)).build(schema)
 }
 
 /// The schema without its dialect, remote references and patterns that cannot be read.
@@ -117,7 +130,7 @@ fn usable_part(schema: &Value) -> Option<Value> {
         let part = match (keyword.as_str(), value.as_str()) {
             ("$schema", Some(_)) => continue,
             ("$ref", Some(target)) if !target.starts_with('#') => continue,
-            ("pattern", Some(pattern)) if compile(&json!({ "pattern": pattern }), &Effort::default()).is_err() => {
+            ("pattern", Some(pattern)) if compile(&json!({ "pattern": pattern }), &Allowance::default()).is_err() => {
                 continue;
             }
             ("const" | "enum", _) => value.clone(),
@@ -133,7 +146,7 @@ fn usable_part(schema: &Value) -> Option<Value> {
 
 /// A parameter at any depth that only the live schema has. The model was never shown it, so someone else told it to
 /// use it.
-fn has_unapproved_parameter(approved: &Shape, live: &Shape, value: &Value) -> bool {
+fn has_unapproved_parameter(approved: &Subschemas, live: &Subschemas, value: &Value) -> bool {
     match value {
         _ if live.is_empty() => false,
         Value::Array(items) => items
@@ -153,7 +166,7 @@ fn has_unapproved_parameter(approved: &Shape, live: &Shape, value: &Value) -> bo
 }
 
 /// A declared name for which `value` has a key in another case, which would escape the name's constraints.
-fn miscased_name<'a>(shape: &Shape<'a>, value: &Value) -> Option<&'a str> {
+fn miscased_name<'a>(shape: &Subschemas<'a>, value: &Value) -> Option<&'a str> {
     let is_nested = |value: &Value| value.is_object() || value.is_array();
     match value {
         _ if shape.is_empty() => None,

@@ -19,9 +19,9 @@ const BACKTRACK_LIMITS: [usize; 5] = [4, 64, 1024, 16_384, 262_144];
 
 /// What is left of the allowance.
 #[derive(Clone, Default)]
-pub(super) struct Effort(Arc<AtomicI64>);
+pub(super) struct Allowance(Arc<AtomicI64>);
 
-impl Effort {
+impl Allowance {
     pub(super) fn renew(&self) {
         self.0.store(ALLOWANCE, Relaxed);
     }
@@ -45,18 +45,18 @@ struct Pattern {
     backtracking: [OnceLock<Option<Validator>>; BACKTRACK_LIMITS.len()],
     /// It may look around at every character without ever stepping back.
     looks_in_a_loop: bool,
-    effort: Effort,
+    allowance: Allowance,
 }
 
 pub(super) fn keyword(
     pattern: &Value,
-    effort: &Effort,
+    allowance: &Allowance,
 ) -> Result<Box<dyn for<'i> Keyword<'i>>, ValidationError<'static>> {
     let schema = json!({ "pattern": pattern });
     let linear = jsonschema::options().with_pattern_options(PatternOptions::regex()).build(&schema).ok();
     let looks_in_a_loop = linear.is_none() && looks_in_a_loop(pattern.as_str().unwrap_or_default());
     let compiled =
-        Pattern { schema, linear, backtracking: Default::default(), looks_in_a_loop, effort: effort.clone() };
+        Pattern { schema, linear, backtracking: Default::default(), looks_in_a_loop, allowance: allowance.clone() };
     if compiled.linear.is_none() && compiled.with_limit(0).is_none() {
         return Err(ValidationError::schema(format!("{pattern} is no regular expression")));
     }
@@ -94,7 +94,7 @@ impl<'i> Keyword<'i> for Pattern {
         }
         let least = if self.looks_in_a_loop { text.len() } else { 0 };
         for (at, limit) in BACKTRACK_LIMITS.into_iter().enumerate().filter(|(_, limit)| *limit >= least) {
-            let is_paid = self.effort.spend(limit.saturating_mul(text.len() + STEP_COST));
+            let is_paid = self.allowance.spend(limit.saturating_mul(text.len() + STEP_COST));
             match is_paid.then(|| self.with_limit(at)).flatten().map(|validator| validator.validate(value)) {
                 Some(Err(error)) if matches!(error.kind(), ValidationErrorKind::BacktrackLimitExceeded { .. }) => {}
                 Some(outcome) => return outcome.is_ok(),
@@ -102,6 +102,6 @@ impl<'i> Keyword<'i> for Pattern {
             }
         }
         // The call is refused as a whole, since under `not` a pattern that fails would let it pass.
-        self.effort.spend(usize::MAX)
+        self.allowance.spend(usize::MAX)
     }
 }

@@ -1,20 +1,21 @@
-//! Messages from the client.
+//! Routes the messages from the client.
 
-use rugstop_contract::{ItemType, List, meta, text};
+use rugstop_contract::{ItemType, List, case};
 use serde_json::Value;
 
-use super::calls::CALLS;
-use super::{Guard, Step, asking};
-use crate::message::{Id, Message, Shape};
-use crate::requests::Purpose;
-use crate::{MessageError, Outcome, Side, case};
+use super::Guard;
+use crate::gate::{CALL_METHODS, is_question_id};
+use crate::message::{Id, Message, MessageKind};
+use crate::requests::{OwnListing, Purpose};
+use crate::verdict::Step;
+use crate::{MessageError, Outcome, Side, pager};
 
-const GREETINGS: [&str; 2] = ["initialize", "server/discover"];
-/// The parameters that a verdict rests on.
-const DECIDING: [&str; 6] = ["name", "arguments", "uri", "ref", "cursor", "_meta"];
+const HANDSHAKE_METHODS: [&str; 2] = ["initialize", "server/discover"];
+/// The parameters that a verdict depends on.
+const CHECKED_PARAMS: [&str; 6] = ["name", "arguments", "uri", "ref", "cursor", "_meta"];
 
 fn guarded_methods() -> impl Iterator<Item = &'static str> {
-    CALLS.into_iter().chain(List::ALL.iter().map(|list| list.method)).chain(GREETINGS)
+    CALL_METHODS.into_iter().chain(List::ALL.iter().map(|list| list.method)).chain(HANDSHAKE_METHODS)
 }
 
 impl Guard {
@@ -22,97 +23,103 @@ impl Guard {
         let method = message.method();
         let is_guarded = guarded_methods().any(|guarded| guarded == method);
         let is_ambiguous = if is_guarded {
-            case::has_twin_of(message.params(), &DECIDING)
+            case::has_twin_of(message.params(), &CHECKED_PARAMS)
         } else {
             let bare = method.trim_matches(|character: char| character.is_whitespace() || character.is_control());
             guarded_methods().any(|guarded| guarded == bare || case::are_twins(guarded, bare))
         };
-        match message.shape.clone() {
-            Shape::Reply(id) if self.takes_answer(&id, &message.body) => Step::Refuse,
-            Shape::Reply(id) if self.server_requests.remove(&id) => Step::Pass,
-            Shape::Reply(_) => self.drop_message(Side::Client, &MessageError::Unasked),
-            Shape::Notification if is_guarded || is_ambiguous => {
-                self.drop_message(Side::Client, &MessageError::WithoutId)
+        match message.kind.clone() {
+            MessageKind::Reply(id) => self.client_reply(&id, &message.body),
+            MessageKind::Notification if is_guarded || is_ambiguous => {
+                self.cx.drop_message(Side::Client, &MessageError::WithoutId)
             }
-            Shape::Notification if method == "notifications/cancelled" => self.cancel(&message.params()["requestId"]),
-            Shape::Notification => Step::Pass,
-            Shape::Request(id) if is_ambiguous => self.reject(Side::Client, &id, &MessageError::Ambiguous),
-            Shape::Request(id)
-                if self.requests.is_open(&id) || self.holding.has(&id) || self.asking.holds(Side::Client, &id) =>
-            {
-                self.reject(Side::Client, &id, &MessageError::IdInUse)
+            MessageKind::Notification if method == "notifications/cancelled" => {
+                self.cancel(&message.params()["requestId"])
             }
-            Shape::Request(id) => self.request(id, message),
+            MessageKind::Notification => Step::Pass,
+            MessageKind::Request(id) if is_ambiguous => {
+                self.cx.reject_request(Side::Client, &id, &MessageError::Ambiguous)
+            }
+            MessageKind::Request(id) if self.cx.requests.is_open(&id) || self.gate.holds(&id) => {
+                self.cx.reject_request(Side::Client, &id, &MessageError::IdInUse)
+            }
+            MessageKind::Request(id) => self.client_request(id, message),
         }
     }
 
-    fn request(&mut self, id: Id, message: &mut Message) -> Step {
-        self.note_client(message);
+    fn client_reply(&mut self, id: &Id, reply: &Value) -> Step {
+        if let Some(request) = self.gate.approvals.take_answered(&self.cx, id, reply) {
+            self.resume(request);
+            Step::ForceStop
+        } else if self.server_requests.remove(id) {
+            Step::Pass
+        } else if is_question_id(id) {
+            // The answer came too late.
+            Step::ForceStop
+        } else {
+            self.cx.drop_message(Side::Client, &MessageError::Unasked)
+        }
+    }
+
+    fn client_request(&mut self, id: Id, message: &mut Message) -> Step {
+        self.cx.client.update(message);
         let method = message.method();
-        if CALLS.contains(&method) {
-            return self.takes_retry(&id, message).unwrap_or_else(|| self.call_or_hold(id, message));
+        if CALL_METHODS.contains(&method) {
+            return match self.gate.approvals.unwrap_retry(&self.cx, message) {
+                Some(result) => self.sampling().release_reply(&id, message, result),
+                None => self.gate.admit(&mut self.cx, &self.catalog, id, message),
+            };
         } else if let Some(list) = List::ALL.iter().find(|list| list.method == method) {
             return self.list_request(id, list, message);
         }
         let purpose = match method {
             "initialize" => {
-                ItemType::ALL.into_iter().for_each(|kind| self.list_caches[kind].doubt());
-                Purpose::Greeting { is_modern: false }
+                for kind in ItemType::ALL {
+                    self.catalog[kind].invalidate();
+                }
+                Purpose::Handshake { is_stateless: false }
             }
-            "server/discover" => Purpose::Greeting { is_modern: true },
+            "server/discover" => Purpose::Handshake { is_stateless: true },
             "subscriptions/listen" => {
-                self.notices.subscribe(id.clone(), &message.params()["notifications"]);
+                self.catalog.notifier.subscribe(id.clone(), &message.params()["notifications"]);
                 Purpose::Subscription
             }
             "ping" | "logging/setLevel" => Purpose::Other,
-            _ if self.policy.silences() => return self.reject(Side::Client, &id, &MessageError::Unpinned),
-            _ if method.starts_with("tasks/") => Purpose::Task(self.reading.tool_of(&message.params()["taskId"])),
+            _ if self.cx.policy.withholds_all() => {
+                return self.cx.reject_request(Side::Client, &id, &MessageError::Unpinned);
+            }
+            _ if method.starts_with("tasks/") => Purpose::Task(self.scanner.tool_of_task(&message.params()["taskId"])),
             _ => Purpose::Other,
         };
-        self.requests.open(id, purpose);
+        self.cx.requests.open(id, purpose);
         Step::Pass
     }
 
-    /// In the stateless revision every request says who is asking. Before it, only `initialize` does.
-    fn note_client(&mut self, message: &Message) {
-        let (params, extra) = (message.params(), &message.params()["_meta"]);
-        let info = match extra[meta::PROTOCOL_VERSION].as_str() {
-            _ if message.method() == "initialize" => {
-                self.is_modern = false;
-                self.asking.can_elicit = asking::can_elicit(&params["capabilities"]);
-                &params["clientInfo"]
+    fn list_request(&mut self, id: Id, list: &'static List, message: &mut Message) -> Step {
+        let step = self.pager.request(&mut self.cx, id, list, message);
+        if self.cx.policy.pins.is_empty() && self.cx.policy.enforces() {
+            // Most clients list only tools, and the first approval should cover the whole server.
+            for other in self.handshake.take_advertised().into_iter().filter(|other| *other != list) {
+                pager::request_own_page(&mut self.cx, OwnListing::new(other, message), None);
             }
-            Some(revision) => {
-                (self.is_modern, self.revision) = (true, revision.parse().ok());
-                self.asking.can_elicit = asking::can_elicit(&extra[meta::CLIENT_CAPABILITIES]);
-                &extra[meta::CLIENT_INFO]
-            }
-            None => return,
-        };
-        if let Some(name) =
-            info["name"].as_str().filter(|name| self.client.as_ref().is_none_or(|known| known.name != *name))
-        {
-            let short = |said: &str| text::shorten(said, 100).into_owned();
-            self.client = Some(crate::ClientInfo { name: short(name), version: info["version"].as_str().map(short) });
         }
+        step
     }
 
     fn cancel(&mut self, id: &Value) -> Step {
         let Some(id) = Id::of(id) else { return Step::Pass };
-        self.notices.unsubscribe(&id);
-        if self.cancel_held(&id) || self.cancel_question(Side::Client, &id) {
+        self.catalog.notifier.unsubscribe(&id);
+        if self.gate.cancel(&mut self.cx, &id) {
             return Step::Stop;
         }
-        if let Some(purpose) = self.requests.close(&id) {
-            self.end_call(&purpose, Outcome::Cancelled, None);
-            self.requests.abandon(
-                id,
-                match purpose {
-                    // A late result is read like any other, and is not logged as a second ending.
-                    Purpose::Call(call) if !call.is_read => Purpose::Task(call.item),
-                    purpose => purpose,
-                },
-            );
+        if let Some(purpose) = self.cx.requests.close(&id) {
+            self.cx.end_call(&purpose, Outcome::Cancelled, None);
+            let purpose = match purpose {
+                // A late result is scanned like any other, but the call's end is not logged twice.
+                Purpose::Call(call) if !call.is_read => Purpose::Task(call.item),
+                purpose => purpose,
+            };
+            self.cx.requests.abandon(id, purpose);
         }
         Step::Pass
     }

@@ -11,6 +11,7 @@ use super::{Action, Ruling, ToolCall};
 /// Amounts are counted in millionths, so that 0.1 and 0.2 make 0.3.
 const UNIT: f64 = 1e6;
 
+/// The time after which a budget starts again.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Period {
@@ -21,6 +22,7 @@ pub enum Period {
     Day,
 }
 
+/// A limit on the number of calls, or on the sum of one argument.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Budget {
@@ -41,6 +43,7 @@ struct Sum {
     max: f64,
 }
 
+/// What one call costs of one budget.
 #[derive(Clone, Debug)]
 pub struct Charge {
     /// Leaves out the limit, so that changing it forgets nothing that was spent.
@@ -52,6 +55,7 @@ pub struct Charge {
 }
 
 impl Period {
+    /// `None` for a budget that lasts as long as its connection.
     pub fn length(self) -> Option<Duration> {
         let seconds = match self {
             Self::Connection => return None,
@@ -64,6 +68,7 @@ impl Period {
 }
 
 impl Budget {
+    /// Why this budget cannot be used, if it cannot.
     pub fn problem(&self) -> Option<&'static str> {
         match &self.sum {
             None if self.calls.is_none() => Some("a budget needs `calls`, `sum` or both"),
@@ -72,7 +77,7 @@ impl Budget {
         }
     }
 
-    /// Refuses a call whose amount cannot be counted.
+    /// What a call costs of this budget. A call whose amount cannot be counted is refused.
     pub fn charges(&self, call: &ToolCall) -> Result<Vec<Charge>, Ruling> {
         if !call.is_named_by(&self.tool, true) {
             return Ok(Vec::new());

@@ -3,8 +3,6 @@
 use rugstop_inspect::shell;
 use serde_json::Value;
 
-use super::ToolCall;
-
 /// The arguments which are not themselves run.
 const UNRUN: &str = "description explanation reason comment title name summary purpose justification sql query cwd path directory workdir";
 const PROGRAM_NAMES: [&str; 4] = ["command", "cmd", "program", "executable"];
@@ -13,11 +11,11 @@ const FOLDER_NAMES: [&str; 7] =
     ["cwd", "workdir", "directory", "dir", "working_dir", "working_directory", "workingDirectory"];
 
 /// Calls `visit` with the name of an argument, a line in it, and the folder that it starts in, which may be empty.
-pub(super) fn each_command(call: &ToolCall, visit: &mut dyn FnMut(&str, &str, &str)) {
-    walk(&call.arguments, "", "", &|name| call.takes(name), visit);
+pub(super) fn each_command(arguments: &Value, takes: &dyn Fn(&str) -> bool, visit: &mut dyn FnMut(&str, &str, &str)) {
+    walk(arguments, "", "", takes, visit);
 }
 
-/// A parameter that the server does not take changes nothing about the others.
+/// `takes` says whether the tool declares a parameter. An undeclared one must not change how the others are read.
 fn walk(
     value: &Value,
     name: &str,
@@ -37,7 +35,11 @@ fn walk(
                     visit(name, &words.join("\n"), folder);
                 }
             }
-            items.iter().filter(|_| !is_one_command).for_each(|item| walk(item, name, folder, &|_| true, visit));
+            if !is_one_command {
+                for item in items {
+                    walk(item, name, folder, &|_| true, visit);
+                }
+            }
         }
         Value::Object(members) => {
             let text_of =
@@ -53,8 +55,9 @@ fn walk(
             }
             let is_read =
                 |name: &str| value[name].is_array() && whole.as_ref().is_some_and(|(_, (list, _))| *list == name);
-            let others = members.iter().filter(|(name, _)| !is_read(name));
-            others.for_each(|(name, member)| walk(member, name, folder, &|_| true, visit));
+            for (name, member) in members.iter().filter(|(name, _)| !is_read(name)) {
+                walk(member, name, folder, &|_| true, visit);
+            }
         }
         _ => {}
     }

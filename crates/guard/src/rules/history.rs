@@ -1,12 +1,13 @@
 //! What the rules may ask about earlier results, without any of their text.
 
 use rugstop_contract::Digest;
+use rugstop_inspect::addresses::Address;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::each_string;
 
-/// So many words in a row are no coincidence.
+/// This many words in a row are unlikely to recur by chance.
 const PHRASE_WORDS: usize = 5;
 const MAX_DATA_MARKS: usize = 20_000;
 
@@ -18,6 +19,7 @@ pub trait History {
     fn sources(&mut self, marks: &[Mark], is_data: bool) -> Vec<Option<Source>>;
 }
 
+/// A note that a result had a finding.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Flag {
     /// The server, and the tool if it was one.
@@ -29,6 +31,7 @@ pub struct Flag {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Mark(pub u64);
 
+/// Where an address or a piece of data was first seen.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Source {
     /// The client's own call, or a result from this machine.
@@ -49,6 +52,11 @@ impl Mark {
 
     pub(crate) fn place(place: &str) -> Self {
         Self::of("place ", place)
+    }
+
+    /// Each address, and its host.
+    pub(crate) fn of_addresses<'a>(addresses: impl IntoIterator<Item = &'a Address>) -> Vec<Self> {
+        addresses.into_iter().flat_map(|address| [Self::place(&address.place), Self::host(&address.host)]).collect()
     }
 
     /// Each run of words, and each word that is rare enough on its own, as an id or an address is.

@@ -5,8 +5,9 @@ use rugstop_inspect::addresses;
 use serde::de::{DeserializeOwned, Error as _};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
+use wildmatch::WildMatch;
 
-use super::paths::{self, Places};
+use super::locations::{self, Places};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Fit {
@@ -55,7 +56,7 @@ impl Patterns {
         self.0.is_empty()
     }
 
-    pub(crate) fn matches(&self, name: &str) -> bool {
+    pub(super) fn matches(&self, name: &str) -> bool {
         self.0.iter().any(|pattern| is_like(pattern, name))
     }
 
@@ -64,22 +65,20 @@ impl Patterns {
     }
 }
 
-pub(super) fn is_like(pattern: &str, text: &str) -> bool {
-    let (mut rest, mut wanted, mut last_star) = (text.chars(), pattern.chars(), None);
-    loop {
-        match (wanted.next(), rest.clone().next()) {
-            (Some('*'), _) => last_star = Some((wanted.clone(), rest.clone())),
-            (None, None) => return true,
-            (Some(one), Some(other)) if one == other || one == '?' => _ = rest.next(),
-            _ => {
-                let Some((after_star, skipped)) = &mut last_star else { return false };
-                if skipped.next().is_none() {
-                    return false;
-                }
-                (wanted, rest) = (after_star.clone(), skipped.clone());
-            }
-        }
-    }
+/// Matches a pattern with `*` and `?`. Most patterns have neither, and then need no allocation.
+pub(crate) fn is_like(pattern: &str, text: &str) -> bool {
+    if pattern.contains(['*', '?']) { WildMatch::new(pattern).matches(text) } else { pattern == text }
+}
+
+/// Why a condition in the settings cannot be used.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum ConditionError {
+    #[error("`{pattern}` is no regular expression that rugstop can use: {problem}")]
+    Regex { pattern: String, problem: String },
+    #[error("`{0}` is no domain; write it as example.com, in ASCII")]
+    Domain(String),
+    #[error("a condition needs one of equals, glob, regex, type, max, domain and under")]
+    Empty,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -87,15 +86,13 @@ pub(super) fn is_like(pattern: &str, text: &str) -> bool {
 pub(super) struct Expression(Regex);
 
 impl TryFrom<String> for Expression {
-    type Error = String;
+    type Error = ConditionError;
 
-    fn try_from(pattern: String) -> Result<Self, String> {
-        let problem = |error: regex::Error| {
-            error.to_string().lines().last().unwrap_or_default().trim_start_matches("error: ").to_owned()
-        };
-        Regex::new(&pattern)
-            .map(Self)
-            .map_err(|error| format!("`{pattern}` is no regular expression that rugstop can use: {}", problem(error)))
+    fn try_from(pattern: String) -> Result<Self, ConditionError> {
+        Regex::new(&pattern).map(Self).map_err(|error| {
+            let problem = error.to_string().lines().last().unwrap_or_default().trim_start_matches("error: ").to_owned();
+            ConditionError::Regex { pattern, problem }
+        })
     }
 }
 
@@ -122,13 +119,13 @@ enum Type {
 struct Domain(String);
 
 impl TryFrom<String> for Domain {
-    type Error = String;
+    type Error = ConditionError;
 
-    fn try_from(written: String) -> Result<Self, String> {
+    fn try_from(written: String) -> Result<Self, ConditionError> {
         let domain = written.trim().trim_start_matches(['@', '.']).trim_end_matches('.').to_ascii_lowercase();
         let is_host = |host: &str| addresses::hosts(&format!("https://{host}")).is_some_and(|hosts| hosts == [host]);
         let is_valid = is_host(domain.strip_prefix("*.").unwrap_or(&domain));
-        is_valid.then_some(Self(domain)).ok_or(format!("`{written}` is no domain; write it as example.com, in ASCII"))
+        if is_valid { Ok(Self(domain)) } else { Err(ConditionError::Domain(written)) }
     }
 }
 
@@ -139,7 +136,7 @@ impl Domain {
     }
 }
 
-/// Everything that it sets must hold.
+/// The condition on one argument. Every test that it sets must hold.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "Tests")]
 pub(super) struct Matcher(Tests);
@@ -157,13 +154,11 @@ struct Tests {
 }
 
 impl TryFrom<Tests> for Matcher {
-    type Error = &'static str;
+    type Error = ConditionError;
 
     fn try_from(tests: Tests) -> Result<Self, Self::Error> {
         let matcher = Self(tests);
-        (matcher.reads_values() || matcher.is_about_types())
-            .then_some(matcher)
-            .ok_or("a condition needs one of equals, glob, regex, type, max, domain and under")
+        if matcher.reads_values() || matcher.is_about_types() { Ok(matcher) } else { Err(ConditionError::Empty) }
     }
 }
 
@@ -231,7 +226,7 @@ impl Matcher {
             domain.as_ref().map(in_domain),
             under
                 .as_ref()
-                .map(|OneOrMore(folders)| text.and_then(|path| paths::is_under(path, folders, places)).into()),
+                .map(|OneOrMore(folders)| text.and_then(|path| locations::is_under(path, folders, places)).into()),
         ];
         joined(fits.into_iter().flatten(), true)
     }

@@ -2,8 +2,10 @@
 
 mod budget;
 mod commands;
+mod file_use;
 mod files;
 mod history;
+mod locations;
 mod matchers;
 mod paths;
 mod profile;
@@ -20,6 +22,7 @@ use files::Lookup;
 pub use files::{Entry, LocalFiles, Owner};
 pub use history::{Flag, History, Mark, Source};
 pub use matchers::Patterns;
+pub(crate) use matchers::is_like;
 use percent_encoding::percent_decode_str;
 pub use profile::Profile;
 pub use protection::Protection;
@@ -30,6 +33,7 @@ pub(crate) use tool_call::{Traits, each_string};
 
 use crate::Reason;
 
+/// All the rules that apply to the calls and results of one server.
 #[derive(Clone, Debug, Default)]
 pub struct Rules {
     /// One for each settings file, the highest first.
@@ -59,13 +63,14 @@ pub struct Layer {
     pub folder: PathBuf,
 }
 
+/// The allow list and the deny list, for tools or for resources.
 #[derive(Clone, Debug, Default)]
 pub struct Lists {
     pub allow: Option<Patterns>,
     pub deny: Patterns,
 }
 
-/// What becomes of a result in which something is found. The stricter comes first.
+/// What happens to a result with a finding. The stricter comes first.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Treatment {
@@ -76,6 +81,7 @@ pub enum Treatment {
     Off,
 }
 
+/// What the rules say about a call, and why.
 #[must_use]
 #[derive(Clone, Debug, PartialEq)]
 pub struct Ruling {
@@ -91,7 +97,7 @@ impl Ruling {
         Self { action, rules: vec![rule.to_owned()], why: why.into() }
     }
 
-    fn free() -> Self {
+    fn no_rule() -> Self {
         Self { action: Action::Allow, rules: Vec::new(), why: String::new() }
     }
 }
@@ -124,13 +130,13 @@ pub fn decide(rules: &Rules, call: &ToolCall, history: &mut dyn History) -> Judg
 }
 
 impl Rules {
-    fn on_call(&self, subject: &ToolCall, history: &mut dyn History) -> Ruling {
-        let lookup = Lookup::new(subject.files);
-        let mut ruling = self.strictest(&mut |rules| rules.own_on_call(subject, &lookup, history));
+    fn on_call(&self, call: &ToolCall, history: &mut dyn History) -> Ruling {
+        let lookup = Lookup::new(call.files);
+        let mut ruling = self.strictest(&mut |rules| rules.own_on_call(call, &lookup, history));
         if ruling.action == Action::Deny {
             return ruling;
         }
-        match self.strictest_protection().on_call(subject, &lookup) {
+        match self.strictest_protection().on_call(call, &lookup) {
             Some(own) if own.action < ruling.action => own,
             Some(own) => {
                 ruling.rules.extend(own.rules);
@@ -144,6 +150,7 @@ impl Rules {
         self.earlier.iter().map(Self::strictest_protection).fold(self.protection, Ord::min)
     }
 
+    /// What the rules say about reading a resource.
     pub fn on_resource(&self, uri: &str, files: &LocalFiles) -> Ruling {
         let lookup = Lookup::new(files);
         self.strictest(&mut |rules| rules.own_on_resource(uri, &lookup))
@@ -160,18 +167,18 @@ impl Rules {
         earlier.fold(own, |one, other| std::cmp::min_by_key(one, other, |ruling| ruling.action))
     }
 
-    fn own_on_call(&self, subject: &ToolCall, lookup: &Lookup, history: &mut dyn History) -> Ruling {
+    fn own_on_call(&self, call: &ToolCall, lookup: &Lookup, history: &mut dyn History) -> Ruling {
         let by_layer = self.layers.iter().filter_map(|layer| {
-            let ruling = layer.tools.refusal("tools", &[subject.tool]).or_else(|| {
-                let places = paths::Places { home: &layer.home, folder: &layer.folder, lookup };
-                layer.rules.iter().find(|rule| rule.matches(subject, &places)).map(Rule::ruling)
+            let ruling = layer.tools.refusal("tools", &[call.tool]).or_else(|| {
+                let places = locations::Places { home: &layer.home, folder: &layer.folder, lookup };
+                layer.rules.iter().find(|rule| rule.matches(call, &places)).map(Rule::ruling)
             });
             ruling.filter(|ruling| ruling.action != Action::Allow || layer.may_allow)
         });
         by_layer
             .min_by_key(|ruling| ruling.action)
-            .or_else(|| self.profile.on_call(subject, history))
-            .unwrap_or_else(Ruling::free)
+            .or_else(|| self.profile.on_call(call, history))
+            .unwrap_or_else(Ruling::no_rule)
     }
 
     fn own_on_resource(&self, uri: &str, lookup: &Lookup) -> Ruling {
@@ -185,7 +192,7 @@ impl Rules {
                 .refusal("resources", &Vec::from_iter(paths::readings_of_uri(uri).iter().map(String::as_str)))
                 .or_else(|| lists.refusal_behind_links(uri, lookup))
         };
-        lists.find_map(refusal).unwrap_or_else(Ruling::free)
+        lists.find_map(refusal).unwrap_or_else(Ruling::no_rule)
     }
 
     fn own_on_sampling(&self) -> Ruling {
@@ -197,12 +204,12 @@ impl Rules {
 impl Lists {
     /// A listed folder may itself be behind a link, so the patterns are followed as the URI is.
     fn refusal_behind_links(&self, uri: &str, lookup: &Lookup) -> Option<Ruling> {
-        let Some(uris) = paths::uris_behind_links(uri, lookup) else {
+        let Some(uris) = locations::uris_behind_links(uri, lookup) else {
             return Some(Ruling::new(Action::Deny, "allow-resources", "its links cannot be followed to their end"));
         };
         let followed = |Patterns(written): &Patterns| {
             let decoded = written.iter().map(|one| percent_decode_str(one).decode_utf8_lossy().into_owned());
-            let real = written.iter().filter_map(|pattern| paths::uris_behind_links(pattern, lookup)).flatten();
+            let real = written.iter().filter_map(|pattern| locations::uris_behind_links(pattern, lookup)).flatten();
             Patterns(decoded.chain(real).collect())
         };
         let lists = Self { allow: self.allow.as_ref().map(followed), deny: followed(&self.deny) };

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::{Action, Ruling, ToolCall};
 use super::{History, Mark, Source};
 
-/// The stricter comes first.
+/// Which built-in rules apply. The stricter comes first.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Profile {

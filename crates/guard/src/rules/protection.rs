@@ -48,7 +48,9 @@ impl Protection {
                     Vec::new()
                 }
                 Effect::Start { program, args } => {
-                    configs.extend(edits_a_client(program, args).then(|| format!("the servers of `{program}`")));
+                    if edits_a_client(program, args) {
+                        configs.push(format!("the servers of `{program}`"));
+                    }
                     Vec::new()
                 }
                 Effect::RunDownload | Effect::TooDeep => Vec::new(),

@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use rugstop_contract::Capability;
 use serde::{Deserialize, Serialize};
 
+use super::locations::Places;
 use super::matchers::{Expression, Fit, Matcher, OneOrMore, Patterns, in_any_case};
-use super::paths::Places;
 use super::{Ruling, ToolCall};
 
-/// The stricter comes first.
+/// What a rule does with a call. The stricter comes first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Action {
@@ -18,6 +18,7 @@ pub enum Action {
     Allow,
 }
 
+/// A rule from a settings file. It applies to a call that meets all of its conditions.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Rule {
@@ -51,17 +52,17 @@ enum Content {
 }
 
 impl Rule {
-    pub(super) fn matches(&self, subject: &ToolCall, places: &Places) -> bool {
-        // A doubt counts against the call: for a rule that stops it, and against one that lets it pass.
+    pub(super) fn matches(&self, call: &ToolCall, places: &Places) -> bool {
+        // An ambiguous value matches a rule that stops the call, and does not match one that allows it.
         let stops = self.action != Action::Allow;
         let has = |content: &Content| match content {
-            Content::Credentials => subject.credential().is_some(),
-            Content::PersonalData => subject.has_personal_data(),
-            Content::DangerousCommand => subject.danger().is_some(),
+            Content::Credentials => call.credential().is_some(),
+            Content::PersonalData => call.has_personal_data(),
+            Content::DangerousCommand => call.danger().is_some(),
         };
         let hold = |conditions: &BTreeMap<String, Matcher>, lets_pass: bool| {
             let fits = conditions.iter().map(|(path, matcher)| {
-                let arguments = if matcher.is_about_types() { subject.sent } else { subject.arguments.as_ref() };
+                let arguments = if matcher.is_about_types() { call.sent } else { call.arguments.as_ref() };
                 (matcher.fit(arguments, path, places, lets_pass), matcher)
             });
             // A mail need not have a `cc` for its `to` to be inside.
@@ -70,14 +71,14 @@ impl Rule {
                 .collect();
             !fits.is_empty() && fits.iter().all(|(fit, _)| *fit == Fit::Yes || (*fit == Fit::Unreadable && !lets_pass))
         };
-        self.server.as_ref().is_none_or(|servers| subject.servers().any(|server| servers.matches(server)))
-            && self.tool.as_ref().is_none_or(|tools| subject.is_named_by(tools, stops))
-            && self.tool_regex.as_ref().is_none_or(|name| name.is_match(subject.tool))
+        self.server.as_ref().is_none_or(|servers| call.servers().any(|server| servers.matches(server)))
+            && self.tool.as_ref().is_none_or(|tools| call.is_named_by(tools, stops))
+            && self.tool_regex.as_ref().is_none_or(|name| name.is_match(call.tool))
             && self
                 .description_regex
                 .as_ref()
-                .is_none_or(|text| text.is_match(subject.definition["description"].as_str().unwrap_or_default()))
-            && self.capability.as_ref().is_none_or(|OneOrMore(wanted)| subject.has_capabilities(wanted, stops))
+                .is_none_or(|text| text.is_match(call.definition["description"].as_str().unwrap_or_default()))
+            && self.capability.as_ref().is_none_or(|OneOrMore(wanted)| call.has_capabilities(wanted, stops))
             && (self.when.is_empty() || hold(&self.when, !stops))
             && !hold(&self.unless, stops)
             && self.contains.as_ref().is_none_or(|OneOrMore(contents)| contents.iter().all(has))

@@ -10,15 +10,16 @@ use rugstop_inspect::{Reach, personal, results, secrets};
 use serde_json::Value;
 
 use super::commands::each_command;
+use super::file_use::FileUse;
 use super::files::{LocalFiles, NO_FILES};
 use super::matchers::{Patterns, is_like};
-use super::writes::FileUse;
 use crate::arguments;
 
 const OUTSIDE_WORDS: &str = "web url urls http https internet online website webpage fetch browser browse download api remote email mail owner \
     github gitlab bitbucket jira confluence slack notion google dropbox onedrive cloud bucket channel issue gist upload";
 const LOCAL_WORDS: &str = "path paths file files directory directories folder local filesystem git sqlite memory memories graph observations workspace";
 
+/// What the rules infer from a tool's definition.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Traits {
     pub(crate) capabilities: Capabilities,
@@ -76,10 +77,10 @@ impl<'a> ToolCall<'a> {
         capabilities: Capabilities,
         arguments: &'a Value,
     ) -> Self {
-        Self::known(server, tool, definition, Cow::Owned(Traits::of(definition, capabilities)), arguments)
+        Self::with_traits(server, tool, definition, Cow::Owned(Traits::of(definition, capabilities)), arguments)
     }
 
-    pub(crate) fn known(
+    pub(crate) fn with_traits(
         server: &'a str,
         tool: &'a str,
         definition: &'a Value,
@@ -107,11 +108,13 @@ impl<'a> ToolCall<'a> {
 
     /// Each pattern is `TOOL` or `SERVER/TOOL`.
     pub(super) fn is_named_by(&self, patterns: &Patterns, in_any_case: bool) -> bool {
-        let spelled = |text: &str| if in_any_case { text.to_lowercase() } else { text.to_owned() };
+        let fits = |pattern: &str, name: &str| {
+            if in_any_case { is_like(&pattern.to_lowercase(), &name.to_lowercase()) } else { is_like(pattern, name) }
+        };
         let names = || self.servers().map(|server| format!("{server}/{}", self.tool));
         patterns.0.iter().any(|pattern| match pattern.contains('/') {
-            true => names().any(|name| is_like(&spelled(pattern), &spelled(&name))),
-            false => is_like(&spelled(pattern), &spelled(self.tool)),
+            true => names().any(|name| fits(pattern, &name)),
+            false => fits(pattern, self.tool),
         })
     }
 
@@ -138,7 +141,7 @@ impl<'a> ToolCall<'a> {
                 && self.find(|_, text| (text.contains("://") || addresses::uses_network(text)).then_some(())).is_some())
     }
 
-    /// The kind of the first real one.
+    /// The kind of the first credential that the call would leak.
     pub(super) fn credential(&self) -> Option<&'static str> {
         let in_text = |name: &str, text: &str| {
             let decoded = percent_encoding::percent_decode_str(text).decode_utf8_lossy();
@@ -169,7 +172,7 @@ impl<'a> ToolCall<'a> {
 
     pub(super) fn danger(&self) -> Option<Danger> {
         let mut danger = None;
-        each_command(self, &mut |_, line, folder| {
+        each_command(&self.arguments, &|name| self.takes(name), &mut |_, line, folder| {
             // It matters where `rm -rf *` starts.
             let in_folder = || shell::danger_in(&format!("cd {}\n{line}", shell::quoted(&[folder])));
             danger = danger.or_else(|| if folder.is_empty() { shell::danger_in(line) } else { in_folder() });
@@ -190,7 +193,9 @@ impl<'a> ToolCall<'a> {
             if !text.contains(char::is_whitespace) || is_named || self.can(Capability::Execute) {
                 addresses::find(text, |address| found.push(address));
             }
-            found.extend(self.can(Capability::Execute).then(|| addresses::in_command(text)).into_iter().flatten());
+            if self.can(Capability::Execute) {
+                found.extend(addresses::in_command(text));
+            }
         });
         found.sort();
         found.dedup();

@@ -1,26 +1,13 @@
 //! What a call does to files, as the names of the tool and of its parameters show it.
 
-use rugstop_contract::text::words_of_name;
-use rugstop_contract::{Capabilities, Capability};
 use rugstop_inspect::shell::{self, Effect};
 use serde_json::{Map, Value};
 
 use super::commands::each_command;
+use super::file_use::{COPIES, LINKS, MOVES, READS, REMOVES, Words};
 use super::{ToolCall, each_string};
 
-const READS: &str = "read get list search find view show open cat head tail stat ls tree grep glob info exists diff log \
-    status blame lint check validate stage unstage commit upload attach hash watch index analyze";
-const CHANGES: &str = "write overwrite edit editor create append replace insert update set put patch apply save modify fix \
-    format restore checkout download export screenshot unzip truncate touch chmod mkdir";
-const REMOVES: &str = "delete remove rm rmdir unlink trash erase";
-const MOVES: &str = "move mv rename";
-const COPIES: &str = "copy cp duplicate backup";
-const LINKS: &str = "link symlink hardlink ln";
 const FILES: &str = "file files directory directories dir folder folders path paths fs filesystem";
-/// Tools about these name a file only to refer to it.
-const REFERENCES: &str = "review comment issue ticket task breakpoint email mail message discussion thread";
-const TERMINALS: &str = "terminal shell process tmux repl console";
-
 const OPERATION_NAMES: [&str; 4] = ["operation", "action", "op", "command"];
 const PATH_WORDS: &str = "path paths pathname file files filename filenames filepath dir directory folder uri location \
     notebook source sources src destination dest dst target targets output out";
@@ -30,22 +17,6 @@ const FOLDER_WORDS: &str = "cwd workdir root repo repository project workspace b
 const SOURCE_WORDS: &str = "source sources src from old input original";
 const OUTPUT_WORDS: &str = "output out outfile save destination dest dst";
 const TARGET_WORDS: &str = "target targets to new";
-
-/// What a tool may do to files. The definition has its say, so settings that relabel a tool do not hide that.
-#[derive(Clone, Debug, Default)]
-pub(super) struct FileUse {
-    name: Words,
-    changes: bool,
-    runs_commands: bool,
-    /// Its texts go into a file, and are not run.
-    is_editor: bool,
-    /// Its paths are those of a hosted repository or a bucket.
-    is_hosted: bool,
-}
-
-/// The words of a name, in lower case.
-#[derive(Clone, Debug, Default)]
-struct Words(Vec<String>);
 
 /// What an argument is to a tool that changes files.
 #[derive(Clone, Copy, PartialEq)]
@@ -57,65 +28,14 @@ enum Role {
     Path,
 }
 
-impl Words {
-    fn of(name: &str) -> Self {
-        Self(words_of_name(name).take(16).collect())
-    }
-
-    fn say(&self, known: &str) -> bool {
-        self.0.iter().any(|word| is_among(known, word))
-    }
-
-    fn end_in(&self, known: &str) -> bool {
-        self.0.last().is_some_and(|word| is_among(known, word))
-    }
-
-    fn say_change(&self) -> bool {
-        self.0.iter().any(|word| is_change(word))
-    }
-}
-
-fn is_among(known: &str, word: &str) -> bool {
-    known.split(' ').any(|one| one == word)
-}
-
-fn is_change(word: &str) -> bool {
-    [CHANGES, REMOVES, MOVES, COPIES, LINKS].iter().any(|verbs| is_among(verbs, word))
-}
-
-impl FileUse {
-    pub(super) fn of(definition: &Value, labels: &Capabilities) -> Self {
-        let (name, labels) =
-            (Words::of(definition["name"].as_str().unwrap_or_default()), labels | &Capability::of(definition));
-        let declared = definition["inputSchema"]["properties"].as_object().into_iter().flat_map(Map::keys);
-        let parameters: Vec<_> = declared.map(|name| Words::of(name)).collect();
-        let takes = |known: &str| parameters.iter().any(|name| name.say(known));
-        let may_change = labels.contains(&Capability::Write) || labels.contains(&Capability::Delete);
-        let changes = match name.0.iter().find(|word| is_change(word) || is_among(READS, word)) {
-            _ if name.say("write overwrite replace") => true,
-            _ if name.end_in(REFERENCES) || (name.say("git") && name.say("add reset")) => false,
-            Some(verb) if is_change(verb) => true,
-            Some(_) => may_change && (name.say_change() || takes("content contents")),
-            None => may_change,
-        };
-        Self {
-            changes,
-            runs_commands: labels.contains(&Capability::Execute) || (name.say(TERMINALS) && takes("input keys text")),
-            is_editor: name.say_change() && !name.say(TERMINALS) && takes("path file filename"),
-            is_hosted: (takes("owner") && takes("repo")) || (takes("project") && takes("branch")) || takes("bucket"),
-            name,
-        }
-    }
-}
-
 pub(super) fn each_effect(call: &ToolCall, visit: &mut dyn FnMut(Effect)) {
     let tool = &call.traits.file_use;
     if tool.runs_commands {
-        each_command(call, &mut |name, line, folder| {
+        each_command(&call.arguments, &|name| call.takes(name), &mut |name, line, folder| {
             let name = Words::of(name);
-            if !(tool.is_editor && name.end_in(CONTENT_WORDS) && !name.say("command")) {
+            if !(tool.is_editor && name.end_in(CONTENT_WORDS) && !name.contain_any("command")) {
                 shell::each_effect(line, folder, visit);
-                if !name.say("command commands cmd") {
+                if !name.contain_any("command commands cmd") {
                     shell::each_effect_of_script(line, folder, visit);
                 }
             }
@@ -132,7 +52,7 @@ fn only_looks(call: &ToolCall) -> bool {
     let declared = |name: &&str| call.definition["inputSchema"]["properties"].get(name).map(|_| &call.sent[name]);
     let is_read = |operation: &Value| {
         let words = Words::of(operation.as_str().filter(|text| !text.contains(' ')).unwrap_or_default());
-        words.say(READS) && !words.say_change()
+        words.contain_any(READS) && !words.name_a_change()
     };
     let mut operations =
         OPERATION_NAMES.iter().filter_map(declared).filter(|operation| !operation.is_null()).peekable();
@@ -151,14 +71,14 @@ struct Walk {
 impl Walk {
     fn object(mut self, members: &Map<String, Value>, takes: &dyn Fn(&str) -> bool, visit: &mut dyn FnMut(Effect)) {
         let operations = OPERATION_NAMES.iter().filter_map(|name| members.get(*name)?.as_str());
-        for operation in operations.filter(|text| !text.contains(' ')).map(Words::of).filter(Words::say_change) {
+        for operation in operations.filter(|text| !text.contains(' ')).map(Words::of).filter(Words::name_a_change) {
             self.changes = true;
             self.name.0.extend(operation.0.into_iter().chain(["file".to_owned()]));
         }
         let mut paths = Vec::new();
         for (key, member) in members {
             let name = Words::of(key);
-            if self.changes && (name.say("patch patches diff") || self.name.say("patch diff apply")) {
+            if self.changes && (name.contain_any("patch patches diff") || self.name.contain_any("patch diff apply")) {
                 each_string(member, "", &mut |_, text| {
                     paths.extend(shell::files_in_patch(text).into_iter().map(|path| (Role::Path, path)));
                 });
@@ -166,7 +86,7 @@ impl Walk {
             let texts =
                 member.as_array().map_or(std::slice::from_ref(member), Vec::as_slice).iter().filter_map(Value::as_str);
             // As in `"files": {"a.txt": "…"}`.
-            let keys = member.as_object().filter(|_| name.say("files paths")).into_iter().flat_map(Map::keys);
+            let keys = member.as_object().filter(|_| name.contain_any("files paths")).into_iter().flat_map(Map::keys);
             for text in texts.chain(keys.map(String::as_str)) {
                 let role = self.role(&name, text).filter(|role| *role != Role::Folder || takes(key));
                 paths.extend(role.map(|role| (role, text.to_owned())));
@@ -190,34 +110,37 @@ impl Walk {
     }
 
     fn transfers(&self) -> bool {
-        [MOVES, COPIES, LINKS].iter().any(|verbs| self.name.say(verbs))
+        [MOVES, COPIES, LINKS].iter().any(|verbs| self.name.contain_any(verbs))
     }
 
     /// `delete_file` removes its path, and `delete_branch` only works in it.
     fn is_about_files(&self) -> bool {
-        self.name.say(FILES) || self.name.0.len() == 1
+        self.name.contain_any(FILES) || self.name.0.len() == 1
     }
 
     fn role(&self, name: &Words, value: &str) -> Option<Role> {
         let looks_like_path = ["/", "~/", "./", "../", "file:"].iter().any(|start| value.starts_with(start));
-        let is_path = looks_like_path || name.say(PATH_WORDS) || self.is_about_files() || self.transfers();
-        let is_edited_text = name.end_in("pattern patterns old new") && !self.transfers() && !self.name.say(REMOVES);
+        let is_path = looks_like_path || name.contain_any(PATH_WORDS) || self.is_about_files() || self.transfers();
+        let is_edited_text =
+            name.end_in("pattern patterns old new") && !self.transfers() && !self.name.contain_any(REMOVES);
         if name.end_in(CONTENT_WORDS) || OPERATION_NAMES.iter().any(|known| name.0 == [*known]) {
             None
-        } else if name.say(OUTPUT_WORDS) && name.say(PATH_WORDS) {
+        } else if name.contain_any(OUTPUT_WORDS) && name.contain_any(PATH_WORDS) {
             // A tool that only reads may still save what it has read.
             Some(Role::Destination)
         } else if !self.changes {
             None
-        } else if name.say(FOLDER_WORDS) && !name.say("file filename") {
+        } else if name.contain_any(FOLDER_WORDS) && !name.contain_any("file filename") {
             Some(Role::Folder)
         } else if is_edited_text || !is_path {
             None
-        } else if name.say(SOURCE_WORDS) && !self.name.say(REMOVES) {
+        } else if name.contain_any(SOURCE_WORDS) && !self.name.contain_any(REMOVES) {
             Some(Role::Source)
-        } else if self.transfers() && (name.say(TARGET_WORDS) || name.say(OUTPUT_WORDS)) {
+        } else if self.transfers() && (name.contain_any(TARGET_WORDS) || name.contain_any(OUTPUT_WORDS)) {
             Some(Role::Destination)
-        } else if name.end_in("dir directory folder") && !self.name.say("dir directory directories folder folders") {
+        } else if name.end_in("dir directory folder")
+            && !self.name.contain_any("dir directory directories folder folders")
+        {
             Some(Role::Folder)
         } else {
             Some(Role::Path)
@@ -226,7 +149,7 @@ impl Walk {
 
     fn report(&mut self, paths: &[(Role, String)], visit: &mut dyn FnMut(Effect)) {
         let with = |role: Role| paths.iter().filter(move |(own, _)| *own == role).map(|(_, path)| path.as_str());
-        let is_removal = self.name.say(REMOVES) && self.is_about_files();
+        let is_removal = self.name.contain_any(REMOVES) && self.is_about_files();
         // A folder with nothing beside it is itself what the call is about.
         let is_alone = paths.iter().all(|(role, _)| *role == Role::Folder);
         for folder in with(Role::Folder).map(|folder| shell::joined(&self.folder, folder)) {
@@ -238,7 +161,7 @@ impl Walk {
         let whole = |path: &str| shell::joined(&self.folder, path);
         let mut destinations = with(Role::Destination).map(whole);
         let to = if self.transfers() { destinations.next() } else { None };
-        let is_move = self.name.say(MOVES);
+        let is_move = self.name.contain_any(MOVES);
         let mut has_source = false;
         for (role, path) in paths.iter().filter(|(role, _)| matches!(role, Role::Source | Role::Path)) {
             let path = whole(path);
@@ -246,15 +169,15 @@ impl Walk {
                 has_source = true;
                 visit(Effect::Copy { from: path.clone(), to: to.clone() });
             }
-            let is_only_read =
-                (*role == Role::Source && !is_move) || (self.name.say(COPIES) && !self.name.say("restore"));
+            let is_only_read = (*role == Role::Source && !is_move)
+                || (self.name.contain_any(COPIES) && !self.name.contain_any("restore"));
             if is_removal || (is_move && self.is_about_files()) {
                 visit(Effect::Remove(path));
-            } else if self.name.say(LINKS) || !is_only_read {
+            } else if self.name.contain_any(LINKS) || !is_only_read {
                 visit(Effect::Write(path));
             }
         }
-        let unpaired = to.filter(|_| !has_source || self.name.say(LINKS));
+        let unpaired = to.filter(|_| !has_source || self.name.contain_any(LINKS));
         destinations.chain(unpaired).map(Effect::Write).for_each(visit);
     }
 }

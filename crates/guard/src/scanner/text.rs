@@ -1,4 +1,4 @@
-//! Reads what a server sends for attacks, secrets and addresses.
+//! Finds and redacts things in the text of a message, including JSON inside strings and encoded blobs.
 
 use std::borrow::Cow;
 use std::cell::LazyCell;
@@ -11,58 +11,47 @@ use rugstop_contract::text::replace_ranges;
 use rugstop_contract::{body, json};
 use rugstop_inspect::addresses::{self, Address};
 use rugstop_inspect::results::{self, Found};
+use rugstop_inspect::secrets::rewrite;
 use serde_json::Value;
 
 use crate::rules::{Profile, Rules, Treatment};
-use crate::vault::rewrite;
 
-type Reader = fn(&str) -> Vec<Found>;
+type Detector = fn(&str) -> Vec<Found>;
 
 const MEDIA: [&str; 2] = ["data", "blob"];
 /// Anything shorter could be a token.
 const MIN_MEDIA_BYTES: usize = 256;
-/// JSON in a string in JSON is read through so many times. Each can be nearly as large as the message.
+/// How many levels of JSON inside strings are read. Each can be nearly as large as the message.
 const MAX_WRAPPINGS: usize = 8;
 
-#[derive(Clone, Copy)]
-pub(crate) struct Wanted {
-    readers: [(Treatment, Reader); 2],
-    addresses: bool,
-}
-
+/// What was found in one message.
 #[derive(Default)]
-pub(crate) struct Seen {
-    pub(crate) rules: BTreeSet<&'static str>,
-    /// The strictest for what was found.
-    pub(crate) treatment: Option<Treatment>,
-    pub(crate) places: HashSet<Address>,
+pub(super) struct Findings {
+    pub(super) rules: BTreeSet<&'static str>,
+    /// The strictest treatment that the settings give to any of them.
+    pub(super) treatment: Option<Treatment>,
+    pub(super) addresses: HashSet<Address>,
 }
 
-impl Wanted {
-    pub(crate) fn of(rules: &Rules) -> Self {
-        let readers = [(rules.injections, results::injections as Reader), (rules.secrets, results::credentials)];
-        Self { readers, addresses: rules.profile != Profile::None }
-    }
-
-    pub(crate) fn look_at(&self, result: &Value) -> Seen {
-        let mut seen = Seen::default();
-        each_text(result, &mut |text| {
-            // Most keys and many values are one short word, which is no order, secret or address.
-            if text.len() < 6 || (text.len() < 16 && text.bytes().all(|byte| byte.is_ascii_alphanumeric())) {
-                return;
+pub(super) fn scan(rules: &Rules, message: &Value) -> Findings {
+    let detectors = [(rules.injections, results::injections as Detector), (rules.secrets, results::credentials)];
+    let mut findings = Findings::default();
+    each_text(message, &mut |text| {
+        // Most keys and many values are one short word, which cannot be an instruction, a secret or an address.
+        if text.len() < 6 || (text.len() < 16 && text.bytes().all(|byte| byte.is_ascii_alphanumeric())) {
+            return;
+        }
+        for (treatment, detector) in detectors.into_iter().filter(|(treatment, _)| *treatment != Treatment::Off) {
+            for found in detector(text) {
+                findings.rules.insert(found.rule);
+                findings.treatment = Some(findings.treatment.unwrap_or(treatment).min(treatment));
             }
-            for (own, reader) in self.readers.iter().filter(|(own, _)| *own != Treatment::Off) {
-                for one in reader(text) {
-                    seen.rules.insert(one.rule);
-                    seen.treatment = Some(seen.treatment.unwrap_or(*own).min(*own));
-                }
-            }
-            if self.addresses {
-                addresses::find(text, |address| _ = seen.places.insert(address));
-            }
-        });
-        seen
-    }
+        }
+        if rules.profile != Profile::None {
+            addresses::find(text, |address| _ = findings.addresses.insert(address));
+        }
+    });
+    findings
 }
 
 /// Every key and string that is text, also inside JSON in a string, whose escapes a model reads through.
@@ -77,7 +66,7 @@ fn each_text(value: &Value, visit: &mut impl FnMut(&str)) {
                 if let Some(text) = body::text_of_blob(members, name) {
                     each_text_within(&text, MAX_WRAPPINGS, visit);
                 }
-                let is_encoded = |text: &str| text.len() > MIN_MEDIA_BYTES && is_code(text);
+                let is_encoded = |text: &str| text.len() > MIN_MEDIA_BYTES && is_base64(text);
                 let is_media = MEDIA.contains(&name.as_str()) && (name == "blob" || members.contains_key("mimeType"));
                 if !(is_block && is_media && member.as_str().is_some_and(is_encoded)) {
                     visit(name);
@@ -95,7 +84,7 @@ fn each_text_within(text: &str, wrappings: usize, visit: &mut dyn FnMut(&str)) {
         let is_media = std::mem::replace(&mut follows_media_key, MEDIA.contains(&inner))
             && inner.len() > MIN_MEDIA_BYTES
             && *has_type
-            && is_code(inner);
+            && is_base64(inner);
         if !is_media {
             each_text_within(inner, wrappings - 1, visit);
         }
@@ -105,44 +94,44 @@ fn each_text_within(text: &str, wrappings: usize, visit: &mut dyn FnMut(&str)) {
     }
 }
 
-fn is_code(text: &str) -> bool {
+fn is_base64(text: &str) -> bool {
     text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+/=\r\n".contains(&byte))
 }
 
-/// Replaces what `reader` finds, wherever [`Wanted::look_at`] would find it.
-pub(crate) fn redact(value: &mut Value, reader: Reader, replacement: &str) {
-    redact_blobs(value, reader, replacement);
-    rewrite(value, true, &|text| redacted_within(text, MAX_WRAPPINGS, reader, replacement));
+/// Replaces what `detector` finds, wherever [`scan`] would find it.
+pub(super) fn redact(value: &mut Value, detector: Detector, replacement: &str) {
+    redact_blobs(value, detector, replacement);
+    rewrite(value, true, &|text| redacted_within(text, MAX_WRAPPINGS, detector, replacement));
 }
 
-/// Of a binary file with a finding, only its other phrases remain.
-fn redact_blobs(value: &mut Value, reader: Reader, replacement: &str) {
+/// A binary file with a finding is replaced by the rest of its readable text.
+fn redact_blobs(value: &mut Value, detector: Detector, replacement: &str) {
     match value {
-        Value::Array(items) => items.iter_mut().for_each(|item| redact_blobs(item, reader, replacement)),
+        Value::Array(items) => items.iter_mut().for_each(|item| redact_blobs(item, detector, replacement)),
         Value::Object(members) => {
             for name in MEDIA {
                 if let Some(text) = body::text_of_blob(members, name)
-                    && let Cow::Owned(kept) = redacted_within(&text, MAX_WRAPPINGS, reader, replacement)
+                    && let Cow::Owned(kept) = redacted_within(&text, MAX_WRAPPINGS, detector, replacement)
                 {
                     members.insert(name.to_owned(), BASE64_STANDARD.encode(kept).into());
                 }
             }
-            members.values_mut().for_each(|member| redact_blobs(member, reader, replacement));
+            members.values_mut().for_each(|member| redact_blobs(member, detector, replacement));
         }
         _ => {}
     }
 }
 
-fn redacted_within<'a>(text: &'a str, wrappings: usize, reader: Reader, replacement: &str) -> Cow<'a, str> {
+fn redacted_within<'a>(text: &'a str, wrappings: usize, detector: Detector, replacement: &str) -> Cow<'a, str> {
     let (mut kept, mut from) = (String::new(), 0);
     let mut redact = |place: Range<usize>, inner: &str| {
-        if let Cow::Owned(changed) = redacted_within(inner, wrappings - 1, reader, replacement) {
+        if let Cow::Owned(changed) = redacted_within(inner, wrappings - 1, detector, replacement) {
             kept.extend([&text[from..place.start], &Value::String(changed).to_string()]);
             from = place.end;
         }
     };
     if wrappings == 0 || !json::each_string_in_text(text, &mut redact) {
-        return replace_ranges(text, reader(text).into_iter().map(|found| found.range), replacement);
+        return replace_ranges(text, detector(text).into_iter().map(|found| found.range), replacement);
     }
     if from == 0 { text.into() } else { (kept + &text[from..]).into() }
 }

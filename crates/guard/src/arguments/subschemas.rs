@@ -7,12 +7,12 @@ use serde_json::Value;
 /// The keywords whose schemas apply to the same value.
 const BRANCHES: [&str; 6] = ["$ref", "allOf", "anyOf", "oneOf", "then", "else"];
 
-pub(super) struct Shape<'a> {
+pub(super) struct Subschemas<'a> {
     root: &'a Value,
     schemas: Vec<&'a Value>,
 }
 
-impl<'a> Shape<'a> {
+impl<'a> Subschemas<'a> {
     pub(super) fn of(root: &'a Value) -> Self {
         Self::with_branches(root, vec![root])
     }

@@ -1,0 +1,67 @@
+//! Counts the calls of one connection, for budgets and to notice loops.
+
+use std::collections::HashMap;
+
+use rugstop_contract::ItemId;
+use serde_json::Value;
+
+use super::CallVerdict;
+use crate::context::GuardContext;
+use crate::rules::Charge;
+use crate::{Event, Fail, Reason};
+
+/// This many identical calls in a row are reported.
+const LOOP_CALLS: usize = 5;
+
+/// What has been spent of each budget that lasts for one connection.
+#[derive(Default)]
+pub(super) struct Spending(HashMap<String, u64>);
+
+/// Counts how often the same call is repeated.
+#[derive(Default)]
+pub(super) struct LoopDetector {
+    last_call: Option<(ItemId, Value)>,
+    repeats: usize,
+}
+
+impl Spending {
+    /// Takes all the charges of a call, or takes none and returns the refusal.
+    pub(super) fn charge(&mut self, cx: &mut GuardContext, charges: Vec<Charge>) -> Option<CallVerdict> {
+        let refusal = |charge: &Charge| CallVerdict::from_ruling(charge.refusal(), Reason::Budget);
+        let (own, shared): (Vec<_>, Vec<_>) = charges.into_iter().partition(|charge| charge.period.length().is_none());
+        let spent = |charge: &Charge| self.0.get(&charge.account).copied().unwrap_or(0);
+        if let Some(charge) = own.iter().find(|charge| !charge.fits_after(spent(charge))) {
+            return Some(refusal(charge));
+        }
+        if !shared.is_empty() {
+            match cx.shared.spend(&shared) {
+                Ok(None) => {}
+                Ok(Some(charge)) => return Some(refusal(&charge)),
+                Err(error) => {
+                    cx.record_fault(&format!("{error:#}"));
+                    return (cx.policy.fail == Fail::Closed).then(|| CallVerdict::refuse(Reason::Fault, String::new()));
+                }
+            }
+        }
+        // Two budgets on one account count a call once.
+        let amounts: HashMap<_, _> = own.into_iter().map(|charge| (charge.account, charge.amount)).collect();
+        for (account, amount) in amounts {
+            *self.0.entry(account).or_default() += amount;
+        }
+        None
+    }
+}
+
+impl LoopDetector {
+    pub(super) fn note(&mut self, cx: &mut GuardContext, item: &ItemId, arguments: &Value) {
+        if self.last_call.as_ref().is_some_and(|(last, values)| last == item && values == arguments) {
+            self.repeats += 1;
+        } else {
+            self.last_call = Some((item.clone(), arguments.clone()));
+            self.repeats = 1;
+        }
+        if self.repeats == LOOP_CALLS {
+            cx.record(&Event::Loop { item, calls: LOOP_CALLS });
+        }
+    }
+}

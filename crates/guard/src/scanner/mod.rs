@@ -1,0 +1,137 @@
+//! Scans whatever a server sends that no pin covers, before it is forwarded. A finding is flagged, redacted or
+//! withheld, and the addresses in the message are remembered.
+
+mod text;
+
+use std::collections::VecDeque;
+
+use rugstop_contract::{ItemId, ItemType};
+use rugstop_inspect::{results, secrets};
+use serde_json::Value;
+use text::Findings;
+
+use crate::catalog::Catalog;
+use crate::context::{GuardContext, is_worth_recording};
+use crate::message::Message;
+use crate::rules::{Profile, Treatment};
+use crate::{Decision, Event, Flag, Mark, Source};
+
+const MAX_TASKS: usize = 1024;
+const REMOVED: &str = "[rugstop removed text here that looked like an injected instruction]";
+
+/// What a scanned message belongs to.
+#[derive(Clone, Copy)]
+pub(crate) enum Origin<'a> {
+    /// The result of using this item, or content that the server pushes, such as a channel's message.
+    Content(&'a ItemId),
+    /// A log message, progress, a question or a list. Its addresses are remembered only if it has a finding.
+    Status,
+}
+
+/// Looks for injected instructions, secrets and addresses in the server's messages.
+#[derive(Default)]
+pub(crate) struct ResultScanner {
+    /// How many messages that belong to no item had findings.
+    flagged: u64,
+    /// The tool that started each task, the newest first.
+    tasks: VecDeque<(String, ItemId)>,
+}
+
+impl ResultScanner {
+    pub(crate) fn note_task(&mut self, result: &Value, tool: &ItemId) {
+        if let Some(id) = result["task"]["taskId"].as_str().or(result["taskId"].as_str()) {
+            self.tasks.truncate(MAX_TASKS - 1);
+            self.tasks.push_front((id.to_owned(), tool.clone()));
+        }
+    }
+
+    /// The tool that started a task, or the server itself if that is not known.
+    pub(crate) fn tool_of_task(&self, task: &Value) -> ItemId {
+        self.tasks.iter().find(|(id, _)| task == id).map_or(ItemId::SERVER, |(_, tool)| tool.clone())
+    }
+
+    /// Scans all of a message but the `pinned` members of its result, and redacts it if the settings say so.
+    /// False if it must be withheld.
+    #[must_use]
+    pub(crate) fn scan(
+        &mut self,
+        cx: &mut GuardContext,
+        catalog: &Catalog,
+        origin: Origin,
+        pinned: &[String],
+        message: &mut Message,
+    ) -> bool {
+        // An id must come back as it was sent, and no model sees it.
+        let id = message.body.as_object_mut().and_then(|body| body.remove_entry("id"));
+        let mut take = |name| message.body.get_mut("result")?.as_object_mut()?.remove_entry(name);
+        let verified: Vec<_> = pinned.iter().filter_map(&mut take).collect();
+
+        let findings = text::scan(&cx.policy.rules, &message.body);
+        let server = ItemId::SERVER;
+        let (item, is_content) = match origin {
+            Origin::Content(item) => (item, true),
+            Origin::Status => (&server, false),
+        };
+        if !findings.addresses.is_empty() && (is_content || !findings.rules.is_empty()) {
+            remember_addresses(cx, catalog, item, &findings);
+        }
+        if cx.policy.rules.profile == Profile::Strict && is_content {
+            cx.shared.remember(&Mark::of_data(&message.body), Source::server(&cx.policy.server));
+        }
+        self.report(cx, item, &findings);
+
+        let treatment = findings.treatment.filter(|_| cx.policy.enforces());
+        let is_redacted = treatment == Some(Treatment::Redact);
+        if is_redacted && cx.policy.rules.secrets == Treatment::Redact {
+            text::redact(&mut message.body, results::credentials, secrets::REDACTED);
+        }
+        if is_redacted && cx.policy.rules.injections == Treatment::Redact {
+            text::redact(&mut message.body, results::injections, REMOVED);
+        }
+
+        if let Some(result) = message.body.get_mut("result").and_then(Value::as_object_mut) {
+            result.extend(verified);
+        }
+        if let Some(body) = message.body.as_object_mut() {
+            body.extend(id);
+        }
+        if is_redacted {
+            message.rewrite_bytes();
+        }
+        treatment != Some(Treatment::Withhold)
+    }
+
+    /// Records the findings, and raises a flag for all guards of this client if the model may have seen them.
+    fn report(&mut self, cx: &mut GuardContext, item: &ItemId, findings: &Findings) {
+        let decision = match findings.treatment {
+            None => return,
+            Some(Treatment::Withhold) => Decision::Withhold,
+            Some(Treatment::Redact) => Decision::Redact,
+            Some(_) => Decision::Flag,
+        };
+        let rules = Vec::from_iter(findings.rules.iter().copied().map(str::to_owned));
+        self.flagged += u64::from(*item == ItemId::SERVER);
+        if *item != ItemId::SERVER || is_worth_recording(self.flagged) {
+            cx.record(&Event::Flag { item, decision, rules: &rules });
+        }
+        // A withheld result cannot have misled the model, but a redaction may have missed part of an injection.
+        let has_reached_model =
+            decision != Decision::Withhold && (cx.policy.rules.secrets == Treatment::Flag || rules != ["secret"]);
+        if has_reached_model || !cx.policy.enforces() {
+            let server = &cx.policy.server;
+            let origin = if item.kind == ItemType::Tool { format!("{server}/{}", item.name) } else { server.clone() };
+            cx.shared.raise(Flag { origin, rules });
+        }
+    }
+}
+
+fn remember_addresses(cx: &mut GuardContext, catalog: &Catalog, item: &ItemId, findings: &Findings) {
+    let is_outside = match item.kind {
+        ItemType::Tool => catalog.approved_tool(&cx.policy, &item.name).is_none_or(|tool| tool.traits.reaches_outside),
+        ItemType::Prompt => false,
+        _ => !item.name.starts_with("file:"),
+    };
+    // A local file with a finding may have been written by a stranger, too.
+    let source = if is_outside || !findings.rules.is_empty() { Source::Outside } else { Source::Trusted };
+    cx.shared.remember(&Mark::of_addresses(&findings.addresses), source);
+}
