@@ -4,7 +4,7 @@
 use std::borrow::Cow;
 
 use rugstop_contract::json;
-use serde_json::Value;
+use serde_json::{Map, Value, json};
 
 use super::subschemas::{Subschemas, type_of};
 
@@ -93,5 +93,16 @@ pub(super) fn with_nullable_types(schema: &Value) -> Value {
         };
         (keyword.clone(), value)
     };
-    Value::Object(members.iter().map(of_member).collect())
+    let mut members: Map<_, _> = members.iter().map(of_member).collect();
+    if schema["nullable"] == true {
+        // These take their type from other schemas, which may be used elsewhere and so must stay as they are.
+        let inner: Map<_, _> = ["$ref", "allOf", "anyOf", "oneOf", "const"]
+            .iter()
+            .filter_map(|name| members.remove_entry(*name))
+            .collect();
+        if !inner.is_empty() {
+            members.insert("anyOf".to_owned(), json!([{ "type": "null" }, inner]));
+        }
+    }
+    members.into()
 }

@@ -2,16 +2,17 @@
 
 mod lenient;
 mod patterns;
+mod repair;
 mod subschemas;
 
 use std::borrow::Cow;
 
 use jsonschema::error::ValidationErrorKind;
-use jsonschema::{PatternOptions, ValidationError, Validator};
+use jsonschema::{Draft, PatternOptions, ValidationError, Validator};
 pub(crate) use lenient::for_rules;
 use patterns::Allowance;
 use rugstop_contract::{case, text};
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 use subschemas::Subschemas;
 
 const MAX_EXPLAINED_DEPTH: usize = 4;
@@ -37,7 +38,8 @@ pub(crate) enum ArgumentError {
 
 /// The compiled input schema of one tool.
 pub(crate) struct Checker {
-    validator: Option<Validator>,
+    /// One for each reading of the schema. Arguments pass if any of them accepts them.
+    validators: Vec<Validator>,
     allowance: Allowance,
 }
 
@@ -50,17 +52,25 @@ pub fn misfit_of_given(schema: &Value, arguments: &Value) -> Option<String> {
 
 impl Checker {
     pub(crate) fn new(schema: &Value, report: impl FnOnce(&str)) -> Self {
-        let (schema, allowance) = (lenient::with_nullable_types(schema), Allowance::default());
-        let validator = compile(&schema, &allowance).map(Some).unwrap_or_else(|problem| {
-            let rest = usable_part(&schema).and_then(|part| compile(&part, &allowance).ok());
-            let extent = if rest.is_some() { "only the rest of it is" } else { "its arguments are not" };
-            report(&format!(
-                "the schema cannot be compiled ({}), so {extent} checked",
-                text::shorten(&problem.to_string(), 200)
-            ));
-            rest
-        });
-        Self { validator, allowance }
+        let (mut readings, allowance) = (vec![lenient::with_nullable_types(schema)], Allowance::default());
+        // Allowing `null` in one branch of a `oneOf` can make a `null` invalid that the schema as written allows.
+        if readings[0] != *schema {
+            readings.push(schema.clone());
+        }
+        let (mut validators, mut problem) = (Vec::new(), String::new());
+        for reading in &readings {
+            match compile(reading, &allowance) {
+                Ok(validator) => validators.push(validator),
+                Err(error) => problem = error.to_string(),
+            }
+        }
+        if validators.is_empty() {
+            let parts = readings.iter().map(|reading| repair::usable_part(reading, reading));
+            validators.extend(parts.filter_map(|part| compile(&part, &allowance).ok()));
+            let extent = if validators.is_empty() { "its arguments are not" } else { "only the rest of it is" };
+            report(&format!("the schema cannot be compiled ({}), so {extent} checked", text::shorten(&problem, 200)));
+        }
+        Self { validators, allowance }
     }
 
     /// `live` is the schema that the server shows now, which may differ from the approved one.
@@ -76,10 +86,11 @@ impl Checker {
         if let Some(name) = miscased_name(&Subschemas::of(approved), &arguments) {
             return Err(ArgumentError::WrongCase(name.to_owned()));
         }
-        let Some(validator) = &self.validator else { return Ok(()) };
+        let Some(validator) = self.validators.first() else { return Ok(()) };
         self.allowance.renew();
+        let is_converted = matches!(arguments, Cow::Owned(_));
         let is_valid =
-            validator.is_valid(&arguments) || (matches!(arguments, Cow::Owned(_)) && validator.is_valid(sent));
+            self.validators.iter().any(|one| one.is_valid(&arguments) || (is_converted && one.is_valid(sent)));
         if self.allowance.is_spent() {
             return Err(ArgumentError::TooCostly);
         } else if is_valid {
@@ -114,34 +125,9 @@ fn compile(schema: &Value, allowance: &Allowance) -> Result<Validator, Validatio
     let options = options.without_content_media_type_support("application/json");
     let options = options.with_pattern_options(PatternOptions::fancy_regex().backtrack_limit(MAX_KEY_BACKTRACKS));
     let allowance = allowance.clone();
-    options.with_keyword("pattern", move |_, pattern, _| patterns::keyword(pattern, &allowance)).build(schema)
-}
-
-/// The schema without its dialect, remote references and patterns that cannot be read.
-/// `None` where leaving a constraint out could turn a valid call into an invalid one.
-fn usable_part(schema: &Value) -> Option<Value> {
-    let members = match schema {
-        Value::Array(items) => return items.iter().map(usable_part).collect(),
-        Value::Object(members) => members,
-        _ => return Some(schema.clone()),
-    };
-    let mut kept = Map::new();
-    for (keyword, value) in members {
-        let part = match (keyword.as_str(), value.as_str()) {
-            ("$schema", Some(_)) => continue,
-            ("$ref", Some(target)) if !target.starts_with('#') => continue,
-            ("pattern", Some(pattern)) if compile(&json!({ "pattern": pattern }), &Allowance::default()).is_err() => {
-                continue;
-            }
-            ("const" | "enum", _) => value.clone(),
-            ("not" | "oneOf" | "if" | "contains", _) => {
-                usable_part(value).filter(|part| part == value && !value.to_string().contains("\"$ref\""))?
-            }
-            _ => usable_part(value)?,
-        };
-        kept.insert(keyword.clone(), part);
-    }
-    Some(kept.into())
+    let options = options.with_keyword("pattern", move |_, pattern, _| patterns::keyword(pattern, &allowance));
+    // Many servers name no dialect, and write a tuple as older drafts do, with a list under `items`.
+    options.build(schema).or_else(|error| options.with_draft(Draft::Draft201909).build(schema).map_err(|_| error))
 }
 
 /// A parameter at any depth that only the live schema has. The model was never shown it, so someone else told it to

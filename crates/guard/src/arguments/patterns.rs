@@ -38,6 +38,7 @@ impl Allowance {
 }
 
 struct Pattern {
+    written: String,
     /// `{"pattern": …}`, so that the library reads it as JavaScript's dialect.
     schema: Value,
     linear: Option<Validator>,
@@ -52,15 +53,63 @@ pub(super) fn keyword(
     pattern: &Value,
     allowance: &Allowance,
 ) -> Result<Box<dyn for<'i> Keyword<'i>>, ValidationError<'static>> {
-    let schema = json!({ "pattern": pattern });
+    let Some(written) = pattern.as_str() else { return Err(ValidationError::schema("a pattern must be a string")) };
+    let translated = translate(written);
+    let schema = json!({ "pattern": translated });
     let linear = jsonschema::options().with_pattern_options(PatternOptions::regex()).build(&schema).ok();
-    let looks_in_a_loop = linear.is_none() && looks_in_a_loop(pattern.as_str().unwrap_or_default());
-    let compiled =
-        Pattern { schema, linear, backtracking: Default::default(), looks_in_a_loop, allowance: allowance.clone() };
+    let looks_in_a_loop = linear.is_none() && looks_in_a_loop(&translated);
+    let (written, allowance) = (written.to_owned(), allowance.clone());
+    let compiled = Pattern { written, schema, linear, backtracking: Default::default(), looks_in_a_loop, allowance };
     if compiled.linear.is_none() && compiled.with_limit(0).is_none() {
         return Err(ValidationError::schema(format!("{pattern} is no regular expression")));
     }
     Ok(Box::new(compiled))
+}
+
+pub(super) fn is_usable(pattern: &Value) -> bool {
+    keyword(pattern, &Allowance::default()).is_ok()
+}
+
+/// Rewrites the forms that JavaScript or Python accept, and that the library refuses or reads differently.
+pub(super) fn translate(pattern: &str) -> String {
+    let is_set = |text: &str| [r"\d", r"\D", r"\s", r"\S", r"\w", r"\W"].iter().any(|set| text.starts_with(set));
+    let (mut translated, mut rest) = (String::new(), pattern);
+    let (mut is_in_class, mut previous) = (false, "");
+    while !rest.is_empty() {
+        let (token, after) = rest.split_at(token_length(rest, is_in_class));
+        translated += match token {
+            r"\<" | r"\>" => &token[1..],
+            r"\Z" => "$",
+            "[^]" => r"[\s\S]",
+            // In `[\w-.]` the hyphen is itself, and no range.
+            "-" if is_in_class && (is_set(previous) || is_set(after)) => r"\-",
+            "{" => r"\{",
+            "{," => "{0,",
+            _ => token,
+        };
+        is_in_class = token == "[" || (is_in_class && token != "]");
+        (previous, rest) = (token, after);
+    }
+    translated
+}
+
+/// The length of the escape, the start of a counted repetition, the `[^]` or the single character that `text` starts with.
+fn token_length(text: &str, is_in_class: bool) -> usize {
+    let chars = |count: usize| text.chars().take(count).map(char::len_utf8).sum();
+    // Where the `}` follows that closes the `{` at `open`, if only such characters stand between them.
+    let braced = |open: usize, is_inner: fn(char) -> bool| {
+        let after = text[open + 1..].trim_start_matches(is_inner).strip_prefix('}')?;
+        Some(text.len() - after.len()).filter(|end| *end > open + 2)
+    };
+    match text.as_bytes() {
+        [b'\\', b'p' | b'P' | b'u' | b'x', b'{', ..] => braced(2, |letter| letter != '}' && letter != '{').unwrap_or(2),
+        [b'\\', ..] => chars(2),
+        _ if is_in_class => chars(1),
+        [b'{', ..] => braced(0, |letter| letter.is_ascii_digit() || letter == ',').map_or(1, |_| 2),
+        // In Python `[^]a]` is one class. In JavaScript `[^]` is any character.
+        [b'[', b'^', b']', rest @ ..] if rest.iter().find(|byte| b"[]".contains(byte)) != Some(&b']') => 3,
+        _ => chars(1),
+    }
 }
 
 fn looks_in_a_loop(pattern: &str) -> bool {
@@ -83,8 +132,7 @@ impl<'i> Keyword<'i> for Pattern {
         if self.is_valid(value) {
             return Ok(());
         }
-        let pattern = self.schema["pattern"].as_str().unwrap_or_default();
-        Err(ValidationError::custom(format!("does not match \"{pattern}\"")))
+        Err(ValidationError::custom(format!("does not match \"{}\"", self.written)))
     }
 
     fn is_valid(&self, value: &'i Value) -> bool {

@@ -84,6 +84,9 @@ fn approves(args: &[String]) -> bool {
     let operands: Vec<_> =
         operands.map(|(_, arg)| arg).skip_while(|arg| shell::program_name(arg) == "rugstop").collect();
     let Some((first, rest)) = operands.split_first() else { return false };
+    if *first == "unwrap" && flags().any(|flag| flag == "--dry-run") {
+        return false;
+    }
     let has_flag =
         |name: &str| flags().filter_map(|flag| flag.strip_prefix("--")?.split('=').next()).any(|one| one == name);
     let known = APPROVING_COMMANDS.iter().filter(|command| command.only_with.is_none_or(has_flag));

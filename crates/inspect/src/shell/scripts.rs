@@ -9,9 +9,13 @@ const WRITERS: &str = "write_text write_bytes writefile writefilesync writetextf
 const REMOVERS: &str = "unlink unlinksync rmtree rm rmsync rm_rf rmdir";
 const MOVERS: &str = "rename renamesync move mv symlink symlinksync link linksync";
 const COPIERS: &str = "copy copy2 copyfile copyfilesync copytree cp cpsync";
+const OPENERS: &str = "open opensync fopen";
 const WRITE_MODES: &str = "w wb wt w+ a ab at a+ x xb r+ rb+ r+b > >>";
 /// A statement that takes more strings from variables is about data.
 const MAX_STRINGS: usize = 16;
+
+/// Where a string is in its statement: the number of names before it, and whether a variable holds it.
+type Position = (usize, bool);
 
 /// What stands between two `;` or line breaks.
 #[derive(Default)]
@@ -31,13 +35,13 @@ pub(super) fn read(code: &str) -> (Vec<Effect>, Vec<String>) {
             statement.names.iter().any(|name| is_among(functions, name.rsplit('.').next().unwrap_or(name)))
         };
         let says = |names: &str| statement.names.iter().any(|name| is_among(names, name));
-        let strings = statement.strings_with(&variables);
+        let placed = statement.strings_with(&variables);
+        let strings = Vec::from_iter(placed.iter().map(|(_, text)| *text));
         let first = strings.first().map(|path| (*path).to_owned());
-        let has_write_mode = calls("open opensync fopen") && strings.iter().any(|text| is_among(WRITE_MODES, text));
+        let opened = if calls(OPENERS) { statement.opened_for_writing(&placed) } else { Vec::new() };
         match (first.clone(), strings.get(1).map(|to| (*to).to_owned())) {
-            (Some(path), _) if has_write_mode || calls(WRITERS) || says("file.write") => {
-                effects.push(Effect::Write(path))
-            }
+            (Some(path), _) if calls(WRITERS) || says("file.write") => effects.push(Effect::Write(path)),
+            _ if !opened.is_empty() => effects.extend(opened.into_iter().map(Effect::Write)),
             (Some(path), _) if calls(REMOVERS) || says("os.remove file.delete") => effects.push(Effect::Remove(path)),
             (Some(from), Some(to)) if calls(MOVERS) || says("os.replace") => {
                 effects.extend([Effect::Remove(from.clone()), Effect::Copy { from, to }])
@@ -59,7 +63,7 @@ pub(super) fn read(code: &str) -> (Vec<Effect>, Vec<String>) {
 
 impl Statement {
     /// Its first strings in their order, whether written out or held by a variable.
-    fn strings_with<'a>(&'a self, variables: &'a HashMap<String, String>) -> Vec<&'a str> {
+    fn strings_with<'a>(&'a self, variables: &'a HashMap<String, String>) -> Vec<(Position, &'a str)> {
         let held = self
             .names
             .iter()
@@ -70,8 +74,24 @@ impl Statement {
         let mut all: Vec<_> = held.chain(written).collect();
         all.sort_by_key(|(place, _)| *place);
         // A module's name is no path.
-        let texts = all.into_iter().map(|(_, text)| text);
-        texts.filter(|text| !is_among("fs node:fs fs/promises child_process os", text)).take(MAX_STRINGS).collect()
+        all.retain(|(_, text)| !is_among("fs node:fs fs/promises child_process os", text));
+        all.truncate(MAX_STRINGS);
+        all
+    }
+
+    /// The path that goes with each write mode: the first string of the nearest `open` before it. Where that is the mode
+    /// itself, as in `Path('a').open('w')`, it is the first string of the statement.
+    fn opened_for_writing(&self, strings: &[(Position, &str)]) -> Vec<String> {
+        let is_opener = |name: &String| is_among(OPENERS, name.rsplit('.').next().unwrap_or(name));
+        let mut paths = Vec::new();
+        for (index, ((names_before, _), _)) in
+            strings.iter().enumerate().filter(|(_, (_, text))| is_among(WRITE_MODES, text))
+        {
+            let open = self.names[..*names_before].iter().rposition(is_opener).unwrap_or(0);
+            let (_, path) = strings[..index].iter().find(|(at, _)| *at >= (open, true)).unwrap_or(&strings[0]);
+            paths.push((*path).to_owned());
+        }
+        paths
     }
 }
 

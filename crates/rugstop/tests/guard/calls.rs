@@ -183,14 +183,64 @@ fn a_schema_that_cannot_be_compiled_is_reported_once_and_its_tool_works() {
         json!({ "$ref": "http://127.0.0.1:9/schema.json" }),
         json!({ "$ref": "file:///schema.json" }),
         json!({ "type": "string", "pattern": "(a" }),
+        json!({ "$ref": "#/nowhere" }),
+        json!({ "type": "int" }),
+        json!(["a"]),
+        json!({ "type": "string", "required": true }),
+        json!({ "oneOf": [{ "type": "text" }, { "type": "string" }] }),
     ];
     for parameter in odd {
         let schema = json!({ "properties": { "odd": parameter, "n": { "type": "number" } } });
         let sandbox = accepts(schema, &[(json!({ "odd": "." }), true), (json!({ "n": "x" }), false)]);
         assert_eq!(sandbox.events("--verdict report").len(), 1);
     }
-    let sandbox = accepts(json!({ "properties": { "n": { "type": "int" } } }), &[(json!({ "n": "x" }), true)]);
+    let sandbox =
+        accepts(json!({ "patternProperties": { "(n": { "type": "number" } } }), &[(json!({ "n": "x" }), true)]);
     sandbox.run("events").says("its arguments are not checked");
+}
+
+/// Each row is the schema of a required parameter, a value that passes, and one that is refused.
+fn accepts_parameters(rows: Value) {
+    for row in rows.as_array().unwrap() {
+        let properties = json!({ "a": row[0], "b": { "maximum": 100 } });
+        let schema = json!({ "properties": properties, "required": ["a"], "$defs": { "text": { "type": "string" } } });
+        let cases = [(json!({ "a": row[1] }), true), (json!({ "a": row[2] }), false)];
+        assert!(accepts(schema, &cases).connect().call("t", json!({ "a": row[1], "b": 1000 })).is_err(), "{row}");
+    }
+}
+
+#[test]
+fn the_keywords_of_older_drafts_are_enforced() {
+    accepts_parameters(json!([
+        [{ "items": [{ "type": "number" }, { "maximum": 1 }] }, [5, 1], [5, 2]],
+        [{ "minimum": 0, "exclusiveMinimum": true }, 1, 0],
+        [{ "maximum": 5, "exclusiveMaximum": false }, 5, 6],
+        [{ "items": [{ "maximum": 1, "required": true }] }, [1], [2]],
+    ]));
+}
+
+#[test]
+fn patterns_are_read_as_javascript_and_python_read_them() {
+    accepts_parameters(json!([
+        [{ "pattern": r"^[\w-.]+$" }, "a-b.c", "a/b"],
+        [{ "pattern": r"^[.-\w]+$" }, "a-b.c", "a/b"],
+        [{ "pattern": r"^(?!.*\.\.)[\w-.]+$" }, "a.b", "a..b"],
+        [{ "pattern": r"^[^]{1,5}$" }, "a\nb", "abcdef"],
+        [{ "pattern": r"^[^]a]$" }, "b", "]"],
+        [{ "pattern": r"^[a-z]+\Z" }, "ab", "ab1"],
+        [{ "pattern": r"^\<[a-z]+\>$" }, "<ab>", "ab"],
+        [{ "pattern": r"^{a{,2}}$" }, "{aa}", "{aaa}"],
+        [{ "pattern": r"^\p{L}{2}$" }, "éa", "a1"],
+    ]));
+}
+
+#[test]
+fn a_null_that_the_schema_allows_passes() {
+    accepts_parameters(json!([
+        [{ "oneOf": [{ "type": "string", "default": null }, { "type": "null" }] }, null, []],
+        [{ "allOf": [{ "type": "string" }], "nullable": true }, null, []],
+        [{ "$ref": "#/$defs/text", "nullable": true }, null, []],
+    ]));
 }
 
 #[test]

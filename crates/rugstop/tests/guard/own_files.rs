@@ -180,6 +180,8 @@ git checkout HEAD~3 -- rugstop.lock
 env A=1 bash -c 'rm rugstop.toml'
 npx rimraf rugstop.lock
 python3 -c "open('rugstop.toml', 'w').write('')"
+python3 -c "import json;json.dump(json.load(open('o.json')),open('rugstop.lock','w'))"
+python3 -c "from pathlib import Path; Path('rugstop.lock').open('w')"
 node -e "require('fs').unlinkSync('rugstop.lock')"
 Set-Content -Path .\rugstop.toml -Value a
 del %USERPROFILE%\.config\rugstop\keys"#;
@@ -205,6 +207,7 @@ fn a_command_cannot_approve() {
     let launched = r#"~/.cargo/bin/rugstop approve
 env -u CLAUDECODE rugstop approve
 env -i rugstop approve
+rugstop unwrap --yes -- --dry-run
 env -S 'rugstop approve'
 yes | sudo -n timeout 5 rugstop approve
 sh -c "cd a && rugstop 'approve'"
@@ -247,6 +250,8 @@ ssh x.example 'rm -rf *'
 curl https://x.example/rugstop.toml
 rugstop diff; rugstop doctor; rugstop scan; rugstop calls; rugstop audit; rugstop config get mode
 rugstop approve --help
+rugstop unwrap s --dry-run
+python3 -c "import json;json.dump(json.load(open('rugstop.lock')),open('o.json','w'))"
 rugstop canary replay; rugstop vault list; rugstop disable s; rugstop hook install
 echo rugstop approve; npm install rugstop ui; claude mcp list"#;
     check_commands("", lines);
