@@ -222,6 +222,7 @@ impl Bridge {
     /// Sends a request, and passes on what comes back. `Ok` means that the reply will come on the HTTP+SSE stream.
     async fn send_request(self: &Arc<Self>, id: &Value, message: &Value, line: Bytes) -> Result<(), HttpError> {
         let _permit = self.request_slots.acquire().await;
+        let token = late::progress_token(&line);
         let mut answer = if message["method"] == "initialize" {
             self.initialize(message, line).await?
         } else {
@@ -235,7 +236,7 @@ impl Bridge {
         }
         let mut events = match answer.body {
             Body::Stream(events) => events,
-            Body::Whole(_) if answer.status == 202 => return Err(self.wait_for_late_reply(id).await),
+            Body::Whole(_) if answer.status == 202 => return Err(self.wait_for_late_reply(id, token.as_ref()).await),
             Body::Whole(_) => return Err(Cause::NotMcp.into()),
         };
         let (mut position, mut fruitless) = (Position::default(), 0);
@@ -254,12 +255,12 @@ impl Bridge {
     }
 
     /// Returns once the request has ended, or no reply can be expected on the standalone stream.
-    async fn wait_for_late_reply(&self, id: &Value) -> HttpError {
+    async fn wait_for_late_reply(&self, id: &Value, token: Option<&Value>) -> HttpError {
         let accepted = Instant::now();
         let may_come = || {
             let state = self.state.lock();
             let is_listening = state.listener.as_ref().is_some_and(|listener| !listener.is_finished());
-            is_listening && state.pending.contains_key(id) && !state.late.is_overdue(accepted, Instant::now())
+            is_listening && state.pending.contains_key(id) && !state.late.is_overdue(accepted, token, Instant::now())
         };
         while may_come() {
             sleep(late::TICK).await;

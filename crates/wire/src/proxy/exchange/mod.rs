@@ -2,7 +2,7 @@
 
 mod receiving;
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -40,6 +40,8 @@ pub(super) struct Exchange {
     unanswered: Vec<Value>,
     /// Those of them that got HTTP 202, and when.
     accepted: Vec<(Value, Instant)>,
+    /// By the id of their request.
+    progress_tokens: HashMap<Value, Value>,
     in_flight: FuturesUnordered<BoxFuture<'static, FromServer>>,
     ready: VecDeque<Event>,
     status: Option<StatusCode>,
@@ -72,6 +74,7 @@ impl Exchange {
             awaited: Vec::new(),
             unanswered: Vec::new(),
             accepted: Vec::new(),
+            progress_tokens: HashMap::new(),
             in_flight: FuturesUnordered::new(),
             ready: VecDeque::new(),
             status: None,
@@ -222,6 +225,7 @@ impl Exchange {
         headers.extend(state.session.clone().map(|id| (SESSION, id)));
         let (upstream, endpoint, id) = (self.proxy.upstream.clone(), state.endpoint.clone(), rpc::request_id(&line));
         self.unanswered.extend(id.clone());
+        self.progress_tokens.extend(id.clone().zip(late::progress_token(&line)));
         self.in_flight.push(
             async move {
                 FromServer::HttpResponse(id, upstream.send(method, endpoint.as_ref(), headers, line.into()).await)

@@ -86,8 +86,9 @@ impl Exchange {
         let overdue: Vec<_> = {
             let state = self.peer.state.lock();
             let has_no_stream = self.peer.is_stateless || state.has_no_stream;
-            let is_overdue =
-                |(_, time): &mut (Value, Instant)| has_no_stream || state.late.is_overdue(*time, Instant::now());
+            let is_overdue = |(id, time): &mut (Value, Instant)| {
+                has_no_stream || state.late.is_overdue(*time, self.progress_tokens.get(id), Instant::now())
+            };
             self.accepted.extract_if(.., is_overdue).collect()
         };
         for (id, _) in overdue {
