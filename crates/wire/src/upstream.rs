@@ -201,8 +201,8 @@ impl Upstream {
         }
     }
 
-    async fn answer(&self, mut response: Response) -> Result<HttpResponse, HttpError> {
-        let (status, headers) = (response.status(), std::mem::take(response.headers_mut()));
+    async fn answer(&self, response: Response) -> Result<HttpResponse, HttpError> {
+        let (status, headers) = (response.status(), response.headers().clone());
         let challenge =
             matches!(status.as_u16(), 401 | 403).then(|| Challenge::parse(&headers, response.remote_addr()));
         if let Some(challenge) = challenge.filter(|challenge| status == 401 || challenge.needs_more_scopes) {

@@ -275,6 +275,35 @@ fn compressed_replies_are_read_and_limited_as_they_unpack() {
 }
 
 #[test]
+fn every_form_of_gzip_is_read_and_other_encodings_are_named() {
+    let mock = Mock::start(|request| {
+        let case = request.message["params"]["arguments"]["text"].as_str().unwrap_or_default();
+        let Some((encoding, form)) = case.split_once(' ') else { return false };
+        let (reply, gzip) = (request.reply_text("unpacked"), |text: &[u8]| compressed("gzip", text, 0));
+        // `compressed` adds a space, so the cut is where JSON allows one.
+        let members = |text: &[u8], cut: usize| [gzip(&text[..cut]), gzip(&text[cut..])].concat();
+        let (head, body) = match form {
+            "members" => ("200 OK", members(&reply, 1)),
+            "stream" => (STREAM, members(&event(&reply), "data: {".len())),
+            "padded" => ("200 OK", [gzip(&reply), b"\n".to_vec()].concat()),
+            "plain" => ("200 OK", reply),
+            "empty" => ("200 OK", Vec::new()),
+            _ => ("200 OK", gzip(&reply)),
+        };
+        request.answer(&format!("{head}\r\nContent-Encoding: {encoding}"), &body)
+    });
+    let sandbox = pinned(&mock.flags());
+    for endpoint in WAYS {
+        let mut client = connect(&sandbox, &format!("{} {endpoint}", mock.flags()));
+        for case in ["x-gzip body", "GZIP body", "gzip members", "gzip stream", "gzip padded", "utf-8 plain"] {
+            assert!(call(&mut client, case).contains("unpacked"), "{case}: {}", client.seen);
+        }
+        assert!(call(&mut client, "gzip empty").contains("not MCP"), "{}", client.seen);
+        assert!(call(&mut client, "br body").contains("compressed its answer with `br`"), "{}", client.seen);
+    }
+}
+
+#[test]
 fn each_webhook_gets_a_body_that_it_takes() {
     for (takes_more, keys) in [(true, "mode server summary text urgent version"), (false, "text")] {
         let taken = Arc::new(Mutex::new(Vec::new()));

@@ -104,6 +104,10 @@ pub enum Cause {
     SessionExpired,
     #[error("the server's answer is not MCP; check the URL")]
     NotMcp,
+    #[error(
+        "the server compressed its answer with `{0}`, but rugstop reads only gzip and deflate; change that on the server"
+    )]
+    Encoding(&'static str),
     #[error("the server sent a message larger than the limit of {} MiB (`message-mib` under [limits] in rugstop.toml)", .0 / Limits::MIB)]
     TooLarge(usize),
 }

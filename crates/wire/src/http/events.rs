@@ -4,6 +4,7 @@ use hyper::body::{Buf, Bytes};
 use reqwest::Response;
 use rugstop_contract::rpc;
 
+use super::body::BodyReader;
 use super::{Cause, HttpError};
 
 /// One server-sent event, or a comment.
@@ -19,7 +20,7 @@ pub(crate) struct Event {
 
 /// Reads the events in the body of a response.
 pub(crate) struct EventStream {
-    response: Response,
+    body: BodyReader,
     limit: usize,
     unread: Bytes,
     line: Vec<u8>,
@@ -55,14 +56,21 @@ impl Event {
 
 impl EventStream {
     pub(crate) fn new(response: Response, limit: usize) -> Self {
-        Self { response, limit, unread: Bytes::new(), line: Vec::new(), is_after_return: false, event: None }
+        Self {
+            body: BodyReader::new(response),
+            limit,
+            unread: Bytes::new(),
+            line: Vec::new(),
+            is_after_return: false,
+            event: None,
+        }
     }
 
     /// The next event. One that the end of the stream cuts short is dropped.
     pub(crate) async fn next(&mut self) -> Result<Option<Event>, HttpError> {
         loop {
             if self.unread.is_empty() {
-                let Some(chunk) = self.response.chunk().await? else { return Ok(None) };
+                let Some(chunk) = self.body.chunk().await? else { return Ok(None) };
                 self.unread = chunk;
                 continue;
             } else if std::mem::take(&mut self.is_after_return) && self.unread[0] == b'\n' {

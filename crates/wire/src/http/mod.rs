@@ -1,5 +1,6 @@
 //! HTTP plumbing: requests to remote servers and other endpoints, TLS, and listening for connections.
 
+mod body;
 mod challenge;
 pub(crate) mod credentials;
 mod error;
@@ -13,9 +14,10 @@ use std::net::IpAddr;
 use std::sync::LazyLock;
 use std::time::Duration;
 
+use body::BodyReader;
 pub use challenge::Challenge;
 pub use error::{Cause, ClientError, HttpError, InvalidUrl, SystemError};
-use reqwest::header::{ACCEPT, CONTENT_TYPE};
+use reqwest::header::{ACCEPT, ACCEPT_ENCODING, CONTENT_TYPE, HeaderMap, HeaderValue};
 use reqwest::{Client, ClientBuilder, RequestBuilder, Response, Url};
 use rugstop_contract::{Trust, json};
 use tokio::runtime::{Builder, Runtime};
@@ -62,7 +64,7 @@ pub(crate) fn is_cleartext(url: &Url) -> bool {
     url.scheme() == "http" && !is_loopback(url)
 }
 
-/// Follows no redirect, repeats nothing, and unpacks gzip and deflate as they are read.
+/// A client that follows no redirect and repeats no request.
 /// The usual proxy variables apply beyond this machine.
 pub(crate) fn client(url: &Url, tls: rustls::ClientConfig) -> ClientBuilder {
     let builder = Client::builder()
@@ -70,6 +72,7 @@ pub(crate) fn client(url: &Url, tls: rustls::ClientConfig) -> ClientBuilder {
         .redirect(reqwest::redirect::Policy::none())
         .retry(reqwest::retry::never())
         .user_agent(concat!("rugstop/", env!("CARGO_PKG_VERSION")))
+        .default_headers(HeaderMap::from_iter([(ACCEPT_ENCODING, HeaderValue::from_static(body::ENCODINGS))]))
         .connect_timeout(CONNECT_TIMEOUT)
         // Below the five seconds after which Node and uvicorn close an idle connection under a request.
         .pool_idle_timeout(Duration::from_secs(4));
@@ -77,16 +80,16 @@ pub(crate) fn client(url: &Url, tls: rustls::ClientConfig) -> ClientBuilder {
 }
 
 /// The limit applies to the unpacked bytes.
-pub(crate) async fn read_body(mut response: Response, limit: usize) -> Result<Vec<u8>, HttpError> {
+pub(crate) async fn read_body(response: Response, limit: usize) -> Result<Vec<u8>, HttpError> {
     let is_needed = response.status().is_success() && response.status() != 202;
-    let (mut body, mut silence) = (Vec::new(), Duration::ZERO);
+    let (mut reader, mut body, mut silence) = (BodyReader::new(response), Vec::new(), Duration::ZERO);
     loop {
-        let chunk = match tokio::time::timeout(PAUSE, response.chunk()).await {
+        let chunk = match tokio::time::timeout(PAUSE, reader.chunk()).await {
             Ok(Ok(Some(chunk))) => chunk,
             Ok(Ok(None)) => return Ok(body),
             // Some servers leave the connection open, and Python's close TLS without notice. JSON shows its own end.
             _ if !is_needed || json::span(&body, &[]).is_some() => return Ok(body),
-            Ok(Err(error)) => return Err(error.into()),
+            Ok(Err(error)) => return Err(error),
             // A slow tool may send its headers first, and white space while it works.
             Err(_) if silence + PAUSE >= STALL && !body.trim_ascii().is_empty() => return Err(Cause::Stalled.into()),
             Err(_) => {
