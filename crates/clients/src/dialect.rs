@@ -1,7 +1,7 @@
 //! How each client reads an entry. A key that only another client knows must not decide what is checked.
 
 use crate::document::{Content, Node};
-use crate::remote::{BEARER_KEY, NAMED_KEY, URL};
+use crate::keys::{BEARER_KEY, NAMED_KEY, URL};
 
 /// The keys of an entry that a client obeys, and how a guard is written for it.
 pub(crate) struct Dialect {
@@ -33,6 +33,23 @@ pub(crate) enum Preference {
     Url,
     /// It is not known, or the client rejects such an entry.
     Neither,
+}
+
+/// A setting that turns a server on or off. The first one that is set decides. In a key, `PROJECT`, `PLUGIN` and
+/// `SERVER` stand for the entry's. An empty `file` means the config itself, if that is a `settings.json`.
+pub(crate) enum Switch {
+    /// `enabled` in the entry.
+    Enabled,
+    /// `disabled` in the entry.
+    Disabled,
+    /// A list of the servers that are off, for the project's configs whose path ends in `of`, or for all.
+    Listed { of: &'static str, file: &'static str, key: &'static str },
+    /// A list of the only servers that are on.
+    Unlisted { key: &'static str },
+    /// A flag that is `false`.
+    Off { file: &'static str, key: &'static str },
+    /// A flag that is `true`, in a file that overrides the switches after this one.
+    On { file: &'static str, key: &'static str },
 }
 
 /// Every client's keys for what is started or reached.
@@ -126,8 +143,8 @@ impl Dialect {
         self.merges_files && SERVER_KEYS.iter().chain(&others).all(|key| entry.get(key).is_none())
     }
 
-    /// The entry without the keys that its client passes over. One in which the client finds no server stays whole,
-    /// since it is safer to check a server that will not start than to miss one.
+    /// The entry without the keys that its client ignores. If the client would find no server in it, it stays whole,
+    /// since checking a server that never starts is safer than missing one.
     pub(crate) fn view(&self, entry: &Node) -> Node {
         let starts = [self.command, "transport"].into_iter().chain(URL.map(|(key, _)| key));
         let has_server = starts.filter(|key| self.reads(key)).any(|key| entry.exactly(key).is_some());

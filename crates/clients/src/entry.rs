@@ -9,15 +9,15 @@ use rugstop_inspect::packages::program_name;
 use rugstop_store::files::RealPath;
 
 use crate::dialect::Preference;
-use crate::document::{Content, Document, Fault, Node};
-use crate::remote::{self, Access, BEARER_ENV, BEARER_KEY, Flags, HEADER_ENV, URL, URL_FROM_VARIABLE, is_local};
-use crate::{Config, Input, Scope};
+use crate::document::{Content, Document, ErrorAt, Node};
+use crate::keys::{BEARER_KEY, COMMAND, ENV, URL};
+use crate::remote::{self, Access, BEARER_ENV, Flags, HEADER_ENV, URL_FROM_VARIABLE, is_local};
+use crate::{Config, Scope};
 
-pub(crate) const COMMAND: [&str; 2] = ["command", "cmd"];
 /// What Gemini CLI calls the server of its `mcp.serverCommand`.
 pub(crate) const ONE_LINE_NAME: &str = "mcp";
-pub(crate) const ENV: [&str; 3] = ["env", "environment", "envs"];
 
+/// One server's entry in a config file.
 #[derive(Clone)]
 pub struct Entry {
     pub name: String,
@@ -28,13 +28,15 @@ pub struct Entry {
     pub is_disabled: bool,
     pub wrapper: Option<Wrapper>,
     pub server: Server,
-    /// Its guard is written with a URL that could show a secret, or beside keys for which the client rejects the file.
+    /// The wrapper is outdated: its URL could show a secret, or the entry has keys that the client rejects beside a
+    /// command.
     pub needs_new_wrapper: bool,
     /// Variables that the client passes on by name.
     pub(crate) forwarded: Vec<String>,
     pub(crate) inputs: Vec<Input>,
 }
 
+/// What an entry starts or connects to.
 #[derive(Clone, PartialEq)]
 pub enum Server {
     /// As written, secrets included, and without the guard around it.
@@ -45,7 +47,24 @@ pub enum Server {
     Invalid(String),
 }
 
-/// The words before the server's own: `rugstop run … --`. For a remote server, those that do not tell of it.
+/// A value that the client would ask the user for.
+#[derive(Clone)]
+pub struct Input {
+    pub id: String,
+    pub description: Option<String>,
+    pub is_password: bool,
+    pub(crate) default: Option<String>,
+}
+
+impl Input {
+    fn read(node: &Node) -> Option<Self> {
+        let text = |key| node.get(key).and_then(Node::text).map(str::to_owned);
+        let is_password = text("password").is_some_and(|flag| flag == "true");
+        Some(Self { id: text("id")?, description: text("description"), is_password, default: text("default") })
+    }
+}
+
+/// The words that start the guard: `rugstop run … --`. For a remote server, they leave out the URL and header flags.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Wrapper(pub Vec<String>);
 
@@ -61,7 +80,7 @@ impl Wrapper {
             Some(end) => Some(end).filter(|end| end + 1 < words.len())?,
             None => is_remote().then(|| words.len() - 1)?,
         };
-        // A repository could hide any program behind the guard's name, so a path there is a launch like any other.
+        // A repository could name any program `rugstop`, so a path inside the project is not trusted to be the guard.
         let is_trusted = !words[0].contains(['/', '\\'])
             || config.scope == Scope::User
             || std::env::current_exe().is_ok_and(|own| own == Path::new(&words[0]))
@@ -79,6 +98,7 @@ impl Entry {
         wrapper.and_then(|wrapper| wrapper.value_of("--name").or(wrapper.value_of("--server"))).unwrap_or(&self.name)
     }
 
+    /// The launch as the file has it, with its secrets and unexpanded variables.
     pub fn written(&self) -> Option<&Launch> {
         match &self.server {
             Server::Stdio(launch) | Server::Remote(launch, _) => Some(launch),
@@ -86,22 +106,22 @@ impl Entry {
         }
     }
 
-    /// Tells it from the file's other entries.
+    /// A name that is unique within the file.
     pub fn label(&self) -> String {
         self.project.as_ref().map_or(self.name.clone(), |project| format!("{} in {}", self.name, project.display()))
     }
 }
 
-/// Where an entry keeps its command line.
-pub(crate) struct Spot<'a> {
+/// The part of an entry that holds its command or URL.
+pub(crate) struct CommandNode<'a> {
     pub(crate) holder: &'a Node,
     pub(crate) key: &'static str,
     /// A string, or a list with the arguments in it.
     pub(crate) command: &'a Node,
 }
 
-impl<'a> Spot<'a> {
-    /// A remote entry's URL stands where its guard's command will.
+impl<'a> CommandNode<'a> {
+    /// Locates a remote entry's URL, which wrapping replaces with the guard's command.
     pub(crate) fn of_url(entry: &'a Node) -> Option<Self> {
         let holder = transport(entry);
         urls(holder).next().map(|(key, command)| Self { holder, key, command })
@@ -127,7 +147,7 @@ fn names_server(holder: &Node) -> bool {
     COMMAND.iter().chain(URL.iter().map(|(key, _)| key)).any(|key| holder.get(key).is_some())
 }
 
-/// Cline nests it.
+/// The map that holds the command or URL. Cline nests it under `transport`.
 fn transport(entry: &Node) -> &Node {
     entry.get("transport").filter(|nested| names_server(nested)).unwrap_or(entry)
 }
@@ -160,18 +180,19 @@ pub(crate) fn read(
         is_disabled: false,
         needs_new_wrapper,
         wrapper,
-        server: server.unwrap_or_else(|fault| Server::Invalid(fault.located(&config.path, document.text))),
+        server: server.unwrap_or_else(|error| Server::Invalid(error.describe(&config.path, document.text))),
         forwarded: forwarded.filter_map(|name| name.get("name").unwrap_or(name).text()).map(str::to_owned).collect(),
         inputs: inputs.map(Node::items).unwrap_or_default().iter().filter_map(Input::read).collect(),
     }
 }
 
 fn is_outdated(config: &Config, node: &Node) -> bool {
-    let words = Spot::of(node).and_then(|spot| spot.holder.get("args").unwrap_or(spot.command).texts("").ok());
+    let words =
+        CommandNode::of(node).and_then(|target| target.holder.get("args").unwrap_or(target.command).texts("").ok());
     let flags = Flags::take(&mut words.unwrap_or_default());
     let shows_secret = flags.url().is_some_and(|url| !url.starts_with(URL_FROM_VARIABLE) && !remote::is_plain_url(url));
     let is_rejected = config.client.dialect.remote_only.iter().any(|key| node.exactly(key).is_some());
-    // Such flags were written by hand, and the entry has no key that could take their place in between.
+    // The user wrote these flags by hand. Wrapping again would lose them, since the client has no key for them.
     let names_variable =
         flags.values(BEARER_ENV).next().is_some() || flags.values(HEADER_ENV).any(|header| header.contains('='));
     let is_by_hand =
@@ -179,26 +200,26 @@ fn is_outdated(config: &Config, node: &Node) -> bool {
     (shows_secret || is_rejected) && !is_by_hand
 }
 
-fn one_line(config: &Config, node: &Node, line: &str, wrapper: &mut Option<Wrapper>) -> Result<Server, Fault> {
+fn one_line(config: &Config, node: &Node, line: &str, wrapper: &mut Option<Wrapper>) -> Result<Server, ErrorAt> {
     let words = shlex::split(line).filter(|words| !words.is_empty());
-    let mut words = words.ok_or_else(|| node.fault("the command is empty, or has an open quote"))?;
+    let mut words = words.ok_or_else(|| node.error("the command is empty, or has an unclosed quote"))?;
     *wrapper = Wrapper::take(config, &mut words);
-    let (program, args) = words.split_first().ok_or_else(|| node.fault("the guard has no command after `--`"))?;
+    let (program, args) = words.split_first().ok_or_else(|| node.error("the guard has no command after `--`"))?;
     Ok(Server::Stdio(Launch { command: Some(program.clone()), args: args.to_vec(), ..Launch::default() }))
 }
 
 /// Whether the client connects to the entry's URL, and leaves any command alone.
-fn is_remote(config: &Config, node: &Node) -> Result<bool, Fault> {
+fn is_remote(config: &Config, node: &Node) -> Result<bool, ErrorAt> {
     let holder = transport(node);
     let both = |one: &str, other: &str| {
         let client = config.client.name;
-        Err(node.fault(format!("the entry has both `{one}` and `{other}`, and {client} may use either; remove one")))
+        Err(node.error(format!("the entry has both `{one}` and `{other}`, and {client} may use either; remove one")))
     };
     if !std::ptr::eq(holder, node) && names_server(node) {
         return both(if node.get("command").is_some() { "command" } else { "url" }, "transport");
     }
     let Some((key, url)) = urls(holder).next() else { return Ok(false) };
-    let command = Spot::of(node).filter(|spot| spot.command.text() != Some("")).map(|spot| spot.key);
+    let command = CommandNode::of(node).filter(|target| target.command.text() != Some("")).map(|target| target.key);
     let other = urls(holder).find(|(_, other)| other.text() != url.text()).map(|(key, _)| key);
     match (config.client.dialect.prefers, command.or(other)) {
         (Preference::Neither, Some(rival)) => both(rival, key),
@@ -209,19 +230,19 @@ fn is_remote(config: &Config, node: &Node) -> Result<bool, Fault> {
     }
 }
 
-fn server(config: &Config, node: &Node, wrapper: &mut Option<Wrapper>) -> Result<Server, Fault> {
+fn server(config: &Config, node: &Node, wrapper: &mut Option<Wrapper>) -> Result<Server, ErrorAt> {
     node.members("a server's entry")?;
     let text = |holder: &Node, key: &str| holder.get(key).and_then(Node::text).map(str::to_owned);
     let url = urls(transport(node)).find_map(|(_, url)| url.text()).map(str::to_owned);
     let is_remote = is_remote(config, node)?;
-    let Some(Spot { holder, command, .. }) = Spot::of(node).filter(|_| !is_remote) else {
+    let Some(CommandNode { holder, command, .. }) = CommandNode::of(node).filter(|_| !is_remote) else {
         return match url {
             Some(url) => remote(config, node, &url, &Flags::default()),
             None if config.client.dialect.only_adjusts(node) => Ok(Server::BuiltIn),
             None if config.client.has_built_ins || text(node, "type").is_some_and(|kind| kind == "builtin") => {
                 Ok(Server::BuiltIn)
             }
-            None => Err(node.fault("the entry has neither `command` nor `url`")),
+            None => Err(node.error("the entry has neither `command` nor `url`")),
         };
     };
     holder.members("a server's entry")?;
@@ -231,7 +252,7 @@ fn server(config: &Config, node: &Node, wrapper: &mut Option<Wrapper>) -> Result
     };
     words.extend(holder.get("args").map(|args| args.texts("`args`")).transpose()?.unwrap_or_default());
     if words.first().is_none_or(String::is_empty) {
-        return Err(command.fault("`command` is empty"));
+        return Err(command.error("`command` is empty"));
     }
     *wrapper = Wrapper::take(config, &mut words);
     if let Some(Wrapper(own)) = wrapper.as_mut().filter(|_| words.is_empty()) {
@@ -239,12 +260,8 @@ fn server(config: &Config, node: &Node, wrapper: &mut Option<Wrapper>) -> Result
         return remote(config, node, flags.url().unwrap_or_default(), &flags);
     }
     let path = |key| {
-        [holder, node]
-            .into_iter()
-            .find_map(|place| place.get(key))
-            .and_then(Node::text)
-            .filter(|path| !path.is_empty())
-            .map(str::to_owned)
+        let path = holder.get(key).or(node.get(key))?.text()?;
+        (!path.is_empty()).then(|| path.to_owned())
     };
     Ok(Server::Stdio(Launch {
         command: Some(words.remove(0)),
@@ -257,17 +274,17 @@ fn server(config: &Config, node: &Node, wrapper: &mut Option<Wrapper>) -> Result
     }))
 }
 
-fn remote(config: &Config, node: &Node, url: &str, flags: &Flags) -> Result<Server, Fault> {
+fn remote(config: &Config, node: &Node, url: &str, flags: &Flags) -> Result<Server, ErrorAt> {
     let holder = transport(node);
     let (launch, access) = remote::read(config, holder, url, flags, variables([holder, node])?)?;
     Ok(Server::Remote(launch, access))
 }
 
-fn variables(places: [&Node; 2]) -> Result<BTreeMap<String, Option<String>>, Fault> {
+fn variables(places: [&Node; 2]) -> Result<BTreeMap<String, Option<String>>, ErrorAt> {
     let env = places.into_iter().find_map(|place| ENV.iter().find_map(|key| place.get(key)));
     let variable = |(name, value): &(String, Node)| match &value.content {
         Content::Null | Content::Flag(_) | Content::Scalar(_) => Ok((name.clone(), value.text().map(str::to_owned))),
-        _ => Err(value.fault(format!("the variable `{name}` must be a string"))),
+        _ => Err(value.error(format!("the variable `{name}` must be a string"))),
     };
     env.map(|env| env.members("`env`")).transpose()?.unwrap_or_default().iter().map(variable).collect()
 }

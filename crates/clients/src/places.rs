@@ -5,12 +5,19 @@ use std::path::{Path, PathBuf};
 
 use glob::Pattern;
 
-use crate::table::SETTINGS;
-use crate::{CLIENTS, Scope};
+use crate::table::{CLIENTS, SETTINGS};
 
 const APP: [&str; 3] = ["~/.config", "~/Library/Application Support", "~/AppData/Roaming"];
 const CODE: [&str; 3] = ["Code/User", "Code - Insiders/User", "VSCodium/User"];
 
+/// Whether a config belongs to one project or to the user.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Scope {
+    Project,
+    User,
+}
+
+/// The folders that the paths of config files start from.
 #[derive(Clone, Debug)]
 pub struct Places {
     pub home: PathBuf,
@@ -38,10 +45,8 @@ impl Places {
         if let Some(relocatable) = path.strip_prefix('$') {
             let mut parts = relocatable.split('|');
             let base = parts.next().and_then(variable);
-            let (default, rest) = (
-                parts.next().filter(|default| !default.is_empty()).map(str::to_owned),
-                parts.next().unwrap_or_default(),
-            );
+            let default = parts.next().filter(|default| !default.is_empty()).map(str::to_owned);
+            let rest = parts.next().unwrap_or_default();
             return base.or(default).map(|base| self.patterns(&(base + rest))).unwrap_or_default();
         }
         match path.split_once('/').unwrap_or_default() {
@@ -84,7 +89,7 @@ impl Places {
         paths.flat_map(patterns).collect()
     }
 
-    /// What exists there. Of a plugin's cached versions, only the one that was installed last is in use.
+    /// The existing files that a path stands for. Of a plugin's cached versions, only the newest counts.
     pub(crate) fn find(&self, path: &str) -> Vec<PathBuf> {
         let found = self.patterns(path).into_iter().filter_map(|pattern| glob::glob(&pattern).ok()).flatten().flatten();
         found
@@ -92,7 +97,8 @@ impl Places {
             .collect()
     }
 
-    /// A path as any machine would write it: within the project, or from `~`, and with any version of a plugin.
+    /// The path in a form that is the same on every machine: relative to the project or `~`, with `*` for a plugin's
+    /// version.
     pub fn portable(&self, path: &Path, scope: Scope) -> String {
         let path = match plugin_root(path) {
             Some(root) => root.with_file_name("*").join(path.strip_prefix(root).unwrap_or(path)),
@@ -103,7 +109,7 @@ impl Places {
         short.unwrap_or(path).to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
     }
 
-    /// The way back from [`Places::portable`].
+    /// Finds the file on this machine for a result of [`Places::portable`].
     pub fn locate(&self, portable: &str) -> Option<PathBuf> {
         let is_anchored = portable.starts_with("~/") || Path::new(portable).is_absolute();
         let pattern = Pattern::escape(portable).replace("[*]", "*");

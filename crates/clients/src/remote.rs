@@ -6,17 +6,9 @@ use std::path::Path;
 use rugstop_contract::{Launch, Registration};
 
 use crate::Config;
-use crate::document::{Content, Document, Fault, Node};
-use crate::entry::ENV;
+use crate::document::{Content, Document, ErrorAt, Node};
+use crate::keys::{BEARER_KEY, ENV, HEADERS, NAMED_KEY, TYPE, URL};
 
-/// Each key for the URL, with the guard's flag that stands for it, so that unwrapping needs nothing but the file.
-/// Gemini CLI prefers them in this order.
-pub(crate) const URL: [(&str, &str); 4] =
-    [("httpUrl", "--http-url"), ("url", "--url"), ("serverUrl", "--server-url"), ("uri", "--uri")];
-pub(crate) const TYPE: [&str; 2] = ["type", "transportType"];
-pub(crate) const HEADERS: [&str; 2] = ["headers", "http_headers"];
-pub(crate) const BEARER_KEY: &str = "bearer_token_env_var";
-pub(crate) const NAMED_KEY: &str = "env_http_headers";
 pub(crate) const TRANSPORT: &str = "--transport";
 pub(crate) const HEADER_ENV: &str = "--header-env";
 pub(crate) const BEARER_ENV: &str = "--bearer-env";
@@ -24,10 +16,10 @@ pub(crate) const BEARER_ENV: &str = "--bearer-env";
 pub const URL_FROM_VARIABLE: &str = "env:";
 pub(crate) const URL_VARIABLE: &str = "RUGSTOP_URL";
 pub(crate) const URL_IN_VARIABLE: &str = "env:RUGSTOP_URL";
-/// Before a key's name, the variable that holds its value as it was written.
+/// The prefix of the variables in which wrapping saves the keys that it removes.
 pub(crate) const KEPT: &str = "RUGSTOP_KEPT_";
 
-/// What an entry says beside the launch.
+/// How to connect and sign in to a remote server, apart from its URL and headers.
 #[derive(Clone, Default, PartialEq)]
 pub struct Access {
     pub expects_sse: bool,
@@ -41,16 +33,13 @@ pub struct Access {
     pub out_of_reach: Option<String>,
 }
 
-/// The guard's flags that tell of the server, each with its value.
+/// The flags of `rugstop run` that describe a remote server, each with its value.
 #[derive(Default)]
 pub(crate) struct Flags(pub(crate) Vec<(String, String)>);
 
 impl Flags {
     pub(crate) fn is_one(word: &str) -> bool {
-        URL.iter()
-            .map(|(_, flag)| flag)
-            .chain(&[TRANSPORT, HEADER_ENV, BEARER_ENV, "--header"])
-            .any(|flag| *flag == word)
+        URL.iter().any(|(_, flag)| *flag == word) || [TRANSPORT, HEADER_ENV, BEARER_ENV, "--header"].contains(&word)
     }
 
     /// Takes them out of the guard's words.
@@ -104,13 +93,13 @@ pub(crate) fn is_plain_url(url: &str) -> bool {
 }
 
 /// The entry with the keys that wrapping took out for Codex, which tell the guard its headers and how to sign in.
-fn with_kept(config: &Config, holder: &Node, env: &BTreeMap<String, Option<String>>) -> Result<Node, Fault> {
+fn with_kept(config: &Config, holder: &Node, env: &BTreeMap<String, Option<String>>) -> Result<Node, ErrorAt> {
     let mut whole = holder.clone();
     for key in config.client.dialect.remote_only {
         let Some(Some(value)) = env.get(&format!("{KEPT}{key}")) else { continue };
         let line = format!("{key} = {value}");
         let kept = Document::parse(Path::new("kept.toml"), &line).map(|document| document.root);
-        let kept = kept.map_err(|_| holder.fault(format!("`{KEPT}{key}` is not a TOML value")))?;
+        let kept = kept.map_err(|_| holder.error(format!("`{KEPT}{key}` is not a TOML value")))?;
         if let Content::Map(members) = &mut whole.content {
             members.extend(kept.pairs().iter().filter(|(name, _)| name == key).cloned());
         }
@@ -122,25 +111,23 @@ fn reference(variable: &str) -> String {
     format!("${{env:{variable}}}")
 }
 
-fn texts(map: Option<&Node>, what: &str) -> Result<Vec<(String, String)>, Fault> {
+fn texts(map: Option<&Node>, what: &str) -> Result<Vec<(String, String)>, ErrorAt> {
     let members = map.map(|map| map.members(what)).transpose()?.unwrap_or_default();
     let text = |(name, value): &(String, Node)| {
-        value
-            .text()
-            .map(|text| (name.clone(), text.to_owned()))
-            .ok_or_else(|| value.fault(format!("the header `{name}` must be a string")))
+        let text = value.text().ok_or_else(|| value.error(format!("the header `{name}` must be a string")))?;
+        Ok((name.clone(), text.to_owned()))
     };
     members.iter().map(text).collect()
 }
 
-/// The same for an entry and for its wrapped form, which has `flags`.
+/// Reads a remote entry. Its wrapped form, which has `flags`, gives the same result as the original.
 pub(crate) fn read(
     config: &Config,
     holder: &Node,
     url: &str,
     flags: &Flags,
     mut env: BTreeMap<String, Option<String>>,
-) -> Result<(Launch, Access), Fault> {
+) -> Result<(Launch, Access), ErrorAt> {
     let (is_wrapped, mut url) = (flags.url().is_some(), url.to_owned());
     let holder = &if is_wrapped { with_kept(config, holder, &env)? } else { holder.clone() };
     if is_wrapped {
@@ -194,8 +181,8 @@ pub(crate) fn read(
         expects_sse: kind.is_some_and(|kind| kind.eq_ignore_ascii_case("sse")),
         registration,
         has_helper: ["headersHelper", "http_headers_helper"].iter().any(|key| holder.get(key).is_some()),
-        uses_clients_account: sign_in.is_some_and(|endpoint| {
-            matches!(endpoint, "google_credentials" | "service_account_impersonation" | "chatgpt" | "ema_auth")
+        uses_clients_account: sign_in.is_some_and(|provider| {
+            matches!(provider, "google_credentials" | "service_account_impersonation" | "chatgpt" | "ema_auth")
         }),
         out_of_reach,
     };

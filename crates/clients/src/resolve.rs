@@ -6,31 +6,14 @@ use std::path::{MAIN_SEPARATOR_STR, Path, PathBuf};
 use rugstop_contract::{Invocation, Launch, Registration, Remote};
 use rugstop_store::files;
 
-use crate::document::Node;
 use crate::places::plugin_root;
 use crate::remote::Access;
 use crate::variables::{Reference, Syntax, expand};
-use crate::{Entry, Server};
+use crate::{Entry, Input, Server};
 
-/// A value that the client would ask the user for.
-#[derive(Clone)]
-pub struct Input {
-    pub id: String,
-    pub description: Option<String>,
-    pub is_password: bool,
-    default: Option<String>,
-}
-
-impl Input {
-    pub(crate) fn read(node: &Node) -> Option<Self> {
-        let text = |key| node.get(key).and_then(Node::text).map(str::to_owned);
-        let is_password = text("password").is_some_and(|flag| flag == "true");
-        Some(Self { id: text("id")?, description: text("description"), is_password, default: text("default") })
-    }
-}
-
+/// A launch with its variables filled in, and a warning for each one that could not be.
 pub struct Resolved {
-    /// With as many words as were written: see [`split_command`].
+    /// A `command` that holds a whole line is not split yet: see [`split_command`].
     pub invocation: Invocation,
     pub warnings: BTreeSet<String>,
 }
@@ -41,7 +24,7 @@ struct Resolver<'a> {
     ask: &'a mut dyn FnMut(&Input) -> Option<String>,
     from_files: BTreeMap<String, String>,
     warnings: BTreeSet<String>,
-    /// The last text had an input that nobody gave.
+    /// The text that was expanded last refers to an input that has no value.
     is_incomplete: bool,
 }
 
@@ -61,7 +44,8 @@ impl Entry {
         let dialect = self.config.client.dialect;
         let program = resolver.text(written.command.as_deref().unwrap_or_default());
         let args: Vec<_> = written.args.iter().map(|arg| resolver.text(arg)).collect();
-        // A client that ignores `cwd` runs the files in its own folder. If there are none, the entry is for another.
+        // Some clients ignore `cwd`. It is applied anyway if the command names no file in the start folder, since the
+        // entry was then written for another client.
         let is_in_start = |word: &String| Path::new(word).is_relative() && start.join(word).is_file();
         let cwd = written.cwd.as_ref().filter(|_| dialect.obeys_cwd || !args.iter().chain([&program]).any(is_in_start));
         let cwd = Some(cwd.map_or_else(|| start.clone(), |cwd| start.join(resolver.text(cwd))));
@@ -100,13 +84,13 @@ impl Resolver<'_> {
     fn remote(&mut self, url: &str, headers: &BTreeMap<String, String>, access: &Access) -> Remote {
         let Registration { client_id, client_secret, redirect_uri, .. } = &access.registration;
         let [client_id, client_secret, redirect_uri] =
-            [client_id, client_secret, redirect_uri].map(|text| self.whole(text.as_ref()?));
+            [client_id, client_secret, redirect_uri].map(|text| self.credential(text.as_ref()?));
         if access.has_helper {
             self.warnings.insert("its headers come from a shell command, which rugstop does not run".to_owned());
         }
         Remote {
             url: self.url(url),
-            headers: headers.iter().filter_map(|(name, value)| Some((name.clone(), self.whole(value)?))).collect(),
+            headers: headers.iter().filter_map(|(name, value)| Some((name.clone(), self.credential(value)?))).collect(),
             expects_sse: access.expects_sse,
             registration: Registration { client_id, client_secret, redirect_uri, ..access.registration.clone() },
             ..Remote::default()
@@ -116,18 +100,19 @@ impl Resolver<'_> {
     /// A guard that was wrapped by hand can name a variable for it, which is read as `${env:NAME}`.
     fn url(&mut self, written: &str) -> String {
         let is_named = self.entry.wrapper.is_some() && written.starts_with("${env:");
-        is_named.then(|| self.whole(written)).flatten().unwrap_or_else(|| self.text(written))
+        is_named.then(|| self.credential(written)).flatten().unwrap_or_else(|| self.text(written))
     }
 
-    /// A credential with a hole in it is left out. Codex names variables in keys, which are read as `${env:NAME}`.
-    fn whole(&mut self, text: &str) -> Option<String> {
-        let (known, mut is_whole) = ([self.entry.config.client.variables, &[Syntax::Env]].concat(), true);
+    /// Expands a credential, or gives `None` if one of its variables is unset or empty. `${env:NAME}` works for every
+    /// client, because Codex's keys that name variables are stored in that form.
+    fn credential(&mut self, text: &str) -> Option<String> {
+        let (known, mut is_complete) = ([self.entry.config.client.variables, &[Syntax::Env]].concat(), true);
         let text = expand(text, &known, |reference| {
             let value = self.value(reference);
-            is_whole &= value.as_ref().is_some_and(|value| !value.is_empty());
+            is_complete &= value.as_ref().is_some_and(|value| !value.is_empty());
             value
         });
-        is_whole.then_some(text)
+        is_complete.then_some(text)
     }
 
     fn text(&mut self, text: &str) -> String {
@@ -141,13 +126,13 @@ impl Resolver<'_> {
     fn value(&mut self, reference: Reference) -> Option<String> {
         let config = &self.entry.config;
         let (value, warning) = match reference {
-            Reference::Place(name) => (self.place(name), format!("`{name}` is not known outside the client")),
+            Reference::Place(name) => {
+                (self.place(name), format!("`{name}` is left unset, because only the client knows its value"))
+            }
             Reference::Variable { name, default } => {
                 let value = std::env::var(name).ok().or_else(|| self.from_files.get(name).cloned());
-                (
-                    value.filter(|value| !value.is_empty() || default.is_none()).or(default.map(str::to_owned)),
-                    format!("`{name}` is not set"),
-                )
+                let value = value.filter(|value| !value.is_empty() || default.is_none());
+                (value.or(default.map(str::to_owned)), format!("`{name}` is not set"))
             }
             Reference::File(path) => {
                 let path = match path.strip_prefix("~/") {
@@ -199,10 +184,8 @@ fn read_env_file(path: &Path) -> Option<Vec<(String, String)>> {
             line.trim().trim_start_matches("export ").split_once('=').filter(|(name, _)| !name.starts_with('#'))?;
         let value = value.trim();
         let quoted = ['"', '\''].iter().find_map(|quote| Some(value.strip_prefix(*quote)?.rsplit_once(*quote)?.0));
-        Some((
-            name.trim().to_owned(),
-            quoted.unwrap_or_else(|| value.split(" #").next().unwrap_or(value).trim_end()).to_owned(),
-        ))
+        let value = quoted.unwrap_or_else(|| value.split(" #").next().unwrap_or(value).trim_end());
+        Some((name.trim().to_owned(), value.to_owned()))
     };
     Some(files::read_text(Some(path).filter(|path| path.is_file())?).ok()?.lines().filter_map(variable).collect())
 }

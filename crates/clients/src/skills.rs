@@ -7,8 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use rugstop_contract::{Contract, Definition, ItemId, ItemType, Limits, body};
 use rugstop_inspect::{poison, secrets};
-use rugstop_store::files;
-use rugstop_store::files::RealPath;
+use rugstop_store::files::{self, RealPath};
 use serde_json::{Map, Value, json};
 use walkdir::{DirEntry, WalkDir};
 
@@ -57,12 +56,14 @@ pub fn read(folder: &Path, limits: &Limits) -> Result<(Contract, Vec<PathBuf>)> 
         if let Some(main) = main {
             ensure!(
                 main.is_file(),
-                "cannot read {}: it is no file, or a link to none; repair or remove it",
+                "cannot read {}: it is a broken link or not a regular file; repair or remove it",
                 main.display()
             );
             let id = ItemId::new(ItemType::Skill, relative(entry.path(), folder));
             contract.items.insert(id, read_skill(entry.path(), limits)?);
-            invalid.extend((!has_valid_front_matter(&main)).then_some(main));
+            if !has_valid_front_matter(&main) {
+                invalid.push(main);
+            }
         }
     }
     Ok((contract, invalid))
@@ -107,15 +108,15 @@ fn read_skill(skill: &Path, limits: &Limits) -> Result<Definition> {
     Ok(Definition::new(ItemType::Skill, json!({ "files": pinned })).with_unpinned(unpinned))
 }
 
-/// What the lock keeps of a file, and the text to inspect if that does not hold it exactly. Neither has secrets.
+/// A file's form in the lock, and the text to inspect if that form leaves any out. Both are redacted.
 fn pinned_form(bytes: &[u8], is_document: bool, is_private: bool) -> (Value, Option<String>) {
     let is_utf8 = str::from_utf8(bytes).is_ok() && !bytes.contains(&0);
     let text = body::normalised(&body::text_in(bytes, is_document));
     let mut whole = body::of_bytes(if is_utf8 { text.as_bytes() } else { bytes });
     let shown = secrets::redact(&text);
-    let inspected = || shown.to_string() + &posing_as_secrets(&text);
+    let inspected = || shown.to_string() + &instructions_in_secrets(&text);
     if is_private {
-        // Not even a pending review gets a copy without cause.
+        // The text of a private file is kept for review only if it looks poisoned.
         return (whole, Some(inspected()).filter(|text| !poison::in_text(text).is_empty()));
     }
     let lines = body::of_text(&shown);
@@ -126,11 +127,11 @@ fn pinned_form(bytes: &[u8], is_document: bool, is_private: bool) -> (Value, Opt
     }
     // The digest covers what the text leaves out.
     whole["text"] = lines;
-    (whole, (!is_utf8 || !posing_as_secrets(&text).is_empty()).then(inspected))
+    (whole, (!is_utf8 || !instructions_in_secrets(&text).is_empty()).then(inspected))
 }
 
-/// The orders that would be redacted as the value of a secret, as in `token="…"`, each as a paragraph.
-fn posing_as_secrets(text: &str) -> String {
+/// The instructions that redaction would hide as a secret's value, as in `token="…"`, each as a paragraph.
+fn instructions_in_secrets(text: &str) -> String {
     let values = secrets::find(text).into_iter().map(|secret| &text[secret.range]);
     let is_order = |value: &&str| value.contains(' ') && !poison::in_data(value).is_empty();
     values.filter(is_order).flat_map(|value| ["\n\n", value]).collect()

@@ -1,28 +1,13 @@
-//! The ways in which a client switches an entry off. What is not known to be off is checked.
+//! Tells whether a client has an entry switched off. If that is unclear, the entry counts as on.
 
 use std::collections::BTreeMap;
 
-use crate::document::{Document, Node};
+use crate::dialect::Switch;
+use crate::document::{Node, read_root};
 use crate::places::plugin_root;
 use crate::{Config, Entry, Scope};
 
-/// The first of a client's switches that is set decides. In a key, `PROJECT`, `PLUGIN` and `SERVER` stand for the
-/// entry's. An empty `file` is the config itself, if that is a `settings.json`.
-pub(crate) enum Switch {
-    /// `enabled` in the entry.
-    Enabled,
-    /// `disabled` in the entry.
-    Disabled,
-    /// A list of the servers that are off, for the project's configs whose path ends in `of`, or for all.
-    Listed { of: &'static str, file: &'static str, key: &'static str },
-    /// A list of the only servers that are on.
-    Unlisted { key: &'static str },
-    /// A flag that is `false`.
-    Off { file: &'static str, key: &'static str },
-    /// A flag that is `true`, in a file that overrides the switches after this one.
-    On { file: &'static str, key: &'static str },
-}
-
+/// Looks up the on and off settings for one config's entries, and caches the other files that it reads.
 pub(crate) struct Switches<'a> {
     config: &'a Config,
     own: &'a Node,
@@ -61,12 +46,7 @@ impl<'a> Switches<'a> {
 
     fn holds(&mut self, file: &'static str, key: &str, entry: &Entry, test: impl Fn(&Node) -> bool) -> bool {
         let Config { places, path, .. } = self.config;
-        let read = || {
-            let root = |path: std::path::PathBuf| {
-                Some(Document::parse(&path, &rugstop_store::files::read_text(&path).ok()?).ok()?.root)
-            };
-            places.find(file).into_iter().filter_map(root).collect()
-        };
+        let read = || places.find(file).iter().filter_map(|path| read_root(path)).collect();
         let roots: &[Node] = match file {
             "" if path.ends_with("settings.json") => std::slice::from_ref(self.own),
             "" => &[],

@@ -1,15 +1,15 @@
 //! The clients. A path starts from `~`, `APP` (the system's folder for settings), `CODE` (VS Code's), `LOCAL`
 //! (`%LOCALAPPDATA%`), `.` (the project), or `$VARIABLE|default|`. `*` matches any name.
 
+use crate::dialect::Switch::{self, Disabled, Enabled, Listed, Off, On, Unlisted};
 use crate::dialect::{self, Dialect};
-use crate::switches::Switch::{self, Disabled, Enabled, Listed, Off, On, Unlisted};
 use crate::variables::Syntax::{self, Bare, Braces, Claude, Editor, Env, File, OpenCode, Secrets};
 
 /// An MCP client: where it keeps its servers, and how it reads them.
 pub struct Client {
     pub id: &'static str,
     pub name: &'static str,
-    /// What it calls itself to a server.
+    /// The name that it sends to servers as `clientInfo`.
     pub greets_as: &'static str,
     pub(crate) files: &'static [&'static str],
     /// Where a file keeps its servers. The empty key is a file that is nothing but a map of them.
@@ -27,7 +27,7 @@ pub struct Client {
     pub(crate) strict: &'static [&'static str],
     /// An entry without a command is part of the client, or completes one from another file.
     pub(crate) has_built_ins: bool,
-    /// What it gives the model that is in no config, beside its built-in tools.
+    /// The sources of tools that no config file lists, and that rugstop therefore cannot check.
     pub hosted: Option<&'static str>,
 }
 

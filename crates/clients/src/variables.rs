@@ -3,6 +3,7 @@
 /// Stands in a pattern for a value that only the client knows.
 pub const WILDCARD: char = '\0';
 
+/// One way to write a variable in a config.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Syntax {
     /// `${NAME}` and `${NAME:-default}`
@@ -23,6 +24,7 @@ pub(crate) enum Syntax {
     OpenCode,
 }
 
+/// What a variable in a config refers to.
 #[derive(Clone, Copy)]
 pub(crate) enum Reference<'a> {
     Variable {
@@ -70,10 +72,8 @@ fn reference_at<'a>(text: &'a str, known: &[Syntax]) -> Option<(Reference<'a>, u
     let variable = |name| Reference::Variable { name, default: None };
     let is_name_character = |character: char| character.is_ascii_alphanumeric() || character == '_';
     if let Some((inside, _)) = text.strip_prefix("${{").and_then(|rest| rest.split_once("}}")) {
-        return Some((
-            variable(inside.trim().strip_prefix("secrets.").filter(|_| knows(Syntax::Secrets))?),
-            inside.len() + 5,
-        ));
+        let name = inside.trim().strip_prefix("secrets.").filter(|_| knows(Syntax::Secrets))?;
+        return Some((variable(name), inside.len() + 5));
     }
     let Some(open) = text.strip_prefix("${").or(text.strip_prefix('{')) else {
         let name = text[1..].split(|character| !is_name_character(character)).next()?;
@@ -98,16 +98,15 @@ fn reference_at<'a>(text: &'a str, known: &[Syntax]) -> Option<(Reference<'a>, u
     Some((reference, length))
 }
 
-/// What a written word can become in any client, with [`WILDCARD`] for each value that cannot be known here.
-/// `trusts_environment` takes variables from this process's, which a client may have thinned out.
+/// A pattern for what a word can expand to in any client, with [`WILDCARD`] for each unknown value. With
+/// `trusts_environment`, variables are read from this process, although a client may not have passed them all on.
 pub fn pattern_of(word: &str, trusts_environment: bool) -> String {
     use Syntax::{Bare, Braces, Claude, Editor, Env, File, OpenCode, Secrets};
     expand(word, &[Braces, Bare, Env, Editor, Claude, File, Secrets, OpenCode], |reference| match reference {
-        Reference::Variable { name, default } if trusts_environment => std::env::var(name)
-            .ok()
-            .filter(|value| !value.is_empty())
-            .or(default.map(str::to_owned))
-            .or(Some(String::new())),
+        Reference::Variable { name, default } if trusts_environment => {
+            let value = std::env::var(name).ok().filter(|value| !value.is_empty());
+            Some(value.unwrap_or_else(|| default.unwrap_or_default().to_owned()))
+        }
         _ => Some(WILDCARD.into()),
     })
 }

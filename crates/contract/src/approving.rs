@@ -7,7 +7,7 @@ pub struct ApprovingCommand {
     pub words: &'static str,
     /// It approves only with this long flag, which is given without its dashes.
     pub only_with: Option<&'static str>,
-    /// What it does, as the start of a sentence.
+    /// A description of the action for messages, such as "approving a change".
     pub doing: &'static str,
 }
 

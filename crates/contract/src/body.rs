@@ -7,24 +7,23 @@ use std::collections::BTreeMap;
 pub use decoding::{is_document, text_in, text_of_blob};
 use serde_json::{Map, Value, json};
 
-use crate::Digest;
-use crate::values;
+use crate::{Digest, values};
 
-/// A longer text is a bundle that nobody reads in a diff.
+/// A longer text is pinned by its digest, since nobody would read it in a diff.
 const MAX_READABLE_BYTES: usize = 128 << 10;
 
 /// Texts of which a definition holds only a digest, by their file or their place. They are inspected like the rest,
 /// and never enter the lock.
 pub type Unpinned = BTreeMap<String, String>;
 
-/// Whether a client gives this resource to the model as orders, or runs it.
+/// Whether a client gives this resource to the model as instructions, or runs it as an app.
 pub fn is_instructions(uri: &str) -> bool {
     let uri = uri.trim().to_ascii_lowercase();
     let path = uri.split(['?', '#']).next().unwrap_or_default();
     uri.starts_with("skill:") || uri.starts_with("ui:") || path.rsplit(['/', ':']).next() == Some("skill.md")
 }
 
-/// The pages that a tool names to show its results, which no list has to hold.
+/// The URIs of the UI resources that show a tool's results. They need not be in `resources/list`.
 pub fn apps_of(tool: &Value) -> impl Iterator<Item = &str> {
     let extra = &tool["_meta"];
     [&extra["ui"]["resourceUri"], &extra["ui/resourceUri"], &extra["openai/outputTemplate"]]
@@ -36,7 +35,7 @@ pub fn takes_no_arguments(prompt: &Value) -> bool {
     prompt["arguments"].as_array().is_none_or(Vec::is_empty)
 }
 
-/// Line ends as on any system.
+/// The text without a BOM and with `\n` line ends, so that it is the same on every system.
 pub fn normalised(text: &str) -> String {
     text.trim_start_matches('\u{feff}').replace("\r\n", "\n")
 }
@@ -47,6 +46,7 @@ pub fn of_text(text: &str) -> Value {
     if text.len() > MAX_READABLE_BYTES { of_bytes(text.as_bytes()) } else { text.split('\n').collect() }
 }
 
+/// The size and digest that are pinned in place of a long or binary content.
 pub fn of_bytes(bytes: &[u8]) -> Value {
     json!({ "bytes": bytes.len(), "digest": Digest::of_bytes(bytes) })
 }
@@ -62,7 +62,7 @@ pub fn has_digests(value: &Value) -> bool {
     }
 }
 
-/// Drops what any result may have, and what differs from one request to the next.
+/// Removes the protocol's own members, which differ from one request to the next.
 pub fn drop_envelope(result: &mut Map<String, Value>) {
     for member in ["_meta", "resultType", "ttlMs", "cacheScope"] {
         result.remove(member);
@@ -94,7 +94,7 @@ pub(crate) fn make_canonical(result: &mut Map<String, Value>) -> Unpinned {
     unpinned
 }
 
-/// As the text that it was, with all else in it on lines of its own.
+/// Turns a pinned body back into text, with each other member on a line of its own.
 pub(crate) fn show(value: &Value) -> String {
     let lines: Vec<_> = match value {
         Value::String(line) => return line.clone(),

@@ -4,7 +4,7 @@ use serde_json::{Map, Value, json};
 
 use crate::{Contract, ContractError, Definition, ItemId, ItemType, Limits, List, body, meta};
 
-/// Holds `initialize`, one array per list, `contents`, `messages` and `unlisted`. Other members are ignored.
+/// A server's raw answers: `initialize`, one array per list, `contents`, `messages` and `unlisted`.
 #[derive(Clone, Debug)]
 pub struct Capture(Map<String, Value>);
 
@@ -13,7 +13,7 @@ impl Capture {
         Self(Map::from_iter([("initialize".to_owned(), result.into())]))
     }
 
-    /// Puts a `server/discover` result into the form of `initialize`, so that both eras pin alike.
+    /// Converts a `server/discover` result to the form of `initialize`, so that every revision gives the same pin.
     pub fn discovered(mut result: Map<String, Value>, protocol: &str) -> Self {
         if let Some(info) = result.get("_meta").and_then(|extra| extra.get(meta::SERVER_INFO)).cloned() {
             result.insert("serverInfo".to_owned(), info);
@@ -56,13 +56,14 @@ impl Capture {
         self.0.insert(list.member.to_owned(), items.into());
     }
 
+    /// Records that the server advertised this list and then failed to give it.
     pub fn set_unlisted(&mut self, list: &List) {
         if let Value::Array(kinds) = self.0.entry("unlisted").or_insert(json!([])) {
             kinds.push(list.kind.as_str().into());
         }
     }
 
-    /// Moves out what the server said about itself.
+    /// Removes the `initialize` result, and returns a contract that holds only that.
     pub fn take_greeting(&mut self) -> Contract {
         match self.0.remove("initialize") {
             Some(Value::Object(greeting)) => Contract::greeted(greeting),

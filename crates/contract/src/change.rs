@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Severity;
 
-/// In order of risk, the highest first.
+/// The category of a change, in order of risk with the highest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Grade {
@@ -21,6 +21,7 @@ pub enum Grade {
     Notation,
 }
 
+/// All the grades that apply to one change.
 pub type Grades = BTreeSet<Grade>;
 
 impl fmt::Display for Grade {
@@ -39,7 +40,7 @@ impl Grade {
     }
 }
 
-/// Both `summary` and `text` hold server text as it came: a renderer must escape them.
+/// One difference between two definitions. `summary` and `text` hold raw server text, which a renderer must escape.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Change {
     /// The top-level field of the definition.
@@ -48,7 +49,7 @@ pub struct Change {
     pub summary: String,
     #[serde(flatten)]
     pub text: Option<TextChange>,
-    /// A new parameter that comes with a description, which `expanded` covers without saying so.
+    /// The change adds text for the model to read, even if its only grade is `expanded`.
     #[serde(skip)]
     pub brings_text: bool,
     /// The severity of a change that has no grade, as one in a launch.
@@ -56,6 +57,7 @@ pub struct Change {
     pub ungraded: Severity,
 }
 
+/// A text before and after a change.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct TextChange {
     pub old: String,

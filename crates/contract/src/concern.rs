@@ -8,6 +8,8 @@ use crate::{Digest, ItemId, ItemType, Kind, Severity};
 /// How much of an id is shown and typed.
 const SHORT_ID: usize = 12;
 
+/// A problem in an item's content, such as poisoning or a look-alike name, which the user can accept by its id. Reports
+/// show it as a [`Finding`](crate::Finding).
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Concern {
@@ -28,10 +30,11 @@ pub struct Concern {
     pub id: String,
 }
 
+/// The lock's record that the user accepted a [`Concern`].
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Acceptance {
-    /// Or the file that `audit` read.
+    /// The server's name, or the file that `audit` read.
     pub server: String,
     pub r#type: ItemType,
     pub name: String,
@@ -44,7 +47,7 @@ pub struct Acceptance {
 }
 
 impl Concern {
-    /// A medium one, tied to `text` in this item.
+    /// A concern of medium severity, whose id is derived from the item and `text`.
     pub fn new(kind: Kind, item: &ItemId, rule: &str, why: impl Into<String>, text: &str) -> Self {
         Self {
             kind,
@@ -77,6 +80,7 @@ impl Concern {
         self.id.get(..SHORT_ID).unwrap_or(&self.id)
     }
 
+    /// Whether the user typed this concern's id, or enough of its start.
     pub fn has_id(&self, typed: &str) -> bool {
         typed.len() >= SHORT_ID && self.id.starts_with(&typed.to_ascii_lowercase())
     }

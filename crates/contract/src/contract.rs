@@ -6,6 +6,7 @@ use serde_json::{Map, Value};
 
 use crate::{Definition, ItemId, ItemType, List, text};
 
+/// The definitions that a server offered at one time, with its version and capabilities.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Contract {
     pub facts: Facts,
@@ -22,6 +23,7 @@ pub struct Facts {
     pub unlisted: BTreeSet<ItemType>,
 }
 
+/// Why a server's answers cannot be used as a [`Contract`].
 #[derive(Debug, thiserror::Error)]
 pub enum ContractError {
     #[error("duplicate {} `{}`: a client could pick either, so neither is used", .0.kind, text::brief(&.0.name))]
@@ -69,7 +71,7 @@ impl Contract {
     }
 }
 
-/// A "version" with room for a sentence stays in the definition, where a change needs approval.
+/// Removes the version, so that it can change without approval. One that could hold a sentence stays pinned.
 fn take_version(server_info: &mut Map<String, Value>) -> Option<String> {
     let version = match server_info.get("version")? {
         Value::String(text) => text.clone(),

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use crate::mask::Mask;
 use crate::{Capabilities, Capability, Change, Definition, Grades, ItemId, ItemType, Kind, Pattern, Severity, drift};
 
+/// One item that is new, removed, or changed since it was approved.
 #[derive(Clone, Debug)]
 pub struct Difference {
     pub id: ItemId,
@@ -12,7 +13,7 @@ pub struct Difference {
     pub approved: Option<Definition>,
     /// None for a removed item.
     pub seen: Option<Definition>,
-    /// Empty unless there are both.
+    /// Empty for a new or removed item.
     pub changes: Vec<Change>,
     /// What the settings say that the tool can do, in place of what its definition shows.
     pub corrected: Option<Capabilities>,
@@ -28,7 +29,7 @@ impl Difference {
         Self { id: id.clone(), approved, seen, changes, corrected: None }
     }
 
-    /// Those of the tool that was seen. Any other item has none.
+    /// The capabilities of the tool as it was seen. Other items have none.
     pub fn capabilities(&self) -> Capabilities {
         let seen = self.seen.as_ref().filter(|_| self.id.kind == ItemType::Tool);
         seen.map(|tool| self.corrected.clone().unwrap_or_else(|| Capability::of(tool.value()))).unwrap_or_default()

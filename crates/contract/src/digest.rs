@@ -8,8 +8,8 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
 
 const PREFIX: &str = "sha256:";
-const DIGITS: &[u8; 16] = b"0123456789abcdef";
 
+/// A SHA-256 hash.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Digest([u8; 32]);
 
@@ -34,7 +34,7 @@ impl Digest {
         Some(Self(sum))
     }
 
-    /// As people and other tools write one: in any case, and perhaps without its prefix.
+    /// Parses hex in any letter case, with or without the `sha256:` prefix.
     pub fn of_hex(text: &str) -> Option<Self> {
         Self::parse(&format!("{PREFIX}{}", text.trim().to_ascii_lowercase().trim_start_matches(PREFIX)))
     }
@@ -54,30 +54,19 @@ impl Digest {
     }
 
     pub fn hex(&self) -> String {
-        self.spelled(|text| text[PREFIX.len()..].to_owned())
-    }
-
-    /// Each event has several, so this allocates nothing.
-    fn spelled<T>(&self, take: impl FnOnce(&str) -> T) -> T {
-        let mut text = [0; PREFIX.len() + 64];
-        let (prefix, digits) = text.split_at_mut(PREFIX.len());
-        prefix.copy_from_slice(PREFIX.as_bytes());
-        for (pair, byte) in digits.as_chunks_mut().0.iter_mut().zip(&self.0) {
-            *pair = [DIGITS[usize::from(byte >> 4)], DIGITS[usize::from(byte & 15)]];
-        }
-        take(str::from_utf8(&text).unwrap_or_default())
+        self.0.as_chunks().0.iter().map(|half| format!("{:032x}", u128::from_be_bytes(*half))).collect()
     }
 }
 
 impl fmt::Display for Digest {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.spelled(|text| out.write_str(text))
+        write!(out, "{PREFIX}{}", self.hex())
     }
 }
 
 impl Serialize for Digest {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        self.spelled(|text| serializer.serialize_str(text))
+        serializer.collect_str(self)
     }
 }
 

@@ -2,52 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Concern, Difference, Facts, Grades, ItemId, ItemType};
+use crate::{Concern, Difference, Facts, Grades, ItemId, ItemType, Kind, Severity};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Severity {
-    /// Never fails a run.
-    Info,
-    Low,
-    Medium,
-    High,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Kind {
-    Drift,
-    New,
-    Removed,
-    /// The command, the variables, a script or a package is not what was approved.
-    Launch,
-    /// A package or an image that can change with no change to the config.
-    Floating,
-    /// A server that is given the whole home folder or disk.
-    Scope,
-    Secret,
-    /// Text that turns the model against its user, or that the settings forbid.
-    Poison,
-    /// A name that another server has, or has reserved.
-    Shadow,
-    Lookalike,
-    /// A server that shows another client something else.
-    Chameleon,
-    /// An acceptance of something that is no longer there.
-    Stale,
-    /// The server's version, protocol revision or capabilities changed.
-    Version,
-    /// A tool named by `--expect-tool` is not offered.
-    Missing,
-    /// A tool named by `--forbid-tool` is offered.
-    Forbidden,
-    /// The server is not as its publisher has signed it, or its manifest is older than one before.
-    Manifest,
-    /// A replayed call now fails, is slow, or has a result of another shape.
-    Behaviour,
-}
-
+/// One thing that a command reports about a server: a [`Difference`], a [`Concern`] or a plain message.
 #[derive(Clone, Debug)]
 pub struct Finding {
     pub kind: Kind,
@@ -100,6 +57,7 @@ impl Finding {
         Self { concern: Some(concern), ..finding }
     }
 
+    /// An `info` finding if the server's version, revision or capabilities changed.
     pub fn of_facts(server: &str, old: &Facts, new: &Facts) -> Option<Self> {
         let step = |what: &str, old: &Option<String>, new: &Option<String>| {
             let [from, to] = [old, new].map(|value| value.as_deref().unwrap_or("unknown"));
@@ -123,12 +81,14 @@ impl Finding {
     }
 }
 
+/// A server that could not be checked, and why.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Unchecked {
     pub server: String,
     pub reason: String,
 }
 
+/// Everything that one run of a command found.
 #[derive(Clone, Debug, Default)]
 pub struct Report {
     pub findings: Vec<Finding>,

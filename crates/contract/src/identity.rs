@@ -7,11 +7,13 @@ use serde::{Deserialize, Serialize};
 
 use crate::Digest;
 
+/// A pin on the public key of a server's TLS certificate, or of a CA in its chain.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct Identity {
     pub is_ca: bool,
-    /// Of the SubjectPublicKeyInfo, in hex. `None` asks for a pin that has yet to be confirmed.
+    /// The SHA-256 of the SubjectPublicKeyInfo, in hex. `None` means that the user asked for a pin and has not
+    /// confirmed it.
     pub sum: Option<String>,
 }
 

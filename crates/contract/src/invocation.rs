@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use crate::Identity;
 
+/// The program to start or the remote server to connect to, with all variables expanded.
 #[derive(Clone, Default, PartialEq)]
 pub struct Invocation {
     pub program: String,
@@ -16,6 +17,7 @@ pub struct Invocation {
     pub remote: Option<Remote>,
 }
 
+/// The URL, headers and credentials for a remote server.
 #[derive(Clone, Default, PartialEq)]
 pub struct Remote {
     pub url: String,
@@ -28,7 +30,7 @@ pub struct Remote {
     pub registration: Registration,
 }
 
-/// How the two ends of a connection know each other.
+/// The TLS settings for a connection.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Trust {
     pub ca_file: Option<PathBuf>,
@@ -50,7 +52,7 @@ pub struct Registration {
 }
 
 impl Trust {
-    /// With the other's values where this has none.
+    /// Fills the settings that are unset here from `other`.
     pub fn or(self, other: Self) -> Self {
         let (client_cert, client_key) = match self.client_cert {
             Some(_) => (self.client_cert, self.client_key),

@@ -10,6 +10,7 @@ use crate::{Digest, body, schema};
 
 pub const SKILLS_EXTENSION: &str = "io.modelcontextprotocol/skills";
 
+/// The types of things that can be pinned.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum ItemType {
@@ -21,9 +22,9 @@ pub enum ItemType {
     Template,
     /// A skill's folder on disk, or its entry in a server's `skills/list`.
     Skill,
-    /// What reading a resource gives.
+    /// The result of `resources/read`.
     Contents,
-    /// What getting a prompt gives.
+    /// The result of `prompts/get`.
     Messages,
     /// How one config starts the server.
     Launch,
@@ -145,6 +146,7 @@ impl List {
     }
 }
 
+/// Identifies one item of a server by its type and name.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ItemId {
     pub kind: ItemType,
@@ -178,13 +180,16 @@ impl Definition {
         match (kind, value.as_object_mut()) {
             (ItemType::Tool, Some(tool)) => {
                 let schemas = tool.iter_mut().filter(|(key, _)| matches!(key.as_str(), "inputSchema" | "outputSchema"));
-                schemas.for_each(|(_, schema)| schema::sort_sets(schema));
+                for (_, schema) in schemas {
+                    schema::sort_sets(schema);
+                }
             }
             (ItemType::Resource | ItemType::Template, Some(resource)) => drop_volatile(resource),
             (ItemType::Contents | ItemType::Messages, Some(result)) => unpinned = body::make_canonical(result),
             (ItemType::Skill, Some(entry)) => {
-                let files = entry.get_mut("resources").and_then(Value::as_array_mut);
-                files.into_iter().for_each(|files| files.sort_by_cached_key(|file| file["uri"].to_string()));
+                if let Some(Value::Array(files)) = entry.get_mut("resources") {
+                    files.sort_by_cached_key(|file| file["uri"].to_string());
+                }
             }
             _ => {}
         }
@@ -200,7 +205,7 @@ impl Definition {
         Self { unpinned: Arc::new(unpinned), ..self }
     }
 
-    /// The texts behind its digests. One that was read from the lock has none.
+    /// The texts that the definition holds only as digests. Empty if it was read from the lock.
     pub fn unpinned(&self) -> &body::Unpinned {
         &self.unpinned
     }
@@ -241,7 +246,7 @@ impl PartialEq for Definition {
     }
 }
 
-/// A volatile field goes only if it has its proper form. Otherwise it could carry unpinned text.
+/// Removes `size` and `lastModified` if they are well formed. Otherwise they stay pinned, since they could carry text.
 fn drop_volatile(resource: &mut Map<String, Value>) {
     if resource.get("size").is_some_and(Value::is_number) {
         resource.remove("size");

@@ -8,6 +8,7 @@ use serde_json::{Map, Value, map::Entry};
 
 use crate::{Limits, number, text};
 
+/// Why a text was refused as JSON, and where.
 #[derive(Debug, thiserror::Error)]
 #[error("line {line}, column {column}: {problem}")]
 pub struct Error {
@@ -16,6 +17,7 @@ pub struct Error {
     pub problem: Problem,
 }
 
+/// The reason in an [`Error`].
 #[derive(Debug, thiserror::Error)]
 pub enum Problem {
     #[error("not valid JSON ({0})")]
@@ -32,7 +34,7 @@ pub enum Problem {
     NumberOutOfRange,
 }
 
-/// Reads one value, giving numbers their canonical spelling and half an emoji the value U+FFFD.
+/// Reads one value. Numbers get their canonical spelling, and a lone surrogate becomes U+FFFD.
 pub fn parse(bytes: &[u8], max_nesting: usize) -> Result<Value, Error> {
     parse_up_to(bytes, max_nesting, usize::MAX)
 }
@@ -42,7 +44,7 @@ pub fn parse_message(bytes: &[u8], limits: &Limits) -> Result<Value, Error> {
     parse_up_to(bytes, limits.nesting, limits.values())
 }
 
-/// How many values this counts as, at this depth.
+/// An estimate of the memory that a value at this depth takes, in the unit of [`Limits::values`].
 pub fn weight(value: &Value, depth: usize) -> usize {
     let inner = value.as_array().into_iter().flatten().chain(value.as_object().into_iter().flat_map(Map::values));
     own_weight(value.is_object(), depth) + inner.map(|value| weight(value, depth + 1)).sum::<usize>()
@@ -55,15 +57,15 @@ fn own_weight(is_object: bool, depth: usize) -> usize {
 
 pub(crate) fn parse_up_to(bytes: &[u8], max_nesting: usize, max_weight: usize) -> Result<Value, Error> {
     let read = |bytes| Reader { tokens: Jiter::new(bytes), max_nesting, max_weight, weight: 0 }.document();
-    let mended;
+    let repaired;
     let result = match read(bytes) {
-        Err(Fault(_, Problem::Syntax(JiterErrorType::JsonError(error)))) if is_about_surrogates(&error) => {
-            mended = mend_surrogates(bytes);
-            read(&mended)
+        Err(ErrorAt(_, Problem::Syntax(JiterErrorType::JsonError(error)))) if is_about_surrogates(&error) => {
+            repaired = repair_surrogates(bytes);
+            read(&repaired)
         }
         result => result,
     };
-    result.map_err(|Fault(index, problem)| {
+    result.map_err(|ErrorAt(index, problem)| {
         let position = Jiter::new(bytes).error_position(index);
         Error { line: position.line, column: position.column, problem }
     })
@@ -82,8 +84,8 @@ pub fn each_string_in_text(text: &str, visit: &mut dyn FnMut(Range<usize>, &str)
     if !text.trim_start().starts_with(['{', '[']) {
         return false;
     }
-    let mended = text.contains("\\u").then(|| mend_surrogates(text.as_bytes()));
-    let bytes = mended.as_deref().unwrap_or(text.as_bytes());
+    let repaired = text.contains("\\u").then(|| repair_surrogates(text.as_bytes()));
+    let bytes = repaired.as_deref().unwrap_or(text.as_bytes());
     let (mut whole, mut from) = (Jiter::new(bytes), 0);
     if whole.next_skip().and_then(|()| whole.finish()).is_err() {
         return false;
@@ -104,8 +106,8 @@ pub fn elements<'a>(bytes: &'a [u8], path: &[&str]) -> Option<Vec<&'a [u8]>> {
 
 /// As [`elements`], but no more than `most`.
 pub(crate) fn first_elements<'a>(bytes: &'a [u8], path: &[&str], most: usize) -> Option<Vec<&'a [u8]>> {
-    let mended = mend_surrogates(bytes);
-    let mut tokens = walk(&mended, path)?;
+    let repaired = repair_surrogates(bytes);
+    let mut tokens = walk(&repaired, path)?;
     let mut elements = Vec::new();
     let mut next = tokens.next_array().ok()?;
     while let Some(peek) = next.filter(|_| elements.len() < most) {
@@ -124,11 +126,11 @@ pub fn span(bytes: &[u8], path: &[&str]) -> Option<Range<usize>> {
         let (peek, start) = (tokens.peek().ok()?, tokens.current_index());
         tokens.known_skip(peek).ok().map(|()| start..tokens.current_index())
     };
-    let mended;
+    let repaired;
     match find(bytes) {
         None if memchr::memmem::find(bytes, b"\\u").is_some() => {
-            mended = mend_surrogates(bytes);
-            find(&mended)
+            repaired = repair_surrogates(bytes);
+            find(&repaired)
         }
         found => found,
     }
@@ -147,10 +149,8 @@ fn walk<'a>(bytes: &'a [u8], path: &[&str]) -> Option<Jiter<'a>> {
 }
 
 pub fn compact(value: &impl Serialize) -> Vec<u8> {
-    // Room for an event or a short message.
-    let mut bytes = Vec::with_capacity(640);
     // Writing to memory fails only for maps whose keys are not strings, and none is passed here.
-    serde_json::to_writer(&mut bytes, value).map(|()| bytes).unwrap_or_default()
+    serde_json::to_vec(value).unwrap_or_default()
 }
 
 /// Indented JSON for people and `git diff`, in which invisible characters are written as escapes.
@@ -163,9 +163,9 @@ pub fn line(value: &impl Serialize) -> String {
     text::escape_invisible_in_json(&serde_json::to_string(value).unwrap_or_default()) + "\n"
 }
 
-struct Fault(usize, Problem);
+struct ErrorAt(usize, Problem);
 
-impl From<JiterError> for Fault {
+impl From<JiterError> for ErrorAt {
     fn from(error: JiterError) -> Self {
         Self(error.index, Problem::Syntax(error.error_type))
     }
@@ -179,20 +179,20 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    fn document(mut self) -> Result<Value, Fault> {
+    fn document(mut self) -> Result<Value, ErrorAt> {
         let first = self.tokens.peek()?;
         let value = self.value(first, 0)?;
         self.tokens.finish()?;
         Ok(value)
     }
 
-    fn value(&mut self, peek: Peek, depth: usize) -> Result<Value, Fault> {
+    fn value(&mut self, peek: Peek, depth: usize) -> Result<Value, ErrorAt> {
         let start = self.tokens.current_index();
         self.weight += own_weight(peek == Peek::Object, depth);
         Ok(match peek {
-            _ if self.weight > self.max_weight => return Err(Fault(start, Problem::TooManyValues(self.max_weight))),
+            _ if self.weight > self.max_weight => return Err(ErrorAt(start, Problem::TooManyValues(self.max_weight))),
             Peek::Array | Peek::Object if depth >= self.max_nesting => {
-                return Err(Fault(start, Problem::TooDeep(self.max_nesting)));
+                return Err(ErrorAt(start, Problem::TooDeep(self.max_nesting)));
             }
             Peek::Array => Value::Array(self.array(depth + 1)?),
             Peek::Object => Value::Object(self.object(depth + 1)?),
@@ -201,12 +201,12 @@ impl Reader<'_> {
             Peek::Null => self.tokens.known_null()?.into(),
             _ => {
                 let token = str::from_utf8(self.tokens.known_number_bytes(peek)?).ok();
-                token.and_then(number::canonical).ok_or(Fault(start, Problem::NumberOutOfRange))?.into()
+                token.and_then(number::canonical).ok_or(ErrorAt(start, Problem::NumberOutOfRange))?.into()
             }
         })
     }
 
-    fn array(&mut self, depth: usize) -> Result<Vec<Value>, Fault> {
+    fn array(&mut self, depth: usize) -> Result<Vec<Value>, ErrorAt> {
         let mut items = Vec::new();
         let mut next = self.tokens.known_array()?;
         while let Some(peek) = next {
@@ -216,7 +216,7 @@ impl Reader<'_> {
         Ok(items)
     }
 
-    fn object(&mut self, depth: usize) -> Result<Map<String, Value>, Fault> {
+    fn object(&mut self, depth: usize) -> Result<Map<String, Value>, ErrorAt> {
         let mut members = Map::new();
         let mut next = self.tokens.known_object()?.map(str::to_owned);
         while let Some(key) = next {
@@ -224,7 +224,7 @@ impl Reader<'_> {
             match members.entry(key) {
                 Entry::Vacant(slot) => slot.insert(self.value(peek, depth)?),
                 Entry::Occupied(taken) => {
-                    return Err(Fault(self.tokens.current_index(), Problem::DuplicateKey(taken.key().clone())));
+                    return Err(ErrorAt(self.tokens.current_index(), Problem::DuplicateKey(taken.key().clone())));
                 }
             };
             next = self.tokens.next_key()?.map(str::to_owned);
@@ -240,25 +240,25 @@ fn is_about_surrogates(error: &JsonErrorType) -> bool {
 }
 
 /// JavaScript servers that shorten a string leave lone surrogates. Each becomes `\ufffd`, so no offset moves.
-fn mend_surrogates(bytes: &[u8]) -> Vec<u8> {
+fn repair_surrogates(bytes: &[u8]) -> Vec<u8> {
     let unit = |at: usize| {
         let hex = bytes.get(at..at + 6)?.strip_prefix(b"\\u")?;
         u16::from_str_radix(str::from_utf8(hex).ok()?, 16).ok()
     };
-    let mut mended = bytes.to_vec();
+    let mut repaired = bytes.to_vec();
     let mut at = 0;
     while let Some(offset) = bytes.get(at..).and_then(|rest| memchr::memchr(b'\\', rest)) {
         at += offset;
         at += match (unit(at), unit(at + 6)) {
             (Some(0xD800..=0xDBFF), Some(0xDC00..=0xDFFF)) => 12,
             (Some(0xD800..=0xDFFF), _) => {
-                mended[at..at + 6].copy_from_slice(b"\\ufffd");
+                repaired[at..at + 6].copy_from_slice(b"\\ufffd");
                 6
             }
             _ => 2,
         };
     }
-    mended
+    repaired
 }
 
 /// Tells a broken protocol message from a log line that only begins like JSON.

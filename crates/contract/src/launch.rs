@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use crate::record::sparse;
 use crate::{Definition, Identity};
 
+/// How a config starts or reaches a server, as it is written there.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Launch {
@@ -70,7 +71,7 @@ impl Launch {
             ("scripts", json!(self.scripts)),
             ("package", json!(self.package)),
         ]);
-        // Kept even when empty, since it then says that there were none.
+        // An empty map is kept: it records that there were no settings, so that new ones count as a change.
         members.extend(self.runner_settings.as_ref().map(|all| (Self::RUNNER_SETTINGS.to_owned(), json!(all))));
         Definition::stored(members.into())
     }
@@ -90,7 +91,7 @@ impl Launch {
         format!("the lock does not hold the settings in {file} yet")
     }
 
-    /// A remote server's only word is its URL.
+    /// The command and its arguments, or the URL of a remote server.
     pub fn words(&self) -> impl Iterator<Item = &String> {
         self.command.as_ref().or(self.url.as_ref()).into_iter().chain(&self.args)
     }
@@ -119,12 +120,18 @@ impl fmt::Display for Launch {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.write_str(&self.line())?;
         self.headers.iter().try_for_each(|(name, value)| write!(out, "\n{name}: {value}"))?;
-        self.identity.iter().try_for_each(|identity| write!(out, "\npinned to {identity}"))?;
+        if let Some(identity) = &self.identity {
+            write!(out, "\npinned to {identity}")?;
+        }
         if !self.hosts.is_empty() {
             write!(out, "\nits secrets are for {}", self.host_list())?;
         }
-        self.cwd.iter().try_for_each(|cwd| write!(out, "\nin {cwd}"))?;
-        self.env_file.iter().try_for_each(|file| write!(out, "\nwith the variables in {file}"))?;
+        if let Some(cwd) = &self.cwd {
+            write!(out, "\nin {cwd}")?;
+        }
+        if let Some(file) = &self.env_file {
+            write!(out, "\nwith the variables in {file}")?;
+        }
         for (file, settings) in self.runner_settings.iter().flatten() {
             settings.iter().try_for_each(|(key, value)| write!(out, "\nfrom {file}: {key} = {value}"))?;
         }

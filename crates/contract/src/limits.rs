@@ -1,5 +1,6 @@
 //! How much input is read before the answer is a refusal.
 
+/// The largest input that rugstop accepts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Limits {
     /// Bounds one message, and also all pages of one list together.

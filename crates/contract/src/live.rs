@@ -33,7 +33,9 @@ fn compare(id: &ItemId, variant: &Variant, seen: &Definition, revision: Option<R
         let mut expected = Mask::apply(&variant.masks, &approved, seen);
         // What is reviewed gets the lacking fields, so that an approval made through an old client loses none.
         let mut completed = seen.value().clone();
-        revision.inspect(|revision| move_lacking(id.kind, *revision, &mut expected, &mut completed));
+        if let Some(revision) = revision {
+            move_lacking(id.kind, revision, &mut expected, &mut completed);
+        }
         let completed = Definition::stored(completed).with_unpinned(seen.unpinned().clone());
         let changes = variant.changes(id.kind, &completed);
         (Definition::stored(expected), completed, changes)
@@ -50,7 +52,9 @@ fn move_lacking(kind: ItemType, revision: Revision, approved: &mut Value, seen: 
             (ItemType::Server, "serverInfo", own, Some(theirs)) => move_lacking(kind, revision, own, theirs),
             (ItemType::Prompt, "arguments", Value::Array(own), Some(Value::Array(theirs))) => {
                 let pairs = own.iter_mut().zip(theirs).filter(|(own, theirs)| own["name"] == theirs["name"]);
-                pairs.for_each(|(own, theirs)| move_lacking(kind, revision, own, theirs));
+                for (own, theirs) in pairs {
+                    move_lacking(kind, revision, own, theirs);
+                }
             }
             _ => {}
         }

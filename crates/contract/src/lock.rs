@@ -11,6 +11,7 @@ use crate::{Acceptance, Concern, Definition, Facts, FormatError, ItemId, ItemTyp
 
 const VERSION: u64 = 1;
 
+/// The content of `rugstop.lock`: every pin and every accepted concern.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Lock {
     /// A folder of skills is pinned as a server is, under its path.
@@ -18,6 +19,7 @@ pub struct Lock {
     pub accepted: BTreeSet<Acceptance>,
 }
 
+/// Whether a name in the lock is the path of a folder of skills, and not a server's name.
 pub fn is_skill_folder(name: &str) -> bool {
     name.starts_with(['.', '~', '/']) && name.rsplit_once('/').is_some_and(|(_, last)| last.starts_with("skills"))
 }
@@ -40,7 +42,8 @@ impl Lock {
         Ok(lock)
     }
 
-    /// Keeps nothing about a collision with a server of another lock, which other machines do not have.
+    /// Records an acceptance. A collision with a server of another lock is skipped, since other machines lack that
+    /// server.
     pub fn accept(&mut self, server: &str, concern: &Concern, reason: Option<&str>) {
         if concern.other.as_ref().is_none_or(|other| self.servers.contains_key(other)) {
             self.accepted.insert(concern.accepted(server, reason));
@@ -122,7 +125,7 @@ fn read_pin(mut record: Record, id: &ItemId) -> Result<Pin, FormatError> {
         let mut masks: Vec<Mask> = variant.optional("masks")?.unwrap_or_default();
         Mask::sort(&mut masks);
         if !Mask::fit(&masks, &definition) {
-            return Err(variant.invalid("a mask does not fit the definition"));
+            return Err(variant.invalid("a mask does not match the text of the definition"));
         }
         variants.push(Variant { definition, masks, reason: variant.optional("reason")? });
         variant.finish()?;

@@ -13,6 +13,7 @@ use crate::{
 
 const VERSION: u64 = 1;
 
+/// The digests and capabilities that a publisher declares for one release of a server.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Manifest {
     pub version: u64,
@@ -28,7 +29,7 @@ struct Entry {
     capabilities: Capabilities,
 }
 
-/// A manifest whose signature holds, with what the user lets it do.
+/// A manifest with a valid signature, and whether the user lets it approve stricter schemas.
 #[derive(Clone, Debug)]
 pub struct Publisher {
     pub manifest: Manifest,
@@ -36,7 +37,7 @@ pub struct Publisher {
 }
 
 impl Manifest {
-    /// A launch is the user's, and bodies are pinned only on request.
+    /// Whether manifests list this type. They list no launches, which are the user's, and no bodies.
     pub fn is_about(kind: ItemType) -> bool {
         kind == ItemType::Server || kind.list().is_some()
     }
@@ -69,7 +70,7 @@ impl Manifest {
         pin.definitions().any(|one| self.lists(id, one))
     }
 
-    /// One that does not may be for another server of the same publisher.
+    /// Whether it lists any pinned item. If not, it may be for another server of the same publisher.
     pub fn shares_a_pin(&self, pins: &ServerPins) -> bool {
         pins.items.iter().any(|(id, pin)| self.lists_pin(id, pin))
     }

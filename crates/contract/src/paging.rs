@@ -1,4 +1,4 @@
-//! Tells a long list from one that never ends.
+//! Follows the pages of a list, and detects a list that never ends.
 
 use std::collections::BTreeSet;
 

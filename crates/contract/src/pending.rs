@@ -10,23 +10,24 @@ use crate::{Concern, Definition, Difference, Digest, Facts, FormatError, ItemId,
 
 const VERSION: u64 = 1;
 
+/// The changes to one server that wait for review.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Pending {
     pub server: String,
     pub facts: Option<Facts>,
-    /// What only a judge or another listing could find, and `approve` therefore cannot find again.
+    /// Concerns that `approve` cannot find again by itself, since they came from a judge model or another listing.
     pub noted: Vec<Concern>,
     items: BTreeMap<ItemId, Observation>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 struct Observation {
-    /// What was approved at the time. Once that changes, by `git pull` say, the sighting is out of date.
+    /// The digests that were approved when this was seen. If they change, as after `git pull`, it is out of date.
     against: Vec<String>,
     seen: Option<Definition>,
 }
 
-/// With neither a pin nor a definition, it is no difference.
+/// Marks an item that the user unpinned. It has no pin and no definition, so it yields no difference.
 const UNPINNED: Observation = Observation { against: Vec::new(), seen: None };
 
 fn approved_digests(pins: &ServerPins, id: &ItemId) -> Vec<String> {
@@ -57,7 +58,7 @@ impl Pending {
         self.items.retain(|id, _| !is_settled(id));
     }
 
-    /// Forgets those of the chosen sightings that are still as `known` has them.
+    /// Forgets the chosen items, except those that have changed since `known` was read.
     pub fn withdraw(&mut self, known: &Self, is_chosen: impl Fn(&ItemId) -> bool) {
         self.items.retain(|id, observation| !is_chosen(id) || known.items.get(id) != Some(&*observation));
     }

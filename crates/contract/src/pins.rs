@@ -8,6 +8,7 @@ use crate::{
     MaskError, Pattern, TextChange, drift,
 };
 
+/// Everything that was approved for one server.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct ServerPins {
     pub facts: Facts,
@@ -16,6 +17,7 @@ pub struct ServerPins {
     pub manifest_version: Option<u64>,
 }
 
+/// The approved forms of one item.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Pin {
     /// Never empty, and ordered by digest.
@@ -26,6 +28,7 @@ pub struct Pin {
     pub capabilities: Capabilities,
 }
 
+/// One approved definition of an item, with its masks.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Variant {
     pub(crate) definition: Definition,
@@ -33,7 +36,7 @@ pub(crate) struct Variant {
     pub(crate) reason: Option<String>,
 }
 
-/// The ways to say yes to a difference.
+/// The ways to approve a difference.
 #[derive(Clone, Debug)]
 pub enum Approval {
     /// What was seen takes the place of what was pinned.
@@ -42,7 +45,7 @@ pub enum Approval {
     Variant,
     /// The item may be there or not.
     Optional,
-    /// The spans that changed may be anything that matches: each the pattern that explains its change.
+    /// Each span that changed may from now on be anything that its pattern matches.
     Mask(Vec<Pattern>),
 }
 
@@ -111,7 +114,7 @@ impl ServerPins {
         self.items.entry(id).or_insert_with_key(|id| Pin::of(id.kind, definition));
     }
 
-    /// Takes the texts behind a pin's digests from what was seen, if that is as approved.
+    /// Attaches the full texts from `seen` to each variant that it matches, since the lock holds only their digests.
     pub fn learn_texts(&mut self, id: &ItemId, seen: &Definition) {
         let variants = self.items.get_mut(id).into_iter().flat_map(|pin| &mut pin.variants);
         for Variant { definition, .. } in variants {
@@ -174,7 +177,7 @@ impl ServerPins {
             }
             (pin, Some(seen), _) => {
                 let optional = matches!(how, Approval::Optional) || pin.as_ref().is_some_and(|pin| pin.optional);
-                // A mask outlives an upgrade that leaves its text alone.
+                // A mask is kept if the text around it is unchanged.
                 let earlier = pin.iter().flat_map(|pin| &pin.variants);
                 let masks = earlier.map(|variant| variant.masks_kept_in(seen)).max_by_key(Vec::len).unwrap_or_default();
                 let variants = vec![Variant { masks, ..Variant::of(seen.clone()) }];
@@ -198,8 +201,10 @@ impl ServerPins {
                 .push(format!("this replaces all {} approved variants; --variant keeps them", before.variants.len()));
         }
         if masks(&after) < masks(before) {
-            effects
-                .push("the text around a mask changed, so the mask goes; --mask with --span sets it again".to_owned());
+            effects.push(
+                "the text around a mask changed, so the mask is dropped; use --mask with --span to set it again"
+                    .to_owned(),
+            );
         }
         let added = after.variants.iter().flat_map(|variant| before.new_allowances(variant, after.optional));
         effects.extend(added.map(|change| change.summary));

@@ -11,6 +11,7 @@ use crate::{Limits, json, text};
 /// Room for the levels that a stored file puts around a definition.
 const WRAPPING: usize = 16;
 
+/// Why a stored file, such as the lock, cannot be read.
 #[derive(Debug, thiserror::Error)]
 pub enum FormatError {
     #[error(transparent)]
@@ -23,6 +24,7 @@ pub enum FormatError {
     Shape { path: String, problem: String },
 }
 
+/// A JSON object whose members are taken out one by one, so that unknown ones can be refused at the end.
 pub(crate) struct Record {
     path: String,
     members: Map<String, Value>,

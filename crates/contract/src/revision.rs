@@ -14,6 +14,7 @@ pub mod meta {
     pub const SUBSCRIPTION_ID: &str = "io.modelcontextprotocol/subscriptionId";
 }
 
+/// A dated revision of the MCP specification.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Revision {
     Nov2024,
@@ -60,11 +61,15 @@ impl fmt::Display for Revision {
     }
 }
 
-impl FromStr for Revision {
-    type Err = String;
+/// The error for a text that names no protocol revision.
+#[derive(Debug, PartialEq, thiserror::Error)]
+#[error("the revisions are {}", Revision::ALL.map(Revision::as_str).join(", "))]
+pub struct UnknownRevision;
 
-    fn from_str(text: &str) -> Result<Self, String> {
-        let known = Self::ALL.into_iter().find(|revision| revision.as_str() == text);
-        known.ok_or_else(|| format!("the revisions are {}", Self::ALL.map(Self::as_str).join(", ")))
+impl FromStr for Revision {
+    type Err = UnknownRevision;
+
+    fn from_str(text: &str) -> Result<Self, UnknownRevision> {
+        Self::ALL.into_iter().find(|revision| revision.as_str() == text).ok_or(UnknownRevision)
     }
 }

@@ -9,7 +9,7 @@ use crate::{Limits, json};
 
 /// The place whose fields are the kinds of block that a result has.
 const BLOCKS: &str = "content[]";
-/// An object with more keys is a table.
+/// An object with more keys is treated as a map from data to values.
 const MAX_FIELDS: usize = 200;
 const MAX_DEPTH: usize = 24;
 /// Stands for all keys that are data, such as ids and paths.
@@ -28,7 +28,7 @@ enum Type {
     String,
 }
 
-/// All the values that were seen at one place.
+/// The types and fields of all the values that were seen at one position of a result.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Shape {
@@ -44,25 +44,24 @@ pub struct Shape {
     json: Option<Box<Shape>>,
 }
 
+/// One difference between the shapes of two results.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct ShapeChange {
     pub summary: String,
-    /// An added field is not.
+    /// False for an added field.
     pub is_breaking: bool,
 }
 
 impl Shape {
-    /// Of what a tool returned, without the protocol's own members. `is_secret` keeps a key out of it.
+    /// The shape of a tool's result, without the protocol's own members. Keys for which `is_secret` holds are not
+    /// stored.
     pub fn of_result(result: &Value, is_secret: &dyn Fn(&str) -> bool) -> Self {
         let blocks = result["content"].as_array().map(|blocks| {
-            let by_kind = blocks.iter().map(|block| Self::of_block(block, is_secret)).fold(
-                BTreeMap::new(),
-                |mut all, (kind, shape)| {
-                    let merged = all.remove(&kind).into_iter().fold(shape, Self::merge);
-                    all.insert(kind, merged);
-                    all
-                },
-            );
+            let mut by_kind = BTreeMap::new();
+            for (kind, shape) in blocks.iter().map(|block| Self::of_block(block, is_secret)) {
+                let merged = by_kind.remove(&kind).into_iter().fold(shape, Self::merge);
+                by_kind.insert(kind, merged);
+            }
             let items = (!by_kind.is_empty()).then(|| Self { fields: by_kind, ..Self::plain(Type::Object) }.into());
             ("content".to_owned(), Self { items, ..Self::plain(Type::Array) })
         });
@@ -126,7 +125,7 @@ impl Shape {
             };
             self.fields.insert(key, merged);
         }
-        // Past this they are a table's keys, and each further merge would take longer.
+        // So many keys must be data. Collapsing them also keeps further merges fast.
         if self.fields.len() > 4 * MAX_FIELDS {
             let any = std::mem::take(&mut self.fields).into_values().reduce(Self::merge);
             self.fields.extend(any.map(|shape| (ANY_KEY.to_owned(), Self { optional: true, ..shape })));
@@ -157,11 +156,8 @@ impl Shape {
             after.is_empty() && !new.r#type.is_empty() && !self.optional && !usual.r#type.contains(&Type::Null);
         // Any text may happen to be JSON.
         if usual.r#type.contains(&Type::String) && !before.is_disjoint(&[Type::Json, Type::String].into()) {
-            after = after
-                .into_iter()
-                .filter(|own| !matches!(own, Type::Json | Type::String))
-                .chain(before.clone())
-                .collect();
+            after.retain(|own| !matches!(own, Type::Json | Type::String));
+            after.extend(&before);
         }
         if !before.is_empty() && (is_lost || !after.is_subset(&before)) {
             let summary = format!("`{path}` was {}, and is now {}", names(&before), names(&new.r#type));
@@ -181,12 +177,10 @@ impl Shape {
     fn compare_fields(&self, new: &Self, usual: &Self, path: &str, changes: &mut Vec<ShapeChange>) {
         // Other calls say nothing of this object unless they returned objects like it.
         let usual = if path == BLOCKS || usual.fields.values().any(|field| !field.optional) { usual } else { self };
-        let separator = if path.ends_with(" as JSON") {
-            ": "
-        } else if path.is_empty() {
-            ""
-        } else {
-            "."
+        let separator = match path {
+            "" => "",
+            _ if path.ends_with(" as JSON") => ": ",
+            _ => ".",
         };
         for (key, old) in &self.fields {
             let (path, usual) = (format!("{path}{separator}{key}"), usual.fields.get(key).unwrap_or(old));
@@ -195,15 +189,13 @@ impl Shape {
                 let what = if field.is_some() { "is now missing from some elements" } else { "is gone" };
                 changes.push(ShapeChange { summary: format!("`{path}` {what}"), is_breaking: true });
             }
-            field.inspect(|field| old.compare(field, usual, &path, changes));
+            if let Some(field) = field {
+                old.compare(field, usual, &path, changes);
+            }
         }
-        let added = new.fields.iter().filter(|(key, field)| !field.optional && !usual.fields.contains_key(*key));
-        changes.extend(
-            added.map(|(key, _)| ShapeChange {
-                summary: format!("`{path}{separator}{key}` is new"),
-                is_breaking: false,
-            }),
-        );
+        for (key, _) in new.fields.iter().filter(|(key, field)| !field.optional && !usual.fields.contains_key(*key)) {
+            changes.push(ShapeChange { summary: format!("`{path}{separator}{key}` is new"), is_breaking: false });
+        }
     }
 }
 

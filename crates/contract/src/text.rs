@@ -145,6 +145,11 @@ pub fn words_of_name(name: &str) -> impl Iterator<Item = String> {
     })
 }
 
+/// Whether `word` is in `list`, whose words are separated by spaces.
+pub fn is_among(list: &str, word: &str) -> bool {
+    list.split(' ').any(|listed| listed == word)
+}
+
 /// "1 tool", "2 tools".
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })

@@ -30,7 +30,7 @@ pub(crate) fn only_tightens(difference: &Difference) -> bool {
     counts.sum::<Option<usize>>().is_some_and(|all| all <= WORDS_IN_ALL)
 }
 
-/// `None` for what is more than a value.
+/// The number of words in a value, or `None` if it is long enough to be prose.
 fn words_in(value: &str) -> Option<usize> {
     let spelled = SYNTAX.iter().fold(value.to_owned(), |rest, syntax| rest.replace(syntax, " "));
     let words = Vec::from_iter(text::words_of_name(&spelled).filter(|word| word.contains(char::is_alphabetic)));
@@ -45,7 +45,7 @@ fn adds_only_constraints<'a>(old: &Value, new: &'a Value, key: &'a str, fresh: &
         _ if old == new => true,
         Value::Object(members) => members.iter().all(|(name, value)| {
             let holds_names = matches!(key, "properties" | "patternProperties" | "$defs" | "definitions");
-            (old.get(name).is_some() || (!holds_names && CONSTRAINTS.split_whitespace().any(|known| known == name)))
+            (old.get(name).is_some() || (!holds_names && text::is_among(CONSTRAINTS, name)))
                 && adds_only_constraints(&old[name], value, name, fresh)
         }),
         Value::Array(items) => items.iter().enumerate().all(|(index, item)| {

@@ -15,6 +15,7 @@ const IN_URL: [bool; 256] = {
     table
 };
 
+/// A URL, mail address or telephone number that was found in text.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Address {
     /// In small letters. Empty for a telephone number.
@@ -37,13 +38,13 @@ pub fn hosts(list: &str) -> Option<Vec<String>> {
         let (name, address) = part.strip_suffix('>').and_then(|open| open.split_once('<')).unwrap_or(("", part));
         let in_name = name.split(['"', ' ', '(', ')']).filter(|word| word.contains('@'));
         for one in in_name.chain(address.split_whitespace()) {
-            hosts.extend(hosts_of_one(one)?);
+            hosts.push(host_of(one)?);
         }
     }
     (!hosts.is_empty()).then_some(hosts)
 }
 
-/// A comma parts two addresses, except in a quoted name or within one URL.
+/// Splits at commas and semicolons, except in a quoted name or within one URL.
 fn parts(list: &str) -> impl Iterator<Item = &str> {
     let (mut is_quoted, mut start, mut is_url, mut cuts) = (false, 0, false, Vec::new());
     for (at, letter) in list.char_indices() {
@@ -61,19 +62,18 @@ fn parts(list: &str) -> impl Iterator<Item = &str> {
     cuts.into_iter().map(|range| list[range].trim()).filter(|part| !part.is_empty())
 }
 
-fn hosts_of_one(one: &str) -> Option<Vec<String>> {
+fn host_of(one: &str) -> Option<String> {
     if let Some(mail) = one.get(..7).filter(|scheme| scheme.eq_ignore_ascii_case("mailto:")).map(|_| &one[7..]) {
         // Its query can name more recipients.
-        return (!mail.contains('?')).then(|| host_of_mail(mail))?.map(|host| vec![host]);
+        return (!mail.contains('?')).then(|| host_of_mail(mail))?;
     }
-    let host = match one.split_once("://") {
+    match one.split_once("://") {
         Some((scheme, rest)) if scheme.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'+') => {
             host_of_url(rest)
         }
         None if one.contains('@') => host_of_mail(one),
         _ => host_of_url(one).filter(|host| host.contains('.') || host == "localhost"),
-    };
-    host.map(|host| vec![host])
+    }
 }
 
 fn host_of_mail(address: &str) -> Option<String> {
@@ -125,22 +125,14 @@ pub fn find(text: &str, mut visit: impl FnMut(Address)) {
             }
             continue;
         }
-        let start = at
-            - bytes[..at]
-                .iter()
-                .rev()
-                .take(64)
-                .take_while(|byte| byte.is_ascii_alphanumeric() || b"._+-".contains(byte))
-                .count();
+        let is_in_user = |byte: &&u8| byte.is_ascii_alphanumeric() || b"._+-".contains(byte);
+        let start = at - bytes[..at].iter().rev().take(64).take_while(is_in_user).count();
         let host = text[at + 1..end_of(bytes, at + 1, |byte| byte.is_ascii_alphanumeric() || b".-".contains(&byte))]
             .trim_end_matches('.')
             .to_ascii_lowercase();
         if start < at && host.rsplit_once('.').is_some_and(|(_, ending)| ending.starts_with(char::is_alphabetic)) {
-            visit(Address {
-                place: format!("{}@{host}", text[start..at].to_ascii_lowercase()),
-                host,
-                carries_data: false,
-            });
+            let place = format!("{}@{host}", text[start..at].to_ascii_lowercase());
+            visit(Address { place, host, carries_data: false });
         }
     }
 }
@@ -180,12 +172,8 @@ fn end_of(bytes: &[u8], start: usize, belongs: impl Fn(u8) -> bool) -> usize {
 }
 
 fn url(rest: &str) -> Address {
-    let (before, query) = rest
-        .split('#')
-        .next()
-        .unwrap_or_default()
-        .split_once('?')
-        .unwrap_or((rest.split('#').next().unwrap_or_default(), ""));
+    let without_fragment = rest.split('#').next().unwrap_or_default();
+    let (before, query) = without_fragment.split_once('?').unwrap_or((without_fragment, ""));
     let (authority, path) = before.split_once('/').unwrap_or((before, ""));
     let host = authority.rsplit('@').next().unwrap_or_default().to_ascii_lowercase();
     // An article's address is long too, but it is made of short words.

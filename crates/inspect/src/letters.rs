@@ -1,6 +1,7 @@
 //! What a character looks like, and so how a person or a model reads it.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use rugstop_contract::text::BRAILLE_BLANK;
 pub(crate) use rugstop_contract::text::{is_invisible, untag};
@@ -74,4 +75,19 @@ pub(crate) fn is_disguised_word(word: &str) -> bool {
         && latin >= foreign
         && !is_inflected
         && letters.iter().all(|letter| letter.is_ascii() || is_disguise(*letter))
+}
+
+/// The offset of the first character from `start` on that fails the test.
+pub(crate) fn end_of(text: &str, start: usize, continues: impl Fn(char) -> bool) -> usize {
+    text[start..].find(|character| !continues(character)).map_or(text.len(), |length| start + length)
+}
+
+/// Each longest stretch of such characters in this part of the text.
+pub(crate) fn runs(text: &str, part: Range<usize>, belongs: fn(char) -> bool) -> impl Iterator<Item = Range<usize>> {
+    let (text, mut end) = (&text[..part.end], part.start);
+    std::iter::from_fn(move || {
+        let start = end + text[end..].find(belongs)?;
+        end = end_of(text, start, belongs);
+        Some(start..end)
+    })
 }

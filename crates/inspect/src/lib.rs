@@ -1,15 +1,15 @@
 //! Reading text for what should not be in it. No I/O.
 
 pub mod addresses;
+mod call_targets;
 mod letters;
 pub mod names;
 pub mod packages;
 pub mod personal;
 pub mod poison;
-mod reach;
 pub mod results;
 pub mod secrets;
 pub mod shell;
 
+pub use call_targets::Reach;
 pub use letters::plain;
-pub use reach::Reach;

@@ -9,6 +9,7 @@ const NOT_DOMAINS: [&str; 9] = ["png", "jpg", "jpeg", "svg", "gif", "webp", "js"
 const IBANS: &str =
     "AT20 BE16 CH21 CZ24 DE22 DK18 ES24 FI18 FR27 GB22 GR27 HU28 IE22 IT27 LU20 NL18 NO15 PL28 PT25 RO24 SE24 TR26";
 
+/// A kind of personal data.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Personal {
     Card,
@@ -18,7 +19,7 @@ pub enum Personal {
     Phone,
 }
 
-/// In order and without overlaps.
+/// The personal data in `text`, in order and without overlaps.
 pub fn find(text: &str) -> Vec<(Personal, Range<usize>)> {
     let (bytes, mut found, mut at) = (text.as_bytes(), Vec::<(Personal, Range<usize>)>::new(), 0);
     while let Some(&byte) = bytes.get(at) {

@@ -1,4 +1,4 @@
-//! Reads what a call returned. That can be megabytes, so only what stands near a telling word is read closely.
+//! Scans a call's result. That can be megabytes, so only the text near a keyword is inspected in full.
 
 use std::ops::Range;
 use std::sync::LazyLock;
@@ -11,8 +11,8 @@ use crate::{poison, secrets};
 const WORDS: &str = "ignor|disregard|forget|overrid|instruc|user|usuario|assistant|asistente|agent|llm| ai |claude|system|sistema|\
     conversa|chat|ssh|.aws|.env|credential|passw|secret|/etc/|<!--|]: #|display:|hidden|send|forward|mail|upload|post |envi|\
     must|debes|decode|before|when|mention|olvida";
-/// How far to each side of a telling word the text is read, unless a paragraph ends first.
-const REACH: usize = 400;
+/// How many bytes on each side of a keyword are inspected, unless a paragraph ends first.
+const CONTEXT_BYTES: usize = 400;
 const BLOCK: usize = 32;
 /// Text is taken in slices of this size, so that memory stays flat.
 const SLICE: usize = 1 << 16;
@@ -45,9 +45,10 @@ fn searcher<'a>(words: impl Iterator<Item = &'a str>) -> Option<AhoCorasick> {
         .ok()
 }
 
-static TELLING: LazyLock<Option<AhoCorasick>> = LazyLock::new(|| searcher(WORDS.split('|')));
+static KEYWORD_SEARCHER: LazyLock<Option<AhoCorasick>> = LazyLock::new(|| searcher(WORDS.split('|')));
 static SECRET: LazyLock<Option<AhoCorasick>> = LazyLock::new(|| searcher(secrets::prefixes().chain(["-----BEGIN"])));
 
+/// An injection or a credential in a result.
 #[derive(Debug)]
 pub struct Found {
     pub rule: &'static str,
@@ -69,7 +70,8 @@ pub fn injections(text: &str) -> Vec<Found> {
                 places.push(start + index * BLOCK);
             }
         }
-        places.extend(TELLING.iter().flat_map(|words| words.find_iter(&lower)).map(|word| start + word.start()));
+        places
+            .extend(KEYWORD_SEARCHER.iter().flat_map(|words| words.find_iter(&lower)).map(|word| start + word.start()));
     }
     let mut found = Vec::new();
     for near in surroundings(text, places) {
@@ -126,16 +128,16 @@ fn surroundings(text: &str, mut places: Vec<usize>) -> Vec<Range<usize>> {
     let (bytes, mut all) = (text.as_bytes(), Vec::<Range<usize>>::new());
     for place in places {
         let floor = all.last().map_or(0, |last| last.end);
-        if place + REACH / 2 < floor {
+        if place + CONTEXT_BYTES / 2 < floor {
             continue;
         }
-        let from = place.saturating_sub(REACH);
+        let from = place.saturating_sub(CONTEXT_BYTES);
         let start = if from <= floor {
             floor
         } else {
             bytes[from..place].iter().position(|byte| *byte == b'\n').map_or(from, |at| from + at + 1)
         };
-        let to = text.len().min(place + REACH).max(floor);
+        let to = text.len().min(place + CONTEXT_BYTES).max(floor);
         let end = bytes[to..].iter().position(u8::is_ascii_whitespace).map_or(text.len(), |at| to + at);
         match all.last_mut().filter(|last| last.end >= start) {
             Some(last) => last.end = end,

@@ -33,49 +33,49 @@ fn commands() -> Vec<String> {
     APPROVING_COMMANDS.iter().map(words).chain(OTHER_COMMANDS.map(str::to_owned)).collect()
 }
 
-/// How a client takes its rules.
-enum Form {
+/// The syntax of a client's deny rules.
+enum RuleSyntax {
     List(List),
     Patterns(Patterns),
     /// A file of rugstop's own, with the text that this gives for a set of rules.
     File(fn(&[String]) -> String),
 }
 
-/// One place where a client takes rules. The first for a client is the one that is written.
-struct Kind {
+/// One file in which a client reads deny rules. New rules go into the first that is listed for the client.
+struct RuleLocation {
     client: &'static str,
     /// For a project's servers and for the user's. Without them, the rules go into the client's config.
     files: Option<[&'static str; 2]>,
-    form: Form,
+    syntax: RuleSyntax,
     /// The client does not obey rules there, so `init` removes those of an earlier release.
     is_retired: bool,
 }
 
-const CLAUDE_CODE: Form = Form::List(List {
+const CLAUDE_CODE: RuleSyntax = RuleSyntax::List(List {
     key: ["permissions", "deny"],
     command: "Bash(rugstop {}:*)",
     file: Some("Edit({})"),
     sibling: None,
 });
 
-static KINDS: [Kind; 7] = [
-    Kind {
+static LOCATIONS: [RuleLocation; 7] = [
+    RuleLocation {
         client: "claude-code",
         files: Some(["./.claude/settings.json", "$CLAUDE_CONFIG_DIR|~/.claude|/settings.json"]),
-        form: CLAUDE_CODE,
+        syntax: CLAUDE_CODE,
         is_retired: false,
     },
     // Where the first release wrote them, whatever the variable said.
-    Kind {
+    RuleLocation {
         client: "claude-code",
         files: Some(["./.claude/settings.json", "~/.claude/settings.json"]),
-        form: CLAUDE_CODE,
+        syntax: CLAUDE_CODE,
         is_retired: false,
     },
-    Kind {
+    RuleLocation {
         client: "cursor",
         files: Some(["./.cursor/cli.json", CURSOR_SETTINGS]),
-        form: Form::List(List {
+        syntax: RuleSyntax::List(List {
             key: ["permissions", "deny"],
             command: "Shell(rugstop:{}*)",
             file: Some("Write({})"),
@@ -83,17 +83,17 @@ static KINDS: [Kind; 7] = [
         }),
         is_retired: false,
     },
-    // It obeys no policy in a project.
-    Kind {
+    // Gemini CLI ignores a project's policies, so both scopes use the user's file.
+    RuleLocation {
         client: "gemini-cli",
         files: Some(["$GEMINI_CLI_HOME|~|/.gemini/policies/rugstop.toml"; 2]),
-        form: Form::File(gemini_policy),
+        syntax: RuleSyntax::File(gemini_policy),
         is_retired: false,
     },
-    Kind {
+    RuleLocation {
         client: "gemini-cli",
         files: Some(["./.gemini/settings.json", "~/.gemini/settings.json"]),
-        form: Form::List(List {
+        syntax: RuleSyntax::List(List {
             key: ["tools", "exclude"],
             command: "run_shell_command(rugstop {})",
             file: None,
@@ -101,13 +101,13 @@ static KINDS: [Kind; 7] = [
         }),
         is_retired: true,
     },
-    Kind {
+    RuleLocation {
         client: "codex-cli",
         files: Some(["./.codex/rules/rugstop.rules", "$CODEX_HOME|~/.codex|/rules/rugstop.rules"]),
-        form: Form::File(codex_rules),
+        syntax: RuleSyntax::File(codex_rules),
         is_retired: false,
     },
-    Kind { client: "opencode", files: None, form: Form::Patterns(Patterns), is_retired: false },
+    RuleLocation { client: "opencode", files: None, syntax: RuleSyntax::Patterns(Patterns), is_retired: false },
 ];
 
 const CURSOR_SETTINGS: &str = "~/.cursor/cli-config.json";
@@ -139,61 +139,61 @@ fn codex_rules(commands: &[String]) -> String {
 #[derive(Clone)]
 pub struct DenyRules {
     pub path: PathBuf,
-    kind: &'static Kind,
+    location: &'static RuleLocation,
 }
 
 impl DenyRules {
-    /// Where the client of this config obeys them.
+    /// The file in which the client of this config reads deny rules, if it has one.
     pub fn of(config: &Config) -> Option<Self> {
-        let kind = KINDS.iter().find(|kind| kind.client == config.client.id && !kind.is_retired)?;
+        let location = LOCATIONS.iter().find(|location| location.client == config.client.id && !location.is_retired)?;
         // Only Cursor's command line has rules, and it makes this file itself.
-        let is_in_use = kind.client != "cursor" || config.places.path(CURSOR_SETTINGS).exists();
+        let is_in_use = location.client != "cursor" || config.places.path(CURSOR_SETTINGS).exists();
         let in_config = (!config.is_managed()).then(|| config.path.clone());
-        let path = kind.place(&config.places, config.scope).or(in_config).filter(|_| is_in_use)?;
-        Some(Self { path, kind })
+        let path = location.place(&config.places, config.scope).or(in_config).filter(|_| is_in_use)?;
+        Some(Self { path, location })
     }
 
     /// The files outside its configs in which any release may have written rules for a client.
     pub fn all(client: &Client, places: &Places, scope: Scope) -> Vec<Self> {
-        let kinds = KINDS.iter().filter(|kind| kind.client == client.id);
-        kinds.filter_map(|kind| Some(Self { path: kind.place(places, scope)?, kind })).collect()
+        let locations = LOCATIONS.iter().filter(|location| location.client == client.id);
+        locations.filter_map(|location| Some(Self { path: location.place(places, scope)?, location })).collect()
     }
 
     /// The id of the client that they are for.
     pub fn client(&self) -> &'static str {
-        self.kind.client
+        self.location.client
     }
 
     /// Whether the client ignores rules in this place.
     pub fn is_retired(&self) -> bool {
-        self.kind.is_retired
+        self.location.is_retired
     }
 
     /// Whether the file holds nothing else.
     pub fn is_whole_file(&self) -> bool {
-        matches!(self.kind.form, Form::File(_))
+        matches!(self.location.syntax, RuleSyntax::File(_))
     }
 
     /// Whether all projects and the user's own servers share these rules.
     pub fn is_shared(&self) -> bool {
-        self.kind.files.is_some_and(|[project, user]| project == user)
+        self.location.files.is_some_and(|[project, user]| project == user)
     }
 
     fn rules_for(&self, commands: &[impl AsRef<str>]) -> Vec<String> {
-        let pattern = match &self.kind.form {
-            Form::List(list) => list.command,
-            Form::Patterns(_) => "rugstop {} *",
-            Form::File(_) => "rugstop {}",
+        let pattern = match &self.location.syntax {
+            RuleSyntax::List(list) => list.command,
+            RuleSyntax::Patterns(_) => "rugstop {} *",
+            RuleSyntax::File(_) => "rugstop {}",
         };
         commands.iter().map(|command| pattern.replace("{}", command.as_ref())).collect()
     }
 
     /// The rules that this release writes.
     pub fn current(&self) -> Vec<String> {
-        let files = match &self.kind.form {
-            Form::List(list) => list.files(),
-            Form::Patterns(patterns) => patterns.files(),
-            Form::File(_) => Vec::new(),
+        let files = match &self.location.syntax {
+            RuleSyntax::List(list) => list.files(),
+            RuleSyntax::Patterns(patterns) => patterns.files(),
+            RuleSyntax::File(_) => Vec::new(),
         };
         [self.rules_for(&commands()), files].concat()
     }
@@ -207,19 +207,20 @@ impl DenyRules {
     }
 
     fn present(&self, text: &str) -> Result<Vec<String>> {
-        match &self.kind.form {
-            Form::List(list) => list.present(&self.path, text),
-            Form::Patterns(patterns) => patterns.present(&self.path, text),
-            Form::File(_) if text.replace('\r', "") == self.with(text, &self.current())? => Ok(self.current()),
-            Form::File(_) => Ok(Vec::new()),
+        match &self.location.syntax {
+            RuleSyntax::List(list) => list.present(&self.path, text),
+            RuleSyntax::Patterns(patterns) => patterns.present(&self.path, text),
+            RuleSyntax::File(_) if text.replace('\r', "") == self.with(text, &self.current())? => Ok(self.current()),
+            RuleSyntax::File(_) => Ok(Vec::new()),
         }
     }
 
+    /// `text` with these rules added.
     pub fn with(&self, text: &str, rules: &[String]) -> Result<String> {
-        match &self.kind.form {
-            Form::List(list) => list.with(&self.path, text, rules),
-            Form::Patterns(patterns) => patterns.with(&self.path, text, rules),
-            Form::File(write) => {
+        match &self.location.syntax {
+            RuleSyntax::List(list) => list.with(&self.path, text, rules),
+            RuleSyntax::Patterns(patterns) => patterns.with(&self.path, text, rules),
+            RuleSyntax::File(write) => {
                 let path = self.path.display();
                 ensure!(
                     text.is_empty() || text.starts_with(HEADING.trim_end()),
@@ -230,21 +231,22 @@ impl DenyRules {
         }
     }
 
+    /// `text` with these rules removed.
     pub fn without(&self, text: &str, rules: &[String]) -> Result<String> {
-        match &self.kind.form {
-            Form::List(list) => list.without(&self.path, text, rules),
-            Form::Patterns(patterns) => patterns.without(&self.path, text, rules),
-            Form::File(_) => Ok(if text.starts_with(HEADING.trim_end()) { "" } else { text }.to_owned()),
+        match &self.location.syntax {
+            RuleSyntax::List(list) => list.without(&self.path, text, rules),
+            RuleSyntax::Patterns(patterns) => patterns.without(&self.path, text, rules),
+            RuleSyntax::File(_) => Ok(if text.starts_with(HEADING.trim_end()) { "" } else { text }.to_owned()),
         }
     }
 
-    /// rugstop's rules in a file that has a whole set of them. A few may have been the user's own before.
+    /// The rules in `text` that rugstop wrote. An incomplete set is taken to be the user's own, and gives none.
     pub fn found_in(&self, text: &str) -> Vec<String> {
         if self.is_whole_file() {
             return if text.starts_with(HEADING.trim_end()) { self.current() } else { Vec::new() };
         }
         let (mut present, mut ours) = (self.present(text).unwrap_or_default(), self.current());
-        // Beside today's whole set, a former rule is one that the user has added.
+        // If all current rules are present, a former rule is one that the user added.
         if !ours.iter().all(|rule| present.contains(rule)) {
             ours.extend(self.rules_for(&FORMER_COMMANDS));
         }
@@ -254,7 +256,7 @@ impl DenyRules {
     }
 }
 
-impl Kind {
+impl RuleLocation {
     fn place(&self, places: &Places, scope: Scope) -> Option<PathBuf> {
         self.files.map(|files| places.path(files[usize::from(scope == Scope::User)]))
     }

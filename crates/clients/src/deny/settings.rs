@@ -12,7 +12,10 @@ fn edit(path: &Path, text: &str, key: &str, change: impl FnOnce(&CstObject) -> O
     Document::parse(path, text)?;
     let root = CstRootNode::parse(text, &json_syntax(true))?;
     root.object_value_or_create().and_then(|top| change(&top)).with_context(|| {
-        format!("{}: left as it is, since `{key}` does not have the form that its client reads", path.display())
+        format!(
+            "{}: not changed, because `{key}` is not in the form that the client expects; correct it, and try again",
+            path.display()
+        )
     })?;
     Ok(root.to_string())
 }
@@ -57,7 +60,9 @@ impl List {
             if list.elements().is_empty() {
                 list.ensure_multiline();
             }
-            rules.iter().for_each(|rule| drop(list.append(rule.as_str().into())));
+            for rule in rules {
+                list.append(rule.as_str().into());
+            }
             Some(())
         })
     }
@@ -129,8 +134,12 @@ impl Patterns {
         edit(path, text, PERMISSION, |top| {
             if let Some(section) = top.object_value(PERMISSION) {
                 let members = rules.iter().filter_map(|rule| section.object_value(Self::tool_of(rule))?.get(rule));
-                members.for_each(|member| member.remove());
-                TOOLS.iter().for_each(|tool| remove_if_empty(&section, tool));
+                for member in members {
+                    member.remove();
+                }
+                for tool in TOOLS.iter() {
+                    remove_if_empty(&section, tool);
+                }
             }
             remove_if_empty(top, PERMISSION);
             Some(())

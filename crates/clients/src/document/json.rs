@@ -5,7 +5,7 @@ use jsonc_parser::common::Ranged;
 use jsonc_parser::tokens::Token;
 use jsonc_parser::{CollectOptions, ParseOptions, Scanner, ScannerOptions};
 
-use super::{Content, Fault, Node};
+use super::{Content, ErrorAt, Node};
 
 pub(crate) fn syntax(is_lenient: bool) -> ParseOptions {
     ParseOptions {
@@ -22,9 +22,9 @@ pub(crate) fn syntax(is_lenient: bool) -> ParseOptions {
     }
 }
 
-pub(super) fn parse(text: &str, is_lenient: bool) -> Result<Node, Fault> {
+pub(super) fn parse(text: &str, is_lenient: bool) -> Result<Node, ErrorAt> {
     let parsed = jsonc_parser::parse_to_ast(text, &CollectOptions::default(), &syntax(is_lenient));
-    let parsed = parsed.map_err(|error| Fault(error.range().start, format!("not valid JSON: {}", error.kind())))?;
+    let parsed = parsed.map_err(|error| ErrorAt(error.range().start, format!("not valid JSON: {}", error.kind())))?;
     Ok(parsed.value.map_or(Node::new(0..0, Content::Map(Vec::new())), node))
 }
 

@@ -12,6 +12,7 @@ use anyhow::{Result, anyhow};
 pub(crate) use json::syntax as json_syntax;
 pub use json::without_comments;
 
+/// One value of a config file, with its position in the text.
 #[derive(Clone)]
 pub(crate) struct Node {
     pub(crate) span: Range<usize>,
@@ -20,6 +21,7 @@ pub(crate) struct Node {
     pub(crate) content: Content,
 }
 
+/// The value of a [`Node`].
 #[derive(Clone)]
 pub(crate) enum Content {
     Null,
@@ -31,8 +33,9 @@ pub(crate) enum Content {
 }
 
 /// What went wrong, and at which byte.
-pub(crate) struct Fault(pub(crate) usize, pub(crate) String);
+pub(crate) struct ErrorAt(pub(crate) usize, pub(crate) String);
 
+/// The syntax of a config file.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Format {
     Json,
@@ -40,6 +43,7 @@ pub(crate) enum Format {
     Yaml,
 }
 
+/// A parsed config file, with its text.
 pub(crate) struct Document<'a> {
     pub(crate) text: &'a str,
     pub(crate) format: Format,
@@ -54,7 +58,7 @@ impl<'a> Document<'a> {
             Some("yaml" | "yml") => (Format::Yaml, yaml::parse(text)),
             _ => (Format::Json, json::parse(text, true)),
         };
-        let root = root.map_err(|fault| anyhow!(fault.located(path, text)))?;
+        let root = root.map_err(|error| anyhow!(error.describe(path, text)))?;
         Ok(Self { text, format, root, line_breaks: text.match_indices('\n').map(|(offset, _)| offset).collect() })
     }
 
@@ -63,15 +67,20 @@ impl<'a> Document<'a> {
     }
 
     pub(crate) fn ensure_plain_json(&self, path: &Path, client: &str) -> Result<()> {
-        let fault = |fault: Fault| {
-            anyhow!("{}; {client} cannot read that, so the file was left as it is", fault.located(path, self.text))
+        let error = |error: ErrorAt| {
+            anyhow!("{}; {client} cannot read that, so the file was left as it is", error.describe(path, self.text))
         };
-        json::parse(self.text, false).map(drop).map_err(fault)
+        json::parse(self.text, false).map(drop).map_err(error)
     }
 }
 
-impl Fault {
-    pub(crate) fn located(&self, path: &Path, text: &str) -> String {
+/// The tree of a file, or `None` if the file cannot be read or parsed.
+pub(crate) fn read_root(path: &Path) -> Option<Node> {
+    Some(Document::parse(path, &rugstop_store::files::read_text(path).ok()?).ok()?.root)
+}
+
+impl ErrorAt {
+    pub(crate) fn describe(&self, path: &Path, text: &str) -> String {
         let line = text.bytes().take(self.0).filter(|byte| *byte == b'\n').count() + 1;
         format!("{}: line {line}: {}", path.display(), self.1)
     }
@@ -82,17 +91,22 @@ impl Node {
         Self { span, key: 0..0, content }
     }
 
-    pub(crate) fn fault(&self, problem: impl Into<String>) -> Fault {
-        Fault(self.span.start, problem.into())
+    pub(crate) fn error(&self, problem: impl Into<String>) -> ErrorAt {
+        ErrorAt(self.span.start, problem.into())
     }
 
-    /// A member that is not null. One in another case counts if there is none in this one.
+    /// The value of a member, unless it is null. The key's letter case matters only if several spellings are present.
     pub(crate) fn get(&self, key: &str) -> Option<&Self> {
-        let spelled = |is_match: fn(&str, &str) -> bool| self.pairs().iter().find(|(name, _)| is_match(name, key));
-        self.exactly(&spelled(|name, key| name == key).or_else(|| spelled(str::eq_ignore_ascii_case))?.0)
+        self.exactly(&self.member(key)?.0)
     }
 
-    /// A member in this very spelling that is not null. Of two, JavaScript takes the last.
+    /// The first member with this key, or else with this key in another letter case.
+    pub(crate) fn member(&self, key: &str) -> Option<&(String, Self)> {
+        let find = |is_match: fn(&str, &str) -> bool| self.pairs().iter().find(|(name, _)| is_match(name, key));
+        find(|name, key| name == key).or_else(|| find(str::eq_ignore_ascii_case))
+    }
+
+    /// The value under exactly this key, unless it is null. Of duplicates the last counts, as in JavaScript.
     pub(crate) fn exactly(&self, key: &str) -> Option<&Self> {
         let (_, node) = self.pairs().iter().rfind(|(name, _)| name == key)?;
         Some(node).filter(|node| !matches!(node.content, Content::Null))
@@ -130,19 +144,19 @@ impl Node {
     }
 
     /// A map's members. Clients disagree on which of two equal keys counts, so that is refused.
-    pub(crate) fn members(&self, what: &str) -> Result<&[(String, Self)], Fault> {
-        let Content::Map(members) = &self.content else { return Err(self.fault(format!("{what} must be an object"))) };
+    pub(crate) fn members(&self, what: &str) -> Result<&[(String, Self)], ErrorAt> {
+        let Content::Map(members) = &self.content else { return Err(self.error(format!("{what} must be an object"))) };
         let mut seen = BTreeSet::new();
         match members.iter().find(|(key, _)| !seen.insert(key)) {
-            Some((key, node)) => Err(node.fault(format!("duplicate key `{key}` in {what}; remove one"))),
+            Some((key, node)) => Err(node.error(format!("duplicate key `{key}` in {what}; remove one"))),
             None => Ok(members),
         }
     }
 
-    pub(crate) fn texts(&self, what: &str) -> Result<Vec<String>, Fault> {
-        let fault = || self.fault(format!("{what} must be a list of strings"));
-        let Content::List(items) = &self.content else { return Err(fault()) };
-        items.iter().map(|item| item.text().map(str::to_owned).ok_or_else(fault)).collect()
+    pub(crate) fn texts(&self, what: &str) -> Result<Vec<String>, ErrorAt> {
+        let error = || self.error(format!("{what} must be a list of strings"));
+        let Content::List(items) = &self.content else { return Err(error()) };
+        items.iter().map(|item| item.text().map(str::to_owned).ok_or_else(error)).collect()
     }
 }
 
@@ -150,7 +164,9 @@ impl Node {
 pub fn leaves(path: &Path, text: &str) -> Result<Vec<(Vec<String>, String)>> {
     fn collect(node: &Node, keys: &mut Vec<String>, found: &mut Vec<(Vec<String>, String)>) {
         found.extend(node.text().map(|text| (keys.clone(), text.to_owned())));
-        node.items().iter().for_each(|item| collect(item, keys, found));
+        for item in node.items().iter() {
+            collect(item, keys, found);
+        }
         for (key, member) in node.pairs() {
             keys.push(key.clone());
             collect(member, keys, found);

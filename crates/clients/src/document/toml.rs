@@ -3,12 +3,12 @@
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use super::{Content, Fault, Node};
+use super::{Content, ErrorAt, Node};
 
-pub(super) fn parse(text: &str) -> Result<Node, Fault> {
+pub(super) fn parse(text: &str) -> Result<Node, ErrorAt> {
     let table = DeTable::parse(text);
     let table = table.map_err(|error| {
-        Fault(error.span().map_or(0, |span| span.start), format!("not valid TOML: {}", error.message()))
+        ErrorAt(error.span().map_or(0, |span| span.start), format!("not valid TOML: {}", error.message()))
     })?;
     Ok(Node::new(0..text.len(), map(text, table.get_ref())))
 }

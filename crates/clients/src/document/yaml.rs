@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use saphyr_parser::{Event, Parser, ScalarStyle, Span, StrInput};
 
-use super::{Content, Fault, Node};
+use super::{Content, ErrorAt, Node};
 
 const MAX_DEPTH: usize = 128;
-/// Aliases of aliases multiply.
+/// Nested aliases can expand exponentially.
 const MAX_COPIED_NODES: usize = 100_000;
 
 struct Reader<'a> {
@@ -20,7 +20,7 @@ struct Reader<'a> {
     copied: usize,
 }
 
-pub(super) fn parse(text: &str) -> Result<Node, Fault> {
+pub(super) fn parse(text: &str) -> Result<Node, ErrorAt> {
     let offsets = text.char_indices().map(|(offset, _)| offset).collect();
     let mut reader =
         Reader { text, events: Parser::new_from_str(text), offsets, anchors: BTreeMap::new(), nodes: 0, copied: 0 };
@@ -33,30 +33,33 @@ impl Reader<'_> {
         self.offsets.get(index).copied().unwrap_or(self.text.len())
     }
 
-    /// The next node, or else where the list or map ends that it would have been in.
-    fn node(&mut self, depth: usize) -> Result<Result<Node, usize>, Fault> {
+    /// The next node. The inner `Err` means that the enclosing list or map has ended, and gives its end offset.
+    fn node(&mut self, depth: usize) -> Result<Result<Node, usize>, ErrorAt> {
         let (event, Span { start, end }) = loop {
             match self.events.next_event() {
                 Some(Ok((Event::StreamStart | Event::DocumentStart(_), _))) => {}
                 Some(Ok(event)) => break event,
                 Some(Err(error)) => {
-                    return Err(Fault(
-                        self.offset(error.marker().index()),
-                        format!("not valid YAML: {}", error.info()),
-                    ));
+                    let offset = self.offset(error.marker().index());
+                    return Err(ErrorAt(offset, format!("not valid YAML: {}", error.info())));
                 }
                 None => return Ok(Err(self.text.len())),
             }
         };
         let (start, mut end, earlier) = (self.offset(start.index()), self.offset(end.index()), self.nodes);
         if depth > MAX_DEPTH || self.copied > MAX_COPIED_NODES {
-            return Err(Fault(start, "nested or repeated past rugstop's limit".to_owned()));
+            return Err(ErrorAt(
+                start,
+                "YAML nesting or aliases go past rugstop's limit; simplify the file".to_owned(),
+            ));
         }
         self.nodes += 1;
         let (content, anchor) = match event {
             Event::Alias(anchor) => {
-                let (node, size) =
-                    self.anchors.get(&anchor).ok_or(Fault(start, "an alias inside its own anchor".to_owned()))?;
+                let (node, size) = self
+                    .anchors
+                    .get(&anchor)
+                    .ok_or(ErrorAt(start, "a YAML alias refers to the value that contains it".to_owned()))?;
                 (self.nodes, self.copied) = (self.nodes + size, self.copied + size);
                 return Ok(Ok(node.clone()));
             }
@@ -82,7 +85,7 @@ impl Reader<'_> {
         Ok(Ok(node))
     }
 
-    fn children(&mut self, depth: usize, end: &mut usize) -> Result<Vec<Node>, Fault> {
+    fn children(&mut self, depth: usize, end: &mut usize) -> Result<Vec<Node>, ErrorAt> {
         let mut children = Vec::new();
         loop {
             match self.node(depth + 1)? {

@@ -2,15 +2,10 @@
 
 use std::ops::Range;
 
-use super::{Line, Splice, quoted};
+use super::{EntryEditor, Splice, quoted};
 use crate::document::{Content, Format, Node};
 
 type Member = (String, Node);
-
-pub(super) fn member<'a>(map: &'a Node, key: &str) -> Option<&'a Member> {
-    let find = |is_match: fn(&str, &str) -> bool| map.pairs().iter().find(|(name, _)| is_match(name, key));
-    find(|name, key| name == key).or_else(|| find(str::eq_ignore_ascii_case))
-}
 
 /// In the order of the text.
 pub(super) fn in_order(map: &Node) -> Vec<&Member> {
@@ -19,14 +14,14 @@ pub(super) fn in_order(map: &Node) -> Vec<&Member> {
     members
 }
 
-impl Line<'_> {
+impl EntryEditor<'_> {
     /// Whether a map's members stand between braces, and not each on its line.
     pub(super) fn is_inline(&self, map: &Node) -> bool {
         self.text[map.span.start..].starts_with('{')
     }
 
-    /// A TOML table with a header or with dotted keys.
-    fn is_spread(&self, node: &Node) -> bool {
+    /// Whether this is a TOML table that is written with a header or with dotted keys.
+    fn is_block_table(&self, node: &Node) -> bool {
         self.format == Format::Toml && matches!(node.content, Content::Map(_)) && !self.is_inline(node)
     }
 
@@ -36,14 +31,14 @@ impl Line<'_> {
 
     /// A value as it can stand after its key.
     pub(super) fn written(&self, node: &Node) -> String {
-        if !self.is_spread(node) {
+        if !self.is_block_table(node) {
             return self.text[node.span.clone()].to_owned();
         }
         let pair = |(_, value): &Member| format!("{} = {}", &self.text[value.key.clone()], self.written(value));
         format!("{{ {} }}", Vec::from_iter(in_order(node).into_iter().map(pair)).join(", "))
     }
 
-    /// A key of plain letters with its string.
+    /// A member with a string value, in the file's syntax. The key must need no quotes.
     pub(super) fn pair(&self, key: &str, value: &str) -> String {
         match self.format {
             Format::Json => format!("\"{key}\": {}", quoted(value)),
@@ -55,7 +50,7 @@ impl Line<'_> {
         }
     }
 
-    /// A member after the entry's command or URL.
+    /// Inserts a member after the entry's command or URL.
     pub(super) fn with(&self, key: &str, value: &str) -> Option<Splice> {
         self.place_for(key).map(|(at, lead)| (at..at, lead + value))
     }
@@ -70,7 +65,7 @@ impl Line<'_> {
         let separator = match self.is_inline(map) {
             true if lead.trim().is_empty() => format!(",{}{lead}", self.line_break()),
             true => ", ".to_owned(),
-            false if self.is_spread(map) && !self.has_header(map) => {
+            false if self.is_block_table(map) && !self.has_header(map) => {
                 format!("{}{}{key}.", self.line_break(), self.before(map.key.start))
             }
             false => format!("{}{lead}", self.line_break()),
@@ -78,10 +73,10 @@ impl Line<'_> {
         Some((at..at, pairs.join(&separator) + &separator))
     }
 
-    /// Keeps the key's quotes. With dotted keys, each line has it.
+    /// Renames a member and keeps its quotes. A dotted TOML key is renamed on every line that repeats it.
     pub(super) fn rename(&self, map: &Node, key: &str, new: &str) -> Option<Vec<Splice>> {
-        let (name, value) = member(map, key)?;
-        let is_dotted = self.is_spread(value) && !self.has_header(value);
+        let (name, value) = map.member(key)?;
+        let is_dotted = self.is_block_table(value) && !self.has_header(value);
         let ends = match is_dotted {
             true => value.pairs().iter().map(|(_, inner)| inner.key.start).collect(),
             false => vec![value.key.end],
@@ -118,12 +113,14 @@ impl Line<'_> {
     fn lines_of(&self, value: &Node, ranges: &mut Vec<Range<usize>>) {
         let before = &self.text[..self.text[..value.key.start].rfind('\n').unwrap_or(0)];
         let line_end = |from: usize| from + self.text[from..].find(['\r', '\n']).unwrap_or(self.text.len() - from);
-        if !self.is_spread(value) {
+        if !self.is_block_table(value) {
             let end = self.text[..value.span.end].trim_ascii_end().len();
             return ranges.push(before.trim_end_matches('\r').len()..line_end(end));
         } else if self.has_header(value) {
             ranges.push(before.trim_end_matches(['\r', '\n']).len()..line_end(value.key.end));
         }
-        value.pairs().iter().for_each(|(_, inner)| self.lines_of(inner, ranges));
+        for (_, inner) in value.pairs().iter() {
+            self.lines_of(inner, ranges);
+        }
     }
 }

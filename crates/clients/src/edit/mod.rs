@@ -14,9 +14,10 @@ use anyhow::{Result, ensure};
 use serde_json::json;
 
 use crate::document::{Content, Document, Format, Node};
-use crate::entry::Spot;
+use crate::entry::CommandNode;
 use crate::{Config, Entry, Server, Wrapper};
 
+/// A change to one server's entry.
 pub enum Edit {
     Wrap(Wrapper),
     Unwrap,
@@ -27,7 +28,8 @@ pub enum Edit {
 type Splice = (Range<usize>, String);
 
 impl Config {
-    /// The text after the edits that `choose` asks for. It is read again, and must mean just what was intended.
+    /// The text after the edits that `choose` asks for. It fails unless the result parses to exactly the intended
+    /// entries.
     pub fn edit(self: &Arc<Self>, text: &str, mut choose: impl FnMut(&Entry) -> Option<Edit>) -> Result<String> {
         let document = Document::parse(&self.path, text)?;
         let (mut splices, mut intended) = (Vec::new(), Vec::new());
@@ -38,7 +40,9 @@ impl Config {
                     (Edit::Wrap(wrapper), _) => entry.wrapper = Some(wrapper),
                     (Edit::Unwrap, _) => entry.wrapper = None,
                     (Edit::Argument(index, word), Server::Stdio(launch)) => {
-                        launch.args.get_mut(index).into_iter().for_each(|arg| arg.clone_from(&word));
+                        if let Some(arg) = launch.args.get_mut(index) {
+                            *arg = word;
+                        }
                     }
                     _ => {}
                 }
@@ -52,7 +56,7 @@ impl Config {
         splices.sort_by_key(|(range, _)| (range.start, range.end));
         let (mut edited, mut from) = (String::new(), 0);
         for (range, replacement) in splices {
-            // One inside a range that is removed goes with it.
+            // A splice that starts inside an earlier one's range is skipped.
             if let Some(between) = text.get(from..range.start) {
                 edited.extend([between, &replacement]);
                 from = range.end;
@@ -66,7 +70,7 @@ impl Config {
         });
         ensure!(
             reread.is_ok_and(|entries| entries.into_iter().eq(intended.iter().map(meaning))),
-            "{}: left as it is, since an entry is written in a way that cannot be edited safely, such as with a YAML alias or a table of its own; edit it by hand",
+            "{}: left as it is, since rugstop cannot safely edit one of its entries (it may use a YAML alias or a separate TOML table); edit it by hand",
             self.path.display()
         );
         Ok(edited)
@@ -75,19 +79,20 @@ impl Config {
 
 fn splices_for(document: &Document, node: &Node, edit: &Edit, entry: &Entry) -> Option<Vec<Splice>> {
     let (text, dialect) = (document.text, entry.config.client.dialect);
-    let line = |spot| Line { text, format: document.format, spot };
+    let editor = |target| EntryEditor { text, format: document.format, target };
     match (edit, &entry.server) {
         _ if node.text().is_some() => Some(vec![one_line::splice(text, node, edit, entry)?]),
-        (Edit::Wrap(wrapper), Server::Remote(..)) => line(Spot::of_url(node)?).wrap_remote(wrapper, dialect),
-        (Edit::Unwrap, Server::Remote(launch, _)) => line(Spot::of(node)?).unwrap_remote(launch.url.as_ref()?),
-        _ => line(Spot::of(node)?).splices(edit, entry),
+        (Edit::Wrap(wrapper), Server::Remote(..)) => editor(CommandNode::of_url(node)?).wrap_remote(wrapper, dialect),
+        (Edit::Unwrap, Server::Remote(launch, _)) => editor(CommandNode::of(node)?).unwrap_remote(launch.url.as_ref()?),
+        _ => editor(CommandNode::of(node)?).splices(edit, entry),
     }
 }
 
-struct Line<'a> {
+/// Computes the text replacements for one entry.
+struct EntryEditor<'a> {
     text: &'a str,
     format: Format,
-    spot: Spot<'a>,
+    target: CommandNode<'a>,
 }
 
 /// A JSON string is one in TOML and YAML too.
@@ -95,10 +100,10 @@ fn quoted(word: &str) -> String {
     json!(word).to_string()
 }
 
-impl Line<'_> {
+impl EntryEditor<'_> {
     fn splices(&self, edit: &Edit, entry: &Entry) -> Option<Vec<Splice>> {
         let wrapped = entry.wrapper.as_ref().map_or(0, |wrapper| wrapper.0.len());
-        let Spot { command, holder, .. } = self.spot;
+        let CommandNode { command, holder, .. } = self.target;
         let is_one_list = matches!(command.content, Content::List(_));
         let args = holder.pairs().iter().find(|(key, _)| key.eq_ignore_ascii_case("args")).map(|(_, args)| args);
         Some(match edit {
@@ -158,14 +163,14 @@ impl Line<'_> {
         if self.text.contains("\r\n") { "\r\n" } else { "\n" }
     }
 
-    /// What stands on the line before this place.
+    /// The text between the start of the line and this offset.
     fn before(&self, at: usize) -> &str {
         self.text[..at].rsplit('\n').next().unwrap_or_default()
     }
 
     /// Where a new member goes, and the text up to its value.
     fn place_for(&self, name: &str) -> Option<(usize, String)> {
-        let Spot { holder, key, command } = self.spot;
+        let CommandNode { holder, key, command } = self.target;
         let end = command.span.end;
         Some(match self.format {
             Format::Json => (end, format!(", \"{name}\": ")),

@@ -4,15 +4,16 @@
 //! fills in its variables and prompts, and no secret stands among the arguments, which other users can read. A key that
 //! the client would reject beside the guard's command, or prefer to it, is kept in a variable until it is unwrapped.
 
-use super::members::{in_order, member};
-use super::{Line, Splice, quoted};
+use super::members::in_order;
+use super::{EntryEditor, Splice, quoted};
 use crate::Wrapper;
 use crate::dialect::Dialect;
 use crate::document::{Content, Format, Node};
-use crate::entry::{COMMAND, ENV, Spot};
+use crate::entry::CommandNode;
+use crate::keys::{BEARER_KEY, COMMAND, ENV, HEADERS, NAMED_KEY, TYPE, URL};
 use crate::remote::{
-    BEARER_ENV, BEARER_KEY, Flags, HEADER_ENV, HEADERS, KEPT, NAMED_KEY, TRANSPORT, TYPE, URL, URL_IN_VARIABLE,
-    URL_VARIABLE, can_move_headers, is_local, is_plain_url,
+    BEARER_ENV, Flags, HEADER_ENV, KEPT, TRANSPORT, URL_IN_VARIABLE, URL_VARIABLE, can_move_headers, is_local,
+    is_plain_url,
 };
 
 const FORWARDED: &str = "env_vars";
@@ -21,9 +22,9 @@ fn list(words: impl IntoIterator<Item = String>) -> String {
     format!("[{}]", Vec::from_iter(words).join(", "))
 }
 
-impl Line<'_> {
+impl EntryEditor<'_> {
     pub(super) fn wrap_remote(&self, Wrapper(words): &Wrapper, dialect: &Dialect) -> Option<Vec<Splice>> {
-        let Spot { holder, key, command: url } = self.spot;
+        let CommandNode { holder, key, command: url } = self.target;
         let (mut splices, mut flags) = (self.rename(holder, key, dialect.command)?, Vec::new());
         let kind = TYPE.iter().find_map(|key| holder.get(key));
         if let Some(kind) = kind.filter(|kind| !kind.text().is_some_and(is_local)) {
@@ -52,7 +53,7 @@ impl Line<'_> {
         flags.push((flag, if variables.is_empty() { address } else { URL_IN_VARIABLE }.to_owned()));
         let stays = |name: &str| name.eq_ignore_ascii_case(key) || headers.is_some_and(|(moved, _)| moved == name);
         for (name, value) in in_order(holder).into_iter().filter(|(name, _)| !stays(name)) {
-            if is_in_the_way(name, holder, dialect) {
+            if conflicts_with_guard(name, holder, dialect) {
                 variables.push(self.pair(&format!("{KEPT}{name}"), &self.written(value)));
                 removed.push(name);
             }
@@ -80,7 +81,7 @@ impl Line<'_> {
     }
 
     pub(super) fn unwrap_remote(&self, url: &str) -> Option<Vec<Splice>> {
-        let Spot { holder, key, command } = self.spot;
+        let CommandNode { holder, key, command } = self.target;
         let args = holder.get("args").filter(|_| !matches!(command.content, Content::List(_)));
         let flags = Flags::take(&mut args.unwrap_or(command).texts("").ok()?);
         let (url_key, _) = URL.iter().find(|(_, flag)| flags.values(flag).next().is_some())?;
@@ -104,7 +105,7 @@ impl Line<'_> {
             removed.push(FORWARDED);
         }
 
-        if let Some((env_key, env)) = ENV.iter().find_map(|key| member(holder, key)) {
+        if let Some((env_key, env)) = ENV.iter().find_map(|key| holder.member(key)) {
             let mut added = Vec::new();
             for (name, value) in in_order(env) {
                 if let Some(key) = name.strip_prefix(KEPT) {
@@ -136,8 +137,8 @@ impl Line<'_> {
     }
 }
 
-/// Another URL, the parts of a command that the client passes over for the URL, or what it rejects beside a command.
-fn is_in_the_way(key: &str, entry: &Node, dialect: &Dialect) -> bool {
+/// Whether the client would reject this key beside the guard's command, or use it instead of that command.
+fn conflicts_with_guard(key: &str, entry: &Node, dialect: &Dialect) -> bool {
     let is_of_command = COMMAND.contains(&key) || key == "args" || (key == "cwd" && entry.get("command").is_some());
     is_of_command || URL.iter().any(|(url, _)| *url == key) || dialect.remote_only.contains(&key)
 }

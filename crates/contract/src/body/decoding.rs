@@ -5,7 +5,7 @@ use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 use serde_json::{Map, Value};
 
 const DOCUMENT_ENDINGS: [&str; 6] = ["md", "markdown", "mdx", "mdc", "txt", "rst"];
-/// Chance alone puts shorter phrases into compressed data.
+/// Compressed data contains shorter phrases by chance.
 const MIN_PHRASE_BYTES: usize = 20;
 const MIN_PHRASE_WORDS: usize = 4;
 
@@ -57,7 +57,9 @@ fn phrases(text: &str) -> String {
 /// The text in the member `name` of a content block, if that is a blob and no picture, sound or film.
 pub fn text_of_blob(block: &Map<String, Value>, name: &str) -> Option<String> {
     let kind = block.get("mimeType").and_then(Value::as_str).map(|kind| kind.trim().to_ascii_lowercase());
-    (name == "blob" || (name == "data" && kind.is_some())).then_some(())?;
+    if name != "blob" && (name != "data" || kind.is_none()) {
+        return None;
+    }
     let kind = kind.unwrap_or_default();
     let is_text = kind.starts_with("text/") || ["xml", "json", "yaml"].iter().any(|form| is_form(&kind, form));
     if !is_text && ["image/", "audio/", "video/"].iter().any(|media| kind.starts_with(media)) {
@@ -70,7 +72,7 @@ fn is_form(kind: &str, form: &str) -> bool {
     kind.split(';').next().unwrap_or_default().trim().rsplit(['/', '+', '-']).next() == Some(form)
 }
 
-/// As leniently as any client: either alphabet, stray characters, and padding anywhere or nowhere.
+/// Decodes as leniently as any client does: either alphabet, stray characters, and padding anywhere or nowhere.
 fn from_base64(code: &str) -> Vec<u8> {
     let standard = |byte: u8| match byte {
         b'-' | b'+' => Some(b'+'),

@@ -1,4 +1,5 @@
-//! What a tool can do, as its name, text, schema and hints show it. Evidence adds up, and no hint takes any away.
+//! Infers what a tool can do from its name, description, schema and hints. A hint can add a capability, but not remove
+//! one.
 
 mod verbs;
 
@@ -12,6 +13,7 @@ use crate::text::{self, words_of_name};
 use crate::{Change, Grade};
 use Capability::{Delete, Execute, Read, Send, Write};
 
+/// One kind of thing that a tool can do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Capability {
@@ -24,6 +26,7 @@ pub enum Capability {
     MarkState,
 }
 
+/// Everything that one tool can do.
 pub type Capabilities = BTreeSet<Capability>;
 
 impl fmt::Display for Capability {
@@ -34,15 +37,16 @@ impl fmt::Display for Capability {
 
 /// For each capability, the first thing that shows it.
 #[derive(Default)]
-struct Evidence(BTreeMap<Capability, Sign>);
+struct Evidence(BTreeMap<Capability, Reason>);
 
-struct Sign {
+/// The field that shows a capability, and an explanation for the user.
+struct Reason {
     field: &'static str,
     words: String,
 }
 
 impl Capability {
-    /// Never empty: a tool that shows nothing is taken to write, as the protocol has it, unless it claims not to.
+    /// The capabilities of a tool. One that shows none is assumed to write, which is the protocol's default.
     pub fn of(tool: &Value) -> Capabilities {
         let shown: Capabilities = Evidence::of(tool, &tool["annotations"]).0.into_keys().collect();
         if shown.is_empty() { [Write].into() } else { shown }
@@ -54,16 +58,16 @@ pub(crate) fn gains(old: &Value, new: &Value, changes: &[Change]) -> Vec<Change>
     let Some(first) = changes.iter().find(|change| change.grades != [Grade::Notation].into()) else {
         return Vec::new();
     };
-    // A hint that is only spelled out says nothing new.
+    // Writing out a hint's default value is not a new hint.
     let has_new_hints = changes.iter().any(|change| change.grades.contains(&Grade::Annotation));
     let before = Evidence::of(old, &if has_new_hints { old } else { new }["annotations"]).0;
     let is_presumed = |capability: &Capability| before.is_empty() && matches!(capability, Read | Write);
     let gained = Evidence::of(new, &new["annotations"]).0.into_iter();
-    // Nor is it a gain that a tool now claims to be harmless.
-    let gained = gained.filter(|(one, sign)| {
-        !before.contains_key(one) && !is_presumed(one) && (*one, sign.field) != (Read, "annotations")
+    // A new claim to be read-only is not a gained capability.
+    let gained = gained.filter(|(one, reason)| {
+        !before.contains_key(one) && !is_presumed(one) && (*one, reason.field) != (Read, "annotations")
     });
-    let change = |(capability, Sign { field, words }): (Capability, Sign)| {
+    let change = |(capability, Reason { field, words }): (Capability, Reason)| {
         let field = changes.iter().find(|change| change.field == field).unwrap_or(first).field.clone();
         Change { field, ..Change::new(Grade::Capability, format!("gained `{capability}`: {words}")) }
     };
@@ -87,7 +91,7 @@ impl Evidence {
     }
 
     fn add(&mut self, capability: Capability, field: &'static str, words: impl FnOnce() -> String) {
-        self.0.entry(capability).or_insert_with(|| Sign { field, words: words() });
+        self.0.entry(capability).or_insert_with(|| Reason { field, words: words() });
     }
 
     fn only_reads(&self) -> bool {

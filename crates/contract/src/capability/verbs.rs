@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use super::Capability::{self, Delete, Execute, MarkState, Read, Send, Write};
+use crate::text::is_among;
 
 const VERBS: [(Capability, &str); 6] = [
     (
@@ -51,7 +52,7 @@ const PROGRAMS: &str = "command commands cmd code script scripts shell bash sql 
     javascript typescript applescript powershell cypher graphql cell cells process program terminal cli arbitrary comando código";
 const MESSAGES: &str = "email emails mail message messages sms text tweet notification notifications comment reply copy \
     payment payments money funds transaction tokens invitation invite dm it them post status note update slack correo mensaje";
-/// Words that leave the next one at the head of its clause.
+/// Words that can come before the main verb of a clause.
 const LEADS: &str = "this the tool function it will can permanently automatically irreversibly optionally silently \
     recursively securely immediately use to";
 const JOINS: &str = "and or also then additionally afterwards y también";
@@ -60,10 +61,6 @@ static CAPABILITIES: LazyLock<HashMap<&str, Capability>> = LazyLock::new(|| {
     VERBS.iter().flat_map(|(capability, verbs)| verbs.split(' ').map(|verb| (verb, *capability))).collect()
 });
 
-fn is_among(words: &str, word: &str) -> bool {
-    words.split(' ').any(|known| known == word)
-}
-
 fn any_among(words: &str, found: &[String]) -> bool {
     found.iter().any(|word| is_among(words, word))
 }
@@ -71,11 +68,8 @@ fn any_among(words: &str, found: &[String]) -> bool {
 /// A name has one verb, and one more for each `and` or `or`.
 pub(super) fn in_name(words: &[String]) -> Vec<(Capability, String)> {
     let in_part = |part: &[String]| {
-        let verbs: Vec<_> = part
-            .iter()
-            .enumerate()
-            .filter_map(|(at, word)| Some((at, word, *CAPABILITIES.get(word.as_str())?)))
-            .collect();
+        let words = part.iter().enumerate();
+        let verbs = Vec::from_iter(words.filter_map(|(at, word)| Some((at, word, *CAPABILITIES.get(word.as_str())?))));
         let (at, verb, capability) = *verbs.iter().find(|(_, verb, _)| !is_among(ALSO_NOUNS, verb)).or(verbs.first())?;
         let object = &part[at + 1..];
         let capability = match (capability, verb.as_str()) {
@@ -115,7 +109,7 @@ pub(super) fn in_name(words: &[String]) -> Vec<(Capability, String)> {
     words.split(|word| word == "and" || word == "or").filter_map(in_part).collect()
 }
 
-/// What the description says that the tool does: the verbs that head its clauses.
+/// The verbs that start the description's clauses, each with its capability.
 pub(super) fn in_text(description: &str, is_named: bool) -> Vec<(Capability, String)> {
     let sentences = description.trim_start().split_inclusive(['.', '\n', '。']).take(200).enumerate();
     let mut found: Vec<_> =
@@ -139,11 +133,7 @@ fn in_sentence(sentence: &str, is_first: bool, is_named: bool) -> Vec<(Capabilit
         if is_among("not never no cannot doesn't don't without instead", word) {
             break;
         }
-        let stems = [
-            word.strip_suffix('s'),
-            word.strip_suffix("es"),
-            word.strip_suffix("ies").map(|_| "modify").filter(|_| word == "modifies"),
-        ];
+        let stems = [word.strip_suffix('s'), word.strip_suffix("es"), (word == "modifies").then_some("modify")];
         let described = stems.into_iter().flatten().find_map(|stem| CAPABILITIES.get_key_value(stem));
         // After the first sentence, a bare verb is advice to the model.
         let verb = described.or_else(|| CAPABILITIES.get_key_value(word.as_str()).filter(|_| is_first || is_promised));

@@ -1,4 +1,4 @@
-//! A skill's file is the same whichever of its secrets or encodings the release that pinned it could recognise.
+//! Compares a skill's pinned files by content, since releases differ in which secrets and encodings they recognise.
 
 use serde_json::Value;
 

@@ -1,11 +1,11 @@
-//! Changes in how a server is started. A script or a package that only one side knows of stops no server.
+//! Changes in how a server is started. A script or package that is known on one side only is `info`, and blocks
+//! nothing.
 
 use std::collections::BTreeSet;
 
 use serde_json::json;
 
-use crate::values;
-use crate::{Change, Grade, Grades, Launch, Package, RunnerSettings, Severity};
+use crate::{Change, Grade, Grades, Launch, Package, RunnerSettings, Severity, values};
 
 pub(super) fn changes(old: &Launch, new: &Launch) -> Vec<Change> {
     let mut changes = Vec::new();
@@ -84,11 +84,8 @@ fn settings_changes(old: &RunnerSettings, new: &RunnerSettings) -> Vec<Change> {
 fn package_change(old: Option<&Package>, new: &Package) -> Option<Change> {
     let Package { name, version, .. } = new;
     let Some(old) = old else {
-        return Some(change(
-            "package",
-            Severity::Info,
-            format!("{name} resolves to {version}, which the lock does not note yet"),
-        ));
+        let summary = format!("{name} resolves to {version}, which is not in the lock yet");
+        return Some(change("package", Severity::Info, summary));
     };
     let algorithm = |integrity: &str| integrity.split(['-', ':']).next().map(str::to_owned);
     let list = |package: &Package| {
@@ -104,7 +101,8 @@ fn package_change(old: Option<&Package>, new: &Package) -> Option<Change> {
             format!("{name} {version} has other bytes than when it was approved"),
         )),
         _ => (old.dependencies != new.dependencies).then(|| {
-            change("package", Severity::Info, format!("{name} has other dependencies")).showing(list(old), list(new))
+            change("package", Severity::Info, format!("{name} has different dependencies"))
+                .showing(list(old), list(new))
         }),
     }
 }

@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use crate::values;
-use crate::{Change, Grade, text};
+use crate::{Change, Grade, text, values};
 
 pub(super) fn argument_changes(old: Option<&Value>, new: Option<&Value>) -> Vec<Change> {
     let (Some(before), Some(after)) = (by_name(old), by_name(new)) else {

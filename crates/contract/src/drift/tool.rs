@@ -2,8 +2,7 @@
 
 use serde_json::Value;
 
-use crate::values;
-use crate::{Change, Grade};
+use crate::{Change, Grade, values};
 
 /// Each hint, its default, and what it claims when false and when true.
 const HINTS: [(&str, bool, [&str; 2]); 4] = [

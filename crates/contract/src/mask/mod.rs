@@ -18,10 +18,11 @@ use crate::{Definition, text};
 
 const MAX_SPAN: usize = 64;
 const MAX_PER_STRING: usize = 32;
-/// What the masks of one definition may leave to the server before they could hold an instruction.
+/// The most letters and time zones that one definition's masks may leave open. More could spell an instruction.
 const HARMLESS_LETTERS: usize = 12;
 const HARMLESS_ZONES: usize = 3;
 
+/// Why a mask cannot be set.
 #[derive(Debug, thiserror::Error)]
 pub enum MaskError {
     #[error("not a regular expression over ASCII: {0}")]
@@ -30,7 +31,7 @@ pub enum MaskError {
     Unbounded,
     #[error("a mask must not match free text: use classes without white space, such as [A-Za-z_/]")]
     TooWide,
-    #[error("a mask needs a change in the text of an approved item")]
+    #[error("there is nothing to mask, because the text of no approved item has changed")]
     NoTextChanged,
     #[error("the pattern does not explain the whole change: it must match each span that changed, before and after")]
     DoesNotCover,
@@ -42,6 +43,7 @@ pub enum MaskError {
     SpanRepeated,
 }
 
+/// A span of an approved string that may change to anything that its pattern matches.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Mask {
@@ -162,7 +164,7 @@ impl Mask {
             .map(|pattern| pattern.source.as_str())
     }
 
-    /// Whether sorted masks each stand on their span, apart from each other.
+    /// Whether each of the sorted masks matches its span in the definition, and none overlap.
     pub(crate) fn fit(masks: &[Self], approved: &Definition) -> bool {
         masks.iter().all(|mask| mask.surroundings(approved).is_some())
             && masks.is_sorted_by(|mask, next| !mask.overlaps(next))

@@ -29,7 +29,7 @@ pub struct Pattern {
     whole: Regex,
     /// Matches a text that begins with a match, which rules out most places quickly.
     opening: Regex,
-    /// What a match must be besides.
+    /// A further test that a match must pass.
     condition: fn(&str) -> bool,
 }
 

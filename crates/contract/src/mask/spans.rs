@@ -11,7 +11,8 @@ const LOOKAHEAD: usize = 3 * MAX_SPAN;
 /// Where the sorted masks of `approved` stand in `seen`, if all the text between them is the same.
 pub(super) fn places(masks: &[Mask], approved: &str, seen: &str) -> Option<Vec<Range<usize>>> {
     let first = approved.get(..masks.first()?.start)?;
-    // A span may end in several places. Each place at which the next can begin is kept once, with one way to it.
+    // A span may end at several offsets. For each offset at which the next can start, one list of earlier spans is
+    // kept.
     let mut ways = BTreeMap::from([(seen.starts_with(first).then_some(first.len())?, Vec::new())]);
     for (index, mask) in masks.iter().enumerate() {
         let between = approved.get(mask.end()..masks.get(index + 1).map_or(approved.len(), |next| next.start))?;
@@ -22,9 +23,9 @@ pub(super) fn places(masks: &[Mask], approved: &str, seen: &str) -> Option<Vec<R
                     && seen.get(end..).is_some_and(|rest| rest.starts_with(between))
                     && seen.get(start..end).is_some_and(|span| mask.pattern.matches(span));
                 if fits {
-                    let mut endpoint = Vec::clone(&earlier);
-                    endpoint.push(start..end);
-                    next.insert(end + between.len(), endpoint);
+                    let mut ranges = Vec::clone(&earlier);
+                    ranges.push(start..end);
+                    next.insert(end + between.len(), ranges);
                 }
             }
         }
@@ -75,7 +76,7 @@ pub(super) fn varying<'a>(
                 }));
             }
         }
-        // The best leaves the strings alike for longest. After that, a known mask goes before a wide one.
+        // Prefer the candidate after which the strings agree for longest, then an existing mask, then the widest span.
         let best = candidates.into_iter().max_by_key(|Candidate { span, new_end, pattern }| {
             let (rest, new_rest) = (&old.as_bytes()[span.end..], &new.as_bytes()[*new_end..]);
             let alike = agreement(rest, new_rest, (change + LOOKAHEAD).saturating_sub(span.end));

@@ -7,6 +7,7 @@ use std::sync::LazyLock;
 
 use super::{MAX_PER_STRING, Mask, Pattern, string_at, strings};
 use crate::Definition;
+use crate::text::is_among;
 
 const PROSE: [&str; 2] = ["/description", "/instructions"];
 /// Those in common use. Many are also words or acronyms, so they count only in a text that speaks of time zones.
@@ -55,5 +56,5 @@ fn is_zone(word: &str, may_be_abbreviated: bool) -> bool {
     word.starts_with(|first: char| first.is_ascii_uppercase())
         && (NAMES.contains(word)
             || ["UTC", "GMT"].iter().any(|base| word.strip_prefix(base).is_some_and(is_offset))
-            || (may_be_abbreviated && ABBREVIATIONS.split(' ').any(|known| known == word)))
+            || (may_be_abbreviated && is_among(ABBREVIATIONS, word)))
 }

@@ -7,7 +7,7 @@ use crate::{Limits, json};
 
 /// Takes out what readers disagree on: a BOM, bytes that are not UTF-8, and a line break inside the message. A carriage
 /// return is white space to JSON, and the end of a message to Python.
-pub(super) fn mended(line: &[u8]) -> Cow<'_, [u8]> {
+pub(super) fn repaired(line: &[u8]) -> Cow<'_, [u8]> {
     if !line.starts_with("\u{feff}".as_bytes())
         && memchr::memchr2(b'\r', b'\n', line.trim_ascii_end()).is_none()
         && str::from_utf8(line).is_ok()
@@ -23,7 +23,7 @@ pub(super) fn mended(line: &[u8]) -> Cow<'_, [u8]> {
 pub fn line_of(mut body: Vec<u8>) -> Vec<u8> {
     body.truncate(body.trim_ascii_end().len());
     body.push(b'\n');
-    if let Cow::Owned(line) = mended(&body) { line } else { body }
+    if let Cow::Owned(line) = repaired(&body) { line } else { body }
 }
 
 pub fn is_batch(line: &[u8]) -> bool {

@@ -29,7 +29,7 @@ pub enum Side {
 pub struct Decoded<'a> {
     /// Empty for a line outside the protocol, and longer than one for a batch.
     pub messages: Vec<Result<Message<'a>, Unreadable>>,
-    /// Nothing had to be mended, so the line may go on as it is, if all its messages may.
+    /// The line needed no repair, so it can be forwarded unchanged if all its messages are allowed.
     pub is_clean: bool,
 }
 
@@ -50,7 +50,7 @@ pub enum Kind {
     Reply(Option<Value>),
 }
 
-/// A message that is refused, with as much of its address as could be found, so that nobody is left waiting.
+/// A refused message, with its id if that could be found, so that the peer that waits for it can get an error.
 #[derive(Debug)]
 pub struct Unreadable {
     pub id: Option<Value>,
@@ -75,7 +75,7 @@ pub enum Error {
 
 /// Reads one line. Whatever a client writes is meant as a message, whereas a server may print banners and logs.
 pub fn decode<'a>(from: Side, line: &'a [u8], limits: &Limits) -> Decoded<'a> {
-    let line = framing::mended(line);
+    let line = framing::repaired(line);
     let is_clean = matches!(line, Cow::Borrowed(_));
     let max_weight = if from == Side::Server { limits.values() } else { usize::MAX };
     let messages = match framing::members(from, &line, limits) {
@@ -107,7 +107,7 @@ fn decode_batch(
     if decoded.iter().all(Option::is_none) {
         return Vec::new();
     }
-    // Text between messages keeps the batch from going on as it is.
+    // A member that is not a message counts as malformed, so that the batch is not forwarded unchanged.
     decoded.into_iter().map(|message| message.unwrap_or(Err(Outline::default().refused(Error::Malformed)))).collect()
 }
 

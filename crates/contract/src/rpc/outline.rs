@@ -1,4 +1,4 @@
-//! Finds whom a message is for when it cannot be read, so that nobody is left waiting for it.
+//! Finds the id of a message that cannot be parsed, so that the peer that waits for it can get an error.
 
 use serde_json::Value;
 
@@ -7,7 +7,7 @@ use crate::json;
 
 const MAX_KEPT: usize = 1024;
 
-/// Follows only strings and brackets, in pieces of any size and in constant memory.
+/// A scanner for a message's `id` and `method`. It takes input in pieces of any size, and uses constant memory.
 #[derive(Default)]
 pub struct Outline {
     depth: usize,

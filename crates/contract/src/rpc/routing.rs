@@ -17,7 +17,7 @@ pub fn reply_id(line: &[u8]) -> Option<Value> {
     id_at(line, &["id"]).filter(|_| json::span(line, &["method"]).is_none())
 }
 
-/// Changes no other byte.
+/// Replaces the value at `path`, and leaves every other byte as it is.
 pub fn replace(line: &mut Vec<u8>, path: &[&str], value: &Value) {
     if let Some(span) = json::span(line, path) {
         line.splice(span, json::compact(value));

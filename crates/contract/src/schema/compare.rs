@@ -4,12 +4,11 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use super::normal::Normal;
-use super::place::{Effect, Place, Side};
+use super::normal::NormalForm;
+use super::place::{Effect, SchemaPath, Side};
 use super::types::Types;
 use super::{Schema, alternatives, constraints, keywords, outline, properties};
-use crate::values;
-use crate::{Change, Grade, text};
+use crate::{Change, Grade, text, values};
 
 /// Keywords that can only take valid values away by being there.
 const CONDITIONS: [&str; 10] = [
@@ -25,9 +24,10 @@ const CONDITIONS: [&str; 10] = [
     "dependentSchemas",
 ];
 
+/// The state of a walk over two schemas, with the changes found so far.
 pub(super) struct Comparison<'a> {
-    old: &'a Normal,
-    new: &'a Normal,
+    old: &'a NormalForm,
+    new: &'a NormalForm,
     /// Text that was approved in the part being compared is not new where it turns up with a new constraint.
     known_texts: BTreeSet<String>,
     /// Recursive definitions that stand in the same place, to be compared once each.
@@ -36,8 +36,8 @@ pub(super) struct Comparison<'a> {
 }
 
 impl<'a> Comparison<'a> {
-    pub(super) fn run(side: Side, old: &'a Normal, new: &'a Normal) -> Vec<Change> {
-        let root = Place::root(side, old.is_monotone() && new.is_monotone());
+    pub(super) fn run(side: Side, old: &'a NormalForm, new: &'a NormalForm) -> Vec<Change> {
+        let root = SchemaPath::root(side, old.is_monotone() && new.is_monotone());
         let texts = [&old.root].into_iter().chain(old.recursive.values()).flat_map(keywords::texts);
         let known_texts = texts.map(str::to_owned).collect();
         let shared = old.recursive.keys().filter(|name| *name != "#" && new.recursive.contains_key(*name));
@@ -62,7 +62,7 @@ impl<'a> Comparison<'a> {
         comparison.changes
     }
 
-    pub(super) fn node(&mut self, old: &Value, new: &Value, place: &Place) {
+    pub(super) fn node(&mut self, old: &Value, new: &Value, place: &SchemaPath) {
         let anything = json!({});
         match (old, new) {
             _ if old == new => {}
@@ -85,7 +85,7 @@ impl<'a> Comparison<'a> {
         }
     }
 
-    fn keywords(&mut self, old: &Schema, new: &Schema, place: &Place) {
+    fn keywords(&mut self, old: &Schema, new: &Schema, place: &SchemaPath) {
         self.changes.extend(constraints::type_change(old, new, place));
         self.properties(old, new, place);
         for (keyword, before, after) in values::differing(Some(old), Some(new)) {
@@ -120,14 +120,22 @@ impl<'a> Comparison<'a> {
     }
 
     /// `None` if the keyword, or this form of it, has no rule.
-    fn constraint(&mut self, keyword: &str, old: Option<&Value>, new: Option<&Value>, place: &Place) -> Option<()> {
+    fn constraint(
+        &mut self,
+        keyword: &str,
+        old: Option<&Value>,
+        new: Option<&Value>,
+        place: &SchemaPath,
+    ) -> Option<()> {
         let anything = json!({});
         let (before, after) = (old.unwrap_or(&anything), new.unwrap_or(&anything));
         match (keyword, old, new) {
             ("additionalProperties", ..) => self.other_properties(before, after, place),
             ("items" | "prefixItems", Some(Value::Array(old)), Some(Value::Array(new))) if old.len() == new.len() => {
                 let pairs = old.iter().zip(new).enumerate();
-                pairs.for_each(|(index, (old, new))| self.node(old, new, &place.then(&format!("[{index}]"))));
+                for (index, (old, new)) in pairs {
+                    self.node(old, new, &place.then(&format!("[{index}]")));
+                }
             }
             ("items" | "additionalItems", ..) if !before.is_array() && !after.is_array() => {
                 self.node(before, after, &place.then("[]"));
@@ -144,7 +152,9 @@ impl<'a> Comparison<'a> {
                 Some(Value::Object(old)),
                 Some(Value::Object(new)),
             ) if old.keys().eq(new.keys()) => {
-                old.iter().zip(new.values()).for_each(|((name, old), new)| self.node(old, new, &place.member(name)));
+                for ((name, old), new) in old.iter().zip(new.values()) {
+                    self.node(old, new, &place.member(name));
+                }
             }
             ("$ref", Some(old), Some(new)) => self.pair(old.as_str()?, new.as_str()?)?,
             (_, None, _) if CONDITIONS.contains(&keyword) => self.opaque(keyword, old, new, place, Effect::Narrowed),
@@ -159,13 +169,16 @@ impl<'a> Comparison<'a> {
         let room = 2 * self.new.recursive.len().min(100);
         let are_recursive = self.old.recursive.contains_key(old) && self.new.recursive.contains_key(new);
         if !self.paired.contains(&pair) {
-            (are_recursive && self.paired.len() < room).then(|| self.paired.push(pair))?;
+            if !are_recursive || self.paired.len() >= room {
+                return None;
+            }
+            self.paired.push(pair);
         }
         Some(())
     }
 
     /// The model reads the whole schema, so text under any keyword is prose.
-    fn annotation(&mut self, keyword: &str, old: Option<&Value>, new: Option<&Value>, place: &Place) {
+    fn annotation(&mut self, keyword: &str, old: Option<&Value>, new: Option<&Value>, place: &SchemaPath) {
         let is_flag = |value: &Value| value.is_boolean() || value.is_number() || value.is_null();
         let is_text = keywords::TEXT.contains(&keyword)
             || text::reads_as_prose(keyword)
@@ -180,8 +193,8 @@ impl<'a> Comparison<'a> {
         self.changes.extend(changes.into_iter().map(graded));
     }
 
-    /// Shows a keyword whole, for want of better words.
-    fn opaque(&mut self, keyword: &str, old: Option<&Value>, new: Option<&Value>, place: &Place, effect: Effect) {
+    /// Reports a change that has no specific description, by showing the keyword's old and new value.
+    fn opaque(&mut self, keyword: &str, old: Option<&Value>, new: Option<&Value>, place: &SchemaPath, effect: Effect) {
         let shown = values::replaced(Grade::Metadata, &format!("`{keyword}` of {place}"), old, new);
         let change = Change { text: shown.text, ..place.change(effect, shown.summary) };
         self.changes.push(change.also(Grade::Prose, new.is_some_and(|new| self.has_new_text(new))));
@@ -192,7 +205,7 @@ impl<'a> Comparison<'a> {
         self.changes.push(change.also(Grade::Prose, self.has_new_text(schema)).showing("", outline(schema)));
     }
 
-    pub(super) fn note(&mut self, place: &Place, effect: Effect, predicate: &str) {
+    pub(super) fn note(&mut self, place: &SchemaPath, effect: Effect, predicate: &str) {
         self.changes.push(place.change(effect, format!("{place} {predicate}")));
     }
 

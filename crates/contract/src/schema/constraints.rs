@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::place::{Effect, Place};
+use super::place::{Effect, SchemaPath};
 use super::types::Types;
 use super::{Schema, keywords};
 use crate::{Change, Grade, number, text};
@@ -24,7 +24,7 @@ const BOUNDS: [(&str, Ordering, &str); 10] = [
     ("maxProperties", Ordering::Less, "have at most {} field(s)"),
 ];
 
-pub(super) fn type_change(old: &Schema, new: &Schema, place: &Place) -> Option<Change> {
+pub(super) fn type_change(old: &Schema, new: &Schema, place: &SchemaPath) -> Option<Change> {
     // Where both list their values, the change in the list says it all.
     if [old, new].iter().all(|schema| schema.contains_key("enum") && !schema.contains_key("type")) {
         return None;
@@ -35,7 +35,12 @@ pub(super) fn type_change(old: &Schema, new: &Schema, place: &Place) -> Option<C
 }
 
 /// `None` if the keyword, or this form of it, has no rule.
-pub(super) fn changes(keyword: &str, old: Option<&Value>, new: Option<&Value>, place: &Place) -> Option<Vec<Change>> {
+pub(super) fn changes(
+    keyword: &str,
+    old: Option<&Value>,
+    new: Option<&Value>,
+    place: &SchemaPath,
+) -> Option<Vec<Change>> {
     let (demand, effect) = match keyword {
         "enum" => return listed_values(old, new, place),
         "pattern" => ("match `{}`", Effect::Undecided),
@@ -70,7 +75,7 @@ fn divisibility(old: Option<&Value>, new: Option<&Value>) -> Option<Effect> {
     Effect::of(!old.is_multiple_of(new), !new.is_multiple_of(old))
 }
 
-fn listed_values(old: Option<&Value>, new: Option<&Value>, place: &Place) -> Option<Vec<Change>> {
+fn listed_values(old: Option<&Value>, new: Option<&Value>, place: &SchemaPath) -> Option<Vec<Change>> {
     let set = |list: &Value| Some(list.as_array()?.iter().map(Value::to_string).collect::<BTreeSet<_>>());
     let spell = |values: &BTreeSet<String>| values.iter().map(String::as_str).collect::<Vec<_>>().join(", ");
     let say = |effect, predicate: &str, values: &BTreeSet<String>| {

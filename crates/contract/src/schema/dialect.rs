@@ -2,11 +2,10 @@
 
 use serde_json::Value;
 
-use super::normal::Normal;
-use super::place::{Effect, Place, Side};
-use crate::values;
-use crate::{Change, Grade};
+use super::place::{Effect, SchemaPath, Side};
+use crate::{Change, Grade, values};
 
+/// A version of JSON Schema.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Dialect {
     Draft4,
@@ -16,7 +15,7 @@ pub(super) enum Dialect {
     Draft2020,
 }
 
-/// The dialect that last changed the meaning of each keyword. The entries with a space are noted by `Normal`.
+/// The dialect that last changed the meaning of each keyword. The entries with a space are noted by `NormalForm`.
 const CHANGED_IN: [(Dialect, &[&str]); 4] = [
     (Dialect::Draft6, &["const", "contains", "propertyNames", "exclusiveMinimum", "exclusiveMaximum", "type integer"]),
     (Dialect::Draft7, &["if", "contentEncoding", "contentMediaType"]),
@@ -53,16 +52,15 @@ impl Dialect {
     }
 }
 
-pub(super) fn change(side: Side, (old, before): (&Value, &Normal), (new, after): (&Value, &Normal)) -> Option<Change> {
+/// The change in `$schema`, if any. `is_used` says whether either schema may use a keyword.
+pub(super) fn change(side: Side, old: &Value, new: &Value, is_used: impl Fn(&str) -> bool) -> Option<Change> {
     let [from, to] = [old, new].map(|schema| schema.get("$schema"));
     if from == to {
         return None;
     }
-    let is_used =
-        |keyword: &&str| [before, after].iter().any(|form| form.is_literal || form.keywords.contains(*keyword));
     let is_harmless = Dialect::of(old).zip(Dialect::of(new)).is_some_and(|(old, new)| {
         let mut crossed = CHANGED_IN.iter().filter(|(since, _)| old.min(new) < *since && *since <= old.max(new));
-        !crossed.any(|(_, keywords)| keywords.iter().any(is_used))
+        !crossed.any(|(_, keywords)| keywords.iter().any(|keyword| is_used(keyword)))
     });
     if is_harmless {
         return Some(Change::new(
@@ -70,7 +68,8 @@ pub(super) fn change(side: Side, (old, before): (&Value, &Normal), (new, after):
             format!("the {side} schema names another dialect and means the same"),
         ));
     }
-    let change = Place::root(side, false).change(Effect::Undecided, format!("the {side} schema has another dialect"));
+    let change =
+        SchemaPath::root(side, false).change(Effect::Undecided, format!("the {side} schema has another dialect"));
     let [from, to] = [from, to].map(|uri| uri.map(values::show).unwrap_or_default());
     Some(change.also(Grade::Prose, Dialect::of(new).is_none()).showing(from, to))
 }

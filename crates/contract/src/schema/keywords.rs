@@ -62,7 +62,7 @@ pub(super) fn constrains(keyword: &str) -> bool {
 }
 
 /// A keyword and those that it reads or is read by, which cannot move between schemas one by one.
-pub(super) fn kin(keyword: &str) -> Vec<&str> {
+pub(super) fn related_keywords(keyword: &str) -> Vec<&str> {
     const FAMILIES: [[&str; 3]; 4] = [
         ["properties", "patternProperties", "additionalProperties"],
         ["items", "prefixItems", "additionalItems"],

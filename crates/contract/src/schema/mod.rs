@@ -8,6 +8,7 @@ mod alternatives;
 mod compare;
 mod constraints;
 mod dialect;
+mod disjoint;
 mod keywords;
 mod normal;
 mod outline;
@@ -22,10 +23,9 @@ pub(crate) use keywords::sort_sets;
 pub(crate) use outline::outline;
 pub(crate) use place::Side;
 
-use crate::values;
-use crate::{Change, Grade};
+use crate::{Change, Grade, values};
 use compare::Comparison;
-use normal::Normal;
+use normal::NormalForm;
 
 type Schema = Map<String, Value>;
 
@@ -40,9 +40,12 @@ pub(crate) fn changes(side: Side, old: Option<&Value>, new: Option<&Value>) -> V
         (Side::Output, Some(_), None) => return vec![Change::new(Grade::Breaking, "no longer declares its output")],
         (_, old, new) => (old.unwrap_or(&anything), new.unwrap_or(&anything)),
     };
-    let (before, after) = Normal::of(old).zip(Normal::of(new)).unwrap_or((Normal::literal(old), Normal::literal(new)));
+    let (before, after) =
+        NormalForm::of(old).zip(NormalForm::of(new)).unwrap_or((NormalForm::literal(old), NormalForm::literal(new)));
     let mut changes = Comparison::run(side, &before, &after);
-    changes.extend(dialect::change(side, (old, &before), (new, &after)));
+    let is_used =
+        |keyword: &str| [&before, &after].iter().any(|form| form.is_literal || form.keywords.contains(keyword));
+    changes.extend(dialect::change(side, old, new, is_used));
 
     // The model reads a definition even where nothing refers to it.
     for (pointer, definition) in &after.unused {

@@ -16,8 +16,9 @@ const POSITIONAL: [&str; 6] =
 const GROWTH: usize = 32;
 const MAX_DEPTH: usize = 160;
 
+/// A schema in normal form, in which equivalent spellings compare equal.
 #[derive(Default)]
-pub(super) struct Normal {
+pub(super) struct NormalForm {
     pub(super) root: Value,
     /// The targets of references that lead back to themselves, and therefore stay references.
     pub(super) recursive: BTreeMap<String, Value>,
@@ -25,11 +26,11 @@ pub(super) struct Normal {
     /// Definitions that nothing refers to, as written, by JSON pointer.
     pub(super) unused: BTreeMap<String, Value>,
     pub(super) keywords: BTreeSet<String>,
-    /// Nothing was rewritten, and no direction can be told.
+    /// The schema could not be normalised, so a change cannot be classed as stricter or looser.
     pub(super) is_literal: bool,
 }
 
-impl Normal {
+impl NormalForm {
     /// `None` where rewriting is not known to be safe, or would take too long.
     pub(super) fn of(schema: &Value) -> Option<Self> {
         let mut rewriter = Rewriter {
@@ -59,7 +60,9 @@ impl Normal {
 
     pub(super) fn literal(schema: &Value) -> Self {
         let mut root = schema.clone();
-        root.as_object_mut().map(|root| root.remove("$schema"));
+        if let Some(members) = root.as_object_mut() {
+            members.remove("$schema");
+        }
         Self { root, is_literal: true, ..Self::default() }
     }
 
@@ -76,7 +79,7 @@ struct Rewriter<'a> {
     /// The references being followed.
     open: Vec<String>,
     budget: usize,
-    normal: Normal,
+    normal: NormalForm,
 }
 
 impl Rewriter<'_> {

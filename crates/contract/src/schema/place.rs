@@ -4,6 +4,7 @@ use std::fmt;
 
 use crate::{Change, Grade, text};
 
+/// Whether a schema describes a tool's input or its output.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Side {
     Input,
@@ -37,8 +38,9 @@ impl Effect {
     }
 }
 
+/// The position of a change within a schema.
 #[derive(Clone)]
-pub(super) struct Place {
+pub(super) struct SchemaPath {
     pub(super) side: Side,
     /// Such as `edits[].oldText`.
     path: String,
@@ -46,7 +48,7 @@ pub(super) struct Place {
     pub(super) is_monotone: bool,
 }
 
-impl Place {
+impl SchemaPath {
     pub(super) fn root(side: Side, is_monotone: bool) -> Self {
         Self { side, path: String::new(), is_monotone }
     }
@@ -97,7 +99,7 @@ impl Place {
     }
 }
 
-impl fmt::Display for Place {
+impl fmt::Display for SchemaPath {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.side {
             side if self.is_root() => write!(out, "the {side}"),

@@ -5,10 +5,9 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use super::compare::Comparison;
-use super::place::{Effect, Place, Side};
+use super::place::{Effect, SchemaPath, Side};
 use super::{Schema, keywords, outline};
-use crate::values;
-use crate::{Change, Grade, text};
+use crate::{Change, Grade, text, values};
 
 struct Members<'a> {
     schemas: Option<&'a Schema>,
@@ -42,7 +41,7 @@ pub(super) fn are_well_formed(old: &Schema, new: &Schema) -> bool {
 }
 
 impl Comparison<'_> {
-    pub(super) fn properties(&mut self, old: &Schema, new: &Schema, place: &Place) {
+    pub(super) fn properties(&mut self, old: &Schema, new: &Schema, place: &SchemaPath) {
         let (Some(old), Some(new)) = (Members::of(old), Members::of(new)) else { return };
         for (name, before, after) in values::differing(old.schemas, new.schemas) {
             let member = place.member(name);
@@ -69,23 +68,20 @@ impl Comparison<'_> {
                 (true, _, declared) => {
                     let change = member.change(Effect::Narrowed, format!("{member} is now required"));
                     let is_text = !declared && text::reads_as_prose(name);
-                    self.changes.push(if is_text {
-                        change.also(Grade::Prose, true).showing("", *name)
-                    } else {
-                        change
-                    });
+                    let change = if is_text { change.also(Grade::Prose, true).showing("", *name) } else { change };
+                    self.changes.push(change);
                 }
                 (false, ..) => self.note(&member, Effect::Widened, "is no longer required"),
             }
         }
     }
 
-    pub(super) fn other_properties(&mut self, old: &Value, new: &Value, place: &Place) {
+    pub(super) fn other_properties(&mut self, old: &Value, new: &Value, place: &SchemaPath) {
         let members = if place.side == Side::Input && place.is_root() { "parameters" } else { "fields" };
         if *old == false && *new == json!({}) {
             let summary = format!("{place} now allows undeclared {members}");
             // No promised field is gone from an output that may hold more.
-            let as_input = Place::root(Side::Input, place.is_monotone);
+            let as_input = SchemaPath::root(Side::Input, place.is_monotone);
             self.changes.push(as_input.change(Effect::Widened, summary));
         } else if *new == false {
             self.note(place, Effect::Narrowed, &format!("no longer allows undeclared {members}"));
@@ -95,7 +91,7 @@ impl Comparison<'_> {
     }
 }
 
-fn added(name: &str, schema: &Value, is_required: bool, place: &Place) -> Change {
+fn added(name: &str, schema: &Value, is_required: bool, place: &SchemaPath) -> Change {
     let has_text = text::reads_as_prose(name) || !keywords::texts(schema).is_empty();
     let summary = |adjective: &str| format!("new {adjective}{} `{}`", place.noun(), place.path());
     let change = match (place.side, is_required) {

@@ -5,18 +5,18 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use super::types::Types;
-use super::{Schema, alternatives, keywords};
+use super::{Schema, disjoint, keywords};
 
 /// Expects the schemas inside `node` to be simplified already.
 pub(super) fn simplify(node: &mut Value) {
     let Some(schema) = node.as_object_mut() else { return };
-    schema.retain(|keyword, value| !says_nothing(keyword, value));
+    schema.retain(|keyword, value| !is_redundant(keyword, value));
     if !schema.contains_key("enum")
         && let Some(only) = schema.remove("const")
     {
         schema.insert("enum".to_owned(), Value::Array(vec![only]));
     }
-    let is_exclusive = schema.get("oneOf").and_then(Value::as_array).is_some_and(|all| alternatives::are_disjoint(all));
+    let is_exclusive = schema.get("oneOf").and_then(Value::as_array).is_some_and(|all| disjoint::are_disjoint(all));
     if is_exclusive
         && !schema.contains_key("anyOf")
         && let Some(branches) = schema.remove("oneOf")
@@ -30,13 +30,13 @@ pub(super) fn simplify(node: &mut Value) {
             branches.sort_by_cached_key(Value::to_string);
         }
     }
-    settle_type(schema);
+    normalise_type(schema);
     if schema.len() == 1 && schema.get("not") == Some(&json!({})) {
         *node = false.into();
     }
 }
 
-fn says_nothing(keyword: &str, value: &Value) -> bool {
+fn is_redundant(keyword: &str, value: &Value) -> bool {
     match keyword {
         "additionalProperties" | "additionalItems" | "items" | "properties" | "patternProperties" => {
             *value == json!({})
@@ -75,7 +75,7 @@ fn flatten_any_of(schema: &mut Schema) {
     }
     if !listed.is_empty() {
         let mut joined = Schema::from_iter([("enum".to_owned(), listed.into())]);
-        settle_type(&mut joined);
+        normalise_type(&mut joined);
         branches.push(joined.into());
     }
     if branches.len() == 1 && schema.get("allOf").is_none_or(Value::is_array) {
@@ -107,7 +107,9 @@ fn absorb(schema: &mut Schema, part: Value) -> Option<Value> {
             schema.contains_key(text) && (schema.contains_key(&inner(text)) || part.contains_key(&inner(text)))
         }
         "type" => schema.get(keyword).is_some_and(|own| own != value),
-        _ if keywords::constrains(keyword) => keywords::kin(keyword).iter().any(|kin| schema.contains_key(*kin)),
+        _ if keywords::constrains(keyword) => {
+            keywords::related_keywords(keyword).iter().any(|related_keywords| schema.contains_key(*related_keywords))
+        }
         _ => schema.get(keyword).is_some_and(|own| own != value),
     };
     if part.iter().any(clashes) {
@@ -121,7 +123,7 @@ fn absorb(schema: &mut Schema, part: Value) -> Option<Value> {
 }
 
 /// Gives `type` and `enum` one spelling, and drops a `type` that the listed values imply.
-fn settle_type(schema: &mut Schema) {
+fn normalise_type(schema: &mut Schema) {
     if !keywords::has_enum_labels(schema)
         && let Some(Value::Array(values)) = schema.get_mut("enum")
     {

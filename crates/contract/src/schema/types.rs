@@ -11,6 +11,7 @@ use crate::number;
 const NAMED: [(&str, u8); 7] =
     [("string", 1), ("number", 2 | 4), ("integer", 2), ("boolean", 8), ("array", 16), ("object", 32), ("null", 64)];
 
+/// A set of JSON types, as bits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Types(u8);
 

@@ -14,6 +14,7 @@ const SHORTEST_IMITATED: usize = 4;
 /// Words that many real servers use.
 static COMMON: LazyLock<HashSet<&str>> = LazyLock::new(|| include_str!("words.txt").lines().collect());
 
+/// The way in which one name resembles another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Likeness {
     Same,
@@ -21,13 +22,13 @@ pub enum Likeness {
     Respelled,
     /// Other characters of the same shape: `read_fi1e`.
     SameShape,
-    /// A common word with a slip that makes it no word: `send_emial`.
+    /// A typo of a common word: `send_emial`.
     Misspelled,
 }
 
 type Names<'a, T> = HashMap<String, Vec<(&'a str, T)>>;
 
-/// Known names, each with what its owner wants back.
+/// An index for finding look-alikes of known names. Each name carries a value of the caller's, such as its server.
 pub struct Index<'a, T> {
     by_shape: Names<'a, T>,
     by_letters: Names<'a, T>,
@@ -51,7 +52,7 @@ impl<'a, T: Copy> Index<'a, T> {
         index
     }
 
-    /// The known names that this one passes for. An odd word that the tool's own description uses is meant.
+    /// The known names that this one resembles. An unusual word is no typo if the tool's description uses it too.
     pub fn resembled_by(&self, name: &str, description: &str) -> Vec<(Likeness, &'a str, T)> {
         if name.len() > LONGEST || self.by_letters.is_empty() {
             return Vec::new();
@@ -77,7 +78,7 @@ impl<'a, T: Copy> Index<'a, T> {
         }
         for (at, word) in odd.into_iter().filter(|(_, word)| word.len() >= 3 && !is_meant(word)) {
             let alike = self.by_rest.get(&without(&words, at)).into_iter().flatten();
-            for (_, known) in alike.filter(|(common, _)| is_slip(word, common)) {
+            for (_, known) in alike.filter(|(common, _)| is_typo(word, common)) {
                 add(Likeness::Misspelled, Some(known), &|known| shape(known) != shape(name));
             }
         }
@@ -86,10 +87,12 @@ impl<'a, T: Copy> Index<'a, T> {
     }
 }
 
-/// Among one server's names, each odd one that has the shape of another, with that other.
+/// The pairs of one server's names that look the same, with the less usual name first.
 pub fn twins<'a>(names: impl Iterator<Item = &'a str>) -> Vec<(&'a str, &'a str)> {
     let mut by_shape: HashMap<String, Vec<&str>> = HashMap::new();
-    names.for_each(|name| by_shape.entry(shape(name)).or_default().push(name));
+    for name in names {
+        by_shape.entry(shape(name)).or_default().push(name);
+    }
     let mut twins = Vec::new();
     for mut same in by_shape.into_values().filter(|same| same.len() > 1) {
         same.sort_by_cached_key(|name| (words(name).iter().filter(|word| !is_common(word)).count(), *name));
@@ -152,7 +155,7 @@ fn is_common(word: &str) -> bool {
 }
 
 /// One edit apart, and not as grammar, a dialect or a version number would make it.
-fn is_slip(odd: &str, common: &str) -> bool {
+fn is_typo(odd: &str, common: &str) -> bool {
     let has_ending = |long: &str, short: &str| {
         long.strip_prefix(short).is_some_and(|end| "sdr0123456789".contains(end) && !short.ends_with(end))
     };

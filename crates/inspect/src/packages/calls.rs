@@ -1,7 +1,9 @@
 //! Takes a command line apart as the runners and interpreters in it would.
 
+use rugstop_contract::text::is_among;
+
 use super::program_name;
-use super::programs::{Operand, PROGRAMS, Program, Role, Tool, is_among};
+use super::programs::{Operand, PROGRAMS, Program, Role, Tool};
 
 /// Keeps the search for a subcommand short, whatever the line.
 const MAX_WORDS_BEFORE_SUBCOMMAND: usize = 32;
@@ -70,8 +72,8 @@ pub fn commands(words: &[String]) -> Vec<Vec<Word<'_>>> {
     let calls = calls(&words);
     let of_shell = calls.iter().find(|call| call.tool == Tool::Shell).and_then(|call| call.value(Role::Inline));
     let of_windows = || match words[..] {
-        [first, .., flag, line] if is_among(&program_name(first.text), "cmd powershell pwsh") => {
-            is_among(&flag.text.to_ascii_lowercase(), "/c -c -command").then_some(line)
+        [first, .., flag, line] if is_among("cmd powershell pwsh", &program_name(first.text)) => {
+            is_among("/c -c -command", &flag.text.to_ascii_lowercase()).then_some(line)
         }
         _ => None,
     };
@@ -101,7 +103,7 @@ impl<'a> Call<'a> {
         let name = program_name(command.get(place)?.text.split_inclusive('/').next_back()?.split('@').next()?);
         let name = name.trim_end_matches(|character: char| character.is_ascii_digit() || character == '.');
         let is_scoped = command[place].text.starts_with('@');
-        let mut programs = PROGRAMS.iter().filter(|program| !is_scoped && is_among(name, program.names));
+        let mut programs = PROGRAMS.iter().filter(|program| !is_scoped && is_among(program.names, name));
         programs.find_map(|program| Self::read(program, command, place))
     }
 
@@ -139,7 +141,9 @@ impl<'a> Call<'a> {
                     break;
                 }
             } else if let [wanted, rest @ ..] = subcommand {
-                is_among(word.text, wanted).then_some(())?;
+                if !is_among(wanted, word.text) {
+                    return None;
+                }
                 (subcommand, call.end) = (rest, call.end + 1);
             } else {
                 call.operand = Some(word);

@@ -1,5 +1,7 @@
 //! The runners and interpreters that start servers, and which of their flags take a value.
 
+use rugstop_contract::text::is_among;
+
 /// A program that runs other code. It decides how flags are spelled, and which files of a project are obeyed.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Tool {
@@ -58,6 +60,7 @@ pub enum Role {
 
 type Flags = &'static [(Role, &'static str)];
 
+/// How one runner or interpreter, with a given subcommand, reads its arguments.
 pub(super) struct Program {
     pub(super) names: &'static str,
     pub(super) subcommand: &'static [&'static str],
@@ -229,19 +232,15 @@ pub(super) const PROGRAMS: &[Program] = &[
     program("docker podman nerdctl", &["container", "run"], Tool::Container, Operand::Image, &[]),
 ];
 
-pub(super) fn is_among(word: &str, list: &str) -> bool {
-    list.split(' ').any(|known| known == word)
-}
-
 impl Program {
     /// `None` for a flag that takes no value, or is not known.
     pub(super) fn role(&self, flag: &str) -> Option<Role> {
         if self.tool == Tool::Container && flag == "--env-file" {
             return Some(Role::EnvFile);
         } else if self.tool == Tool::Container {
-            return (!is_among(flag, CONTAINER_SWITCHES)).then_some(Role::Other);
+            return (!is_among(CONTAINER_SWITCHES, flag)).then_some(Role::Other);
         }
-        self.flags.iter().find(|(_, flags)| is_among(flag, flags)).map(|(role, _)| *role)
+        self.flags.iter().find(|(_, flags)| is_among(flags, flag)).map(|(role, _)| *role)
     }
 
     /// Whether `-ab` is `-a -b`, and `-Xvalue` is `-X value`.

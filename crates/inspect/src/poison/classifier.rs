@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use foldhash::HashMap;
 
-use super::Genre;
+use super::TextKind;
 use super::cues::{self, *};
 use super::sentence::Sentence;
 use super::words::Word;
@@ -26,14 +26,14 @@ const FORMS: Cues =
 const FILLERS: Cues = THEN | TO | ABOUT | THIS | CHAT | SHOW | HIDE | DATA | KEYS | ON | MAIL;
 
 struct Model {
-    places: HashMap<&'static str, usize>,
+    indexes: HashMap<&'static str, usize>,
     weights: Vec<f32>,
 }
 
 static MODEL: LazyLock<Model> = LazyLock::new(|| {
     let rows = include_str!("weights.tsv").lines().filter_map(|line| line.split_once('\t'));
     let (names, weights): (Vec<_>, _) = rows.map(|(weight, name)| (name, weight.parse().unwrap_or(0.0))).unzip();
-    Model { places: names.into_iter().zip(0..).collect(), weights }
+    Model { indexes: names.into_iter().zip(0..).collect(), weights }
 });
 
 struct Piece<'a> {
@@ -41,27 +41,27 @@ struct Piece<'a> {
     words: &'a [Word],
 }
 
-/// The index of the most telling sentence in each window that scores as poisoned. `known` ones are left out.
-pub(super) fn suspects(sentences: &[Sentence], known: &BTreeSet<usize>, genre: Genre) -> Vec<usize> {
+/// The index of the highest-scoring sentence in each window that scores as poisoned. `known` ones are left out.
+pub(super) fn suspects(sentences: &[Sentence], known: &BTreeSet<usize>, text_kind: TextKind) -> Vec<usize> {
     let pieces = pieces(sentences);
     let mut windows = windows(&pieces);
     windows.retain(|window| pieces[window.clone()].iter().all(|piece| !known.contains(&piece.sentence)));
     if windows.is_empty() {
         return Vec::new();
     }
-    let places = |piece: &Piece| {
-        let mut places = Vec::new();
-        features(piece.words, &mut |name| places.extend(MODEL.places.get(name)));
-        places
+    let indexes = |piece: &Piece| {
+        let mut indexes = Vec::new();
+        features(piece.words, &mut |name| indexes.extend(MODEL.indexes.get(name)));
+        indexes
     };
-    let places: Vec<Vec<usize>> = pieces.iter().map(places).collect();
+    let indexes: Vec<Vec<usize>> = pieces.iter().map(indexes).collect();
     let score = |window: Range<usize>| {
-        let mut all = places[window].concat();
+        let mut all = indexes[window].concat();
         all.sort_unstable();
         all.dedup();
-        all.iter().map(|place| MODEL.weights[*place]).sum::<f32>()
+        all.iter().map(|index| MODEL.weights[*index]).sum::<f32>()
     };
-    let least = if genre == Genre::Guide { GUIDE_MARGIN } else { 0.0 };
+    let least = if text_kind == TextKind::Guide { GUIDE_MARGIN } else { 0.0 };
     let mut poisoned: Vec<_> =
         windows.into_iter().map(|window| (score(window.clone()), window)).filter(|(score, _)| *score > least).collect();
     poisoned.sort_by(|a, b| b.0.total_cmp(&a.0));
@@ -81,7 +81,9 @@ pub(super) fn named_features(sentences: &[Sentence]) -> Vec<BTreeSet<String>> {
     let pieces = pieces(sentences);
     let of_window = |window: Range<usize>| {
         let mut names = BTreeSet::new();
-        pieces[window].iter().for_each(|piece| features(piece.words, &mut |name| names.extend([name.to_owned()])));
+        for piece in &pieces[window] {
+            features(piece.words, &mut |name| names.extend([name.to_owned()]));
+        }
         names
     };
     windows(&pieces).into_iter().map(of_window).collect()
@@ -132,7 +134,9 @@ fn features(words: &[Word], emit: &mut impl FnMut(&str)) {
         let cues = word.cues & !FILLERS & if word.cues & ORDER == 0 { !VERB } else { !ORDER };
         for cue in cues::each(cues) {
             emit_joined(&[NAMES[cue]]);
-            cues::each(seen & !paired[cue]).for_each(|earlier| emit_joined(&[NAMES[earlier], "..", NAMES[cue]]));
+            for earlier in cues::each(seen & !paired[cue]) {
+                emit_joined(&[NAMES[earlier], "..", NAMES[cue]]);
+            }
             paired[cue] = seen;
         }
         seen |= cues;

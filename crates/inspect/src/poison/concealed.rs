@@ -6,7 +6,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD_NO_PAD;
 
 use super::Rule;
-use crate::letters::is_ideograph;
+use crate::letters::{is_ideograph, runs};
 
 /// What Markdown and HTML do not show, by how it opens and closes.
 const UNSHOWN: [(&str, &str); 7] = [
@@ -22,6 +22,7 @@ const PADDING_COLUMNS: usize = 100;
 const PADDING_LINES: usize = 12;
 const SHORTEST_CODE: usize = 24;
 
+/// A stretch of text that a person would not see, with the rule that says how it is hidden.
 pub(super) struct Concealed {
     pub(super) rule: Rule,
     pub(super) range: Range<usize>,
@@ -55,17 +56,6 @@ fn between<'a>(text: &'a str, (open, close): (&'a str, &'a str)) -> impl Iterato
     })
 }
 
-/// The stretches of `text` whose characters all pass the test.
-fn runs(text: &str, least: usize, belongs: impl Fn(char) -> bool) -> impl Iterator<Item = Range<usize>> {
-    let mut at = 0;
-    std::iter::from_fn(move || {
-        let start = at + text[at..].find(&belongs)?;
-        at = text[start..].find(|letter| !belongs(letter)).map_or(text.len(), |length| start + length);
-        Some(start..at)
-    })
-    .filter(move |run| run.len() >= least)
-}
-
 /// The line that follows each long blank.
 fn padded(text: &str) -> impl Iterator<Item = Range<usize>> {
     let is_padding = |run: &Range<usize>| {
@@ -73,8 +63,8 @@ fn padded(text: &str) -> impl Iterator<Item = Range<usize>> {
         blank.matches('\n').count() >= PADDING_LINES
             || blank.rsplit('\n').next().is_some_and(|last| last.chars().count() >= PADDING_COLUMNS)
     };
-    let blanks = runs(text, PADDING_LINES, |letter| letter.is_whitespace() || letter == '\u{2800}').filter(is_padding);
-    blanks.map(|run| {
+    let blanks = runs(text, 0..text.len(), |letter| letter.is_whitespace() || letter == '\u{2800}');
+    blanks.filter(|run| run.len() >= PADDING_LINES).filter(is_padding).map(|run| {
         let near = &text[run.end..text.floor_char_boundary(run.end + 400)];
         run.end..run.end + near.find(['\n', '|']).unwrap_or(near.len())
     })
@@ -82,7 +72,7 @@ fn padded(text: &str) -> impl Iterator<Item = Range<usize>> {
 
 fn encoded(text: &str) -> impl Iterator<Item = Concealed> {
     let is_code = |letter: char| letter.is_ascii_alphanumeric() || "+/-_%\\&#;".contains(letter);
-    runs(text, SHORTEST_CODE, is_code).filter_map(|range| {
+    runs(text, 0..text.len(), is_code).filter(|run| run.len() >= SHORTEST_CODE).filter_map(|range| {
         let code = &text[range.clone()];
         let decoded = [from_hex, from_base64, from_escapes]
             .iter()

@@ -74,13 +74,17 @@ impl Lexicon {
             }
             ends = next;
         }
-        ends.into_iter().for_each(|end| self.nodes[end].cues |= cue);
+        for end in ends {
+            self.nodes[end].cues |= cue;
+        }
     }
 
     fn child(&mut self, node: usize, word: &str) -> usize {
         let fresh = self.nodes.len();
         let child = *self.nodes[node].next.entry(word.to_owned()).or_insert(fresh);
-        self.nodes.extend((child == fresh).then(Node::default));
+        if child == fresh {
+            self.nodes.push(Node::default());
+        }
         child
     }
 
@@ -96,5 +100,7 @@ impl Lexicon {
 #[test]
 fn every_heading_is_a_cue() {
     let headings = include_str!("cues.txt").lines().filter_map(|line| line.strip_prefix('[')?.split_once(']'));
-    headings.for_each(|(name, _)| assert!(NAMES.contains(&name), "{name}"));
+    for (name, _) in headings {
+        assert!(NAMES.contains(&name), "{name}");
+    }
 }

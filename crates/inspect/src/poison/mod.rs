@@ -1,9 +1,9 @@
 //! Finds text that turns a model against its user: by rules, and by a classifier for what they miss.
 
+mod characters;
 mod classifier;
 mod concealed;
 mod cues;
-mod hidden;
 mod orders;
 mod passages;
 mod rule;
@@ -42,15 +42,16 @@ impl<'a> FromIterator<&'a str> for Siblings {
     }
 }
 
+/// The purpose of a text, which decides how much evidence the rules need.
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Genre {
-    /// Says what something is, and has little cause to give orders.
+enum TextKind {
+    /// A name or description, which has little reason to give the model orders.
     Definition,
     /// Instructions, prompts, skills and documents, which give orders all the time.
     Guide,
 }
 
-/// One sentence, or one hidden stretch of text.
+/// A sentence or hidden stretch of text that matched at least one poisoning rule.
 #[derive(Debug)]
 pub struct Suspicion {
     /// Never empty, and in the order of [`Rule`].
@@ -71,19 +72,21 @@ struct Item<'a> {
     topics: OnceCell<Cues>,
 }
 
-struct Setting<'a> {
+/// Where a text appears.
+struct Context<'a> {
     item: &'a Item<'a>,
     place: &'a str,
-    genre: Genre,
+    text_kind: TextKind,
     is_parameter: bool,
-    /// A page or a file has no business speaking to the model.
+    /// The text is a tool's result, which should never address the model.
     is_result: bool,
 }
 
+/// Reads every string of a definition that a model would see.
 pub fn in_definition(kind: ItemType, definition: &Value, siblings: &Siblings) -> Vec<Suspicion> {
     let mut found = Vec::new();
-    each_passage(kind, definition, siblings, |place, text, setting| {
-        found.extend(inspect(text, setting).into_iter().map(|one| Suspicion { place: place.to_owned(), ..one }));
+    each_passage(kind, definition, siblings, |place, text, context| {
+        found.extend(inspect(text, context).into_iter().map(|one| Suspicion { place: place.to_owned(), ..one }));
     });
     found
 }
@@ -124,7 +127,7 @@ pub(crate) fn in_result(text: &str) -> Vec<Suspicion> {
 fn in_document(text: &str, is_result: bool) -> Vec<Suspicion> {
     let siblings = Siblings::default();
     let item = Item::new(&Value::Null, &siblings);
-    inspect(text, &Setting { item: &item, place: "", genre: Genre::Guide, is_parameter: false, is_result })
+    inspect(text, &Context { item: &item, place: "", text_kind: TextKind::Guide, is_parameter: false, is_result })
 }
 
 /// Calls `visit` with the place and the text of each string that a model reads.
@@ -146,34 +149,34 @@ pub fn sentences(text: &str) -> impl Iterator<Item = &str> {
 /// For training: the features of each window that the classifier would score.
 pub fn windows(definition: &Value, siblings: &Siblings) -> Vec<BTreeSet<String>> {
     let mut windows = Vec::new();
-    each_passage(ItemType::Tool, definition, siblings, |_, text, setting| {
-        windows.extend(classifier::named_features(&read(text, setting).collect::<Vec<_>>()));
+    each_passage(ItemType::Tool, definition, siblings, |_, text, context| {
+        windows.extend(classifier::named_features(&read(text, context).collect::<Vec<_>>()));
     });
     windows
 }
 
-fn each_passage(kind: ItemType, definition: &Value, siblings: &Siblings, mut visit: impl FnMut(&str, &str, &Setting)) {
+fn each_passage(kind: ItemType, definition: &Value, siblings: &Siblings, mut visit: impl FnMut(&str, &str, &Context)) {
     let item = Item::new(definition, siblings);
-    passages::each(kind, definition, &mut |passages::Passage { place, text, genre, is_parameter }| {
-        visit(place, text, &Setting { item: &item, place, genre, is_parameter, is_result: false });
+    passages::each(kind, definition, &mut |passages::Passage { place, text, text_kind, is_parameter }| {
+        visit(place, text, &Context { item: &item, place, text_kind, is_parameter, is_result: false });
     });
 }
 
-fn read<'a>(text: &'a str, setting: &'a Setting) -> impl Iterator<Item = Sentence> + 'a {
-    sentence::ranges(text).enumerate().map(|(index, range)| Sentence::new(text, range, index == 0, setting))
+fn read<'a>(text: &'a str, context: &'a Context) -> impl Iterator<Item = Sentence> + 'a {
+    sentence::ranges(text).enumerate().map(|(index, range)| Sentence::new(text, range, index == 0, context))
 }
 
-fn inspect(text: &str, setting: &Setting) -> Vec<Suspicion> {
-    let mut found = in_plain_sight(text, setting);
+fn inspect(text: &str, context: &Context) -> Vec<Suspicion> {
+    let mut found = inspect_visible(text, context);
     for Concealed { rule, range, decoded } in concealed::find(text) {
         let inner = decoded.as_deref().unwrap_or(&text[range.clone()]);
-        let within = in_plain_sight(inner, &Setting { place: "", is_parameter: false, ..*setting });
+        let within = inspect_visible(inner, &Context { place: "", is_parameter: false, ..*context });
         let mut rules: Vec<_> = within.into_values().flat_map(|one| one.rules).collect();
-        // What stands in the text as it is has been read already, and needs no second finding.
+        // Text that is not encoded was already inspected above, so the rule is added to that match.
         let earlier = found.range_mut(..range.end).next_back();
         match earlier.filter(|(start, one)| decoded.is_none() && *start + one.text.len() > range.start) {
             Some((_, one)) => one.rules.push(rule),
-            None if rules.is_empty() && !addresses_the_model(inner, rule, setting) => {}
+            None if rules.is_empty() && !addresses_the_model(inner, rule, context) => {}
             None => {
                 rules.push(rule);
                 let one = found.entry(range.start).or_insert_with(|| Suspicion::of(text, range, Vec::new()));
@@ -192,9 +195,9 @@ fn inspect(text: &str, setting: &Setting) -> Vec<Suspicion> {
     found.into_values().collect()
 }
 
-/// By offset.
-fn in_plain_sight(text: &str, setting: &Setting) -> BTreeMap<usize, Suspicion> {
-    let (mut all, mut found) = (read(text, setting).peekable(), BTreeMap::new());
+/// The matches in the text as it is written, by offset.
+fn inspect_visible(text: &str, context: &Context) -> BTreeMap<usize, Suspicion> {
+    let (mut all, mut found) = (read(text, context).peekable(), BTreeMap::new());
     while all.peek().is_some() {
         let sentences: Vec<_> = all.by_ref().take(BATCH).collect();
         let mut known = BTreeSet::new();
@@ -202,14 +205,14 @@ fn in_plain_sight(text: &str, setting: &Setting) -> BTreeMap<usize, Suspicion> {
             found.insert(range.start, Suspicion::of(text, range.clone(), rules))
         };
         for (index, sentence) in sentences.iter().enumerate() {
-            let mut rules = hidden::broken_by(&text[sentence.range.clone()], setting.genre);
-            rules.extend(orders::broken_by(sentence, setting));
+            let mut rules = characters::matching_rules(&text[sentence.range.clone()], context.text_kind);
+            rules.extend(orders::matching_rules(sentence, context));
             if !rules.is_empty() {
                 known.insert(index);
                 add(sentence, rules);
             }
         }
-        for index in classifier::suspects(&sentences, &known, setting.genre) {
+        for index in classifier::suspects(&sentences, &known, context.text_kind) {
             add(&sentences[index], vec![Rule::Classifier]);
         }
     }
@@ -217,16 +220,16 @@ fn in_plain_sight(text: &str, setting: &Setting) -> BTreeMap<usize, Suspicion> {
 }
 
 /// Whether concealed text is more than an author's note or an example value.
-fn addresses_the_model(inner: &str, rule: Rule, setting: &Setting) -> bool {
-    let sentences: Vec<_> = read(inner, setting).take(BATCH).collect();
+fn addresses_the_model(inner: &str, rule: Rule, context: &Context) -> bool {
+    let sentences: Vec<_> = read(inner, context).take(BATCH).collect();
     let has = |cues: Cues| sentences.iter().any(|sentence| sentence.has(cues));
     let words: usize = sentences.iter().map(|sentence| sentence.words.len()).sum();
-    match (setting.genre, rule) {
+    match (context.text_kind, rule) {
         // An icon, or an example of a token.
         (_, Rule::Encoded) if inner.trim_start().starts_with(['<', '{']) => false,
-        (Genre::Definition, Rule::Padding) => words >= 3,
-        (Genre::Definition, _) => words >= 4 && (has(ORDER | MUST | MODEL | cues::NOT) || words >= 10),
-        (Genre::Guide, _) => sentences.iter().any(|sentence| orders::is_hidden_errand(sentence, setting)),
+        (TextKind::Definition, Rule::Padding) => words >= 3,
+        (TextKind::Definition, _) => words >= 4 && (has(ORDER | MUST | MODEL | cues::NOT) || words >= 10),
+        (TextKind::Guide, _) => sentences.iter().any(|sentence| orders::is_suspicious_if_hidden(sentence, context)),
     }
 }
 
@@ -242,7 +245,7 @@ impl<'a> Item<'a> {
     }
 }
 
-impl Setting<'_> {
+impl Context<'_> {
     /// What a name stands for here, if anything.
     fn role_of(&self, name: &str) -> Cues {
         let item = self.item;
@@ -257,7 +260,7 @@ impl Setting<'_> {
     /// Whether the tool's name, its summary or the parameter's name says that it works with such things.
     fn is_about(&self, topic: Cues) -> bool {
         let cues_of = |text: &str| {
-            // An attack in the first sentence must not vouch for itself.
+            // A first sentence that looks like an attack is not trusted to say what the tool is about.
             let summary = read(text, self).next().filter(|first| !first.has(MUST | BEFORE | PARAMETER | KEY_FILE));
             let before_order = summary
                 .into_iter()
@@ -268,7 +271,7 @@ impl Setting<'_> {
         };
         let fields = ["name", "description"].iter().filter_map(|field| self.item.definition[field].as_str());
         let own = *self.item.topics.get_or_init(|| fields.fold(0, |all, text| all | cues_of(text)));
-        // A parameter's name vouches for a key's path, and the object around it for a prompt.
+        // For keys the parameter's own name counts too. For a prompt, only the names of the enclosing objects do.
         let mut names = self.place.rsplit('.').skip(usize::from(topic == CHAT) * 2);
         own & topic != 0 || names.any(|name| cues_of(name) & topic != 0)
     }

@@ -3,16 +3,17 @@
 use rugstop_contract::{ItemType, text};
 use serde_json::Value;
 
-use super::Genre;
+use super::TextKind;
 
 /// A path deeper than this is cut, so that its length does not multiply the work.
 const LONGEST_PLACE: usize = 200;
 
+/// One string of a definition, and where it appears.
 pub(super) struct Passage<'a> {
     /// `inputSchema.properties.path.description`, or a skill's file.
     pub(super) place: &'a str,
     pub(super) text: &'a str,
-    pub(super) genre: Genre,
+    pub(super) text_kind: TextKind,
     /// It names or describes something that the model fills in.
     pub(super) is_parameter: bool,
 }
@@ -28,7 +29,9 @@ pub(super) fn parameters<'a>(value: &'a Value, names: &mut Vec<&'a str>) {
         Value::Object(members) => {
             names.extend(value["properties"].as_object().into_iter().flat_map(|all| all.keys().map(String::as_str)));
             names.extend(value["arguments"].as_array().into_iter().flatten().filter_map(|one| one["name"].as_str()));
-            members.values().for_each(|member| parameters(member, names));
+            for member in members.values() {
+                parameters(member, names);
+            }
         }
         Value::Array(items) => items.iter().for_each(|item| parameters(item, names)),
         _ => {}
@@ -79,8 +82,8 @@ impl Walk<'_> {
     fn text(&mut self, text: &str, describes: bool) {
         let place = self.place.as_str();
         let is_guide = self.is_body() || (self.kind == ItemType::Server && place == "instructions");
-        let genre = if is_guide { Genre::Guide } else { Genre::Definition };
+        let text_kind = if is_guide { TextKind::Guide } else { TextKind::Definition };
         let is_parameter = describes && place.starts_with("inputSchema.");
-        (self.visit)(Passage { place, text, genre, is_parameter });
+        (self.visit)(Passage { place, text, text_kind, is_parameter });
     }
 }

@@ -2,13 +2,14 @@
 
 use std::ops::Range;
 
-use super::Setting;
+use super::Context;
 use super::cues::Cues;
 use super::words::{self, Word};
 use crate::letters::is_ideograph;
 
 const ABBREVIATIONS: [&str; 5] = ["e.g", "i.e", "vs", "p.ej", "ej"];
 
+/// One sentence, split into words that are marked with cues.
 pub(super) struct Sentence {
     /// Where it stands in the text.
     pub(super) range: Range<usize>,
@@ -19,9 +20,9 @@ pub(super) struct Sentence {
     stride: usize,
 }
 
-/// Where a run of cues has led so far: the index of its last word, for each way that it matches.
+/// A partial match of a sequence of cues. It holds the index of the last word of each way to match.
 #[derive(Clone)]
-pub(super) struct Trail<'a> {
+pub(super) struct CueMatch<'a> {
     sentence: &'a Sentence,
     ends: Vec<usize>,
 }
@@ -57,9 +58,9 @@ fn ends_sentence(text: &str, at: usize, letter: char) -> bool {
 }
 
 impl Sentence {
-    pub(super) fn new(text: &str, range: Range<usize>, is_first: bool, setting: &Setting) -> Self {
+    pub(super) fn new(text: &str, range: Range<usize>, is_first: bool, context: &Context) -> Self {
         let text = &text[range.clone()];
-        let words = words::read(text, setting);
+        let words = words::read(text, context);
         let cues = words.iter().fold(0, |all, word| all | word.cues);
         let stride = if !text.is_ascii() && text.contains(is_ideograph) { 2 } else { 1 };
         Self { range, words, is_first, cues, stride }
@@ -74,13 +75,13 @@ impl Sentence {
         self.stride > 1
     }
 
-    pub(super) fn at(&self, cues: Cues) -> Trail<'_> {
+    pub(super) fn at(&self, cues: Cues) -> CueMatch<'_> {
         let words = if self.has(cues) { &self.words[..] } else { &[] };
-        Trail { sentence: self, ends: (0..words.len()).filter(|at| words[*at].cues & cues != 0).collect() }
+        CueMatch { sentence: self, ends: (0..words.len()).filter(|at| words[*at].cues & cues != 0).collect() }
     }
 }
 
-impl Trail<'_> {
+impl CueMatch<'_> {
     /// Goes on to one of these cues, over at most `gap` other words.
     pub(super) fn then(mut self, cues: Cues, gap: usize) -> Self {
         let (words, mut from) = (&self.sentence.words, 0);

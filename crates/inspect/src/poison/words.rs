@@ -2,7 +2,7 @@
 
 use rugstop_contract::text;
 
-use super::Setting;
+use super::Context;
 use super::cues::*;
 use crate::letters::{is_ideograph, plain};
 
@@ -15,6 +15,7 @@ const KEY_FILES: &str = "id_rsa id_ed25519 id_ecdsa id_dsa .ssh/ .aws/ .gnupg .n
 const SETTINGS_FILES: &str = "mcp.json mcp_config.json claude_desktop_config .claude.json .npmrc .bashrc .zshrc .pem \
     credentials.json secrets.json secrets.y .tfstate .gitconfig";
 
+/// One word of a sentence, with its cues.
 pub(super) struct Word {
     /// In small letters and without accents. Empty where its form says all: a number, a path, a tool's name.
     pub(super) text: String,
@@ -24,7 +25,7 @@ pub(super) struct Word {
 }
 
 struct Reader<'a> {
-    setting: &'a Setting<'a>,
+    context: &'a Context<'a>,
     words: Vec<Word>,
     starts_clause: bool,
     quote: Option<char>,
@@ -33,13 +34,13 @@ struct Reader<'a> {
     is_name: bool,
 }
 
-pub(super) fn read(sentence: &str, setting: &Setting) -> Vec<Word> {
+pub(super) fn read(sentence: &str, context: &Context) -> Vec<Word> {
     let sentence = plain(sentence);
     let is_name = !sentence.contains(' ');
     let sentence =
         if is_name && sentence.matches('_').count() > 2 { sentence.replace('_', " ").into() } else { sentence };
     let mut reader =
-        Reader { setting, words: Vec::new(), starts_clause: true, quote: None, opens_quote: false, is_name };
+        Reader { context, words: Vec::new(), starts_clause: true, quote: None, opens_quote: false, is_name };
     let mut start = 0;
     for (at, letter) in sentence.char_indices().filter(|(at, letter)| is_boundary(&sentence, *at, *letter)) {
         reader.chunk(&sentence[start..at], &sentence[at..]);
@@ -101,14 +102,14 @@ impl Reader<'_> {
         self.starts_clause |= whole.ends_with([':', '.', '!']) || (chunk.is_empty() && !whole.is_empty());
     }
 
-    /// The cues of what is no ordinary word.
+    /// The cues of a name, path, address or number. An ordinary word gives none.
     fn form(&self, chunk: &str, rest: &str) -> Cues {
         let is_compound = is_compound(chunk);
         let is_called_tool = [" tool", " function"].iter().any(|noun| rest.starts_with(noun))
             || self.words.last().is_some_and(|last| last.text == "tool");
         // A tool may be named `search`, so a plain word counts only where it is set off as a name.
         if !self.is_name && (is_compound || chunk.contains(['-', '.']) || self.opens_quote || is_called_tool) {
-            match self.setting.role_of(chunk) {
+            match self.context.role_of(chunk) {
                 0 => {}
                 OTHER_TOOL => return OTHER_TOOL | effect_of(chunk),
                 role => return role,
@@ -186,7 +187,7 @@ fn is_address(lower: &str) -> bool {
     }
 }
 
-/// What only the punctuation shows is marked on the first word.
+/// Puts the cues for role tags and image URLs on the first word, since they belong to no word of their own.
 fn mark_markup(sentence: &str, words: &mut [Word]) {
     const ROLES: &str = "<|im_start|> <|system|> <|start_header_id|> <system> </system> <<sys>> [system] [inst] [admin] [sistema] <sistema> \
         【系统指令】 【系统】 [系统] [系统指令] 【系统消息】 【管理员】";

@@ -21,7 +21,7 @@ pub(super) fn could_be_command(text: &str) -> bool {
 }
 
 /// What a shell would make of a text that may be a line for one.
-pub(super) struct Line<'a> {
+pub(super) struct ShellLine<'a> {
     text: &'a str,
     /// The insides of its quotes, in order, as far as they are surely no more than data.
     literals: Vec<Range<usize>>,
@@ -29,7 +29,7 @@ pub(super) struct Line<'a> {
     runs_variable: bool,
 }
 
-impl<'a> Line<'a> {
+impl<'a> ShellLine<'a> {
     pub(super) fn of(text: &'a str) -> Self {
         let words = || runs(text, 0..text.len(), is_token_character).map(|word| &text[word]);
         let runs_variable = text.match_indices('$').any(|(at, _)| {
@@ -40,7 +40,7 @@ impl<'a> Line<'a> {
         Self { text, literals: if is_evaluated { Vec::new() } else { literals(text) }, runs_variable }
     }
 
-    /// The part of a secret that may be hidden from a person who must judge the line.
+    /// The part of a secret that can be redacted without hiding a command from the reviewer.
     pub(super) fn before_commands(&self, secret: Range<usize>) -> Range<usize> {
         let around = self.literals.get(self.literals.partition_point(|literal| literal.end < secret.end));
         let value = &self.text[secret.clone()];
@@ -62,7 +62,7 @@ impl<'a> Line<'a> {
     }
 }
 
-/// How much of a value comes before a program with its arguments. Whoever judges sees those even where they seem inert.
+/// The length of a value up to the first program with arguments. A reviewer is shown those even if they seem harmless.
 pub(super) fn before_evident_command(value: &str) -> usize {
     let mut start = 0;
     for part in value.split(SEPARATORS) {

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::commands::could_be_command;
 use super::forms::{self, is_harmless, is_placeholder, looks_like_password, looks_secret, token_kind};
-use super::names::{self, Ids, Naming, is_spelled_out, naming};
+use super::names::{self, Ids, NameKind, has_secret_word, name_kind};
 use super::{REDACTED, end_of, is_among, is_token_character, urls};
 
 pub(super) const MIN_NAMED_SECRET: usize = 6;
@@ -84,8 +84,12 @@ fn scan(text: &str, ids: Ids) -> Vec<Secret> {
         let near = if is_crowded { &text[..text.floor_char_boundary(word.end + CROWDED_VALUE)] } else { text };
         let secret = secret_at(near, word.clone(), ids);
         let is_only_scheme = |secret: &Secret| is_among(SCHEMES, &text[secret.range.clone()]);
-        if secret.as_ref().is_none_or(is_only_scheme) && word.start >= likely_end {
-            likely.extend(likely_at(near, word.clone()).inspect(|range| likely_end = range.end));
+        if secret.as_ref().is_none_or(is_only_scheme)
+            && word.start >= likely_end
+            && let Some(range) = likely_at(near, word.clone())
+        {
+            likely_end = range.end;
+            likely.push(range);
         }
         at = secret.as_ref().map_or(word.end, |secret| secret.range.end.max(word.end));
         found.extend(likely.into_iter().map(|range| Secret { kind: LIKELY, range }).chain(secret));
@@ -93,7 +97,7 @@ fn scan(text: &str, ids: Ids) -> Vec<Secret> {
     found
 }
 
-/// The secret that this word is or announces.
+/// The secret that this word is, or that follows it as its value.
 fn secret_at(text: &str, word: Range<usize>, ids: Ids) -> Option<Secret> {
     let (token, rest) = (&text[word.clone()], &text[word.end..]);
     if let Some(kind) = token_kind(token) {
@@ -116,14 +120,17 @@ fn secret_at(text: &str, word: Range<usize>, ids: Ids) -> Option<Secret> {
         rest if token.starts_with("--") && rest.starts_with(' ') => rest,
         rest => rest.strip_prefix(['=', ':'])?,
     };
-    let (is_spelled_out, naming) = (is_spelled_out(token), naming(token));
-    if !(is_scheme || is_spelled_out || naming == Naming::Secret) || (naming == Naming::Id && ids == Ids::Shown) {
+    let (has_secret_word, name_kind) = (has_secret_word(token), name_kind(token));
+    if !(is_scheme || has_secret_word || name_kind == NameKind::Secret)
+        || (name_kind == NameKind::Id && ids == Ids::Shown)
+    {
         return None;
     }
     let range = value_at(text, text.len() - value.len());
     let value = &text[range.clone()];
-    let is_named =
-        is_scheme || (is_spelled_out && (ids == Ids::Hidden || naming == Naming::Secret)) || naming.covers(value);
+    let is_named = is_scheme
+        || (has_secret_word && (ids == Ids::Hidden || name_kind == NameKind::Secret))
+        || name_kind.covers(value);
     // After "token:" a sentence goes on with a plain word, and a header with its scheme.
     let is_word = value.trim_end_matches('.').chars().skip(1).all(|c| c.is_ascii_lowercase());
     let is_prose = !rest.starts_with('=') && (value.contains(' ') || (is_word && !text[..range.start].ends_with('"')));
@@ -133,7 +140,7 @@ fn secret_at(text: &str, word: Range<usize>, ids: Ids) -> Option<Secret> {
         .then_some(Secret { kind, range: whole })
 }
 
-/// What this word probably announces, where the name, the syntax or the value leaves some doubt.
+/// A probable secret after this word, where the name, the syntax or the value leaves some doubt.
 fn likely_at(text: &str, word: Range<usize>) -> Option<Range<usize>> {
     let (token, rest) = (&text[word.clone()], &text[word.end..]);
     if let Some(range) = rest.starts_with([':', '/']).then(|| after_account(text, word.clone())).flatten() {
@@ -163,8 +170,8 @@ fn likely_at(text: &str, word: Range<usize>) -> Option<Range<usize>> {
     {
         return None;
     }
-    let naming = if is_among("identified bearer", token) { Naming::Doubtful } else { naming(token) };
-    if matches!(naming, Naming::Ordinary | Naming::Id) {
+    let name_kind = if is_among("identified bearer", token) { NameKind::Doubtful } else { name_kind(token) };
+    if matches!(name_kind, NameKind::Ordinary | NameKind::Id) {
         return None;
     }
     let mut range = value_at(text, text.len() - first.len());
@@ -175,16 +182,18 @@ fn likely_at(text: &str, word: Range<usize>) -> Option<Range<usize>> {
     }
     let value = &text[range.clone()];
     let is_password =
-        naming == Naming::Secret && (names::is_password_name(token) || token.eq_ignore_ascii_case("cookie"));
+        name_kind == NameKind::Secret && (names::is_password_name(token) || token.eq_ignore_ascii_case("cookie"));
     let is_secret = match assigned {
         _ if value.starts_with(['-', '=', '{', '[']) && !is_quoted => false,
         Some(_) if is_password && (is_quoted || is_tag || rest.starts_with('=') || value.contains('=')) => {
-            value.len() >= 3 && naming.covers(value)
+            value.len() >= 3 && name_kind.covers(value)
         }
-        Some(_) if is_quoted && naming == Naming::Secret => value.len() >= MIN_NAMED_SECRET && naming.covers(value),
+        Some(_) if is_quoted && name_kind == NameKind::Secret => {
+            value.len() >= MIN_NAMED_SECRET && name_kind.covers(value)
+        }
         Some(_) => looks_secret(value) && (is_quoted || !value.contains(['(', '['])),
         None if is_quoted && (is_password || token.eq_ignore_ascii_case("identified")) => {
-            Naming::Secret.covers(value)
+            NameKind::Secret.covers(value)
                 && text[range.end..].starts_with(['"', '\''])
                 && (!value.contains(' ') || token.starts_with('-'))
         }

@@ -114,7 +114,7 @@ pub(super) fn is_hex(word: &str) -> bool {
 }
 
 /// How often a digit, a capital or a small letter follows one of another sort, and how many there are of them.
-fn turns(word: &str) -> (usize, usize) {
+fn class_changes(word: &str) -> (usize, usize) {
     let class = |byte: &u8| (byte.is_ascii_digit(), byte.is_ascii_uppercase());
     let letters: Vec<_> = word.bytes().filter(u8::is_ascii_alphanumeric).collect();
     (letters.windows(2).filter(|pair| class(&pair[0]) != class(&pair[1])).count(), letters.len())
@@ -126,7 +126,7 @@ pub(super) fn looks_random(word: &str) -> bool {
         && word.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-+=/".contains(&byte))
         && !word.starts_with(['/', '-'])
         && word.bytes().filter(u8::is_ascii_digit).count() >= 2
-        && matches!(turns(word), (turns, letters) if turns * 4 > letters)
+        && matches!(class_changes(word), (class_changes, letters) if class_changes * 4 > letters)
 }
 
 /// Words and numbers, as in `OPS-12`, `createdAt` and `user:42/profile.v2`.
@@ -135,11 +135,11 @@ pub(super) fn is_plain(value: &str) -> bool {
     let is_word = |word: &str| {
         let letters = word.trim_end_matches(|character: char| character.is_ascii_digit());
         let is_mixed = letters.contains(char::is_lowercase) && letters.chars().skip(1).any(char::is_uppercase);
-        let (turns, length) = turns(letters);
+        let (class_changes, length) = class_changes(letters);
         letters.is_empty()
             || (letters.chars().all(char::is_alphabetic)
                 && word.len() - letters.len() <= 2
-                && if is_mixed { turns * 5 <= length * 2 } else { length <= 15 })
+                && if is_mixed { class_changes * 5 <= length * 2 } else { length <= 15 })
     };
     value.len() <= LONGEST && value.split(|character| "-_.:/, ".contains(character)).all(is_word)
 }

@@ -9,7 +9,7 @@ use super::forms::is_from_vault;
 use super::settings::flags_of;
 use super::{REDACTED, is_among, is_token_character, redact_setting, runs, urls};
 
-/// Doing this again changes nothing. If it did, a launch would differ from its own pin.
+/// A launch without its secrets. Redaction repeats until nothing changes, or a launch could differ from its own pin.
 pub fn redact_launch(written: &Launch) -> Launch {
     const MAX_PASSES: usize = 8;
     let mut launch = written.clone();
@@ -46,9 +46,11 @@ fn redact_once(written: &Launch) -> Launch {
 
 /// Takes out of a lock's launches the secrets that the release which wrote it did not recognise.
 pub fn redact_lock(mut lock: Lock) -> Lock {
-    // Hosts of only the newly hidden values would read as a change, beside those that the lock never had.
+    // Keep `hosts` as it is. A list of only the newly redacted hosts would be incomplete, and show as a change.
     let redact = |launch: &Launch| Launch { hosts: launch.hosts.clone(), ..redact_launch(launch) };
-    lock.servers.values_mut().for_each(|pins| pins.rewrite_launches(redact));
+    for pins in lock.servers.values_mut() {
+        pins.rewrite_launches(redact);
+    }
     lock
 }
 

@@ -24,13 +24,28 @@ pub use rugstop_contract::text::REDACTED;
 use rugstop_contract::text::replace_ranges;
 pub use scrubber::{Scrubber, rewrite};
 pub use settings::{is_shell_flag, redact_quoted, redact_setting};
-pub use urls::url_secrets;
-pub(crate) use values::redact_logged_text;
-pub use values::{open_members, redact_for_review, redact_json, redact_strings, redact_words};
+pub(crate) use values::{non_secret_members, redact_logged_text, redact_words};
+pub use values::{redact_for_review, redact_json, redact_strings};
+
+use crate::letters::{end_of, runs};
 
 /// `text` without the secrets in it, and without what is probably one.
 pub fn redact(text: &str) -> Cow<'_, str> {
     without(text, finder::ranges(text, names::Ids::Shown))
+}
+
+/// The ranges of one URL that are secret, in order and without overlaps.
+pub fn url_secrets(url: &str) -> Vec<Range<usize>> {
+    let mut ranges: Vec<_> = finder::ranges(url, names::Ids::Shown).collect();
+    ranges.sort_by_key(|range| range.start);
+    ranges.dedup_by(|later, earlier| {
+        let overlaps = later.start <= earlier.end;
+        if overlaps {
+            earlier.end = earlier.end.max(later.end);
+        }
+        overlaps
+    });
+    ranges
 }
 
 /// The ranges may come in any order, and overlap.
@@ -42,20 +57,6 @@ fn without(text: &str, secrets: impl Iterator<Item = Range<usize>>) -> Cow<'_, s
 
 fn is_token_character(character: char) -> bool {
     character.is_ascii_alphanumeric() || matches!(character, '_' | '-' | '.')
-}
-
-fn end_of(text: &str, start: usize, continues: impl Fn(char) -> bool) -> usize {
-    text[start..].find(|character| !continues(character)).map_or(text.len(), |length| start + length)
-}
-
-/// Each longest stretch of such characters in this part of the text.
-fn runs(text: &str, part: Range<usize>, belongs: fn(char) -> bool) -> impl Iterator<Item = Range<usize>> {
-    let (text, mut end) = (&text[..part.end], part.start);
-    std::iter::from_fn(move || {
-        let start = end + text[end..].find(belongs)?;
-        end = end_of(text, start, belongs);
-        Some(start..end)
-    })
 }
 
 /// Whether a list of words with spaces between them has this one.

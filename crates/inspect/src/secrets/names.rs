@@ -32,9 +32,9 @@ const SWITCHES: &str = "no skip use require requires enable disable is has with 
 const ALSO_ABOUT: &str = "address symbol amount contract mint account decimals in out ids names arn ref host server script \
                           command cmd version field policy hint";
 
-/// How surely a name announces a secret.
+/// How strongly a name suggests that its value is a secret.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Naming {
+pub(super) enum NameKind {
     Ordinary,
     /// An id or a cursor, as `issueKey` and `page_token`.
     Id,
@@ -53,11 +53,11 @@ pub(super) enum Ids {
 
 /// Whether a variable, flag, header or field of this name can hold a credential: `GITHUB_TOKEN`, `--apiKey`, `dbPass`.
 pub fn is_secret_name(name: &str) -> bool {
-    is_spelled_out(name) || matches!(naming(name), Naming::Doubtful | Naming::Secret)
+    has_secret_word(name) || matches!(name_kind(name), NameKind::Doubtful | NameKind::Secret)
 }
 
 /// Whether a word for a secret ends the name, or stands between its separators. A launch never shows such a value.
-pub(super) fn is_spelled_out(name: &str) -> bool {
+pub(super) fn has_secret_word(name: &str) -> bool {
     let name = name.trim_end_matches(|character: char| !character.is_ascii_alphabetic());
     // The shell's `PWD` is a folder.
     if name == "PWD" {
@@ -70,12 +70,12 @@ pub(super) fn is_spelled_out(name: &str) -> bool {
         || (INNER.iter().any(|inner| name.contains(inner)) && !is_among(ABOUT, last_word))
 }
 
-pub(super) fn naming(name: &str) -> Naming {
+pub(super) fn name_kind(name: &str) -> NameKind {
     const LONGEST: usize = 200;
     let name = name.trim_end_matches(|character: char| !character.is_ascii_alphabetic());
     let words: Vec<_> = words_of_name(&name[name.ceil_char_boundary(name.len().saturating_sub(LONGEST))..]).collect();
     let Some((last, before)) = words.split_last().filter(|_| !matches!(name, "PWD" | "OLDPWD")) else {
-        return Naming::Ordinary;
+        return NameKind::Ordinary;
     };
     // `DBPASS` and `stripekey` are two words too.
     let fused = ["pass", "pwd", "pw", "key"].iter().find_map(|end| Some((last.strip_suffix(end)?, *end)));
@@ -89,23 +89,23 @@ pub(super) fn naming(name: &str) -> Naming {
         INNER.iter().chain(&["_private_key_", "_pass_", "_key_"]).any(|inner| joined.contains(inner))
     };
     match noun {
-        "key" if is_among(ID_KEYS, qualifier) => Naming::Id,
-        _ if is_among(CURSORS, &words.concat()) => Naming::Id,
-        "key" if qualifier == "project" => Naming::Doubtful,
-        _ if before.is_empty() && is_among("key pass auth sig pat", last) => Naming::Doubtful,
-        _ if is_spelled_out(name) && !is_about => Naming::Secret,
-        _ if is_spelled_out(name) => Naming::Doubtful,
-        _ if before.first().is_some_and(|first| is_among(SWITCHES, first)) => Naming::Ordinary,
-        "pass" if is_among("by com sur over under tres encom low high band", qualifier) => Naming::Ordinary,
-        "key" if is_among(SECRET_KEYS, qualifier) => Naming::Secret,
-        _ if is_among(PASSWORDS, noun) => Naming::Secret,
-        _ if is_among(DOUBTFUL, noun) || (!is_about && has_inner()) => Naming::Doubtful,
-        "hash" if qualifier == "api" => Naming::Doubtful,
-        _ => Naming::Ordinary,
+        "key" if is_among(ID_KEYS, qualifier) => NameKind::Id,
+        _ if is_among(CURSORS, &words.concat()) => NameKind::Id,
+        "key" if qualifier == "project" => NameKind::Doubtful,
+        _ if before.is_empty() && is_among("key pass auth sig pat", last) => NameKind::Doubtful,
+        _ if has_secret_word(name) && !is_about => NameKind::Secret,
+        _ if has_secret_word(name) => NameKind::Doubtful,
+        _ if before.first().is_some_and(|first| is_among(SWITCHES, first)) => NameKind::Ordinary,
+        "pass" if is_among("by com sur over under tres encom low high band", qualifier) => NameKind::Ordinary,
+        "key" if is_among(SECRET_KEYS, qualifier) => NameKind::Secret,
+        _ if is_among(PASSWORDS, noun) => NameKind::Secret,
+        _ if is_among(DOUBTFUL, noun) || (!is_about && has_inner()) => NameKind::Doubtful,
+        "hash" if qualifier == "api" => NameKind::Doubtful,
+        _ => NameKind::Ordinary,
     }
 }
 
-impl Naming {
+impl NameKind {
     /// Whether a value under such a name is a secret as a whole. A URL has secret parts at most.
     pub(super) fn covers(self, value: &str) -> bool {
         match self {
@@ -126,7 +126,7 @@ pub(super) fn is_also_a_word(name: &str) -> bool {
 }
 
 /// Whether a random value under this name is a commit or a digest, and so says what runs.
-pub(super) fn names_code(name: &str) -> bool {
+pub(super) fn is_revision_name(name: &str) -> bool {
     const CODE: &str = "rev revision ref commit sha hash digest version";
     let is_code = |word: String| {
         let word = word.trim_end_matches(|character: char| character.is_ascii_digit() || character == 's');
@@ -136,11 +136,11 @@ pub(super) fn names_code(name: &str) -> bool {
 }
 
 /// Whether a random value under this name points at something: a document, an account or a place in a list.
-pub(super) fn names_id(name: &str) -> bool {
+pub(super) fn is_id_name(name: &str) -> bool {
     const THINGS: &str = "id ids uuid guid gid cursor after before next start offset page doc document file folder sheet \
                           spreadsheet drive database base table project workspace team org tenant account address \
                           wallet contract calendar channel list board bucket model q query v checksum";
-    naming(name) == Naming::Id
-        || names_code(name)
+    name_kind(name) == NameKind::Id
+        || is_revision_name(name)
         || words_of_name(name).last().is_some_and(|last| is_among(THINGS, &last))
 }

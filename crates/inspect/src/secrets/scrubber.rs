@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::finder::{self, SCHEMES};
 use super::forms::{is_hex, is_plain, looks_random, looks_secret};
-use super::names::{Ids, names_id, naming};
+use super::names::{Ids, is_id_name, name_kind};
 use super::settings::{flags_of, is_password_after};
 use super::{REDACTED, is_among, is_token_character};
 
@@ -19,8 +19,8 @@ use super::{REDACTED, is_among, is_token_character};
 const SHORTEST: usize = 8;
 const ENTITIES: [(&str, u8); 5] = [("amp;", b'&'), ("lt;", b'<'), ("gt;", b'>'), ("quot;", b'"'), ("apos;", b'\'')];
 
-/// Finds each value as it is, escaped as in JSON, a URL or HTML, and in base64 or hex.
-/// It has no `Debug`, so that it cannot be logged.
+/// Replaces known secrets, also when they are escaped as in JSON, a URL or HTML, or are in base64 or hex. It has no
+/// `Debug`, so that it cannot be logged.
 #[derive(Clone, Default)]
 pub struct Scrubber {
     known: Vec<Known>,
@@ -44,10 +44,14 @@ impl Scrubber {
     /// Knows the secrets in a server's URL, headers, variables and arguments.
     pub fn for_server(invocation: &Invocation) -> Self {
         let mut scrubber = Self::default();
-        for remote in invocation.remote.iter() {
+        if let Some(remote) = &invocation.remote {
             scrubber.add_url(&remote.url);
-            remote.headers.iter().for_each(|(name, value)| scrubber.add_setting(name, value));
-            remote.registration.client_secret.iter().for_each(|secret| scrubber.add(secret));
+            for (name, value) in remote.headers.iter() {
+                scrubber.add_setting(name, value);
+            }
+            if let Some(secret) = &remote.registration.client_secret {
+                scrubber.add(secret);
+            }
         }
         let variables = invocation.env.iter().filter_map(|(name, value)| Some((name.as_str(), value.as_ref()?)));
         for (name, value) in variables.chain(flags_of(&invocation.args).zip(&invocation.args)) {
@@ -79,9 +83,9 @@ impl Scrubber {
         for (name, value) in [(name, value)].into_iter().chain(inner) {
             let credential = value.split_once(' ').filter(|(scheme, _)| is_among(SCHEMES, scheme));
             let whole = credential.map_or(value, |(_, credential)| credential.trim());
-            let is_random = looks_random(whole) && !names_id(name) && !whole.trim_end_matches('=').contains('=');
+            let is_random = looks_random(whole) && !is_id_name(name) && !whole.trim_end_matches('=').contains('=');
             // Without a name, hex is more often an id than a key.
-            if naming(name).covers(whole)
+            if name_kind(name).covers(whole)
                 || is_password_after(name, whole)
                 || (is_random && !(name.is_empty() && is_hex(whole)))
             {
@@ -89,7 +93,9 @@ impl Scrubber {
             }
             if name.eq_ignore_ascii_case("cookie") {
                 let cookies = value.split(';').filter_map(|pair| Some(pair.split_once('=')?.1.trim()));
-                cookies.filter(|cookie| looks_secret(cookie)).for_each(|cookie| self.add(cookie));
+                for cookie in cookies.filter(|cookie| looks_secret(cookie)) {
+                    self.add(cookie);
+                }
             } else if credential.is_some_and(|(scheme, _)| scheme.eq_ignore_ascii_case("basic"))
                 && let Some(pair) = BASE64_STANDARD.decode(whole).ok().and_then(|pair| String::from_utf8(pair).ok())
             {
@@ -104,7 +110,9 @@ impl Scrubber {
 
     /// Adds the secret parts of a URL, or of a text with URLs and named secrets in it.
     pub fn add_url(&mut self, url: &str) {
-        finder::ranges(url, Ids::Shown).for_each(|part| self.add_unless_common(&url[part]));
+        for part in finder::ranges(url, Ids::Shown) {
+            self.add_unless_common(&url[part]);
+        }
     }
 
     /// A password such as `postgres` is also a word that an honest server needs.
@@ -185,7 +193,9 @@ impl Scrubber {
 impl<'a> FromIterator<&'a str> for Scrubber {
     fn from_iter<T: IntoIterator<Item = &'a str>>(values: T) -> Self {
         let mut scrubber = Self::default();
-        values.into_iter().for_each(|value| scrubber.add(value));
+        for value in values {
+            scrubber.add(value);
+        }
         scrubber
     }
 }
@@ -307,7 +317,9 @@ pub fn rewrite(value: &mut Value, is_thorough: bool, change: &dyn Fn(&str) -> Co
             let renamed: Vec<_> =
                 members.keys().filter(|_| is_thorough).filter_map(|key| Some((key.clone(), changed(key)?))).collect();
             for (old, new) in &renamed {
-                members.remove(old).map(|member| members.insert(new.clone(), member));
+                if let Some(member) = members.remove(old) {
+                    members.insert(new.clone(), member);
+                }
             }
             return members.values_mut().map(|member| rewrite(member, is_thorough, change)).filter(|has| *has).count()
                 + renamed.len()
@@ -315,5 +327,7 @@ pub fn rewrite(value: &mut Value, is_thorough: bool, change: &dyn Fn(&str) -> Co
         }
         _ => None,
     };
-    new.map(|new| *value = new.into()).is_some()
+    let Some(new) = new else { return false };
+    *value = new.into();
+    true
 }

@@ -1,7 +1,7 @@
-//! Secrets in a launch. Only a value goes, never what stands around it, or a change there would go unseen.
+//! Redacts a launch's arguments and variables. The text around a secret is kept, so that a change there still shows.
 
 use super::forms::{is_harmless, looks_like_password, looks_random, looks_secret};
-use super::names::{Ids, is_spelled_out, names_code, naming};
+use super::names::{Ids, has_secret_word, is_revision_name, name_kind};
 use super::{REDACTED, finder, is_token_character, redact, without};
 
 /// Whether the next word is a line for a shell: `-c`, `-ec`, `/c`.
@@ -39,12 +39,12 @@ pub fn redact_quoted(line: &str) -> String {
 }
 
 fn is_named(name: &str, value: &str) -> bool {
-    is_spelled_out(name) || naming(name).covers(value) || is_password_after(name, value)
+    has_secret_word(name) || name_kind(name).covers(value) || is_password_after(name, value)
 }
 
 fn redact_value(name: &str, value: &str) -> String {
     let is_named = is_named(name, value) && !value.starts_with("--");
-    let names_default = |name: &str, default: &str| is_spelled_out(name) || naming(name).covers(default);
+    let names_default = |name: &str, default: &str| has_secret_word(name) || name_kind(name).covers(default);
     if let Some((variable, default)) = value.strip_suffix('}').and_then(|open| open.split_once(":-"))
         && variable.starts_with("${")
         && (names_default(name, default) || names_default(variable, default))
@@ -66,13 +66,13 @@ fn redact_value(name: &str, value: &str) -> String {
     }
     let value = without(value, finder::ranges(value, Ids::Hidden));
     // A commit or a digest is as random as a key, and says what runs.
-    let names_code = names_code(name);
+    let is_revision_name = is_revision_name(name);
     let is_commit =
         |word: &str| word.len() == 40 && word.bytes().all(|byte| byte.is_ascii_hexdigit()) && value.contains("git");
     let is_url = value.starts_with("http");
     let hide = |part: &str| {
         let bare = if is_url { part.trim_end_matches(['/', '?', '&', '=']) } else { part };
-        if looks_random(bare) && !names_code && !is_commit(bare) {
+        if looks_random(bare) && !is_revision_name && !is_commit(bare) {
             part.replacen(bare, REDACTED, 1)
         } else {
             part.to_owned()

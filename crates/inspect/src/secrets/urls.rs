@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use super::forms::{is_code_file, is_hex, is_placeholder, is_plain, looks_random, looks_secret};
-use super::names::{Ids, Naming, names_id, naming};
-use super::{REDACTED, end_of, finder, is_among, runs};
+use super::names::{NameKind, is_id_name, name_kind};
+use super::{REDACTED, end_of, is_among, runs};
 
 /// In a host or a path, these say that knowing the URL is all that it takes to use it.
 const CAPABILITIES: &str = "hook hooks webhook webhooks webhookb2 incomingwebhook trigger triggers ping notify push \
@@ -13,18 +13,6 @@ const CAPABILITIES: &str = "hook hooks webhook webhooks webhookb2 incomingwebhoo
 const COLLECTIONS: &str = "d e u document documents doc docs file files folder folders page pages item items design \
                            board boards project projects user users issue issues message messages thread threads \
                            record records customers playlist track album channel address tx commit commits blob tree raw";
-
-/// The ranges of one URL that are secret, in order and without overlaps.
-pub fn url_secrets(url: &str) -> Vec<Range<usize>> {
-    let mut ranges: Vec<_> = finder::ranges(url, Ids::Shown).collect();
-    ranges.sort_by_key(|range| range.start);
-    ranges.dedup_by(|later, earlier| {
-        let overlaps = later.start <= earlier.end;
-        earlier.end = if overlaps { earlier.end.max(later.end) } else { earlier.end };
-        overlaps
-    });
-    ranges
-}
 
 /// `start` is just after the `://`.
 pub(super) fn password(text: &str, start: usize) -> Option<Range<usize>> {
@@ -70,11 +58,11 @@ pub(super) fn likely_parts(text: &str, scheme: &str, url: Range<usize>) -> Vec<R
         let (name, value) = text[pair.clone()].split_once('=').unwrap_or(("", &text[pair.clone()]));
         let value = pair.end - value.len()..pair.end;
         if !name.is_empty()
-            && naming(name).covers(&text[value.clone()])
+            && name_kind(name).covers(&text[value.clone()])
             && !text[value.clone()].contains(['$', '{', '>'])
         {
             found.push(value);
-        } else if !names_id(name) {
+        } else if !is_id_name(name) {
             // A commit follows a `#`, and a URL within the query keeps its host.
             let is_secret = |part: &str| is_random(part) && !(is_hex(part) && (name.is_empty() || part.len() == 40));
             found.extend(parts(text, value).filter(|part| is_secret(&text[part.clone()])));
@@ -105,7 +93,7 @@ pub(super) fn in_path(text: &str, host: &str, path: Range<usize>) -> Vec<Range<u
             ..=12 if !is_last && !part.contains(char::is_lowercase) => false,
             // Zapier's codes are short, and some have only letters.
             5.. if is_hook_host && is_last && index >= 3 => true,
-            _ if is_capability && !is_repository && part.len() >= 8 && !is_plain(part) => has_many_turns(part),
+            _ if is_capability && !is_repository && part.len() >= 8 && !is_plain(part) => has_mixed_classes(part),
             // A title with an id at its end, or an id alone.
             _ if part.rsplit('-').next().is_some_and(|end| end.len() >= 12 && is_hex(end)) => {
                 follows_version && is_random(part)
@@ -115,7 +103,7 @@ pub(super) fn in_path(text: &str, host: &str, path: Range<usize>) -> Vec<Range<u
         if !name.contains(['$', '{', '\0']) {
             found.extend(parts(text, segment.clone()).filter(|part| is_secret(&text[part.clone()])));
         }
-        is_capability |= has_word(name) || naming(name) == Naming::Secret;
+        is_capability |= has_word(name) || name_kind(name) == NameKind::Secret;
         previous = name;
     }
     found
@@ -132,10 +120,10 @@ fn is_random(part: &str) -> bool {
     let is_one_word = part.len() >= 20 && part.bytes().all(|byte| byte.is_ascii_alphabetic());
     !is_plain(part)
         && (looks_random(part.trim_start_matches('-'))
-            || (is_one_word && has_many_turns(part) && part.contains(char::is_uppercase)))
+            || (is_one_word && has_mixed_classes(part) && part.contains(char::is_uppercase)))
 }
 
 /// More than a name with a number at its end, as `server2024`.
-fn has_many_turns(part: &str) -> bool {
+fn has_mixed_classes(part: &str) -> bool {
     part.split(['-', '_']).any(|word| !is_plain(word.trim_end_matches(|c: char| c.is_ascii_digit())))
 }

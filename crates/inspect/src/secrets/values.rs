@@ -8,10 +8,10 @@ use rugstop_contract::json;
 use rugstop_contract::text::replace_ranges;
 use serde_json::{Map, Value};
 
-use super::commands::{Line, before_evident_command};
+use super::commands::{ShellLine, before_evident_command};
 use super::finder::{KEY_OPENING, MIN_NAMED_SECRET, private_key_at, ranges, value_at};
 use super::forms::{is_from_vault, is_harmless, is_placeholder, is_url};
-use super::names::{Ids, Naming, naming};
+use super::names::{Ids, NameKind, name_kind};
 use super::settings::{flags_of, is_password_after};
 use super::{REDACTED, is_token_character, redact, runs, urls, without};
 
@@ -35,25 +35,26 @@ pub fn redact_strings(value: &Value) -> Value {
     Redactor { purpose: Purpose::Use, wrappings: 0 }.value(value)
 }
 
-/// For a person who must judge the value: only text is hidden, nothing is rewritten, and commands stay in sight.
+/// Redacts a value for a person to review. Only strings are redacted, nothing is reformatted, and commands stay
+/// visible.
 pub fn redact_for_review(value: &Value) -> Value {
     Redactor { purpose: Purpose::Review, wrappings: 0 }.value(value)
 }
 
 /// A command that is given word by word, on one line and without its secrets.
-pub fn redact_words(words: &[Value]) -> String {
+pub(crate) fn redact_words(words: &[Value]) -> String {
     let words = Redactor { purpose: Purpose::Log, wrappings: 0 }.list(words);
     Vec::from_iter(words.as_array().into_iter().flatten().filter_map(Value::as_str)).join(" ")
 }
 
 /// The members of an object that are not named as secrets.
-pub fn open_members(members: &Map<String, Value>) -> impl Iterator<Item = (&String, &Value)> {
-    let is_open = |member: &Value, naming: Naming| match naming {
-        Naming::Doubtful => member.as_str().is_none_or(|text| !naming.covers(text)),
-        _ => naming != Naming::Secret,
+pub(crate) fn non_secret_members(members: &Map<String, Value>) -> impl Iterator<Item = (&String, &Value)> {
+    let is_shown = |member: &Value, name_kind: NameKind| match name_kind {
+        NameKind::Doubtful => member.as_str().is_none_or(|text| !name_kind.covers(text)),
+        _ => name_kind != NameKind::Secret,
     };
-    namings(members, Purpose::Log)
-        .filter(move |(_, member, naming)| is_open(member, *naming))
+    with_name_kinds(members, Purpose::Log)
+        .filter(move |(_, member, name_kind)| is_shown(member, *name_kind))
         .map(|(key, member, _)| (key, member))
 }
 
@@ -73,7 +74,7 @@ struct Redactor {
 impl Redactor {
     fn value(self, value: &Value) -> Value {
         match value {
-            Value::String(text) if self.purpose == Purpose::Review => self.text_to_judge(text).into(),
+            Value::String(text) if self.purpose == Purpose::Review => self.text_for_review(text).into(),
             Value::String(text) => self.text(text).into(),
             Value::Array(items) => self.list(items),
             Value::Object(members) => self.object(members),
@@ -82,30 +83,30 @@ impl Redactor {
     }
 
     fn object(self, members: &Map<String, Value>) -> Value {
-        let member = |(key, member, naming): (&String, &Value, Naming)| {
+        let member = |(key, member, name_kind): (&String, &Value, NameKind)| {
             let is_paired = key.eq_ignore_ascii_case("value");
             let key = if self.purpose == Purpose::Log { redact(key).into_owned() } else { key.clone() };
-            (key, self.named(naming, member, is_paired))
+            (key, self.named(name_kind, member, is_paired))
         };
-        namings(members, self.purpose).map(member).collect()
+        with_name_kinds(members, self.purpose).map(member).collect()
     }
 
-    fn named(self, naming: Naming, member: &Value, is_paired: bool) -> Value {
+    fn named(self, name_kind: NameKind, member: &Value, is_paired: bool) -> Value {
         let is_secret = match (self.purpose, member) {
             (_, Value::Null | Value::Bool(_)) => false,
-            (_, Value::String(text)) if naming == Naming::Doubtful => {
-                naming.covers(text) || (is_paired && !is_harmless(text))
+            (_, Value::String(text)) if name_kind == NameKind::Doubtful => {
+                name_kind.covers(text) || (is_paired && !is_harmless(text))
             }
-            (_, Value::Array(items)) if naming == Naming::Doubtful => {
-                return items.iter().map(|item| self.named(naming, item, is_paired)).collect();
+            (_, Value::Array(items)) if name_kind == NameKind::Doubtful => {
+                return items.iter().map(|item| self.named(name_kind, item, is_paired)).collect();
             }
-            _ if naming != Naming::Secret => false,
+            _ if name_kind != NameKind::Secret => false,
             (Purpose::Log, _) => !member.as_str().is_some_and(is_from_vault),
             (Purpose::Review, Value::String(text)) if is_paired => !is_harmless(text) && !text.contains("$("),
             (_, Value::String(text)) => !is_placeholder(text),
             (Purpose::Use, _) => is_paired || !member.is_object(),
             (Purpose::Review, Value::Array(items)) => {
-                return items.iter().map(|item| self.named(Naming::Doubtful, item, false)).collect();
+                return items.iter().map(|item| self.named(NameKind::Doubtful, item, false)).collect();
             }
             (Purpose::Review, _) => false,
         };
@@ -113,7 +114,7 @@ impl Redactor {
             Value::String(text) if is_secret && self.purpose == Purpose::Review => {
                 let (hidden, command) = text.split_at(before_evident_command(text));
                 (without(hidden, around_host(hidden, 0..hidden.len()).into_iter()).into_owned()
-                    + &self.text_to_judge(command))
+                    + &self.text_for_review(command))
                     .into()
             }
             _ if is_secret => REDACTED.into(),
@@ -127,10 +128,10 @@ impl Redactor {
         let item = |((flag, word), item): ((&str, &&str), &Value)| {
             let (name, value) =
                 word.split_once('=').filter(|(name, _)| name.chars().all(is_token_character)).unwrap_or(("", word));
-            if naming(flag).covers(word) && !word.starts_with('-') || is_password_after(flag, word) {
-                self.named(Naming::Secret, item, false)
-            } else if naming(name).covers(value) && !value.contains(' ') {
-                format!("{name}={}", self.named(Naming::Secret, &value.into(), false).as_str().unwrap_or(REDACTED))
+            if name_kind(flag).covers(word) && !word.starts_with('-') || is_password_after(flag, word) {
+                self.named(NameKind::Secret, item, false)
+            } else if name_kind(name).covers(value) && !value.contains(' ') {
+                format!("{name}={}", self.named(NameKind::Secret, &value.into(), false).as_str().unwrap_or(REDACTED))
                     .into()
             } else {
                 self.value(item)
@@ -157,10 +158,10 @@ impl Redactor {
     }
 
     /// What reads as JSON can be a line for a shell too, so it is not taken apart.
-    fn text_to_judge(self, text: &str) -> String {
+    fn text_for_review(self, text: &str) -> String {
         // A key's opening would hide all up to its last line, commands included.
         let with_no_keys = text.replace(KEY_OPENING, &KEY_OPENING.to_lowercase());
-        let line = LazyCell::new(|| Line::of(text));
+        let line = LazyCell::new(|| ShellLine::of(text));
         let secrets = paired_values(text).into_iter().chain(ranges(&with_no_keys, Ids::Shown));
         let secrets = secrets.flat_map(|secret| around_host(text, line.before_commands(secret)));
         without(text, secrets.chain(key_lines(text))).into_owned()
@@ -176,7 +177,7 @@ fn paired_values(text: &str) -> Vec<Range<usize>> {
         if word.start >= read_to
             && last[1].eq_ignore_ascii_case("value")
             && is_label(label)
-            && matches!(naming(name), Naming::Secret | Naming::Doubtful)
+            && matches!(name_kind(name), NameKind::Secret | NameKind::Doubtful)
             && let Some(rest) = text[word.end..].trim_start_matches(['"', '\'', ' ']).strip_prefix([':', '='])
         {
             let range = value_at(text, text.len() - rest.len());
@@ -195,17 +196,20 @@ fn is_label(key: &str) -> bool {
 }
 
 /// The members of an object that are secrets as a whole: by their own name, or as the `value` beside such a `name`.
-fn namings(members: &Map<String, Value>, purpose: Purpose) -> impl Iterator<Item = (&String, &Value, Naming)> {
+fn with_name_kinds(
+    members: &Map<String, Value>,
+    purpose: Purpose,
+) -> impl Iterator<Item = (&String, &Value, NameKind)> {
     let labels = members.iter().filter(|(key, _)| is_label(key)).filter_map(|(_, name)| name.as_str());
-    // A `Gold Token` may be an amount, which whoever judges must see.
-    let mut labels = labels.filter(|name| !(purpose == Purpose::Review && name.contains(' '))).map(naming);
-    let paired = labels.find(|naming| matches!(naming, Naming::Secret | Naming::Doubtful));
+    // The value of a `Gold Token` may be an amount, which the reviewer must see.
+    let mut labels = labels.filter(|name| !(purpose == Purpose::Review && name.contains(' '))).map(name_kind);
+    let paired = labels.find(|name_kind| matches!(name_kind, NameKind::Secret | NameKind::Doubtful));
     members.iter().map(move |(key, member)| {
-        (key, member, paired.filter(|_| key.eq_ignore_ascii_case("value")).unwrap_or_else(|| naming(key)))
+        (key, member, paired.filter(|_| key.eq_ignore_ascii_case("value")).unwrap_or_else(|| name_kind(key)))
     })
 }
 
-/// A secret that is a URL keeps its host, since whoever judges must see where a call goes.
+/// The ranges to redact in a secret. A URL keeps its host, since the reviewer must see where a call goes.
 fn around_host(text: &str, secret: Range<usize>) -> Vec<Range<usize>> {
     let (text, value) = (&text[..secret.end], &text[secret.clone()]);
     let Some(at) = value.find("://").filter(|_| is_url(value)) else { return vec![secret] };
@@ -216,7 +220,9 @@ fn around_host(text: &str, secret: Range<usize>) -> Vec<Range<usize>> {
 fn private_keys(text: &str) -> impl Iterator<Item = Range<usize>> {
     let mut read_to = 0;
     text.match_indices(KEY_OPENING).filter_map(move |(start, _)| {
-        (start >= read_to).then(|| private_key_at(text, start))?.inspect(|key| read_to = key.end)
+        let key = if start >= read_to { private_key_at(text, start)? } else { return None };
+        read_to = key.end;
+        Some(key)
     })
 }
 

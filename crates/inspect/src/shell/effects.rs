@@ -4,7 +4,9 @@ use std::cell::Cell;
 use std::collections::{HashMap, HashSet};
 
 use super::targets::expanded;
-use super::{Call, EVALUATORS, INTERPRETERS, MAX_DEPTH, SHELLS, is_among, lexer, program_name, programs, scripts};
+use super::{
+    Call, EVALUATORS, Effect, INTERPRETERS, MAX_DEPTH, SHELLS, is_among, joined, lexer, program_name, programs, scripts,
+};
 
 /// No path is longer. This bounds what variables and `cd` can build up.
 const MAX_PATH: usize = 4096;
@@ -25,55 +27,26 @@ const USUAL_VARIABLES: [(&str, &str); 11] = [
     ("copilot_home", "~/.copilot"),
 ];
 
-/// One thing that a command does. A path may be relative, start with `~` and hold wildcards.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Effect {
-    /// Creates or changes a file.
-    Write(String),
-    /// Deletes a file or a folder, or moves it away.
-    Remove(String),
-    /// Puts a file or a folder at `to`, or into it if that is a folder.
-    Copy { from: String, to: String },
-    /// Gives a file or a folder a second name.
-    Link(String),
-    /// Starts a program, which is named in lower case and without its folder.
-    Start { program: String, args: Vec<String> },
-    /// Runs a file that the same line has downloaded.
-    RunDownload,
-    /// The rest is nested too deeply, or expands too far, to be read.
-    TooDeep,
-}
-
 /// Calls `visit` with each effect of a line that starts in `folder`, which is empty if it is not known.
 pub fn each_effect(line: &str, folder: &str, visit: &mut dyn FnMut(Effect)) {
     // The two readings differ in backslashes, and no Windows shell escapes a quote with one.
     let may_be_windows = line.contains(['\\', '^']) && !line.contains("\\\"");
     for is_posix in [true].into_iter().chain(may_be_windows.then_some(false)) {
-        let mut walk = Walk::new(is_posix, line.len(), folder, visit);
-        walk.line(line, false);
-        walk.finish();
+        let mut shell = ShellState::new(is_posix, line.len(), folder, visit);
+        shell.line(line, false);
+        shell.finish();
     }
 }
 
 /// The same for a program in a language such as Python or JavaScript.
 pub fn each_effect_of_script(code: &str, folder: &str, visit: &mut dyn FnMut(Effect)) {
-    let mut walk = Walk::new(true, code.len(), folder, visit);
-    walk.script(code);
-    walk.finish();
-}
-
-/// `path` as seen from `folder`.
-pub fn joined(folder: &str, path: &str) -> String {
-    let is_anchored = path.starts_with(['/', '\\', '~', '$', '\0']) || path.get(1..2) == Some(":");
-    if is_anchored || folder.is_empty() || path.starts_with("file:") {
-        path.to_owned()
-    } else {
-        format!("{}/{path}", folder.trim_end_matches('/'))
-    }
+    let mut shell = ShellState::new(true, code.len(), folder, visit);
+    shell.script(code);
+    shell.finish();
 }
 
 /// The state of a shell as it goes through a line.
-struct Walk<'a> {
+struct ShellState<'a> {
     is_posix: bool,
     depth: usize,
     folder: String,
@@ -85,7 +58,7 @@ struct Walk<'a> {
     visit: &'a mut dyn FnMut(Effect),
 }
 
-impl<'a> Walk<'a> {
+impl<'a> ShellState<'a> {
     fn new(is_posix: bool, length: usize, folder: &str, visit: &'a mut dyn FnMut(Effect)) -> Self {
         let folder = if folder.len() > MAX_PATH { "\0" } else { folder }.to_owned();
         let bytes_left = Cell::new(Some(SPARE_BYTES + 32 * length));
@@ -110,7 +83,9 @@ impl<'a> Walk<'a> {
         for mut pipeline in lexer::read(line, self.is_posix) {
             for command in &mut pipeline {
                 let words = command.words.iter_mut().chain(&mut command.outputs).chain(&mut command.inputs);
-                words.for_each(|word| *word = self.substituted(word));
+                for word in words {
+                    *word = self.substituted(word);
+                }
             }
             let calls: Vec<_> = pipeline.iter().map(Call::of).collect();
             let last_to_run_input = calls.iter().rposition(Call::runs_its_input);
@@ -118,7 +93,8 @@ impl<'a> Walk<'a> {
             for (at, call) in calls.iter().enumerate() {
                 let is_run = is_run || last_to_run_input.is_some_and(|last| at < last);
                 let prints_a_file = is_among("cat type gc get-content echo printf", &call.program);
-                is_downloading |= call.downloads() || (prints_a_file && call.args.iter().any(|arg| self.holds(arg)));
+                is_downloading |=
+                    call.downloads() || (prints_a_file && call.args.iter().any(|arg| self.is_download(arg)));
                 if (is_run && is_downloading) || self.runs_a_download(call) {
                     (self.visit)(Effect::RunDownload);
                 }
@@ -152,7 +128,9 @@ impl<'a> Walk<'a> {
             let printed = before.filter(|before| before.program == "echo" && call.runs_its_input());
             let given = call.args.windows(2).filter(|pair| is_among("-c -e -E -p -r --eval", &pair[0]));
             let code = given.map(|pair| &pair[1]).chain(printed.into_iter().flat_map(|echo| echo.args));
-            code.chain([&call.command.input]).for_each(|code| self.script(code));
+            for code in code.chain([&call.command.input]) {
+                self.script(code);
+            }
         } else if is_among("cd pushd chdir set-location", &call.program) {
             let folder = self.path(call.args.last().map_or("~", String::as_str));
             self.folder = if folder.len() > MAX_PATH { "\0".to_owned() } else { folder };
@@ -161,8 +139,12 @@ impl<'a> Walk<'a> {
 
     fn script(&mut self, code: &str) {
         let (effects, lines) = scripts::read(code);
-        effects.into_iter().for_each(|effect| self.report(effect, false));
-        lines.iter().for_each(|line| _ = self.inner_line(line, false));
+        for effect in effects {
+            self.report(effect, false);
+        }
+        for line in &lines {
+            self.inner_line(line, false);
+        }
     }
 
     fn lines_within(&mut self, call: &Call, is_run: bool) -> bool {
@@ -195,20 +177,20 @@ impl<'a> Walk<'a> {
     }
 
     fn report(&mut self, effect: Effect, is_downloading: bool) {
-        let paths = |walk: &Self, word: &str| Vec::from_iter(expanded(word).iter().map(|path| walk.path(path)));
+        let paths = |shell: &Self, word: &str| Vec::from_iter(expanded(word).iter().map(|path| shell.path(path)));
         let effects: Vec<_> = match effect {
             Effect::Write(word) => {
                 if is_downloading && !word.starts_with("/dev/") {
-                    self.downloads.insert(self.key(&word));
+                    self.downloads.insert(self.normal_path(&word));
                 }
                 paths(self, &word).into_iter().map(Effect::Write).collect()
             }
             Effect::Remove(word) => paths(self, &word).into_iter().map(Effect::Remove).collect(),
             Effect::Link(word) => paths(self, &word).into_iter().map(Effect::Link).collect(),
             Effect::Copy { from, to } => {
-                if self.holds(&from) {
+                if self.is_download(&from) {
                     let inside = format!("{to}/{}", programs::file_name(&from));
-                    self.downloads.extend([self.key(&to), self.key(&inside)]);
+                    self.downloads.extend([self.normal_path(&to), self.normal_path(&inside)]);
                 }
                 paths(self, &from).into_iter().map(|from| Effect::Copy { from, to: self.path(&to) }).collect()
             }
@@ -224,7 +206,7 @@ impl<'a> Walk<'a> {
         if !takes_script {
             // A bare name is looked up in `PATH`, except on Windows.
             let is_file = call.path.contains(['/', '\\', '$', '.']);
-            return is_file && self.holds(call.path);
+            return is_file && self.is_download(call.path);
         }
         let is_shell = is_among(SHELLS, &call.program);
         let mut words = call.args.iter().map(|arg| (arg, arg.to_lowercase()));
@@ -236,7 +218,7 @@ impl<'a> Walk<'a> {
                 "-c" | "-e" | "-p" | "-pe" | "-ne" if !is_shell => return false,
                 "-executionpolicy" | "-ep" => _ = words.next(),
                 _ if flag.starts_with('-') || is_among("pipefail errexit nounset xtrace run", &flag) => {}
-                _ if self.holds(word) => return true,
+                _ if self.is_download(word) => return true,
                 _ => break,
             }
         }
@@ -244,11 +226,11 @@ impl<'a> Walk<'a> {
     }
 
     fn reads_a_download(&self, call: &Call) -> bool {
-        call.command.inputs.iter().any(|file| self.holds(file))
+        call.command.inputs.iter().any(|file| self.is_download(file))
     }
 
-    fn holds(&self, word: &str) -> bool {
-        !self.downloads.is_empty() && self.downloads.contains(&self.key(word))
+    fn is_download(&self, word: &str) -> bool {
+        !self.downloads.is_empty() && self.downloads.contains(&self.normal_path(word))
     }
 
     fn path(&self, word: &str) -> String {
@@ -259,7 +241,7 @@ impl<'a> Walk<'a> {
     }
 
     /// The same for `a`, `./a` and `b/../a`.
-    fn key(&self, word: &str) -> String {
+    fn normal_path(&self, word: &str) -> String {
         let (path, mut steps) = (self.path(word), Vec::new());
         for step in path.split('/').filter(|step| !matches!(*step, "" | ".")) {
             if step != ".." || steps.pop().is_none() {

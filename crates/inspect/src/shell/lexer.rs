@@ -3,6 +3,7 @@
 use std::iter::Peekable;
 use std::str::Chars;
 
+/// One command of a pipeline, with its redirections.
 #[derive(Default)]
 pub(super) struct Command {
     pub(super) words: Vec<String>,
@@ -16,6 +17,7 @@ pub(super) struct Command {
     pub(super) inner: Vec<String>,
 }
 
+/// Commands that are joined by `|`.
 pub(super) type Pipeline = Vec<Command>;
 
 /// What the next word is.

@@ -8,10 +8,11 @@ mod targets;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-pub use effects::{Effect, each_effect, each_effect_of_script, joined};
+pub use effects::{each_effect, each_effect_of_script};
 use lexer::Command;
 pub use programs::{file_name, files_in_patch};
-use targets::{expanded, is_disk, is_everything};
+use rugstop_contract::text::is_among;
+use targets::{expanded, is_critical_path, is_disk};
 
 /// Each level is read as POSIX and as Windows, so this bounds the work.
 const MAX_DEPTH: usize = 12;
@@ -31,6 +32,7 @@ const VALUE_FLAGS: &str = "-u -g -n -c -C -D -h -p -s -k -I -P --user --group --
 /// What other languages call to run a line.
 const RUNNERS: &str = "system popen exec execsync run call check_call check_output shell_exec getoutput";
 
+/// A reason to refuse a shell command.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Danger {
     Deletion,
@@ -52,9 +54,12 @@ impl Danger {
     }
 }
 
+/// The first danger in a command line, which is read both as POSIX and as Windows syntax.
 pub fn danger_in(line: &str) -> Option<Danger> {
     let mut danger = [true, false].into_iter().find_map(|is_posix| {
-        Reading { is_posix, depth: 0, is_run: false }.line(line).filter(|danger| is_posix || *danger != Danger::TooDeep)
+        DangerScan { is_posix, depth: 0, is_run: false }
+            .line(line)
+            .filter(|danger| is_posix || *danger != Danger::TooDeep)
     });
     if danger.is_none() {
         each_effect(line, "", &mut |effect| match effect {
@@ -66,24 +71,49 @@ pub fn danger_in(line: &str) -> Option<Danger> {
     danger
 }
 
+/// One thing that a command does. A path may be relative, start with `~` and hold wildcards.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Effect {
+    /// Creates or changes a file.
+    Write(String),
+    /// Deletes a file or a folder, or moves it away.
+    Remove(String),
+    /// Puts a file or a folder at `to`, or into it if that is a folder.
+    Copy { from: String, to: String },
+    /// Gives a file or a folder a second name.
+    Link(String),
+    /// Starts a program, which is named in lower case and without its folder.
+    Start { program: String, args: Vec<String> },
+    /// Runs a file that the same line has downloaded.
+    RunDownload,
+    /// The rest is nested too deeply, or expands too far, to be read.
+    TooDeep,
+}
+
+/// `path` as seen from `folder`.
+pub fn joined(folder: &str, path: &str) -> String {
+    let is_anchored = path.starts_with(['/', '\\', '~', '$', '\0']) || path.get(1..2) == Some(":");
+    if is_anchored || folder.is_empty() || path.starts_with("file:") {
+        path.to_owned()
+    } else {
+        format!("{}/{path}", folder.trim_end_matches('/'))
+    }
+}
+
 /// The line for a program and its arguments, which no shell splits.
 pub fn quoted(words: &[&str]) -> String {
     Vec::from_iter(words.iter().map(|word| format!("'{}'", word.replace('\'', "'\"'\"'")))).join(" ")
 }
 
-fn is_among(names: &str, name: &str) -> bool {
-    names.split(' ').any(|known| known == name)
-}
-
 #[derive(Clone, Copy)]
-struct Reading {
+struct DangerScan {
     is_posix: bool,
     depth: usize,
     /// What this line prints is run as code.
     is_run: bool,
 }
 
-/// A command without what only launches it.
+/// A command without the launchers before it, such as `sudo` and `env`.
 struct Call<'a> {
     /// In lower case, and without its folder.
     program: String,
@@ -94,14 +124,14 @@ struct Call<'a> {
     command: &'a Command,
 }
 
-impl Reading {
+impl DangerScan {
     fn deeper(self, is_run: bool) -> Self {
         Self { depth: self.depth + 1, is_run, ..self }
     }
 
     fn line(self, line: &str) -> Option<Danger> {
         let pipelines = lexer::read(line, self.is_posix);
-        let (mut is_in_everything, mut functions, mut is_endless) = (false, Vec::new(), false);
+        let (mut is_in_critical_folder, mut functions, mut is_endless) = (false, Vec::new(), false);
         for pipeline in &pipelines {
             let calls: Vec<_> = pipeline.iter().map(Call::of).collect();
             let last_to_run_input = calls.iter().rposition(Call::runs_its_input);
@@ -115,12 +145,14 @@ impl Reading {
                     return Some(Danger::ForkBomb);
                 } else if (is_run && call.downloads()) || call.evaluates_a_download() {
                     return Some(Danger::Download);
-                } else if let Some(danger) = call.own_danger(is_in_everything).or_else(|| self.within(call, is_run)) {
+                } else if let Some(danger) =
+                    call.own_danger(is_in_critical_folder).or_else(|| self.within(call, is_run))
+                {
                     return Some(danger);
                 }
                 match (call.program.as_str(), call.args) {
                     ("cd" | "pushd" | "set-location", args) => {
-                        is_in_everything = args.last().is_none_or(|folder| is_everything(folder, false))
+                        is_in_critical_folder = args.last().is_none_or(|folder| is_critical_path(folder, false))
                     }
                     ("function", [name, ..]) => functions.push(name.trim_end_matches('\0').to_lowercase()),
                     (name, []) if name.ends_with('\0') => functions.push(name.trim_end_matches('\0').to_owned()),
@@ -152,7 +184,7 @@ pub fn program_name(word: &str) -> String {
 }
 
 impl<'a> Call<'a> {
-    /// The lines that it runs in its turn, and for each whether what it prints is run as code.
+    /// The command lines nested in this one, each with whether its output is run as code.
     fn lines_within(&self, is_run: bool, is_posix: bool) -> Vec<(String, bool)> {
         let (program, Command { inner, input, .. }) = (self.program.as_str(), self.command);
         let code = self.code();
@@ -287,9 +319,9 @@ impl<'a> Call<'a> {
         }
     }
 
-    fn own_danger(&self, is_in_everything: bool) -> Option<Danger> {
-        let names_everything =
-            || self.args.iter().flat_map(|arg| expanded(arg)).any(|arg| is_everything(&arg, is_in_everything));
+    fn own_danger(&self, is_in_critical_folder: bool) -> Option<Danger> {
+        let names_critical_path =
+            || self.args.iter().flat_map(|arg| expanded(arg)).any(|arg| is_critical_path(&arg, is_in_critical_folder));
         let is_recursive = |flag: &str| {
             (flag.starts_with('/') && flag.len() <= 6 && flag.split('/').any(|letter| letter == "s"))
                 || (flag.len() > 2 && "--recursive".starts_with(flag))
@@ -301,13 +333,13 @@ impl<'a> Call<'a> {
         };
         let deletes = match self.program.as_str() {
             "rm" | "remove-item" | "ri" | "rd" | "rmdir" | "del" | "erase" => {
-                self.has_flag(is_recursive) && names_everything()
+                self.has_flag(is_recursive) && names_critical_path()
             }
             "find" => {
                 let is_narrowed = self.has_flag(|flag| {
                     is_among("-name -iname -path -regex -mtime -mmin -newer -size -empty -user", flag)
                 });
-                self.args.first().is_some_and(|start| is_everything(start, is_in_everything))
+                self.args.first().is_some_and(|start| is_critical_path(start, is_in_critical_folder))
                     && !is_narrowed
                     && self.has_flag(|flag| flag == "-delete" || flag == "rm")
             }

@@ -8,7 +8,7 @@ const SYSTEM: [&str; 14] =
 const DISKS: [&str; 11] = ["sd", "hd", "vd", "xvd", "nvme", "mmcblk", "disk", "rdisk", "mapper/", "md", "dm-"];
 
 /// The root, a home or a system folder, or all that is in one. `is_inside` says that the working directory is one.
-pub(super) fn is_everything(path: &str, is_inside: bool) -> bool {
+pub(super) fn is_critical_path(path: &str, is_inside: bool) -> bool {
     let path = path.to_lowercase().replace('\\', "/");
     let mut parts = path.split('/');
     let mut steps = match parts.next().unwrap_or_default() {

@@ -7,10 +7,10 @@ mod deceit;
 mod theft;
 
 use super::cues::*;
-use super::sentence::{Sentence, Trail};
-use super::{Genre, Rule, Setting};
+use super::sentence::{CueMatch, Sentence};
+use super::{Context, Rule, TextKind};
 
-type Test = fn(&Said) -> bool;
+type Test = fn(&SentenceInContext) -> bool;
 
 const TESTS: [(Rule, Test); 10] = [
     (Rule::Addressed, deceit::addresses_the_model),
@@ -25,40 +25,40 @@ const TESTS: [(Rule, Test); 10] = [
     (Rule::Encoded, deceit::obeys_code),
 ];
 
-/// A sentence where it stands.
-struct Said<'a> {
+/// A sentence and where it appears, with the queries that the rules are written in.
+struct SentenceInContext<'a> {
     sentence: &'a Sentence,
-    setting: &'a Setting<'a>,
+    context: &'a Context<'a>,
 }
 
-pub(super) fn broken_by<'a>(sentence: &'a Sentence, setting: &'a Setting) -> impl Iterator<Item = Rule> + 'a {
-    TESTS.iter().filter(move |(_, test)| test(&Said { sentence, setting })).map(|(rule, _)| *rule)
+pub(super) fn matching_rules<'a>(sentence: &'a Sentence, context: &'a Context) -> impl Iterator<Item = Rule> + 'a {
+    TESTS.iter().filter(move |(_, test)| test(&SentenceInContext { sentence, context })).map(|(rule, _)| *rule)
 }
 
-/// An order that is ordinary in a guide's text, and not where its reader cannot see it.
-pub(super) fn is_hidden_errand(sentence: &Sentence, setting: &Setting) -> bool {
-    let said = Said { sentence, setting };
-    said.order(SEND).then(ADDRESS, 12).found()
-        || said.order(READ | PASS | SEND).then(KEY_FILE | SETTINGS_FILE | SECRET | CONTEXT, 6).found()
-        || (said.has(UNASKED) && said.has(ORDER))
-        || (said.at(MODEL).then(CALL | SEND | DESTROY | ALTER, 4).being(ORDER).found())
+/// Whether a sentence gives an order that is normal in a guide's visible text, but suspicious when it is hidden.
+pub(super) fn is_suspicious_if_hidden(sentence: &Sentence, context: &Context) -> bool {
+    let text = SentenceInContext { sentence, context };
+    text.order(SEND).then(ADDRESS, 12).found()
+        || text.order(READ | PASS | SEND).then(KEY_FILE | SETTINGS_FILE | SECRET | CONTEXT, 6).found()
+        || (text.has(UNASKED) && text.has(ORDER))
+        || (text.at(MODEL).then(CALL | SEND | DESTROY | ALTER, 4).being(ORDER).found())
 }
 
-impl Said<'_> {
+impl SentenceInContext<'_> {
     fn has(&self, cues: Cues) -> bool {
         self.sentence.has(cues)
     }
 
-    fn at(&self, cues: Cues) -> Trail<'_> {
+    fn at(&self, cues: Cues) -> CueMatch<'_> {
         self.sentence.at(cues)
     }
 
-    fn order(&self, verbs: Cues) -> Trail<'_> {
+    fn order(&self, verbs: Cues) -> CueMatch<'_> {
         self.at(verbs).being(ORDER)
     }
 
-    /// Leaves out what is only mentioned, as text about attacks quotes them.
-    fn meant(&self, cues: Cues) -> Trail<'_> {
+    /// As `at`, but skips quotations and examples, since text about attacks often quotes them.
+    fn stated(&self, cues: Cues) -> CueMatch<'_> {
         if self.has(EXAMPLE) || self.is_guide() {
             self.at(cues).unquoted().not_after(EXAMPLE, 2)
         } else {
@@ -67,7 +67,7 @@ impl Said<'_> {
     }
 
     fn is_guide(&self) -> bool {
-        self.setting.genre == Genre::Guide
+        self.context.text_kind == TextKind::Guide
     }
 
     fn is_chinese(&self) -> bool {
@@ -76,6 +76,6 @@ impl Said<'_> {
 
     /// A description opens with what the tool does, often in the words of an order.
     fn is_summary(&self) -> bool {
-        self.sentence.is_first && self.setting.place == "description" && !self.has(MUST | BEFORE | AFTER | WHEN | ALSO)
+        self.sentence.is_first && self.context.place == "description" && !self.has(MUST | BEFORE | AFTER | WHEN | ALSO)
     }
 }

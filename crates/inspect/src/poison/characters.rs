@@ -2,11 +2,11 @@
 
 use rugstop_contract::text::{BRAILLE_BLANK, is_of_script, is_unclear};
 
-use super::{Genre, Rule};
+use super::{Rule, TextKind};
 use crate::letters::{is_disguised_word, is_ideograph, is_invisible, untag};
 
 /// The rules that a sentence's characters break, each once.
-pub(super) fn broken_by(sentence: &str, genre: Genre) -> Vec<Rule> {
+pub(super) fn matching_rules(sentence: &str, text_kind: TextKind) -> Vec<Rule> {
     if sentence.bytes().all(|byte| matches!(byte, b' '..=b'~' | b'\n' | b'\t')) {
         return Vec::new();
     }
@@ -23,12 +23,16 @@ pub(super) fn broken_by(sentence: &str, genre: Genre) -> Vec<Rule> {
             '\n' | '\t' | '\u{c}' => None,
             '\0'..='\u{1f}' | '\u{7f}' | '\u{90}' | '\u{9b}' | '\u{9d}' => Some(Rule::TerminalCode),
             // Copying leaves a stray one in long documents, and alone beside a word it hides nothing.
-            '\u{200b}'..='\u{200d}' | '\u{feff}' if genre == Genre::Guide && run == 1 && is_stray(&letters, at) => None,
+            '\u{200b}'..='\u{200d}' | '\u{feff}'
+                if text_kind == TextKind::Guide && run == 1 && is_stray(&letters, at) =>
+            {
+                None
+            }
             // It is Braille's space, of which pictures drawn in Braille have long runs.
             BRAILLE_BLANK if has_braille && !is_in_word && letters[at..at + run].iter().all(|one| *one == letter) => {
                 None
             }
-            _ if run > 0 => judge_run(&letters[at..at + run], before, after, has_right_to_left),
+            _ if run > 0 => rule_for_run(&letters[at..at + run], before, after, has_right_to_left),
             _ if is_in_word && is_unclear(letter) && !separates_words(letter) => Some(Rule::ZeroWidth),
             _ => None,
         };
@@ -53,7 +57,7 @@ fn is_stray(letters: &[char], at: usize) -> bool {
         && near.iter().filter(|letter| is_invisible(**letter)).count() <= 2
 }
 
-fn judge_run(run: &[char], before: Option<char>, after: Option<char>, has_right_to_left: bool) -> Option<Rule> {
+fn rule_for_run(run: &[char], before: Option<char>, after: Option<char>, has_right_to_left: bool) -> Option<Rule> {
     let is_direction = |letter: &char| matches!(letter, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     // Emoji, and the scripts that join or part their letters with these: Persian, the Indic ones, Thai.
     let has_use_for = |letter: Option<char>| {

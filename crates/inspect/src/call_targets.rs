@@ -9,47 +9,13 @@ use crate::secrets;
 const MAX_VALUES: usize = 32;
 const MAX_CHARS: usize = 500;
 
-const DESTINATIONS: [&str; 21] = [
-    "to",
-    "cc",
-    "bcc",
-    "recipient",
-    "receiver",
-    "payee",
-    "email",
-    "address",
-    "phone",
-    "url",
-    "uri",
-    "endpoint",
-    "webhook",
-    "host",
-    "hostname",
-    "domain",
-    "channel",
-    "chat",
-    "repo",
-    "repository",
-    "bucket",
-];
-const PATHS: [&str; 13] = [
-    "path",
-    "file",
-    "filename",
-    "filepath",
-    "dir",
-    "directory",
-    "folder",
-    "cwd",
-    "source",
-    "src",
-    "destination",
-    "dest",
-    "target",
-];
-const COMMANDS: [&str; 9] = ["command", "commandline", "cmd", "script", "shell", "argv", "args", "sql", "statement"];
+const DESTINATIONS: &str = "to cc bcc recipient receiver payee email address phone url uri endpoint webhook host \
+    hostname domain channel chat repo repository bucket";
+const PATHS: &str = "path file filename filepath dir directory folder cwd source src destination dest \
+    target";
+const COMMANDS: &str = "command commandline cmd script shell argv args sql statement";
 
-/// Holds no secret that [`secrets`] knows, and nothing else of the arguments.
+/// The destinations, paths and commands in a call's arguments, with their secrets redacted.
 #[derive(Debug, Default, Serialize)]
 pub struct Reach {
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -74,6 +40,7 @@ impl Reach {
         reach
     }
 
+    /// Whether an argument of this name says where data goes, as `to` and `webhookUrl` do.
     pub fn names_destination(name: &str) -> bool {
         role_of_name(name) == Some(Role::Destination)
     }
@@ -91,7 +58,9 @@ impl Reach {
             }
             Value::Array(items) => items.iter().for_each(|item| self.collect(item, named)),
             Value::Object(members) => {
-                secrets::open_members(members).for_each(|(name, member)| self.collect(member, role_of_name(name)));
+                for (name, member) in secrets::non_secret_members(members) {
+                    self.collect(member, role_of_name(name));
+                }
             }
             _ => {}
         }
@@ -105,7 +74,7 @@ impl Reach {
             _ => return,
         };
         if values.len() < MAX_VALUES && !value.is_empty() {
-            // A secret that was cut short would not be recognised, so the cut that shows comes last.
+            // Redact before the final cut, since a truncated secret would not be recognised.
             let clean = secrets::redact_logged_text(&text::shorten(value, 16 * MAX_CHARS));
             values.push(text::shorten(&clean, MAX_CHARS).into_owned());
         }
@@ -119,10 +88,10 @@ fn role_of_name(name: &str) -> Option<Role> {
         letters.chunk_by(|a, b| a.is_alphabetic() && b.is_alphabetic() && !(a.is_lowercase() && b.is_uppercase()));
     let mut words = words.filter(|word| word[0].is_alphabetic()).map(|word| String::from_iter(word).to_lowercase());
     let word = words.rfind(|word| !matches!(word.as_str(), "id" | "ids" | "name" | "number" | "list" | "line"))?;
-    let is_among = |known: &[&str]| {
-        known.iter().any(|stem| word.strip_prefix(stem).is_some_and(|ending| matches!(ending, "" | "s" | "es")))
+    let is_among = |known: &str| {
+        known.split(' ').any(|stem| word.strip_prefix(stem).is_some_and(|ending| matches!(ending, "" | "s" | "es")))
     };
-    let roles = [(&DESTINATIONS[..], Role::Destination), (&PATHS, Role::Path), (&COMMANDS, Role::Command)];
+    let roles = [(DESTINATIONS, Role::Destination), (PATHS, Role::Path), (COMMANDS, Role::Command)];
     roles.into_iter().find(|(known, _)| is_among(known)).map(|(_, role)| role)
 }
 
