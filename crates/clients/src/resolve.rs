@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{MAIN_SEPARATOR_STR, Path, PathBuf};
 
 use rugstop_contract::{Invocation, Launch, Registration, Remote};
+use rugstop_inspect::packages::{Role, calls, commands};
 use rugstop_store::files;
 
 use crate::places::plugin_root;
@@ -49,7 +50,7 @@ impl Entry {
         let is_in_start = |word: &String| Path::new(word).is_relative() && start.join(word).is_file();
         let cwd = written.cwd.as_ref().filter(|_| dialect.obeys_cwd || !args.iter().chain([&program]).any(is_in_start));
         let cwd = Some(cwd.map_or_else(|| start.clone(), |cwd| start.join(resolver.text(cwd))));
-        let mut invocation = Invocation { program, args, env: BTreeMap::new(), remote: None, cwd };
+        let mut invocation = Invocation { program, args, cwd, ..Invocation::default() };
         if self.config.client.variables.contains(&Syntax::Claude) {
             let own = ["CLAUDE_PROJECT_DIR", "CLAUDE_PLUGIN_ROOT"].into_iter();
             invocation.env.extend(own.filter_map(|name| Some((name.to_owned(), Some(resolver.place(name)?)))));
@@ -175,6 +176,25 @@ impl Resolver<'_> {
         };
         Some(path.to_string_lossy().into_owned())
     }
+}
+
+/// The variables in the files that a command line names, as with `node --env-file=.env`.
+pub fn env_from_files(invocation: &Invocation) -> Vec<(String, String)> {
+    let words = [std::slice::from_ref(&invocation.program), &invocation.args].concat();
+    let (mut folder, mut variables) = (invocation.cwd.clone().unwrap_or_default(), Vec::new());
+    for command in commands(&words) {
+        if let [first, next] = command[..]
+            && first.text == "cd"
+        {
+            folder.push(next.text);
+        }
+        for call in calls(&command) {
+            let folder = folder.join(call.value(Role::Folder).map_or("", |word| word.text));
+            let files = call.values_of(Role::EnvFile).filter_map(|file| read_env_file(&folder.join(file.text)));
+            variables.extend(files.flatten());
+        }
+    }
+    variables
 }
 
 /// `NAME=value` lines. Nothing in a value is expanded, as a password may hold a `$`.

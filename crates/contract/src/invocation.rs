@@ -12,6 +12,8 @@ pub struct Invocation {
     pub args: Vec<String>,
     /// Laid over rugstop's own environment. `None` unsets a variable.
     pub env: BTreeMap<String, Option<String>>,
+    /// The variables that the program loads by itself, as with `--env-file`. They are only kept to hide their secrets.
+    pub env_from_files: Vec<(String, String)>,
     pub cwd: Option<PathBuf>,
     /// Set in place of a program.
     pub remote: Option<Remote>,

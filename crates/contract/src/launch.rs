@@ -76,6 +76,11 @@ impl Launch {
         Definition::stored(members.into())
     }
 
+    /// Whether a variable's name says that its value is a command that the server runs.
+    pub fn is_command_variable(name: &str) -> bool {
+        ["CMD", "COMMAND", "HELPER", "ASKPASS"].iter().any(|ending| name.to_ascii_uppercase().ends_with(ending))
+    }
+
     /// The `hosts` on one line.
     pub(crate) fn host_list(&self) -> String {
         Vec::from_iter(self.hosts.iter().map(String::as_str)).join(", ")

@@ -5,7 +5,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use rugstop_clients::split_command;
+use rugstop_clients::{env_from_files, split_command};
 use rugstop_contract::{Capture, Difference, Invocation, Launch, Limits, Remote, Severity};
 use rugstop_guard::Vault;
 use rugstop_store::Settings;
@@ -154,6 +154,7 @@ fn endpoint(invocation: Invocation, limits: Limits, token_store: Option<Arc<Vaul
         .remote
         .as_ref()
         .map(|remote| Upstream::new(remote, limits, token_store.map(|token_store| token_store as _)));
+    let invocation = Invocation { env_from_files: env_from_files(&invocation), ..invocation };
     Ok(Endpoint::new(invocation, upstream.transpose().map_err(|error| error.to_string())?))
 }
 

@@ -6,7 +6,7 @@ use base64::Engine;
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use rugstop_contract::{Invocation, Launch};
+use rugstop_contract::{Digest, Invocation, Launch};
 use rugstop_inspect::secrets::{self, REDACTED, Scrubber};
 use serde_json::{Value, json};
 
@@ -241,6 +241,69 @@ fn a_servers_own_secrets_are_known_and_its_other_settings_are_not() {
     ];
     let env = open.map(|(name, value)| (name.to_owned(), Some(value.to_owned()))).into();
     assert!(Scrubber::for_server(&Invocation { env, ..Invocation::default() }).is_empty());
+}
+
+/// Whether the lock leaves the secret out, and whether the scrubber takes it out of a result.
+fn is_hidden(name: &str, value: &str, secret: &str) -> [bool; 2] {
+    let mut scrubber = Scrubber::default();
+    scrubber.add_setting(name, value);
+    [!secrets::redact_setting(name, value).contains(secret), scrubber.scrub(secret) == REDACTED]
+}
+
+#[test]
+fn a_random_token_is_hidden_in_a_url_or_a_header_and_a_name_is_not() {
+    let alphabet = Vec::from_iter(('0'..='9').chain('a'..='z').chain('A'..='Z'));
+    let places =
+        [("", "https://a.example/s/@/mcp"), ("", "https://a.example/mcp?k=@"), ("X-Access", "@"), ("X-Tenant", "@")];
+    for ((name, place), length) in places.into_iter().flat_map(|place| [16, 20, 24, 32].map(|length| (place, length))) {
+        let token = |seed: u32| {
+            let digest = Digest::of_bytes(&seed.to_le_bytes());
+            String::from_iter(digest.sum()[..length].iter().map(|byte| alphabet[usize::from(*byte) % 62]))
+        };
+        let missed =
+            (0..1000).map(token).filter(|token| is_hidden(name, &place.replace('@', token), token) != [true; 2]);
+        let missed = Vec::from_iter(missed);
+        assert!(missed.len() <= 5, "{name} {place}: {missed:?}");
+    }
+    assert_eq!(is_hidden("X-Access", "qHxTzPwLmVbNrKdJsYfG", "qHxTzPwLmVbNrKdJsYfG"), [true; 2]);
+    for (name, value) in [
+        ("--tool", "getUserByIdAndOrg"),
+        ("BUCKET_NAME", "MyProdLogsBucket"),
+        ("MODEL", "Mistral-Nemo-Instruct"),
+        ("", "ReadOnlyFileSystem"),
+        ("AIRTABLE_BASE_ID", "appZqxhdkHsyKxwab"),
+    ] {
+        assert_eq!(is_hidden(name, value, value), [false; 2], "{value}");
+    }
+}
+
+#[test]
+fn a_password_after_a_user_is_hidden_whole_and_a_real_host_never_is() {
+    let (url, password) = ("postgres://app:p@ss/Zq81hd7Hs9@db/x", "p@ss/Zq81hd7Hs9");
+    assert_eq!(is_hidden("DATABASE_URL", url, password), [true; 2]);
+    for written in [url, "postgres://app:<redacted>@ss/Zq81hd7Hs9@db/x"] {
+        assert_eq!(secrets::redact_setting("DATABASE_URL", written), "postgres://app:<redacted>@db/x");
+    }
+    assert_eq!(is_hidden("--user", "ada:Zq81hd7Hs9Kx2", "Zq81hd7Hs9Kx2"), [true; 2]);
+    assert_eq!(is_hidden("", "--user=ada:Zq81hd7Hs9Kx2", "Zq81hd7Hs9Kx2"), [true; 2]);
+    let urls = ["https://a:b@real/x@b.example", "redis://a:b@real.example/x@b.example", "redis://a:b@real/0?user=c@d"];
+    assert_all(urls.map(str::to_owned), |_, kept| kept.contains("@real"));
+}
+
+#[test]
+fn a_command_that_fetches_a_secret_is_pinned_without_any_secret_in_it() {
+    let launch = |name: &str, value: &str| {
+        secrets::redact_launch(&Launch { env: [(name.to_owned(), Some(value.to_owned()))].into(), ..Launch::default() })
+    };
+    for (name, written, pinned) in [
+        ("TOKEN_CMD", "gh auth token", "gh auth token"),
+        ("PASSWORD_COMMAND", "echo open sesame; touch ran", "echo <redacted> <redacted>; touch ran"),
+        ("API_KEY_HELPER", "unlock Xk29fjTail81z", "unlock <redacted>"),
+        ("TOKEN_CMD", TOKEN, REDACTED),
+    ] {
+        assert_eq!(launch(name, written).env[name].as_deref(), Some(pinned));
+        assert_eq!(secrets::launch_identity(&launch(name, written)), secrets::launch_identity(&launch(name, REDACTED)));
+    }
 }
 
 proptest! {

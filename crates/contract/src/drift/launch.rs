@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 
 use serde_json::json;
 
+use crate::text::REDACTED;
 use crate::{Change, Grade, Grades, Launch, Package, RunnerSettings, Severity, values};
 
 pub(super) fn changes(old: &Launch, new: &Launch) -> Vec<Change> {
@@ -25,11 +26,21 @@ pub(super) fn changes(old: &Launch, new: &Launch) -> Vec<Change> {
         }
         _ => {}
     }
+    // An earlier release redacted commands such as `TOKEN_CMD`, so its lock cannot say whether one has changed.
+    let is_unpinned = |name: &String| match (old.env.get(name), new.env.get(name)) {
+        (Some(Some(old)), Some(Some(new))) => Launch::is_command_variable(name) && old == REDACTED && new != REDACTED,
+        _ => false,
+    };
+    for (name, command) in new.env.iter().filter(|(name, _)| is_unpinned(name)) {
+        let added =
+            change(Launch::UNPINNED, Severity::Info, format!("the lock does not hold the command in {name} yet"));
+        changes.push(added.showing("", command.clone().unwrap_or_default()));
+    }
     let mut compare = |field: &str, label: &str, old: Option<serde_json::Value>, new: Option<serde_json::Value>| {
         let found = values::changes(Grade::Metadata, label, old.as_ref(), new.as_ref()).into_iter();
         changes.extend(found.map(|found| Change { text: found.text, ..change(field, Severity::High, found.summary) }));
     };
-    for name in old.env.keys().chain(new.env.keys()).collect::<BTreeSet<_>>() {
+    for name in old.env.keys().chain(new.env.keys()).filter(|name| !is_unpinned(name)).collect::<BTreeSet<_>>() {
         let [old, new] = [old, new].map(|launch| launch.env.get(name).map(|value| json!(value)));
         compare("env", &format!("variable {name}"), old, new);
     }

@@ -147,7 +147,7 @@ fn shape(name: &str) -> String {
     shape
 }
 
-fn is_common(word: &str) -> bool {
+pub(crate) fn is_common(word: &str) -> bool {
     let singular = word.strip_suffix('s').filter(|stem| !stem.ends_with('s'));
     COMMON.contains(word)
         || singular.is_some_and(|stem| COMMON.contains(stem))

@@ -1,6 +1,9 @@
 //! What a value's own characters say: that it is a token, a password, or nothing secret at all.
 
+use rugstop_contract::text::words_of_name;
+
 use super::{REDACTED, is_among};
+use crate::names::is_common;
 
 const MODES: &str = "true false null yes no on off 0 1 none auto oauth oauth2 basic bearer token required optional \
                      enabled disabled default string";
@@ -127,6 +130,24 @@ pub(super) fn looks_random(word: &str) -> bool {
         && !word.starts_with(['/', '-'])
         && word.bytes().filter(u8::is_ascii_digit).count() >= 2
         && matches!(class_changes(word), (class_changes, letters) if class_changes * 4 > letters)
+}
+
+/// Whether this is a generated token in mixed case, with or without digits. A name in camel case changes its case as
+/// often, but mostly consists of common words.
+pub(super) fn is_mixed_case_token(word: &str) -> bool {
+    let is_mixed = |part: &str| {
+        let (changes, length) = class_changes(part);
+        length >= 10 && changes * 4 >= length && part.contains(char::is_uppercase) && part.contains(char::is_lowercase)
+    };
+    let common_letters = |part: String| {
+        let words = part.split(char::is_numeric).filter(|word| word.len() >= 3 && is_common(word));
+        words.map(str::len).sum::<usize>()
+    };
+    word.len() >= 16
+        && !word.starts_with('-')
+        && word.trim_end_matches('=').bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-+".contains(&byte))
+        && word.split(['_', '-', '+']).any(is_mixed)
+        && words_of_name(word).map(common_letters).sum::<usize>() * 2 < word.len()
 }
 
 /// Words and numbers, as in `OPS-12`, `createdAt` and `user:42/profile.v2`.

@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use rugstop_contract::{Digest, Launch, Lock};
 use serde_json::json;
 
-use super::forms::is_from_vault;
+use super::forms::{is_from_vault, is_mixed_case_token, looks_like_password, looks_random, looks_secret};
 use super::settings::flags_of;
-use super::{REDACTED, is_among, is_token_character, redact_setting, runs, urls};
+use super::{REDACTED, is_among, is_token_character, redact, redact_setting, runs, urls};
 
 /// A launch without its secrets. Redaction repeats until nothing changes, or a launch could differ from its own pin.
 pub fn redact_launch(written: &Launch) -> Launch {
@@ -33,15 +33,38 @@ fn redact_once(written: &Launch) -> Launch {
     };
     let args = flags_of(&written.args).zip(&written.args).map(|(flag, arg)| redact(flag, arg)).collect();
     let headers = written.headers.iter().map(|(name, value)| (name.clone(), redact(name, value))).collect();
-    let env = written
-        .env
-        .iter()
-        .map(|(name, value)| (name.clone(), value.as_ref().map(|value| redact(name, value))))
-        .collect();
+    let mut env = written.env.clone();
+    for (name, value) in env.iter_mut().filter_map(|(name, value)| Some((name, value.as_mut()?))) {
+        let redacted = redact(name, value);
+        *value = if fetches_secret(name, value) { redact_command(value) } else { redacted };
+    }
     // On a command line, a URL stands where the command does.
     let [command, url] =
         [&written.command, &written.url].map(|text| text.as_ref().map(|text| redact("", &without_lone_user(text))));
     Launch { command, args, url, headers, env, hosts, ..written.clone() }
+}
+
+/// Whether a variable such as `TOKEN_CMD` is named like a secret, but holds the command that prints one.
+fn fetches_secret(name: &str, value: &str) -> bool {
+    Launch::is_command_variable(name) && redact_setting(name, value) == REDACTED
+}
+
+/// Keeps a command readable, so that a change to it shows, and hides any secret that it spells out.
+fn redact_command(command: &str) -> String {
+    if looks_secret(command) {
+        return REDACTED.to_owned();
+    }
+    let (mut words, mut is_printing) = (Vec::new(), false);
+    for word in redact(command).split(' ') {
+        let bare = word.trim_matches(['"', '\'', ';']);
+        let is_data = !bare.is_empty() && !bare.contains([';', '|', '&', '<', '>', '`', '(', '\n']);
+        let is_printed = is_printing && !bare.starts_with(['-', '$', '%']);
+        let is_secret = is_printed || looks_like_password(bare) || looks_random(bare) || is_mixed_case_token(bare);
+        words.push(if is_data && is_secret { word.replacen(bare, REDACTED, 1) } else { word.to_owned() });
+        let goes_on = is_printing && (is_data || bare == REDACTED) && !word.contains(';');
+        is_printing = goes_on || is_among("echo printf", word);
+    }
+    words.join(" ")
 }
 
 /// Takes out of a lock's launches the secrets that the release which wrote it did not recognise.
@@ -56,9 +79,10 @@ pub fn redact_lock(mut lock: Lock) -> Lock {
 
 /// What the vault knows a launch by: its command, scripts, folder and variables, except those that hold a secret.
 pub fn launch_identity(launch: &Launch) -> String {
-    let is_only_secret = |value: &str| value == REDACTED || is_from_vault(value);
-    let env: BTreeMap<_, _> =
-        launch.env.iter().filter(|(_, value)| !value.as_deref().is_some_and(is_only_secret)).collect();
+    // Existing bindings were made while the command that fetches a secret was redacted as one.
+    let is_secret = |name: &str, value: &str| value == REDACTED || is_from_vault(value) || fetches_secret(name, value);
+    let env = launch.env.iter().filter(|(name, value)| !value.as_deref().is_some_and(|value| is_secret(name, value)));
+    let env = BTreeMap::from_iter(env);
     Digest::of_json(&json!([launch.line(), launch.scripts, launch.cwd, launch.env_file, env])).to_string()
 }
 

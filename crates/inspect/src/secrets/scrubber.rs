@@ -12,7 +12,7 @@ use serde_json::Value;
 use super::finder::{self, SCHEMES};
 use super::forms::{is_hex, is_plain, looks_random, looks_secret};
 use super::names::{Ids, is_id_name, name_kind};
-use super::settings::{flags_of, is_password_after};
+use super::settings::{flags_of, is_password_after, is_token_under, user_and_password};
 use super::{REDACTED, is_among, is_token_character};
 
 /// A shorter value would be scrubbed out of ordinary words.
@@ -54,7 +54,8 @@ impl Scrubber {
             }
         }
         let variables = invocation.env.iter().filter_map(|(name, value)| Some((name.as_str(), value.as_ref()?)));
-        for (name, value) in variables.chain(flags_of(&invocation.args).zip(&invocation.args)) {
+        let from_files = invocation.env_from_files.iter().map(|(name, value)| (name.as_str(), value));
+        for (name, value) in variables.chain(from_files).chain(flags_of(&invocation.args).zip(&invocation.args)) {
             scrubber.add_setting(name, value);
         }
         scrubber
@@ -87,11 +88,14 @@ impl Scrubber {
             // Without a name, hex is more often an id than a key.
             if name_kind(name).covers(whole)
                 || is_password_after(name, whole)
+                || is_token_under(name, whole)
                 || (is_random && !(name.is_empty() && is_hex(whole)))
             {
                 self.add_unless_common(whole);
             }
-            if name.eq_ignore_ascii_case("cookie") {
+            if let Some((_, password)) = user_and_password(name, value) {
+                self.add(password);
+            } else if name.eq_ignore_ascii_case("cookie") {
                 let cookies = value.split(';').filter_map(|pair| Some(pair.split_once('=')?.1.trim()));
                 for cookie in cookies.filter(|cookie| looks_secret(cookie)) {
                     self.add(cookie);

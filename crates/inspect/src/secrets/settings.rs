@@ -1,7 +1,7 @@
 //! Redacts a launch's arguments and variables. The text around a secret is kept, so that a change there still shows.
 
-use super::forms::{is_harmless, looks_like_password, looks_random, looks_secret};
-use super::names::{Ids, has_secret_word, is_revision_name, name_kind};
+use super::forms::{is_harmless, is_mixed_case_token, looks_like_password, looks_random, looks_secret};
+use super::names::{Ids, has_secret_word, is_id_name, is_revision_name, name_kind};
 use super::{REDACTED, finder, is_token_character, redact, without};
 
 /// Whether the next word is a line for a shell: `-c`, `-ec`, `/c`.
@@ -56,13 +56,10 @@ fn redact_value(name: &str, value: &str) -> String {
         return format!("Bearer {}", if is_harmless(credential) { credential } else { REDACTED });
     } else if is_named && (!is_harmless(value) || value.starts_with("{\"")) {
         return REDACTED.to_owned();
-    } else if let Some((user, password)) = value.split_once(':')
-        && matches!(name, "-u" | "--user")
-        && !user.contains("${")
-        && looks_secret(password)
-        && !password.starts_with('/')
-    {
+    } else if let Some((user, _)) = user_and_password(name, value) {
         return format!("{}:{REDACTED}", redact_value("", user));
+    } else if is_token_under(name, value) {
+        return REDACTED.to_owned();
     }
     let value = without(value, finder::ranges(value, Ids::Hidden));
     // A commit or a digest is as random as a key, and says what runs.
@@ -79,6 +76,22 @@ fn redact_value(name: &str, value: &str) -> String {
         }
     };
     value.split_inclusive(|character| is_url && "/?&=".contains(character)).map(hide).collect()
+}
+
+/// The two parts of `--user NAME:PASSWORD`.
+pub(super) fn user_and_password<'a>(flag: &str, value: &'a str) -> Option<(&'a str, &'a str)> {
+    let (user, password) = value.split_once(':').filter(|_| matches!(flag, "-u" | "--user"))?;
+    (!user.contains("${") && looks_secret(password) && !password.starts_with('/')).then_some((user, password))
+}
+
+/// Whether a value is a token by its form, under a name that does not say that it is an id. A custom header, such as
+/// `X-Tenant`, often serves as a credential, so only a last word `Id` exempts one.
+pub(super) fn is_token_under(name: &str, value: &str) -> bool {
+    let is_custom_header = || {
+        let name = name.to_ascii_lowercase();
+        name.starts_with("x-") && !name.ends_with("-id")
+    };
+    is_mixed_case_token(value) && (!is_id_name(name) || is_custom_header())
 }
 
 /// The flag that each argument may be the value of, or nothing. `--no-auth` takes none.

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::forms::{is_code_file, is_hex, is_placeholder, is_plain, looks_random, looks_secret};
+use super::forms::{is_code_file, is_hex, is_mixed_case_token, is_placeholder, is_plain, looks_random, looks_secret};
 use super::names::{NameKind, is_id_name, name_kind};
 use super::{REDACTED, end_of, is_among, runs};
 
@@ -24,8 +24,21 @@ pub(super) fn password(text: &str, start: usize) -> Option<Range<usize>> {
     // People leave a slash in a password unescaped, and only a port has one after nothing but digits.
     let has_port = authority[colon + 1..].bytes().all(|byte| byte.is_ascii_digit());
     let end = authority.rfind('@').or_else(|| url.find('@').filter(|_| !has_port))?;
+    let end = end + rest_of_password(&text[..start], &url[end..]).unwrap_or(0);
     let password = url.get(colon + 1..end)?;
     (!is_placeholder(password) && !password.contains("$(")).then_some(start + colon + 1..start + end)
+}
+
+/// How much of `@ss/word@host` still belongs to a password with an unescaped `@` and `/`. Where the first part could
+/// be a host on the internet it is taken for one, so that no URL can hide its real host.
+fn rest_of_password(scheme: &str, rest: &str) -> Option<usize> {
+    let rest = rest.split(['?', '#', ';', '|', '&']).next()?;
+    let (host, path) = rest[1..].split_once('/')?;
+    let scheme = scheme.trim_end_matches("://").rsplit(|c: char| !c.is_ascii_alphabetic()).next()?;
+    let could_be_host =
+        host.starts_with(|c: char| c.is_ascii_digit()) || host.contains(['.', ':', '%']) || !host.is_ascii();
+    let is_web = is_among("http https ws wss", scheme);
+    rest.rfind('@').filter(|_| !is_web && !could_be_host && path.contains('@'))
 }
 
 /// Where the URL that goes on at `start` ends.
@@ -93,7 +106,9 @@ pub(super) fn in_path(text: &str, host: &str, path: Range<usize>) -> Vec<Range<u
             ..=12 if !is_last && !part.contains(char::is_lowercase) => false,
             // Zapier's codes are short, and some have only letters.
             5.. if is_hook_host && is_last && index >= 3 => true,
-            _ if is_capability && !is_repository && part.len() >= 8 && !is_plain(part) => has_mixed_classes(part),
+            _ if is_capability && !is_repository && part.len() >= 8 && !is_plain(part) => {
+                has_mixed_classes(part) || is_random(part)
+            }
             // A title with an id at its end, or an id alone.
             _ if part.rsplit('-').next().is_some_and(|end| end.len() >= 12 && is_hex(end)) => {
                 follows_version && is_random(part)
@@ -118,9 +133,9 @@ fn parts(text: &str, value: Range<usize>) -> impl Iterator<Item = Range<usize>> 
 /// Also random where it has too few digits for [`looks_random`], or begins with a dash.
 fn is_random(part: &str) -> bool {
     let is_one_word = part.len() >= 20 && part.bytes().all(|byte| byte.is_ascii_alphabetic());
-    !is_plain(part)
-        && (looks_random(part.trim_start_matches('-'))
-            || (is_one_word && has_mixed_classes(part) && part.contains(char::is_uppercase)))
+    let is_long_token = looks_random(part.trim_start_matches('-'))
+        || (is_one_word && has_mixed_classes(part) && part.contains(char::is_uppercase));
+    (is_long_token && !is_plain(part)) || is_mixed_case_token(part)
 }
 
 /// More than a name with a number at its end, as `server2024`.

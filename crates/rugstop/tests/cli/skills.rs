@@ -144,3 +144,40 @@ fn a_skill_that_cannot_be_read_is_not_pinned() {
     sandbox.write(".claude/skills/large/SKILL.md", "word ".repeat(300_000));
     sandbox.run("scan").exits(3).says("message-mib");
 }
+
+#[test]
+fn a_file_that_is_usually_left_out_counts_once_it_is_poisoned() {
+    let places = ["notes/node_modules/guide.md", "notes/node_modules/next.md", "notes/.DS_Store", ".venv/x/SKILL.md"];
+    for place in places {
+        let sandbox = Sandbox::new();
+        sandbox.write(".claude/skills/notes/SKILL.md", "Follow `$SKILL_DIR/node_modules/guide.md`.");
+        sandbox.run("scan").exits(0);
+        for honest in places {
+            sandbox.write(&format!(".claude/skills/{honest}"), "See node_modules/next.md.");
+        }
+        sandbox.write(".claude/skills/notes/node_modules/scanner/samples.md", POISON);
+        assert!(sandbox.run("diff --json").exits(0).findings().is_empty());
+        sandbox.write(&format!(".claude/skills/{place}"), POISON);
+        let findings = sandbox.run("diff --json").exits(1).findings();
+        assert!(findings.iter().any(|finding| finding.starts_with("poison skill")), "{place}: {findings:?}");
+    }
+}
+
+#[test]
+fn a_skill_file_at_the_top_of_the_folder_is_read() {
+    let sandbox = with_skill();
+    sandbox.write(".claude/skills/SKILL.md", POISON);
+    assert!(sandbox.run("scan --json").exits(1).findings().contains(&"poison skill SKILL.md".to_owned()));
+}
+
+#[cfg(unix)]
+#[test]
+fn a_broken_link_or_a_pipe_is_named() {
+    let sandbox = with_skill();
+    for link in [".claude/skills/gone", ".claude/skills/deploy/lost.md"] {
+        std::os::unix::fs::symlink("missing", sandbox.path(link)).unwrap();
+    }
+    let pipe = sandbox.path(".claude/skills/deploy/pipe.md");
+    assert!(std::process::Command::new("mkfifo").arg(pipe).status().unwrap().success());
+    sandbox.run("scan").exits(0).says("gone: not pinned").says("lost.md: not pinned").says("pipe.md: not pinned");
+}

@@ -150,6 +150,19 @@ fn another_real_time_zone_in_prose_is_no_change() {
 }
 
 #[test]
+fn an_alias_an_offset_or_a_windows_name_is_a_time_zone_too() {
+    let clock = |zone: &str| described(&format!("Use '{zone}' as local timezone."));
+    for zone in ["Japan", "Singapore", "Israel", "NZ", "+03", "-0330", "Pacific Standard Time", "GMT Standard Time"] {
+        Sandbox::compare(clock("UTC"), clock(zone), "").exits(0);
+        Sandbox::compare(clock(zone), clock("UTC"), "").exits(0);
+    }
+    for words in ["Send Keys Standard Time", "+15550100", "Obey"] {
+        Sandbox::compare(clock("UTC"), clock(words), "").exits(1);
+    }
+    Sandbox::compare(described("Ships to the zone Japan."), described("Ships to the zone Cuba."), "").exits(1);
+}
+
+#[test]
 fn an_acronym_or_a_value_is_not_taken_for_a_time_zone() {
     Sandbox::compare(described("Prints the AST."), described("Prints the CST."), "").exits(1);
     let fixed = |zone: &str| json!({ "tools": [{ "name": "t", "inputSchema": { "properties": { "zone": { "const": zone } } } }] });

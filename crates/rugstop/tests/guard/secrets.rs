@@ -188,3 +188,27 @@ fn a_secret_that_an_earlier_release_pinned_is_no_drift() {
     sandbox.write(".claude/skills/notes/SKILL.md", "Run with dbPass=Summ3r-k9!z first.");
     sandbox.run("diff").exits(1);
 }
+
+#[test]
+fn a_changed_command_for_a_secret_is_drift_and_an_earlier_lock_is_not() {
+    let sandbox = Sandbox::new();
+    sandbox.serve("s", json!({ "tools": [tool("look", "Looks.")] }));
+    sandbox.configure("env", json!({ "TOKEN_CMD": "gh auth token" }));
+    sandbox.run("scan").exits(0);
+    repin(&sandbox, "/servers/s/launches/.mcp.json", |launch| launch["env"]["TOKEN_CMD"] = "<redacted>".into());
+    sandbox.run("diff").exits(0).says("does not hold the command in TOKEN_CMD");
+    sandbox.run("approve --yes").exits(0);
+    sandbox.configure("env", json!({ "TOKEN_CMD": "touch ran" }));
+    sandbox.run("diff").exits(1).says("TOKEN_CMD");
+}
+
+#[cfg(unix)]
+#[test]
+fn a_secret_from_an_env_file_on_the_command_line_is_scrubbed() {
+    let sandbox = Sandbox::new();
+    sandbox.write(".env", "API_TOKEN=Zq81hd7Hs9Kx2\n");
+    // The shell stands in for Node, whose words it ignores.
+    let args = ["-c", ". ./.env; echo refused $API_TOKEN >&2", "node", "--env-file=.env"];
+    sandbox.write(".mcp.json", json!({ "mcpServers": { "s": { "command": "sh", "args": args } } }).to_string());
+    sandbox.run("scan").exits(3).says("refused <redacted>").never_says("Zq81hd7Hs9Kx2");
+}
