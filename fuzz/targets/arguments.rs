@@ -39,7 +39,7 @@ static VAULT: LazyLock<Vault> = LazyLock::new(|| {
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let (definition, arguments) = (json!({}), json!({ "text": text }));
     let passes = |tool, capability: Capability| {
-        let call = ToolCall::new("s", tool, &definition, [capability].into(), &arguments).among(&FILES);
+        let call = ToolCall::new("s", tool, &definition, [capability].into(), &arguments).with_files(&FILES);
         decide(&RULES, &call, &mut NoSharedState).ruling.action != Action::Deny
     };
     if passes("write", Capability::Write) && text.starts_with('/') {

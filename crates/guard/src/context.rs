@@ -151,7 +151,7 @@ impl GuardContext {
     pub(crate) fn drop_message(&mut self, from: Side, error: &MessageError) -> Step {
         self.drop_count += 1;
         if is_worth_recording(self.drop_count) && self.policy.block_reason().is_none() {
-            self.record(&Event::Dropped { from, flaw: error, count: self.drop_count });
+            self.record(&Event::Dropped { from, error, count: self.drop_count });
         }
         Step::Stop
     }
@@ -184,7 +184,7 @@ impl GuardContext {
     pub(crate) fn strip_error(&mut self, id: &Id, reply: &Message) -> Value {
         let error = &reply.body["error"];
         if self.policy.enforces() && error["code"] != replies::METHOD_NOT_FOUND {
-            self.events.overheard(&format!("the server answered with the error {error}"));
+            self.events.log_server_text(&format!("the server answered with the error {error}"));
         }
         replies::error_without_text(id, error)
     }

@@ -12,11 +12,9 @@ pub trait EventSink: Send {
     /// False if the event could not be kept.
     fn record(&mut self, context: &Context, event: &Event) -> bool;
     /// Keeps the differences that wait for `rugstop approve`.
-    fn saw(&mut self, observation: &Observation);
+    fn observe(&mut self, observation: &Observation);
     /// Logs text of the server's, which the client does not get and a person may need.
-    fn overheard(&mut self, text: &str);
-    /// Does slow work after a message was forwarded, while its receiver is busy with it.
-    fn catch_up(&mut self) {}
+    fn log_server_text(&mut self, text: &str);
 }
 
 /// What a client says that it is.
@@ -76,7 +74,7 @@ pub enum Event<'a> {
     /// A message that was not passed on, with the number of those so far.
     Dropped {
         from: Side,
-        flaw: &'a MessageError,
+        error: &'a MessageError,
         count: u64,
     },
 }

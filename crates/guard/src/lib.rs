@@ -25,7 +25,7 @@ mod template;
 mod vault;
 mod verdict;
 
-pub use arguments::misfit_of_given;
+pub use arguments::check_given_arguments;
 pub use connection::Guard;
 pub use decision::{Decision, Outcome, Reason};
 pub use event::{Call, ClientInfo, Context, Event, EventSink, Observation};

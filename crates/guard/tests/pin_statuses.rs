@@ -24,9 +24,9 @@ impl EventSink for Reports {
         true
     }
 
-    fn saw(&mut self, _: &Observation) {}
+    fn observe(&mut self, _: &Observation) {}
 
-    fn overheard(&mut self, _: &str) {}
+    fn log_server_text(&mut self, _: &str) {}
 }
 
 fn pinning(capture: Value) -> Policy {

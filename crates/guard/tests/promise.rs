@@ -20,9 +20,9 @@ impl EventSink for Nobody {
         true
     }
 
-    fn saw(&mut self, _: &Observation) {}
+    fn observe(&mut self, _: &Observation) {}
 
-    fn overheard(&mut self, _: &str) {}
+    fn log_server_text(&mut self, _: &str) {}
 }
 
 #[derive(Clone, Debug)]

@@ -145,8 +145,8 @@ impl EventSink for Recorder {
         appended.is_ok()
     }
 
-    fn saw(&mut self, observation: &Observation) {
-        self.tracer.saw(observation);
+    fn observe(&mut self, observation: &Observation) {
+        self.tracer.observe(observation);
         let stored = LazyCell::new(|| pending_of(&self.project, &self.server));
         let update = self.observations.sort(observation, |id| stored.was_unpinned(id));
         drop(stored);
@@ -160,7 +160,7 @@ impl EventSink for Recorder {
         }
     }
 
-    fn overheard(&mut self, text: &str) {
+    fn log_server_text(&mut self, text: &str) {
         self.alerts.remark(text::shorten(&secrets::redact(text), 2000).into_owned());
     }
 }

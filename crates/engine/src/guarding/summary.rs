@@ -88,9 +88,9 @@ impl Summary {
                 self.count(topic, approved.map(|_| *item).filter(|_| topic != Topic::Launch));
             }
             Event::Schema { item, problem } => self.remark(format!("{}: {problem}", item.name)),
-            Event::Dropped { flaw, .. } => {
+            Event::Dropped { error, .. } => {
                 self.count(Topic::Dropped, None);
-                self.remark(format!("a message is against the protocol or a limit: {flaw}"));
+                self.remark(format!("a message is against the protocol or a limit: {error}"));
             }
             Event::Fault { problem, fail } => {
                 let effect = if *fail == Fail::Open {

@@ -17,7 +17,7 @@ pub(super) struct Tracer {
 }
 
 impl Tracer {
-    pub(super) fn saw(&mut self, observation: &Observation) {
+    pub(super) fn observe(&mut self, observation: &Observation) {
         if observation.kind == ItemType::Server || self.server_version.is_none() {
             self.server_version.clone_from(&observation.facts.as_ref().unwrap_or(&observation.pins.facts).version);
         }

@@ -44,7 +44,7 @@ pub(crate) struct Checker {
 }
 
 /// What a guard would find wrong with these arguments, except that some are missing.
-pub fn misfit_of_given(schema: &Value, arguments: &Value) -> Option<String> {
+pub fn check_given_arguments(schema: &Value, arguments: &Value) -> Option<String> {
     let mut schema = schema.clone();
     schema.as_object_mut()?.remove("required");
     Checker::new(&schema, |_| {}).check(&schema, &schema, arguments).err().map(|error| error.to_string())

@@ -141,7 +141,7 @@ impl Catalog {
         if self[kind].listed == Some(cx.now) {
             differences.extend(self.removals(&cx.policy, kind));
         }
-        cx.events.saw(&Observation { pins: &cx.policy.pins, kind, differences, supersedes, facts });
+        cx.events.observe(&Observation { pins: &cx.policy.pins, kind, differences, supersedes, facts });
     }
 
     /// Announces a change of tools if `rugstop_notice` has come or gone since the client listed them.

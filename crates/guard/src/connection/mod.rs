@@ -120,7 +120,7 @@ impl Guard {
     /// Answers one request with `why`, which holds no text of the server's. `detail` may, and goes to the log.
     pub fn give_up(&mut self, id: &Value, why: &str, detail: &str, now: Instant) -> Verdict {
         self.cx.now = now;
-        self.cx.events.overheard(&self.cx.vault.scrub(detail));
+        self.cx.events.log_server_text(&self.cx.vault.scrub(detail));
         let Some(id) = Id::of(id) else { return Verdict::default() };
         self.catalog.notifier.unsubscribe(&id);
         match self.cx.requests.close(&id) {
@@ -150,11 +150,6 @@ impl Guard {
     /// Records how calls ended. A transport calls this after it has sent a verdict's lines, so that no reply waits.
     pub fn record_results(&mut self) {
         self.cx.record_ended_calls();
-    }
-
-    /// Lets the event sink do its slow work. A transport calls this after it has forwarded a message.
-    pub fn catch_up(&mut self) {
-        self.cx.events.catch_up();
     }
 
     /// How many replies the client is waiting for.

@@ -233,7 +233,8 @@ impl CallGate {
         }
         let Some(tool) = catalog.approved_tool(&cx.policy, &item.name) else { return CallVerdict::default() };
         let (server, traits) = (cx.policy.server.clone(), Cow::Borrowed(&tool.traits));
-        let call = ToolCall::with_traits(&server, &item.name, tool.definition.value(), traits, arguments).among(&files);
+        let call =
+            ToolCall::with_traits(&server, &item.name, tool.definition.value(), traits, arguments).with_files(&files);
         let Judgement { mut ruling, reason, charges } = rules::decide(&cx.policy.rules, &call, cx.shared.as_mut());
         // A file that was scrubbed when it was read would lose its secret when it is written back.
         let can_write = tool.traits.capabilities.contains(&Capability::Write);

@@ -92,7 +92,7 @@ impl<'a> ToolCall<'a> {
     }
 
     /// Without this, no link is followed and no file is protected.
-    pub fn among(self, files: &'a LocalFiles) -> Self {
+    pub fn with_files(self, files: &'a LocalFiles) -> Self {
         Self { files, ..self }
     }
 

@@ -208,8 +208,8 @@ impl<'a> Body<'a> {
                 Self::Notice { verdict: Decision::Report, reason: "loop-suspected", count: calls }
             }
             Event::Schema { problem, .. } => Self::Schema { verdict: Decision::Report, detail: problem },
-            &Event::Dropped { from, flaw, count } => {
-                Self::Message { verdict: Decision::Drop, from, detail: flaw.to_string(), count }
+            &Event::Dropped { from, error, count } => {
+                Self::Message { verdict: Decision::Drop, from, detail: error.to_string(), count }
             }
             Event::Fault { problem, fail } => Self::Fault {
                 verdict: if *fail == Fail::Open { "fail-open" } else { "fail-closed" },

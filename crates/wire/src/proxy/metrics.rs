@@ -40,16 +40,12 @@ impl EventSink for CountingSink {
         is_kept
     }
 
-    fn saw(&mut self, observation: &Observation) {
-        self.event_sink.saw(observation);
+    fn observe(&mut self, observation: &Observation) {
+        self.event_sink.observe(observation);
     }
 
-    fn overheard(&mut self, text: &str) {
-        self.event_sink.overheard(text);
-    }
-
-    fn catch_up(&mut self) {
-        self.event_sink.catch_up();
+    fn log_server_text(&mut self, text: &str) {
+        self.event_sink.log_server_text(text);
     }
 }
 

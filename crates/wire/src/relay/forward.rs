@@ -84,9 +84,6 @@ fn judge(connection: &Connection, from: Side, parsed: ParsedLine, line: &[u8]) -
     if from == Side::Server {
         connection.guard.lock().record_results();
     }
-    if let Some(mut guard) = connection.guard.try_lock() {
-        guard.catch_up();
-    }
     if back.is_empty() { Ok(()) } else { connection.client.send(back.iter().map(Vec::as_slice)) }
 }
 

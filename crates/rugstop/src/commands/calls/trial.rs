@@ -113,11 +113,11 @@ fn pinned<'a>(policy: &'a Policy, tool: &str) -> Option<&'a Value> {
 fn rule_on(Guarded { policy, files }: &Guarded, tool: &str, arguments: &Value, is_flagged: bool) -> Option<Ruling> {
     let definition = pinned(policy, tool)?;
     let call = ToolCall::new(&policy.server, tool, definition, policy.capabilities(tool, definition), arguments);
-    Some(rules::decide(&policy.rules, &call.among(files), &mut Supposed(is_flagged)).ruling)
+    Some(rules::decide(&policy.rules, &call.with_files(files), &mut Supposed(is_flagged)).ruling)
 }
 
 fn misfit(policy: &Policy, tool: &str, arguments: &Value) -> Option<Ruling> {
-    let problem = rugstop_guard::misfit_of_given(&pinned(policy, tool)?["inputSchema"], arguments)?;
+    let problem = rugstop_guard::check_given_arguments(&pinned(policy, tool)?["inputSchema"], arguments)?;
     let why = format!("its arguments do not fit the approved schema: {problem}");
     Some(Ruling { action: Action::Deny, rules: vec!["arguments".to_owned()], why })
 }
