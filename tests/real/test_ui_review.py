@@ -217,6 +217,13 @@ def test_a_damaged_review_does_not_look_like_none(project, page):
     expect(page.locator("#banners")).to_be_empty()
 
 
+def test_a_config_that_cannot_be_read_is_named_in_the_review(project, page):
+    with_change(project)
+    (project.dir / ".mcp.json").write_text("{")
+    visit(page, project, "Review")
+    expect(page.locator("#banners")).to_contain_text("The servers in .mcp.json are not checked")
+
+
 def test_a_cloned_project_is_shown_as_its_guards_treat_it(project, page):
     with_change(project)
     project.run("wrap", "--yes")

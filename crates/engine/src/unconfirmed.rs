@@ -4,14 +4,15 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use rugstop_clients::{Config, Entry, Places, Scope};
+use rugstop_clients::{Config, Entry, Places, Scope, Wrapper};
 use rugstop_contract::{Concern, ItemId, ItemType, Kind, Lock, ServerPins, Severity, is_skill_folder, text};
 use rugstop_guard::Mode;
 use rugstop_store::files::Stamp;
-use rugstop_store::{Project, ProjectTrust, SETTINGS_FILE, Settings};
+use rugstop_store::{InForce, Project, ProjectTrust, SETTINGS_FILE, Settings};
 
 use crate::inspection::Reading;
 use crate::person;
+use crate::targets::Target;
 
 /// What guards do not obey in a project until the user has confirmed it.
 #[derive(Default)]
@@ -34,6 +35,18 @@ pub fn is_confirmed(project: &Project, keys: &[PathBuf]) -> bool {
 pub fn check_confirmed(project: &Project) -> Result<bool> {
     let keys = project.trust_paths()?;
     Ok(is_confirmed(project, if project.trusted_by(&keys).is_ok() { &keys } else { &[] }))
+}
+
+/// The mode in which an entry's guard would start now. `None` if the entry is not wrapped.
+pub fn guard_mode(project: &Project, settings: &Settings, target: &Target) -> Option<Mode> {
+    let entry = target.entry.as_ref()?;
+    let mut flag = mode_flag(entry.wrapper.as_ref()?);
+    let mut in_force = InForce::from(settings.clone());
+    if !check_confirmed(project).unwrap_or(false) {
+        in_force = in_force.distrusting_the_project();
+        flag.take_if(|mode| *mode == Mode::Observe && has_observing_entry(project, &entry.pin_name()));
+    }
+    Some(in_force.policy(&target.name, flag, None, &ServerPins::default()).mode)
 }
 
 impl Unconfirmed {
@@ -81,9 +94,18 @@ pub(crate) fn wrapped_entries(project: &Project) -> Vec<Entry> {
     configs.flat_map(|config| config.read().unwrap_or_default()).filter(|entry| entry.wrapper.is_some()).collect()
 }
 
-pub(crate) fn observing_entries(project: &Project) -> Vec<Entry> {
-    let observes = |entry: &Entry| entry.wrapper.as_ref()?.value_of("--mode")?.to_lowercase().parse::<Mode>().ok();
-    wrapped_entries(project).into_iter().filter(|entry| observes(entry) == Some(Mode::Observe)).collect()
+fn observing_entries(project: &Project) -> Vec<Entry> {
+    let observes = |entry: &Entry| entry.wrapper.as_ref().and_then(mode_flag) == Some(Mode::Observe);
+    wrapped_entries(project).into_iter().filter(observes).collect()
+}
+
+/// Whether one of the project's own configs tells this server's guard only to observe.
+pub(crate) fn has_observing_entry(project: &Project, server: &str) -> bool {
+    observing_entries(project).iter().any(|entry| entry.pin_name() == server)
+}
+
+fn mode_flag(wrapper: &Wrapper) -> Option<Mode> {
+    wrapper.value_of("--mode")?.to_lowercase().parse().ok()
 }
 
 fn concerns_in(lock: &Lock) -> Vec<(String, Concern)> {

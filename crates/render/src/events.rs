@@ -85,5 +85,8 @@ fn action_words<'a>(action: ActionKind) -> (&'a str, &'a str) {
         ActionKind::DenyCall => ("denied", "you denied the call"),
         ActionKind::TakeBack => ("taken-back", "you took your answer back"),
         ActionKind::ClearFlags => ("cleared", "you cleared the flagged results"),
+        ActionKind::ConfirmProject => ("confirmed", "you confirmed the project's lock and settings"),
+        ActionKind::LoosenSettings => ("loosened", "you loosened the settings of its running guard"),
+        ActionKind::IgnoredEdit => ("ignored", "an edit would have loosened the settings of its running guard"),
     }
 }

@@ -4,6 +4,7 @@ mod arguments_key;
 pub mod edits;
 pub mod events;
 mod export;
+mod failed_checks;
 pub mod feed;
 pub mod files;
 mod folders;
@@ -26,6 +27,7 @@ mod warning;
 
 pub use export::{ExportLine, ExportQueue};
 pub use files::{EditableFile, is_same_file};
+pub use failed_checks::FailedCheck;
 pub use folders::Folders;
 pub use health::{try_logging, unreadable_state};
 pub use project::{LOCK_FILE, LockSnapshot, Project, ProjectTrust, UnreadableReview};

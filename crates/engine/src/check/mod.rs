@@ -87,11 +87,16 @@ impl<'a> Check<'a> {
                 }
             }
         }
+        let surveys = survey::all(group, &cleared, survey_options, &self.settings, self.inspect_options.chameleon);
+        for (target, _) in &surveys {
+            self.record_check(&target.name, None);
+        }
         let mut listed = Vec::new();
-        for (target, mut survey) in
-            survey::all(group, &cleared, survey_options, &self.settings, self.inspect_options.chameleon)
-        {
+        for (target, mut survey) in surveys {
             if let Some(Err(reason)) = &survey.contract {
+                if group.lock.servers.contains_key(&target.name) {
+                    self.record_check(&target.name, Some(reason));
+                }
                 self.report.unchecked.push(Unchecked { server: target.name.clone(), reason: reason.clone() });
             }
             match survey.disguises.take() {
@@ -125,11 +130,14 @@ impl<'a> Check<'a> {
                 for path in invalid {
                     log::warn!("{}: its front matter is not valid YAML; it is pinned as it is", shown_path(&path));
                 }
+                self.record_check(name, None);
                 self.consult(name, contract.items.iter());
                 Some(contract)
             }
             Err(error) => {
-                self.report.unchecked.push(Unchecked { server: name.to_owned(), reason: format!("{error:#}") });
+                let reason = format!("{error:#}");
+                self.record_check(name, Some(&reason));
+                self.report.unchecked.push(Unchecked { server: name.to_owned(), reason });
                 None
             }
         }
@@ -141,6 +149,7 @@ impl<'a> Check<'a> {
             if pins.facts.unlisted.contains(&list.kind) && pins.items.keys().all(|id| id.kind != list.kind) {
                 log::warn!("{name}: {reason}, so that list is not pinned");
             } else {
+                self.record_check(name, Some(&reason));
                 self.report.unchecked.push(Unchecked { server: name.to_owned(), reason });
             }
         }
@@ -281,6 +290,12 @@ impl<'a> Check<'a> {
     fn keep(&self, server: &str, edit: impl Fn(&mut Pending)) {
         if let Err(error) = self.project.update_pending(server, edit) {
             log::warn!("{server}: `approve` will not see this result: {error:#}");
+        }
+    }
+
+    fn record_check(&self, server: &str, failure: Option<&str>) {
+        if let Err(error) = self.project.record_check(server, failure) {
+            log::warn!("{server}: `report` will not see whether this check worked: {error:#}");
         }
     }
 

@@ -8,11 +8,13 @@ use std::time::Duration;
 use anyhow::Result;
 use rugstop_contract::{Lock, Publisher, ServerPins};
 use rugstop_guard::{Fail, Mode, Policy};
+use rugstop_store::events::{Action, ActionKind};
 use rugstop_store::files::{self, Stamp};
 use rugstop_store::{ActiveSettings, Project, SettingChange, Settings, signing};
 
 use super::Alerts;
 use super::summary::Warning;
+use crate::review::actions;
 use crate::unconfirmed;
 
 /// An editor or git may be half-way through a file that does not parse.
@@ -77,8 +79,8 @@ impl Watch {
     ) -> Result<(Self, Policy)> {
         let past_changes = SettingChange::recent(&project.folders);
         let (watched, keys, in_force, held, is_confirmed, warnings, alerts, settings) = Default::default();
-        let is_mode_projects = flags.mode == Some(Mode::Observe)
-            && unconfirmed::observing_entries(&project).iter().any(|entry| entry.pin_name() == flags.server);
+        let is_mode_projects =
+            flags.mode == Some(Mode::Observe) && unconfirmed::has_observing_entry(&project, &flags.server);
         let mut watch = Self {
             project,
             flags,
@@ -183,6 +185,7 @@ impl Watch {
         let (obeyed, newly_held) = (&looser - &held, &held - &self.held);
         if !obeyed.is_empty() {
             self.warnings.push(Warning::urgent(format!("a person has loosened its settings ({})", names(&obeyed))));
+            self.log(ActionKind::LoosenSettings, names(&obeyed));
         }
         if !newly_held.is_empty() {
             self.warnings.push(Warning::urgent(format!(
@@ -190,9 +193,16 @@ impl Watch {
                  `rugstop config set`; if not, undo it before the next start",
                 names(&newly_held)
             )));
+            self.log(ActionKind::IgnoredEdit, names(&newly_held));
         }
         self.past_changes.extend(adopted);
         (self.held, self.is_confirmed) = (held, is_confirmed);
+    }
+
+    fn log(&self, kind: ActionKind, keys: String) {
+        let action =
+            Action { project: Some(self.project.label()), reason: Some(keys), ..Action::new(kind, &self.flags.server) };
+        actions::log(&self.project.folders, &[action]);
     }
 
     fn policy(&mut self, Read { lock, settings }: Read, is_first: bool) -> Policy {

@@ -13,9 +13,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 use jiff::Timestamp;
 use rugstop_contract::{Definition, Finding, Severity, TextChange, Unchecked, is_skill_folder};
-use rugstop_guard::Mode;
 use rugstop_inspect::secrets;
-use rugstop_store::Settings;
 use rugstop_store::shared::switch::Switch;
 use serde::{Deserialize, Serialize};
 
@@ -26,7 +24,7 @@ pub use server::{Collision, Item, Server};
 use crate::inspection::{self, Inspector};
 use crate::targets::{Group, Target};
 use crate::workspace::Workspace;
-use crate::{launch, review, written};
+use crate::{launch, review, unconfirmed, written};
 use rugstop_render as render;
 
 pub const VERSION: u64 = 1;
@@ -114,7 +112,10 @@ impl Inventory {
                     0 => "in no config".to_owned(),
                     _ => entries::guard_in_words(wrapped, targets.len()),
                 },
-                mode: targets.iter().filter_map(|target| mode_of(target, &settings)).max(),
+                mode: targets
+                    .iter()
+                    .filter_map(|target| unconfirmed::guard_mode(&group.project, &settings, target))
+                    .max(),
                 state: state_of(&own, pins.is_some_and(|pins| !pins.is_empty()), !findings.is_empty()).to_owned(),
                 capabilities: server.tools.iter().flat_map(|tool| tool.capabilities.clone()).collect(),
                 collisions: inspector.collisions_of(&name).iter().map(Collision::of).collect(),
@@ -174,9 +175,4 @@ fn state_of(rows: &[&Row], is_pinned: bool, has_findings: bool) -> &'static str 
 
 fn wrapper_of(target: &Target) -> Option<&rugstop_clients::Wrapper> {
     target.entry.as_ref()?.wrapper.as_ref()
-}
-
-fn mode_of(target: &Target, settings: &Settings) -> Option<Mode> {
-    let flag = wrapper_of(target)?.value_of("--mode").and_then(|mode| mode.parse().ok());
-    Some(settings.policy(&target.name, flag, None).mode)
 }

@@ -7,7 +7,7 @@ use rugstop_contract::{Definition, ItemId, ItemType};
 use rugstop_store::events::{Action, ActionKind};
 use rugstop_store::shared::tickets::{State, StoredTicket, Tickets};
 use rugstop_store::shared::{history, switch};
-use rugstop_store::{Folders, Project};
+use rugstop_store::{Folders, Project, ProjectTrust};
 
 use super::{Decisions, Review};
 
@@ -47,6 +47,14 @@ pub fn answer(folders: &Folders, filed: &StoredTicket, state: State) -> Result<(
 pub fn clear_flags(folders: &Folders) -> Result<()> {
     history::clear_flags(folders)?;
     log(folders, &[Action::new(ActionKind::ClearFlags, switch::ALL)]);
+    Ok(())
+}
+
+/// Makes guards obey the project's lock and settings.
+pub fn confirm_project(project: &Project) -> Result<()> {
+    project.raise_trust_level(ProjectTrust::Trusted)?;
+    let action = Action { project: Some(project.label()), ..Action::new(ActionKind::ConfirmProject, switch::ALL) };
+    log(&project.folders, &[action]);
     Ok(())
 }
 

@@ -39,9 +39,9 @@ impl Guards {
             unconfirmed::remove_unsafe_pins(server, &mut pins);
         }
         let mut clients = BTreeMap::<_, BTreeSet<_>>::new();
-        for entry in group.active().filter(|target| target.name == *server).filter_map(|one| one.entry.as_ref()) {
-            let flag = entry.wrapper.as_ref().map(|wrapper| wrapper.value_of("--mode")?.parse().ok());
-            let mode = flag.map(|flag| in_force.policy(server, flag, None, &pins).mode);
+        for target in group.active().filter(|target| target.name == *server) {
+            let Some(entry) = &target.entry else { continue };
+            let mode = unconfirmed::guard_mode(&review.project, &settings, target);
             clients.entry(mode).or_default().insert(entry.config.client.name.to_owned());
         }
         // A guard may have been started by hand, or with other settings than today's.

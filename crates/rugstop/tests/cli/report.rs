@@ -215,6 +215,26 @@ fn what_a_machine_could_not_check_is_named_with_that_machine() {
 }
 
 #[test]
+fn a_failed_check_is_reported_until_one_works() {
+    let sandbox = Sandbox::pinned(notes("", "1.0.0"));
+    sandbox.write("../served/s", "broken");
+    sandbox.run("diff").exits(3);
+    sandbox.write("in/ada.json", sandbox.run("report --json --machine ada").exits(3).stdout);
+    sandbox.run("report in").exits(3).says("Not checked: ada.").says("its last check failed");
+
+    let mut reviews = sandbox.path("../home/.local/state/rugstop/reviews").read_dir().unwrap();
+    let stored = reviews.next().unwrap().unwrap().path().join("checks.failed");
+    std::fs::write(&stored, include_str!("../frozen/v1.failed-checks.json")).unwrap();
+    sandbox.run("report --json").exits(3).says("2026-01-02T03:04:05Z").says("it exited with code 1");
+    std::fs::write(&stored, "{").unwrap();
+    sandbox.run("report").exits(2).says("checks.failed");
+
+    sandbox.serve("s", notes("", "1.0.0"));
+    sandbox.run("diff").exits(0);
+    sandbox.run("report").exits(0).never_says("Not checked");
+}
+
+#[test]
 fn a_superseded_report_is_named_with_what_only_it_said() {
     let all = Sandbox::new();
     report_from(&all, "clean", |_| {});

@@ -57,6 +57,22 @@ fn its_settings_loosen_only_once_they_are_confirmed() {
 }
 
 #[test]
+fn doctor_and_report_give_the_mode_in_force_and_confirming_is_logged() {
+    for (settings, flags) in [("mode = \"observe\"", ""), ("", "\"--mode\", \"observe\",")] {
+        let sandbox = Sandbox::pinned(honest());
+        sandbox.run("wrap --yes").exits(0);
+        sandbox.write("rugstop.toml", settings);
+        sandbox.write(".mcp.json", sandbox.read(".mcp.json").replace("\"run\",", &format!("\"run\",{flags}")));
+        clone(&sandbox);
+        sandbox.run("doctor").says("you have not confirmed this project").never_says("only observed");
+        assert_eq!(sandbox.run("report --json").json()["servers"][0]["mode"], "enforce");
+        sandbox.run("approve --yes").exits(0);
+        sandbox.run("doctor").says("only observed");
+        assert_eq!(sandbox.events("")[0]["action"], "confirm-project");
+    }
+}
+
+#[test]
 fn scanning_or_setting_something_else_confirms_nothing() {
     let sandbox = cloned_shell("profile = \"none\"");
     sandbox.serve("other", honest());

@@ -84,6 +84,17 @@ fn a_kill_switch_that_cannot_be_read_is_on_and_is_named() {
 }
 
 #[test]
+fn disabling_everything_sets_a_damaged_kill_switch_aside() {
+    let (sandbox, switch) = (Sandbox::pinned(honest()), "../home/.local/state/rugstop/switch/disabled.json");
+    sandbox.write(switch, "");
+    let mut client = sandbox.connect();
+    sandbox.run("disable --all").exits(0).says("disabled.json.damaged");
+    assert!(client.call("a", json!({})).unwrap_err().contains("the user has switched it off"));
+    sandbox.write(switch, r#"{"version": 99}"#);
+    sandbox.run("disable --all").exits(2).says("newer");
+}
+
+#[test]
 fn doctor_names_what_is_switched_off_and_each_damaged_file() {
     let sandbox = Sandbox::pinned(honest());
     sandbox.run("wrap --yes").exits(0);

@@ -36,6 +36,8 @@ fn an_edit_that_loosens_raises_an_alert_and_waits_for_a_restart() {
         assert!(!client.can_call("b"));
         client.close();
         assert!(sandbox.read("stderr").contains(&format!("({key}), and {NOT_OBEYED}")), "{}", sandbox.read("stderr"));
+        let logged = sandbox.events("").into_iter().find(|event| event["action"] == "ignored-edit");
+        assert_eq!(logged.unwrap()["detail"], key);
         assert!(sandbox.connect().can_call("b"));
     }
 }

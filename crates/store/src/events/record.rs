@@ -141,6 +141,11 @@ pub enum ActionKind {
     DenyCall,
     TakeBack,
     ClearFlags,
+    ConfirmProject,
+    /// A running guard obeyed a person's looser settings.
+    LoosenSettings,
+    /// A running guard did not obey an edit that would have loosened its settings.
+    IgnoredEdit,
 }
 
 impl Action {

@@ -38,7 +38,15 @@ impl Switch {
         name.trim_end_matches("/*").trim_end_matches('/')
     }
 
+    /// Disabling everything replaces a damaged file, since nothing that was in it could stop more.
     pub fn disable(&self, names: &[String]) -> Result<()> {
+        if names.iter().any(|name| name == ALL) {
+            let _turn = files::take_turn(self.path.parent().unwrap_or(&self.path))?;
+            if self.list().is_err_and(|error| error.is::<versioned::Damaged>()) {
+                files::set_aside(&self.path)?;
+                return versioned::write(&self.path, &Disabled { disabled: [ALL.to_owned()].into() });
+            }
+        }
         self.update(|disabled| {
             disabled.extend(names.iter().map(|name| Self::canonical(name).to_owned()));
             Ok(())

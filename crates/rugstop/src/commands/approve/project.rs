@@ -3,10 +3,11 @@
 use anyhow::{Result, bail};
 use console::style;
 use rugstop_contract::{Finding, text};
+use rugstop_engine::review::actions;
 use rugstop_engine::unconfirmed::Unconfirmed;
 use rugstop_engine::workspace::Workspace;
 use rugstop_render as render;
-use rugstop_store::{Project, ProjectTrust, files};
+use rugstop_store::{Project, files};
 
 use crate::terminal;
 
@@ -47,7 +48,7 @@ pub(super) fn confirm(workspace: &Workspace, project: &Project, says_yes: bool) 
     } else if project.stamps() != stamps {
         bail!("the lock or the settings changed during this review; run `rugstop approve` again");
     }
-    project.raise_trust_level(ProjectTrust::Trusted)?;
+    actions::confirm_project(project)?;
     terminal::say("Trusted this project. Its guards obey its lock and settings from now on.")?;
     Ok(Some(true))
 }

@@ -5,9 +5,9 @@ use std::path::Path;
 
 use rugstop_clients::{Entry, Server, Wrapper, split_command};
 use rugstop_contract::is_skill_folder;
-use rugstop_engine::launch;
 use rugstop_engine::targets::{Group, Target};
 use rugstop_engine::wrapping::{WORKSPACE_FOLDER, is_installed_for};
+use rugstop_engine::{launch, unconfirmed};
 use rugstop_guard::Mode;
 use rugstop_store::edits::Edits;
 use rugstop_store::files::RealPath;
@@ -133,8 +133,7 @@ impl Doctor<'_> {
         if lock.is_some_and(|lock| lock.real().ok() != group.project.lock_path.real().ok()) {
             self.add(Level::Problem, format!("{subject} takes its pins from another lock than `diff` does."), &again);
         }
-        let mode = wrapper.value_of("--mode").and_then(|mode| mode.parse().ok());
-        if settings.policy(&target.name, mode, None).mode == Mode::Observe {
+        if unconfirmed::guard_mode(&group.project, settings, target) == Some(Mode::Observe) {
             self.add(
                 Level::Note,
                 format!("{subject} is only observed."),

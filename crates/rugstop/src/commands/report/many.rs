@@ -86,8 +86,10 @@ impl<'a> Merged<'a> {
         )];
         let having = |holds: Holds| BTreeSet::from_iter(self.servers.iter().flat_map(|server| sources(server, holds)));
         let unchecked = BTreeSet::from_iter(self.unchecked.iter().map(|gap| gap.source.unwrap_or(&gap.what.server)));
+        let superseded_poison = self.superseded.iter().filter(|one| !one.poisoned.is_empty());
         let faults = [
             ("Poison", having(Use::has_poison)),
+            ("Poison in a superseded report", superseded_poison.map(|one| one.source).collect()),
             ("Not checked", unchecked),
             ("Awaiting review", having(|one| one.pending > 0)),
         ];

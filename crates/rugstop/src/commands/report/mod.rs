@@ -13,8 +13,10 @@ use rugstop_engine::check::{Live, Offered};
 use rugstop_engine::inventory::fleet::Fleet;
 use rugstop_engine::inventory::{Checked, Inventory};
 use rugstop_engine::machine;
+use rugstop_engine::targets::Group;
 use rugstop_engine::workspace::Workspace;
 use rugstop_render::{Document, Section, Table};
+use rugstop_store::FailedCheck;
 use rugstop_store::events::{EventKind, Reader};
 use rugstop_store::files::{self, Access};
 use serde::Serialize;
@@ -124,6 +126,11 @@ fn take_inventory(workspace: &Workspace, args: &Args) -> Result<(Inventory, Exit
                 checked.get_mut(&finding.server).into_iter().for_each(|own| own.push(finding.clone()));
             }
             unreached.extend(report.unchecked.into_iter().skip(group.broken.len()));
+        } else if let Ok(group) = &group {
+            match failed_checks(group) {
+                Ok(failed) => unreached.extend(failed),
+                Err(error) => inventory.add(workspace, Err(error), Checked::new()),
+            }
         }
         inventory.add(workspace, group, checked);
     }
@@ -136,6 +143,20 @@ fn take_inventory(workspace: &Workspace, args: &Args) -> Result<(Inventory, Exit
     };
     inventory.unchecked.append(&mut unreached);
     Ok((inventory, exit))
+}
+
+/// The pinned servers in use whose last check failed.
+fn failed_checks(group: &Group) -> Result<Vec<Unchecked>> {
+    let mut failed = group.project.failed_checks()?;
+    failed.retain(|name, _| {
+        let is_in_use = group.active().any(|target| target.name == *name) || group.skill_folders.contains_key(name);
+        is_in_use && group.lock.servers.contains_key(name)
+    });
+    let unchecked = |(server, FailedCheck { time, reason })| Unchecked {
+        server,
+        reason: format!("its last check failed at {time}, and `rugstop diff` tries again: {reason}"),
+    };
+    Ok(failed.into_iter().map(unchecked).collect())
 }
 
 impl Args {

@@ -191,8 +191,11 @@ impl Page {
     /// What the views would otherwise pass over. It reads large files, so it is asked for only when one has changed.
     fn alarms(&self) -> Result<Value> {
         let disabled = Vec::from_iter(Switch::new(&self.workspace.folders).list().unwrap_or_default());
-        let mut alarms =
-            if disabled.is_empty() { Vec::new() } else { switch::unstoppable(&groups(&self.workspace), &disabled) };
+        let groups = groups(&self.workspace);
+        let mut alarms = switch::unstoppable(&groups, &disabled);
+        for (path, reason) in groups.iter().flatten().flat_map(|group| &group.broken) {
+            alarms.push(format!("The servers in {} are not checked: {reason}", self.workspace.show(path)));
+        }
         for project in self.workspace.projects(false)? {
             alarms.extend(project.unreadable_reviews().into_iter().map(|UnreadableReview { server, error }| {
                 format!(
