@@ -1,9 +1,9 @@
 //! How the engine reaches the person who is waiting for it. Its warnings go through the `log` crate.
 
-/// Is told how many tasks are done, and the names of those that are not. It is dropped when all are.
+/// Gets the number of tasks that are done, and the names of the others. It is dropped when all are done.
 pub type Progress = Box<dyn Fn(usize, &[&str]) + Sync>;
 
-/// Whatever stands between the engine and a person, such as a terminal. By default there is nobody to ask.
+/// The user interface, such as a terminal, through which the engine asks questions. By default nobody answers.
 pub trait Frontend: Sync {
     fn ask_for_value(&self, _question: &str, _is_secret: bool) -> Option<String> {
         None
@@ -19,7 +19,7 @@ pub trait Frontend: Sync {
     }
 }
 
-/// The frontend of work that nobody watches.
+/// A frontend with no user: every question goes unanswered.
 pub struct Unattended;
 
 impl Frontend for Unattended {}

@@ -1,29 +1,16 @@
 //! The computer that this runs on: its name, its user and their browser.
 
-use std::process::{Command, Stdio};
-
-pub fn host() -> String {
+pub(crate) fn host() -> String {
     gethostname::gethostname().to_string_lossy().into_owned()
 }
 
-pub fn user() -> Option<String> {
+pub(crate) fn user() -> Option<String> {
     std::env::var(if cfg!(windows) { "USERNAME" } else { "USER" }).ok().filter(|name| !name.is_empty())
 }
 
-/// No shell sees the address. If this fails, it is on the screen.
+/// Opens the address in the user's browser. A failure is ignored, since the caller has printed the address too.
 pub fn open_browser(address: &str) {
-    let usual: &[&str] = match std::env::consts::OS {
-        "macos" => &["open"],
-        "windows" => &["rundll32", "url.dll,FileProtocolHandler"],
-        _ => &["xdg-open"],
-    };
-    drop(
-        Command::new(usual[0])
-            .args(&usual[1..])
-            .arg(address)
-            .stdin(Stdio::null())
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .spawn(),
-    );
+    let address = address.to_owned();
+    // Some browsers return only when they are closed.
+    drop(std::thread::Builder::new().spawn(move || webbrowser::open(&address)));
 }

@@ -268,3 +268,10 @@ fn target_of(entry: Entry, portable: &Portable, names: &mut Names) -> Target {
     let name = launch.as_ref().map_or(entry.name.clone(), |launch| names.choose(&entry, &source, launch));
     Target { name, entry: Some(entry), source, launch, invocation }
 }
+
+impl Workspace {
+    /// The project's servers and the user's. Either lock may be unreadable.
+    pub fn all_groups(&self) -> Vec<Result<Group>> {
+        Configs { all: true, ..Configs::default() }.each_group(self)
+    }
+}

@@ -1,4 +1,5 @@
-//! A cloned project is a stranger's. Its pins work at once, and what loosens the defaults there waits for a person.
+//! Someone else wrote a cloned project's files. Its pins work at once, but whatever loosens the defaults is ignored
+//! until a person confirms the project.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -8,7 +9,7 @@ use rugstop_clients::{Config, Entry, Places, Scope, Wrapper};
 use rugstop_contract::{Concern, ItemId, ItemType, Kind, Lock, ServerPins, Severity, is_skill_folder, text};
 use rugstop_guard::Mode;
 use rugstop_store::files::Stamp;
-use rugstop_store::{InForce, Project, ProjectTrust, SETTINGS_FILE, Settings};
+use rugstop_store::{ActiveSettings, Project, ProjectTrust, SETTINGS_FILE, Settings};
 
 use crate::inspection::Reading;
 use crate::person;
@@ -26,25 +27,25 @@ pub struct Unconfirmed {
 }
 
 /// Whether the user has agreed to this project's files. `keys` are those that its signature holds against.
-pub fn is_confirmed(project: &Project, keys: &[PathBuf]) -> bool {
+pub(crate) fn is_confirmed(project: &Project, keys: &[PathBuf]) -> bool {
     // Keys that came with the project vouch for nothing.
     keys.iter().any(|path| !project.holds(path)) || project.trust_level() == ProjectTrust::Trusted
 }
 
 /// The same for a command, which has not checked the signature yet.
-pub fn check_confirmed(project: &Project) -> Result<bool> {
+pub(crate) fn check_confirmed(project: &Project) -> Result<bool> {
     let keys = project.trust_paths()?;
     Ok(is_confirmed(project, if project.trusted_by(&keys).is_ok() { &keys } else { &[] }))
 }
 
 /// The mode in which an entry's guard would start now. `None` if the entry is not wrapped.
-pub fn guard_mode(project: &Project, settings: &Settings, target: &Target) -> Option<Mode> {
+pub(crate) fn guard_mode(project: &Project, settings: &Settings, target: &Target) -> Option<Mode> {
     let entry = target.entry.as_ref()?;
     let mut flag = mode_flag(entry.wrapper.as_ref()?);
-    let mut in_force = InForce::from(settings.clone());
+    let mut in_force = ActiveSettings::from(settings.clone());
     if !check_confirmed(project).unwrap_or(false) {
         in_force = in_force.distrusting_the_project();
-        flag.take_if(|mode| *mode == Mode::Observe && has_observing_entry(project, &entry.pin_name()));
+        flag.take_if(|mode| *mode == Mode::Observe && has_observing_entry(project, entry.pin_name()));
     }
     Some(in_force.policy(&target.name, flag, None, &ServerPins::default()).mode)
 }
@@ -73,7 +74,7 @@ impl Unconfirmed {
     }
 }
 
-pub fn summary(keys: &[impl AsRef<str>], observes: bool, items: usize) -> String {
+pub(crate) fn summary(keys: &[impl AsRef<str>], observes: bool, items: usize) -> String {
     let names = Vec::from_iter(keys.iter().map(AsRef::as_ref)).join(", ");
     let parts = [
         (!keys.is_empty()).then(|| format!("ignore what its {SETTINGS_FILE} loosens ({names})")),
@@ -113,7 +114,7 @@ fn concerns_in(lock: &Lock) -> Vec<(String, Concern)> {
     servers.flat_map(|(server, pins)| concerns_of(server, pins).into_iter().map(|one| (server.clone(), one))).collect()
 }
 
-/// The lock's own acceptances are not asked: whoever wrote it can as well leave them out.
+/// Findings that the lock accepts count too, since the user did not accept them.
 fn concerns_of(server: &str, pins: &ServerPins) -> Vec<Concern> {
     let defaults = Settings::default();
     let reading = Reading::new(&defaults, server, pins.items.keys());
@@ -129,28 +130,28 @@ fn concerns_of(server: &str, pins: &ServerPins) -> Vec<Concern> {
 }
 
 /// Takes out the pins that look unsafe, and returns how many they were.
-pub fn remove_unsafe_pins(server: &str, pins: &mut ServerPins) -> usize {
+pub(crate) fn remove_unsafe_pins(server: &str, pins: &mut ServerPins) -> usize {
     let items = BTreeSet::from_iter(concerns_of(server, pins).iter().map(Concern::item));
     for id in &items {
-        // Without its pin a body would pass as any result does, so what gives it goes too.
-        let giver = match id.kind {
+        // Without its pin a body would pass like any result, so its resource or prompt is withheld too.
+        let parent_kind = match id.kind {
             ItemType::Contents => ItemType::Resource,
             ItemType::Messages => ItemType::Prompt,
             own => own,
         };
         pins.items.remove(id);
-        pins.items.remove(&ItemId::new(giver, &id.name));
+        pins.items.remove(&ItemId::new(parent_kind, &id.name));
     }
     items.len()
 }
 
-/// Watches a command that may edit the lock or the settings. A person who does that has made the project their own,
-/// unless something of a stranger's was waiting there.
+/// Watches a command that may edit the lock or the settings. A person's edit confirms the project,
+/// unless something in it was already waiting to be confirmed.
 pub struct FirstEdit {
     project: Project,
     stamps: [Stamp; 3],
     had_lock: bool,
-    was_plain: bool,
+    had_nothing_to_confirm: bool,
 }
 
 impl FirstEdit {
@@ -158,7 +159,7 @@ impl FirstEdit {
         (project.trust_level() < ProjectTrust::Trusted).then(|| Self {
             stamps: project.stamps(),
             had_lock: project.lock_path.exists(),
-            was_plain: Unconfirmed::of(&project).is_ok_and(|waiting| waiting.is_empty()),
+            had_nothing_to_confirm: Unconfirmed::of(&project).is_ok_and(|waiting| waiting.is_empty()),
             project,
         })
     }
@@ -167,7 +168,7 @@ impl FirstEdit {
     pub fn finish(self, always_reminds: bool) {
         let ([lock, _, settings], [old_lock, _, old_settings]) = (self.project.stamps(), self.stamps);
         let (has_pinned, has_edited) = (lock != old_lock, lock != old_lock || settings != old_settings);
-        let is_own = self.was_plain || (has_pinned && !self.had_lock);
+        let is_own = self.had_nothing_to_confirm || (has_pinned && !self.had_lock);
         let trust_level = if has_edited && is_own && person::may_approve(&self.project) {
             Some(ProjectTrust::Trusted)
         } else {

@@ -7,8 +7,8 @@ use rugstop_contract::{Concern, Digest, Grades, ItemId, Severity, text};
 use serde::Serialize;
 use serde_json::json;
 
+use super::changed_item::ChangedItem;
 use super::groups::{self, Group, Member};
-use super::subject::Subject;
 use super::text::{label, who};
 use super::words::{self, Piece};
 
@@ -26,6 +26,7 @@ pub struct Card<'a> {
     pub items: BTreeSet<&'a ItemId>,
 }
 
+/// One item's text within a card.
 #[derive(Serialize)]
 pub(crate) struct Text {
     /// Where each item has a text of its own.
@@ -33,6 +34,7 @@ pub(crate) struct Text {
     pub(crate) spans: Vec<Span>,
 }
 
+/// A stretch of text with one kind of highlighting.
 #[derive(Serialize)]
 pub(crate) struct Span {
     pub(crate) text: String,
@@ -41,6 +43,7 @@ pub(crate) struct Span {
     pub(crate) flagged: bool,
 }
 
+/// What a change did to a stretch of text.
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Edit {
@@ -49,7 +52,7 @@ pub(crate) enum Edit {
     Added,
 }
 
-/// What inspection has found.
+/// A finding of inspection, with the text that it quotes.
 #[derive(Serialize)]
 pub struct Warning {
     pub(crate) severity: Severity,
@@ -60,7 +63,7 @@ pub struct Warning {
 }
 
 /// The text that `concerns` quote is marked.
-pub fn cards<'a>(subjects: impl IntoIterator<Item = &'a Subject<'a>>, concerns: &[&Concern]) -> Vec<Card<'a>> {
+pub fn cards<'a>(changed_items: impl IntoIterator<Item = &'a ChangedItem<'a>>, concerns: &[&Concern]) -> Vec<Card<'a>> {
     let card = |Group { heading, members, is_list }: Group<'a>| {
         // A word can mean something else in each sentence, and the page has room for them all.
         let (first, mut seen) = (members[0].1, BTreeSet::new());
@@ -79,7 +82,7 @@ pub fn cards<'a>(subjects: impl IntoIterator<Item = &'a Subject<'a>>, concerns: 
             items: members.iter().map(|(id, _)| *id).collect(),
         }
     };
-    groups::of(subjects).into_iter().map(card).collect()
+    groups::of(changed_items).into_iter().map(card).collect()
 }
 
 impl Card<'_> {

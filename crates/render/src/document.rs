@@ -6,6 +6,7 @@ use rugstop_contract::{Finding, TextChange, text};
 
 use super::{markdown, paragraph, review, table, words};
 
+/// A report that is not yet in any format.
 pub struct Document {
     pub title: String,
     pub summary: Vec<String>,
@@ -13,6 +14,7 @@ pub struct Document {
     pub sections: Vec<(String, Section)>,
 }
 
+/// The body of one section of a document.
 pub enum Section {
     Table(Table),
     Review(Vec<Finding>),
@@ -46,6 +48,7 @@ impl Section {
     }
 }
 
+/// Rows of text under column headings.
 pub struct Table {
     pub columns: &'static [&'static str],
     pub rows: Vec<Vec<String>>,
@@ -60,7 +63,7 @@ impl Document {
         })
     }
 
-    pub fn text(&self) -> String {
+    pub(crate) fn text(&self) -> String {
         let mut output = format!("{}\n", style(text::inline(&self.title)).bold());
         output.extend(self.summary.iter().map(|line| paragraph(line)));
         for (heading, section) in self.filled_sections() {
@@ -74,7 +77,7 @@ impl Document {
         output
     }
 
-    pub fn markdown(&self) -> String {
+    pub(crate) fn markdown(&self) -> String {
         let mut output = format!("# {}\n", markdown::text(&self.title));
         output.extend(self.summary.iter().map(|line| format!("\n{}\n", markdown::text(line))));
         let block = |body: String| format!("```text\n{}\n```\n", markdown::for_block(&body));
@@ -91,7 +94,7 @@ impl Document {
 }
 
 impl Table {
-    pub fn csv(&self) -> Result<String> {
+    pub(crate) fn csv(&self) -> Result<String> {
         let mut writer = csv::WriterBuilder::new().quote_style(csv::QuoteStyle::Always).from_writer(Vec::new());
         writer.write_record(self.columns)?;
         self.rows.iter().try_for_each(|row| writer.write_record(row.iter().map(|text| inert_cell(text))))?;

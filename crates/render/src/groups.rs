@@ -1,17 +1,19 @@
-//! One change across many items is one piece of news. The terminal, the page and the HTML report group alike.
+//! Groups the items that have the same change, so that it is shown once: in the terminal, on the page and in HTML.
 
 use std::collections::BTreeMap;
 
 use rugstop_contract::{ItemId, ItemType};
 
-use super::subject::{Heading, Point, Subject};
+use super::changed_item::{ChangedItem, Heading, ItemChange};
 use super::words::Piece;
 
 const SHORT_TEXT: usize = 60;
 
-pub(crate) type Member<'a> = (&'a ItemId, &'a Point);
+/// An item, with its change.
+pub(crate) type Member<'a> = (&'a ItemId, &'a ItemChange);
 type ByEdit<'a> = BTreeMap<Vec<&'a Piece>, Vec<Member<'a>>>;
 
+/// One change, with all the items that have it.
 pub(crate) struct Group<'a> {
     pub(crate) heading: &'a Heading,
     /// Never empty.
@@ -21,18 +23,20 @@ pub(crate) struct Group<'a> {
 }
 
 /// The riskiest first.
-pub(crate) fn of<'a>(subjects: impl IntoIterator<Item = &'a Subject<'a>>) -> Vec<Group<'a>> {
+pub(crate) fn of<'a>(changed_items: impl IntoIterator<Item = &'a ChangedItem<'a>>) -> Vec<Group<'a>> {
     let mut by_heading: BTreeMap<(&Heading, ItemType), ByEdit> = BTreeMap::new();
-    for subject in subjects {
-        for point in &subject.points {
-            let by_edit = by_heading.entry((&point.heading, subject.id.kind)).or_default();
-            by_edit.entry(point.edits().collect()).or_default().push((subject.id, point));
+    for changed in changed_items {
+        for point in &changed.points {
+            let by_edit = by_heading.entry((&point.heading, changed.id.kind)).or_default();
+            by_edit.entry(point.edits().collect()).or_default().push((changed.id, point));
         }
     }
     let mut groups = Vec::new();
     for ((heading, _), by_edit) in by_heading {
         let mut alike: Vec<Vec<Member>> = by_edit.into_values().collect();
-        alike.iter_mut().for_each(|members| members.sort_by_key(|(id, _)| *id));
+        for members in &mut alike {
+            members.sort_by_key(|(id, _)| *id);
+        }
         alike.sort_by_key(|members| members[0].0);
         let (short, rest): (Vec<_>, Vec<_>) = alike.into_iter().partition(|members| is_short(members[0].1));
         groups.extend(rest.into_iter().map(|members| Group { heading, members, is_list: false }));
@@ -43,6 +47,6 @@ pub(crate) fn of<'a>(subjects: impl IntoIterator<Item = &'a Subject<'a>>) -> Vec
     groups
 }
 
-fn is_short(point: &Point) -> bool {
+fn is_short(point: &ItemChange) -> bool {
     matches!(&point.text[..], [Piece::Added(new)] if new.len() <= SHORT_TEXT && !new.contains('\n'))
 }

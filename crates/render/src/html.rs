@@ -6,13 +6,13 @@ use serde_json::json;
 
 use super::cards::{self, Card, Edit, Span, Warning};
 use super::document::{Document, Line, Section, Table};
-use super::{Subject, text::label, words};
+use super::{ChangedItem, text::label, words};
 
-/// The review page has it too.
+/// The style sheet, which the review page uses too.
 pub const STYLE: &str = include_str!("theme.css");
 
 impl Document {
-    pub fn html(&self) -> String {
+    pub(crate) fn html(&self) -> String {
         let mut body = element("h1", &self.title);
         body.extend(self.summary.iter().map(|line| element("p", line)));
         for (heading, section) in self.filled_sections() {
@@ -52,12 +52,12 @@ fn table(Table { columns, rows }: &Table) -> String {
 /// Of one server.
 fn review(findings: &[Finding]) -> String {
     let concerns = Vec::from_iter(findings.iter().filter_map(|finding| finding.concern.as_ref()));
-    let subjects = Subject::ranked(findings.iter().filter_map(|finding| finding.difference.as_ref()));
+    let changed_items = ChangedItem::ranked(findings.iter().filter_map(|finding| finding.difference.as_ref()));
     let mut output = element("h3", &findings[0].server);
     for Warning { severity, who, why, rules, quote } in concerns.iter().copied().map(Warning::of) {
         output += &card(severity, &who, &why, &rules, &passage(None, &quote));
     }
-    for Card { severity, who, summary, grades, texts, items } in cards::cards(&subjects, &concerns) {
+    for Card { severity, who, summary, grades, texts, items } in cards::cards(&changed_items, &concerns) {
         let names = Vec::from_iter(items.iter().filter(|_| items.len() > 3).map(|id| label(id))).join(", ");
         let mut body = if names.is_empty() { names } else { element("p", &names) };
         body.extend(texts.iter().map(|text| passage(text.name.as_deref(), &text.spans)));

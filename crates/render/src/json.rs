@@ -53,11 +53,12 @@ struct Evidence<'a> {
     other: Option<&'a str>,
 }
 
-pub fn report(report: &Report, more: &Value) -> String {
+pub(crate) fn report(report: &Report, more: &Value) -> String {
     let (findings, approved, more) = (sorted(&report.findings), sorted(&report.approved), more.as_object());
     rugstop_contract::json::pretty(&Document { version: 1, findings, unchecked: &report.unchecked, approved, more })
 }
 
+/// The `findings` array of the JSON output.
 pub fn rows(findings: &[Finding]) -> Value {
     serde_json::json!(sorted(findings))
 }

@@ -1,26 +1,29 @@
-//! Turns a report into output. Every command shares these renderers, and they escape all server text.
+//! Turns results into output: text, JSON, SARIF, Markdown, CSV and HTML. All server text is escaped here.
 
+pub mod calls;
 mod cards;
+mod changed_item;
 mod concerns;
+mod diagnosis;
 mod document;
 pub mod events;
+mod format;
 mod groups;
 mod html;
 pub mod json;
-pub mod markdown;
+mod markdown;
 pub mod receipts;
 mod renames;
-pub mod sarif;
-mod subject;
+mod sarif;
 mod table;
 mod text;
 mod words;
 
 pub use cards::{Card, Warning, cards};
+pub use changed_item::ChangedItem;
+pub use diagnosis::{Diagnosis, Level};
 pub use document::{Document, Line, Section, Table};
+pub use format::{DocumentFormat, Findings, FindingsFormat, Reportable};
 pub use html::STYLE;
-pub use subject::Subject;
 pub use table::{edit, table};
 pub use text::{capabilities, item, label, paragraph, review, unchecked, width};
-
-pub const APPROVED: &str = "What this lock approves, and its base does not";

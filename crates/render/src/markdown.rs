@@ -6,7 +6,7 @@ use rugstop_contract::{Report, text as plain};
 const MAX_COMMENT: usize = 60_000;
 
 /// The review as a pull request's comment. All that others wrote is in code blocks, where nothing is a tag, a link or a mention.
-pub fn comment(report: &Report, summary: &[String]) -> String {
+pub(crate) fn comment(report: &Report, summary: &[String]) -> String {
     console::set_colors_enabled(false);
     let failing = report.findings.iter().filter(|finding| finding.fails()).count();
     let title = if report.fails() {
@@ -21,7 +21,7 @@ pub fn comment(report: &Report, summary: &[String]) -> String {
     let sections = [
         ("Findings", super::review(&report.findings)),
         ("Not checked", super::unchecked(&report.unchecked)),
-        (super::APPROVED, super::review(&report.approved)),
+        (super::text::APPROVED, super::review(&report.approved)),
         ("Summary", summary.iter().map(|line| super::paragraph(line)).collect()),
     ];
     let sections = sections.map(|(heading, body)| (heading, for_block(&body)));
@@ -53,12 +53,12 @@ fn code(text: &str) -> String {
 }
 
 /// For a sentence that may have others' words in it.
-pub fn text(line: &str) -> String {
+pub(crate) fn text(line: &str) -> String {
     let escaped = |letter: char| r"\`*_[]<>|&~$!@#".contains(letter).then_some('\\').into_iter().chain([letter]);
     plain::inline(line).chars().flat_map(escaped).collect()
 }
 
-pub fn table(heading: &[&str], rows: impl Iterator<Item = impl AsRef<[String]>>) -> String {
+pub(crate) fn table(heading: &[&str], rows: impl Iterator<Item = impl AsRef<[String]>>) -> String {
     // A backslash before the one that keeps a bar in its cell would undo it.
     let cell = |text: &String| code(&text.replace("\\|", "<U+005C>|")).replace('|', "\\|");
     let body: String =

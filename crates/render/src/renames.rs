@@ -5,10 +5,11 @@ use std::collections::BTreeMap;
 use rugstop_contract::{Difference, ItemType};
 use serde_json::Value;
 
-type Clue = fn(&str, &Value) -> Option<String>;
+/// Makes a key from an item's name and definition. Two items with equal keys may be one that was renamed.
+type MatchKey = fn(&str, &Value) -> Option<String>;
 
-/// The strongest first. A clue counts only where exactly one item on each side has it.
-const CLUES: [Clue; 4] = [
+/// The strongest first. A key counts only where exactly one item on each side has it.
+const MATCH_KEYS: [MatchKey; 4] = [
     |name, _| Some(name.chars().filter(|letter| letter.is_alphanumeric()).flat_map(char::to_lowercase).collect()),
     |_, definition| definition["description"].as_str().filter(|text| !text.is_empty()).map(str::to_owned),
     |_, definition| {
@@ -25,7 +26,7 @@ const CLUES: [Clue; 4] = [
 /// Takes the (removed, new) pairs out of `differences`.
 pub(crate) fn take<'a>(differences: &mut Vec<&'a Difference>) -> Vec<(&'a Difference, &'a Difference)> {
     let mut pairs = Vec::new();
-    for clue in CLUES {
+    for key in MATCH_KEYS {
         let mut candidates: BTreeMap<(ItemType, String), [Vec<usize>; 2]> = BTreeMap::new();
         for (index, difference) in differences.iter().enumerate() {
             let (side, definition) = match (&difference.approved, &difference.seen) {
@@ -33,8 +34,8 @@ pub(crate) fn take<'a>(differences: &mut Vec<&'a Difference>) -> Vec<(&'a Differ
                 (None, Some(new)) => (1, new),
                 _ => continue,
             };
-            if let Some(clue) = clue(&difference.id.name, definition.value()) {
-                candidates.entry((difference.id.kind, clue)).or_default()[side].push(index);
+            if let Some(key) = key(&difference.id.name, definition.value()) {
+                candidates.entry((difference.id.kind, key)).or_default()[side].push(index);
             }
         }
         let mut is_paired = vec![false; differences.len()];

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 const MAX_MESSAGE: usize = 2000;
 
 /// `show` gives a path as the log should name it, and `read` gives a file's text, in which a finding's line is looked up.
-pub fn log(report: &Report, show: fn(&Path) -> String, read: fn(&Path) -> String) -> String {
+pub(crate) fn log(report: &Report, show: fn(&Path) -> String, read: fn(&Path) -> String) -> String {
     let locks = Vec::from_iter(report.locks.iter().map(|path| (show(path), lines_of_keys(&read(path)))));
     let (mut texts, mut seen) = (HashMap::new(), HashMap::new());
     let result = |finding: &Finding| {

@@ -5,6 +5,7 @@ use rugstop_contract::text;
 use rugstop_inspect::secrets;
 use similar::{Algorithm, DiffTag};
 
+/// Aligned columns under a heading.
 pub fn table(heading: &[&str], rows: &[impl AsRef<[String]>]) -> String {
     let cell = |text: &String| if text.is_empty() { "-".to_owned() } else { text::brief(text) };
     let rows = rows.iter().map(|row| Vec::from_iter(row.as_ref().iter().map(cell)));
@@ -19,6 +20,7 @@ pub fn table(heading: &[&str], rows: &[impl AsRef<[String]>]) -> String {
     rows.iter().map(line).collect()
 }
 
+/// The lines of a file that an edit removes and adds, with secrets hidden.
 pub fn edit(file: &str, old: &str, new: &str) -> String {
     let [old, new] = [old, new].map(|text| text.lines().collect::<Vec<_>>());
     let shown = |line: &&str| text::inline(&text::shorten(&secrets::redact_quoted(line.trim()), 500));

@@ -6,22 +6,27 @@ use std::collections::{BTreeMap, BTreeSet};
 use console::style;
 use rugstop_contract::{Capabilities, Capability, Finding, ItemId, ItemType, Kind, Severity, Unchecked, text};
 
+use super::changed_item::{ChangedItem, Heading};
 use super::groups::{self, Group, Member};
-use super::subject::{Heading, Subject};
 use super::{concerns, words};
 
 /// Everything under a heading is indented this far, so that server text cannot imitate a heading.
 pub(crate) const INDENT: &str = "          ";
+pub(crate) const APPROVED: &str = "What this lock approves, and its base does not";
 const MAX_NAMES: usize = 60;
 
+/// The findings by server, the riskiest first.
 pub fn review(findings: &[Finding]) -> String {
     let mut servers: BTreeMap<&str, Vec<&Finding>> = BTreeMap::new();
-    findings.iter().for_each(|finding| servers.entry(&finding.server).or_default().push(finding));
+    for finding in findings {
+        servers.entry(&finding.server).or_default().push(finding);
+    }
     let mut servers: Vec<_> = servers.into_iter().collect();
     servers.sort_by_key(|(_, findings)| Reverse(findings.iter().map(|finding| finding.severity).max()));
     servers.into_iter().map(|(name, findings)| server(name, &findings)).collect()
 }
 
+/// The servers that could not be checked, each with the reason.
 pub fn unchecked(servers: &[Unchecked]) -> String {
     let one = |Unchecked { server, reason }: &Unchecked| {
         let reason = text::visible(reason).replace('\n', "\n  ");
@@ -30,10 +35,12 @@ pub fn unchecked(servers: &[Unchecked]) -> String {
     servers.iter().map(one).collect()
 }
 
+/// A line, escaped and wrapped to the terminal.
 pub fn paragraph(line: &str) -> String {
     wrap("", &text::inline(line), "  ")
 }
 
+/// The same, indented as an item of a list.
 pub fn item(line: &str) -> String {
     wrap("  ", &text::inline(line), "      ")
 }
@@ -42,8 +49,9 @@ pub fn item(line: &str) -> String {
 pub fn capabilities<'a>(tools: impl Iterator<Item = (&'a str, Capabilities)>) -> Vec<String> {
     let mut having: BTreeMap<_, Vec<&str>> = BTreeMap::new();
     for (name, all) in tools {
-        all.into_iter()
-            .for_each(|one| having.entry((one == Capability::MarkState, Reverse(one))).or_default().push(name));
+        for one in all {
+            having.entry((one == Capability::MarkState, Reverse(one))).or_default().push(name);
+        }
     }
     let line = |((_, Reverse(capability)), names): ((bool, Reverse<Capability>), Vec<&str>)| match names.len() {
         count if count > MAX_NAMES || (count > 3 && capability == Capability::Read) => {
@@ -58,35 +66,35 @@ fn server(name: &str, findings: &[&Finding]) -> String {
     let differences = |is_shown: bool| {
         let chosen =
             findings.iter().filter(|one| (one.severity > Severity::Info || one.kind == Kind::Launch) == is_shown);
-        Subject::ranked(chosen.filter_map(|one| one.difference.as_ref()))
+        ChangedItem::ranked(chosen.filter_map(|one| one.difference.as_ref()))
     };
-    let (subjects, accepted) = (differences(true), differences(false));
+    let (changed_items, accepted) = (differences(true), differences(false));
     let mut blocks = concerns::blocks(findings);
-    blocks.extend(groups::of(&subjects).iter().map(block));
+    blocks.extend(groups::of(&changed_items).iter().map(block));
     for finding in findings.iter().filter(|finding| finding.difference.is_none() && finding.concern.is_none()) {
         let item = if finding.item.kind == ItemType::Server { String::new() } else { label(&finding.item) + ": " };
         blocks.push((finding.severity, line(finding.severity, &(item + &text::inline(&finding.message)))));
     }
     if !accepted.is_empty() {
-        let names = names(accepted.iter().map(|subject| subject.id));
+        let names = names(accepted.iter().map(|changed| changed.id));
         blocks.push((Severity::Info, line(Severity::Info, &format!("changes that the settings accept: {names}"))));
     }
     blocks.sort_by_key(|(severity, _)| Reverse(*severity));
     let body: String = blocks.into_iter().map(|(_, block)| block).collect();
-    format!("{}{}\n{body}\n", style(text::inline(name)).bold().underlined(), tally(&subjects))
+    format!("{}{}\n{body}\n", style(text::inline(name)).bold().underlined(), tally(&changed_items))
 }
 
 /// ": 2 tools changed, 1 tool new".
-fn tally(subjects: &[Subject]) -> String {
+fn tally(changed_items: &[ChangedItem]) -> String {
     let mut counts: BTreeMap<(ItemType, &str), usize> = BTreeMap::new();
-    for subject in subjects {
-        let what = match subject.differences.as_slice() {
+    for changed in changed_items {
+        let what = match changed.differences.as_slice() {
             [only] if only.approved.is_none() => "added",
             [only] if only.kind() == Kind::Removed => "removed",
             [_] => "changed",
             _ => "renamed",
         };
-        *counts.entry((subject.id.kind, what)).or_default() += 1;
+        *counts.entry((changed.id.kind, what)).or_default() += 1;
     }
     let part = |((kind, what), count): ((ItemType, &str), usize)| match kind {
         ItemType::Server => format!("its own text {what}"),
@@ -148,6 +156,7 @@ pub(crate) fn line(severity: Severity, safe_text: &str) -> String {
     wrap(&format!("  {tag}  "), safe_text, INDENT)
 }
 
+/// An item's name, with its type unless it is a tool.
 pub fn label(id: &ItemId) -> String {
     let name = text::inline(id.label());
     match id.kind {

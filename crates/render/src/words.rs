@@ -8,6 +8,7 @@ use similar::{Algorithm, DiffTag};
 const MAX_TOKENS: usize = 12_000;
 const CONTEXT_CHARS: usize = 60;
 
+/// One part of a word diff.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Piece {
     Same(String),

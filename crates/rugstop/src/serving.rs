@@ -1,4 +1,4 @@
-//! An MCP server on stdio, in both eras, for the few that rugstop is itself.
+//! A minimal MCP server on stdio, stateful or stateless, for rugstop's own servers.
 
 use std::io::{self, BufRead, Read};
 
@@ -8,11 +8,12 @@ use serde_json::{Value, json};
 
 use crate::terminal;
 
-pub(crate) type Refusal = (i64, &'static str);
-pub(crate) const NO_SUCH_METHOD: Refusal = (-32601, "Method not found");
+/// The code and the message of a JSON-RPC error.
+pub(crate) type RpcError = (i64, &'static str);
+pub(crate) const NO_SUCH_METHOD: RpcError = (-32601, "Method not found");
 
-/// `answer` gets the method and the parameters of all but greetings and pings.
-pub(crate) fn serve(info: Option<&Value>, answer: impl Fn(&str, &Value) -> Result<Value, Refusal>) -> Result<()> {
+/// `answer` gets the method and the parameters of each request, except for the handshake and pings.
+pub(crate) fn serve(info: Option<&Value>, answer: impl Fn(&str, &Value) -> Result<Value, RpcError>) -> Result<()> {
     each_request(|id, method, params| Ok(reply(id, method, params, info, &answer)))
 }
 
@@ -30,13 +31,15 @@ pub(crate) fn each_request(mut reply: impl FnMut(&Value, &str, &Value) -> Result
             Err(_) if line.trim_ascii().is_empty() => None,
             Err(_) => Some(envelope(&Value::Null, Err((-32700, "Parse error")))),
         };
-        reply.map(|reply| terminal::print(&format!("{reply}\n"))).transpose()?;
+        if let Some(reply) = reply {
+            terminal::print(&format!("{reply}\n"))?;
+        }
         line.clear();
     }
     Ok(())
 }
 
-pub(crate) fn envelope(id: &Value, answer: Result<Value, Refusal>) -> Value {
+pub(crate) fn envelope(id: &Value, answer: Result<Value, RpcError>) -> Value {
     match answer {
         Ok(result) => json!({ "jsonrpc": "2.0", "id": id, "result": result }),
         Err((code, message)) => json!({ "jsonrpc": "2.0", "id": id, "error": { "code": code, "message": message } }),
@@ -48,7 +51,7 @@ fn reply(
     method: &str,
     params: &Value,
     info: Option<&Value>,
-    answer: &impl Fn(&str, &Value) -> Result<Value, Refusal>,
+    answer: &impl Fn(&str, &Value) -> Result<Value, RpcError>,
 ) -> Value {
     let (stateless, modern, capabilities) =
         (params["_meta"][meta::PROTOCOL_VERSION].as_str(), Revision::Jul2026.as_str(), json!({ "tools": {} }));
@@ -60,9 +63,11 @@ fn reply(
         "initialize" => {
             let wanted = params["protocolVersion"].as_str().and_then(|wanted| wanted.parse::<Revision>().ok());
             let revision = wanted.filter(|wanted| !wanted.is_modern()).unwrap_or(Revision::Nov2025);
-            let mut greeting = json!({ "protocolVersion": revision.as_str(), "capabilities": capabilities });
-            info.inspect(|info| greeting["serverInfo"] = (*info).clone());
-            Ok(greeting)
+            let mut result = json!({ "protocolVersion": revision.as_str(), "capabilities": capabilities });
+            if let Some(info) = info {
+                result["serverInfo"] = info.clone();
+            }
+            Ok(result)
         }
         "server/discover" => Ok(json!({ "supportedVersions": [modern], "capabilities": capabilities })),
         "ping" => Ok(json!({})),
@@ -71,7 +76,9 @@ fn reply(
     let stamped = |mut result: Value| {
         if stateless.is_some() || method == "server/discover" {
             result["resultType"] = "complete".into();
-            info.inspect(|info| result["_meta"] = json!({ meta::SERVER_INFO: info }));
+            if let Some(info) = info {
+                result["_meta"] = json!({ meta::SERVER_INFO: info });
+            }
             if matches!(method, "server/discover" | "tools/list") {
                 (result["ttlMs"], result["cacheScope"]) = (0.into(), "private".into());
             }

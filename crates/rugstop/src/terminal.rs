@@ -84,7 +84,9 @@ pub(crate) struct Terminal;
 impl Frontend for Terminal {
     /// Asks on stderr, as stdout may be a result. `None` without a terminal, or for an empty answer.
     fn ask_for_value(&self, question: &str, is_secret: bool) -> Option<String> {
-        (io::stdin().is_terminal() && io::stderr().is_terminal()).then_some(())?;
+        if !io::stdin().is_terminal() || !io::stderr().is_terminal() {
+            return None;
+        }
         to_stderr(&format!("{} ", style(text::inline(question)).bold().blue().for_stderr()));
         let answer = if is_secret { Term::stderr().read_secure_line().ok() } else { io::stdin().lines().next()?.ok() };
         answer.filter(|answer| !answer.is_empty())

@@ -1,88 +1,94 @@
 //! Tells a person, in few words and not too often. It has a thread of its own, so it never delays a call.
 
 use std::process::{Command, Stdio};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
+use parking_lot::{Condvar, Mutex, MutexGuard};
 use rugstop_contract::{json, text};
 use rugstop_guard::{Context, Event};
 use serde_json::json;
 
-use super::summary::{Summary, Warning};
-use super::watch::Current;
+use super::policy_watcher::CurrentSettings;
+use super::summary::{AlertSummary, Warning};
 use crate::remote::webhook;
 
 /// A list and the calls that follow it make one alert.
-const GATHER: Duration = Duration::from_millis(250);
-const QUIET: Duration = Duration::from_secs(10);
+const BATCH_DELAY: Duration = Duration::from_millis(250);
+const MIN_INTERVAL: Duration = Duration::from_secs(10);
 const COMMAND_TIMEOUT: Duration = Duration::from_secs(30);
 /// How long the last alert may hold up the guard's exit.
-const LAST_WORDS: Duration = Duration::from_secs(1);
+const EXIT_WAIT: Duration = Duration::from_secs(1);
 
+/// A handle to the thread that sends alerts to stderr, the desktop, a webhook and a command.
 #[derive(Clone)]
-pub struct Alerts(Arc<(Mutex<State>, Condvar)>);
+pub(super) struct Alerts(Arc<(Mutex<State>, Condvar)>);
 
 #[derive(Default)]
 struct State {
-    summary: Summary,
+    summary: AlertSummary,
     is_ending: bool,
     has_ended: bool,
 }
 
 impl Alerts {
-    pub fn start(server: &str, settings: Current) -> std::io::Result<Self> {
+    pub(super) fn start(server: &str, settings: CurrentSettings) -> std::io::Result<Self> {
         let alerts = Self(Arc::default());
         let (own, server) = (alerts.clone(), server.to_owned());
         thread::Builder::new().spawn(move || {
             while let Some(summary) = own.next_summary() {
                 raise(&server, &summary, &settings);
-                drop(own.wait(QUIET, |state| state.is_ending));
+                drop(own.wait(MIN_INTERVAL, |state| state.is_ending));
             }
             own.change(|state| state.has_ended = true);
         })?;
         Ok(alerts)
     }
 
-    pub fn note(&self, context: &Context, event: &Event) {
-        if Summary::concerns(event) {
+    pub(super) fn note(&self, context: &Context, event: &Event) {
+        if AlertSummary::concerns(event) {
             self.change(|state| state.summary.add(context, event));
         }
     }
 
-    pub fn remark(&self, remark: String) {
-        self.change(|state| state.summary.remark(remark));
+    /// Writes a line to stderr, and raises no alert.
+    pub(super) fn log_line(&self, log_line: String) {
+        self.change(|state| state.summary.log_line(log_line));
     }
 
     pub(super) fn warn(&self, warning: Warning) {
         self.change(|state| _ = state.summary.warnings.insert(warning));
     }
 
-    /// Raises what has gathered.
-    pub fn finish(&self) {
+    /// Sends the alert that is still waiting, if any.
+    pub(super) fn finish(&self) {
         self.change(|state| state.is_ending = true);
-        drop(self.wait(LAST_WORDS, |state| state.has_ended));
+        drop(self.wait(EXIT_WAIT, |state| state.has_ended));
     }
 
-    fn next_summary(&self) -> Option<Summary> {
+    fn next_summary(&self) -> Option<AlertSummary> {
         drop(self.wait(Duration::MAX, |state| state.is_ending || !state.summary.is_empty()));
-        Some(std::mem::take(&mut self.wait(GATHER, |state| state.is_ending).summary)).filter(|all| !all.is_empty())
+        Some(std::mem::take(&mut self.wait(BATCH_DELAY, |state| state.is_ending).summary)).filter(|all| !all.is_empty())
     }
 
     fn change(&self, change: impl FnOnce(&mut State)) {
-        change(&mut self.0.0.lock().unwrap_or_else(PoisonError::into_inner));
+        change(&mut self.0.0.lock());
         self.0.1.notify_all();
     }
 
     fn wait(&self, timeout: Duration, is_over: impl Fn(&State) -> bool) -> MutexGuard<'_, State> {
-        let state = self.0.0.lock().unwrap_or_else(PoisonError::into_inner);
-        self.0.1.wait_timeout_while(state, timeout, |state| !is_over(state)).unwrap_or_else(PoisonError::into_inner).0
+        let mut state = self.0.0.lock();
+        self.0.1.wait_while_for(&mut state, |state| !is_over(state), timeout);
+        state
     }
 }
 
-fn raise(server: &str, summary: &Summary, settings: &Current) {
+fn raise(server: &str, summary: &AlertSummary, settings: &CurrentSettings) {
     let sentence = summary.sentence();
-    sentence.iter().chain(&summary.remarks).for_each(|line| log::info!("rugstop: {server}: {line}"));
+    for line in sentence.iter().chain(&summary.log_lines) {
+        log::info!("rugstop: {server}: {line}");
+    }
     let Some(sentence) = sentence.as_deref().map(text::inline) else { return };
     let (settings, server) = (settings.get(), text::inline(server));
     let desktop = desktop_command(&format!("rugstop: {server}"), &sentence);
@@ -92,7 +98,9 @@ fn raise(server: &str, summary: &Summary, settings: &Current) {
     });
     thread::scope(|scope| {
         // Many desktops have no such program, and the alert is on stderr already.
-        desktop.map(|command| thread::Builder::new().spawn_scoped(scope, || run(command, &[])));
+        if let Some(command) = desktop {
+            drop(thread::Builder::new().spawn_scoped(scope, || run(command, &[])));
+        }
         if let Some(url) = settings.webhook() {
             let (alert, line) = (&alert, format!("rugstop: {server}: {sentence}"));
             drop(thread::Builder::new().spawn_scoped(scope, move || {
@@ -129,7 +137,7 @@ fn desktop_command(title: &str, body: &str) -> Option<Command> {
     } else {
         ["DISPLAY", "WAYLAND_DISPLAY", "DBUS_SESSION_BUS_ADDRESS"].iter().find_map(std::env::var_os)?;
         command = Command::new("notify-send");
-        let body = body.replace('\\', "\\\\").replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
+        let body = html_escape::encode_text(body).replace('\\', "\\\\");
         command.args(["--app-name=rugstop", "--", title, &body]);
     }
     Some(command)

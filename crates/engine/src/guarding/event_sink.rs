@@ -13,51 +13,53 @@ use rugstop_inspect::secrets;
 use rugstop_store::Project;
 use rugstop_store::shared::sessions::{Session, SessionNote};
 
+use super::alerts::Alerts;
+use super::policy_watcher::CurrentSettings;
+use super::receipt_signer::ReceiptSigner;
 use super::receipt_signer::SharedJournal;
 use super::tracer::Tracer;
-use super::watch::Current;
-use super::{Alerts, ReceiptSigner};
 use crate::review::OUTDATED;
 use observations::Observations;
 
 /// The client waits for its list meanwhile, so no more of one list's changes are inspected. A review inspects all.
 const MAX_INSPECTED: usize = 100;
 
-pub struct Recorder {
+/// Receives one guard's events and stores them.
+pub(super) struct Recorder {
     project: Project,
     server: String,
-    settings: Current,
+    settings: CurrentSettings,
     journal: SharedJournal,
     alerts: Alerts,
     tracer: Tracer,
-    /// Whatever the settings say.
-    traces: bool,
+    /// Record calls for `canary replay`, whatever the settings say.
+    records_calls: bool,
     observations: Observations,
     /// As the last event gave them.
     client: Option<ClientInfo>,
     mode: Mode,
-    /// There while the server differs from its pins, with what it says.
+    /// Tells reviews about this session while its server differs from the pins.
     note: Option<(SessionNote, Session)>,
 }
 
 impl Recorder {
-    pub fn new(
+    pub(super) fn new(
         project: Project,
         server: &str,
-        settings: Current,
+        settings: CurrentSettings,
         alerts: Alerts,
         receipt_signer: &ReceiptSigner,
-        traces: bool,
+        records_calls: bool,
     ) -> Self {
         let journal = receipt_signer.open_journal();
-        journal.get().set_project(&project);
+        journal.lock().set_project(&project);
         Self {
             observations: Observations::new(pending_of(&project, server)),
             client: None,
             mode: Mode::default(),
             note: None,
             tracer: Tracer::default(),
-            traces,
+            records_calls,
             journal,
             project,
             server: server.to_owned(),
@@ -77,12 +79,12 @@ impl Recorder {
         if self.note.as_ref().is_some_and(|(_, noted)| *noted == session) {
             return;
         } else if outdated {
-            self.alerts.remark(OUTDATED.to_owned());
+            self.alerts.log_line(OUTDATED.to_owned());
         }
         let note = self.note.take().map_or_else(|| SessionNote::create(&self.project), |(note, _)| Ok(note));
         match note.and_then(|note| note.write(&session).map(|()| note)) {
             Ok(note) => self.note = Some((note, session)),
-            Err(error) => self.alerts.remark(format!("a review will not know of this session: {error:#}")),
+            Err(error) => self.alerts.log_line(format!("a review will not know of this session: {error:#}")),
         }
     }
 
@@ -97,7 +99,7 @@ impl Recorder {
             let before = LazyCell::new(|| approved.as_ref().map(inspect).unwrap_or_default());
             let found = inspect(seen).into_iter().filter(|new| before.iter().all(|old| old.text != new.text));
             let rules = BTreeSet::from_iter(found.flat_map(|one| one.rules).map(|rule| rule.id().to_owned()));
-            let mut journal = self.journal.get();
+            let mut journal = self.journal.lock();
             if !rules.is_empty() && !journal.is_closed() {
                 journal.append_finding(&context, (id, seen.digest()), Kind::Poison, &Vec::from_iter(rules))?;
             }
@@ -113,13 +115,13 @@ fn pending_of(project: &Project, server: &str) -> Pending {
 
 impl Drop for Recorder {
     fn drop(&mut self) {
-        self.journal.get().close();
+        self.journal.lock().close();
     }
 }
 
 impl EventSink for Recorder {
     fn record(&mut self, context: &Context, event: &Event) -> bool {
-        let mut journal = self.journal.get();
+        let mut journal = self.journal.lock();
         // The process is ending, and a call that is not logged does not go on.
         if journal.is_closed() {
             return false;
@@ -127,10 +129,10 @@ impl EventSink for Recorder {
         let settings = self.settings.get();
         let appended = journal.append(context, event, settings.event_detail());
         drop(journal);
-        if (self.traces || settings.records_calls(&self.server))
+        if (self.records_calls || settings.records_calls(&self.server))
             && let Err(error) = self.tracer.note(&self.project, context, event)
         {
-            self.alerts.remark(format!("a call is not recorded for the canary: {error:#}"));
+            self.alerts.log_line(format!("a call is not recorded for the canary: {error:#}"));
         }
         self.alerts.note(context, event);
         if self.client.as_ref().map(|own| &own.name) != context.client.map(|client| &client.name) {
@@ -153,14 +155,14 @@ impl EventSink for Recorder {
         // First the note, since the review page draws anew when the pending review changes.
         self.note_session(self.observations.is_outdated(observation.pins));
         if let Err(error) = self.project.update_pending(&self.server, |pending| update.apply(pending)) {
-            self.alerts.remark(format!("`approve` will not see what changed: {error:#}"));
+            self.alerts.log_line(format!("`approve` will not see what changed: {error:#}"));
         }
         if let Err(error) = self.log_poison(observation.pins, &update.news) {
-            self.alerts.remark(format!("a finding is not logged: {error:#}"));
+            self.alerts.log_line(format!("a finding is not logged: {error:#}"));
         }
     }
 
     fn log_server_text(&mut self, text: &str) {
-        self.alerts.remark(text::shorten(&secrets::redact(text), 2000).into_owned());
+        self.alerts.log_line(text::shorten(&secrets::redact(text), 2000).into_owned());
     }
 }

@@ -8,7 +8,8 @@ use rugstop_store::{LOCK_FILE, Project, SETTINGS_FILE, Settings, signing};
 
 use crate::workspace::Workspace;
 
-pub fn local_files(project: &Project) -> LocalFiles {
+/// The files that the built-in rules protect, and the folders that relative paths start from.
+pub(crate) fn local_files(project: &Project) -> LocalFiles {
     let folders = &project.folders;
     let cwd = std::env::current_dir().unwrap_or_else(|_| project.root().to_owned());
     let places = Workspace::at(&cwd, folders.clone(), None).places;

@@ -1,20 +1,17 @@
-//! Gives a guard its world: the pins as they change, the event log, pending reviews and alerts.
+//! Runs a guard, and connects it to the machine: the lock and settings, the event log, pending reviews and alerts.
 
 mod alerts;
 mod client;
+mod connection;
 mod event_sink;
 mod local_files;
-mod origin;
+mod policy_watcher;
 mod receipt_signer;
 mod stored_state;
 mod summary;
 mod tracer;
-mod watch;
+mod wrapped_entry;
 
-pub use alerts::Alerts;
-pub use event_sink::Recorder;
-pub use local_files::local_files;
-pub use origin::{Admission, Origin};
-pub use receipt_signer::ReceiptSigner;
-pub use stored_state::StoredState;
-pub use watch::{Flags, Watch};
+pub use connection::{GuardEnd, GuardOptions, guard_connection};
+pub(crate) use local_files::local_files;
+pub use wrapped_entry::WrappedEntry;

@@ -1,32 +1,27 @@
 //! Signs the heads of a process's event chains: now and then, from a thread that carries no message, and at its end.
 //! It also has the log trimmed to its bounds.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
+use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use rugstop_store::events::EventWriter;
 use rugstop_store::receipts::{self, ReceiptBody};
 use rugstop_store::{Folders, Retention};
 
-use super::Alerts;
-use super::watch::Current;
+use super::alerts::Alerts;
+use super::policy_watcher::CurrentSettings;
 
 const TRIM_PERIOD: Duration = Duration::from_secs(300);
 /// A trim can be cut off at any point, but guards that all end quickly would then never finish one.
 const TRIM_GRACE: Duration = Duration::from_secs(2);
 
-#[derive(Clone)]
-pub(super) struct SharedJournal(Arc<Mutex<EventWriter>>);
+pub(super) type SharedJournal = Arc<Mutex<EventWriter>>;
 
-impl SharedJournal {
-    pub(super) fn get(&self) -> MutexGuard<'_, EventWriter> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-pub struct ReceiptSigner {
+/// Signs the event logs of this process's guards.
+pub(super) struct ReceiptSigner {
     folders: Folders,
-    settings: Current,
+    settings: CurrentSettings,
     alerts: Alerts,
     state: Mutex<State>,
 }
@@ -40,22 +35,23 @@ struct State {
 }
 
 impl ReceiptSigner {
-    pub fn new(folders: &Folders, settings: Current, alerts: Alerts) -> Arc<Self> {
+    pub(super) fn new(folders: &Folders, settings: CurrentSettings, alerts: Alerts) -> Arc<Self> {
         let state = Mutex::new(State { journals: Vec::new(), last_round: Instant::now(), last_trim: None });
         Arc::new(Self { folders: folders.clone(), settings, alerts, state })
     }
 
     pub(super) fn open_journal(&self) -> SharedJournal {
-        let journal = SharedJournal(Arc::new(Mutex::new(EventWriter::new(&self.folders))));
-        self.state().journals.push((journal.clone(), None));
+        let journal = Arc::new(Mutex::new(EventWriter::new(&self.folders)));
+        self.state.lock().journals.push((journal.clone(), None));
         journal
     }
 
-    pub fn tick(&self) {
-        if self.state().last_round.elapsed() >= self.settings.get().signing_period() {
+    /// Signs and trims, if either is due.
+    pub(super) fn tick(&self) {
+        if self.state.lock().last_round.elapsed() >= self.settings.get().signing_period() {
             self.sign();
         }
-        let mut state = self.state();
+        let mut state = self.state.lock();
         if state.last_trim.as_ref().is_none_or(|(start, _)| start.elapsed() >= TRIM_PERIOD) {
             state.last_trim = Some((Instant::now(), self.start_trim()));
         }
@@ -67,25 +63,27 @@ impl ReceiptSigner {
             (self.folders.clone(), self.alerts.clone(), Retention::of(&self.settings.get()));
         drop(std::thread::Builder::new().spawn(move || {
             if let Err(error) = retention.enforce(&folders) {
-                alerts.remark(format!("the event log is past its bounds, and was not trimmed: {error:#}"));
+                alerts.log_line(format!("the event log is past its bounds, and was not trimmed: {error:#}"));
             }
             drop(running);
         }));
         end
     }
 
-    pub fn finish(&self) {
-        self.state().journals.iter().for_each(|(journal, _)| journal.get().close());
+    pub(super) fn finish(&self) {
+        for (journal, _) in &self.state.lock().journals {
+            journal.lock().close();
+        }
         self.sign();
-        let trim = self.state().last_trim.take();
+        let trim = self.state.lock().last_trim.take();
         _ = trim.map_or_else(|| self.start_trim(), |(_, end)| end).recv_timeout(TRIM_GRACE);
     }
 
     fn sign(&self) {
-        let (mut state, mut claims) = (self.state(), Vec::new());
+        let (mut state, mut claims) = (self.state.lock(), Vec::new());
         state.last_round = Instant::now();
         state.journals.retain_mut(|(journal, signed)| {
-            let journal = journal.get();
+            let journal = journal.lock();
             let head = ReceiptBody::of(&journal);
             claims.extend(head.clone().filter(|_| head != *signed));
             *signed = head;
@@ -93,11 +91,7 @@ impl ReceiptSigner {
         });
         drop(state);
         if let Err(error) = receipts::append(&self.folders, claims) {
-            self.alerts.remark(format!("its events are not signed: {error:#}"));
+            self.alerts.log_line(format!("its events are not signed: {error:#}"));
         }
-    }
-
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -11,16 +11,18 @@ use rugstop_store::shared::tickets::Tickets;
 use rugstop_store::shared::{self, history};
 use rugstop_store::vault::Vault;
 
-use super::watch::Current;
-use super::{Alerts, client, local_files};
+use super::alerts::Alerts;
+use super::policy_watcher::CurrentSettings;
+use super::{client, local_files};
 use crate::written;
 
-pub struct StoredState {
+/// The shared state of one guard, kept in the user's state folder.
+pub(super) struct StoredState {
     project: Project,
     server: String,
     /// What the vault knows the running server's launch by, if that is approved.
     launch: Option<String>,
-    settings: Current,
+    settings: CurrentSettings,
     alerts: Alerts,
     switch: Switch,
     history: history::History,
@@ -30,12 +32,12 @@ pub struct StoredState {
 }
 
 impl StoredState {
-    pub fn new(
+    pub(super) fn new(
         project: Project,
         server: &str,
         client: Option<&str>,
         launch: Option<String>,
-        settings: Current,
+        settings: CurrentSettings,
         alerts: Alerts,
     ) -> Self {
         let folders = &project.folders;
@@ -70,20 +72,20 @@ impl History for StoredState {
 impl SharedState for StoredState {
     fn is_disabled(&mut self, tool: Option<&str>) -> bool {
         self.switch.is_off(&[&self.server, written::family_of(&self.server)], tool).unwrap_or_else(|error| {
-            self.alerts.remark(format!("every call is refused, since the kill switch cannot be read: {error:#}"));
+            self.alerts.log_line(format!("every call is refused, since the kill switch cannot be read: {error:#}"));
             true
         })
     }
 
     fn raise(&mut self, flag: Flag) {
         if let Err(error) = self.history.raise(flag, self.settings.get().flag_duration()) {
-            self.alerts.remark(format!("other guards will not know of a flagged result: {error:#}"));
+            self.alerts.log_line(format!("other guards will not know of a flagged result: {error:#}"));
         }
     }
 
     fn remember(&mut self, marks: &[Mark], source: Source) {
         if let Err(error) = self.history.remember(marks, source) {
-            self.alerts.remark(format!("other guards will not know where an address came from: {error}"));
+            self.alerts.log_line(format!("other guards will not know where an address came from: {error}"));
         }
     }
 
@@ -99,7 +101,7 @@ impl SharedState for StoredState {
         let stamp = self.vault.stamp();
         (self.vault_stamp.replace(stamp) != Some(stamp)).then_some(())?;
         let contents =
-            self.vault.read().inspect_err(|error| self.alerts.remark(format!("{error:#}"))).unwrap_or_default();
+            self.vault.read().inspect_err(|error| self.alerts.log_line(format!("{error:#}"))).unwrap_or_default();
         Some(contents.for_server(&self.project.lock_path, &self.server, self.launch.as_deref()))
     }
 

@@ -6,8 +6,9 @@ use rugstop_contract::{ItemId, ItemType, text};
 use rugstop_guard::{Context, Decision, Event, Fail, Mode, Reason};
 
 const MAX_NAMES: usize = 3;
-const MAX_REMARKS: usize = 10;
+const MAX_LOG_LINES: usize = 10;
 
+/// A kind of event that an alert counts. Those up to `Refused` are urgent.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Topic {
     Launch,
@@ -41,18 +42,19 @@ impl Warning {
     }
 }
 
+/// The events that go into the next alert.
 #[derive(Default)]
-pub(super) struct Summary {
+pub(super) struct AlertSummary {
     pub(super) mode: Mode,
     /// How often each thing happened, and to which items first.
     topics: BTreeMap<Topic, (usize, BTreeSet<String>)>,
     pub(super) warnings: BTreeSet<Warning>,
-    /// For the server's log alone.
-    pub(super) remarks: BTreeSet<String>,
+    /// These go to stderr only.
+    pub(super) log_lines: BTreeSet<String>,
     has_changing_resources: bool,
 }
 
-impl Summary {
+impl AlertSummary {
     pub(super) fn concerns(event: &Event) -> bool {
         match event {
             Event::Call(call) => call.decision == Decision::Deny || call.reason == Some(Reason::Ticket),
@@ -87,10 +89,10 @@ impl Summary {
                 self.has_changing_resources |= item.kind == ItemType::Resource && *reason == Reason::New;
                 self.count(topic, approved.map(|_| *item).filter(|_| topic != Topic::Launch));
             }
-            Event::Schema { item, problem } => self.remark(format!("{}: {problem}", item.name)),
+            Event::Schema { item, problem } => self.log_line(format!("{}: {problem}", item.name)),
             Event::Dropped { error, .. } => {
                 self.count(Topic::Dropped, None);
-                self.remark(format!("a message is against the protocol or a limit: {error}"));
+                self.log_line(format!("a message is against the protocol or a limit: {error}"));
             }
             Event::Fault { problem, fail } => {
                 let effect = if *fail == Fail::Open {
@@ -104,9 +106,9 @@ impl Summary {
         }
     }
 
-    pub(super) fn remark(&mut self, remark: String) {
-        if self.remarks.len() < MAX_REMARKS {
-            self.remarks.insert(remark);
+    pub(super) fn log_line(&mut self, log_line: String) {
+        if self.log_lines.len() < MAX_LOG_LINES {
+            self.log_lines.insert(log_line);
         }
     }
 
@@ -117,10 +119,10 @@ impl Summary {
     }
 
     pub(super) fn is_empty(&self) -> bool {
-        self.topics.is_empty() && self.warnings.is_empty() && self.remarks.is_empty()
+        self.topics.is_empty() && self.warnings.is_empty() && self.log_lines.is_empty()
     }
 
-    /// `None` if there are only remarks.
+    /// `None` if there are only log lines.
     pub(super) fn sentence(&self) -> Option<String> {
         let parts = self.topics.iter().map(|(topic, (count, names))| self.part(*topic, *count, names));
         let warnings = self.warnings.iter().map(|warning| warning.text.clone());

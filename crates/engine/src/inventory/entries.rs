@@ -35,6 +35,7 @@ pub fn rows(group: &Group, settings: &Settings, pending: &[Pending]) -> Vec<Row>
     entries.map(|(target, entry)| row(group, target, entry, settings, pending)).collect()
 }
 
+/// Says how many of a server's entries are wrapped.
 pub fn guard_in_words(wrapped: usize, entries: usize) -> String {
     match wrapped {
         0 => "not wrapped".to_owned(),
@@ -43,6 +44,7 @@ pub fn guard_in_words(wrapped: usize, entries: usize) -> String {
     }
 }
 
+/// Whether a change to the server's definitions waits for review.
 pub fn is_pending(group: &Group, name: &str, pending: &[Pending]) -> bool {
     let pins = group.lock.servers.get(name).cloned().unwrap_or_default();
     let differences =

@@ -5,81 +5,84 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::rc::Rc;
 
+use anyhow::{Result, ensure};
 use rugstop_contract::{Digest, Unchecked};
 use rugstop_guard::Mode;
 use serde::Serialize;
 
-use super::notices::Notice;
-use super::spread::Spread;
+use super::findings::ReportedFinding;
+use super::fleet_server::FleetServer;
 use super::{Inventory, Item, Server, inputs};
 use crate::workspace::shown_path;
 
+/// The reports of many machines, and the locks of many repositories.
 #[derive(Default)]
 pub struct Fleet {
     /// The reports of each machine and folder, the newest last. Their servers' items are in `contracts`.
     reports: BTreeMap<(String, String), Vec<Report>>,
     contracts: BTreeMap<Digest, Vec<Item>>,
-    notices: BTreeSet<Rc<Notice>>,
+    findings: BTreeSet<Rc<ReportedFinding>>,
     pub unreadable: Vec<Unchecked>,
 }
 
 struct Report {
     file: String,
     time: String,
-    uses: Vec<Use>,
+    uses: Vec<Installation>,
     unchecked: Vec<Unchecked>,
 }
 
 /// One server, on one machine or in one repository.
 #[derive(Serialize)]
-pub struct Use {
-    pub source: String,
-    pub name: String,
+pub(super) struct Installation {
+    pub(super) source: String,
+    pub(super) name: String,
     #[serde(skip)]
     origin: String,
-    pub version: Option<String>,
-    pub owner: Option<String>,
-    pub clients: BTreeSet<String>,
-    pub wrapped: Option<bool>,
+    pub(super) version: Option<String>,
+    pub(super) owner: Option<String>,
+    pub(super) clients: BTreeSet<String>,
+    pub(super) wrapped: Option<bool>,
     #[serde(skip)]
-    pub is_unguarded: bool,
+    pub(super) is_unguarded: bool,
     #[serde(skip)]
-    pub is_only_observed: bool,
-    pub mode: Option<Mode>,
-    pub state: String,
-    pub last_seen: Option<String>,
-    pub pending: usize,
+    pub(super) is_only_observed: bool,
+    pub(super) mode: Option<Mode>,
+    pub(super) state: String,
+    pub(super) last_seen: Option<String>,
+    pub(super) pending: usize,
     #[serde(skip)]
-    pub(super) notices: Vec<Rc<Notice>>,
-    pub contract: Option<Digest>,
+    pub(super) findings: Vec<Rc<ReportedFinding>>,
+    pub(super) contract: Option<Digest>,
 }
 
 /// Something that was not checked.
 #[derive(Serialize)]
-pub struct Gap<'a> {
+pub(super) struct SourceUnchecked<'a> {
     /// The machine that says so. `None` for a file that the merge itself could not read.
-    pub source: Option<&'a str>,
+    pub(super) source: Option<&'a str>,
     #[serde(flatten)]
-    pub what: &'a Unchecked,
+    pub(super) what: &'a Unchecked,
 }
 
 /// A report that does not count, because a newer one has the same machine and folder.
 #[derive(Serialize)]
-pub struct Superseded<'a> {
-    pub source: &'a str,
-    pub project: &'a str,
-    pub file: &'a str,
-    pub time: &'a str,
+pub(super) struct Superseded<'a> {
+    pub(super) source: &'a str,
+    pub(super) project: &'a str,
+    pub(super) file: &'a str,
+    pub(super) time: &'a str,
     /// The newer one's file.
-    pub by: &'a str,
+    pub(super) by: &'a str,
     /// The servers of which it says something else.
-    pub differing: BTreeSet<&'a str>,
+    pub(super) differing: BTreeSet<&'a str>,
     /// Those among them that have a poison finding in it.
-    pub poisoned: BTreeSet<&'a str>,
+    pub(super) poisoned: BTreeSet<&'a str>,
 }
 
 impl Fleet {
-    pub fn read(paths: &[PathBuf]) -> Self {
+    /// Reads the reports and locks in these files and folders. It is an error if there are none.
+    pub fn read(paths: &[PathBuf]) -> Result<Self> {
         let mut fleet = Self::default();
         for (path, read) in inputs::read_all(paths) {
             let file = shown_path(&path);
@@ -88,23 +91,27 @@ impl Fleet {
                 Err(error) => fleet.unreadable.push(Unchecked { server: file, reason: format!("{error:#}") }),
             }
         }
-        fleet
+        ensure!(
+            !fleet.reports.is_empty() || !fleet.unreadable.is_empty(),
+            "nothing to merge: no .json report and no lock was found"
+        );
+        Ok(fleet)
     }
 
     fn add(&mut self, file: String, Inventory { machine, project, time, servers, unchecked, .. }: Inventory) {
-        let uses = servers.into_iter().map(|server| self.use_of(&machine, server)).collect();
+        let uses = servers.into_iter().map(|server| self.installation(&machine, server)).collect();
         let reports = self.reports.entry((machine, project)).or_default();
         let place = reports.partition_point(|known| known.time <= time);
         reports.insert(place, Report { file, time, uses, unchecked });
     }
 
-    fn use_of(&mut self, machine: &str, server: Server) -> Use {
-        let notices = Notice::all_of(&server).map(|notice| {
-            let shared = self.notices.get(&notice).cloned().unwrap_or_else(|| Rc::new(notice));
-            self.notices.insert(Rc::clone(&shared));
+    fn installation(&mut self, machine: &str, server: Server) -> Installation {
+        let findings = ReportedFinding::all_of(&server).map(|finding| {
+            let shared = self.findings.get(&finding).cloned().unwrap_or_else(|| Rc::new(finding));
+            self.findings.insert(Rc::clone(&shared));
             shared
         });
-        let (notices, pending) = (notices.collect(), server.pending_count());
+        let (findings, pending) = (findings.collect(), server.pending_count());
         let (is_unguarded, is_only_observed) = (server.is_unguarded(), server.is_only_observed());
         let items = Vec::from_iter(server.tools.into_iter().chain(server.other_items));
         // Not the report's own digest, or one machine could speak for the others.
@@ -112,7 +119,7 @@ impl Fleet {
         if let Some(digest) = contract {
             self.contracts.entry(digest).or_insert(items);
         }
-        Use {
+        Installation {
             source: machine.to_owned(),
             name: server.name,
             origin: server.origin,
@@ -126,12 +133,12 @@ impl Fleet {
             state: server.state,
             last_seen: server.last_seen,
             pending,
-            notices,
+            findings,
             contract,
         }
     }
 
-    pub fn sources(&self) -> BTreeSet<&str> {
+    pub(super) fn sources(&self) -> BTreeSet<&str> {
         self.reports.keys().map(|(source, _)| source.as_str()).collect()
     }
 
@@ -141,22 +148,22 @@ impl Fleet {
     }
 
     /// The files that could not be read, and then what each machine could not check.
-    pub fn gaps(&self) -> Vec<Gap<'_>> {
-        let unreadable = self.unreadable.iter().map(|what| Gap { source: None, what });
+    pub(super) fn unchecked(&self) -> Vec<SourceUnchecked<'_>> {
+        let unreadable = self.unreadable.iter().map(|what| SourceUnchecked { source: None, what });
         let mut seen = BTreeSet::new();
         let reported =
             self.newest().flat_map(|(source, report)| report.unchecked.iter().map(move |what| (source, what)));
         // The user's own lock is in the report of each of their projects.
         let reported = reported.filter(|&(source, what)| seen.insert((source, &what.server, &what.reason)));
-        unreadable.chain(reported.map(|(source, what)| Gap { source: Some(source), what })).collect()
+        unreadable.chain(reported.map(|(source, what)| SourceUnchecked { source: Some(source), what })).collect()
     }
 
     /// The reports that do not count. Those that held something which the newest does not come first.
-    pub fn superseded(&self) -> Vec<Superseded<'_>> {
+    pub(super) fn superseded(&self) -> Vec<Superseded<'_>> {
         let mut all = Vec::new();
         for ((source, project), reports) in &self.reports {
             let Some((newest, older)) = reports.split_last() else { continue };
-            let current = BTreeSet::from_iter(newest.uses.iter().map(Use::facts));
+            let current = BTreeSet::from_iter(newest.uses.iter().map(Installation::facts));
             for Report { file, time, uses, .. } in older {
                 let differing = uses.iter().filter(|one| !current.contains(&one.facts()));
                 let poisoned = differing.clone().filter(|one| one.has_poison()).map(|one| one.name.as_str()).collect();
@@ -169,30 +176,30 @@ impl Fleet {
     }
 
     /// Those that need a look come first, and then the most used.
-    pub fn servers(&self) -> Vec<Spread<'_>> {
-        let mut by_origin: BTreeMap<&str, Vec<&Use>> = BTreeMap::new();
+    pub(super) fn servers(&self) -> Vec<FleetServer<'_>> {
+        let mut by_origin: BTreeMap<&str, Vec<&Installation>> = BTreeMap::new();
         for one in self.newest().flat_map(|(_, report)| &report.uses) {
             by_origin.entry(&one.origin).or_default().push(one);
         }
-        let spread = |(origin, uses)| Spread::of(origin, uses, &self.contracts);
-        let mut all: Vec<_> = by_origin.into_iter().map(spread).collect();
+        let server = |(origin, uses)| FleetServer::of(origin, uses, &self.contracts);
+        let mut all: Vec<_> = by_origin.into_iter().map(server).collect();
         all.sort_by_key(|one| Reverse((one.has_poison(), one.split_version, one.contracts.len() > 1, one.uses.len())));
         all
     }
 }
 
-impl Use {
-    pub fn has_poison(&self) -> bool {
-        self.notices.iter().any(|notice| notice.is_poison())
+impl Installation {
+    pub(super) fn has_poison(&self) -> bool {
+        self.findings.iter().any(|finding| finding.is_poison())
     }
 
     /// Whether its contract is the one in its lock.
     pub(super) fn is_as_approved(&self) -> bool {
-        self.state != "unpinned" && !self.notices.iter().any(|notice| notice.is_drift())
+        self.state != "unpinned" && !self.findings.iter().any(|finding| finding.is_drift())
     }
 
     /// Equal for two uses of which the merged report would say the same.
     pub(super) fn facts(&self) -> impl Ord {
-        (&self.source, &self.name, self.contract, self.wrapped, self.mode, &self.state, &self.notices)
+        (&self.source, &self.name, self.contract, self.wrapped, self.mode, &self.state, &self.findings)
     }
 }

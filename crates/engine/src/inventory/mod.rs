@@ -1,12 +1,16 @@
 //! What one machine runs, for `list`, `report` and the review page; and what many do.
 
+mod collect;
 pub mod entries;
-pub mod fleet;
+mod findings;
+mod fleet;
+mod fleet_report;
+mod fleet_server;
 mod inputs;
-pub mod notices;
+mod machine_report;
 mod origin;
 mod server;
-pub mod spread;
+mod wording;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -18,6 +22,8 @@ use rugstop_store::shared::switch::Switch;
 use serde::{Deserialize, Serialize};
 
 use entries::Row;
+pub use fleet::Fleet;
+pub use fleet_report::FleetReport;
 use server::accepted_poison;
 pub use server::{Collision, Item, Server};
 
@@ -27,12 +33,13 @@ use crate::workspace::Workspace;
 use crate::{launch, review, unconfirmed, written};
 use rugstop_render as render;
 
-pub const VERSION: u64 = 1;
+const VERSION: u64 = 1;
 const KIND: &str = "inventory";
 
-pub type Checked = BTreeMap<String, Vec<Finding>>;
+/// Findings, by the name of their server.
+pub type FindingsByServer = BTreeMap<String, Vec<Finding>>;
 
-/// `report --format json`, which other machines read too. Keys may be added, and none may go.
+/// The servers of one machine. It is the output of `report --format json`, which other machines read too. Keys may be added, and none may go.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Inventory {
@@ -44,6 +51,9 @@ pub struct Inventory {
     pub time: String,
     pub servers: Vec<Server>,
     pub unchecked: Vec<Unchecked>,
+    /// Whether any of `unchecked` is a file that cannot be read or trusted.
+    #[serde(skip)]
+    pub has_bad_file: bool,
 }
 
 impl Inventory {
@@ -55,20 +65,23 @@ impl Inventory {
 
     /// Adds a lock's servers and its configs', or else why that cannot be done. `checked` has the findings of those
     /// that were just checked.
-    pub fn add(&mut self, workspace: &Workspace, group: Result<Group>, checked: Checked) {
+    pub fn add(&mut self, workspace: &Workspace, group: Result<Group>, checked: FindingsByServer) {
         let added = group.and_then(|group| {
             self.add_group(workspace, &group, checked)?;
             group.trusted_settings()
         });
         if let Err(error) = added {
-            let reason = format!("{error:#}");
-            let unchecked = Unchecked { server: reason.split(": ").next().unwrap_or_default().to_owned(), reason };
-            self.unchecked.retain(|known| known.reason != unchecked.reason);
-            self.unchecked.push(unchecked);
+            self.add_error(&error);
         }
     }
 
-    fn add_group(&mut self, workspace: &Workspace, group: &Group, mut checked: Checked) -> Result<()> {
+    fn add_error(&mut self, error: &anyhow::Error) {
+        let reason = format!("{error:#}");
+        self.unchecked.retain(|known| known.reason != reason);
+        self.unchecked.push(Unchecked { server: reason.split(": ").next().unwrap_or_default().to_owned(), reason });
+    }
+
+    fn add_group(&mut self, workspace: &Workspace, group: &Group, mut checked: FindingsByServer) -> Result<()> {
         let (lock, mut switch) = (workspace.show(&group.project.lock_path), Switch::new(&workspace.folders));
         let (settings, mut waiting) = (group.project.settings()?, waiting(group)?);
         waiting.append(&mut checked);
@@ -86,15 +99,19 @@ impl Inventory {
             let launch = group.targets.iter().filter(|target| target.name == name).find_map(|one| one.launch.clone());
             let mut server = Server::of(&name, pins, launch, &findings);
             for tool in &mut server.tools {
-                settings.capabilities(&name, &tool.name).inspect(|labels| tool.capabilities.clone_from(labels));
+                if let Some(corrected) = settings.capabilities(&name, &tool.name) {
+                    tool.capabilities = corrected;
+                }
             }
             if let Some(package) = targets.first().and_then(|target| launch::observe(group, target, None)?.package) {
                 server.release = Some(package.version);
             }
-            findings.iter_mut().for_each(hide_secrets);
+            for finding in &mut findings {
+                hide_secrets(finding);
+            }
             // `--lock` stands for both locks, and its server may be in either's configs.
-            let twin = self.servers.iter().position(|known| (&known.name, &known.lock) == (&name, &lock));
-            match twin {
+            let listed_already = self.servers.iter().position(|known| (&known.name, &known.lock) == (&name, &lock));
+            match listed_already {
                 Some(_) if own.is_empty() => continue,
                 Some(place) if self.servers[place].clients.is_empty() => drop(self.servers.remove(place)),
                 _ => {}
@@ -132,15 +149,9 @@ impl Inventory {
         }
         Ok(())
     }
-
-    pub fn note_observations(&mut self, last_seen: &BTreeMap<String, Timestamp>) {
-        for server in &mut self.servers {
-            server.last_seen = last_seen.get(&server.name).map(|time| format!("{time:.0}"));
-        }
-    }
 }
 
-fn waiting(group: &Group) -> Result<Checked> {
+fn waiting(group: &Group) -> Result<FindingsByServer> {
     let findings = |review: review::Review| {
         let found = review.concerns.iter().chain(&review.refused);
         (review.server.clone(), review.findings(&Vec::from_iter(&review.differences), found))
@@ -148,7 +159,7 @@ fn waiting(group: &Group) -> Result<Checked> {
     Ok(review::of_group(group)?.into_iter().map(findings).collect())
 }
 
-/// A review shows a definition whole, but a report travels.
+/// A review shows a definition whole, but a report leaves the machine.
 fn hide_secrets(finding: &mut Finding) {
     let Some(difference) = &mut finding.difference else { return };
     for TextChange { old, new } in difference.changes.iter_mut().filter_map(|change| change.text.as_mut()) {

@@ -17,6 +17,7 @@ use crate::written;
 const COMPARED: [ItemType; 5] =
     [ItemType::Server, ItemType::Tool, ItemType::Prompt, ItemType::Template, ItemType::Skill];
 
+/// One server of a machine or a lock.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Server {
@@ -52,6 +53,7 @@ pub struct Server {
     pub findings: Vec<Finding>,
 }
 
+/// One of a server's tools, prompts, templates or skills, or its instructions.
 #[derive(Serialize, Deserialize)]
 pub struct Item {
     pub r#type: ItemType,
@@ -70,6 +72,7 @@ pub struct Item {
     pub capabilities: Capabilities,
 }
 
+/// A tool whose name clashes with, or imitates, one of another server.
 #[derive(Serialize, Deserialize)]
 pub struct Collision {
     pub tool: String,

@@ -1,12 +1,12 @@
 //! Reaching a remote server: its flags and settings, its pin, and its credentials.
 
 mod tokens;
-pub mod webhook;
+pub(crate) mod webhook;
 
 use rugstop_contract::{Identity, Remote};
 use rugstop_store::Settings;
 use rugstop_wire::Upstream;
-pub use tokens::VaultTokens;
+pub(crate) use tokens::VaultTokens;
 
 use crate::frontend::Frontend;
 use crate::targets::{Group, Target};
@@ -17,13 +17,13 @@ impl Target {
     }
 }
 
-/// From `--pin` or the settings.
-pub fn given_pin(group: &Group, target: &Target) -> Option<Identity> {
+/// The certificate pin that `--pin` or the settings give.
+pub(crate) fn given_pin(group: &Group, target: &Target) -> Option<Identity> {
     group.project.settings().unwrap_or_default().trust(&target.name, target.remote()?.trust.clone()).pin
 }
 
-/// A value that was given, or else the lock's. That stays when the URL changes, so no edit drops a pin unseen.
-pub fn pin_of(group: &Group, target: &Target) -> Option<Identity> {
+/// The given certificate pin, or else the lock's. The lock's stays when the URL changes, so that no edit drops it.
+pub(crate) fn pin_of(group: &Group, target: &Target) -> Option<Identity> {
     let given = target.remote().map(|_| given_pin(group, target))?;
     let launches = group.lock.servers.get(&target.name).into_iter().flat_map(|pins| pins.launches());
     let pinned = launches
@@ -36,7 +36,7 @@ pub fn pin_of(group: &Group, target: &Target) -> Option<Identity> {
 }
 
 /// The target's remote server, with what the settings and the lock add to it.
-pub fn complete(group: &Group, target: &Target, settings: &Settings) -> Option<Remote> {
+pub(crate) fn complete(group: &Group, target: &Target, settings: &Settings) -> Option<Remote> {
     let mut remote = target.remote()?.clone();
     remote.trust = settings.trust(&target.name, remote.trust);
     remote.trust.pin = pin_of(group, target);
@@ -44,7 +44,7 @@ pub fn complete(group: &Group, target: &Target, settings: &Settings) -> Option<R
 }
 
 /// Has a person confirm a pin at its first use.
-pub fn confirm_pin(group: &Group, target: &mut Target, frontend: &dyn Frontend) -> Result<(), String> {
+pub(crate) fn confirm_pin(group: &Group, target: &mut Target, frontend: &dyn Frontend) -> Result<(), String> {
     let settings = group.project.settings().map_err(|error| format!("{error:#}"))?;
     let is_open = |remote: &Remote| remote.trust.pin.as_ref().is_some_and(|pin| pin.sum.is_none());
     let Some(remote) = complete(group, target, &settings).filter(is_open) else { return Ok(()) };

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use anyhow::{Result, ensure};
 use rugstop_contract::{json, text};
 use serde_json::{Value, json};
 
@@ -9,23 +10,24 @@ use serde_json::{Value, json};
 const DISCORD_LENGTH: usize = 1900;
 
 /// `line` is the alert in words, for chat services.
-pub fn post(url: &str, alert: &Value, line: &str, timeout: Duration) -> Result<(), String> {
-    let url = rugstop_wire::parse_url(url).map_err(|error| error.to_string())?;
+pub(crate) fn post(url: &str, alert: &Value, line: &str, timeout: Duration) -> Result<()> {
+    let url = rugstop_wire::parse_url(url)?;
     let mut status = 0;
     for body in bodies(url.host_str().unwrap_or_default(), url.path(), alert, line) {
-        status = rugstop_wire::post(&url, None, json::compact(&body), timeout).map_err(|error| error.to_string())?.0;
+        status = rugstop_wire::post(&url, None, json::compact(&body), timeout)?.0;
         // These refuse the body itself, so another one repeats no alert.
         if !matches!(status, 400 | 422) {
             break;
         }
     }
-    if (200..300).contains(&status) { Ok(()) } else { Err(format!("it answered with HTTP {status}")) }
+    ensure!((200..300).contains(&status), "it answered with HTTP {status}");
+    Ok(())
 }
 
 /// In the order in which they are tried.
 fn bodies(host: &str, path: &str, alert: &Value, line: &str) -> Vec<Value> {
     // Chat services give these characters meanings of their own, such as a mention of everyone.
-    let escaped = line.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
+    let escaped = html_escape::encode_text(line).into_owned();
     let only_text = json!({ "text": escaped });
     let is_on = |domain: &&str| host.strip_suffix(domain).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'));
     if host == "chat.googleapis.com" {

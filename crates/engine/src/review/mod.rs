@@ -1,6 +1,7 @@
 //! What awaits a decision on each server: its differences, and what inspection finds in them.
 
 pub mod actions;
+pub mod by_digest;
 mod choice;
 mod exposure;
 mod question;

@@ -4,14 +4,14 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use rugstop_contract::{Approval, Concern, Definition, Difference, Digest, ItemId};
-use rugstop_render::Subject;
+use rugstop_render::ChangedItem;
 use serde_json::json;
 
 use super::{Decisions, Review, needs_reason};
 
 pub struct Question<'a> {
     pub id: ItemId,
-    pub subject: Option<Subject<'a>>,
+    pub subject: Option<ChangedItem<'a>>,
     pub concerns: Vec<&'a Concern>,
 }
 
@@ -21,7 +21,7 @@ impl Review {
         let mut concerns: BTreeMap<ItemId, Vec<&Concern>> = BTreeMap::new();
         self.concerns.iter().for_each(|concern| concerns.entry(concern.item()).or_default().push(concern));
         let mut questions = Vec::new();
-        for subject in Subject::ranked(&self.differences) {
+        for subject in ChangedItem::ranked(&self.differences) {
             let concerns = subject.differences.iter().filter_map(|one| concerns.remove(&one.id)).flatten().collect();
             questions.push(Question { id: subject.id.clone(), subject: Some(subject), concerns });
         }

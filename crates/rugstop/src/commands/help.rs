@@ -9,13 +9,13 @@ const TASKS: [(&str, &str); 7] = [
     ("Set up", "demo init list wrap unwrap login logout import config doctor"),
     ("Pin and review", "scan diff approve ui unpin hook"),
     ("Guard live connections", "run calls disable enable vault events"),
-    ("Look into a server", "audit capture canary history feed"),
+    ("Inspect a server", "audit capture canary history feed"),
     ("Sign and verify", "sign manifest verify receipts"),
     ("Report", "report mcp"),
     ("Install", "completions man"),
 ];
 
-/// Each belongs to the command that it names.
+/// Each line appears in the help of the command that it starts with.
 const EXAMPLES: &str = r#"demo
 init
 init --global
@@ -78,7 +78,7 @@ mcp
 completions zsh
 man --output ~/.local/share/man/man1"#;
 
-const ENDING: &str = "Start with `rugstop demo` or `rugstop init`. `rugstop COMMAND --help` has a command's flags.\n\n\
+const ENDING: &str = "Start with `rugstop demo` or `rugstop init`. `rugstop COMMAND --help` shows a command's flags.\n\n\
     Exit codes: 0 clean, 1 findings, 2 wrong usage, a bad file or nothing to check, 3 a server could not be checked.";
 
 pub(super) fn command() -> Command {

@@ -14,7 +14,7 @@ use crate::{Exit, terminal};
 
 #[derive(clap::Args)]
 pub(super) struct Completions {
-    /// The shell that they are for
+    /// The shell to print completions for
     #[arg(ignore_case = true)]
     shell: Shell,
 }

@@ -1,13 +1,9 @@
-//! `rugstop mcp`. A model reads its answers, so they hold counts, fixed words and approved names, and nothing else.
-
-use std::collections::BTreeMap;
+//! `rugstop mcp`
 
 use anyhow::Result;
-use rugstop_clients::Scope;
-use rugstop_contract::{ItemType, Kind, Severity, text};
+use rugstop_engine::model_report::{feed_status, pins_report};
 use rugstop_engine::workspace::Workspace;
-use rugstop_store::feed::{Entry, Feed};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::{Exit, serving, terminal};
 
@@ -39,58 +35,15 @@ pub(super) fn run(workspace: &Workspace) -> Result<Exit> {
             ("tools/call", _) => return Err((-32602, "Unknown tool")),
             _ => return Err(serving::NO_SUCH_METHOD),
         };
-        Ok(match answer.inspect_err(terminal::error) {
+        Ok(match answer {
             Ok(answer) => {
                 json!({ "content": [{ "type": "text", "text": answer.to_string() }], "structuredContent": answer })
             }
-            Err(_) => json!({ "content": [{ "type": "text", "text": FAILED }], "isError": true }),
+            Err(error) => {
+                terminal::error(&error);
+                json!({ "content": [{ "type": "text", "text": FAILED }], "isError": true })
+            }
         })
     })?;
     Ok(Exit::Clean)
-}
-
-fn pins_report(workspace: &Workspace) -> Result<Value> {
-    let (mut servers, mut unpinned) = (Vec::new(), 0);
-    for project in workspace.projects(false)? {
-        let lock = if project.lock_path.exists() { project.trusted()?.0 } else { Default::default() };
-        let (pending, is_users) = (project.pending()?, project.root() == workspace.folders.config);
-        unpinned += pending.iter().filter(|pending| !lock.servers.contains_key(&pending.server)).count();
-        for (name, pins) in &lock.servers {
-            let tools = pins.items.iter().filter(|(id, _)| id.kind == ItemType::Tool);
-            let mut waiting = BTreeMap::<Kind, usize>::new();
-            let differences =
-                pending.iter().filter(|pending| pending.server == *name).flat_map(|pending| pending.differences(pins));
-            differences
-                .filter(|one| one.severity() > Severity::Info)
-                .for_each(|one| *waiting.entry(one.kind()).or_default() += 1);
-            servers.push(json!({
-                "name": text::brief(name),
-                "scope": if is_users { "user" } else { "project" },
-                "tools": Value::from_iter(tools.map(|(id, pin)| (text::brief(&id.name), json!(pin.capabilities)))),
-                "awaiting_review": waiting,
-            }));
-        }
-    }
-    Ok(json!({ "servers": servers, "unpinned_servers_awaiting_review": unpinned }))
-}
-
-fn feed_status(workspace: &Workspace) -> Result<Value> {
-    let Some(folder) = workspace.project(Scope::User)?.settings()?.feed_folder() else {
-        return Ok(json!({ "configured": false, "sources": [] }));
-    };
-    let feed = Feed::read(&folder)?;
-    let latest: BTreeMap<_, _> = feed.entries.iter().map(|entry| (&entry.source, entry)).collect();
-    let status = |entry: &Entry| {
-        // A publisher chooses a version, and a prerelease's tag has room for a sentence.
-        let number = |version: &String| {
-            version.split(|letter: char| !letter.is_ascii_digit() && letter != '.').next().map(text::brief)
-        };
-        let (source, time) =
-            (entry.source.split_whitespace().next().map(text::brief), entry.time.parse::<jiff::Timestamp>().ok());
-        json!({
-            "source": source, "time": time.map(|time| time.to_string()), "event": entry.event, "findings": entry.counts,
-            "from": entry.from.as_ref().and_then(number), "to": entry.to.as_ref().and_then(number),
-        })
-    };
-    Ok(json!({ "configured": true, "sources": Vec::from_iter(latest.into_values().map(status)) }))
 }

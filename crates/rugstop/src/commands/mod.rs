@@ -65,35 +65,35 @@ pub(crate) struct Cli {
 enum Command {
     /// Find your servers, pin them, and offer to guard them
     Init(init::Args),
-    /// Show the servers in your configs, and start nothing
+    /// List the servers in your configs, without starting them
     List(list::Args),
     /// Pin the servers that have no pin yet, and check the others
     Scan(scan::Args),
     /// Compare servers with their pins, and fail if they changed
     Diff(diff::Args),
-    /// Review what was last seen, and pin what you accept
+    /// Review the changes that were found, and pin those that you accept
     Approve(approve::Args),
     /// Review changes, answer calls and search events on a local page
     Ui(ui::Args),
-    /// Write this machine's inventory, or merge those of many
+    /// Report on this machine's servers, or merge the reports of many machines
     Report(report::Args),
-    /// Guard a live connection: only what is approved reaches the client, or is called
+    /// Guard one connection, so that the client can see and call only what you approved
     Run(run::Args),
-    /// Put the guard into clients' configs
+    /// Edit your clients' configs so that each server runs through the guard
     Wrap(wrap::Args),
-    /// Take the guard out of clients' configs
+    /// Remove the guard from your clients' configs
     Unwrap(wrap::Args),
     /// Sign in to a remote server with OAuth
     Login(login::Args),
-    /// Forget a remote server's tokens
+    /// Sign out of a remote server and delete its tokens
     Logout(login::Server),
-    /// Answer the calls that wait for you, and try rules
+    /// Allow or deny the calls that wait for you, and test your rules
     Calls(calls::Args),
-    /// Stop the next call to a server or a tool, in every running guard
+    /// Block all calls to a server or a tool, at once and in every guard
     Disable(switch::Args),
     /// Undo `disable`; needs a terminal
     Enable(switch::Args),
-    /// Keep secrets that a server may have and the model may not
+    /// Store secrets that a server receives and the model never sees
     Vault(vault::Args),
     /// Show what guards have seen and decided
     Events(events::Args),
@@ -101,7 +101,7 @@ enum Command {
     Sign(sign::Args),
     /// Sign the event log, verify it, and export it for an auditor
     Receipts(receipts::Args),
-    /// As a server's author, sign what it offers
+    /// Sign the definitions of a server that you publish
     Manifest(manifest::Args),
     /// Check a downloaded file against its publisher's release log or signed checksums
     #[command(after_help = verify::HELP)]
@@ -114,21 +114,21 @@ enum Command {
     Feed(feed::Args),
     /// Check the pins before each git commit
     Hook(hook::Args),
-    /// Be a read-only MCP server that reports on pins and the feed
+    /// Run a read-only MCP server that reports on your pins and your feed
     Mcp,
-    /// Say what is wrong or withheld, and what to do about it
+    /// Find problems in your set-up, and say how to fix them
     Doctor(doctor::Args),
-    /// Look for poisoning, secrets and personal data in files, and start nothing
+    /// Look for poisoning, secrets and personal data in files, without starting a server
     Audit(audit::Args),
     /// Get and set settings
     Config(config::Args),
-    /// Bring over RugSnare's pins, rules and settings
+    /// Import RugSnare's pins, rules and settings
     Import(import::Args),
-    /// Drop the pins of a server or an item
+    /// Remove the pins of a server or an item
     Unpin(unpin::Args),
-    /// Write all that a server offers as JSON
+    /// Save all of a server's definitions as JSON
     Capture(capture::Args),
-    /// Pin a built-in example server, let it change, and see it caught
+    /// See rugstop catch a change in a built-in example server
     Demo,
     /// Print the completions for a shell
     Completions(manual::Completions),

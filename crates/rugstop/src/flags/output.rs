@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::Result;
 use rugstop_contract::Report;
 use rugstop_engine::workspace::shown_path;
-use rugstop_render::{APPROVED, item, json, markdown, review, sarif, unchecked};
+use rugstop_render::{Findings, FindingsFormat};
 use rugstop_store::files;
 use serde_json::Value;
 
@@ -41,22 +41,13 @@ impl Output {
     }
 }
 
-#[derive(clap::ValueEnum, Clone, Copy, Default, PartialEq)]
-enum ReportFormat {
-    #[default]
-    Text,
-    Json,
-    Sarif,
-    Markdown,
-}
-
 /// For a command whose result is findings.
 #[derive(clap::Args, Clone, Default)]
 #[command(next_help_heading = "Output")]
 pub(crate) struct ReportOutput {
     /// How to print the result
     #[arg(long, value_enum, default_value_t, ignore_case = true)]
-    format: ReportFormat,
+    format: FindingsFormat,
     /// Short for --format json
     #[arg(long, conflicts_with = "format")]
     json: bool,
@@ -66,16 +57,16 @@ pub(crate) struct ReportOutput {
 }
 
 impl ReportOutput {
-    fn format(&self) -> ReportFormat {
+    fn format(&self) -> FindingsFormat {
         match self {
-            Self { json: true, .. } => ReportFormat::Json,
-            Self { sarif: true, .. } => ReportFormat::Sarif,
+            Self { json: true, .. } => FindingsFormat::Json,
+            Self { sarif: true, .. } => FindingsFormat::Sarif,
             _ => self.format,
         }
     }
 
     pub(crate) fn is_text(&self) -> bool {
-        self.format() == ReportFormat::Text
+        self.format() == FindingsFormat::Text
     }
 
     /// `summary` is for people, and stays off stdout where that holds JSON.
@@ -85,25 +76,13 @@ impl ReportOutput {
 
     /// `more` has further keys for JSON.
     pub(crate) fn print_with(&self, report: &Report, summary: &[String], more: &Value) -> Result<Exit> {
-        if self.format() == ReportFormat::Markdown {
-            terminal::print(&markdown::comment(report, summary))?;
-        } else if !self.is_text() {
-            terminal::print(&if self.format() == ReportFormat::Json {
-                json::report(report, more)
-            } else {
-                sarif::log(report, shown_path, |path: &Path| files::read_text(path).unwrap_or_default())
-            })?;
-            summary.iter().for_each(|line| terminal::note(line));
-        } else {
-            if !report.approved.is_empty() {
-                terminal::print(&format!("{APPROVED}:\n\n{}The check itself:\n\n", review(&report.approved)))?;
+        let read_file = |path: &Path| files::read_text(path).unwrap_or_default();
+        let findings = Findings { report, summary, extra_json: more, show_path: shown_path, read_file };
+        terminal::print(&self.format().render(&findings))?;
+        if !self.format().includes_summary() {
+            for line in summary {
+                terminal::note(line);
             }
-            terminal::print(&(review(&report.findings) + &unchecked(&report.unchecked)))?;
-            // An indented line is a list, which may be long.
-            let say = |line: &String| {
-                line.strip_prefix("  ").map_or_else(|| terminal::say(line), |list| terminal::print(&item(list)))
-            };
-            summary.iter().try_for_each(say)?;
         }
         Ok(Exit::of(report))
     }

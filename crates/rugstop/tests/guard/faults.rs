@@ -1,5 +1,7 @@
 //! rugstop's own errors.
 
+use serde_json::json;
+
 use crate::support::client::{Client, LEGACY};
 use crate::support::{Sandbox, eventually};
 use crate::{NOTICE, forwarded_calls, honest, swapped};

@@ -1,5 +1,6 @@
 //! One lock, with the settings beside it and the reviews that wait on it.
 
+mod failed_checks;
 mod reviews;
 mod snapshot;
 mod trust;
@@ -15,6 +16,7 @@ use rugstop_inspect::secrets;
 use crate::files::{self, Access, RealPath, Stamp, hashed_name};
 use crate::vault::{self, Vault};
 use crate::{Folders, SETTINGS_FILE, Settings, signing};
+pub use failed_checks::FailedCheck;
 pub use reviews::UnreadableReview;
 pub use snapshot::LockSnapshot;
 pub use trust::ProjectTrust;

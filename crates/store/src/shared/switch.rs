@@ -41,7 +41,7 @@ impl Switch {
     /// Disabling everything replaces a damaged file, since nothing that was in it could stop more.
     pub fn disable(&self, names: &[String]) -> Result<()> {
         if names.iter().any(|name| name == ALL) {
-            let _turn = files::take_turn(self.path.parent().unwrap_or(&self.path))?;
+            let _lock = files::lock_folder(self.path.parent().unwrap_or(&self.path))?;
             if self.list().is_err_and(|error| error.is::<versioned::Damaged>()) {
                 files::set_aside(&self.path)?;
                 return versioned::write(&self.path, &Disabled { disabled: [ALL.to_owned()].into() });

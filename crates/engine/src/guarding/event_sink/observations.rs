@@ -19,7 +19,7 @@ pub(super) struct Observations {
     /// Each item's pin when the server last matched it, or else when the session started.
     matched: Option<ServerPins>,
     differing: BTreeMap<ItemId, Differing>,
-    /// The server's version at its last greeting.
+    /// The server's version at its last handshake.
     version: Option<Option<String>>,
 }
 
@@ -32,7 +32,7 @@ struct Differing {
     against: Vec<Digest>,
 }
 
-/// What one sighting means for the pending review.
+/// What one observation means for the pending review.
 pub(super) struct Update<'a> {
     observation: &'a Observation<'a>,
     known: Pending,
@@ -92,7 +92,7 @@ impl Observations {
         }
     }
 
-    /// A greeting that is repeated with the same version says nothing new.
+    /// A handshake that is repeated with the same version says nothing new.
     fn new_facts<'a>(&mut self, observation: &'a Observation) -> Option<&'a Facts> {
         if !is_superseded(observation, &ItemId::SERVER) || observation.kind != ItemType::Server {
             return None;
@@ -133,7 +133,9 @@ impl Update<'_> {
     pub(super) fn apply(&self, pending: &mut Pending) {
         let pins = self.observation.pins;
         pending.withdraw(&self.known, |id| is_superseded(self.observation, id));
-        self.news.iter().for_each(|difference| pending.record(pins, difference));
+        for difference in &self.news {
+            pending.record(pins, difference);
+        }
         for difference in &self.repeats {
             if !pending.has(pins, &difference.id) {
                 pending.record(pins, difference);

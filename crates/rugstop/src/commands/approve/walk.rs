@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use anyhow::Result;
 use rugstop_contract::{Approval, Difference, Kind, Pattern, text};
 use rugstop_engine::review::{Decisions, Question, Review};
-use rugstop_render::{self as render, Subject};
+use rugstop_render::{self as render, ChangedItem};
 
 use super::{Args, showing};
 use crate::terminal;
@@ -33,7 +33,7 @@ pub(super) fn ask(review: &Review, args: &Args, has_quit: &mut bool) -> Result<D
         showing::side_effects(review, question.differences(), &approval)?;
         let group =
             queue.iter().filter(|other| question.shows_all_of(other)).filter_map(|other| other.subject.as_ref());
-        let group: Vec<&str> = group.map(Subject::name).collect();
+        let group: Vec<&str> = group.map(ChangedItem::name).collect();
         if !group.is_empty() {
             let others = text::count(group.len(), "other item");
             terminal::print(&render::paragraph(&format!(

@@ -12,10 +12,10 @@ const TOKEN_VARIABLE: &str = "RUGSTOP_TOKEN";
 #[derive(clap::Args)]
 #[command(next_help_heading = "As a reverse proxy")]
 pub(super) struct Listening {
-    /// Listen for clients on this port, in place of stdio; 0 takes a free one
+    /// Listen for clients on this port, in place of stdio; 0 picks a free port
     #[arg(long, requires = "url")]
     port: Option<u16>,
-    /// Listen on this address; beyond loopback it needs a token or client certificates [default: 127.0.0.1]
+    /// Listen on this address; any but a loopback address needs a token or client certificates [default: 127.0.0.1]
     #[arg(long, alias = "host", value_name = "ADDRESS", requires = "port")]
     listen: Option<IpAddr>,
     /// Clients must send the bearer token in this file; needed if the proxy adds credentials [default: the one in RUGSTOP_TOKEN, if any]
@@ -24,19 +24,19 @@ pub(super) struct Listening {
     /// Serve HTTPS with this certificate
     #[arg(long, value_name = "PEM", requires = "port")]
     tls_cert: Option<PathBuf>,
-    /// Its key, if that is in another file
+    /// The certificate's private key, if it is in another file
     #[arg(long, value_name = "PEM", requires = "tls_cert")]
     tls_key: Option<PathBuf>,
     /// Clients must have a certificate from this CA
     #[arg(long, value_name = "PEM", requires = "tls_cert")]
     client_ca: Option<PathBuf>,
-    /// Serve plain HTTP beyond loopback, as behind something that ends TLS
+    /// Allow plain HTTP on an address that is not loopback, such as behind a proxy that terminates TLS
     #[arg(long, requires = "port")]
     listen_http: bool,
-    /// Also answer under this name
+    /// Also accept requests for this host name
     #[arg(long, value_name = "NAME", requires = "port")]
     allow_host: Vec<String>,
-    /// Also answer requests from pages of this origin
+    /// Also accept requests from web pages of this origin
     #[arg(long, value_name = "ORIGIN", requires = "port")]
     allow_origin: Vec<String>,
 }

@@ -1,22 +1,14 @@
-//! "Check servers now". As in `diff`, no changed launch and no unpinned server is started.
+//! Words the result of "Check servers now" for the page.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::Result;
-use rugstop_contract::{Finding, Kind, Report, Severity, Unchecked, is_skill_folder, text};
-use rugstop_engine::check::{Live, Offered};
-use rugstop_engine::workspace::Workspace;
+use rugstop_contract::{Finding, Kind, Severity, Unchecked, text};
+use rugstop_engine::status::FullCheck;
 use serde_json::{Value, json};
 
 /// The outcome in a few lines, and how alarming it is.
-pub(super) fn run(workspace: &Workspace) -> Result<Value> {
-    let (mut report, mut offered, mut gaps) = (Report::default(), Offered::new(), Vec::new());
-    for group in super::groups(workspace) {
-        match group.and_then(|group| Live::default().check(&group, group.trusted_settings()?, &mut offered)) {
-            Ok(own) => report.absorb(own),
-            Err(error) => gaps.push(format!("Not checked: {error:#}")),
-        }
-    }
+pub(super) fn summarize(FullCheck { report, errors, servers, skill_folders }: &FullCheck) -> Value {
+    let mut gaps = Vec::from_iter(errors.iter().map(|error| format!("Not checked: {error:#}")));
     let failing = report.findings.iter().filter(|finding| finding.fails());
     let (to_review, others): (Vec<_>, Vec<_>) =
         failing.partition(|finding| finding.difference.is_some() || finding.concern.is_some());
@@ -25,12 +17,13 @@ pub(super) fn run(workspace: &Workspace) -> Result<Value> {
         Kind::New => format!("Not checked: {} is not pinned. Run `rugstop scan` in a terminal.", finding.server),
         _ => format!("{}: {}", finding.server, finding.message),
     }));
-    let checked = offered.keys().filter(|name| !is_skill_folder(name)).count();
-    let is_clean = to_review.is_empty() && gaps.is_empty() && !offered.is_empty();
+    let is_clean = to_review.is_empty() && gaps.is_empty() && servers + skill_folders > 0;
     let mut lines =
-        vec![format!("Checked {}.{}", text::count(checked, "server"), if is_clean { " No changes." } else { "" })];
+        vec![format!("Checked {}.{}", text::count(*servers, "server"), if is_clean { " No changes." } else { "" })];
     let mut by_server = BTreeMap::<_, Vec<_>>::new();
-    to_review.iter().for_each(|finding| by_server.entry(&finding.server).or_default().push(*finding));
+    for &finding in &to_review {
+        by_server.entry(&finding.server).or_default().push(finding);
+    }
     lines.extend(by_server.iter().map(|(server, findings)| summary(server, findings)));
     lines.extend(gaps);
     let is_grave = |finding: &&Finding| finding.kind == Kind::Poison || finding.severity == Severity::High;
@@ -41,7 +34,7 @@ pub(super) fn run(workspace: &Workspace) -> Result<Value> {
     } else {
         "wary"
     };
-    Ok(json!({ "lines": lines, "tone": tone }))
+    json!({ "lines": lines, "tone": tone })
 }
 
 fn summary(server: &str, findings: &[&Finding]) -> String {

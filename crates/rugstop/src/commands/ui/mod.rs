@@ -5,31 +5,27 @@ mod reviews;
 mod timeline;
 
 use std::collections::BTreeMap;
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::BufRead;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, ensure};
+use parking_lot::Mutex;
 use rugstop_clients::Scope;
 use rugstop_contract::{Kind, text};
 use rugstop_engine::inventory::Inventory;
 use rugstop_engine::review::{self, actions};
 use rugstop_engine::targets::Group;
 use rugstop_engine::timeline::Timeline;
-use rugstop_engine::unconfirmed::Unconfirmed;
 use rugstop_engine::workspace::Workspace;
-use rugstop_engine::{machine, written};
+use rugstop_engine::{kill_switch, machine, status, written};
 use rugstop_render as render;
-use rugstop_store::events::ActionKind;
-use rugstop_store::shared::switch::{ALL, Switch};
+use rugstop_render::calls::CallsOverview;
+use rugstop_store::shared::history;
+use rugstop_store::shared::switch::ALL;
 use rugstop_store::shared::tickets::{State, StoredTicket, Tickets};
-use rugstop_store::shared::{history, sessions};
-use rugstop_store::{UnreadableReview, files};
 use rugstop_wire::site::{Application, Asset, Site};
 use serde_json::{Value, json};
 
-use super::calls::Calls;
-use super::switch::{self, groups};
 use crate::flags::Trust;
 use crate::{Exit, terminal};
 
@@ -53,7 +49,7 @@ const ASSETS: &[Asset] = &[
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// Listen on this port of 127.0.0.1 [default: a free one]
+    /// Listen on this port of 127.0.0.1 [default: a free port]
     #[arg(long)]
     port: Option<u16>,
     /// Print the link, and open no browser
@@ -73,7 +69,7 @@ struct Page {
 pub(super) fn run(workspace: Workspace, args: &Args) -> Result<Exit> {
     let page = Page { timeline: Timeline::follow(&workspace.folders)?, workspace, turn: Mutex::default() };
     let site = Site::start(args.port.unwrap_or(0), ASSETS, Box::new(page)).map_err(|error| anyhow!(error))?;
-    let invite = || {
+    let print_link = || {
         let link = site.new_link().map_err(|error| anyhow!(error))?;
         terminal::say(&link)?;
         if terminal::is_interactive() && !args.no_browser {
@@ -81,10 +77,12 @@ pub(super) fn run(workspace: Workspace, args: &Args) -> Result<Exit> {
         }
         anyhow::Ok(())
     };
-    invite()?;
+    print_link()?;
     if terminal::is_interactive() {
         terminal::note("The link works once. Enter gives another, and Ctrl-C closes the page.");
-        std::io::stdin().lock().lines().map_while(Result::ok).try_for_each(|_| invite())?;
+        for _ in std::io::stdin().lock().lines().map_while(Result::ok) {
+            print_link()?;
+        }
         return Ok(Exit::Clean);
     }
     terminal::note("The link works once. Without a terminal, the page cannot allow calls or enable servers.");
@@ -99,60 +97,55 @@ impl Application for Page {
             "state" => self.state(),
             "servers" => self.servers(),
             "reviews" => reviews::show(&self.workspace),
-            "alarms" => self.alarms(),
+            "alarms" => status::alarms(&self.workspace).map(|alarms| visible(json!(alarms))),
             "events" => Ok(self.timeline.search(&timeline::query(query))),
             _ => return None,
         }))
     }
 
     fn act(&self, name: &str, body: &Value) -> Option<Result<Value, String>> {
-        let (folders, turn) = (&self.workspace.folders, || self.turn.lock().unwrap_or_else(PoisonError::into_inner));
+        let folders = &self.workspace.folders;
         let target = || body["target"].as_str().context("the request names nothing");
         let done = |()| json!({});
         Some(for_page(match name {
             "approve" => {
-                let _turn = turn();
+                let _turn = self.turn.lock();
                 reviews::approve(&self.workspace, body)
             }
             "check" => {
-                let _turn = turn();
-                check::run(&self.workspace).map(visible)
+                let _turn = self.turn.lock();
+                Ok(visible(check::summarize(&status::check_all(&self.workspace))))
             }
             "allow" => needs_terminal("allowing a call").and_then(|()| self.answer(body, State::Allowed)).map(done),
             "deny" => self.answer(body, State::Denied).map(done),
             "take-back" => self.answer(body, State::Waiting).map(done),
             "clear" => needs_terminal("clearing flags").and_then(|()| actions::clear_flags(folders)).map(done),
-            "disable" => target().and_then(|name| switch::switch_off(&self.workspace, &[name.to_owned()])).map(done),
-            "enable" => needs_terminal("enabling").and_then(|()| self.enable(target()?)).map(done),
+            "disable" => target().and_then(|name| kill_switch::disable(folders, &[name.to_owned()])).map(done),
+            "enable" => {
+                needs_terminal("enabling").and_then(|()| kill_switch::enable_only(folders, target()?)).map(done)
+            }
             _ => return None,
         }))
     }
 }
 
 impl Page {
-    /// Asked for each second, so it reads only small files.
+    /// The page asks for this every second, so it reads only small files.
     fn state(&self) -> Result<Value> {
-        let (folders, mut stamps) = (&self.workspace.folders, DefaultHasher::new());
-        let mut outdated = Vec::new();
-        for project in self.workspace.projects(false)? {
-            (project.stamps(), project.pending_stamp()).hash(&mut stamps);
-            sessions::running(&project).iter().for_each(|one| (&one.server, one.mode.to_string()).hash(&mut stamps));
-            outdated.extend(review::outdated_sessions(&project));
-        }
-        for config in [Scope::Project, Scope::User].into_iter().flat_map(|scope| self.workspace.discover(scope)) {
-            files::stamp(&config.path).hash(&mut stamps);
-        }
+        let folders = &self.workspace.folders;
+        let revision = status::revision(&self.workspace)?;
+        let outdated = Vec::from_iter(self.workspace.projects(false)?.iter().flat_map(review::outdated_sessions));
         let flag = |raised: history::ActiveFlag| json!({ "origin": raised.flag.origin, "rules": raised.flag.rules });
-        let Calls { tickets, flags, disabled, errors } = Calls::read(folders);
-        let used = |filed: &StoredTicket| {
-            let mut row = ticket(filed);
-            (row["state"], row["outcome"]) = ("used".into(), self.timeline.outcome_of(&filed.id).into());
+        let CallsOverview { tickets, flags, disabled, errors } = status::calls(folders);
+        let used = |stored: &StoredTicket| {
+            let mut row = ticket(stored);
+            (row["state"], row["outcome"]) = ("used".into(), self.timeline.outcome_of(&stored.id).into());
             row
         };
         let all_used = Tickets::new(folders).used();
         let shown = json!({
             "project": self.workspace.places.portable(&self.workspace.places.root, Scope::User),
-            "revision": stamps.finish().to_string(),
+            "revision": revision.to_string(),
             "events": self.timeline.event_count(),
             "has_terminal": terminal::is_interactive(),
             "tickets": Vec::from_iter(all_used.iter().map(used).chain(tickets.iter().map(ticket))),
@@ -167,11 +160,13 @@ impl Page {
 
     fn servers(&self) -> Result<Value> {
         let mut inventory = Inventory::new(&self.workspace, String::new());
-        let groups = groups(&self.workspace);
+        let groups = self.workspace.all_groups();
         let label = |group: &Group| (self.workspace.show(&group.project.lock_path), group.project.label());
         let projects =
             BTreeMap::from_iter(groups.iter().flatten().filter(|group| group.scope == Scope::Project).map(label));
-        groups.into_iter().for_each(|group| inventory.add(&self.workspace, group, Default::default()));
+        for group in groups {
+            inventory.add(&self.workspace, group, Default::default());
+        }
         let problems = Vec::from_iter(inventory.unchecked.iter().map(|one| &one.reason));
         let server = |server: &rugstop_engine::inventory::Server| {
             let mut row = json!(server);
@@ -188,49 +183,17 @@ impl Page {
         Ok(visible(json!({ "servers": Vec::from_iter(inventory.servers.iter().map(server)), "problems": problems })))
     }
 
-    /// What the views would otherwise pass over. It reads large files, so it is asked for only when one has changed.
-    fn alarms(&self) -> Result<Value> {
-        let disabled = Vec::from_iter(Switch::new(&self.workspace.folders).list().unwrap_or_default());
-        let groups = groups(&self.workspace);
-        let mut alarms = switch::unstoppable(&groups, &disabled);
-        for (path, reason) in groups.iter().flatten().flat_map(|group| &group.broken) {
-            alarms.push(format!("The servers in {} are not checked: {reason}", self.workspace.show(path)));
-        }
-        for project in self.workspace.projects(false)? {
-            alarms.extend(project.unreadable_reviews().into_iter().map(|UnreadableReview { server, error }| {
-                format!(
-                    "It is not known what waits for review in {}: {error:#}",
-                    server.as_deref().unwrap_or("one server")
-                )
-            }));
-            if let Some(waiting) = Unconfirmed::of(&project).ok().filter(|waiting| !waiting.is_empty()) {
-                alarms.push(format!(
-                    "In {}, {}. Review that with `rugstop approve` in a terminal.",
-                    project.label(),
-                    waiting.summary()
-                ));
-            }
-        }
-        Ok(visible(json!(alarms)))
-    }
-
-    fn enable(&self, name: &str) -> Result<()> {
-        Switch::new(&self.workspace.folders).enable_only(name)?;
-        switch::log(&self.workspace, ActionKind::Enable, &[name.to_owned()]);
-        Ok(())
-    }
-
     fn answer(&self, body: &Value, state: State) -> Result<()> {
-        let filed = Tickets::new(&self.workspace.folders).find(body["ticket"].as_str().unwrap_or_default())?;
+        let stored = Tickets::new(&self.workspace.folders).find(body["ticket"].as_str().unwrap_or_default())?;
         ensure!(
-            body["digest"] == ticket(&filed)["digest"],
+            body["digest"] == ticket(&stored)["digest"],
             "this is not the call that the page shows; nothing was changed"
         );
         ensure!(
-            state != State::Waiting || filed.state == State::Allowed,
+            state != State::Waiting || stored.state == State::Allowed,
             "this call is not allowed now, so there is nothing to take back"
         );
-        actions::answer(&self.workspace.folders, &filed, state)
+        actions::answer(&self.workspace.folders, &stored, state)
     }
 }
 

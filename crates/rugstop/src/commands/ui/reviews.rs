@@ -3,10 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result};
 use rugstop_contract::{Approval, Digest, Kind, Severity, text};
-use rugstop_engine::review::{self, Decisions, Guards, Question, Review};
-use rugstop_engine::targets::Group;
+use rugstop_engine::review::{self, Guards, Question, Review, by_digest};
 use rugstop_engine::workspace::Workspace;
 use rugstop_render::{self as render, Card, Warning};
 use rugstop_store::signing::SigningKey;
@@ -22,30 +21,9 @@ struct Request {
     reason: Option<String>,
 }
 
-/// The view of the servers names a lock that cannot be read. Here it is an error only if nothing else is to be shown.
-fn gather(groups: &[Result<Group>]) -> Result<Vec<(&Group, Review)>> {
-    let (mut reviews, mut failure) = (Vec::new(), None);
-    for group in groups {
-        let group = group.as_ref().map_err(|error| anyhow!("{error:#}"));
-        match group.and_then(|group| Ok((group, review::of_group(group)?))) {
-            Ok((group, own)) => reviews.extend(own.into_iter().map(|review| (group, review))),
-            Err(error) => failure = failure.or(Some(error)),
-        }
-    }
-    // `--lock` stands for both locks, and a server may be in either's configs.
-    let mut seen = BTreeSet::new();
-    reviews.sort_by_key(|(group, review)| !group.active().any(|target| target.name == review.server));
-    reviews.retain(|(_, review)| seen.insert((review.project.lock_path.clone(), review.server.clone())));
-    failure.filter(|_| reviews.is_empty()).map_or(Ok(reviews), Err)
-}
-
 pub(super) fn show(workspace: &Workspace) -> Result<Value> {
-    let groups = super::groups(workspace);
-    let mut reviews = gather(&groups)?;
-    reviews.sort_by_cached_key(|(_, review)| {
-        let found = review.concerns.iter().map(|concern| concern.severity).max();
-        std::cmp::Reverse((found, review.differences.iter().map(|one| one.severity()).max()))
-    });
+    let groups = workspace.all_groups();
+    let reviews = by_digest::pending_reviews(&groups)?;
     reviews.iter().map(|(group, review)| Ok(server(workspace, review, &Guards::of(group, review)?))).collect()
 }
 
@@ -93,22 +71,11 @@ fn item(review: &Review, question: &Question, guards: &Guards) -> Value {
 pub(super) fn approve(workspace: &Workspace, body: &Value) -> Result<Value> {
     let Request { digests, reason } = Request::deserialize(body).context("the request is malformed")?;
     let reason = reason.and_then(|text| review::reason(&text).ok());
-    let groups = super::groups(workspace);
-    let reviews = gather(&groups)?;
-    let shown = reviews.iter().map(|(_, review)| {
-        let questions = review.questions().into_iter();
-        (review, Vec::from_iter(questions.filter(|question| digests.contains(&review.digest_of(question)))))
-    });
-    let (review, questions) = { shown }
-        .find(|(_, questions)| !digests.is_empty() && questions.len() == digests.len())
-        .context("Nothing was approved: this has changed since the page showed it. Read it again.")?;
+    let groups = workspace.all_groups();
+    let reviews = by_digest::pending_reviews(&groups)?;
+    let (review, questions) = by_digest::find(&reviews, &digests)?;
     terminal::require_if_set(&review.project)?;
-    ensure!(
-        reason.is_some() || !questions.iter().any(Question::needs_reason),
-        "Nothing was approved: say why this is harmless."
-    );
-    let mut decisions = Decisions::default();
-    questions.iter().for_each(|question| question.accept(&Approval::Replace, None, &mut decisions));
+    let decisions = by_digest::accept_all(&questions, reason.as_deref())?;
     // A question in the terminal would go unseen, and this request would hang on it.
     let asks = |path: PathBuf| SigningKey::read(&path).is_ok_and(|key| key.may_ask());
     let renewal =

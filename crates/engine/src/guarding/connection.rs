@@ -1,0 +1,167 @@
+//! Guards one connection from start to end: on stdio, or as a reverse proxy.
+
+use std::process::ExitStatus;
+use std::sync::Arc;
+use std::time::Instant;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use rugstop_contract::{Definition, Difference, Invocation};
+use rugstop_guard::{Decision, Event, EventSink, Fail, Guard, Mode, Policy, Reason, SharedState};
+use rugstop_store::{Project, Settings};
+use rugstop_wire::{Endpoint, ListenConfig, Proxy};
+
+use super::alerts::Alerts;
+use super::event_sink::Recorder;
+use super::policy_watcher::{CurrentSettings, Overrides, PolicyWatcher};
+use super::receipt_signer::ReceiptSigner;
+use super::stored_state::StoredState;
+use super::wrapped_entry::{LaunchCheck, WrappedEntry};
+use crate::{approach, launch};
+
+/// Which server to guard, and how.
+pub struct GuardOptions {
+    pub entry: WrappedEntry,
+    /// Wins over all settings but the administrator's.
+    pub mode: Option<Mode>,
+    /// Refuse calls on rugstop's own errors, whatever the settings say.
+    pub fails_closed: bool,
+    /// Listen for clients over HTTP, in place of stdio.
+    pub listen: Option<ListenConfig>,
+    /// Record each call for `canary replay`, whatever the settings say.
+    pub records_calls: bool,
+}
+
+/// Why a guard has ended.
+pub enum GuardEnd {
+    /// The client left, or the proxy was stopped.
+    Closed,
+    ServerExited(ExitStatus),
+    ServerNotStarted(anyhow::Error),
+    /// The lock or the settings cannot be used, and the guard fails closed. An alert has named the cause.
+    FailedClosed,
+}
+
+/// What the guards of one process share. A proxy has a guard for each client.
+#[derive(Clone)]
+struct Services {
+    project: Project,
+    settings: CurrentSettings,
+    alerts: Alerts,
+    receipt_signer: Arc<ReceiptSigner>,
+    launch_identity: Option<String>,
+    records_calls: bool,
+}
+
+/// Checks the server's launch, starts or reaches it, and guards it until the connection ends.
+pub fn guard_connection(options: GuardOptions) -> Result<GuardEnd> {
+    let GuardOptions { entry, mode, fails_closed, listen, records_calls } = options;
+    let location = entry.locate()?;
+    ensure!(listen.is_none() || entry.invocation.remote.is_some(), "--port needs --url, and takes no command");
+    let project = location.project.clone();
+    let overrides = Overrides { server: entry.name.clone(), mode, fail: fails_closed.then_some(Fail::Closed) };
+    let mut launch_check = None;
+    let (mut watcher, mut policy) = PolicyWatcher::start(project.clone(), overrides, |lock, settings| {
+        launch_check.insert(entry.check_launch(&location, lock.clone(), settings)).name.clone()
+    })?;
+    let LaunchCheck { group, checked, identity, .. } =
+        launch_check.unwrap_or_else(|| entry.check_launch_without_lock(&location));
+    let (name, settings) = (policy.server.clone(), watcher.settings.clone());
+    if policy.fault.is_none() && policy.pins.is_empty() {
+        log::warn!("{name}: not pinned in {}", project.lock_path.display());
+    }
+    if mode.is_some_and(|wanted| wanted != settings.get().policy(&name, mode, None).mode) {
+        log::warn!("{name}: enforcing, as {} demands", Settings::system_path().display());
+    }
+
+    let alerts = Alerts::start(&name, settings.clone())?;
+    watcher.warn_through(alerts.clone());
+    let receipt_signer = ReceiptSigner::new(&project.folders, settings.clone(), alerts.clone());
+    let services = Services { project, settings, alerts, receipt_signer, launch_identity: identity, records_calls };
+    if let Some(difference) = checked.obstacle() {
+        services.log_changed_launch(&policy, difference);
+    }
+
+    let cleared = checked.clear(policy.mode != Mode::Enforce);
+    let (is_launch_refused, cannot_start) = (cleared.is_err(), policy.fault.is_some() && policy.fail == Fail::Closed);
+    policy.is_launch_refused = is_launch_refused;
+    let proxy_setup = listen.map(|listen| (listen, policy.clone()));
+    let (event_sink, shared_state) = services.for_guard(&policy, None);
+    let guard = Guard::new(policy, event_sink, shared_state, Instant::now());
+    let fill_secrets = |invocation: &mut Invocation| {
+        let unfilled = launch::fill_variables(invocation, guard.vault());
+        if !unfilled.is_empty() {
+            log::warn!("{name}: {}", launch::unfilled_advice(&name, &unfilled));
+        }
+    };
+    let endpoint = match cleared {
+        Ok(server) => {
+            server.endpoint_with(&group, &services.settings.get(), true, fill_secrets).map(|(endpoint, ())| endpoint)
+        }
+        Err(_) => approach::endpoint_of_stand_in(),
+    };
+    // The guard runs for a long time, and has its own copy of the pins.
+    drop(group);
+
+    let refresh = || {
+        services.receipt_signer.tick();
+        watcher.changed().map(|policy| Policy { is_launch_refused, ..policy })
+    };
+    let serve = || -> Result<GuardEnd> {
+        let endpoint = endpoint.map_err(|error| anyhow!("{error}"))?;
+        let pin = endpoint.invocation.remote.as_ref().and_then(|remote| remote.trust.pin.as_ref());
+        ensure!(pin.is_none_or(|pin| pin.sum.is_some()), "its pin is not confirmed; run `rugstop scan` in a terminal");
+        if let Some((listen, policy)) = proxy_setup {
+            start_proxy(endpoint, listen, policy, services.clone())?.run(refresh);
+            return Ok(GuardEnd::Closed);
+        }
+        Ok(match rugstop_wire::relay(&endpoint, guard, refresh) {
+            Ok(status) => status.map_or(GuardEnd::Closed, GuardEnd::ServerExited),
+            Err(error) => {
+                GuardEnd::ServerNotStarted(anyhow!("{name}: cannot start `{}`: {error}", endpoint.invocation.program))
+            }
+        })
+    };
+    let end = if cannot_start { Ok(GuardEnd::FailedClosed) } else { serve() };
+    services.receipt_signer.finish();
+    services.alerts.finish();
+    end.context(name)
+}
+
+fn start_proxy(endpoint: Endpoint, listen: ListenConfig, policy: Policy, services: Services) -> Result<Proxy> {
+    let upstream = endpoint.upstream.context("this is not its approved launch; review that with `rugstop approve`")?;
+    let (name, scheme) = (policy.server.clone(), if listen.tls_cert.is_some() { "https" } else { "http" });
+    let proxy = Proxy::start(
+        listen,
+        upstream,
+        policy,
+        Box::new(move |policy, client| services.for_guard(policy, Some(client))),
+    )?;
+    log::info!("rugstop: {name}: listening on {scheme}://{}/mcp", proxy.address);
+    Ok(proxy)
+}
+
+impl Services {
+    fn recorder(&self, server: &str) -> Recorder {
+        let Self { project, settings, alerts, receipt_signer, records_calls, .. } = self.clone();
+        Recorder::new(project, server, settings, alerts, &receipt_signer, records_calls)
+    }
+
+    /// `client` tells a proxy's clients apart.
+    fn for_guard(&self, policy: &Policy, client: Option<&str>) -> (Box<dyn EventSink>, Box<dyn SharedState>) {
+        let Self { project, settings, alerts, launch_identity, .. } = self.clone();
+        let state = StoredState::new(project, &policy.server, client, launch_identity, settings, alerts);
+        (Box::new(self.recorder(&policy.server)), Box::new(state))
+    }
+
+    fn log_changed_launch(&self, policy: &Policy, difference: &Difference) {
+        let event = Event::Definition {
+            item: &difference.id,
+            decision: Decision::Withhold,
+            reason: Reason::Launch,
+            approved: difference.approved.as_ref().map(Definition::digest),
+            seen: difference.seen.as_ref().map(Definition::digest),
+            grades: [].into(),
+        };
+        self.recorder(&policy.server).record(&policy.context(None), &event);
+    }
+}

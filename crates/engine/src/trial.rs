@@ -1,0 +1,165 @@
+//! Asks a guard's rules about calls that are not made, for `calls test`.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use crate::guarding::local_files;
+use crate::workspace::Workspace;
+use crate::{unconfirmed, written};
+use anyhow::{Context, Result, ensure};
+use rugstop_contract::{ItemId, ItemType};
+use rugstop_guard::rules::{self, Action, LocalFiles, Ruling, ToolCall};
+use rugstop_guard::{Flag, History, Mark, Policy, Reason, Source};
+use rugstop_store::events::Reader;
+use rugstop_store::shared::switch::Switch;
+use rugstop_store::{ActiveSettings, Folders};
+use serde_json::{Value, json};
+
+/// An empty history, which may have one flagged result.
+struct TrialHistory {
+    is_flagged: bool,
+}
+
+impl History for TrialHistory {
+    fn latest_flag(&mut self) -> Option<Flag> {
+        self.is_flagged.then(|| Flag { origin: "some server".to_owned(), rules: vec!["supposed".to_owned()] })
+    }
+
+    fn sources(&mut self, marks: &[Mark], _: bool) -> Vec<Option<Source>> {
+        vec![None; marks.len()]
+    }
+}
+
+/// What one server's guard decides by.
+struct ServerRules {
+    policy: Policy,
+    files: LocalFiles,
+}
+
+/// The rules of every pinned server, ready to be asked about calls.
+pub struct Trial {
+    folders: Folders,
+    servers: BTreeMap<String, ServerRules>,
+    is_flagged: bool,
+}
+
+/// How today's rules would decide the calls in the event log.
+#[derive(Default)]
+pub struct LogTrial {
+    pub tried: usize,
+    /// How many calls would be decided differently, by kind of change.
+    pub changes: BTreeMap<ChangedVerdict, usize>,
+}
+
+/// A logged call that today's rules would decide differently.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub struct ChangedVerdict {
+    /// `SERVER/TOOL`
+    pub call: String,
+    pub was: String,
+    pub verdict: Action,
+    pub rules: Vec<String>,
+    pub why: String,
+}
+
+impl Trial {
+    /// `rules_file` takes the place of the project's settings. `is_flagged` acts as if a result had just been flagged.
+    pub fn new(workspace: &Workspace, rules_file: Option<&Path>, is_flagged: bool) -> Result<Self> {
+        let mut servers = BTreeMap::new();
+        // The project's servers come last, so they replace the user's of the same name.
+        for project in workspace.projects(false)?.into_iter().rev() {
+            let mut settings = project.settings()?;
+            if let Some(path) = rules_file {
+                settings = settings.with_project_file(path)?;
+            }
+            let (lock, files) = (project.lock()?.unwrap_or_default(), local_files(&project));
+            let mut in_force = ActiveSettings::from(settings);
+            if rules_file.is_none() && !unconfirmed::check_confirmed(&project)? {
+                in_force = in_force.distrusting_the_project();
+            }
+            for (name, pins) in lock.servers {
+                let policy = in_force.policy(&name, None, None, &pins);
+                servers.insert(name, ServerRules { policy, files: files.clone() });
+            }
+        }
+        Ok(Self { folders: workspace.folders.clone(), servers, is_flagged })
+    }
+
+    /// Decides on `SERVER/TOOL`, or on `SERVER/URI` for a resource.
+    pub fn decide(&self, call: &str, arguments: &Value) -> Result<Ruling> {
+        let ruling = self.servers.values().find_map(|server| self.decide_for(server, call, arguments));
+        ruling.with_context(|| format!("`{call}` is no pinned SERVER/TOOL; `rugstop scan` pins servers"))
+    }
+
+    fn decide_for(&self, server: &ServerRules, call: &str, arguments: &Value) -> Option<Ruling> {
+        let ServerRules { policy, files } = server;
+        let name = call.strip_prefix(&policy.server)?.strip_prefix('/')?;
+        let ruling = match rule_on(server, name, arguments, self.is_flagged) {
+            Some(ruling) if ruling.action == Action::Deny => ruling,
+            Some(ruling) => schema_refusal(policy, name, arguments).unwrap_or(ruling),
+            None if name.contains(':') => policy.rules.on_resource(name, files),
+            None => return None,
+        };
+        let names = [policy.server.as_str(), written::family_of(&policy.server)];
+        let why = match Switch::new(&self.folders).is_off(&names, Some(name)) {
+            Ok(false) => return Some(ruling),
+            Ok(true) => "`rugstop disable` has switched it off".to_owned(),
+            Err(error) => format!("the kill switch cannot be read: {error:#}"),
+        };
+        Some(Ruling { action: Action::Deny, rules: vec!["disabled".to_owned()], why })
+    }
+
+    /// Decides again on each tool call in the event log.
+    pub fn decide_logged(&self) -> Result<LogTrial> {
+        let (mut result, mut without_arguments) = (LogTrial::default(), 0);
+        Reader::new(&self.folders).read(|event, _| {
+            // The other calls were decided by a pin, the kill switch or a person, and would be again.
+            let is_by_rules = event.method.as_deref() == Some("tools/call")
+                && (event.reason.text().is_none()
+                    || matches!(event.reason.known(), Some(Reason::Rule | Reason::Ticket)));
+            let server = self.servers.get(event.server_name()).filter(|_| is_by_rules);
+            let (tool, was) = (event.tool.as_deref().unwrap_or_default(), event.verdict.text().unwrap_or_default());
+            let arguments = event.arguments.clone().unwrap_or(json!({}));
+            if let Some(Ruling { action, rules, why }) =
+                server.and_then(|server| rule_on(server, tool, &arguments, self.is_flagged))
+            {
+                result.tried += 1;
+                without_arguments += usize::from(event.arguments.is_none());
+                if json!(action) != was {
+                    let call = format!("{}/{tool}", event.server_name());
+                    let change = ChangedVerdict { call, was: was.to_owned(), verdict: action, rules, why };
+                    *result.changes.entry(change).or_default() += 1;
+                }
+            }
+            Ok(true)
+        })?;
+        ensure!(result.tried > 0, "nothing to check: the event log has no call to a pinned tool");
+        if without_arguments > 0 {
+            log::warn!(
+                "{without_arguments} of the calls were tried without arguments, which only `arguments = true` under [events] records"
+            );
+        }
+        Ok(result)
+    }
+}
+
+fn pinned<'a>(policy: &'a Policy, tool: &str) -> Option<&'a Value> {
+    Some(policy.pins.items.get(&ItemId::new(ItemType::Tool, tool))?.definitions().next()?.value())
+}
+
+fn rule_on(
+    ServerRules { policy, files }: &ServerRules,
+    tool: &str,
+    arguments: &Value,
+    is_flagged: bool,
+) -> Option<Ruling> {
+    let definition = pinned(policy, tool)?;
+    let call = ToolCall::new(&policy.server, tool, definition, policy.capabilities(tool, definition), arguments);
+    Some(rules::decide(&policy.rules, &call.with_files(files), &mut TrialHistory { is_flagged }).ruling)
+}
+
+fn schema_refusal(policy: &Policy, tool: &str, arguments: &Value) -> Option<Ruling> {
+    let problem = rugstop_guard::check_given_arguments(&pinned(policy, tool)?["inputSchema"], arguments)?;
+    let why = format!("its arguments do not fit the approved schema: {problem}");
+    Some(Ruling { action: Action::Deny, rules: vec!["arguments".to_owned()], why })
+}

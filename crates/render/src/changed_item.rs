@@ -1,0 +1,141 @@
+//! An item with its changes, as a review shows it. A rename is one item, not a removed and a new one.
+
+use std::cmp::Reverse;
+
+use rugstop_contract::{Change, Difference, Grade, Grades, ItemId, Severity, describe, drift};
+
+use super::renames;
+use super::words::{self, Piece};
+
+/// The last is what is left of "don't".
+const NEGATIONS: [&str; 9] = ["not", "no", "never", "without", "cannot", "unless", "only", "except", "t"];
+
+/// An item that is new, removed, renamed or changed.
+pub struct ChangedItem<'a> {
+    /// One, or for a rename the removed and the new.
+    pub differences: Vec<&'a Difference>,
+    pub id: &'a ItemId,
+    pub(crate) points: Vec<ItemChange>,
+}
+
+/// One change of an item, with its word diff.
+pub(crate) struct ItemChange {
+    pub(crate) heading: Heading,
+    pub(crate) text: Vec<Piece>,
+}
+
+/// What a change is listed under. The riskiest sorts first.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Heading {
+    pub(crate) severity: Reverse<Severity>,
+    rank: Rank,
+    pub(crate) grades: Grades,
+    pub(crate) summary: String,
+}
+
+/// The order among points of one severity.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Rank {
+    Description,
+    OtherText,
+    Title,
+    Presence,
+    Graded(Option<Grade>),
+}
+
+impl<'a> ChangedItem<'a> {
+    /// Pairs up renames, and puts the riskiest items first.
+    pub fn ranked(differences: impl IntoIterator<Item = &'a Difference>) -> Vec<Self> {
+        let mut differences: Vec<_> = differences.into_iter().collect();
+        let renamed = renames::take(&mut differences).into_iter().map(|(old, new)| Self::renamed(old, new));
+        let mut changed_items: Vec<Self> = renamed.chain(differences.into_iter().map(Self::of)).collect();
+        // Among equals the item with the most changes goes first, as it shows the largest group.
+        changed_items.sort_by_cached_key(|changed| {
+            let riskiest = changed.points.iter().map(|point| (point.heading.severity, point.heading.rank)).min();
+            (riskiest, Reverse(changed.points.len()), changed.id)
+        });
+        changed_items
+    }
+
+    fn of(difference: &'a Difference) -> Self {
+        let kind = difference.id.kind;
+        let points = match (&difference.approved, &difference.seen) {
+            (None, Some(new)) => {
+                vec![ItemChange::presence(
+                    difference,
+                    &with_capabilities("new", difference),
+                    vec![Piece::Added(describe(kind, new.value()))],
+                )]
+            }
+            (_, None) => vec![ItemChange::presence(difference, "removed", Vec::new())],
+            _ => difference.changes.iter().map(ItemChange::of).collect(),
+        };
+        Self { differences: vec![difference], id: &difference.id, points }
+    }
+
+    fn renamed(old: &'a Difference, new: &'a Difference) -> Self {
+        let mut points = vec![ItemChange::presence(new, &format!("renamed from {}", old.id.name), Vec::new())];
+        if let (Some(before), Some(after), Some(list)) = (&old.approved, &new.seen, new.id.kind.list()) {
+            let changes = drift(list.kind, before.value(), after.value());
+            points.extend(changes.iter().filter(|change| change.field != list.key).map(ItemChange::of));
+        }
+        Self { differences: vec![old, new], id: &new.id, points }
+    }
+
+    pub fn name(&self) -> &'a str {
+        self.id.label()
+    }
+
+    /// Whether someone who has read this has read every change of `other`.
+    pub fn shows_all_of(&self, other: &Self) -> bool {
+        let is_shown = |theirs: &ItemChange| {
+            self.points.iter().any(|own| own.heading == theirs.heading && own.edits().eq(theirs.edits()))
+        };
+        self.id.kind == other.id.kind && other.points.iter().all(is_shown)
+    }
+}
+
+fn with_capabilities(summary: &str, difference: &Difference) -> String {
+    let all = Vec::from_iter(difference.capabilities().iter().map(ToString::to_string));
+    if all.is_empty() { summary.to_owned() } else { format!("{summary}, and can {}", all.join(", ")) }
+}
+
+impl ItemChange {
+    fn of(change: &Change) -> Self {
+        let rank = match (change.grades.first(), change.field.as_str()) {
+            (Some(Grade::Prose), "description" | "instructions") => Rank::Description,
+            (Some(Grade::Prose), "title" | "annotations") => Rank::Title,
+            (Some(Grade::Prose), _) => Rank::OtherText,
+            (grade, _) => Rank::Graded(grade.copied()),
+        };
+        let (grades, summary) = (change.grades.clone(), change.summary.clone());
+        let text = change.text.as_ref().map(|text| words::diff(&text.old, &text.new)).unwrap_or_default();
+        Self { heading: Heading { severity: Reverse(change.severity()), rank, grades, summary }, text }
+    }
+
+    fn presence(difference: &Difference, summary: &str, text: Vec<Piece>) -> Self {
+        let severity = Reverse(difference.severity());
+        Self {
+            heading: Heading { severity, rank: Rank::Presence, grades: Grades::new(), summary: summary.into() },
+            text,
+        }
+    }
+
+    /// What was taken out and put in, whatever stands around it; but a lone "not" means nothing without that.
+    pub(crate) fn edits(&self) -> impl Iterator<Item = &Piece> {
+        let is_negation = |word: &str| NEGATIONS.contains(&word.to_lowercase().as_str());
+        let negates = self.words_within_a_sentence().any(|edit| edit.split([' ', '\'', '’']).any(is_negation));
+        self.text.iter().filter(move |piece| negates || !matches!(piece, Piece::Same(_)))
+    }
+
+    /// The edits that are less than a sentence, in a text that has more.
+    pub(crate) fn words_within_a_sentence(&self) -> impl Iterator<Item = &str> {
+        let has_context = self.text.iter().any(|piece| matches!(piece, Piece::Same(_)));
+        self.text.iter().filter_map(move |piece| match piece {
+            Piece::Removed(edit) | Piece::Added(edit) if has_context && !edit.trim_end().ends_with(['.', '!', '?']) => {
+                Some(edit.as_str())
+            }
+            _ => None,
+        })
+    }
+}
