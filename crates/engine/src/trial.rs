@@ -88,7 +88,19 @@ impl Trial {
     /// Decides on `SERVER/TOOL`, or on `SERVER/URI` for a resource.
     pub fn decide(&self, call: &str, arguments: &Value) -> Result<Ruling> {
         let ruling = self.servers.values().find_map(|server| self.decide_for(server, call, arguments));
-        ruling.with_context(|| format!("`{call}` is no pinned SERVER/TOOL; `rugstop scan` pins servers"))
+        ruling.with_context(|| {
+            let split =
+                self.servers.keys().find_map(|server| Some((server, call.strip_prefix(server)?.strip_prefix('/')?)));
+            match (split, call.split_once('/')) {
+                (Some((server, tool)), _) => {
+                    format!("{server} has no approved tool `{tool}`; `rugstop report` lists its tools")
+                }
+                (None, Some((server, _))) => {
+                    format!("no server `{server}` is pinned here; `rugstop scan` pins servers")
+                }
+                (None, None) => format!("`{call}` names no tool; write it as SERVER/TOOL"),
+            }
+        })
     }
 
     fn decide_for(&self, server: &ServerRules, call: &str, arguments: &Value) -> Option<Ruling> {

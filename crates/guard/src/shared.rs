@@ -5,13 +5,14 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::Reason;
 use crate::rules::{Charge, Flag, History, LocalFiles, Mark, Source};
 use crate::vault::Secret;
 
 /// The kill switch, history, tickets, budgets and vault, which outlive one connection.
 pub trait SharedState: History + Send {
-    /// Whether the kill switch stops this tool, or with `None` the whole server.
-    fn is_disabled(&mut self, tool: Option<&str>) -> bool;
+    /// Why the kill switch stops this tool, or with `None` the whole server: it is on, or it cannot be read.
+    fn kill_switch_reason(&mut self, tool: Option<&str>) -> Option<Reason>;
     /// Tells the other guards of this client that a result had a finding.
     fn raise(&mut self, flag: Flag);
     /// Stores where these addresses or pieces of data were seen.
@@ -67,8 +68,8 @@ impl History for NoSharedState {
 }
 
 impl SharedState for NoSharedState {
-    fn is_disabled(&mut self, _: Option<&str>) -> bool {
-        false
+    fn kill_switch_reason(&mut self, _: Option<&str>) -> Option<Reason> {
+        None
     }
 
     fn raise(&mut self, _: Flag) {}

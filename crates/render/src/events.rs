@@ -44,7 +44,7 @@ pub fn parts(event: &LoggedEvent, latency_ms: Option<f64>) -> [String; 3] {
     let labelled = [
         ("", Some(action)),
         ("despite ", findings.as_deref()),
-        ("", event.reason.text().filter(|_| !has_ticket)),
+        ("", event.reason.text().filter(|reason| !has_ticket && !event.rules.iter().any(|rule| rule == reason))),
         ("ticket ", event.ticket.as_deref()),
         ("", grades.as_deref()),
         ("", rules.as_deref()),

@@ -7,7 +7,7 @@ use std::time::Duration;
 use crate::approach::Checked;
 use crate::check::{Check, InspectOptions};
 use crate::targets::{Group, Target};
-use crate::workspace::{Workspace, shown_path};
+use crate::workspace::shown_path;
 use crate::{approach, launch};
 use anyhow::{Context, Result, anyhow, ensure};
 use rugstop_contract::{

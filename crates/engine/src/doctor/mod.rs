@@ -94,7 +94,8 @@ impl Doctor<'_> {
         if !disabled.is_empty() {
             let names =
                 Vec::from_iter(disabled.iter().map(|name| if name == switch::ALL { "everything" } else { name }));
-            let remedy = "A person can undo that with `rugstop enable`, in a terminal of their own.";
+            let undo = if disabled.contains(switch::ALL) { "--all".to_owned() } else { names.join(" ") };
+            let remedy = format!("A person can undo that with `rugstop enable {undo}`, in a terminal of their own.");
             self.add(Level::Note, format!("Calls are switched off for {}.", names.join(", ")), remedy);
         }
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use rugstop_guard::rules::{Charge, LocalFiles};
-use rugstop_guard::{Flag, History, Mark, Question, Secret, SharedState, Source, Ticket};
+use rugstop_guard::{Flag, History, Mark, Question, Reason, Secret, SharedState, Source, Ticket};
 use rugstop_store::Project;
 use rugstop_store::files::Stamp;
 use rugstop_store::shared::switch::Switch;
@@ -70,11 +70,14 @@ impl History for StoredState {
 }
 
 impl SharedState for StoredState {
-    fn is_disabled(&mut self, tool: Option<&str>) -> bool {
-        self.switch.is_off(&[&self.server, written::family_of(&self.server)], tool).unwrap_or_else(|error| {
-            self.alerts.log_line(format!("every call is refused, since the kill switch cannot be read: {error:#}"));
-            true
-        })
+    fn kill_switch_reason(&mut self, tool: Option<&str>) -> Option<Reason> {
+        match self.switch.is_off(&[&self.server, written::family_of(&self.server)], tool) {
+            Ok(is_off) => is_off.then_some(Reason::Disabled),
+            Err(error) => {
+                self.alerts.log_line(format!("every call is refused, since the kill switch cannot be read: {error:#}"));
+                Some(Reason::Fault)
+            }
+        }
     }
 
     fn raise(&mut self, flag: Flag) {

@@ -151,8 +151,8 @@ impl CallGate {
         let none = Value::Object(Map::new());
         let arguments = message.params().get("arguments").filter(|arguments| !arguments.is_null()).unwrap_or(&none);
         let is_completion = message.method() == "completion/complete";
-        let is_disabled = cx.shared.is_disabled(is_tool.then_some(&item.name));
-        let access = if is_disabled { Access::Refuse(Reason::Disabled) } else { catalog.access(cx, &item, listed) };
+        let kill_switch = cx.shared.kill_switch_reason(is_tool.then_some(&item.name));
+        let access = kill_switch.map_or_else(|| catalog.access(cx, &item, listed), Access::Refuse);
         let mut with_secrets = None;
         if is_tool && memchr::memmem::find(&message.bytes, b"VAULT").is_some() {
             cx.refresh_vault();
@@ -172,7 +172,7 @@ impl CallGate {
         };
 
         let number = cx.next_call_number();
-        let fails_open = cx.policy.fault.is_some() && !cx.policy.enforces() && !is_disabled;
+        let fails_open = cx.policy.fault.is_some() && !cx.policy.enforces() && kill_switch.is_none();
         let (decision, reason) = verdict.decision();
         let changes_state =
             is_tool && catalog.approved_tool(&cx.policy, &item.name).is_none_or(|tool| !tool.only_reads());
@@ -196,7 +196,7 @@ impl CallGate {
         let may_have_secrets = verdict.blocked.is_none() || matches!(reason, Some(Reason::Rule | Reason::Budget));
         if !is_recorded && cx.policy.fail == Fail::Closed {
             verdict.blocked = Some(Blocked::Refuse(Reason::Fault, String::new()));
-        } else if !cx.policy.enforces() && !is_disabled {
+        } else if !cx.policy.enforces() && kill_switch.is_none() {
             verdict.blocked = None;
         }
         if let Some(blocked) = &verdict.blocked {

@@ -100,8 +100,9 @@ impl SamplingCheck<'_> {
             params.remove("_meta");
         }
         let (item, mut ruling) = (ItemId::new(ItemType::Tool, METHOD), self.cx.policy.rules.on_sampling());
-        let verdict = if self.cx.shared.is_disabled(None) {
-            CallVerdict::refuse(Reason::Disabled, String::new())
+        let kill_switch = self.cx.shared.kill_switch_reason(None);
+        let verdict = if let Some(reason) = kill_switch {
+            CallVerdict::refuse(reason, String::new())
         } else if self.cx.policy.rules.profile != Profile::None
             && let Some(why) = requests.iter().find_map(|params| self.problem_with_tools(&params["tools"]))
         {
@@ -134,7 +135,7 @@ impl SamplingCheck<'_> {
             rules: &verdict.rules,
             ticket: None,
         }));
-        verdict.blocked.filter(|_| self.cx.policy.enforces() || reason == Some(Reason::Disabled))
+        verdict.blocked.filter(|_| self.cx.policy.enforces() || kill_switch.is_some())
     }
 
     fn problem_with_tools(&self, tools: &Value) -> Option<&'static str> {

@@ -29,12 +29,12 @@ pub(super) struct Args {
 enum Action {
     /// Show the calls that wait, the flagged results and what is disabled [default]
     List,
-    /// Allow this exact call once; needs a terminal
+    /// Allow the call of this ticket once; needs a terminal
     Allow {
         /// The call's ticket, as `rugstop calls` shows it
         ticket: String,
     },
-    /// Refuse this call, even if it was allowed, and do not ask about it again for a while
+    /// Refuse the call of this ticket, even if it was allowed, and do not ask about it again for a while
     Deny {
         /// The call's ticket, as `rugstop calls` shows it
         ticket: String,

@@ -21,8 +21,9 @@ pub(super) fn disable(workspace: &Workspace, args: &Args) -> Result<Exit> {
     let names = if args.all { vec![ALL.to_owned()] } else { args.names.clone() };
     kill_switch::disable(&workspace.folders, &names)?;
     let what = if args.all { "every server".to_owned() } else { names.join(", ") };
+    let undo = if args.all { "--all".to_owned() } else { names.join(" ") };
     terminal::say(&format!(
-        "Disabled {what} in every project. Each guard refuses the next call; `rugstop enable` undoes this."
+        "Disabled {what} in every project. Each guard refuses the next call; `rugstop enable {undo}` undoes this."
     ))?;
     for warning in kill_switch::warnings(workspace, &names) {
         terminal::warn(&warning);

@@ -46,7 +46,7 @@ enum Action {
 struct BindArgs {
     /// The secret's name, as in {{VAULT:NAME}}
     name: String,
-    /// The server, or the one tool, that may receive it
+    /// The server or tool that may receive the secret
     #[arg(long = "for", value_name = "SERVER[/TOOL]", required = true)]
     receivers: Vec<String>,
     /// The server is in your own lock [default: the project's, or else your own]

@@ -90,6 +90,7 @@ fn disabling_everything_sets_a_damaged_kill_switch_aside() {
     let (sandbox, switch) = (Sandbox::pinned(honest()), "../home/.local/state/rugstop/switch/disabled.json");
     sandbox.write(switch, "");
     let mut client = sandbox.connect();
+    assert!(client.call("a", json!({})).unwrap_err().contains("its own files"));
     sandbox.run("disable --all").exits(0).says("disabled.json.damaged");
     assert!(client.call("a", json!({})).unwrap_err().contains("the user has switched it off"));
     sandbox.write(switch, r#"{"version": 99}"#);

@@ -39,7 +39,7 @@ pub(super) struct Args {
     /// Go on with new events as they come
     #[arg(long, short)]
     follow: bool,
-    /// Only the newest so many
+    /// Show only the newest N events
     #[arg(long, value_name = "N", alias = "limit")]
     last: Option<usize>,
     #[command(flatten)]
