@@ -7,7 +7,7 @@ use rugstop_contract::{Digest, Trust, text};
 use rugstop_guard::Decision;
 use rugstop_store::events::EventKind;
 use rugstop_store::{ExportLine, ExportQueue, Folders};
-use rugstop_wire::otlp::{Collector, Log, Undelivered};
+use rugstop_wire::otlp::{Collector, DeliveryError, Log};
 
 use crate::machine;
 
@@ -26,7 +26,7 @@ pub struct Exported {
     pub events: usize,
     pub receipts: usize,
     /// Why the export stopped before the end of the log.
-    pub failure: Option<Undelivered>,
+    pub failure: Option<DeliveryError>,
 }
 
 /// The collector at `url`, with the headers that the OpenTelemetry variables give.
@@ -63,14 +63,14 @@ pub fn run(folders: &Folders, collector: &Collector, follow: bool) -> Result<Exp
             failures = 0;
             Ok(())
         });
-        let wait = match drained.map_err(anyhow::Error::downcast::<Undelivered>) {
+        let wait = match drained.map_err(anyhow::Error::downcast::<DeliveryError>) {
             Ok(()) if follow => TICK,
             Ok(()) => return Ok(sent),
             Err(Err(local_error)) => return Err(local_error),
-            Err(Ok(Undelivered::Unfit(_))) if can_shrink => Duration::ZERO,
+            Err(Ok(DeliveryError::BatchRejected(_))) if can_shrink => Duration::ZERO,
             Err(Ok(failure)) => {
                 failures += 1;
-                let retry_after = if let Undelivered::Outage(_, wait) = failure { Some(wait) } else { None };
+                let retry_after = if let DeliveryError::Outage(_, wait) = failure { Some(wait) } else { None };
                 if !follow && (retry_after.is_none() || failures == TRIES) {
                     return Ok(Exported { failure: Some(failure), ..sent });
                 } else if failures == 1 {
@@ -89,9 +89,9 @@ fn backoff(failures: u32) -> Duration {
     (TICK * 2_u32.pow(failures.min(7) - 1)).min(LONGEST_WAIT).mul_f64(0.5 + chance / 2.0)
 }
 
-fn deliver(collector: &Collector, batch: &[ExportLine]) -> Result<(), Undelivered> {
+fn deliver(collector: &Collector, batch: &[ExportLine]) -> Result<(), DeliveryError> {
     let warning = match (collector.send(&Vec::from_iter(batch.iter().map(log_record))), batch) {
-        (Err(Undelivered::Unfit(_)), [line]) if line.text.len() > CUT_CHARS => {
+        (Err(DeliveryError::BatchRejected(_)), [line]) if line.text.len() > CUT_CHARS => {
             let (mut cut, body) = (log_record(line), text::shorten(&line.text, CUT_CHARS));
             cut.attributes.push(("rugstop.truncated", Digest::of_bytes(line.text.as_bytes()).to_string()));
             collector.send(&[Log { body: &body, ..cut }])?;

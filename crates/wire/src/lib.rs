@@ -9,16 +9,16 @@ mod listing;
 mod login;
 mod oauth;
 pub mod otlp;
+pub mod page_server;
 mod process;
 mod proxy;
 pub mod reaper;
 mod relay;
-pub mod site;
 mod transport;
 mod upstream;
 
 pub use http::{Cause, Challenge, ClientError, HttpError, InvalidUrl, SystemError, get, parse_url, post, secret_parts};
-pub use listing::{Answer, ListingError, ListingOptions, capture, capture_and_call};
+pub use listing::{CallOutcome, ListingError, ListingOptions, capture, capture_and_call};
 pub use login::{Login, revoke};
 pub use oauth::{OAuthError, TokenStore};
 pub use process::{command, is_installed};

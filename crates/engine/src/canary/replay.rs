@@ -15,7 +15,7 @@ use rugstop_contract::{
 };
 use rugstop_guard::{Policy, Vault};
 use rugstop_store::{Settings, traces};
-use rugstop_wire::Answer;
+use rugstop_wire::CallOutcome;
 use serde_json::json;
 
 use super::plan::{CallFilter, Plan};
@@ -113,7 +113,7 @@ fn call_candidate(
     settings: &Settings,
     plan: &Plan,
     options: &ReplayOptions,
-) -> Result<Result<(ServerPins, Vec<Answer>), Unchecked>> {
+) -> Result<Result<(ServerPins, Vec<CallOutcome>), Unchecked>> {
     let unchecked = |reason| Unchecked { server: target.name.clone(), reason };
     let server = match Checked::new(group, target.clone()).allowing_typed().clear(options.survey.start_changed) {
         Ok(server) => server.completed(group, &mut launch::Answers::new(options.survey.frontend)),
@@ -140,9 +140,9 @@ fn call_candidate(
         let capture = approach::scrubbed(capture, &vault).map_err(|reason| anyhow!(reason))?;
         for answer in &mut answers {
             match answer {
-                Answer::Worked(result, _) => drop(vault.scrub_value(result)),
-                Answer::Failed(said) | Answer::Lost(said) => *said = vault.scrub(said).into_owned(),
-                Answer::NeedsClient => {}
+                CallOutcome::Succeeded(result, _) => drop(vault.scrub_value(result)),
+                CallOutcome::Failed(said) | CallOutcome::Lost(said) => *said = vault.scrub(said).into_owned(),
+                CallOutcome::NeedsClient => {}
             }
         }
         Ok((ServerPins::of(capture.into_contract(&settings.limits())?), answers))
@@ -169,7 +169,7 @@ fn compare_answers(
     report: &mut Report,
     server: &str,
     plan: &mut Plan,
-    answers: Vec<Answer>,
+    answers: Vec<CallOutcome>,
     options: &ReplayOptions,
 ) -> usize {
     let (calls, mut found, mut replayed) = (std::mem::take(&mut plan.calls), BTreeMap::new(), 0);
@@ -182,18 +182,18 @@ fn compare_answers(
                 1;
         };
         match answer {
-            Answer::NeedsClient => {
+            CallOutcome::NeedsClient => {
                 plan.skip(&call.tool, "it needs a client's help");
                 continue;
             }
-            Answer::Lost(reason) => {
+            CallOutcome::Lost(reason) => {
                 failure = Some(reason);
                 continue;
             }
-            Answer::Failed(said) => {
+            CallOutcome::Failed(said) => {
                 add(Severity::High, "worked, and now fails".to_owned(), &format!(": \"{}\"", text::shorten(&said, 200)))
             }
-            Answer::Worked(result, latency) => {
+            CallOutcome::Succeeded(result, latency) => {
                 let (new, expected) = (traces::shape_of(&result), call.shape.iter().zip(plan.usual.get(&call.tool)));
                 for change in expected.flat_map(|(old, usual)| old.changes(&new, usual)) {
                     add(

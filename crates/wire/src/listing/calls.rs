@@ -9,8 +9,8 @@ use super::session::Session;
 use super::{Failure, ListingOptions, without_secrets};
 
 /// How one tool call ended.
-pub enum Answer {
-    Worked(Value, Duration),
+pub enum CallOutcome {
+    Succeeded(Value, Duration),
     /// The server returned an error, hung or exited.
     Failed(String),
     /// The server wants a person's or a model's help, or made a task of it.
@@ -25,7 +25,7 @@ pub(super) fn make(
     calls: &[Value],
     options: &ListingOptions,
     invocation: &Invocation,
-) -> Vec<Answer> {
+) -> Vec<CallOutcome> {
     let mut answers = Vec::new();
     for params in calls {
         session.restart_timeout();
@@ -33,14 +33,15 @@ pub(super) fn make(
         let reply = session.call("tools/call", params.clone(), options.timeout);
         let has_ended = reply.is_err();
         answers.push(match reply.and_then(|reply| reply.result).map(Value::Object) {
-            Err(failure @ Failure::Remote(_)) => Answer::Lost(without_secrets(&failure.to_string(), invocation)),
-            _ if session.has_refused_request => Answer::NeedsClient,
-            Err(failure) => Answer::Failed(without_secrets(&format!("it {failure}"), invocation)),
-            Ok(result) if result["isError"] == true => {
-                Answer::Failed(without_secrets(result["content"][0]["text"].as_str().unwrap_or("an error"), invocation))
-            }
-            Ok(result) if result.get("resultType").is_some_and(|own| own != "complete") => Answer::NeedsClient,
-            Ok(result) => Answer::Worked(result, start.elapsed()),
+            Err(failure @ Failure::Remote(_)) => CallOutcome::Lost(without_secrets(&failure.to_string(), invocation)),
+            _ if session.has_refused_request => CallOutcome::NeedsClient,
+            Err(failure) => CallOutcome::Failed(without_secrets(&format!("it {failure}"), invocation)),
+            Ok(result) if result["isError"] == true => CallOutcome::Failed(without_secrets(
+                result["content"][0]["text"].as_str().unwrap_or("an error"),
+                invocation,
+            )),
+            Ok(result) if result.get("resultType").is_some_and(|own| own != "complete") => CallOutcome::NeedsClient,
+            Ok(result) => CallOutcome::Succeeded(result, start.elapsed()),
         });
         if has_ended {
             break;

@@ -17,7 +17,7 @@ use serde_json::Value;
 
 use crate::Endpoint;
 use crate::http::{Cause, HttpError};
-pub use calls::Answer;
+pub use calls::CallOutcome;
 use handshake::Handshake;
 use session::Session;
 
@@ -81,7 +81,7 @@ pub fn capture_and_call(
     endpoint: &Endpoint,
     options: &ListingOptions,
     calls: &[Value],
-) -> Result<(Capture, Vec<Answer>), ListingError> {
+) -> Result<(Capture, Vec<CallOutcome>), ListingError> {
     let mut handshake = Handshake::new(revisions(options));
     let first_error = match attempt(endpoint, options, &mut handshake, calls, true) {
         Ok(capture) => return Ok(capture),
@@ -111,7 +111,7 @@ fn attempt(
     handshake: &mut Handshake,
     calls: &[Value],
     follows_empty_cursor: bool,
-) -> Result<(Capture, Vec<Answer>), ListingError> {
+) -> Result<(Capture, Vec<CallOutcome>), ListingError> {
     let invocation = &endpoint.invocation;
     let fail = |reason: String| ListingError { reason: without_secrets(&reason, invocation), cause: None };
     let session = Session::start(endpoint, options);

@@ -38,10 +38,10 @@ pub struct Log<'a> {
 
 /// Why a collector did not take a batch of records.
 #[derive(Debug, thiserror::Error)]
-pub enum Undelivered {
+pub enum DeliveryError {
     /// The batch is too large, or the collector rejects something in it.
     #[error("{0}")]
-    Unfit(String),
+    BatchRejected(String),
     /// The collector is down or busy, and may have said how long to wait.
     #[error("{0}")]
     Outage(String, Option<Duration>),
@@ -73,7 +73,7 @@ impl Collector {
     }
 
     /// Returns what the collector said of records that it took and dropped. The protocol forbids sending those again.
-    pub fn send(&self, logs: &[Log]) -> Result<Option<String>, Undelivered> {
+    pub fn send(&self, logs: &[Log]) -> Result<Option<String>, DeliveryError> {
         let scope = InstrumentationScope { name: "rugstop".to_owned() };
         let scope_logs = vec![ScopeLogs { scope, log_records: logs.iter().map(Log::record).collect() }];
         let resource_logs = vec![ResourceLogs { resource: self.resource.clone(), scope_logs }];
@@ -83,9 +83,9 @@ impl Collector {
             let (status, headers) = (response.status().as_u16(), response.headers().clone());
             Ok((status, headers, http::read_body(response, MAX_REPLY_BYTES).await?))
         };
-        let answer = http::runtime().map_err(|error| Undelivered::Refused(error.to_string()))?.block_on(exchange);
+        let answer = http::runtime().map_err(|error| DeliveryError::Refused(error.to_string()))?.block_on(exchange);
         let (status, headers, body) =
-            answer.map_err(|error: HttpError| Undelivered::Outage(error.to_string(), None))?;
+            answer.map_err(|error: HttpError| DeliveryError::Outage(error.to_string(), None))?;
         let header = |name| headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
         let said = || {
             let message = Status::decode(&body[..]).unwrap_or_default().message;
@@ -94,7 +94,7 @@ impl Collector {
         match status {
             // A hotel's sign-in page says 200 too.
             200..300 if header(CONTENT_TYPE).contains("html") && !body.is_empty() => {
-                Err(Undelivered::Refused("a web page answered instead of a collector; check the URL".to_owned()))
+                Err(DeliveryError::Refused("a web page answered instead of a collector; check the URL".to_owned()))
             }
             200..300 => {
                 let partial = ExportLogsServiceResponse::decode(&body[..]).unwrap_or_default().partial_success;
@@ -103,11 +103,11 @@ impl Collector {
                     format!("the collector dropped {} of {} records: {why}", partial.rejected_log_records, logs.len())
                 }))
             }
-            400 | 413 => Err(Undelivered::Unfit(said())),
+            400 | 413 => Err(DeliveryError::BatchRejected(said())),
             429 | 502..=504 => {
-                Err(Undelivered::Outage(said(), header(RETRY_AFTER).parse().ok().map(Duration::from_secs)))
+                Err(DeliveryError::Outage(said(), header(RETRY_AFTER).parse().ok().map(Duration::from_secs)))
             }
-            _ => Err(Undelivered::Refused(said())),
+            _ => Err(DeliveryError::Refused(said())),
         }
     }
 }

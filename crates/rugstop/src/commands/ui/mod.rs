@@ -1,4 +1,4 @@
-//! `rugstop ui`. This is what the page may ask for; `wire::site` decides who may ask.
+//! `rugstop ui`. This is what the page may ask for; `wire::page_server` decides who may ask.
 
 mod check;
 mod reviews;
@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use std::io::BufRead;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
 use parking_lot::Mutex;
 use rugstop_clients::Scope;
 use rugstop_contract::{Kind, text};
@@ -23,7 +23,7 @@ use rugstop_render::calls::CallsOverview;
 use rugstop_store::shared::history;
 use rugstop_store::shared::switch::ALL;
 use rugstop_store::shared::tickets::{State, StoredTicket, Tickets};
-use rugstop_wire::site::{Application, Asset, Site};
+use rugstop_wire::page_server::{Asset, PageApi, PageServer};
 use serde_json::{Value, json};
 
 use crate::flags::Trust;
@@ -68,9 +68,9 @@ struct Page {
 
 pub(super) fn run(workspace: Workspace, args: &Args) -> Result<Exit> {
     let page = Page { timeline: Timeline::follow(&workspace.folders)?, workspace, turn: Mutex::default() };
-    let site = Site::start(args.port.unwrap_or(0), ASSETS, Box::new(page)).map_err(|error| anyhow!(error))?;
+    let page_server = PageServer::start(args.port.unwrap_or(0), ASSETS, Box::new(page))?;
     let print_link = || {
-        let link = site.new_link().map_err(|error| anyhow!(error))?;
+        let link = page_server.new_link()?;
         terminal::say(&link)?;
         if terminal::is_interactive() && !args.no_browser {
             machine::open_browser(&link);
@@ -91,23 +91,23 @@ pub(super) fn run(workspace: Workspace, args: &Args) -> Result<Exit> {
     }
 }
 
-impl Application for Page {
-    fn view(&self, name: &str, query: &Value) -> Option<Result<Value, String>> {
-        Some(for_page(match name {
+impl PageApi for Page {
+    fn view(&self, name: &str, query: &Value) -> Option<Result<Value>> {
+        Some(match name {
             "state" => self.state(),
             "servers" => self.servers(),
             "reviews" => reviews::show(&self.workspace),
             "alarms" => status::alarms(&self.workspace).map(|alarms| visible(json!(alarms))),
             "events" => Ok(self.timeline.search(&timeline::query(query))),
             _ => return None,
-        }))
+        })
     }
 
-    fn act(&self, name: &str, body: &Value) -> Option<Result<Value, String>> {
+    fn act(&self, name: &str, body: &Value) -> Option<Result<Value>> {
         let folders = &self.workspace.folders;
         let target = || body["target"].as_str().context("the request names nothing");
         let done = |()| json!({});
-        Some(for_page(match name {
+        Some(match name {
             "approve" => {
                 let _turn = self.turn.lock();
                 reviews::approve(&self.workspace, body)
@@ -125,7 +125,7 @@ impl Application for Page {
                 needs_terminal("enabling").and_then(|()| kill_switch::enable_only(folders, target()?)).map(done)
             }
             _ => return None,
-        }))
+        })
     }
 }
 
@@ -234,8 +234,4 @@ fn visible(value: Value) -> Value {
 /// An agent's shell can start this command and read its link, so the page can do no more than that shell could.
 fn needs_terminal(doing: &str) -> Result<()> {
     terminal::require(doing).context("start `rugstop ui` in a terminal")
-}
-
-fn for_page(result: Result<Value>) -> Result<Value, String> {
-    result.map_err(|error| text::visible(&format!("{error:#}")).into_owned())
 }

@@ -15,7 +15,7 @@ use http_body_util::{BodyExt, Full, Limited};
 use hyper::body::{Bytes, Incoming};
 use hyper::header::{CONTENT_TYPE, HOST, HeaderName, HeaderValue, ORIGIN};
 use hyper::{Method, Request, Response, StatusCode};
-use rugstop_contract::{Digest, Limits, json};
+use rugstop_contract::{Digest, Limits, json, text};
 use serde_json::{Value, json};
 
 use crate::http::listening::{self, bearer_tokens, token_digest};
@@ -40,41 +40,39 @@ const HEADERS: [(&str, &str); 7] = [
 pub type Asset = (&'static str, &'static str, &'static str);
 
 /// What the page can ask for. An error is a message for the person.
-pub trait Application: Send + Sync + 'static {
+pub trait PageApi: Send + Sync + 'static {
     /// `GET /api/NAME?QUERY`, which changes nothing.
-    fn view(&self, name: &str, query: &Value) -> Option<Result<Value, String>>;
+    fn view(&self, name: &str, query: &Value) -> Option<anyhow::Result<Value>>;
     /// `POST /api/NAME`
-    fn act(&self, name: &str, body: &Value) -> Option<Result<Value, String>>;
+    fn act(&self, name: &str, body: &Value) -> Option<anyhow::Result<Value>>;
 }
 
 /// The HTTP server of the review page.
-pub struct Site {
+pub struct PageServer {
     address: SocketAddr,
     assets: &'static [Asset],
-    application: Box<dyn Application>,
+    api: Box<dyn PageApi>,
     link: Mutex<Option<(Digest, Instant)>>,
     keys: Mutex<BTreeSet<Digest>>,
 }
 
 type Refusal = (StatusCode, String);
 
-impl Site {
+impl PageServer {
     /// Serves the page on a loopback port, in the background.
-    pub fn start(
-        port: u16,
-        assets: &'static [Asset],
-        application: Box<dyn Application>,
-    ) -> Result<Arc<Self>, SystemError> {
+    pub fn start(port: u16, assets: &'static [Asset], api: Box<dyn PageApi>) -> Result<Arc<Self>, SystemError> {
         let (address, listener) = listening::bind((Ipv4Addr::LOCALHOST, port).into())?;
-        let site = Arc::new(Self { address, assets, application, link: Mutex::default(), keys: Mutex::default() });
-        let served = site.clone();
+        let page_server = Arc::new(Self { address, assets, api, link: Mutex::default(), keys: Mutex::default() });
+        let served = page_server.clone();
         runtime()?.spawn(async move {
             loop {
-                let (site, (stream, _)) = (served.clone(), listening::accept(&listener).await);
-                tokio::spawn(async move { listening::serve(stream, |request| site.clone().answer(request)).await });
+                let (page_server, (stream, _)) = (served.clone(), listening::accept(&listener).await);
+                tokio::spawn(
+                    async move { listening::serve(stream, |request| page_server.clone().answer(request)).await },
+                );
             }
         });
-        Ok(site)
+        Ok(page_server)
     }
 
     /// Makes a link that works once, and invalidates any link that is still unused.
@@ -111,10 +109,11 @@ impl Site {
             return Err((StatusCode::UNAUTHORIZED, "This page needs the link that `rugstop ui` prints.".to_owned()));
         }
         let input = if is_action { body_of(request).await? } else { json!(listening::query_of(&request)) };
-        let work =
-            move || if is_action { self.application.act(&name, &input) } else { self.application.view(&name, &input) };
+        let work = move || if is_action { self.api.act(&name, &input) } else { self.api.view(&name, &input) };
         let answer = tokio::task::spawn_blocking(work).await.ok().flatten().ok_or_else(missing)?;
-        Ok((JSON, json::compact(&answer.map_err(|error| (StatusCode::CONFLICT, error))?).into()))
+        let answer =
+            answer.map_err(|error| (StatusCode::CONFLICT, text::visible(&format!("{error:#}")).into_owned()))?;
+        Ok((JSON, json::compact(&answer).into()))
     }
 
     /// Unlike the proxy, this trusts no other page on loopback.
