@@ -1,18 +1,17 @@
-//! The one path on which a server is started or reached: its launch is checked, and only then is its way made.
+//! The only way to start or reach a server: its launch is checked first, and then its endpoint is made.
 //!
-//! [`Checked::clear`] is the only source of a [`Cleared`], and only that makes a [`Endpoint`] to a configured server.
+//! Only a [`Cleared`] makes an [`Endpoint`] for a configured server, and only [`Checked::clear`] makes one of those.
 
 use std::fmt;
 use std::sync::Arc;
 
 use rugstop_clients::{env_from_files, split_command};
-use rugstop_contract::{Capture, Difference, Invocation, Launch, Limits, Remote, Severity};
+use rugstop_contract::{Capture, ContractError, Difference, Invocation, Launch, Limits, Package, Remote, Severity};
 use rugstop_guard::Vault;
 use rugstop_store::Settings;
-use rugstop_wire::{Endpoint, Upstream};
+use rugstop_wire::{ClientError, Endpoint, Upstream};
 
-use crate::launch::{self, Answers};
-use crate::releases::Confined;
+use crate::launch::{self, Answers, Confined};
 use crate::remote::{self, VaultTokens};
 use crate::targets::{Group, Target};
 use crate::written;
@@ -37,6 +36,19 @@ pub struct Refused {
     pub difference: Difference,
 }
 
+/// Why no endpoint could be made for a server.
+#[derive(Debug, thiserror::Error)]
+pub enum StartError {
+    /// Its config entry cannot be used, for this reason.
+    #[error("{0}")]
+    BadEntry(String),
+    /// Its URL, headers or certificates cannot be used.
+    #[error(transparent)]
+    Remote(#[from] ClientError),
+    #[error("cannot find rugstop's own program: {0}")]
+    OwnProgram(std::io::Error),
+}
+
 impl Checked {
     pub fn new(group: &Group, target: Target) -> Self {
         Self { obstacle: launch::obstacle(group, &target), target }
@@ -54,8 +66,8 @@ impl Checked {
         Self { obstacle: self.obstacle.or(difference), ..self }
     }
 
-    /// For the commands that try out a candidate. A command or a URL that was typed is meant, but not the files that
-    /// have changed under it.
+    /// For the commands that try out a server. The user meant a command or URL that they typed, so that may differ from
+    /// the pin. Changed scripts, runner settings or packages still block it.
     pub fn allowing_typed(mut self) -> Self {
         let is_in_files = |difference: &Difference| {
             let serious = difference.changes.iter().filter(|change| change.severity() > Severity::Info);
@@ -71,7 +83,7 @@ impl Checked {
         self.obstacle.as_ref()
     }
 
-    /// `starts_changed` is the user's own choice: `--start-changed`, or a guard that only observes.
+    /// Allows the launch or refuses it. `starts_changed` is set by `--start-changed`, and in a guard that only observes.
     pub fn clear(self, starts_changed: bool) -> Result<Cleared, Box<Refused>> {
         match self.obstacle.filter(|_| !starts_changed) {
             Some(difference) => Err(Box::new(Refused { target: self.target, difference })),
@@ -91,7 +103,7 @@ impl Cleared {
         &self.target
     }
 
-    /// With what only a person can give: the values that a client prompts for, and a new pin's confirmation.
+    /// Adds what only a person can give: the values that a client prompts for, and the confirmation of a new TLS pin.
     pub fn completed(&self, group: &Group, answers: &mut Answers) -> Self {
         let mut target = self.target.clone();
         if let Some((entry, written)) = self.target.entry.as_ref().and_then(|entry| Some((entry, entry.written()?))) {
@@ -103,13 +115,18 @@ impl Cleared {
         Self { target }
     }
 
+    /// The Python package that the server has run from. Finding that out runs the launch's own `uvx`.
+    pub(crate) fn python_package(&self) -> Option<Package> {
+        launch::python_package(self.target.invocation.clone().ok()?)
+    }
+
     /// Also returns the secrets that went into it, to scrub what comes back.
     pub fn endpoint(
         &self,
         group: &Group,
         settings: &Settings,
         is_signed_in: bool,
-    ) -> Result<(Endpoint, Vault), String> {
+    ) -> Result<(Endpoint, Vault), StartError> {
         self.endpoint_with(group, settings, is_signed_in, |invocation| vault_for(group, &self.target, invocation))
     }
 
@@ -120,9 +137,10 @@ impl Cleared {
         settings: &Settings,
         is_signed_in: bool,
         fill: impl FnOnce(&mut Invocation) -> T,
-    ) -> Result<(Endpoint, T), String> {
+    ) -> Result<(Endpoint, T), StartError> {
         let remote = remote::complete(group, &self.target, settings);
-        let mut invocation = Invocation { remote, ..split_command(self.target.invocation.clone()?) };
+        let mut invocation =
+            Invocation { remote, ..split_command(self.target.invocation.clone().map_err(StartError::BadEntry)?) };
         let filled = fill(&mut invocation);
         let signed_in = invocation.remote.as_ref().filter(|_| is_signed_in);
         let token_store = signed_in.map(|remote| VaultTokens::new(&group.project.folders, remote));
@@ -131,40 +149,45 @@ impl Cleared {
 }
 
 /// What a guard starts in place of a launch that it refuses.
-pub fn endpoint_of_stand_in() -> Result<Endpoint, String> {
-    let own = std::env::current_exe().map_err(|error| format!("cannot find rugstop's own program: {error}"))?;
+pub fn endpoint_of_stand_in() -> Result<Endpoint, StartError> {
+    let own = std::env::current_exe().map_err(StartError::OwnProgram)?;
     endpoint(written::invocation_of(&[own.display().to_string(), STAND_IN_COMMAND.to_owned()]), Limits::default(), None)
 }
 
 /// A package's release has no pin, and is confined instead.
-pub fn endpoint_of_release(release: Confined) -> Result<Endpoint, String> {
+pub(crate) fn endpoint_of_release(release: Confined) -> Result<Endpoint, StartError> {
     endpoint(release.into_invocation(), Limits::default(), None)
 }
 
 /// A URL that has no entry. Nothing is started, and no credential is added.
-pub fn endpoint_of_url(url: String) -> Result<Endpoint, String> {
+pub(crate) fn endpoint_of_url(url: String) -> Result<Endpoint, StartError> {
     let remote = Some(Remote { url, ..Remote::default() });
     endpoint(Invocation { remote, ..Invocation::default() }, Limits::default(), None)
 }
 
-/// Without a keeper, nobody is signed in.
+/// Without a token store, no OAuth token is sent.
 #[expect(clippy::disallowed_methods, reason = "each caller has had its launch checked")]
-fn endpoint(invocation: Invocation, limits: Limits, token_store: Option<Arc<VaultTokens>>) -> Result<Endpoint, String> {
+fn endpoint(
+    invocation: Invocation,
+    limits: Limits,
+    token_store: Option<Arc<VaultTokens>>,
+) -> Result<Endpoint, StartError> {
     let upstream = invocation
         .remote
         .as_ref()
         .map(|remote| Upstream::new(remote, limits, token_store.map(|token_store| token_store as _)));
     let invocation = Invocation { env_from_files: env_from_files(&invocation), ..invocation };
-    Ok(Endpoint::new(invocation, upstream.transpose().map_err(|error| error.to_string())?))
+    Ok(Endpoint::new(invocation, upstream.transpose()?))
 }
 
-pub fn scrubbed(capture: Capture, vault: &Vault) -> Result<Capture, String> {
+/// The capture without the vault's secrets.
+pub fn scrubbed(capture: Capture, vault: &Vault) -> Result<Capture, ContractError> {
     if !vault.scrubs() {
         return Ok(capture);
     }
     let mut listed = capture.as_json().clone().into();
     vault.scrub_value(&mut listed);
-    Capture::from_json(listed).map_err(|error| error.to_string())
+    Capture::from_json(listed)
 }
 
 /// Fills in the server's variables. The vault is opened only for a server that has a placeholder in one.

@@ -10,9 +10,8 @@ use crate::editing::{Change, Plan};
 use crate::targets::Group;
 use crate::wrapping;
 
-/// For each client that starts one of the group's servers.
+/// Adds the rules for each client that starts one of the group's servers.
 pub fn add(plan: &mut Plan, group: &Group) {
-    let folders = plan.folders;
     let is_in_use = |config: &Config| {
         group.active().any(|target| target.entry.as_ref().is_some_and(|entry| entry.config.path == config.path))
     };
@@ -22,28 +21,43 @@ pub fn add(plan: &mut Plan, group: &Group) {
         for retired in DenyRules::all(config.client, &config.places, config.scope).iter().filter(|one| one.is_retired())
         {
             let subject = format!("removes the rules that {} ignores", config.client.name);
-            plan.edit(&retired.path, |change| take_out(folders, &config.places, retired, change, subject));
+            remove_from(plan, &config.places, retired, subject);
         }
     }
 }
 
-/// From the files of every client, or with `only_examined` of those whose configs the groups have.
+/// Removes the rules of every client, or with `only_examined` of those whose configs the groups have. Rules that all
+/// projects share stay while any project is guarded.
 pub fn remove(plan: &mut Plan, groups: &[Group], only_examined: bool) {
-    let folders = plan.folders;
     for group in groups {
-        let configs = || group.examined.iter().filter(|config| !config.is_of_parent);
-        let is_chosen = |id: &str| !only_examined || configs().any(|config| config.client.id == id);
-        let clients = CLIENTS.iter().filter(|client| is_chosen(client.id));
-        let usual = clients.flat_map(|client| DenyRules::all(client, &group.places, group.scope));
-        for rules in usual.chain(configs().filter_map(|config| DenyRules::of(config))) {
-            let is_broken = group.broken.iter().any(|(path, _)| *path == rules.path);
-            if is_broken || (rules.is_shared() && is_still_guarded(plan, &group.places, rules.client())) {
-                continue;
+        for rules in files_of(group, only_examined) {
+            if !(rules.is_shared() && is_still_guarded(plan, &group.places, rules.client())) {
+                remove_from(plan, &group.places, &rules, "the deny rules".to_owned());
             }
-            let subject = "the deny rules".to_owned();
-            plan.edit(&rules.path, |change| take_out(folders, &group.places, &rules, change, subject));
         }
     }
+}
+
+/// Removes the rules of the group's clients even though its servers stay guarded, for a user who lets agents approve.
+pub fn lift(plan: &mut Plan, group: &Group) {
+    for rules in files_of(group, true) {
+        remove_from(plan, &group.places, &rules, "the deny rules".to_owned());
+    }
+}
+
+/// The files that may hold rules for the group, except configs that could not be read.
+fn files_of(group: &Group, only_examined: bool) -> Vec<DenyRules> {
+    let configs = || group.examined.iter().filter(|config| !config.is_of_parent);
+    let is_chosen = |id: &str| !only_examined || configs().any(|config| config.client.id == id);
+    let clients = CLIENTS.iter().filter(|client| is_chosen(client.id));
+    let usual = clients.flat_map(|client| DenyRules::all(client, &group.places, group.scope));
+    let all = usual.chain(configs().filter_map(|config| DenyRules::of(config)));
+    all.filter(|rules| group.broken.iter().all(|(path, _)| *path != rules.path)).collect()
+}
+
+fn remove_from(plan: &mut Plan, places: &Places, rules: &DenyRules, subject: String) {
+    let folders = plan.folders;
+    plan.edit(&rules.path, |change| take_out(folders, places, rules, change, subject));
 }
 
 /// Whether some config of this client, in any project, will still start a guard.
@@ -55,7 +69,7 @@ fn is_still_guarded(plan: &Plan, places: &Places, client: &str) -> bool {
     })
 }
 
-/// In a colleague's clone there is no record of them.
+/// The rules that rugstop added. A colleague's clone has no record of them, so there they are recognised in the text.
 fn added_to(change: &Change, rules: &DenyRules) -> Vec<String> {
     if change.edits.rules.is_empty() { rules.found_in(&change.text) } else { change.edits.rules.clone() }
 }

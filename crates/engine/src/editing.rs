@@ -1,4 +1,4 @@
-//! Plans edits to clients' files and makes them, so that commands which run at once lose none.
+//! Plans and makes edits to clients' files, in such a way that commands which run at the same time lose no edit.
 
 use std::path::Path;
 
@@ -10,13 +10,14 @@ use rugstop_store::{EditableFile, Folders, files, is_same_file};
 pub struct Change {
     pub original: EditableFile,
     pub text: String,
-    /// The record as it is on disk.
+    /// rugstop's record of its earlier edits to the file, as it is on disk.
     recorded: Edits,
-    pub edits: Edits,
+    /// That record after this change.
+    pub(crate) edits: Edits,
     /// What it concerns, for people.
     pub subjects: Vec<String>,
-    /// The file was rugstop's own, and goes.
-    pub removes_file: bool,
+    /// rugstop created the file, and it is now deleted.
+    pub(crate) removes_file: bool,
 }
 
 impl Change {
@@ -39,8 +40,10 @@ impl Change {
         self.edits.apply(folders, &self.original, &self.text)?;
         if self.removes_file {
             files::remove_if_present(&self.original.path)?;
-            // It fails if the folder holds anything else.
-            self.original.path.parent().map(std::fs::remove_dir);
+            if let Some(folder) = self.original.path.parent() {
+                // This fails, as it should, if the folder holds anything else.
+                drop(std::fs::remove_dir(folder));
+            }
         }
         Ok(())
     }
@@ -48,7 +51,7 @@ impl Change {
 
 /// One change for each file, however many names the file has and however many edits concern it.
 pub struct Plan<'a> {
-    pub folders: &'a Folders,
+    pub(crate) folders: &'a Folders,
     changes: Vec<Change>,
     has_failed: bool,
 }
@@ -65,7 +68,7 @@ pub struct Outcome {
 
 impl Plan<'_> {
     /// Adds an edit after those already planned for the file. One that fails is reported, and must change nothing.
-    pub fn edit(&mut self, path: &Path, edit: impl FnOnce(&mut Change) -> Result<()>) {
+    pub(crate) fn edit(&mut self, path: &Path, edit: impl FnOnce(&mut Change) -> Result<()>) {
         let result = match self.changes.iter_mut().find(|change| is_same_file(&change.original.path, path)) {
             Some(change) => edit(change),
             None => Change::of(self.folders, path).and_then(|mut change| {
@@ -74,18 +77,21 @@ impl Plan<'_> {
                 Ok(())
             }),
         };
-        self.has_failed |= result.inspect_err(|error| log::error!("{error:#}")).is_err();
+        if let Err(error) = result {
+            log::error!("{error:#}");
+            self.has_failed = true;
+        }
     }
 
     /// The file's text once the plan is carried out.
-    pub fn text_of(&self, path: &Path) -> Option<String> {
+    pub(crate) fn text_of(&self, path: &Path) -> Option<String> {
         let planned = self.changes.iter().find(|change| is_same_file(&change.original.path, path));
         planned.map(|change| change.text.clone()).or_else(|| files::read_text(path).ok())
     }
 }
 
-/// Makes the changes that `fill` plans, if `agrees` does. Unless `may_wait` says that a person is asked, no other
-/// command can edit between the reading and the writing. Otherwise a file that changed in between is left alone.
+/// Makes the changes that `fill` plans, if `agrees` returns true. Other rugstop commands are locked out throughout,
+/// unless `may_wait` says that a person is asked. In that case a file that has changed meanwhile is left alone.
 pub fn carry_out(
     folders: &Folders,
     may_wait: bool,
@@ -103,7 +109,8 @@ pub fn carry_out(
     }
     let _turn = early_turn.map_or_else(|| files::lock_user_files(folders), Ok)?;
     for change in changes.into_iter().chain(records) {
-        if change.apply(folders).inspect_err(|error| log::error!("{error:#}")).is_err() {
+        if let Err(error) = change.apply(folders) {
+            log::error!("{error:#}");
             outcome.has_failed = true;
         } else if change.changes_file() {
             outcome.made.push(change);

@@ -2,14 +2,17 @@
 //! and sets up a guard. It prints nothing, and asks only through a [`frontend::Frontend`].
 
 pub mod approach;
+pub mod audit;
 pub mod canary;
 pub mod check;
 pub mod deny_rules;
+pub mod diff;
 pub mod doctor;
 pub mod editing;
 pub mod export;
 pub mod frontend;
 pub mod guarding;
+pub mod import;
 pub mod inspection;
 pub mod inventory;
 pub mod kill_switch;
@@ -17,13 +20,17 @@ pub mod launch;
 pub mod login;
 pub mod machine;
 pub mod model_report;
-pub mod parallel;
+mod parallel;
 pub mod person;
-pub mod publishers;
+pub mod pinning;
+mod publishers;
 pub mod receipts;
 pub mod releases;
 mod remote;
 pub mod review;
+pub mod settings;
+pub mod setup;
+pub mod signing;
 pub mod status;
 pub mod survey;
 pub mod targets;

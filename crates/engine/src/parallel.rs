@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use crate::frontend::Frontend;
 
 /// Runs `work` on `at_once` items at a time, and returns the results in the items' order.
-pub fn map<I: Sync, T: Send>(
+pub(crate) fn map<I: Sync, T: Send>(
     frontend: &dyn Frontend,
     at_once: usize,
     items: &[I],

@@ -42,9 +42,14 @@ pub fn may_approve(project: &Project) -> bool {
 
 /// `doing` is what the command would do, such as "approving a change", and `command` is what the person should run.
 pub fn require(project: &Project, doing: &str, command: &str) -> Result<()> {
+    require_saying(project, doing, "Nothing was changed", command)
+}
+
+/// As [`require`], for a command that may have changed other files by now. `outcome` says what was left unchanged.
+pub(crate) fn require_saying(project: &Project, doing: &str, outcome: &str, command: &str) -> Result<()> {
     if let Some(agent) = unauthorized_agent(project) {
         bail!(
-            "{doing} is for a person to do, and this command was started by {agent}. Nothing was changed.\n\
+            "{doing} is for a person to do, and this command was started by {agent}. {outcome}.\n\
              Ask the user to run `rugstop {command}` in a terminal of their own, outside the agent."
         );
     }

@@ -1,4 +1,4 @@
-//! Holds a server to its publisher's manifest, for the commands that list it or pin it.
+//! Compares a server with the manifest that its publisher has signed.
 
 use anyhow::Result;
 use rugstop_contract::{Contract, Finding, ItemId, ItemType, Kind, Lock, ServerPins, Severity};
@@ -6,7 +6,7 @@ use rugstop_store::publisher::Rollback;
 use rugstop_store::{Project, Settings};
 
 /// Returns where the server departs from its manifest, and lowers those of `changes` that need no review.
-pub fn hold(
+pub(crate) fn check_manifest(
     project: &Project,
     settings: &Settings,
     server: &str,
@@ -45,7 +45,7 @@ pub fn hold(
 }
 
 /// Puts the manifest's version in the lock once the pins agree with it, so that a fresh machine refuses an older one.
-pub fn note_version(project: &Project, settings: &Settings, lock: &mut Lock, server: &str) {
+pub(crate) fn record_version(project: &Project, settings: &Settings, lock: &mut Lock, server: &str) {
     let Some(pins) = lock.servers.get_mut(server) else { return };
     let Ok(Some(publisher)) = project.publisher(settings, server, pins) else { return };
     let contradicts = |id: &ItemId| pins.items.get(id).is_some_and(|pin| !publisher.manifest.lists_pin(id, pin));

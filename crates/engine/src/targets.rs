@@ -27,6 +27,7 @@ pub struct Configs {
     pub name: Vec<String>,
 }
 
+/// The servers and skills that belong to one lock, with the configs that they were read from.
 pub struct Group {
     pub scope: Scope,
     pub project: Project,
@@ -37,12 +38,13 @@ pub struct Group {
     is_discovered: bool,
     /// Each config that could not be read, with the reason.
     pub broken: Vec<(PathBuf, String)>,
-    /// Disabled and built-in ones too.
+    /// All servers, including disabled and built-in ones.
     pub targets: Vec<Target>,
-    /// By the name that each is pinned under. One that is pinned may be gone.
+    /// The folders by the name that each is pinned under. `None` is a pinned folder that no longer exists.
     pub skill_folders: BTreeMap<String, Option<PathBuf>>,
 }
 
+/// One server that a command works on: an entry in a config, or a command or URL from the command line.
 #[derive(Clone)]
 pub struct Target {
     /// The name that it is pinned under.
@@ -50,9 +52,9 @@ pub struct Target {
     pub entry: Option<Entry>,
     /// The config that starts it, as the lock names that.
     pub source: String,
-    /// As the lock would hold it, without what only the disk can tell.
+    /// Its launch as the lock would hold it, without scripts, runner settings and package.
     pub launch: Option<Launch>,
-    /// Without the values that only a person can give. Or why it cannot be started.
+    /// How to start it, without the values that a person is prompted for, or else why it cannot be started.
     pub invocation: Result<Invocation, String>,
 }
 
@@ -65,7 +67,7 @@ impl Target {
         self.entry.as_ref().map(|entry| shown_path(&entry.config.path))
     }
 
-    /// Why it is left out without that being a problem.
+    /// Why it is left out, if there is a harmless reason for that.
     pub fn skipped(&self) -> Option<&'static str> {
         let entry = self.entry.as_ref()?;
         match entry.server {
@@ -81,6 +83,7 @@ impl Target {
 }
 
 impl Configs {
+    /// Selects both the project's configs and the user's, unless the selection says otherwise.
     pub fn both_by_default(&self) -> Self {
         Self { all: !self.global && self.config.is_empty(), ..self.clone() }
     }
@@ -133,6 +136,18 @@ impl Configs {
     }
 }
 
+/// The server to work on, for a command that takes exactly one.
+pub fn only_server(groups: &[Group]) -> Result<(&Group, &Target)> {
+    let mut all: Vec<_> = groups.iter().flat_map(|group| group.active().map(move |target| (group, target))).collect();
+    all.dedup_by_key(|(group, target)| (group.scope, &target.name));
+    let [only] = all[..] else {
+        let names: Vec<_> = all.iter().map(|(_, target)| target.name.as_str()).collect();
+        bail!("this works on one server; choose with --name among {}", names.join(", "));
+    };
+    Ok(only)
+}
+
+/// The configs and skill folders that were read, as a list for people.
 pub fn examined(workspace: &Workspace, groups: &[Group]) -> String {
     let configs = groups.iter().flat_map(|group| &group.examined).map(|config| &config.path);
     let skills = groups.iter().flat_map(|group| group.skill_folders.values().flatten());
@@ -167,6 +182,7 @@ impl Group {
         self.broken.iter().map(|(path, reason)| Unchecked { server: shown_path(path), reason: reason.clone() })
     }
 
+    /// The targets that are not skipped.
     pub fn active(&self) -> impl Iterator<Item = &Target> {
         self.targets.iter().filter(|target| target.skipped().is_none())
     }
@@ -194,10 +210,12 @@ impl Group {
             && self.targets.iter().all(|target| target.name != name)
     }
 
+    /// Converts launches and paths to the form that this group's lock holds.
     pub fn portable(&self) -> Portable<'_> {
         Portable { places: &self.places, scope: self.scope }
     }
 
+    /// Adds the servers of these configs.
     pub fn read(&mut self, configs: Vec<Arc<Config>>) {
         let mut names = Names::new(&self.lock, &self.places);
         let portable = Portable { places: &self.places, scope: self.scope };
@@ -216,7 +234,7 @@ impl Group {
         self.targets.sort_by(|one, other| one.name.cmp(&other.name));
     }
 
-    /// A command or a URL whose variables are filled in already, as a shell or a client passes it.
+    /// The target for a command or a URL whose variables a shell or a client has filled in already.
     pub fn target_of(&self, name: &str, invocation: Invocation) -> Target {
         let (name, source, launch) = written::recognise(&self.lock, name, &invocation, &self.portable());
         Target { name, entry: None, source, launch: Some(launch), invocation: Ok(invocation) }

@@ -8,11 +8,12 @@ use rugstop_clients::{Config, Places, Scope};
 use rugstop_store::files::RealPath;
 use rugstop_store::{Folders, LOCK_FILE, Project, SETTINGS_FILE};
 
+/// The folder that a command runs in, the user's folders, and the flags that override their files.
 pub struct Workspace {
     pub folders: Folders,
-    /// `--lock`, which stands in for both locks.
+    /// The lock that `--lock` names. It replaces both the project's and the user's.
     pub lock: Option<PathBuf>,
-    /// `--trust`
+    /// The file of trusted keys that `--trust` names.
     pub trust: Option<PathBuf>,
     /// Its root is the nearest folder with a lock, or else the working directory.
     pub places: Places,
@@ -24,6 +25,7 @@ impl Workspace {
         Ok(Self::at(&cwd, Folders::of_user()?, lock))
     }
 
+    /// Sets the file of trusted keys, as `--trust` does.
     pub fn trusting(self, trust: Option<PathBuf>) -> Self {
         Self { trust, ..self }
     }

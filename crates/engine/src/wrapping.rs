@@ -12,6 +12,8 @@ use rugstop_store::{Folders, is_same_file};
 
 use crate::editing::{Change, Plan};
 use crate::targets::{Group, Target};
+use crate::workspace::Workspace;
+use crate::written;
 
 /// By the label of each entry.
 type Wrappers = BTreeMap<String, Wrapper>;
@@ -36,6 +38,7 @@ const RUNNERS_CACHES: [&str; 9] = [
     "/bunx-",
 ];
 
+/// Whether the target has no current guard, and can be given one.
 pub fn can_wrap(target: &Target) -> bool {
     target.entry.as_ref().is_some_and(lacks_guard) && why_not(target).is_none()
 }
@@ -44,6 +47,7 @@ fn lacks_guard(entry: &Entry) -> bool {
     entry.wrapper.is_none() || entry.needs_new_wrapper
 }
 
+/// Why a server that has no guard cannot be given one.
 pub fn why_not(target: &Target) -> Option<String> {
     let entry = target.entry.as_ref().filter(|entry| lacks_guard(entry))?;
     match &entry.server {
@@ -61,7 +65,7 @@ pub fn why_not(target: &Target) -> Option<String> {
         Server::Remote(_, access) if let Some(name) = &access.out_of_reach => {
             Some(format!("only the client can fill in its header {name}, and a guard would go without"))
         }
-        Server::Remote(written, _) if let Some(name) = written.env.keys().find(|name| steers_a_process(name)) => {
+        Server::Remote(written, _) if let Some(name) = written.env.keys().find(|name| affects_a_process(name)) => {
             Some(format!("its variable {name} does nothing for a remote server, and would apply to the guard"))
         }
         Server::Remote(..)
@@ -79,7 +83,7 @@ pub fn why_not(target: &Target) -> Option<String> {
     }
 }
 
-fn steers_a_process(variable: &str) -> bool {
+fn affects_a_process(variable: &str) -> bool {
     let name = variable.to_ascii_uppercase();
     name == "PATH" || ["LD_", "DYLD_", "GCONV_", "RUGSTOP_"].iter().any(|start| name.starts_with(start))
 }
@@ -90,6 +94,7 @@ pub fn is_installed_for(target: &Target, program: &str) -> bool {
     rugstop_wire::is_installed(&Invocation { program: program.to_owned(), env, ..Invocation::default() })
 }
 
+/// Plans to put a guard in front of each of these targets.
 pub fn wrap<'a>(plan: &mut Plan, group: &Group, targets: impl Iterator<Item = &'a Target>) {
     by_config(plan, targets, |change, config, targets| {
         let mut wrappers = Wrappers::new();
@@ -106,7 +111,21 @@ pub fn wrap<'a>(plan: &mut Plan, group: &Group, targets: impl Iterator<Item = &'
     });
 }
 
-/// The group's targets, or with `is_whole` every entry of its configs.
+/// A project's configs name the guard without a path, so that they work in every clone.
+pub fn warn_unless_on_path(groups: &[Group]) {
+    let has_project = groups.iter().any(|group| group.scope == Scope::Project && !group.targets.is_empty());
+    if has_project && !rugstop_wire::is_installed(&written::invocation_of(&["rugstop".to_owned()])) {
+        log::warn!("`rugstop` is not on PATH, where the project's configs now look for it; install it");
+    }
+}
+
+/// How many entries in the user's own configs have a guard.
+pub fn count_users_guards(workspace: &Workspace) -> usize {
+    let entries = workspace.discover(Scope::User).into_iter().filter_map(|config| config.read().ok()).flatten();
+    entries.filter(|entry| entry.wrapper.is_some()).count()
+}
+
+/// Plans to remove the guards of the group's targets, or with `is_whole` every entry of its configs.
 pub fn unwrap(plan: &mut Plan, group: &Group, is_whole: bool) {
     let folders = plan.folders;
     let is_broken = |config: &Config| group.broken.iter().any(|(path, _)| *path == config.path);
@@ -129,7 +148,7 @@ pub fn unwrap(plan: &mut Plan, group: &Group, is_whole: bool) {
                     with_guards(config, &backup, &kept).ok()
                 };
                 change.text = change.edits.backup(folders).and_then(from_backup).unwrap_or(unwrapped);
-                change.subjects.extend(chosen.into_keys());
+                change.subjects.push(format!("the guard of {}", Vec::from_iter(chosen.into_keys()).join(", ")));
             }
             change.edits.wrapped.retain(|label| !is_chosen(label));
             Ok(())
@@ -138,7 +157,7 @@ pub fn unwrap(plan: &mut Plan, group: &Group, is_whole: bool) {
 }
 
 /// Plans one edit for each config that has some of these targets.
-pub fn by_config<'a>(
+pub(crate) fn by_config<'a>(
     plan: &mut Plan,
     targets: impl Iterator<Item = &'a Target>,
     edit: impl Fn(&mut Change, &Arc<Config>, &[(&'a Target, &'a Entry)]) -> Result<()>,
@@ -153,7 +172,7 @@ pub fn by_config<'a>(
 }
 
 /// `bare` with the guards that `wrapped` has.
-pub fn wrapped_like(config: &Arc<Config>, bare: &str, wrapped: &str) -> Option<String> {
+pub(crate) fn wrapped_like(config: &Arc<Config>, bare: &str, wrapped: &str) -> Option<String> {
     with_guards(config, bare, &wrappers_in(config, wrapped).ok()?).ok()
 }
 
@@ -217,7 +236,9 @@ fn portable_paths(group: &Group, target: &Target, entry: &Entry) -> Option<[Stri
     let cwd = target.invocation.as_ref().ok()?.cwd.as_ref()?;
     let starts_inside =
         entry.written()?.cwd.is_none() || cwd.real().map_or(cwd.is_relative(), |cwd| cwd.starts_with(root));
-    (group.scope == Scope::Project && (knows_folder || starts_inside)).then_some(())?;
+    if group.scope != Scope::Project || !(knows_folder || starts_inside) {
+        return None;
+    }
     let relative = |path: &Path| {
         let (up, base) = root.ancestors().enumerate().find(|(_, base)| path.starts_with(base))?;
         (up == 0 || base == group.places.root).then_some(())?;

@@ -10,13 +10,13 @@ use settings::{List, Patterns};
 
 use crate::{Client, Config, Places, Scope};
 
-/// Denied beside the approving commands, since they change settings or use the user's key.
-const OTHER_COMMANDS: [&str; 3] = ["config set", "config unset", "receipts sign"];
+/// Denied beside the approving commands, since they can loosen a setting.
+const OTHER_COMMANDS: [&str; 2] = ["config set", "config unset"];
 /// Every release has denied these, so a file that has them all has rules that rugstop wrote.
-const SIGNATURE: [&str; 9] =
-    ["approve", "sign", "receipts sign", "events trim", "import", "unpin", "unwrap", "config set", "config unset"];
-/// The first release denied these too, which kept an agent from setting up a new project.
-const FORMER_COMMANDS: [&str; 2] = ["scan", "init"];
+const SIGNATURE: [&str; 8] =
+    ["approve", "sign", "events trim", "import", "unpin", "unwrap", "config set", "config unset"];
+/// The first release denied these too, although an agent may run them.
+const FORMER_COMMANDS: [&str; 3] = ["scan", "init", "receipts sign"];
 const FILES: [&str; 2] = ["rugstop.lock", "rugstop.toml"];
 /// In the home folder.
 const FOLDERS: [&str; 2] = [".config/rugstop", ".local/state/rugstop"];

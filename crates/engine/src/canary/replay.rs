@@ -127,8 +127,7 @@ fn call_candidate(
     };
     let attempt = || -> Result<_> {
         let fill = |invocation: &mut Invocation| launch::fill_variables(invocation, &vault);
-        let (endpoint, unfilled) =
-            server.endpoint_with(group, settings, true, fill).map_err(|reason| anyhow!(reason))?;
+        let (endpoint, unfilled) = server.endpoint_with(group, settings, true, fill)?;
         if !unfilled.is_empty() {
             log::warn!("{}: its variables get no secret from the vault without --with-secrets", target.name);
         }
@@ -137,7 +136,7 @@ fn call_candidate(
         vault.hide_own(&endpoint.invocation, std::env::vars_os(), pins.unwrap_or(&ServerPins::default()));
         let (capture, mut answers) =
             rugstop_wire::capture_and_call(&endpoint, &listing, &Vec::from_iter(plan.calls.iter().map(call)))?;
-        let capture = approach::scrubbed(capture, &vault).map_err(|reason| anyhow!(reason))?;
+        let capture = approach::scrubbed(capture, &vault)?;
         for answer in &mut answers {
             match answer {
                 CallOutcome::Succeeded(result, _) => drop(vault.scrub_value(result)),

@@ -13,13 +13,14 @@ use crate::targets::{Group, Target};
 /// The items that each checked server offers.
 pub type Offered = BTreeMap<String, Vec<ItemId>>;
 
-#[derive(Default)]
+/// Starts the pinned servers of a group, and compares them and its skills with their pins.
+#[derive(Clone, Default)]
 pub struct Live<'a> {
     pub survey_options: SurveyOptions,
     pub inspect_options: InspectOptions,
-    /// Only some servers were named, so the others are not missed.
+    /// Only some servers were named, so the others are not reported as missing.
     pub is_partial: bool,
-    /// Whether the lock of a git revision does not approve a launch.
+    /// Tells which launches the lock of a git revision does not approve. Those are not started.
     pub base_lacks: Option<&'a dyn Fn(&Target) -> bool>,
 }
 
@@ -54,7 +55,9 @@ impl Live<'_> {
             check.report.unchecked.push(Unchecked { server: held.name, reason: reason.to_owned() });
         }
         for listed in check.list(group, targets, &self.survey_options) {
-            lock.servers.get(&listed.target.name).inspect(|pins| check.compare(group, &listed, pins));
+            if let Some(pins) = lock.servers.get(&listed.target.name) {
+                check.compare(group, &listed, pins);
+            }
             offered.extend(listed.contract.map(|contract| (listed.target.name, contract.items.into_keys().collect())));
         }
         for (name, folder) in &group.skill_folders {

@@ -16,22 +16,23 @@ use rugstop_store::{Project, Settings};
 
 use crate::approach::Checked;
 use crate::inspection::{self, Inspector, Judge};
-use crate::survey::{self, SurveyOptions};
+use crate::survey::{self, Failure, SurveyOptions};
 use crate::targets::{Group, Target};
 use crate::workspace::shown_path;
 use crate::{launch, publishers};
 
+/// One run of comparisons with a project's pins. It collects the findings, and stores them for `approve`.
 pub struct Check<'a> {
     project: &'a Project,
     settings: Settings,
     inspect_options: InspectOptions,
-    /// The servers whose earlier sightings have been replaced, each with the file that has it.
+    /// The servers that have been compared in this run, each with the file that names it.
     compared: BTreeMap<String, Option<String>>,
     /// What a judge or another listing has found in this run, by server.
     noted: BTreeMap<String, Vec<Concern>>,
-    /// The servers on which one of those failed.
-    unsure: BTreeSet<String>,
-    /// By server, what was seen with texts that a lock has only digests of.
+    /// The servers for which the judge or the chameleon check failed.
+    incomplete: BTreeSet<String>,
+    /// By server, the definitions that came with texts of which a lock holds only digests.
     with_texts: BTreeMap<String, Vec<(ItemId, Definition)>>,
     pub report: Report,
 }
@@ -55,7 +56,7 @@ pub struct Listed {
 impl<'a> Check<'a> {
     pub fn new(project: &'a Project, settings: Settings, inspect_options: &InspectOptions) -> Result<Self> {
         inspect_options.judge.endpoint()?;
-        let (compared, noted, unsure, with_texts) = Default::default();
+        let (compared, noted, incomplete, with_texts) = Default::default();
         let report = Report { locks: vec![project.lock_path.clone()], ..Report::default() };
         Ok(Self {
             project,
@@ -63,7 +64,7 @@ impl<'a> Check<'a> {
             inspect_options: inspect_options.clone(),
             compared,
             noted,
-            unsure,
+            incomplete,
             with_texts,
             report,
         })
@@ -93,21 +94,25 @@ impl<'a> Check<'a> {
         }
         let mut listed = Vec::new();
         for (target, mut survey) in surveys {
-            if let Some(Err(reason)) = &survey.contract {
+            if let Some(Err(Failure { reason, .. })) = &survey.contract {
                 if group.lock.servers.contains_key(&target.name) {
                     self.record_check(&target.name, Some(reason));
                 }
                 self.report.unchecked.push(Unchecked { server: target.name.clone(), reason: reason.clone() });
             }
-            match survey.disguises.take() {
+            match survey.chameleon.take() {
                 Some(Ok(concerns)) => {
-                    self.keep(&target.name, |pending| pending.noted.retain(|concern| concern.kind != Kind::Chameleon));
+                    self.update_pending(&target.name, |pending| {
+                        pending.noted.retain(|concern| concern.kind != Kind::Chameleon)
+                    });
                     self.note(&target.name, concerns, None);
                 }
-                Some(Err(reason)) => self.note(&target.name, Vec::new(), Some(reason)),
+                Some(Err(error)) => self.note(&target.name, Vec::new(), Some(error.to_string())),
                 None => {}
             }
-            survey.contract.iter().flatten().for_each(|contract| self.consult(&target.name, contract.items.iter()));
+            if let Some(Ok(contract)) = &survey.contract {
+                self.ask_judge(&target.name, contract.items.iter());
+            }
             let launch = launch::observe(group, &target, survey.package.take());
             let launch = launch.map(|launch| Launch { identity: survey.identity.or(launch.identity), ..launch });
             listed.push(Listed { target, launch, contract: survey.contract.and_then(Result::ok) });
@@ -119,7 +124,9 @@ impl<'a> Check<'a> {
         let Listed { target, launch, contract } = listed;
         let difference = launch.as_ref().and_then(|seen| launch::difference(group, pins, target, seen));
         self.note_launch(group, target, pins, difference);
-        contract.iter().for_each(|seen| self.compare_contract(&target.name, target.file(), pins, seen));
+        if let Some(seen) = contract {
+            self.compare_contract(&target.name, target.file(), pins, seen);
+        }
     }
 
     /// The skills in a folder. One that is gone has none.
@@ -131,7 +138,7 @@ impl<'a> Check<'a> {
                     log::warn!("{}: its front matter is not valid YAML; it is pinned as it is", shown_path(&path));
                 }
                 self.record_check(name, None);
-                self.consult(name, contract.items.iter());
+                self.ask_judge(name, contract.items.iter());
                 Some(contract)
             }
             Err(error) => {
@@ -153,14 +160,14 @@ impl<'a> Check<'a> {
                 self.report.unchecked.push(Unchecked { server: name.to_owned(), reason });
             }
         }
-        let differences = self.unless_live(name, pins.differences(seen));
+        let differences = self.without_live_resources(name, pins.differences(seen));
         let with_texts = seen.items.iter().filter(|(_, definition)| !definition.unpinned().is_empty());
         self.with_texts
             .entry(name.to_owned())
             .or_default()
             .extend(with_texts.map(|(id, one)| (id.clone(), one.clone())));
         let is_first = self.compared.insert(name.to_owned(), file.clone()).is_none();
-        self.keep(name, |pending| {
+        self.update_pending(name, |pending| {
             pending.forget(|id| is_first && id.kind != ItemType::Launch && !seen.facts.unlisted.contains(&id.kind));
             differences.iter().for_each(|difference| pending.record(pins, difference));
             pending.noted.retain(|concern| concern.kind == Kind::Chameleon || Judge::is_about(concern, seen));
@@ -168,8 +175,15 @@ impl<'a> Check<'a> {
         });
         let start = self.report.findings.len();
         self.add(name, file.clone(), differences, Finding::of_facts(name, &pins.facts, &seen.facts));
-        let held = publishers::hold(self.project, &self.settings, name, pins, seen, &mut self.report.findings[start..]);
-        match held {
+        let departures = publishers::check_manifest(
+            self.project,
+            &self.settings,
+            name,
+            pins,
+            seen,
+            &mut self.report.findings[start..],
+        );
+        match departures {
             Ok(findings) => {
                 self.report.findings.extend(findings.into_iter().map(|one| Finding { file: file.clone(), ..one }))
             }
@@ -185,7 +199,7 @@ impl<'a> Check<'a> {
             let reason = format!("{file} holds no answer to `{}`", list.method);
             self.report.unchecked.push(Unchecked { server: name.to_owned(), reason });
         }
-        let differences = self.unless_live(name, old.differences_to(new));
+        let differences = self.without_live_resources(name, old.differences_to(new));
         self.compared.insert(name.to_owned(), Some(file.clone()));
         let (opinions, failure) = self
             .inspect_options
@@ -233,22 +247,22 @@ impl<'a> Check<'a> {
     /// What this run and earlier ones have noted, by server.
     pub fn all_noted(&self) -> BTreeMap<String, Vec<Concern>> {
         let mut all = self.noted_earlier();
-        self.noted
-            .iter()
-            .for_each(|(server, concerns)| all.entry(server.clone()).or_default().extend_from_slice(concerns));
+        for (server, concerns) in &self.noted {
+            all.entry(server.clone()).or_default().extend_from_slice(concerns);
+        }
         all
     }
 
     /// Whether every check that was asked for could be made.
-    pub fn is_sure_of(&self, server: &str) -> bool {
-        !self.unsure.contains(server)
+    pub fn is_complete_for(&self, server: &str) -> bool {
+        !self.incomplete.contains(server)
     }
 
     fn noted_earlier(&self) -> BTreeMap<String, Vec<Concern>> {
         self.project.pending().into_iter().flatten().map(|pending| (pending.server, pending.noted)).collect()
     }
 
-    fn consult<'b>(&mut self, server: &str, items: impl Iterator<Item = (&'b ItemId, &'b Definition)>) {
+    fn ask_judge<'b>(&mut self, server: &str, items: impl Iterator<Item = (&'b ItemId, &'b Definition)>) {
         let (opinions, failure) =
             self.inspect_options.judge.opinions(items.map(|(id, definition)| (id, definition.value())));
         self.note(server, opinions, failure);
@@ -256,11 +270,11 @@ impl<'a> Check<'a> {
 
     fn note(&mut self, server: &str, concerns: Vec<Concern>, failure: Option<String>) {
         if !concerns.is_empty() {
-            self.keep(server, |pending| pending.note(&concerns));
+            self.update_pending(server, |pending| pending.note(&concerns));
             self.noted.entry(server.to_owned()).or_default().extend(concerns);
         }
         if let Some(reason) = failure {
-            self.unsure.insert(server.to_owned());
+            self.incomplete.insert(server.to_owned());
             self.report.unchecked.push(Unchecked { server: server.to_owned(), reason });
         }
     }
@@ -270,11 +284,13 @@ impl<'a> Check<'a> {
     }
 
     fn note_launch(&mut self, group: &Group, target: &Target, pins: &ServerPins, difference: Option<Difference>) {
-        self.keep(&target.name, |pending| {
+        self.update_pending(&target.name, |pending| {
             pending.forget(|id| *id == target.launch_id());
-            difference.iter().for_each(|difference| pending.record(pins, difference));
+            if let Some(difference) = &difference {
+                pending.record(pins, difference);
+            }
         });
-        // Advice is news only with a launch that has changed, and only if the approved one did not draw it.
+        // Advice is given only on a changed launch, and only if it did not apply to the approved one.
         if let Some(seen) =
             target.launch.as_ref().filter(|_| difference.as_ref().is_some_and(|one| one.severity() > Severity::Info))
         {
@@ -286,8 +302,8 @@ impl<'a> Check<'a> {
         self.add(&target.name, target.file(), difference.into_iter().collect(), None);
     }
 
-    /// The verdict stands where nothing can be stored, as on a read-only CI runner.
-    fn keep(&self, server: &str, edit: impl Fn(&mut Pending)) {
+    /// Stores a result for `approve`. A failure is only a warning, since a CI runner may be read-only.
+    fn update_pending(&self, server: &str, edit: impl Fn(&mut Pending)) {
         if let Err(error) = self.project.update_pending(server, edit) {
             log::warn!("{server}: `approve` will not see this result: {error:#}");
         }
@@ -299,7 +315,7 @@ impl<'a> Check<'a> {
         }
     }
 
-    fn unless_live(&self, server: &str, mut differences: Vec<Difference>) -> Vec<Difference> {
+    fn without_live_resources(&self, server: &str, mut differences: Vec<Difference>) -> Vec<Difference> {
         if self.settings.has_live_resources(server) {
             differences.retain(|difference| difference.id.kind != ItemType::Resource);
         }

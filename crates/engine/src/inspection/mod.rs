@@ -1,6 +1,5 @@
 //! Inspects what is about to be approved, and tells what is new in it from what was accepted before.
 
-pub mod chameleon;
 mod judge;
 mod neighbours;
 mod reading;
@@ -9,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 pub use judge::Judge;
 use neighbours::Neighbours;
-pub use reading::{RESERVED, Reading, against_settings, of_suspicion};
+pub(crate) use reading::{RESERVED, Reading, against_settings, of_suspicion, quote};
 use rugstop_clients::Places;
 use rugstop_contract::{
     Acceptance, Concern, Definition, Difference, Finding, ItemId, ItemType, Kind, Lock, Pin, ServerPins, Severity, body,
@@ -17,6 +16,7 @@ use rugstop_contract::{
 use rugstop_store::{LOCK_FILE, Project, Settings};
 use serde_json::Value;
 
+/// Finds poison, secrets and name collisions in a lock's servers, and knows which findings the lock accepts.
 pub struct Inspector<'a> {
     settings: &'a Settings,
     lock: &'a Lock,
@@ -24,7 +24,7 @@ pub struct Inspector<'a> {
     neighbours: Neighbours<'a>,
 }
 
-/// How one server stands, if its differences were approved.
+/// The findings that one server would have if its differences were approved.
 #[derive(Default)]
 pub struct Assessment {
     /// New since the last approval, and not accepted.
@@ -136,6 +136,7 @@ impl Assessment {
     }
 }
 
+/// The finding which says that an acceptance is no longer needed.
 pub fn stale(acceptance: &Acceptance) -> Finding {
     let Acceptance { server, rule, quote, .. } = acceptance;
     let what = if quote.is_empty() { String::new() } else { format!(": \"{quote}\"") };

@@ -12,12 +12,13 @@ use crate::written;
 pub(crate) const SAME_NAME: &str = "same-name";
 pub(crate) const RESPELLED: &str = "respelled-name";
 
+/// An index of the tool names that are pinned in the project's lock and the user's.
 pub(super) struct Neighbours<'a> {
     places: &'a Places,
     servers: Vec<Neighbour<'a>>,
     index: Index<'a, usize>,
-    /// By server and config. Configs are read only once two names meet.
-    seats: RefCell<BTreeMap<(String, String), Option<Seat>>>,
+    /// By server and config. A config is read only when two names collide.
+    availability: RefCell<BTreeMap<(String, String), Option<Availability>>>,
 }
 
 struct Neighbour<'a> {
@@ -27,10 +28,10 @@ struct Neighbour<'a> {
     is_foreign: bool,
 }
 
-/// Where a config has a server loaded.
+/// The clients and the project in which a config makes a server available.
 #[derive(Clone)]
-struct Seat {
-    /// None for a command line or an unknown file, which any client may load.
+struct Availability {
+    /// Empty for a command line or an unknown file, which any client may load.
     clients: Vec<&'static str>,
     /// The only project in which it is loaded.
     project: Option<String>,
@@ -45,7 +46,7 @@ impl<'a> Neighbours<'a> {
         let names = servers.iter().enumerate().flat_map(|(place, server)| {
             server.pins.items.keys().filter(|id| id.kind == ItemType::Tool).map(move |id| (id.name.as_str(), place))
         });
-        Self { places, index: Index::of(names), servers, seats: RefCell::default() }
+        Self { places, index: Index::of(names), servers, availability: RefCell::default() }
     }
 
     /// `sources` are the configs that start `server`.
@@ -87,7 +88,7 @@ impl<'a> Neighbours<'a> {
     }
 
     fn are_together(&self, server: &str, sources: &BTreeSet<&str>, other: &Neighbour) -> bool {
-        let meet = |one: &Seat, two: &Seat| match (
+        let meet = |one: &Availability, two: &Availability| match (
             one.clients.is_empty() || two.clients.is_empty(),
             &one.project,
             &two.project,
@@ -96,21 +97,24 @@ impl<'a> Neighbours<'a> {
             (_, Some(one), Some(two)) if one != two => false,
             _ => one.clients.iter().any(|client| two.clients.contains(client)),
         };
-        let theirs = self.seats_of(other.name, &sources_of(other.pins));
-        self.seats_of(server, sources).iter().any(|own| theirs.iter().any(|seat| meet(own, seat)))
+        let theirs = self.availabilities(other.name, &sources_of(other.pins));
+        self.availabilities(server, sources).iter().any(|own| theirs.iter().any(|other| meet(own, other)))
     }
 
-    fn seats_of(&self, server: &str, sources: &BTreeSet<&str>) -> Vec<Seat> {
-        let mut seats = self.seats.borrow_mut();
+    fn availabilities(&self, server: &str, sources: &BTreeSet<&str>) -> Vec<Availability> {
+        let mut availability = self.availability.borrow_mut();
         let sources = sources.iter().copied().chain(sources.is_empty().then_some(written::COMMAND_LINE));
-        let seat = |source: &str| {
-            seats.entry((server.to_owned(), source.to_owned())).or_insert_with(|| self.seat(server, source)).clone()
+        let cached = |source: &str| {
+            availability
+                .entry((server.to_owned(), source.to_owned()))
+                .or_insert_with(|| self.read_availability(server, source))
+                .clone()
         };
-        sources.filter_map(seat).collect()
+        sources.filter_map(cached).collect()
     }
 
     /// `None` if the config no longer has the server, as after a renaming.
-    fn seat(&self, server: &str, source: &str) -> Option<Seat> {
+    fn read_availability(&self, server: &str, source: &str) -> Option<Availability> {
         let (file, project) = written::parts_of_source(source);
         let config =
             Config::named(self.places, &self.places.locate(file).unwrap_or_else(|| self.places.root.join(file)));
@@ -121,7 +125,7 @@ impl<'a> Neighbours<'a> {
             (config.scope == Scope::Project).then(|| self.places.portable(&self.places.root, Scope::User));
         let clients = if config.is_known() { config.readers() } else { Vec::new() };
         (!config.read().is_ok_and(is_gone))
-            .then(|| Seat { clients, project: project.map(str::to_owned).or(own_project) })
+            .then(|| Availability { clients, project: project.map(str::to_owned).or(own_project) })
     }
 }
 

@@ -9,12 +9,13 @@ use rugstop_inspect::{names, plain, secrets};
 use rugstop_store::Settings;
 use serde_json::Value;
 
-pub const RESERVED: &str = "reserved-name";
+pub(crate) const RESERVED: &str = "reserved-name";
 const TOO_LONG: &str = "too-long";
 const BANNED: &str = "banned-phrase";
 const LONGEST_QUOTE: usize = 700;
 
-pub struct Reading<'a> {
+/// Inspects the definitions of one server, without regard to other servers.
+pub(crate) struct Reading<'a> {
     settings: &'a Settings,
     server: &'a str,
     siblings: Siblings,
@@ -27,7 +28,7 @@ pub(super) fn is_by_settings(concern: &Concern) -> bool {
 }
 
 impl<'a> Reading<'a> {
-    pub fn new(settings: &'a Settings, server: &'a str, items: impl Iterator<Item = &'a ItemId>) -> Self {
+    pub(crate) fn new(settings: &'a Settings, server: &'a str, items: impl Iterator<Item = &'a ItemId>) -> Self {
         let tools: BTreeSet<_> = items.filter(|id| id.kind == ItemType::Tool).map(|id| id.name.as_str()).collect();
         Self {
             settings,
@@ -37,7 +38,7 @@ impl<'a> Reading<'a> {
         }
     }
 
-    pub fn concerns(&self, id: &ItemId, definition: &Value) -> Vec<Concern> {
+    pub(crate) fn concerns(&self, id: &ItemId, definition: &Value) -> Vec<Concern> {
         if id.kind == ItemType::Launch {
             return Vec::new();
         }
@@ -56,7 +57,7 @@ impl<'a> Reading<'a> {
     }
 
     /// What is in the texts of which the definition holds only a digest.
-    pub fn unpinned_concerns(&self, id: &ItemId, definition: &Definition) -> Vec<Concern> {
+    pub(crate) fn unpinned_concerns(&self, id: &ItemId, definition: &Definition) -> Vec<Concern> {
         let suspicions = poison::in_unpinned(id, definition).into_iter();
         let mut concerns: Vec<_> = suspicions.map(|suspicion| of_suspicion(id, suspicion)).collect();
         for (place, text) in definition.unpinned() {
@@ -99,7 +100,7 @@ impl<'a> Reading<'a> {
     }
 }
 
-pub fn of_suspicion(id: &ItemId, Suspicion { rules, place, line, text, decoded, .. }: Suspicion) -> Concern {
+pub(crate) fn of_suspicion(id: &ItemId, Suspicion { rules, place, line, text, decoded, .. }: Suspicion) -> Concern {
     let is_long = matches!(id.kind, ItemType::Skill | ItemType::Contents | ItemType::Messages);
     Concern {
         severity: rules[0].severity(),
@@ -110,7 +111,7 @@ pub fn of_suspicion(id: &ItemId, Suspicion { rules, place, line, text, decoded, 
     }
 }
 
-pub fn against_settings(settings: &Settings, id: &ItemId, place: &str, text: &str) -> Vec<Concern> {
+pub(crate) fn against_settings(settings: &Settings, id: &ItemId, place: &str, text: &str) -> Vec<Concern> {
     let concern = |rule, why: String, text: &str| {
         let tie = format!("{rule} {text}");
         Concern { place: place.to_owned(), quote: quote(text), ..Concern::new(Kind::Poison, id, rule, why, &tie) }
@@ -174,7 +175,7 @@ fn credentials(id: &ItemId, place: &str, text: &str) -> Vec<Concern> {
 }
 
 /// On one line, and without secrets or account numbers. An address stays, as it may be the evidence.
-pub(super) fn quote(text: &str) -> String {
+pub(crate) fn quote(text: &str) -> String {
     let mut safe = secrets::redact(text).into_owned();
     let numbers = personal::find(&safe).into_iter().filter(|(kind, _)| *kind < Personal::Email);
     for (_, range) in numbers.take(LONGEST_QUOTE).collect::<Vec<_>>().into_iter().rev() {

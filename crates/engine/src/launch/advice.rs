@@ -11,7 +11,7 @@ use crate::written::{command_of, words_of};
 const WHOLE_FOLDERS: [&str; 9] =
     ["", "~", "$HOME", "${HOME}", "${env:HOME}", "{env:HOME}", "${userHome}", "%USERPROFILE%", "${env:USERPROFILE}"];
 
-pub fn advise(target: &Target, launch: &Launch, places: &Places) -> Vec<Finding> {
+pub(crate) fn advise(target: &Target, launch: &Launch, places: &Places) -> Vec<Finding> {
     let words = words_of(&command_of(launch));
     let advice = [(Kind::Floating, floating(target, &words, launch, places)), (Kind::Scope, too_wide(&words))];
     let finding = |(kind, message): (Kind, Option<String>)| {
@@ -24,7 +24,7 @@ pub fn advise(target: &Target, launch: &Launch, places: &Places) -> Vec<Finding>
 }
 
 /// The argument that names a floating package, by its place, as it would be with the version that was seen.
-pub fn exact_argument(target: &Target, launch: &Launch, places: &Places) -> Option<(usize, String)> {
+pub(crate) fn exact_argument(target: &Target, launch: &Launch, places: &Places) -> Option<(usize, String)> {
     let words: Vec<_> = launch.words().cloned().collect();
     let package = launch.package.as_ref()?;
     let spec = floating_specs(target, &words, places).into_iter().find(|spec| is_of(spec, package))?;

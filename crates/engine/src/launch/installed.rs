@@ -11,7 +11,6 @@ use rugstop_store::files;
 use serde_json::Value;
 
 use super::helpers;
-use crate::approach::Cleared;
 use crate::written::words_of;
 
 pub(super) fn npm_package(invocation: &Invocation, places: &Places) -> Option<Package> {
@@ -68,12 +67,14 @@ fn read_npm(folder: &Path, name: &str) -> Option<Package> {
 }
 
 /// Only uv knows which of its environments serves a command, so it is asked, offline, after the server has run.
-pub fn python_package(server: &Cleared) -> Option<Package> {
-    let invocation = split_command(server.target().invocation.clone().ok()?);
+pub(crate) fn python_package(invocation: Invocation) -> Option<Package> {
+    let invocation = split_command(invocation);
     let words = words_of(&invocation);
     let spec = Spec::find(&words).filter(|spec| spec.registry == Registry::PyPi && spec.tool == Tool::UvTool)?;
     // The question takes the spec's place, which it cannot do inside a shell's line or after `--with`.
-    (spec.runner < spec.word && !matches!(words[spec.word - 1].as_str(), "--with" | "-w")).then_some(())?;
+    if spec.runner >= spec.word || matches!(words[spec.word - 1].as_str(), "--with" | "-w") {
+        return None;
+    }
     let options = words[1..spec.word].iter().filter(|word| !matches!(word.as_str(), "--from" | "--refresh"));
     let from = spec.text.strip_suffix("@latest").unwrap_or(spec.text);
     let question = ["--offline", "--from", from, "python", "-I", "-S", "-c", "import sys; print(sys.executable)"];
@@ -113,6 +114,7 @@ pub fn python_package(server: &Cleared) -> Option<Package> {
     Some(Package { name, version: version.clone(), integrity, dependencies })
 }
 
-pub fn normal_name(name: &str) -> String {
+/// A package's name in the form in which PyPI compares names.
+pub(crate) fn normal_name(name: &str) -> String {
     name.to_lowercase().replace(['_', '.'], "-")
 }

@@ -1,4 +1,4 @@
-//! Binds an approval to what runs: the command as written, its local scripts, its runner's settings and its package.
+//! Checks what a server runs against its approval: the command, its local scripts, its runner's settings and its package.
 
 mod advice;
 mod files;
@@ -6,6 +6,7 @@ mod git;
 mod helpers;
 mod inputs;
 mod installed;
+mod isolation;
 mod scripts;
 mod secrets;
 mod settings;
@@ -13,11 +14,13 @@ mod settings;
 use rugstop_clients::split_command;
 use rugstop_contract::{Difference, Launch, Package, RunnerSettings, ServerPins, Severity};
 
-pub use advice::{advise, exact_argument};
+pub(crate) use advice::{advise, exact_argument};
 use files::Files;
-pub use helpers::{git, run_tool};
+pub(crate) use helpers::{git, run_tool};
 pub use inputs::Answers;
-pub use installed::{normal_name, python_package};
+pub(crate) use installed::{normal_name, python_package};
+pub use isolation::Running;
+pub(crate) use isolation::{Confined, Installed, Isolation};
 pub use secrets::{fill_variables, identity, unfilled_advice};
 
 use crate::remote;
@@ -37,7 +40,8 @@ pub fn observe(group: &Group, target: &Target, package: Option<Package>) -> Opti
     Some(Launch { scripts: scripts.collect(), runner_settings, package, ..written })
 }
 
-/// What was approved stays for a file that is not read from this folder, or that only some machines have.
+/// The runner's settings on disk. The approved ones are kept for a file that is not read from this folder, or that only
+/// some machines have.
 fn runner_settings(group: &Group, target: &Target, files: &Files) -> Option<RunnerSettings> {
     let mut all = pinned(group, target).and_then(|pinned| pinned.runner_settings).unwrap_or_default();
     all.retain(|name, _| {
@@ -59,7 +63,7 @@ fn pinned(group: &Group, target: &Target) -> Option<Launch> {
     group.lock.servers.get(&target.name)?.launches().max_by_key(likeness).map(|(_, pinned)| pinned)
 }
 
-/// What the vault knows the target by. A script that its pin does not hold yet takes no secret away.
+/// The identity to which the vault binds the target's secrets. A script that is not pinned yet does not change it.
 pub fn identity_of(group: &Group, target: &Target) -> Option<String> {
     let mut seen = observe(group, target, None)?;
     let agrees = |pinned: &Launch| {
@@ -71,8 +75,8 @@ pub fn identity_of(group: &Group, target: &Target) -> Option<String> {
     Some(identity(&seen))
 }
 
-/// How a launch differs from the approved one. A lock that holds none for the server has nothing to say.
-pub fn difference(group: &Group, pins: &ServerPins, target: &Target, seen: &Launch) -> Option<Difference> {
+/// How a launch differs from the approved one. `None` also if the lock holds no launch for the server.
+pub(crate) fn difference(group: &Group, pins: &ServerPins, target: &Target, seen: &Launch) -> Option<Difference> {
     let mut difference = pins.difference(&target.launch_id(), Some(&seen.definition()))?;
     difference.approved.as_ref()?;
     if !difference.changes.iter().any(|change| matches!(change.field.as_str(), "scripts" | Launch::UNPINNED)) {
@@ -105,14 +109,14 @@ pub fn obstacle(group: &Group, target: &Target) -> Option<Difference> {
 }
 
 /// Whether a script or a runner's setting is not as it was in a git revision, whatever any lock holds.
-pub fn differs_from_revision(group: &Group, target: &Target, revision: &str) -> bool {
+pub(crate) fn differs_from_revision(group: &Group, target: &Target, revision: &str) -> bool {
     let (files, root) = (Files::of(group, target), group.project.root());
     files.scripts.iter().any(|(_, path)| git::has_changed(root, revision, path))
         || files.settings.iter().any(|file| file.differs_from(root, revision))
 }
 
 /// The target's only approved launch with its runner's settings added, if it holds none yet.
-pub fn with_first_settings(group: &Group, target: &Target) -> Option<Launch> {
+pub(crate) fn with_first_settings(group: &Group, target: &Target) -> Option<Launch> {
     let pins = group.lock.servers.get(&target.name)?;
     let own: Vec<_> = pins.launches().filter(|(source, _)| *source == target.source).collect();
     let [(_, pinned @ Launch { runner_settings: None, .. })] = own.as_slice() else { return None };

@@ -30,6 +30,8 @@ pub fn fill_variables(invocation: &mut Invocation, vault: &Vault) -> Vec<String>
 pub fn unfilled_advice(server: &str, variables: &[String]) -> String {
     let names = variables.join(", ");
     format!(
-        "{names}: the vault has no such secret for this server as it is started now; `rugstop vault set NAME --for {server}` binds one"
+        "{names}: the vault has no such secret for this server as it is started now. Store one with \
+         `rugstop vault set NAME --for {server}`, or, if it was stored before the launch changed, run \
+         `rugstop vault bind NAME --for {server}`"
     )
 }

@@ -1,17 +1,16 @@
 //! Installs a package's releases and captures each. That runs strangers' code.
 
-mod isolation;
+pub mod feed;
+pub mod history;
 mod npm;
 mod pypi;
 
-use std::collections::BTreeMap;
 use std::fmt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::str::FromStr;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
-pub use isolation::{Confined, Isolation};
 use jiff::Timestamp;
 use rugstop_contract::{Capture, Finding, Invocation, Kind, Limits, Lock, ServerPins};
 use rugstop_store::Settings;
@@ -20,36 +19,28 @@ use rugstop_store::releases::ReleaseCapture;
 use serde_json::Value;
 
 use crate::check::{Check, InspectOptions};
+use crate::launch::{Installed, Isolation, Running};
 use crate::survey::SurveyOptions;
 use crate::workspace::Workspace;
-use crate::written;
-use crate::{approach, launch};
+use crate::{approach, launch, written};
 
-/// Installing is mostly waiting for the registry, and starting is not.
-pub const AT_ONCE: usize = 3;
+/// How many releases are worked on at once. It is low, because starting a server keeps a core busy.
+const AT_ONCE: usize = 3;
 const INSTALLING: Duration = Duration::from_secs(600);
 
+/// A package in a registry.
 #[derive(Clone)]
 pub enum Package {
     Npm(String),
     PyPi(String),
 }
 
+/// One published version of a package.
 #[derive(Clone)]
 pub struct Release {
     pub version: String,
     pub published: Timestamp,
     pub is_prerelease: bool,
-}
-
-/// What a package's release gets while it is listed.
-#[derive(Clone)]
-pub struct Running {
-    pub env: Vec<(String, String)>,
-    pub allow_network: bool,
-    /// Run it even where it cannot be confined.
-    pub unconfined: bool,
-    pub timeout: Duration,
 }
 
 /// How one package is installed and started.
@@ -61,14 +52,7 @@ pub struct Recipe {
     pub as_released: bool,
 }
 
-struct Installed {
-    program: PathBuf,
-    /// The real Node or Python, and no shim.
-    runtime: PathBuf,
-    dependencies: BTreeMap<String, String>,
-}
-
-/// What a package manager cannot take for a flag, a path or a URL.
+/// Whether a package manager cannot mistake the word for a flag, a path or a URL.
 fn is_plain(word: &str) -> bool {
     word.starts_with(|first: char| first.is_ascii_alphanumeric())
         && word.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-+!".contains(&byte))
@@ -101,7 +85,7 @@ impl fmt::Display for Package {
 }
 
 impl Package {
-    /// By the date of publication.
+    /// All its releases, oldest first.
     pub fn releases(&self) -> Result<Vec<Release>> {
         let scratch = tempfile::tempdir()?;
         let mut all = match self {
@@ -114,7 +98,8 @@ impl Package {
         Ok(all)
     }
 
-    pub fn capture(
+    /// Installs the release in a scratch folder, and lists it there.
+    fn capture(
         &self,
         release: &Release,
         recipe: &Recipe,
@@ -123,7 +108,7 @@ impl Package {
     ) -> Result<ReleaseCapture> {
         let scratch = tempfile::Builder::new().prefix("rugstop-release-").tempdir()?;
         let folder = scratch.path().real()?;
-        // What is published together can be minutes apart.
+        // Packages that are released together can be published minutes apart.
         let until = recipe
             .as_released
             .then(|| release.published.saturating_add(jiff::SignedDuration::from_hours(1)))
@@ -134,7 +119,7 @@ impl Package {
         };
         let installed = installed.context("it could not be installed")?;
         let confined = isolation.confine(&installed, &recipe.arguments, running, &folder)?;
-        let endpoint = approach::endpoint_of_release(confined).map_err(|reason| anyhow!(reason))?;
+        let endpoint = approach::endpoint_of_release(confined)?;
         let options = SurveyOptions::of(running.timeout).options(&Settings::default(), "", None);
         // A server may quote its folder, which is another for each release.
         let anywhere = |text: String| text.replace(&*folder.to_string_lossy(), "/scratch");
@@ -153,7 +138,7 @@ impl Package {
 fn manager(words: &[&str], folder: &Path) -> Result<String> {
     let words = Vec::from_iter(words.iter().map(ToString::to_string));
     let invocation = Invocation { cwd: Some(folder.to_owned()), ..written::invocation_of(&words) };
-    launch::run_tool(&invocation, INSTALLING).map_err(|reason| anyhow!(reason))
+    Ok(launch::run_tool(&invocation, INSTALLING)?)
 }
 
 /// The one that was asked for, the only one, or the one with the package's name.
@@ -166,17 +151,17 @@ fn choose_command<'a>(commands: &[&'a str], wanted: Option<&str>, package: &str)
     commands.iter().find(is_chosen).copied().with_context(|| format!("choose with --bin among {}", commands.join(", ")))
 }
 
-pub fn pins_of(served: &ReleaseCapture) -> Result<ServerPins> {
+fn pins_of(served: &ReleaseCapture) -> Result<ServerPins> {
     Ok(ServerPins::of(Capture::from_json(served.capture.clone())?.into_contract(&Limits::default())?))
 }
 
 /// What changed from one to the other, reported under `label`. No settings accept any of it.
-pub fn changes(workspace: &Workspace, label: &str, old: &ReleaseCapture, new: &ReleaseCapture) -> Result<Vec<Finding>> {
+fn changes(workspace: &Workspace, label: &str, old: &ReleaseCapture, new: &ReleaseCapture) -> Result<Vec<Finding>> {
     let (project, old) = (workspace.project(rugstop_clients::Scope::Project)?, pins_of(old)?);
     let mut check = Check::new(&project, Settings::default(), &InspectOptions::default())?;
     check.compare_offline(label, label.to_owned(), &old, &pins_of(new)?);
     check.inspect_changes(&Lock { servers: [(label.to_owned(), old)].into(), ..Lock::default() }, &workspace.places);
-    // The user's own servers are not beside it.
+    // No client loads it beside the user's own servers, so names cannot collide with theirs.
     check.report.findings.retain(|finding| !matches!(finding.kind, Kind::Shadow | Kind::Lookalike));
     Ok(check.report.findings.into_iter().map(|finding| Finding { file: None, ..finding }).collect())
 }

@@ -17,6 +17,7 @@ pub struct Choice {
     pub judge: Judge,
 }
 
+/// Parses the reason that a person gives for an approval.
 pub fn reason(text: &str) -> Result<String, &'static str> {
     Some(text.trim().to_owned()).filter(|text| !text.is_empty()).ok_or("a reason cannot be empty")
 }
@@ -27,12 +28,22 @@ pub(super) fn has_digest(difference: &Difference, digest: &str) -> bool {
 }
 
 impl Choice {
-    pub fn selectors(&self) -> impl Iterator<Item = &String> {
-        self.selectors.iter()
+    /// Whether it narrows nothing. Only then is the user asked to trust the project as a whole.
+    pub fn is_everything(&self) -> bool {
+        self.selectors.is_empty() && self.finding.is_empty() && self.digest.is_empty()
     }
 
-    pub fn covers(&self, server: &str, id: &ItemId) -> bool {
-        self.selectors().next().is_none() || self.selectors().any(|selector| selects(selector, server, id))
+    /// Whether it covers any item of a server. `None` is a server whose name is not known.
+    pub fn covers_server(&self, server: Option<&str>) -> bool {
+        let names_it = |selector: &String| {
+            let rest = server.and_then(|server| selector.strip_prefix(server));
+            rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+        };
+        self.selectors.is_empty() || self.selectors.iter().any(names_it)
+    }
+
+    pub(super) fn covers(&self, server: &str, id: &ItemId) -> bool {
+        self.selectors.is_empty() || self.selectors.iter().any(|selector| selects(selector, server, id))
     }
 
     pub(super) fn chooses(&self, server: &str, difference: &Difference) -> bool {

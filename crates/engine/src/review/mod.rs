@@ -6,6 +6,7 @@ mod choice;
 mod exposure;
 mod question;
 pub mod selector;
+mod variation;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -18,15 +19,17 @@ pub use question::Question;
 use rugstop_clients::Places;
 use rugstop_contract::{
     Acceptance, Approval, Concern, Difference, Facts, Finding, Grades, ItemId, ItemType, Kind, Lock, Pending,
-    ServerPins, text,
+    ServerPins, Severity, text,
 };
 use rugstop_store::{Project, Settings};
 use selector::{is_pinned, selects};
+pub use variation::Variation;
 
 use crate::inspection::{self, Assessment, Inspector, RESERVED};
 use crate::launch;
 use crate::targets::Group;
 
+/// All that waits for a decision on one server.
 pub struct Review {
     pub project: Project,
     pub server: String,
@@ -43,6 +46,7 @@ pub struct Review {
     noted: Vec<Concern>,
 }
 
+/// The changes that a person has approved in a review, and the findings that they have accepted.
 #[derive(Default)]
 pub struct Decisions {
     pub items: Vec<(Difference, Approval)>,
@@ -50,12 +54,16 @@ pub struct Decisions {
     pub concerns: Vec<(Concern, Option<String>)>,
 }
 
-pub fn needs_reason(concern: &Concern) -> bool {
-    // A chameleon's further rules are the poison in what it shows real clients.
+fn blocks_start(difference: &Difference) -> bool {
+    difference.kind() == Kind::Launch && difference.approved.is_some() && difference.severity() > Severity::Info
+}
+
+fn needs_reason(concern: &Concern) -> bool {
+    // A chameleon finding has more than one rule if the server shows poison to real clients.
     (concern.kind == Kind::Chameleon && concern.rules.len() > 1) || concern.kind == Kind::Poison
 }
 
-/// Also with each launch that has changed since anything looked.
+/// The group's reviews that have something to ask or to refuse. It also looks for launches that have changed on disk.
 pub fn of_group(group: &Group) -> Result<Vec<Review>> {
     let mut pending = pending_of(&group.lock, &group.project)?;
     for target in group.active() {
@@ -87,19 +95,20 @@ fn of_lock(
     let inspector = Inspector::new(&settings, lock, &beside, places);
     let review = |pending| {
         let mut review = Review::new(project, lock, &settings, pending);
-        review.consult(choice)?;
+        review.ask_judge(choice)?;
         review.choose(&inspector, choice);
         Ok(review)
     };
     pending.into_values().map(review).collect()
 }
 
+/// The reviews in these locks, narrowed by the choice. It fails if the choice names something that is not there.
 pub fn gather(locks: &[(Lock, Project)], places: &Places, choice: &Choice) -> Result<Vec<Review>> {
     let mut reviews = Vec::new();
     for (lock, project) in locks {
         reviews.extend(of_lock(lock, project, pending_of(lock, project)?, places, choice)?);
     }
-    for selector in choice.selectors() {
+    for selector in &choice.selectors {
         let is_pinned = locks.iter().any(|(lock, _)| is_pinned(selector, lock));
         let is_pending = |review: &Review| {
             let mut items =
@@ -133,7 +142,7 @@ impl Review {
     }
 
     /// Asks the judge, if there is one, and keeps its opinions for a later run without it.
-    fn consult(&mut self, choice: &Choice) -> Result<()> {
+    fn ask_judge(&mut self, choice: &Choice) -> Result<()> {
         let chosen = self.waiting.iter().filter(|one| choice.chooses(&self.server, one));
         let (opinions, failure) =
             choice.judge.opinions(chosen.filter_map(|one| Some((&one.id, one.seen.as_ref()?.value()))));
@@ -170,7 +179,7 @@ impl Review {
             .take_if(|facts| !is_whole || *facts == self.pins.facts || (waiting == 0 && self.pins.items.is_empty()));
     }
 
-    /// After another server's approval, which may have taken a name that this one wants.
+    /// Inspects new tools again after another server's approval, which may have pinned one of their names.
     pub fn look_again(&mut self, places: &Places, choice: &Choice) -> Result<()> {
         if self.differences.iter().any(|one| one.id.kind == ItemType::Tool && one.approved.is_none()) {
             let (settings, lock) = (self.project.settings()?, self.project.lock()?.unwrap_or_default());
@@ -184,6 +193,30 @@ impl Review {
 
     pub fn has_questions(&self) -> bool {
         !self.differences.is_empty() || !self.concerns.is_empty()
+    }
+
+    /// Whether some concern can be accepted only with a reason.
+    pub fn needs_reason(&self) -> bool {
+        self.concerns.iter().any(needs_reason)
+    }
+
+    /// Whether it holds a serious change to an approved launch, after which the server may offer other things.
+    pub fn changes_launch(&self) -> bool {
+        self.differences.iter().any(blocks_start)
+    }
+
+    /// Whether a changed launch still keeps the server from starting after these decisions.
+    pub fn stays_blocked(&self, decisions: &Decisions) -> bool {
+        let is_approved = |launch: &Difference| decisions.items.iter().any(|(one, _)| one.id == launch.id);
+        self.waiting.iter().any(|one| blocks_start(one) && !is_approved(one))
+    }
+
+    /// The decisions that say yes to every question.
+    pub fn accept_all(&self, how: &Approval) -> Decisions {
+        Decisions {
+            items: self.differences.iter().map(|difference| (difference.clone(), how.clone())).collect(),
+            concerns: self.concerns.iter().map(|concern| (concern.clone(), None)).collect(),
+        }
     }
 
     pub fn findings<'a>(
@@ -203,11 +236,14 @@ impl Review {
         let open = self.concerns.iter().chain(&self.refused).filter(|concern| !accepted.contains(&concern.id));
         let mut left: BTreeSet<_> =
             open.map(Concern::item).chain(self.differences.iter().map(|one| one.id.clone())).collect();
-        decisions.items.iter().for_each(|(difference, _)| _ = left.remove(&difference.id));
+        for (difference, _) in &decisions.items {
+            left.remove(&difference.id);
+        }
         left.len()
     }
 
-    /// Returns a sentence for each acceptance that it dropped, because its finding is gone.
+    /// Writes the decisions to the lock and the event log. Returns a sentence for each acceptance that it dropped,
+    /// because its finding is gone.
     pub fn apply(&self, decisions: &Decisions, reason: Option<&str>) -> Result<Vec<String>> {
         let facts = self.facts.as_ref().filter(|_| decisions.items.len() == self.differences.len());
         // The old text stays approved beside a variant, and until its change is approved.
@@ -228,15 +264,18 @@ impl Review {
                 let is_as_shown = pins.digests(&difference.id) == self.pins.digests(&difference.id);
                 ensure!(is_as_shown, "the pin of {item} changed during this review; run `rugstop approve` again");
                 pins.approve(difference, approval).with_context(|| format!("cannot mask {item}"))?;
-                reason.inspect(|reason| pins.explain(difference, reason));
+                if let Some(reason) = reason {
+                    pins.explain(difference, reason);
+                }
             }
-            facts.inspect(|facts| lock.servers.entry(self.server.clone()).or_default().facts.clone_from(facts));
+            if let Some(facts) = facts {
+                lock.servers.entry(self.server.clone()).or_default().facts.clone_from(facts);
+            }
             lock.accepted.retain(|one| !stale.contains(&one));
-            decisions
-                .concerns
-                .iter()
-                .for_each(|(concern, own)| lock.accept(&self.server, concern, own.as_deref().or(reason)));
-            crate::publishers::note_version(&self.project, &self.project.settings()?, lock, &self.server);
+            for (concern, own) in &decisions.concerns {
+                lock.accept(&self.server, concern, own.as_deref().or(reason));
+            }
+            crate::publishers::record_version(&self.project, &self.project.settings()?, lock, &self.server);
             Ok(())
         })?;
         actions::log(&self.project.folders, &actions::of_decisions(self, decisions, reason));

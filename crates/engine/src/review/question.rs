@@ -9,6 +9,7 @@ use serde_json::json;
 
 use super::{Decisions, Review, needs_reason};
 
+/// One item that a person approves or skips, with its changes and findings.
 pub struct Question<'a> {
     pub id: ItemId,
     pub subject: Option<ChangedItem<'a>>,
@@ -30,7 +31,7 @@ impl Review {
         questions
     }
 
-    /// Stands for all that the question shows, and for where the answer goes.
+    /// A digest of all that the question shows and of its lock, which ties an answer to what was seen.
     pub fn digest_of(&self, question: &Question) -> Digest {
         let change = |one: &&Difference| {
             json!([one.id.kind, one.id.name, self.pins.digests(&one.id), one.seen.as_ref().map(Definition::digest)])
@@ -45,6 +46,7 @@ impl Question<'_> {
         self.subject.as_ref().map_or(&[], |subject| &subject.differences)
     }
 
+    /// Whether the other question has no change that this one does not show, so that one answer can cover both.
     /// An item with a finding is always asked about on its own.
     pub fn shows_all_of(&self, other: &Self) -> bool {
         other.concerns.is_empty()

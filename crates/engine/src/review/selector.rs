@@ -1,6 +1,8 @@
 //! `SERVER[/ITEM]` on the command line. Both halves may hold slashes, so it is matched and not split.
 
+use anyhow::{Context, Result};
 use rugstop_contract::{ItemId, ItemType, Lock, is_skill_folder};
+use rugstop_store::Project;
 
 pub fn is_whole_server(selector: &str, server: &str) -> bool {
     selector == server
@@ -21,4 +23,14 @@ pub fn is_pinned(selector: &str, lock: &Lock) -> bool {
     lock.servers.iter().any(|(server, pins)| {
         is_whole_server(selector, server) || pins.items.keys().any(|id| selects(selector, server, id))
     })
+}
+
+/// The first of the projects whose lock pins something that is selected, or else the first of all.
+pub fn project_that_pins<'a>(projects: &'a [Project], selectors: &[String]) -> Result<&'a Project> {
+    for project in projects {
+        if project.lock()?.is_some_and(|lock| selectors.iter().any(|selector| is_pinned(selector, &lock))) {
+            return Ok(project);
+        }
+    }
+    projects.first().context("there is no lock")
 }

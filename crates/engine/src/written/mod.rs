@@ -4,6 +4,7 @@ mod names;
 mod portable;
 mod words;
 
-pub use names::{Names, family_of, parts_of_source};
+pub(crate) use names::Names;
+pub use names::{family_of, parts_of_source};
 pub use portable::{Portable, without_secrets};
 pub use words::{COMMAND_LINE, command_of, fits, invocation_of, recognise, words_of};

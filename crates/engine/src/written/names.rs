@@ -5,6 +5,7 @@ use rugstop_contract::{Launch, Lock};
 
 use super::words::COMMAND_LINE;
 
+/// A name that a launch has already taken.
 struct Claim {
     name: String,
     source: String,
@@ -12,12 +13,13 @@ struct Claim {
     is_pinned: bool,
 }
 
-pub struct Names<'a> {
+/// Gives each config entry the name that it is pinned under.
+pub(crate) struct Names<'a> {
     places: &'a Places,
     claims: Vec<Claim>,
 }
 
-/// `files` for `files@cursor`.
+/// A pinned name without its client suffix, such as `files` for `files@cursor`.
 pub fn family_of(pinned: &str) -> &str {
     let is_client =
         |suffix: &str| suffix.starts_with("unknown") || CLIENTS.iter().any(|client| suffix.starts_with(client.id));
@@ -34,7 +36,7 @@ pub(super) fn is_of_family(pinned: &str, name: &str) -> bool {
 }
 
 impl<'a> Names<'a> {
-    pub fn new(lock: &Lock, places: &'a Places) -> Self {
+    pub(crate) fn new(lock: &Lock, places: &'a Places) -> Self {
         let launches = lock.servers.iter().flat_map(|(name, pins)| pins.launches().map(move |launch| (name, launch)));
         let claims = launches.map(|(name, (source, launch))| Claim {
             name: name.clone(),
@@ -45,7 +47,7 @@ impl<'a> Names<'a> {
         Self { places, claims: claims.collect() }
     }
 
-    pub fn choose(&mut self, entry: &Entry, source: &str, launch: &Launch) -> String {
+    pub(crate) fn choose(&mut self, entry: &Entry, source: &str, launch: &Launch) -> String {
         let wanted = entry.pin_name();
         let likeness = |claim: &Claim| (claim.is_pinned && claim.source == source, claim.launch.is_same_server(launch));
         let family = self.claims.iter().filter(|claim| is_of_family(&claim.name, wanted));
@@ -54,7 +56,7 @@ impl<'a> Names<'a> {
         {
             return claim.name.clone();
         }
-        // A pin whose config is gone is this server's, moved.
+        // If a pin's config no longer exists, the server is taken to have moved here, and keeps its name.
         let stands = |claim: &&Claim| {
             let file = parts_of_source(&claim.source).0;
             !claim.is_pinned || (file != COMMAND_LINE && self.places.locate(file).is_some())

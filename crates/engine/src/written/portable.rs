@@ -6,6 +6,7 @@ use rugstop_clients::{Entry, Places, Scope};
 use rugstop_contract::Launch;
 pub use rugstop_inspect::secrets::redact_launch as without_secrets;
 
+/// Replaces this machine's folders by `<project>` and `~`, so that a lock reads the same everywhere.
 pub struct Portable<'a> {
     pub places: &'a Places,
     pub scope: Scope,

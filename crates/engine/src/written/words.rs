@@ -38,7 +38,8 @@ pub fn recognise(lock: &Lock, name: &str, invocation: &Invocation, portable: &Po
     (name.to_owned(), COMMAND_LINE.to_owned(), Launch { command, args, url, ..earlier.unwrap_or_default() })
 }
 
-/// `is_vouched_for` lets a variable have any value: the entry has been read, and it is the client that expands it.
+/// Whether a launch expands to these words. With `is_vouched_for` a variable may have any value, because the entry
+/// itself was read and the client has expanded it.
 pub fn fits(launch: &Launch, words: &[String], portable: &Portable, is_vouched_for: bool) -> bool {
     let seen = launch_of(words, portable);
     let patterns: Vec<_> = launch.words().map(|word| pattern_of(word, !is_vouched_for)).collect();

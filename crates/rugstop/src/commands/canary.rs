@@ -117,7 +117,7 @@ pub(super) fn run(lock: Option<PathBuf>, args: &Args) -> Result<Exit> {
 
 fn replay(workspace: &Workspace, args: &ReplayArgs) -> Result<Exit> {
     let groups = args.selection.groups(workspace)?;
-    let (group, target) = super::capture::sole(&groups)?;
+    let (group, target) = super::rugstop_engine::targets::only_server(&groups)?;
     let CallFlags { include, exclude, all_calls, with_secrets } = args.calls.clone();
     if with_secrets {
         terminal::require("--with-secrets")?;

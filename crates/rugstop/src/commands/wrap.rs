@@ -6,7 +6,7 @@ use rugstop_contract::text;
 use rugstop_engine::editing::{self, Change, Plan};
 use rugstop_engine::targets::{self, Configs, Group};
 use rugstop_engine::workspace::Workspace;
-use rugstop_engine::{deny_rules, wrapping, written};
+use rugstop_engine::{deny_rules, wrapping};
 use rugstop_render as render;
 
 use crate::flags::ConfigFlags;
@@ -14,10 +14,10 @@ use crate::{Exit, terminal};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// Only these servers
+    /// The servers to change [default: all in the configs]
     #[arg(value_name = "SERVER")]
     servers: Vec<String>,
-    /// Show the changes, and make none
+    /// Show the changes without making them
     #[arg(long)]
     dry_run: bool,
     /// Make the changes without asking
@@ -32,7 +32,7 @@ impl Args {
         Configs { name: [&self.configs.name[..], &self.servers].concat(), ..self.configs.configs() }.groups(workspace)
     }
 
-    fn is_of_whole_configs(&self) -> bool {
+    fn names_no_server(&self) -> bool {
         self.servers.is_empty() && self.configs.name.is_empty()
     }
 
@@ -45,7 +45,9 @@ impl Args {
         fill: impl FnOnce(&mut Plan),
     ) -> Result<(usize, Exit)> {
         let broken = Vec::from_iter(groups.iter().flat_map(|group| &group.broken));
-        broken.iter().for_each(|(_, reason)| terminal::error(&anyhow!("{reason}; it was left as it is")));
+        for (_, reason) in &broken {
+            terminal::error(&anyhow!("{reason}; it was left as it is"));
+        }
         let shows = !self.yes || self.dry_run;
         let outcome = editing::carry_out(&workspace.folders, shows, fill, |changes| {
             if shows { self.ask(workspace, changes, verb) } else { Ok(true) }
@@ -101,30 +103,24 @@ pub(super) fn wrap(workspace: &Workspace, args: &Args) -> Result<Exit> {
         }
     })?;
     if made > 0 {
-        warn_unless_on_path(&groups);
+        wrapping::warn_unless_on_path(&groups);
         terminal::say("Restart the clients. `rugstop unwrap` undoes this.")?;
     }
     Ok(exit)
 }
 
-pub(super) fn warn_unless_on_path(groups: &[Group]) {
-    let has_project = groups.iter().any(|group| group.scope == Scope::Project && !group.targets.is_empty());
-    if has_project && !rugstop_wire::is_installed(&written::invocation_of(&["rugstop".to_owned()])) {
-        terminal::warn("`rugstop` is not on PATH, where the project's configs now look for it; install it");
-    }
-}
-
 pub(super) fn unwrap(workspace: &Workspace, args: &Args) -> Result<Exit> {
     let groups = args.groups(workspace)?;
-    let (_, exit) = args.make(workspace, &groups, ["unwrap", "Restored"], |plan| {
-        groups.iter().for_each(|group| wrapping::unwrap(plan, group, args.is_of_whole_configs()));
-        if args.is_of_whole_configs() {
+    let (_, exit) = args.make(workspace, &groups, ["unwrap", "Removed"], |plan| {
+        for group in &groups {
+            wrapping::unwrap(plan, group, args.names_no_server());
+        }
+        if args.names_no_server() {
             deny_rules::remove(plan, &groups, !args.configs.config.is_empty());
         }
     })?;
     if groups.iter().all(|group| group.scope == Scope::Project) && args.configs.config.is_empty() {
-        let entries = workspace.discover(Scope::User).into_iter().filter_map(|config| config.read().ok()).flatten();
-        let left = entries.filter(|entry| entry.wrapper.is_some()).count();
+        let left = wrapping::count_users_guards(workspace);
         if left > 0 {
             terminal::say(&format!(
                 "Still wrapped in your own configs: {}. `rugstop unwrap --global` restores those.",

@@ -12,40 +12,40 @@ use crate::terminal;
 #[derive(clap::Args, Clone, Default, PartialEq)]
 #[command(next_help_heading = "A remote server")]
 pub(crate) struct Address {
-    /// Reach the server at this URL; `env:NAME` takes it from a variable, out of other users' sight
+    /// The server's URL; `env:NAME` reads it from a variable, which keeps it out of the process list
     #[arg(long, aliases = ["server-url", "http-url", "uri"], requires = "name")]
     pub(crate) url: Option<String>,
     /// Send this header, given as 'NAME: VALUE'
     #[arg(long, short = 'H', requires = "url")]
     header: Vec<String>,
-    /// Send a header whose value is in a variable, out of other users' sight
+    /// Send a header with its value from a variable, which keeps it out of the process list
     #[arg(long, value_name = "NAME[=VARIABLE]", requires = "url")]
     header_env: Vec<String>,
     /// Send the bearer token that is in this variable
     #[arg(long, value_name = "VARIABLE", requires = "url")]
     bearer_env: Option<String>,
-    /// With `sse`, try the older HTTP+SSE first
+    /// With `sse`, try the older HTTP+SSE transport first
     #[arg(long, value_name = "http|sse", value_hint = ValueHint::Other, requires = "url")]
     transport: Option<String>,
-    /// Trust these CAs in place of the system's
+    /// Trust the CA certificates in this file instead of the system's
     #[arg(long, alias = "ca", value_name = "PEM", requires = "url")]
     ca_file: Option<PathBuf>,
-    /// Show the server this certificate
+    /// Send this client certificate to the server
     #[arg(long, value_name = "PEM", requires = "url")]
     client_cert: Option<PathBuf>,
-    /// Its key, if that is in another file
+    /// The client certificate's private key, if it is in a separate file
     #[arg(long, value_name = "PEM", requires = "client_cert")]
     client_key: Option<PathBuf>,
-    /// Pin the server's `key` or its `ca` in the lock; with `:sha256:HEX` after it, that very one
+    /// Pin the server's `key` or its `ca` in the lock; add `:sha256:HEX` to require a specific one
     #[arg(long, value_hint = ValueHint::Other, requires = "url")]
     pin: Option<Identity>,
-    /// Allow plain HTTP beyond this machine
+    /// Allow unencrypted HTTP to other machines
     #[arg(long, requires = "url")]
     allow_http: bool,
 }
 
 impl Address {
-    /// The URL and the headers are not left to the argument parser, which would repeat a secret in them.
+    /// The URL and the headers are checked here, because an error from the argument parser would repeat a secret in them.
     pub(crate) fn remote(&self) -> Result<Option<Remote>> {
         let Some(url) = self.url.as_deref().map(str::trim) else {
             ensure!(*self == Self::default(), "the flags for a remote server need --url, and take no command");

@@ -5,7 +5,7 @@ use std::time::Duration;
 use rugstop_contract::Revision;
 use rugstop_engine::check::InspectOptions;
 use rugstop_engine::inspection::Judge;
-use rugstop_engine::releases::Running;
+use rugstop_engine::launch::Running;
 use rugstop_engine::survey::SurveyOptions;
 
 use crate::terminal::Terminal;
@@ -16,10 +16,10 @@ pub(crate) struct SurveyFlags {
     /// How long a server may take to start and answer
     #[arg(long, value_name = "SECONDS", default_value = "120", value_parser = seconds)]
     timeout: Duration,
-    /// Offer only this protocol revision, such as 2026-07-28
+    /// Use only this MCP protocol revision, such as 2026-07-28
     #[arg(long, value_name = "REVISION")]
     protocol: Option<Revision>,
-    /// Start a server even though its launch is not the approved one
+    /// Start a server even if its command, scripts or settings have changed since it was approved
     #[arg(long)]
     pub(crate) start_changed: bool,
 }
@@ -34,7 +34,7 @@ impl SurveyFlags {
 /// Checks that are made only on request.
 #[derive(clap::Args, Clone, Default)]
 pub(crate) struct InspectFlags {
-    /// List each server again under 16 real clients' names, and fail on any difference
+    /// Connect again under the names of 16 real clients, and fail if a server offers them anything different
     #[arg(long, help_heading = "Servers")]
     chameleon: bool,
     #[command(flatten)]
@@ -50,30 +50,30 @@ impl InspectFlags {
 #[derive(clap::Args, Clone, Default)]
 #[command(next_help_heading = "A second opinion")]
 pub(crate) struct JudgeFlags {
-    /// Also send each definition to this OpenAI-compatible endpoint; a key goes in RUGSTOP_JUDGE_KEY
+    /// Also ask a model at this OpenAI-compatible URL about each definition; put its API key in RUGSTOP_JUDGE_KEY
     #[arg(long, value_name = "URL", requires = "model")]
     judge: Option<String>,
-    /// The model that judges
+    /// The model to ask at the --judge URL
     #[arg(long, requires = "judge")]
     model: Option<String>,
 }
 
 impl JudgeFlags {
     pub(crate) fn judge(&self) -> Judge {
-        Judge { judge: self.judge.clone(), model: self.model.clone() }
+        Judge { url: self.judge.clone(), model: self.model.clone() }
     }
 }
 
 #[derive(clap::Args, Clone)]
 #[command(next_help_heading = "Running a release")]
 pub(crate) struct ReleaseFlags {
-    /// A variable for the server, such as a dummy token; it gets none of yours
+    /// Set a variable for the server, such as a dummy token; it does not inherit yours
     #[arg(long, value_name = "NAME=VALUE", value_parser = variable)]
     pub(crate) env: Vec<(String, String)>,
     /// Let the server reach the network
     #[arg(long)]
     pub(crate) allow_network: bool,
-    /// Run releases even where bubblewrap cannot confine them, with all your rights
+    /// Run releases even if bubblewrap cannot sandbox them; they can then read and change your files
     #[arg(long)]
     pub(crate) unconfined: bool,
     /// How long a server may take to start and answer

@@ -17,7 +17,7 @@ use crate::terminal;
 pub(crate) struct Selection {
     #[command(flatten)]
     pub(crate) configs: ConfigFlags,
-    /// Start the server with this command, under --name, in place of a config's
+    /// The command that starts the server named by --name, instead of an entry in a config
     #[arg(last = true, requires = "name", conflicts_with_all = ["config", "all", "url"])]
     pub(crate) command: Vec<String>,
     #[command(flatten)]
@@ -25,7 +25,7 @@ pub(crate) struct Selection {
 }
 
 impl Selection {
-    /// Only what can be checked, which is never nothing.
+    /// The selected servers, by lock. It fails if there is nothing to check.
     pub(crate) fn groups(&self, workspace: &Workspace) -> Result<Vec<Group>> {
         let remote = self.address.remote()?;
         if !self.command.is_empty() || remote.is_some() {
@@ -65,13 +65,13 @@ pub(crate) struct ConfigFlags {
     /// A client's config file [default: the project's]
     #[arg(long, value_name = "FILE")]
     pub(crate) config: Vec<PathBuf>,
-    /// Your own configs and lock, in place of the project's
+    /// Use your own configs and lock instead of the project's
     #[arg(long, short)]
     pub(crate) global: bool,
-    /// Both the project's configs and your own
+    /// Use both the project's configs and your own
     #[arg(long, conflicts_with_all = ["global", "config"])]
     pub(crate) all: bool,
-    /// Only the server with this name
+    /// Work only on the server with this name
     #[arg(long, alias = "server")]
     pub(crate) name: Vec<String>,
 }
@@ -90,7 +90,7 @@ impl ConfigFlags {
 
 #[derive(clap::Args, Default)]
 pub(crate) struct Trust {
-    /// The lock must be signed by this public key, or by one of these allowed signers [default: RUGSTOP_TRUST, or your settings']
+    /// Require the lock to be signed by a key in this public key or allowed-signers file [default: RUGSTOP_TRUST, or your settings]
     #[arg(long = "trust", value_name = "FILE", help_heading = "Files")]
     pub(crate) file: Option<PathBuf>,
 }

@@ -138,3 +138,54 @@ fn only_the_user_can_hand_approving_to_an_agent() {
     by_agent(&sandbox, "approve --yes").exits(0);
     assert!(sandbox.read("rugstop.lock").contains("Changed."));
 }
+
+#[test]
+fn an_agent_starts_no_server_that_has_no_pin() {
+    let sandbox = Sandbox::pinned(offering("First."));
+    sandbox.serve("other", offering("Added."));
+    by_agent(&sandbox, "scan").exits(2).says(REFUSAL).says("run `rugstop scan`");
+    by_agent(&sandbox, "init --yes").exits(2).says(REFUSAL).says("run `rugstop init`").never_says("Read rugstop.lock");
+    assert_eq!(sandbox.received("other"), "");
+
+    sandbox.run("scan").exits(0);
+    assert_ne!(sandbox.received("other"), "");
+}
+
+#[test]
+fn an_agent_is_not_told_to_repeat_a_setup_that_would_be_refused() {
+    let sandbox = Sandbox::new();
+    sandbox.serve("s", offering("First."));
+    sandbox.serve("other", offering("Added."));
+    sandbox.configure("command", json!("no-such-program"));
+    by_agent(&sandbox, "init --yes").exits(3).says("The user must run `rugstop init` again");
+}
+
+#[test]
+fn a_refusal_for_the_users_lock_does_not_deny_that_the_project_changed() {
+    let sandbox = Sandbox::new();
+    sandbox.serve("own", offering("The user's."));
+    sandbox.write("../home/.cursor/mcp.json", sandbox.read(".mcp.json"));
+    sandbox.run("scan --global").exits(0);
+    sandbox.serve("s", offering("First."));
+    sandbox.write("../home/.cursor/mcp.json", sandbox.read(".mcp.json"));
+
+    by_agent(&sandbox, "init --yes").exits(2).says("run `rugstop init --global`").never_says("Nothing was changed");
+    assert!(sandbox.read("rugstop.lock").contains("First."));
+    assert!(!sandbox.read("../home/.config/rugstop/rugstop.lock").contains("First."));
+}
+
+#[test]
+fn init_removes_its_deny_rules_once_agents_may_approve() {
+    let (sandbox, policy) = (Sandbox::new(), "../home/.gemini/policies/rugstop.toml");
+    sandbox.serve("s", offering("First."));
+    sandbox.write(".gemini/settings.json", sandbox.read(".mcp.json"));
+    sandbox.write(".claude/settings.json", json!({ "permissions": { "deny": ["WebFetch"] } }).to_string());
+    sandbox.run("init --yes").exits(0);
+    assert!(sandbox.read(".claude/settings.json").contains("rugstop approve") && sandbox.path(policy).exists());
+
+    sandbox.run("config set --global agents-may-approve true").exits(0);
+    sandbox.run("init --yes").exits(0).says("You let agents approve");
+    let settings = sandbox.read(".claude/settings.json");
+    assert!(settings.contains("WebFetch") && !settings.contains("rugstop"), "{settings}");
+    assert!(!sandbox.path(policy).exists() && sandbox.read(".mcp.json").contains("\"run\""));
+}

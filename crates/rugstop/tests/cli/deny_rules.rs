@@ -51,7 +51,7 @@ fn a_file_with_both_rules_and_guards_gets_back_what_only_the_backup_has() {
     let entry = json!({ "type": "remote", "url": config["mcpServers"]["s"]["url"], "headers": {} });
     let before = json!({ "mcp": { "s": entry } }).to_string();
     sandbox.write("opencode.json", &before);
-    sandbox.run("init --yes").exits(0).says("opencode.json: 24 rules");
+    sandbox.run("init --yes").exits(0).says("opencode.json: 23 rules");
     sandbox.run("unwrap --yes").exits(0);
     assert_eq!(sandbox.read("opencode.json"), before);
 }
@@ -71,6 +71,7 @@ fn the_first_releases_rules_are_replaced_by_init_and_removed_by_unwrap() {
             );
             let claude = sandbox.read(CLAUDE);
             assert!(claude.contains("rugstop calls allow") && !claude.contains("rugstop init"), "{claude}");
+            assert!(!claude.contains("receipts sign"), "{claude}");
         }
         sandbox.run("unwrap --yes").exits(0);
         assert_eq!(json_of(&sandbox, GEMINI)["tools"], json!({ "exclude": ["web_fetch"] }));

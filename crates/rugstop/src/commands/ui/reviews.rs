@@ -6,13 +6,13 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use rugstop_contract::{Approval, Digest, Kind, Severity, text};
 use rugstop_engine::review::{self, Guards, Question, Review, by_digest};
+use rugstop_engine::signing::Renewal;
 use rugstop_engine::workspace::Workspace;
 use rugstop_render::{self as render, Card, Warning};
 use rugstop_store::signing::SigningKey;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::commands::sign::Renewal;
 use crate::terminal;
 
 #[derive(Deserialize)]
@@ -84,7 +84,11 @@ pub(super) fn approve(workspace: &Workspace, body: &Value) -> Result<Value> {
     let lock = workspace.show(&review.project.lock_path);
     let done = format!("Approved {} of {} in {lock}.", text::count(questions.len(), "item"), review.server);
     terminal::note(&done);
-    renewal.into_iter().try_for_each(|renewal| renewal.finish(workspace))?;
+    if let Some(renewal) = renewal
+        && let Some(signed) = renewal.finish(workspace, terminal::is_interactive())?
+    {
+        terminal::say(&signed.to_string())?;
+    }
     let is_launch =
         decisions.items.iter().any(|(one, _)| one.kind() == Kind::Launch && one.severity() > Severity::Info);
     let unsigned = review.project.trusted().is_err().then(|| {

@@ -1,0 +1,153 @@
+//! Runs an unapproved release without the user's variables, files and network, or else refuses to run it.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use rugstop_contract::Invocation;
+
+use super::helpers::run_tool;
+use crate::written;
+
+const SYSTEM: [&str; 10] = [
+    "/usr",
+    "/bin",
+    "/sbin",
+    "/lib",
+    "/lib32",
+    "/lib64",
+    "/nix/store",
+    "/etc/alternatives",
+    "/etc/ld.so.cache",
+    "/etc/localtime",
+];
+const NETWORK: [&str; 5] =
+    ["/etc/hosts", "/etc/nsswitch.conf", "/etc/pki/tls/certs", "/etc/resolv.conf", "/etc/ssl/certs"];
+const BUBBLEWRAP: &str =
+    "bwrap --unshare-all --die-with-parent --new-session --cap-drop ALL --proc /proc --dev /dev --tmpfs /tmp";
+const UNSHARE: &str = "unshare --map-root-user --net";
+
+const PROBING: Duration = Duration::from_secs(30);
+
+/// What a package's release may use while it runs.
+#[derive(Clone)]
+pub struct Running {
+    pub env: Vec<(String, String)>,
+    pub allow_network: bool,
+    /// Run it even where it cannot be confined.
+    pub unconfined: bool,
+    pub timeout: Duration,
+}
+
+/// A release that has been installed in a scratch folder.
+pub(crate) struct Installed {
+    pub(crate) program: PathBuf,
+    /// The real Node or Python program, not a version manager's shim.
+    pub(crate) runtime: PathBuf,
+    pub(crate) dependencies: BTreeMap<String, String>,
+}
+
+/// How releases are confined on this machine. Anything short of [`Level::Full`] takes `--unconfined`.
+#[derive(Clone, Copy)]
+pub(crate) struct Isolation(Level);
+
+#[derive(Clone, Copy, PartialEq)]
+enum Level {
+    /// From the user's files and the network.
+    Full,
+    Network,
+    None,
+}
+
+/// A release's command, inside its [`Isolation`].
+pub(crate) struct Confined(Invocation);
+
+impl Confined {
+    pub(crate) fn into_invocation(self) -> Invocation {
+        self.0
+    }
+}
+
+impl Isolation {
+    /// The error says why releases cannot be confined here, and what to do.
+    pub(crate) fn find(running: &Running) -> Result<Self> {
+        let probe = |level: Level| {
+            let words = [Self(level).words(false, &[], None), vec!["true".to_owned()]].concat();
+            run_tool(&written::invocation_of(&words), PROBING)
+        };
+        let Err(failure) = probe(Level::Full) else { return Ok(Self(Level::Full)) };
+        if !running.unconfined {
+            let (cause, remedy) = if cfg!(target_os = "linux") {
+                (failure.to_string().replace('\n', "; "), "Install bubblewrap and allow it user namespaces")
+            } else {
+                ("that takes bubblewrap, which only Linux has".to_owned(), "Use Linux with bubblewrap")
+            };
+            bail!(
+                "no release was run, since a stranger's code cannot be kept from your files here ({cause}). \
+                 {remedy}, or pass --unconfined in a container or a machine that holds nothing of yours"
+            );
+        }
+        let (level, reach) = match probe(Level::Network) {
+            Ok(_) => (Level::Network, "your files"),
+            Err(_) => (Level::None, "your files and the network"),
+        };
+        log::warn!("with --unconfined, these releases can reach {reach}");
+        Ok(Self(level))
+    }
+
+    fn words(self, allows_network: bool, readable: &[PathBuf], own: Option<&Path>) -> Vec<String> {
+        let words = |line: &str| Vec::from_iter(line.split(' ').map(str::to_owned));
+        match self.0 {
+            Level::Full => {
+                let bind =
+                    |how: &str, path: &Path| [how.to_owned(), path.display().to_string(), path.display().to_string()];
+                let system = SYSTEM.iter().chain(NETWORK.iter().filter(|_| allows_network)).map(Path::new);
+                let readable =
+                    system.chain(readable.iter().map(PathBuf::as_path)).flat_map(|path| bind("--ro-bind-try", path));
+                let network = allows_network.then(|| "--share-net".to_owned());
+                words(BUBBLEWRAP)
+                    .into_iter()
+                    .chain(network)
+                    .chain(readable)
+                    .chain(own.into_iter().flat_map(|own| bind("--bind", own)))
+                    .collect()
+            }
+            Level::Network if !allows_network => words(UNSHARE),
+            _ => Vec::new(),
+        }
+    }
+
+    pub(crate) fn confine(
+        self,
+        installed: &Installed,
+        arguments: &[String],
+        running: &Running,
+        folder: &Path,
+    ) -> Result<Confined> {
+        let (home, programs) = (folder.join("home"), installed.runtime.parent().unwrap_or(folder));
+        std::fs::create_dir(&home)?;
+        // A virtual environment reaches its Python through links.
+        let follow = |link: &PathBuf| Some(link.with_file_name("").join(link.read_link().ok()?));
+        let links = std::iter::successors(Some(folder.join("venv/bin/python")), follow).take(16);
+        let is_hidden =
+            |path: &PathBuf| !path.starts_with(folder) && SYSTEM.iter().all(|system| !path.starts_with(system));
+        // A runtime can lie in a folder such as ~/.local, so no more of that is shown than it needs.
+        let needed =
+            |runtime: PathBuf| runtime.ancestors().nth(2).map(|prefix| prefix.join("lib")).into_iter().chain([runtime]);
+        let readable = Vec::from_iter(links.chain([installed.runtime.clone()]).filter(is_hidden).flat_map(needed));
+        let mut words = self.words(running.allow_network, &readable, Some(folder));
+        words.extend([installed.program.display().to_string()].into_iter().chain(arguments.iter().cloned()));
+
+        let system = std::env::var_os("PATH").unwrap_or_default();
+        let path = std::env::join_paths([programs.to_owned()].into_iter().chain(std::env::split_paths(&system)))?;
+        let unset = std::env::vars_os().map(|(name, _)| (name.to_string_lossy().into_owned(), None));
+        let mut env: BTreeMap<_, _> = unset.filter(|(name, _)| !name.eq_ignore_ascii_case("SystemRoot")).collect();
+        env.extend(
+            ["HOME", "USERPROFILE", "TMPDIR", "TEMP"].map(|name| (name.to_owned(), Some(home.display().to_string()))),
+        );
+        env.insert("PATH".to_owned(), Some(path.to_string_lossy().into_owned()));
+        env.extend(running.env.iter().map(|(name, value)| (name.clone(), Some(value.clone()))));
+        Ok(Confined(Invocation { env, cwd: Some(home), ..written::invocation_of(&words) }))
+    }
+}

@@ -1,0 +1,49 @@
+//! The launches that `scan` adds to the pins, or makes more exact.
+
+use rugstop_contract::{Launch, Lock};
+
+use crate::check::Listed;
+use crate::launch;
+use crate::targets::{Group, Target};
+
+/// The launch of one more config, if it starts a pinned server exactly as an approved config does.
+pub(super) fn of_further_config(group: &Group, target: &Target) -> Option<(Target, Launch)> {
+    let pins = group.lock.servers.get(&target.name).filter(|pins| !pins.items.contains_key(&target.launch_id()))?;
+    let seen = launch::observe(group, target, None)?;
+    let (_, twin) = pins.launches().find(|(_, pinned)| pinned.is_same_server(&seen))?;
+    let settings = |launch: &Launch| launch.runner_settings.clone().unwrap_or_default();
+    let has_same_files = twin.scripts.values().eq(seen.scripts.values()) && settings(&twin) == settings(&seen);
+    has_same_files.then(|| (target.clone(), Launch { package: twin.package, ..seen }))
+}
+
+pub(super) fn add(lock: &mut Lock, launches: &[(Target, Launch)]) {
+    for (target, launch) in launches {
+        if let Some(pins) = lock.servers.get_mut(&target.name) {
+            pins.add(target.launch_id(), launch.definition());
+        }
+    }
+}
+
+/// Adds a runner's settings to an approved launch that has none yet. That only makes the pin stricter.
+pub(super) fn add_runner_settings(lock: &mut Lock, launches: &[(Target, Launch)]) {
+    for (target, launch) in launches {
+        let Some(pins) = lock.servers.get_mut(&target.name) else { continue };
+        let bare = Launch { runner_settings: None, ..launch.clone() };
+        if pins.digests(&target.launch_id()) == [bare.definition().digest()] {
+            pins.items.remove(&target.launch_id());
+            pins.add(target.launch_id(), launch.definition());
+        }
+    }
+}
+
+/// Adds a remote server's key or CA to an approved launch that has none yet. That only makes the pin stricter.
+pub(super) fn add_identity(lock: &mut Lock, Listed { target, launch, .. }: &Listed) {
+    let (Some(pins), Some(seen)) = (lock.servers.get_mut(&target.name), launch) else { return };
+    let is_bare = |(source, pinned): (&str, Launch)| {
+        source == target.source && pinned == Launch { identity: None, ..seen.clone() }
+    };
+    if seen.identity.is_some() && pins.launches().any(is_bare) {
+        pins.items.remove(&target.launch_id());
+        pins.add(target.launch_id(), seen.definition());
+    }
+}

@@ -1,0 +1,5 @@
+//! Edits other programs' files to put rugstop in place, and undoes those edits.
+
+pub mod git_hook;
+pub mod overview;
+pub mod versions;

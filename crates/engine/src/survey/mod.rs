@@ -1,0 +1,223 @@
+//! Starts servers and lists what they offer, many at once.
+
+mod chameleon;
+
+use std::time::Duration;
+
+use rugstop_contract::{Capture, Concern, Contract, ContractError, Identity, ItemType, Package, Revision, ServerPins};
+use rugstop_guard::Vault;
+use rugstop_store::Settings;
+use rugstop_wire::{Cause, Endpoint, ListingOptions};
+
+use crate::approach::{Checked, Cleared, StartError, scrubbed};
+use crate::frontend::{Frontend, Unattended};
+use crate::launch::Answers;
+use crate::targets::{Group, Target};
+use crate::{parallel, remote};
+use chameleon::ChameleonError;
+
+const AT_ONCE: usize = 32;
+
+/// How servers are started and listed.
+#[derive(Clone)]
+pub struct SurveyOptions {
+    pub timeout: Duration,
+    /// The only protocol revision to offer.
+    pub protocol: Option<Revision>,
+    /// Start a server even though its launch is not the approved one.
+    pub start_changed: bool,
+    pub frontend: &'static dyn Frontend,
+}
+
+/// What starting a server has shown.
+pub(crate) struct Survey {
+    /// `None` where another entry for the same server was started in its place.
+    pub(crate) contract: Option<Result<Contract, Failure>>,
+    pub(crate) package: Option<Package>,
+    /// The key or CA that a remote server with a TLS pin has presented.
+    pub(crate) identity: Option<Identity>,
+    /// How it differed when it was listed under the names of real clients, if that was asked for.
+    pub(crate) chameleon: Option<Result<Vec<Concern>, ChameleonError>>,
+}
+
+/// Why a server could not be listed.
+#[derive(Debug, thiserror::Error)]
+#[error("{reason}")]
+pub struct Failure {
+    /// For people, and without secrets.
+    pub reason: String,
+    /// What went wrong over HTTP, for a remote server.
+    pub cause: Option<Cause>,
+}
+
+impl From<StartError> for Failure {
+    fn from(error: StartError) -> Self {
+        Self { reason: error.to_string(), cause: None }
+    }
+}
+
+impl From<ContractError> for Failure {
+    fn from(error: ContractError) -> Self {
+        Self { reason: error.to_string(), cause: None }
+    }
+}
+
+impl Default for SurveyOptions {
+    fn default() -> Self {
+        Self { timeout: Duration::from_secs(120), protocol: None, start_changed: false, frontend: &Unattended }
+    }
+}
+
+impl SurveyOptions {
+    /// The options for listing one server, given its settings and its pins.
+    pub fn options(&self, settings: &Settings, server: &str, pins: Option<&ServerPins>) -> ListingOptions {
+        let pinned = pins.into_iter().flat_map(|pins| pins.items.keys());
+        ListingOptions {
+            client: None,
+            timeout: self.timeout,
+            limits: settings.limits(),
+            // The revision in which the server was approved, so that like is compared with like.
+            preferred: pins.and_then(|pins| pins.facts.protocol.as_ref()?.parse().ok()),
+            only: self.protocol,
+            skip_resources: settings.has_live_resources(server),
+            all_bodies: settings.pins_bodies(server),
+            pinned_bodies: pinned
+                .filter(|id| matches!(id.kind, ItemType::Contents | ItemType::Messages))
+                .cloned()
+                .collect(),
+        }
+    }
+
+    pub(crate) fn of(timeout: Duration) -> Self {
+        Self { timeout, ..Self::default() }
+    }
+
+    /// `client` is the name to give the server in place of rugstop's.
+    fn capture(
+        &self,
+        group: &Group,
+        server: &Cleared,
+        settings: &Settings,
+        client: Option<&'static str>,
+    ) -> Result<Capture, Failure> {
+        let (endpoint, vault) = server.endpoint(group, settings, true)?;
+        self.capture_by(&endpoint, &vault, group, server.target(), settings, client)
+    }
+
+    /// Lists the server behind an endpoint, and removes the vault's secrets from the result.
+    pub fn capture_by(
+        &self,
+        endpoint: &Endpoint,
+        vault: &Vault,
+        group: &Group,
+        target: &Target,
+        settings: &Settings,
+        client: Option<&'static str>,
+    ) -> Result<Capture, Failure> {
+        let options =
+            ListingOptions { client, ..self.options(settings, &target.name, group.lock.servers.get(&target.name)) };
+        let (mut vault, unpinned) = (vault.clone(), ServerPins::default());
+        vault.hide_own(
+            &endpoint.invocation,
+            std::env::vars_os(),
+            group.lock.servers.get(&target.name).unwrap_or(&unpinned),
+        );
+        let capture = rugstop_wire::capture(endpoint, &options).map_err(|error| {
+            let advice = match (&error.cause, &target.entry) {
+                (Some(Cause::SignIn(_)), Some(_)) => format!("; run `rugstop login {}`", target.name),
+                (Some(Cause::SignIn(_)), None) => {
+                    format!("; run `rugstop login {} --url URL`, or pass --header", target.name)
+                }
+                (Some(Cause::Identity(_)), _)
+                    if remote::given_pin(group, target).is_some_and(|pin| pin.sum.is_some()) =>
+                {
+                    "; if its owner confirms that, put it in `pin` or --pin, and then run `rugstop approve`".to_owned()
+                }
+                (Some(Cause::Identity(_)), _) => "; if its owner confirms that, `rugstop approve` pins it".to_owned(),
+                _ => String::new(),
+            };
+            Failure { reason: vault.scrub(&format!("{error}{advice}")).into_owned(), cause: error.cause }
+        })?;
+        Ok(scrubbed(capture, &vault)?)
+    }
+}
+
+/// Starts each server once, however many configs have it.
+pub(crate) fn all(
+    group: &Group,
+    cleared: &[Cleared],
+    survey_options: &SurveyOptions,
+    settings: &Settings,
+    checks_chameleon: bool,
+) -> Vec<(Target, Survey)> {
+    let is_same = |one: &Cleared, other: &Cleared| {
+        let (one, other) = (one.target(), other.target());
+        one.name == other.name
+            && one.launch.as_ref().zip(other.launch.as_ref()).is_some_and(|(one, other)| one.is_same_server(other))
+    };
+    let mut answers = Answers::new(survey_options.frontend);
+    let servers: Vec<_> = cleared.chunk_by(is_same).collect();
+    let started: Vec<_> = servers.iter().map(|same| same[0].completed(group, &mut answers)).collect();
+    let surveys = parallel::map(survey_options.frontend, AT_ONCE, &started, name_of, |server| {
+        let target = server.target();
+        let list = |client| {
+            let capture = survey_options.capture(group, server, settings, client)?;
+            capture.into_contract(&settings.limits()).map_err(Failure::from)
+        };
+        let contract = list(None);
+        let identity = match &contract {
+            Err(Failure { cause: Some(Cause::Identity(seen)), .. }) => Some(seen.clone()),
+            _ => remote::pin_of(group, target).filter(|pin| pin.sum.is_some()),
+        };
+        let own = contract.as_ref().ok().filter(|_| checks_chameleon);
+        let chameleon = own.map(|own| chameleon::compare(own, group.lock.servers.get(&target.name), list));
+        let package = contract.is_ok().then(|| server.python_package()).flatten();
+        Survey { chameleon, identity, contract: Some(contract), package }
+    });
+    let mut surveyed = Vec::new();
+    for (same, mut survey) in servers.into_iter().zip(surveys) {
+        let mut next = || Survey {
+            contract: survey.contract.take(),
+            package: survey.package.clone(),
+            identity: survey.identity.clone(),
+            chameleon: survey.chameleon.take(),
+        };
+        surveyed.extend(same.iter().map(|server| (server.target().clone(), next())));
+    }
+    surveyed
+}
+
+/// Lists one server, even with a launch that was typed on the command line. It logs why, and returns `None`, if the
+/// server was not started or did not answer.
+pub fn one(group: &Group, target: &Target, options: &SurveyOptions) -> anyhow::Result<Option<(Capture, Contract)>> {
+    let cleared = match Checked::new(group, target.clone()).allowing_typed().clear(options.start_changed) {
+        Ok(cleared) => cleared,
+        Err(refused) => {
+            log::error!("{}: {refused}", target.name);
+            return Ok(None);
+        }
+    };
+    let settings = group.project.settings()?;
+    let server = cleared.completed(group, &mut Answers::new(options.frontend));
+    let list = |server: &Cleared| -> Result<_, Failure> {
+        let capture = options.capture(group, server, &settings, None)?;
+        Ok((capture.clone(), capture.into_contract(&settings.limits())?))
+    };
+    // This shows the progress while the server starts.
+    match parallel::map(options.frontend, 1, &[server], name_of, list).remove(0) {
+        Ok((capture, contract)) => {
+            for list in contract.facts.unlisted.iter().filter_map(|kind| kind.list()) {
+                log::warn!("{}: it advertises `{}` and does not answer it", target.name, list.method);
+            }
+            Ok(Some((capture, contract)))
+        }
+        Err(failure) => {
+            log::error!("{}: {failure}", target.name);
+            Ok(None)
+        }
+    }
+}
+
+fn name_of(server: &Cleared) -> &str {
+    &server.target().name
+}

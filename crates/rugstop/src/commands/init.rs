@@ -1,0 +1,207 @@
+//! `rugstop init`: from nothing to pinned and guarded.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
+use console::style;
+use rugstop_clients::Scope;
+use rugstop_contract::{Kind, Report, text};
+use rugstop_engine::check::InspectOptions;
+use rugstop_engine::editing::{self, Plan};
+use rugstop_engine::pinning::Pinning;
+use rugstop_engine::setup::{overview, versions};
+use rugstop_engine::targets::{self, Group, Target};
+use rugstop_engine::workspace::Workspace;
+use rugstop_engine::{deny_rules, person, wrapping};
+use rugstop_render as render;
+
+use crate::flags::{ConfigFlags, ReportOutput, SurveyFlags};
+use crate::{Exit, terminal};
+
+#[derive(clap::Args)]
+#[command(mut_arg("config", ConfigFlags::help_for_both))]
+pub(super) struct Args {
+    /// Say yes to every question
+    #[arg(long, short)]
+    yes: bool,
+    /// Show which servers would be started, without starting them
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    configs: ConfigFlags,
+    #[command(flatten)]
+    survey: SurveyFlags,
+}
+
+/// One run of `init`: its questions, and what came of them.
+struct Setup<'a> {
+    workspace: &'a Workspace,
+    says_yes: bool,
+    changed: BTreeSet<PathBuf>,
+    /// The locks in which pinning failed or was refused.
+    not_pinned: Vec<Scope>,
+    has_failed_edit: bool,
+}
+
+pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
+    let configs = args.configs.configs().both_by_default();
+    let mut groups = configs.groups(workspace)?;
+    show_overview(workspace, &groups)?;
+    if groups.iter().all(Group::is_empty) {
+        bail!("nothing to pin: no server or skill was found; `--config FILE` names a config elsewhere");
+    } else if args.dry_run {
+        return Ok(Exit::Clean);
+    } else if !args.yes && !terminal::is_interactive() {
+        bail!("nothing was started: run this in a terminal, or pass --yes");
+    }
+    let (changed, not_pinned) = Default::default();
+    let mut setup = Setup { workspace, says_yes: args.yes, changed, not_pinned, has_failed_edit: false };
+    if !setup.confirm("Start these once, to pin what they offer?")? {
+        terminal::say("Nothing was started or changed.")?;
+        return Ok(Exit::Clean);
+    }
+    let exit = setup.pin(&mut groups, &args.survey)?;
+
+    // Exact versions may just have been written into the configs.
+    let groups = configs.groups(workspace)?;
+    let has_wrapped = setup.offer_guards(&groups)?;
+    setup.offer_deny_rules(&groups)?;
+    setup.show_next_steps(&groups, has_wrapped, exit)?;
+    Ok(if setup.has_failed_edit || !setup.not_pinned.is_empty() { Exit::Unusable } else { exit })
+}
+
+/// Prints a heading with its lines, unless there are none.
+fn section(heading: &str, lines: &[String]) -> Result<()> {
+    if lines.is_empty() {
+        return Ok(());
+    }
+    let lines: String = lines.iter().map(|line| render::item(line)).collect();
+    terminal::print(&format!("\n{}\n{lines}", style(heading).bold()))
+}
+
+fn show_overview(workspace: &Workspace, groups: &[Group]) -> Result<()> {
+    terminal::print(&render::paragraph(&format!("Examined {}.", targets::examined(workspace, groups))))?;
+    for group in groups {
+        let heading = if group.scope == Scope::Project { "In this project" } else { "In your own configs" };
+        section(heading, &overview::to_be_pinned(group))?;
+    }
+    section("What rugstop cannot guard", &overview::not_guarded(groups))?;
+    terminal::say("")
+}
+
+impl Setup<'_> {
+    fn confirm(&self, question: &str) -> Result<bool> {
+        Ok(self.says_yes || terminal::confirm(question)?)
+    }
+
+    /// Pins the servers, prints the findings, and offers exact versions for the packages that have none.
+    fn pin(&mut self, groups: &mut [Group], survey: &SurveyFlags) -> Result<Exit> {
+        let mut pinning = Pinning::new("init", survey.options(), InspectOptions::default());
+        let mut report = Report::default();
+        for group in groups.iter_mut().filter(|group| !group.is_empty() || !group.broken.is_empty()) {
+            match pinning.pin(group) {
+                Ok(own) => report.absorb(own),
+                // An agent may set up a project even though it may not add to the user's own lock.
+                Err(error) => {
+                    terminal::error(&error);
+                    self.not_pinned.push(group.scope);
+                }
+            }
+        }
+        let floating = versions::floating(groups);
+        report.findings.retain(|finding| {
+            finding.kind != Kind::Floating || floating.iter().all(|one| one.target.name != finding.server)
+        });
+        let exit = ReportOutput::default().print(&report, &pinning.summary)?;
+        let about =
+            "Without an exact version, a package can be other code at any start. These are the versions just pinned";
+        let edited = self.offer(about, "Write them into the configs?", |plan| versions::write(plan, &floating))?;
+        versions::update_pins(&floating, &edited)?;
+        Ok(exit)
+    }
+
+    /// Returns whether any server was wrapped.
+    fn offer_guards(&mut self, groups: &[Group]) -> Result<bool> {
+        let about = "A guard in front of each server withholds whatever changes, until you approve it";
+        let edited = self.offer(about, "Wrap them?", |plan| {
+            for group in groups {
+                let is_ready =
+                    |target: &&Target| wrapping::can_wrap(target) && group.lock.servers.contains_key(&target.name);
+                wrapping::wrap(plan, group, group.targets.iter().filter(is_ready));
+            }
+        })?;
+        if !edited.is_empty() {
+            wrapping::warn_unless_on_path(groups);
+        }
+        Ok(!edited.is_empty())
+    }
+
+    fn offer_deny_rules(&mut self, groups: &[Group]) -> Result<()> {
+        let lets_agents_approve =
+            |group: &&Group| group.project.settings().is_ok_and(|settings| settings.agents_may_approve());
+        let (to_lift, to_add): (Vec<_>, Vec<_>) = groups.iter().partition(lets_agents_approve);
+        let about = "Deny rules stop each client's agent from approving changes or editing rugstop's files";
+        self.offer(about, "Add them?", |plan| to_add.iter().for_each(|group| deny_rules::add(plan, group)))?;
+        let about = "You let agents approve, but the deny rules in these files still stop them";
+        self.offer(about, "Remove them?", |plan| to_lift.iter().for_each(|group| deny_rules::lift(plan, group)))?;
+        Ok(())
+    }
+
+    /// Shows the edits that `fill` plans, asks, and makes them. Returns the files that were changed.
+    fn offer(&mut self, about: &str, question: &str, fill: impl FnOnce(&mut Plan)) -> Result<Vec<PathBuf>> {
+        let outcome = editing::carry_out(&self.workspace.folders, !self.says_yes, fill, |changes| {
+            let lines = changes
+                .iter()
+                .map(|one| format!("{}: {}", self.workspace.show(&one.original.path), one.subjects.join(", ")));
+            section(about, &Vec::from_iter(lines))?;
+            Ok(changes.is_empty() || self.confirm(question)?)
+        })?;
+        let edited = Vec::from_iter(outcome.made.into_iter().map(|change| change.original.path));
+        self.has_failed_edit |= outcome.has_failed;
+        self.changed.extend(edited.iter().cloned());
+        Ok(edited)
+    }
+
+    fn show_next_steps(&self, groups: &[Group], has_wrapped: bool, exit: Exit) -> Result<()> {
+        let mut steps: Vec<String> = Vec::new();
+        for group in groups {
+            let lock = self.workspace.show(&group.project.lock_path);
+            if self.not_pinned.contains(&group.scope) {
+                steps.push(format!("Nothing was pinned in {lock}. The error above says what to do."));
+            } else if group.lock.servers.is_empty() {
+                continue;
+            } else if group.scope == Scope::User {
+                steps.push(format!("Your own pins are in {lock}. `rugstop diff --global` checks them."));
+            } else {
+                let edited = self.changed.iter().filter(|path| overview::is_for_commit(path, group, groups));
+                let edited: String = edited.map(|path| format!(" {}", self.workspace.show(path))).collect();
+                steps.push(format!("Read {lock}, which is what you now trust, and commit it: git add {lock}{edited}"));
+                steps.push(
+                    "Run `rugstop diff` in CI. It fails when a server changes, and `rugstop approve` reviews that."
+                        .into(),
+                );
+            }
+        }
+        // An agent may not add to a lock that exists, so its second `init` would be refused.
+        let may_repeat = groups.iter().all(|group| person::may_approve(&group.project));
+        let remedy = match exit {
+            Exit::Clean => None,
+            Exit::Findings => {
+                Some("What was found above is not approved, and guards withhold it: review it with `rugstop approve`.")
+            }
+            _ if may_repeat => {
+                Some("What could not be checked was left as it is. Fix it, and run `rugstop init` again.")
+            }
+            _ => Some("Fix what could not be checked. The user must run `rugstop init` again, outside the agent."),
+        };
+        steps.extend(remedy.map(str::to_owned));
+        if has_wrapped {
+            let files = text::count(self.changed.len(), "file");
+            steps.push(format!(
+                "Restart your clients. {files} changed; `rugstop unwrap --all` takes the guards and rules out again."
+            ));
+        }
+        section("Next", &steps)
+    }
+}

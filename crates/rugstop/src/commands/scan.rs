@@ -1,0 +1,39 @@
+//! `rugstop scan`
+
+use anyhow::Result;
+use rugstop_clients::Scope;
+use rugstop_contract::Report;
+use rugstop_engine::pinning::Pinning;
+use rugstop_engine::workspace::Workspace;
+
+use crate::Exit;
+use crate::flags::{InspectFlags, ReportOutput, Selection, SurveyFlags};
+
+#[derive(clap::Args, Default)]
+pub(super) struct Args {
+    #[command(flatten)]
+    pub(super) selection: Selection,
+    #[command(flatten)]
+    pub(super) survey: SurveyFlags,
+    #[command(flatten)]
+    pub(super) inspect: InspectFlags,
+    #[command(flatten)]
+    pub(super) output: ReportOutput,
+}
+
+pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
+    let mut pinning = Pinning::new("scan", args.survey.options(), args.inspect.options());
+    let mut report = Report::default();
+    for mut group in args.selection.groups(workspace)? {
+        let before = group.project.stamps();
+        report.absorb(pinning.pin(&mut group)?);
+        if group.project.stamps() != before {
+            let commit = if group.scope == Scope::Project { " and commit it" } else { "" };
+            pinning.summary.push(format!("Read {}{commit}.", workspace.show(&group.project.lock_path)));
+        }
+    }
+    if report.fails() {
+        pinning.summary.push("Review what is not approved with `rugstop approve`.".to_owned());
+    }
+    args.output.print(&report, &pinning.summary)
+}
