@@ -8,11 +8,11 @@ use rugstop_store::Folders;
 use rugstop_store::events::ActionKind;
 use rugstop_store::shared::switch::{ALL, Switch};
 
+use crate::launch_text;
 use crate::review::actions;
 use crate::review::selector::is_pinned;
-use crate::targets::Group;
+use crate::targets::ServerGroup;
 use crate::workspace::Workspace;
-use crate::written;
 
 /// Each name is `SERVER`, `SERVER/TOOL` or [`ALL`].
 pub fn disable(folders: &Folders, names: &[String]) -> Result<()> {
@@ -55,20 +55,20 @@ pub fn warnings(workspace: &Workspace, names: &[String]) -> Vec<String> {
     warnings
 }
 
-fn has_name(group: &Group, name: &str) -> bool {
+fn has_name(group: &ServerGroup, name: &str) -> bool {
     is_pinned(name, &group.lock)
-        || group.lock.servers.keys().any(|server| name == written::family_of(server))
+        || group.lock.servers.keys().any(|server| name == launch_text::family_of(server))
         || group.targets.iter().any(|target| target.is_named(name))
 }
 
 /// A warning for each of these names' servers that a client starts without a guard, since only guards obey the switch.
-pub(crate) fn unguarded_warnings(groups: &[Result<Group>], names: &[String]) -> Vec<String> {
+pub(crate) fn unguarded_warnings(groups: &[Result<ServerGroup>], names: &[String]) -> Vec<String> {
     let mut clients = BTreeMap::<&str, BTreeSet<&str>>::new();
-    for target in groups.iter().flatten().flat_map(Group::active) {
+    for target in groups.iter().flatten().flat_map(ServerGroup::active) {
         let covers = |name: &String| {
             let is_of =
                 |server: &str| name.strip_prefix(server).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'));
-            name == ALL || is_of(&target.name) || is_of(written::family_of(&target.name))
+            name == ALL || is_of(&target.name) || is_of(launch_text::family_of(&target.name))
         };
         let is_unguarded =
             |entry: &&Entry| entry.wrapper.is_none() && target.launch.is_some() && names.iter().any(covers);

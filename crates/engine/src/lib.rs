@@ -1,14 +1,11 @@
 //! What rugstop does, apart from any terminal: it finds servers, checks them against their pins, reviews what changed,
 //! and sets up a guard. It prints nothing, and asks only through a [`frontend::Frontend`].
 
-pub mod approach;
 pub mod audit;
 pub mod canary;
 pub mod check;
-pub mod deny_rules;
 pub mod diff;
 pub mod doctor;
-pub mod editing;
 pub mod export;
 pub mod frontend;
 pub mod guarding;
@@ -17,13 +14,13 @@ pub mod inspection;
 pub mod inventory;
 pub mod kill_switch;
 pub mod launch;
+pub mod launch_text;
 pub mod login;
 pub mod machine;
 pub mod model_report;
 mod parallel;
 pub mod person;
 pub mod pinning;
-mod publishers;
 pub mod receipts;
 pub mod releases;
 mod remote;
@@ -40,5 +37,3 @@ pub mod unconfirmed;
 pub mod vault;
 pub mod verify;
 pub mod workspace;
-pub mod wrapping;
-pub mod written;

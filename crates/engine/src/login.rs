@@ -7,12 +7,12 @@ use rugstop_contract::{Invocation, Registration, Remote};
 use rugstop_inspect::secrets::REDACTED;
 use rugstop_wire::{Cause, Challenge, Login};
 
-use crate::approach::Checked;
 use crate::frontend::Frontend;
 use crate::launch::Answers;
+use crate::launch::start::CheckedLaunch;
 use crate::remote::VaultTokens;
-use crate::survey::{Failure, SurveyOptions};
-use crate::targets::{Group, Target};
+use crate::survey::{SurveyError, SurveyOptions};
+use crate::targets::{ServerGroup, TargetServer};
 
 const TIMEOUT: Duration = Duration::from_secs(300);
 
@@ -56,7 +56,7 @@ impl LoginOptions {
 }
 
 /// The remote server of this name, from a config or else from the lock.
-pub fn find_server(groups: Vec<Group>, name: &str) -> Result<(Group, Target)> {
+pub fn find_server(groups: Vec<ServerGroup>, name: &str) -> Result<(ServerGroup, TargetServer)> {
     for group in groups {
         let configured = group.targets.iter().find(|target| target.is_named(name) && target.remote().is_some());
         if let Some(target) = configured.cloned().or_else(|| pinned_target(&group, name)) {
@@ -66,7 +66,7 @@ pub fn find_server(groups: Vec<Group>, name: &str) -> Result<(Group, Target)> {
     bail!("the URL of `{name}` is not known here; give it with --url, or see `rugstop list --all`")
 }
 
-fn pinned_target(group: &Group, name: &str) -> Option<Target> {
+fn pinned_target(group: &ServerGroup, name: &str) -> Option<TargetServer> {
     let url = group.lock.servers.get(name)?.launches().find_map(|(_, launch)| launch.url)?;
     // Tokens are stored under the whole URL, so one whose secret the lock leaves out is of no use.
     let remote = (!url.contains(REDACTED)).then(|| Remote { url, ..Remote::default() })?;
@@ -75,14 +75,14 @@ fn pinned_target(group: &Group, name: &str) -> Option<Target> {
 
 /// Runs the OAuth flow. `show_address` gets the address that the user must visit.
 pub fn sign_in(
-    group: &Group,
-    target: &Target,
+    group: &ServerGroup,
+    target: &TargetServer,
     options: LoginOptions,
     frontend: &'static dyn Frontend,
     show_address: impl FnOnce(&str),
 ) -> Result<LoginOutcome> {
     let (name, settings) = (&target.name, group.project.settings()?);
-    let Ok(server) = Checked::new(group, target.clone()).clear(false) else {
+    let Ok(server) = CheckedLaunch::new(group, target.clone()).clear(false) else {
         bail!("{name}: its launch has changed; review that first, with `rugstop diff` and `rugstop approve`");
     };
     let server = server.completed(group, &mut Answers::new(frontend));
@@ -98,8 +98,8 @@ pub fn sign_in(
     };
     let listing = SurveyOptions::default().capture_by(&endpoint, &vault, group, server.target(), &settings, None);
     let challenge = match listing {
-        Err(Failure { cause: Some(Cause::SignIn(challenge)), .. }) => *challenge,
-        Err(Failure { reason, cause: Some(_) }) => return Ok(LoginOutcome::Failed { reason }),
+        Err(SurveyError { cause: Some(Cause::SignIn(challenge)), .. }) => *challenge,
+        Err(SurveyError { reason, cause: Some(_) }) => return Ok(LoginOutcome::Failed { reason }),
         // A server that lists its tools for anyone may still want a token for calls.
         _ => Challenge::default(),
     };
@@ -116,10 +116,11 @@ pub fn sign_in(
 }
 
 /// Deletes the server's tokens, and asks their issuer to revoke them.
-pub fn sign_out(group: &Group, target: &Target, frontend: &'static dyn Frontend) -> Result<LogoutOutcome> {
+pub fn sign_out(group: &ServerGroup, target: &TargetServer, frontend: &'static dyn Frontend) -> Result<LogoutOutcome> {
     let name = &target.name;
     // The tokens only go back to their issuer, so a changed launch is no reason to refuse.
-    let server = Checked::new(group, target.clone()).clear(true).map_err(|refused| anyhow!("{name}: {refused}"))?;
+    let server =
+        CheckedLaunch::new(group, target.clone()).clear(true).map_err(|refused| anyhow!("{name}: {refused}"))?;
     let server = server.completed(group, &mut Answers::new(frontend));
     let settings = group.project.settings()?;
     let (endpoint, _) = server.endpoint(group, &settings, false).map_err(|error| anyhow!("{name}: {error}"))?;

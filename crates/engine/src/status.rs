@@ -11,7 +11,7 @@ use rugstop_store::shared::tickets::Tickets;
 use rugstop_store::shared::{history, sessions};
 use rugstop_store::{Folders, UnreadableReview, files};
 
-use crate::check::{Live, Offered};
+use crate::check::{LiveCheck, Offered};
 use crate::kill_switch;
 use crate::unconfirmed::Unconfirmed;
 use crate::workspace::Workspace;
@@ -82,7 +82,7 @@ pub struct FullCheck {
 pub fn check_all(workspace: &Workspace) -> FullCheck {
     let (mut result, mut offered) = (FullCheck::default(), Offered::new());
     for group in workspace.all_groups() {
-        match group.and_then(|group| Live::default().check(&group, group.trusted_settings()?, &mut offered)) {
+        match group.and_then(|group| LiveCheck::default().check(&group, group.trusted_settings()?, &mut offered)) {
             Ok(report) => result.report.absorb(report),
             Err(error) => result.errors.push(error),
         }

@@ -6,17 +6,17 @@ use std::sync::{Arc, Once};
 
 use anyhow::{Result, bail, ensure};
 use rugstop_clients::{CLIENTS, Config, Entry, Places, Scope, Server, skills};
-use rugstop_contract::{Invocation, ItemId, ItemType, Launch, Lock, Unchecked, is_skill_folder};
+use rugstop_contract::{Invocation, ItemId, ItemType, Launch, Lock, Remote, Unchecked, is_skill_folder};
 use rugstop_store::{LOCK_FILE, Project, Settings};
 
+use crate::launch_text::{self, Names, Portable};
 use crate::workspace::{Workspace, shown_path};
-use crate::written::{self, Names, Portable};
 
 const OF_PARENT: &str = "parent project";
 
 /// Which configs to read, and which of their servers to take.
 #[derive(Clone, Default)]
-pub struct Configs {
+pub struct ConfigSelection {
     /// Files to read in place of those that are found.
     pub config: Vec<PathBuf>,
     /// The user's configs and lock, in place of the project's.
@@ -28,7 +28,7 @@ pub struct Configs {
 }
 
 /// The servers and skills that belong to one lock, with the configs that they were read from.
-pub struct Group {
+pub struct ServerGroup {
     pub scope: Scope,
     pub project: Project,
     pub lock: Lock,
@@ -39,14 +39,14 @@ pub struct Group {
     /// Each config that could not be read, with the reason.
     pub broken: Vec<(PathBuf, String)>,
     /// All servers, including disabled and built-in ones.
-    pub targets: Vec<Target>,
+    pub targets: Vec<TargetServer>,
     /// The folders by the name that each is pinned under. `None` is a pinned folder that no longer exists.
     pub skill_folders: BTreeMap<String, Option<PathBuf>>,
 }
 
 /// One server that a command works on: an entry in a config, or a command or URL from the command line.
 #[derive(Clone)]
-pub struct Target {
+pub struct TargetServer {
     /// The name that it is pinned under.
     pub name: String,
     pub entry: Option<Entry>,
@@ -58,8 +58,12 @@ pub struct Target {
     pub invocation: Result<Invocation, String>,
 }
 
-impl Target {
-    pub fn launch_id(&self) -> ItemId {
+impl TargetServer {
+    pub fn remote(&self) -> Option<&Remote> {
+        self.invocation.as_ref().ok()?.remote.as_ref()
+    }
+
+    pub(crate) fn launch_id(&self) -> ItemId {
         ItemId::new(ItemType::Launch, &self.source)
     }
 
@@ -77,19 +81,19 @@ impl Target {
         }
     }
 
-    pub fn is_named(&self, name: &str) -> bool {
+    pub(crate) fn is_named(&self, name: &str) -> bool {
         self.name == name || self.entry.as_ref().is_some_and(|entry| entry.name == name)
     }
 }
 
-impl Configs {
+impl ConfigSelection {
     /// Selects both the project's configs and the user's, unless the selection says otherwise.
     pub fn both_by_default(&self) -> Self {
         Self { all: !self.global && self.config.is_empty(), ..self.clone() }
     }
 
     /// As `groups`, for a command that goes on with one lock when the other cannot be read.
-    pub fn each_group(&self, workspace: &Workspace) -> Vec<Result<Group>> {
+    pub(crate) fn each_group(&self, workspace: &Workspace) -> Vec<Result<ServerGroup>> {
         let is_apart = self.all && self.name.is_empty();
         let parts = if is_apart {
             [false, true].map(|global| Self { global, ..Self::default() }).into()
@@ -103,7 +107,7 @@ impl Configs {
     }
 
     /// A file that was named must be readable. Of those that were found, the readable ones are used.
-    pub fn groups(&self, workspace: &Workspace) -> Result<Vec<Group>> {
+    pub fn groups(&self, workspace: &Workspace) -> Result<Vec<ServerGroup>> {
         let named: Vec<_> = self.config.iter().map(|path| Config::named(&workspace.places, path)).collect();
         let mut groups = Vec::new();
         for scope in [Scope::Project, Scope::User] {
@@ -115,7 +119,7 @@ impl Configs {
                 }
                 _ => continue,
             };
-            let mut group = Group::new(workspace, scope)?;
+            let mut group = ServerGroup::new(workspace, scope)?;
             group.is_discovered = named.is_empty();
             group.read(configs);
             if let Some((_, reason)) = group.broken.first().filter(|_| !named.is_empty()) {
@@ -137,7 +141,7 @@ impl Configs {
 }
 
 /// The server to work on, for a command that takes exactly one.
-pub fn only_server(groups: &[Group]) -> Result<(&Group, &Target)> {
+pub fn only_server(groups: &[ServerGroup]) -> Result<(&ServerGroup, &TargetServer)> {
     let mut all: Vec<_> = groups.iter().flat_map(|group| group.active().map(move |target| (group, target))).collect();
     all.dedup_by_key(|(group, target)| (group.scope, &target.name));
     let [only] = all[..] else {
@@ -148,14 +152,14 @@ pub fn only_server(groups: &[Group]) -> Result<(&Group, &Target)> {
 }
 
 /// The configs and skill folders that were read, as a list for people.
-pub fn examined(workspace: &Workspace, groups: &[Group]) -> String {
+pub fn examined(workspace: &Workspace, groups: &[ServerGroup]) -> String {
     let configs = groups.iter().flat_map(|group| &group.examined).map(|config| &config.path);
     let skills = groups.iter().flat_map(|group| group.skill_folders.values().flatten());
     let paths: Vec<_> = configs.chain(skills).map(|path| workspace.show(path)).collect();
     if paths.is_empty() { "any client's usual place".to_owned() } else { paths.join(", ") }
 }
 
-impl Group {
+impl ServerGroup {
     pub fn new(workspace: &Workspace, scope: Scope) -> Result<Self> {
         let project = workspace.project(scope)?;
         let lock = project.lock()?.unwrap_or_default();
@@ -168,7 +172,7 @@ impl Group {
     }
 
     /// Fails where keys are trusted, unless this very lock is signed by one. A lock that is not needed may be absent.
-    pub fn trusted_settings(&self) -> Result<Settings> {
+    pub(crate) fn trusted_settings(&self) -> Result<Settings> {
         if !self.project.needs_signature()? || (self.is_empty() && self.lock.servers.is_empty()) {
             return self.project.settings();
         }
@@ -178,12 +182,12 @@ impl Group {
     }
 
     /// The configs that could not be read, as a report has them.
-    pub fn unread(&self) -> impl Iterator<Item = Unchecked> {
+    pub(crate) fn unread(&self) -> impl Iterator<Item = Unchecked> {
         self.broken.iter().map(|(path, reason)| Unchecked { server: shown_path(path), reason: reason.clone() })
     }
 
     /// The targets that are not skipped.
-    pub fn active(&self) -> impl Iterator<Item = &Target> {
+    pub(crate) fn active(&self) -> impl Iterator<Item = &TargetServer> {
         self.targets.iter().filter(|target| target.skipped().is_none())
     }
 
@@ -192,7 +196,7 @@ impl Group {
     }
 
     /// Whether a pinned server is gone from each config that it was pinned from.
-    pub fn has_lost(&self, name: &str) -> bool {
+    pub(crate) fn has_lost(&self, name: &str) -> bool {
         let is_read = |file: &str| match self.places.locate(file) {
             Some(path) => {
                 self.examined.iter().any(|config| config.path == path)
@@ -200,18 +204,18 @@ impl Group {
             }
             None => {
                 self.is_discovered
-                    && file != written::COMMAND_LINE
+                    && file != launch_text::COMMAND_LINE
                     && file.starts_with('~') == (self.scope == Scope::User)
             }
         };
         let mut sources = self.lock.servers.get(name).into_iter().flat_map(|pins| pins.launches()).peekable();
         sources.peek().is_some()
-            && sources.all(|(source, _)| is_read(written::parts_of_source(source).0))
+            && sources.all(|(source, _)| is_read(launch_text::parts_of_source(source).0))
             && self.targets.iter().all(|target| target.name != name)
     }
 
     /// Converts launches and paths to the form that this group's lock holds.
-    pub fn portable(&self) -> Portable<'_> {
+    pub(crate) fn portable(&self) -> Portable<'_> {
         Portable { places: &self.places, scope: self.scope }
     }
 
@@ -235,9 +239,9 @@ impl Group {
     }
 
     /// The target for a command or a URL whose variables a shell or a client has filled in already.
-    pub fn target_of(&self, name: &str, invocation: Invocation) -> Target {
-        let (name, source, launch) = written::recognise(&self.lock, name, &invocation, &self.portable());
-        Target { name, entry: None, source, launch: Some(launch), invocation: Ok(invocation) }
+    pub fn target_of(&self, name: &str, invocation: Invocation) -> TargetServer {
+        let (name, source, launch) = launch_text::recognise(&self.lock, name, &invocation, &self.portable());
+        TargetServer { name, entry: None, source, launch: Some(launch), invocation: Ok(invocation) }
     }
 
     /// A client starts a parent folder's servers here too, and without a lock there nothing checks them.
@@ -275,7 +279,7 @@ impl Group {
     }
 }
 
-fn target_of(entry: Entry, portable: &Portable, names: &mut Names) -> Target {
+fn target_of(entry: Entry, portable: &Portable, names: &mut Names) -> TargetServer {
     let source = portable.source(&entry);
     let launch = entry.written().map(|written| portable.launch(written));
     let invocation = match &entry.server {
@@ -284,12 +288,12 @@ fn target_of(entry: Entry, portable: &Portable, names: &mut Names) -> Target {
         Server::Invalid(reason) => Err(reason.clone()),
     };
     let name = launch.as_ref().map_or(entry.name.clone(), |launch| names.choose(&entry, &source, launch));
-    Target { name, entry: Some(entry), source, launch, invocation }
+    TargetServer { name, entry: Some(entry), source, launch, invocation }
 }
 
 impl Workspace {
     /// The project's servers and the user's. Either lock may be unreadable.
-    pub fn all_groups(&self) -> Vec<Result<Group>> {
-        Configs { all: true, ..Configs::default() }.each_group(self)
+    pub fn all_groups(&self) -> Vec<Result<ServerGroup>> {
+        ConfigSelection { all: true, ..ConfigSelection::default() }.each_group(self)
     }
 }

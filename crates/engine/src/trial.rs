@@ -3,9 +3,6 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use crate::guarding::local_files;
-use crate::workspace::Workspace;
-use crate::{unconfirmed, written};
 use anyhow::{Context, Result, ensure};
 use rugstop_contract::{ItemId, ItemType};
 use rugstop_guard::rules::{self, Action, LocalFiles, Ruling, ToolCall};
@@ -14,6 +11,10 @@ use rugstop_store::events::Reader;
 use rugstop_store::shared::switch::Switch;
 use rugstop_store::{ActiveSettings, Folders};
 use serde_json::{Value, json};
+
+use crate::guarding::local_files;
+use crate::workspace::Workspace;
+use crate::{launch_text, unconfirmed};
 
 /// An empty history, which may have one flagged result.
 struct TrialHistory {
@@ -112,7 +113,7 @@ impl Trial {
             None if name.contains(':') => policy.rules.on_resource(name, files),
             None => return None,
         };
-        let names = [policy.server.as_str(), written::family_of(&policy.server)];
+        let names = [policy.server.as_str(), launch_text::family_of(&policy.server)];
         let why = match Switch::new(&self.folders).is_off(&names, Some(name)) {
             Ok(false) => return Some(ruling),
             Ok(true) => "`rugstop disable` has switched it off".to_owned(),

@@ -11,9 +11,9 @@ use rugstop_guard::Mode;
 use rugstop_store::files::Stamp;
 use rugstop_store::{ActiveSettings, Project, ProjectTrust, SETTINGS_FILE, Settings};
 
-use crate::inspection::Reading;
+use crate::inspection::DefinitionInspector;
 use crate::person;
-use crate::targets::Target;
+use crate::targets::TargetServer;
 
 /// What guards do not obey in a project until the user has confirmed it.
 #[derive(Default)]
@@ -39,7 +39,7 @@ pub(crate) fn check_confirmed(project: &Project) -> Result<bool> {
 }
 
 /// The mode in which an entry's guard would start now. `None` if the entry is not wrapped.
-pub(crate) fn guard_mode(project: &Project, settings: &Settings, target: &Target) -> Option<Mode> {
+pub(crate) fn guard_mode(project: &Project, settings: &Settings, target: &TargetServer) -> Option<Mode> {
     let entry = target.entry.as_ref()?;
     let mut flag = mode_flag(entry.wrapper.as_ref()?);
     let mut in_force = ActiveSettings::from(settings.clone());
@@ -117,8 +117,8 @@ fn concerns_in(lock: &Lock) -> Vec<(String, Concern)> {
 /// Findings that the lock accepts count too, since the user did not accept them.
 fn concerns_of(server: &str, pins: &ServerPins) -> Vec<Concern> {
     let defaults = Settings::default();
-    let reading = Reading::new(&defaults, server, pins.items.keys());
-    let found = pins.definitions().flat_map(|(id, definition)| reading.concerns(id, definition.value()));
+    let definition_inspector = DefinitionInspector::new(&defaults, server, pins.items.keys());
+    let found = pins.definitions().flat_map(|(id, definition)| definition_inspector.concerns(id, definition.value()));
     let is_unsafe =
         |one: &Concern| matches!(one.kind, Kind::Poison | Kind::Lookalike) && one.severity >= Severity::Medium;
     let masks = pins.items.iter().flat_map(|(id, pin)| pin.wordy_masks().map(move |pattern| (id, pattern)));

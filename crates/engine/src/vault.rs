@@ -9,7 +9,7 @@ use rugstop_store::Folders;
 use rugstop_store::vault::{Binding, Entry, Vault};
 
 use crate::launch;
-use crate::targets::{Configs, Group};
+use crate::targets::{ConfigSelection, ServerGroup};
 use crate::workspace::Workspace;
 
 /// In bytes. A shorter value would be redacted out of ordinary words.
@@ -67,7 +67,7 @@ fn absent(name: &str) -> String {
 
 /// Each receiver is `SERVER` or `SERVER/TOOL`. With `global`, only the user's own lock is searched.
 fn bindings(workspace: &Workspace, receivers: &[String], global: bool) -> Result<Vec<Binding>> {
-    let groups = Configs { all: !global, global, ..Configs::default() }.groups(workspace)?;
+    let groups = ConfigSelection { all: !global, global, ..ConfigSelection::default() }.groups(workspace)?;
     let bind = |receiver: &String| {
         let found = groups.iter().find_map(|group| binding(group, receiver).transpose());
         found.with_context(|| {
@@ -78,7 +78,7 @@ fn bindings(workspace: &Workspace, receivers: &[String], global: bool) -> Result
 }
 
 /// Binds to the approved launches. A server that needs its secret to start has none yet, so its config counts too.
-fn binding(group: &Group, receiver: &str) -> Result<Option<Binding>> {
+fn binding(group: &ServerGroup, receiver: &str) -> Result<Option<Binding>> {
     let mut servers = group.lock.servers.keys().chain(group.targets.iter().map(|target| &target.name));
     let Some((server, tool)) = servers.find_map(|server| {
         let rest = receiver.strip_prefix(server.as_str())?;
@@ -92,7 +92,10 @@ fn binding(group: &Group, receiver: &str) -> Result<Option<Binding>> {
     }
     let mut launches: BTreeSet<_> =
         pins.into_iter().flat_map(|pins| pins.launches()).map(|(_, approved)| launch::identity(&approved)).collect();
-    let own = group.targets.iter().filter(|target| target.name == *server && launch::obstacle(group, target).is_none());
+    let own = group
+        .targets
+        .iter()
+        .filter(|target| target.name == *server && launch::blocking_change(group, target).is_none());
     launches.extend(own.filter_map(|target| launch::observe(group, target, None)).map(|seen| launch::identity(&seen)));
     ensure!(!launches.is_empty(), "{server} has no approved launch to bind the secret to; run `rugstop scan` first");
     Ok(Some(Binding { lock: group.project.lock_path.clone(), server: server.clone(), tool: tool.to_owned(), launches }))

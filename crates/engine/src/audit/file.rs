@@ -18,9 +18,9 @@ use serde_json::{Value, json};
 use super::file_kind::{self, FileKind};
 use super::leaks::Leaks;
 use super::pieces::{self, Piece};
-use crate::inspection::{self, Inspector, Judge, Reading};
+use crate::inspection::{self, DefinitionInspector, Inspector, Judge};
 use crate::launch;
-use crate::targets::Group;
+use crate::targets::ServerGroup;
 use crate::workspace::{Workspace, shown_path};
 
 /// The most findings of one severity that are listed for a document. The rest are only counted.
@@ -78,11 +78,15 @@ impl Audit<'_> {
 
     /// Secrets are left to the pass over the whole file, which knows their lines.
     fn definitions(&mut self, server: &str, items: &[(&ItemId, &Value)]) {
-        let reading = Reading::new(self.auditor.settings, server, items.iter().map(|(id, _)| *id));
+        let definition_inspector =
+            DefinitionInspector::new(self.auditor.settings, server, items.iter().map(|(id, _)| *id));
         for (id, definition) in items {
             self.add(
                 server,
-                reading.concerns(id, definition).into_iter().filter(|concern| concern.kind != Kind::Secret),
+                definition_inspector
+                    .concerns(id, definition)
+                    .into_iter()
+                    .filter(|concern| concern.kind != Kind::Secret),
             );
         }
         self.ask_judge(server, items);
@@ -116,9 +120,9 @@ impl Audit<'_> {
             let bodies = capture.as_json().get(kind.as_str()).and_then(Value::as_object).into_iter().flatten();
             whole.extend(bodies.map(|(name, body)| (ItemId::new(kind, name), Definition::new(kind, body.clone()))));
         }
-        let reading = Reading::new(self.auditor.settings, &name, std::iter::empty());
+        let definition_inspector = DefinitionInspector::new(self.auditor.settings, &name, std::iter::empty());
         for (id, definition) in &whole {
-            self.add(&name, reading.unpinned_concerns(id, definition));
+            self.add(&name, definition_inspector.unpinned_concerns(id, definition));
         }
         let mut listed = Vec::new();
         for list in List::ALL {
@@ -185,7 +189,7 @@ impl Audit<'_> {
         }
         let project = workspace.project(config.scope)?;
         let lock = project.lock().ok().flatten().unwrap_or_default();
-        let mut group = Group::of(project, lock, workspace.places.clone(), config.scope);
+        let mut group = ServerGroup::of(project, lock, workspace.places.clone(), config.scope);
         group.read(vec![config]);
         for target in &group.targets {
             let Some(mut seen) = launch::observe(&group, target, None) else { continue };

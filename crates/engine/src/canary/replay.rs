@@ -4,12 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::approach::Checked;
-use crate::check::{Check, InspectOptions};
-use crate::targets::{Group, Target};
-use crate::workspace::shown_path;
-use crate::{approach, launch};
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
 use rugstop_contract::{
     Finding, Grade, Invocation, ItemId, ItemType, Kind, Report, ServerPins, Severity, Unchecked, text,
 };
@@ -19,7 +14,13 @@ use rugstop_wire::CallOutcome;
 use serde_json::json;
 
 use super::plan::{CallFilter, Plan};
+use crate::check::{Check, InspectOptions};
+use crate::launch;
+use crate::launch::start;
+use crate::launch::start::CheckedLaunch;
 use crate::survey::SurveyOptions;
+use crate::targets::{ServerGroup, TargetServer};
+use crate::workspace::shown_path;
 
 /// What to replay, and what counts as a failure.
 pub struct ReplayOptions {
@@ -41,7 +42,7 @@ pub struct Replay {
 }
 
 /// Starts the candidate and makes the recorded calls. It is an error if there is nothing to replay.
-pub fn replay(group: &Group, target: &Target, options: &ReplayOptions) -> Result<Replay> {
+pub fn replay(group: &ServerGroup, target: &TargetServer, options: &ReplayOptions) -> Result<Replay> {
     let (name, settings) = (&target.name, group.trusted_settings()?);
     let pins = group.lock.servers.get(name);
     let pins = pins.with_context(|| format!("nothing to replay: {name} is not pinned; run `rugstop scan` first"))?;
@@ -76,7 +77,13 @@ impl Replay {
     }
 }
 
-fn plan(group: &Group, settings: &Settings, name: &str, pins: &ServerPins, options: &ReplayOptions) -> Result<Plan> {
+fn plan(
+    group: &ServerGroup,
+    settings: &Settings,
+    name: &str,
+    pins: &ServerPins,
+    options: &ReplayOptions,
+) -> Result<Plan> {
     let mut traces = options.corpus.as_deref().map_or_else(|| group.project.traces(name), traces::read_corpus)?;
     let others = traces.extract_if(.., |trace| trace.server != name && !trace.server.is_empty()).count();
     if let Some(path) = &options.corpus {
@@ -108,14 +115,14 @@ fn skipped_lines(skipped: &BTreeMap<(String, &str), usize>) -> Vec<String> {
 
 /// The inner error says why the candidate did not answer.
 fn call_candidate(
-    group: &Group,
-    target: &Target,
+    group: &ServerGroup,
+    target: &TargetServer,
     settings: &Settings,
     plan: &Plan,
     options: &ReplayOptions,
 ) -> Result<Result<(ServerPins, Vec<CallOutcome>), Unchecked>> {
     let unchecked = |reason| Unchecked { server: target.name.clone(), reason };
-    let server = match Checked::new(group, target.clone()).allowing_typed().clear(options.survey.start_changed) {
+    let server = match CheckedLaunch::new(group, target.clone()).allowing_typed().clear(options.survey.start_changed) {
         Ok(server) => server.completed(group, &mut launch::Answers::new(options.survey.frontend)),
         Err(refused) => return Ok(Err(unchecked(refused.to_string()))),
     };
@@ -136,7 +143,7 @@ fn call_candidate(
         vault.hide_own(&endpoint.invocation, std::env::vars_os(), pins.unwrap_or(&ServerPins::default()));
         let (capture, mut answers) =
             rugstop_wire::capture_and_call(&endpoint, &listing, &Vec::from_iter(plan.calls.iter().map(call)))?;
-        let capture = approach::scrubbed(capture, &vault)?;
+        let capture = start::scrubbed(capture, &vault)?;
         for answer in &mut answers {
             match answer {
                 CallOutcome::Succeeded(result, _) => drop(vault.scrub_value(result)),
@@ -150,7 +157,7 @@ fn call_candidate(
 }
 
 /// The secrets that the approved launch would get.
-fn vault_of(group: &Group, name: &str) -> Result<Vault> {
+fn vault_of(group: &ServerGroup, name: &str) -> Result<Vault> {
     let approved =
         group.lock.servers.get(name).and_then(|pins| pins.launches().next()).map(|(_, one)| launch::identity(&one));
     let (contents, mut vault) = (rugstop_store::vault::Vault::new(&group.project.folders).read()?, Vault::default());

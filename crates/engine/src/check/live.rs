@@ -8,24 +8,24 @@ use rugstop_store::Settings;
 
 use super::{Check, InspectOptions};
 use crate::survey::SurveyOptions;
-use crate::targets::{Group, Target};
+use crate::targets::{ServerGroup, TargetServer};
 
 /// The items that each checked server offers.
 pub type Offered = BTreeMap<String, Vec<ItemId>>;
 
 /// Starts the pinned servers of a group, and compares them and its skills with their pins.
 #[derive(Clone, Default)]
-pub struct Live<'a> {
+pub struct LiveCheck<'a> {
     pub survey_options: SurveyOptions,
     pub inspect_options: InspectOptions,
     /// Only some servers were named, so the others are not reported as missing.
     pub is_partial: bool,
     /// Tells which launches the lock of a git revision does not approve. Those are not started.
-    pub base_lacks: Option<&'a dyn Fn(&Target) -> bool>,
+    pub base_lacks: Option<&'a dyn Fn(&TargetServer) -> bool>,
 }
 
-impl Live<'_> {
-    pub fn check(&self, group: &Group, settings: Settings, offered: &mut Offered) -> Result<Report> {
+impl LiveCheck<'_> {
+    pub fn check(&self, group: &ServerGroup, settings: Settings, offered: &mut Offered) -> Result<Report> {
         let (mut check, lock) = (Check::new(&group.project, settings, &self.inspect_options)?, &group.lock);
         let is_absent =
             |name: &&String| !is_skill_folder(name) && group.targets.iter().all(|target| target.name != **name);

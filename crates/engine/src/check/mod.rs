@@ -1,12 +1,13 @@
 //! Compares servers and skills with their pins, for `scan` and `diff`, and keeps what differs for `approve`.
 
 mod live;
+pub(crate) mod publishers;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use anyhow::Result;
-pub use live::{Live, Offered};
+pub use live::{LiveCheck, Offered};
 use rugstop_clients::{Places, skills};
 use rugstop_contract::{
     Concern, Contract, Definition, Difference, Finding, ItemId, ItemType, Kind, Launch, Lock, Pending, Report,
@@ -14,15 +15,15 @@ use rugstop_contract::{
 };
 use rugstop_store::{Project, Settings};
 
-use crate::approach::Checked;
 use crate::inspection::{self, Inspector, Judge};
-use crate::survey::{self, Failure, SurveyOptions};
-use crate::targets::{Group, Target};
+use crate::launch;
+use crate::launch::start::CheckedLaunch;
+use crate::survey::{self, SurveyError, SurveyOptions};
+use crate::targets::{ServerGroup, TargetServer};
 use crate::workspace::shown_path;
-use crate::{launch, publishers};
 
 /// One run of comparisons with a project's pins. It collects the findings, and stores them for `approve`.
-pub struct Check<'a> {
+pub(crate) struct Check<'a> {
     project: &'a Project,
     settings: Settings,
     inspect_options: InspectOptions,
@@ -34,7 +35,7 @@ pub struct Check<'a> {
     incomplete: BTreeSet<String>,
     /// By server, the definitions that came with texts of which a lock holds only digests.
     with_texts: BTreeMap<String, Vec<(ItemId, Definition)>>,
-    pub report: Report,
+    pub(crate) report: Report,
 }
 
 /// The inspections that run only on request.
@@ -46,15 +47,15 @@ pub struct InspectOptions {
 }
 
 /// A target after it was started.
-pub struct Listed {
-    pub target: Target,
-    pub launch: Option<Launch>,
+pub(crate) struct ListedServer {
+    pub(crate) target: TargetServer,
+    pub(crate) launch: Option<Launch>,
     /// `None` if it did not answer, or another config's entry for the same server stood in for it.
-    pub contract: Option<Contract>,
+    pub(crate) contract: Option<Contract>,
 }
 
 impl<'a> Check<'a> {
-    pub fn new(project: &'a Project, settings: Settings, inspect_options: &InspectOptions) -> Result<Self> {
+    pub(crate) fn new(project: &'a Project, settings: Settings, inspect_options: &InspectOptions) -> Result<Self> {
         inspect_options.judge.endpoint()?;
         let (compared, noted, incomplete, with_texts) = Default::default();
         let report = Report { locks: vec![project.lock_path.clone()], ..Report::default() };
@@ -71,14 +72,19 @@ impl<'a> Check<'a> {
     }
 
     /// Starts those targets whose launch is as approved, or has no pin yet, and reports the others.
-    pub fn list(&mut self, group: &Group, targets: Vec<Target>, survey_options: &SurveyOptions) -> Vec<Listed> {
+    pub(crate) fn list(
+        &mut self,
+        group: &ServerGroup,
+        targets: Vec<TargetServer>,
+        survey_options: &SurveyOptions,
+    ) -> Vec<ListedServer> {
         self.report.unchecked.extend(group.unread());
         self.report.has_bad_file |= !group.broken.is_empty();
         // A pull request can edit a config, so a changed command is not run to see what it does.
-        let mut cleared = Vec::new();
+        let mut allowed = Vec::new();
         for target in targets {
-            match Checked::new(group, target).clear(survey_options.start_changed) {
-                Ok(server) => cleared.push(server),
+            match CheckedLaunch::new(group, target).clear(survey_options.start_changed) {
+                Ok(server) => allowed.push(server),
                 Err(refused) => {
                     let (server, reason) = (refused.target.name.clone(), refused.to_string());
                     if let Some(pins) = group.lock.servers.get(&server) {
@@ -88,13 +94,13 @@ impl<'a> Check<'a> {
                 }
             }
         }
-        let surveys = survey::all(group, &cleared, survey_options, &self.settings, self.inspect_options.chameleon);
+        let surveys = survey::all(group, &allowed, survey_options, &self.settings, self.inspect_options.chameleon);
         for (target, _) in &surveys {
             self.record_check(&target.name, None);
         }
         let mut listed = Vec::new();
         for (target, mut survey) in surveys {
-            if let Some(Err(Failure { reason, .. })) = &survey.contract {
+            if let Some(Err(SurveyError { reason, .. })) = &survey.contract {
                 if group.lock.servers.contains_key(&target.name) {
                     self.record_check(&target.name, Some(reason));
                 }
@@ -115,13 +121,13 @@ impl<'a> Check<'a> {
             }
             let launch = launch::observe(group, &target, survey.package.take());
             let launch = launch.map(|launch| Launch { identity: survey.identity.or(launch.identity), ..launch });
-            listed.push(Listed { target, launch, contract: survey.contract.and_then(Result::ok) });
+            listed.push(ListedServer { target, launch, contract: survey.contract.and_then(Result::ok) });
         }
         listed
     }
 
-    pub fn compare(&mut self, group: &Group, listed: &Listed, pins: &ServerPins) {
-        let Listed { target, launch, contract } = listed;
+    pub(crate) fn compare(&mut self, group: &ServerGroup, listed: &ListedServer, pins: &ServerPins) {
+        let ListedServer { target, launch, contract } = listed;
         let difference = launch.as_ref().and_then(|seen| launch::difference(group, pins, target, seen));
         self.note_launch(group, target, pins, difference);
         if let Some(seen) = contract {
@@ -130,7 +136,7 @@ impl<'a> Check<'a> {
     }
 
     /// The skills in a folder. One that is gone has none.
-    pub fn read_skills(&mut self, name: &str, folder: Option<&PathBuf>) -> Option<Contract> {
+    pub(crate) fn read_skills(&mut self, name: &str, folder: Option<&PathBuf>) -> Option<Contract> {
         let Some(folder) = folder else { return Some(Contract::default()) };
         match skills::read(folder, &self.settings.limits()) {
             Ok((contract, invalid)) => {
@@ -150,7 +156,7 @@ impl<'a> Check<'a> {
         }
     }
 
-    pub fn compare_contract(&mut self, name: &str, file: Option<String>, pins: &ServerPins, seen: &Contract) {
+    pub(crate) fn compare_contract(&mut self, name: &str, file: Option<String>, pins: &ServerPins, seen: &Contract) {
         for list in seen.facts.unlisted.iter().filter_map(|kind| kind.list()) {
             let reason = format!("it advertises `{}` and does not answer it", list.method);
             if pins.facts.unlisted.contains(&list.kind) && pins.items.keys().all(|id| id.kind != list.kind) {
@@ -194,7 +200,7 @@ impl<'a> Check<'a> {
         }
     }
 
-    pub fn compare_offline(&mut self, name: &str, file: String, old: &ServerPins, new: &ServerPins) {
+    pub(crate) fn compare_offline(&mut self, name: &str, file: String, old: &ServerPins, new: &ServerPins) {
         for list in new.facts.unlisted.difference(&old.facts.unlisted).filter_map(|kind| kind.list()) {
             let reason = format!("{file} holds no answer to `{}`", list.method);
             self.report.unchecked.push(Unchecked { server: name.to_owned(), reason });
@@ -211,13 +217,13 @@ impl<'a> Check<'a> {
     }
 
     /// Inspects what was compared offline with `before`. Only the change is at issue there.
-    pub fn inspect_changes(&mut self, before: &Lock, places: &Places) {
+    pub(crate) fn inspect_changes(&mut self, before: &Lock, places: &Places) {
         self.inspect(before, places);
         self.report.findings.retain(|finding| finding.concern.is_none() || finding.severity > Severity::Info);
     }
 
     /// Adds what inspection finds in all that was compared with `lock`.
-    pub fn inspect(&mut self, lock: &Lock, places: &Places) {
+    pub(crate) fn inspect(&mut self, lock: &Lock, places: &Places) {
         let beside = inspection::lock_beside(self.project, places);
         let inspector = Inspector::new(&self.settings, lock, &beside, places);
         let (earlier, mut found) = (self.noted_earlier(), Vec::new());
@@ -245,7 +251,7 @@ impl<'a> Check<'a> {
     }
 
     /// What this run and earlier ones have noted, by server.
-    pub fn all_noted(&self) -> BTreeMap<String, Vec<Concern>> {
+    pub(crate) fn all_noted(&self) -> BTreeMap<String, Vec<Concern>> {
         let mut all = self.noted_earlier();
         for (server, concerns) in &self.noted {
             all.entry(server.clone()).or_default().extend_from_slice(concerns);
@@ -254,7 +260,7 @@ impl<'a> Check<'a> {
     }
 
     /// Whether every check that was asked for could be made.
-    pub fn is_complete_for(&self, server: &str) -> bool {
+    pub(crate) fn is_complete_for(&self, server: &str) -> bool {
         !self.incomplete.contains(server)
     }
 
@@ -279,11 +285,17 @@ impl<'a> Check<'a> {
         }
     }
 
-    pub fn settings(&self) -> &Settings {
+    pub(crate) fn settings(&self) -> &Settings {
         &self.settings
     }
 
-    fn note_launch(&mut self, group: &Group, target: &Target, pins: &ServerPins, difference: Option<Difference>) {
+    fn note_launch(
+        &mut self,
+        group: &ServerGroup,
+        target: &TargetServer,
+        pins: &ServerPins,
+        difference: Option<Difference>,
+    ) {
         self.update_pending(&target.name, |pending| {
             pending.forget(|id| *id == target.launch_id());
             if let Some(difference) = &difference {

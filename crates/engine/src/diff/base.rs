@@ -9,7 +9,7 @@ use rugstop_store::{Project, SETTINGS_FILE, Settings, files};
 use super::offline::{self, Stored};
 use crate::check::{Check, InspectOptions};
 use crate::launch;
-use crate::targets::{Group, Target};
+use crate::targets::{ServerGroup, TargetServer};
 
 pub(super) struct Base {
     revision: String,
@@ -18,7 +18,7 @@ pub(super) struct Base {
 }
 
 impl Base {
-    pub(super) fn read(group: &Group, revision: &str) -> Result<Self> {
+    pub(super) fn read(group: &ServerGroup, revision: &str) -> Result<Self> {
         ensure!(!revision.starts_with('-'), "--base takes a git revision");
         let root = group.project.root();
         let git = |args: &[&str]| {
@@ -43,7 +43,7 @@ impl Base {
     }
 
     /// What the lock approves and the base's did not. Settings are ignored, since the pull request could make them accept all.
-    pub(super) fn approvals(&self, group: &Group) -> Result<Vec<Finding>> {
+    pub(super) fn approvals(&self, group: &ServerGroup) -> Result<Vec<Finding>> {
         let mut check = Check::new(&group.project, Settings::default(), &InspectOptions::default())?;
         let [old, new] = [&self.lock, &group.lock].map(|lock| Stored::Lock(lock.clone()));
         offline::compare_stored(&mut check, &group.places, old, new, &group.project.lock_path, &[])?;
@@ -51,7 +51,7 @@ impl Base {
     }
 
     /// Whether the base does not approve the target's launch. Any edit to a script or a runner's settings counts here.
-    pub(super) fn lacks(&self, group: &Group, target: &Target) -> bool {
+    pub(super) fn lacks(&self, group: &ServerGroup, target: &TargetServer) -> bool {
         let Some(seen) = launch::observe(group, target, None) else { return false };
         let Some(pins) = self.lock.servers.get(&target.name).filter(|pins| pins.launches().next().is_some()) else {
             return true;

@@ -10,8 +10,8 @@ use anyhow::{Result, bail};
 use rugstop_clients::Scope;
 use rugstop_contract::{Finding, ItemType, Report, is_skill_folder, text};
 
-use crate::check::{Check, InspectOptions, Live, Offered};
-use crate::targets::{Group, Target};
+use crate::check::{Check, InspectOptions, LiveCheck, Offered};
+use crate::targets::{ServerGroup, TargetServer};
 use crate::workspace::Workspace;
 use base::Base;
 pub use focus::Focus;
@@ -42,13 +42,18 @@ impl Comparison {
 
     /// Starts the servers and compares them with their pins. `base` is a git revision whose lock must approve each
     /// launch too.
-    pub fn of_servers(workspace: &Workspace, groups: &[Group], live: &Live, base: Option<&str>) -> Result<Self> {
+    pub fn of_servers(
+        workspace: &Workspace,
+        groups: &[ServerGroup],
+        live: &LiveCheck,
+        base: Option<&str>,
+    ) -> Result<Self> {
         if let Some(group) = groups.first().filter(|_| groups.iter().all(|group| group.lock.servers.is_empty())) {
             let lock = workspace.show(&group.project.lock_path);
             bail!("nothing to check: {lock} pins no server; run `rugstop scan` first");
         }
         // Every signature is checked before any server is started.
-        let settings = groups.iter().map(Group::trusted_settings).collect::<Result<Vec<_>>>()?;
+        let settings = groups.iter().map(ServerGroup::trusted_settings).collect::<Result<Vec<_>>>()?;
         let mut all = Self::default();
         for (group, settings) in groups.iter().zip(settings) {
             if group.project.needs_signature()? && !group.lock.servers.is_empty() {
@@ -61,8 +66,8 @@ impl Comparison {
                     all.summary.push("rugstop.toml has changed too, and can accept changes: read it.".to_owned());
                 }
             }
-            let base_lacks = |target: &Target| base.as_ref().is_some_and(|base| base.lacks(group, target));
-            let live = Live { base_lacks: Some(&base_lacks), ..live.clone() };
+            let base_lacks = |target: &TargetServer| base.as_ref().is_some_and(|base| base.lacks(group, target));
+            let live = LiveCheck { base_lacks: Some(&base_lacks), ..live.clone() };
             all.report.absorb(live.check(group, settings, &mut all.offered)?);
         }
         Ok(all)

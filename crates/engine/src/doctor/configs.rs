@@ -3,9 +3,6 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use crate::targets::{Group, Target};
-use crate::wrapping::{WORKSPACE_FOLDER, is_installed_for};
-use crate::{launch, unconfirmed};
 use rugstop_clients::{Entry, Server, Wrapper, split_command};
 use rugstop_contract::is_skill_folder;
 use rugstop_guard::Mode;
@@ -14,9 +11,12 @@ use rugstop_store::files::RealPath;
 use rugstop_store::{EditableFile, Settings};
 
 use super::{Doctor, Level, REVIEW, flag};
+use crate::setup::wrapping::{WORKSPACE_FOLDER, is_installed_for};
+use crate::targets::{ServerGroup, TargetServer};
+use crate::{launch, unconfirmed};
 
 impl Doctor<'_> {
-    pub(super) fn check_configs(&mut self, group: &Group, settings: &Settings) {
+    pub(super) fn check_configs(&mut self, group: &ServerGroup, settings: &Settings) {
         let flag = flag(group);
         for (_, reason) in &group.broken {
             self.add(
@@ -58,7 +58,7 @@ impl Doctor<'_> {
         }
     }
 
-    fn check_entry(&mut self, group: &Group, target: &Target, entry: &Entry, settings: &Settings) {
+    fn check_entry(&mut self, group: &ServerGroup, target: &TargetServer, entry: &Entry, settings: &Settings) {
         let (flag, subject) = (flag(group), format!("{} in {}", entry.name, self.workspace.show(&entry.config.path)));
         let written = match &entry.server {
             Server::Stdio(written) | Server::Remote(written, _) => written,
@@ -69,7 +69,7 @@ impl Doctor<'_> {
             let remedy =
                 format!("If you added it, run `rugstop scan{flag}` and `rugstop wrap{flag}`, or `rugstop init`.");
             return self.add(Level::Problem, format!("{subject} is not pinned."), remedy);
-        } else if launch::obstacle(group, target).is_some() {
+        } else if launch::blocking_change(group, target).is_some() {
             self.add(
                 Level::Problem,
                 format!("{subject}: its launch has changed, so it is not started."),
@@ -115,7 +115,14 @@ impl Doctor<'_> {
         }
     }
 
-    fn check_wrapper(&mut self, group: &Group, target: &Target, entry: &Entry, wrapper: &Wrapper, settings: &Settings) {
+    fn check_wrapper(
+        &mut self,
+        group: &ServerGroup,
+        target: &TargetServer,
+        entry: &Entry,
+        wrapper: &Wrapper,
+        settings: &Settings,
+    ) {
         let (flag, subject) = (flag(group), format!("{} in {}", entry.name, self.workspace.show(&entry.config.path)));
         let again = format!("Run `rugstop unwrap{flag}`, and then `rugstop wrap{flag}`.");
         if !is_installed_for(target, &wrapper.0[0]) {

@@ -7,15 +7,16 @@ mod signatures;
 
 use std::path::PathBuf;
 
-use crate::targets::{self, Configs, Group};
-use crate::unconfirmed::Unconfirmed;
-use crate::workspace::Workspace;
 use anyhow::Result;
 use rugstop_clients::Scope;
 use rugstop_contract::{ItemType, Kind, Severity, text};
 use rugstop_render::{Diagnosis, Level};
 use rugstop_store::Settings;
 use rugstop_store::shared::switch::{self, Switch};
+
+use crate::targets::{self, ConfigSelection, ServerGroup};
+use crate::unconfirmed::Unconfirmed;
+use crate::workspace::Workspace;
 
 const REVIEW: &str = "A person must review it with `rugstop approve`, in a terminal of their own. An agent must not.";
 
@@ -36,9 +37,9 @@ struct Doctor<'a> {
 /// Examines `config_files`, or else the user's configs and, unless `global` is set, the project's.
 pub fn examine(workspace: &Workspace, config_files: &[PathBuf], global: bool) -> Checkup {
     let mut doctor = Doctor { workspace, found: Vec::new() };
-    let mut selections = vec![Configs { config: config_files.to_vec(), global, ..Configs::default() }];
+    let mut selections = vec![ConfigSelection { config: config_files.to_vec(), global, ..ConfigSelection::default() }];
     if config_files.is_empty() && !global {
-        selections.push(Configs { global: true, ..Configs::default() });
+        selections.push(ConfigSelection { global: true, ..ConfigSelection::default() });
     }
     let mut groups = Vec::new();
     for configs in selections {
@@ -100,7 +101,7 @@ impl Doctor<'_> {
         }
     }
 
-    fn check_confirmation(&mut self, group: &Group) {
+    fn check_confirmation(&mut self, group: &ServerGroup) {
         if let Some(waiting) = Unconfirmed::of(&group.project).ok().filter(|waiting| !waiting.is_empty()) {
             let level = if waiting.concerns.is_empty() { Level::Note } else { Level::Problem };
             self.add(
@@ -111,7 +112,7 @@ impl Doctor<'_> {
         }
     }
 
-    fn check_reviews(&mut self, group: &Group) {
+    fn check_reviews(&mut self, group: &ServerGroup) {
         for review in group.project.unreadable_reviews() {
             self.or_report::<()>(Err(review.error));
         }
@@ -146,6 +147,6 @@ impl Doctor<'_> {
 }
 
 /// What a command needs in order to work on this group.
-fn flag(group: &Group) -> &'static str {
+fn flag(group: &ServerGroup) -> &'static str {
     if group.scope == Scope::User { " --global" } else { "" }
 }

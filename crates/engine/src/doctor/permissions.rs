@@ -2,12 +2,11 @@
 
 use std::path::Path;
 
-use crate::targets::Group;
-
 use super::{Doctor, Level};
+use crate::targets::ServerGroup;
 
 impl Doctor<'_> {
-    pub(super) fn check_permissions(&mut self, group: &Group) {
+    pub(super) fn check_permissions(&mut self, group: &ServerGroup) {
         let project = &group.project;
         let state = self.workspace.show(&project.folders.state);
         let private = ["", "events", "keys", "reviews", "backups"].map(|name| project.folders.state.join(name));

@@ -1,14 +1,14 @@
 //! Signatures, manifests and receipts.
 
-use crate::targets::Group;
 use rugstop_contract::{Manifest, Publisher, text};
 use rugstop_store::signing::{self, SigningKey};
 use rugstop_store::{Settings, receipts};
 
 use super::{Doctor, Level};
+use crate::targets::ServerGroup;
 
 impl Doctor<'_> {
-    pub(super) fn check_signature(&mut self, group: &Group) {
+    pub(super) fn check_signature(&mut self, group: &ServerGroup) {
         let (project, lock) = (&group.project, self.workspace.show(&group.project.lock_path));
         if let Some(Err(error)) = project.key_path().ok().flatten().map(|path| SigningKey::read(&path)) {
             self.add(Level::Problem, format!("{error:#}"), "Correct `signing.key` in your own settings.");
@@ -34,7 +34,7 @@ impl Doctor<'_> {
         }
     }
 
-    pub(super) fn check_manifests(&mut self, group: &Group, settings: &Settings) {
+    pub(super) fn check_manifests(&mut self, group: &ServerGroup, settings: &Settings) {
         for (server, pins) in &group.lock.servers {
             let checked =
                 group.project.publisher(settings, server, pins).map_err(|error| error.context(server.clone()));

@@ -16,7 +16,8 @@ use super::policy_watcher::{CurrentSettings, Overrides, PolicyWatcher};
 use super::receipt_signer::ReceiptSigner;
 use super::stored_state::StoredState;
 use super::wrapped_entry::{LaunchCheck, WrappedEntry};
-use crate::{approach, launch};
+use crate::launch;
+use crate::launch::start;
 
 /// Which server to guard, and how.
 pub struct GuardOptions {
@@ -77,7 +78,7 @@ pub fn guard_connection(options: GuardOptions) -> Result<GuardEnd> {
     watcher.warn_through(alerts.clone());
     let receipt_signer = ReceiptSigner::new(&project.folders, settings.clone(), alerts.clone());
     let services = Services { project, settings, alerts, receipt_signer, launch_identity: identity, records_calls };
-    if let Some(difference) = checked.obstacle() {
+    if let Some(difference) = checked.blocking_change() {
         services.log_changed_launch(&policy, difference);
     }
 
@@ -97,7 +98,7 @@ pub fn guard_connection(options: GuardOptions) -> Result<GuardEnd> {
         Ok(server) => {
             server.endpoint_with(&group, &services.settings.get(), true, fill_secrets).map(|(endpoint, ())| endpoint)
         }
-        Err(_) => approach::endpoint_of_stand_in(),
+        Err(_) => start::endpoint_of_stand_in(),
     };
     // The guard runs for a long time, and has its own copy of the pins.
     drop(group);

@@ -15,8 +15,7 @@ use rugstop_store::shared::sessions::{Session, SessionNote};
 
 use super::alerts::Alerts;
 use super::policy_watcher::CurrentSettings;
-use super::receipt_signer::ReceiptSigner;
-use super::receipt_signer::SharedJournal;
+use super::receipt_signer::{ReceiptSigner, SharedJournal};
 use super::tracer::Tracer;
 use crate::review::OUTDATED;
 use observations::Observations;

@@ -14,7 +14,7 @@ use rugstop_store::vault::Vault;
 use super::alerts::Alerts;
 use super::policy_watcher::CurrentSettings;
 use super::{client, local_files};
-use crate::written;
+use crate::launch_text;
 
 /// The shared state of one guard, kept in the user's state folder.
 pub(super) struct StoredState {
@@ -71,7 +71,7 @@ impl History for StoredState {
 
 impl SharedState for StoredState {
     fn kill_switch_reason(&mut self, tool: Option<&str>) -> Option<Reason> {
-        match self.switch.is_off(&[&self.server, written::family_of(&self.server)], tool) {
+        match self.switch.is_off(&[&self.server, launch_text::family_of(&self.server)], tool) {
             Ok(is_off) => is_off.then_some(Reason::Disabled),
             Err(error) => {
                 self.alerts.log_line(format!("every call is refused, since the kill switch cannot be read: {error:#}"));

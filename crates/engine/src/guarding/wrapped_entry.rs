@@ -7,11 +7,11 @@ use rugstop_clients::{Config, Entry, Places, Scope};
 use rugstop_contract::{Invocation, Lock};
 use rugstop_store::{Folders, LOCK_FILE, Project, Settings};
 
-use crate::approach::Checked;
-use crate::targets::{Group, Target};
+use crate::launch::start::CheckedLaunch;
+use crate::setup::wrapping::{FOLDER_VARIABLES, WORKSPACE_FOLDER};
+use crate::targets::{ServerGroup, TargetServer};
 use crate::workspace::Workspace;
-use crate::wrapping::{FOLDER_VARIABLES, WORKSPACE_FOLDER};
-use crate::{launch, remote, unconfirmed, written};
+use crate::{launch, launch_text, remote, unconfirmed};
 
 /// What a wrapped entry tells its guard.
 pub struct WrappedEntry {
@@ -41,8 +41,8 @@ pub(super) struct EntryLocation {
 pub(super) struct LaunchCheck {
     /// The server's name in the lock.
     pub(super) name: String,
-    pub(super) group: Group,
-    pub(super) checked: Checked,
+    pub(super) group: ServerGroup,
+    pub(super) checked: CheckedLaunch,
     /// What the vault knows the launch by.
     pub(super) identity: Option<String>,
 }
@@ -107,19 +107,19 @@ impl WrappedEntry {
 
     /// For a guard whose lock cannot be read. Its policy for that fault decides whether anything starts.
     pub(super) fn check_launch_without_lock(&self, at: &EntryLocation) -> LaunchCheck {
-        let group = Group::of(at.project.clone(), Lock::default(), at.workspace.places.clone(), at.scope);
-        let checked = Checked::new(&group, group.target_of(&self.name, self.invocation.clone()));
+        let group = ServerGroup::of(at.project.clone(), Lock::default(), at.workspace.places.clone(), at.scope);
+        let checked = CheckedLaunch::new(&group, group.target_of(&self.name, self.invocation.clone()));
         LaunchCheck { name: self.name.clone(), group, checked, identity: None }
     }
 
     /// Compares the launch with the approved one, and stores any difference for `approve`.
     pub(super) fn check_launch(&self, at: &EntryLocation, lock: Lock, settings: &Settings) -> LaunchCheck {
-        let mut group = Group::of(at.project.clone(), lock, at.workspace.places.clone(), at.scope);
+        let mut group = ServerGroup::of(at.project.clone(), lock, at.workspace.places.clone(), at.scope);
         let (by_words, words) =
-            (group.target_of(&self.name, self.invocation.clone()), written::words_of(&self.invocation));
+            (group.target_of(&self.name, self.invocation.clone()), launch_text::words_of(&self.invocation));
         // An entry that was wrapped by hand may not name its config, and the lock then does.
         let pinned = group.lock.servers.get(&by_words.name).into_iter().flat_map(|pins| pins.launches());
-        let pinned = pinned.filter_map(|(source, _)| group.places.locate(written::parts_of_source(source).0));
+        let pinned = pinned.filter_map(|(source, _)| group.places.locate(launch_text::parts_of_source(source).0));
         let configs: Vec<_> = at.config.clone().map_or_else(|| pinned.collect(), |config| vec![config]);
         group.read(configs.iter().map(|path| Config::named(&group.places, path)).collect());
         if at.config.is_some() {
@@ -128,10 +128,10 @@ impl WrappedEntry {
             }
         }
 
-        let gives_words = |target: &Target| {
-            target.launch.as_ref().is_some_and(|one| written::fits(one, &words, &group.portable(), true))
+        let gives_words = |target: &TargetServer| {
+            target.launch.as_ref().is_some_and(|one| launch_text::fits(one, &words, &group.portable(), true))
         };
-        let is_own = |target: &&Target| {
+        let is_own = |target: &&TargetServer| {
             target.entry.as_ref().is_some_and(|entry| {
                 entry.pin_name() == self.name
                     && match at.config {
@@ -143,13 +143,13 @@ impl WrappedEntry {
         // Any entry that gives these words may be the one that was started, so each must be as approved.
         let own = group.targets.iter().filter(is_own).filter(|target| target.launch.is_some());
         let (fitting, others): (Vec<_>, Vec<_>) = own.cloned().partition(gives_words);
-        let as_started = |own: Target| {
+        let as_started = |own: TargetServer| {
             let mut invocation = self.invocation.clone();
             // Headers that wrapping could not hand to the guard are still in the entry.
             if let Some((given, written)) = invocation.remote.as_mut().zip(own.remote()) {
                 given.headers = written.headers.clone().into_iter().chain(std::mem::take(&mut given.headers)).collect();
             }
-            Target { invocation: Ok(invocation), ..own }
+            TargetServer { invocation: Ok(invocation), ..own }
         };
         let (mut targets, place): (Vec<_>, _) = if fitting.is_empty() {
             let place = others.len();
@@ -162,7 +162,7 @@ impl WrappedEntry {
             target.name.clone_from(&name);
         }
         let (started, others) = (&targets[place], [&targets[..place], &targets[place + 1..]].concat());
-        let checked = Checked::new(&group, started.clone()).with_others(&group, &others);
+        let checked = CheckedLaunch::new(&group, started.clone()).with_others(&group, &others);
 
         let pins = group.lock.servers.get(&name).cloned().unwrap_or_default();
         let first = || {
@@ -171,10 +171,10 @@ impl WrappedEntry {
         // Otherwise a new name would get any command past the pins of a lock that is in use.
         let is_unknown = pins.items.is_empty() && !group.lock.servers.is_empty() && started.remote().is_none();
         let checked = if is_unknown { checked.held_back_by(first()) } else { checked };
-        let obstacle = checked.obstacle().cloned();
-        let to_review = if pins.items.is_empty() { first() } else { obstacle.clone() };
+        let blocking_change = checked.blocking_change().cloned();
+        let to_review = if pins.items.is_empty() { first() } else { blocking_change.clone() };
         let kept = at.project.update_pending(&name, |pending| {
-            pending.forget(|id| obstacle.is_some() && *id == targets[0].launch_id());
+            pending.forget(|id| blocking_change.is_some() && *id == targets[0].launch_id());
             if let Some(difference) = &to_review {
                 pending.record(&pins, difference);
             }
@@ -185,7 +185,7 @@ impl WrappedEntry {
         // Any of these entries may be the one that was started, so they must agree on what runs.
         let mut identities: Vec<_> = targets.iter().filter_map(|target| launch::identity_of(&group, target)).collect();
         identities.dedup();
-        let identity = identities.pop().filter(|_| identities.is_empty() && obstacle.is_none());
+        let identity = identities.pop().filter(|_| identities.is_empty() && blocking_change.is_none());
         let remote = remote::complete(&group, started, settings);
         for (remote, launch) in remote.iter().zip(&started.launch) {
             for header in launch.headers.keys().filter(|header| !remote.headers.contains_key(*header)) {

@@ -12,9 +12,9 @@ use rugstop_store::files;
 use serde_json::{Map, Value, json};
 
 use crate::check::{Check, InspectOptions};
+use crate::launch_text;
 use crate::survey::SurveyOptions;
-use crate::targets::{Group, Target};
-use crate::written;
+use crate::targets::{ServerGroup, TargetServer};
 
 /// What RugSnare keeps of an item, where it has it.
 const COVERED: [&str; 6] = ["name", "description", "inputSchema", "annotations", "arguments", "mimeType"];
@@ -38,7 +38,7 @@ impl RugSnarePins {
     }
 
     /// Adds the pins, and the rules beside them, to the group's project. Returns what is left to review, and a summary.
-    pub fn import(&self, mut group: Group, options: &SurveyOptions) -> Result<(Report, Vec<String>)> {
+    pub fn import(&self, mut group: ServerGroup, options: &SurveyOptions) -> Result<(Report, Vec<String>)> {
         group.broken.clear();
         let (old, new): (Vec<_>, Vec<_>) =
             self.servers.iter().partition(|(name, _)| group.lock.servers.contains_key(*name));
@@ -82,7 +82,7 @@ impl RugSnarePins {
 
 /// The server's entry in a config, or else the command that RugSnare noted. If the two differ, RugSnare's command goes
 /// into the group's lock, so that the changed one is not started.
-fn target_to_start(group: &mut Group, name: &str, server: &Value) -> Option<Target> {
+fn target_to_start(group: &mut ServerGroup, name: &str, server: &Value) -> Option<TargetServer> {
     let noted = noted_target(group, name, &server["cmd"]);
     let configured = group.active().find(|target| target.name == name && !runs_rugsnare(target)).cloned();
     if let (Some(now), Some(then)) = (&configured, &noted)
@@ -93,7 +93,7 @@ fn target_to_start(group: &mut Group, name: &str, server: &Value) -> Option<Targ
     configured.or(noted)
 }
 
-fn runs_rugsnare(target: &Target) -> bool {
+fn runs_rugsnare(target: &TargetServer) -> bool {
     let is_wrapped = target.launch.iter().flat_map(Launch::words).take(3).any(|word| word.contains("rugsnare"));
     if is_wrapped {
         log::warn!("{}: its config still starts RugSnare; take that out, and then run `rugstop wrap`", target.name);
@@ -102,9 +102,9 @@ fn runs_rugsnare(target: &Target) -> bool {
 }
 
 /// Pins with only the command that RugSnare approved, if the config has another now.
-fn earlier_launch(group: &Group, now: &Target, then: &Target) -> Option<ServerPins> {
+fn earlier_launch(group: &ServerGroup, now: &TargetServer, then: &TargetServer) -> Option<ServerPins> {
     let (seen, noted, run) = (now.launch.as_ref()?, then.launch.clone()?, then.invocation.as_ref().ok()?);
-    if written::fits(seen, &written::words_of(run), &group.portable(), true) {
+    if launch_text::fits(seen, &launch_text::words_of(run), &group.portable(), true) {
         return None;
     }
     let mut pins = ServerPins::default();
@@ -113,12 +113,12 @@ fn earlier_launch(group: &Group, now: &Target, then: &Target) -> Option<ServerPi
 }
 
 /// The command that RugSnare noted.
-fn noted_target(group: &Group, name: &str, cmd: &Value) -> Option<Target> {
+fn noted_target(group: &ServerGroup, name: &str, cmd: &Value) -> Option<TargetServer> {
     let args = cmd["args"].as_array().into_iter().flatten().filter_map(Value::as_str);
     let words: Vec<_> = [cmd["command"].as_str()?].into_iter().chain(args).map(str::to_owned).collect();
-    let mut target = group.target_of(name, written::invocation_of(&words));
+    let mut target = group.target_of(name, launch_text::invocation_of(&words));
     let env = cmd["env"].as_object().into_iter().flatten();
-    let mut invocation = written::invocation_of(&words);
+    let mut invocation = launch_text::invocation_of(&words);
     invocation.env = env.filter_map(|(name, value)| Some((name.clone(), Some(value.as_str()?.to_owned())))).collect();
     let env = group.portable().launch(&Launch { env: invocation.env.clone(), ..Launch::default() }).env;
     (target.launch, target.invocation) = (target.launch.map(|launch| Launch { env, ..launch }), Ok(invocation));

@@ -8,7 +8,7 @@ use rugstop_inspect::{poison, secrets};
 use rugstop_wire::Url;
 use serde_json::{Value, json};
 
-use super::reading::quote;
+use super::definitions::quote;
 
 const KEY_VARIABLE: &str = "RUGSTOP_JUDGE_KEY";
 const TIMEOUT: Duration = Duration::from_secs(120);
@@ -36,12 +36,12 @@ pub(super) fn id_of(item: &ItemId, definition: Digest) -> String {
 }
 
 impl Judge {
-    pub fn is_asked(&self) -> bool {
+    pub(crate) fn is_asked(&self) -> bool {
         self.url.is_some()
     }
 
     /// Whether an opinion is of the item as it is in this contract.
-    pub fn is_about(opinion: &Concern, contract: &Contract) -> bool {
+    pub(crate) fn is_about(opinion: &Concern, contract: &Contract) -> bool {
         contract.items.get_key_value(&opinion.item()).is_some_and(|(id, seen)| id_of(id, seen.digest()) == opinion.id)
     }
 
@@ -55,7 +55,10 @@ impl Judge {
     }
 
     /// Asks about each item. It stops at the first failure, and then also returns the reason for that.
-    pub fn opinions<'a>(&self, items: impl Iterator<Item = (&'a ItemId, &'a Value)>) -> (Vec<Concern>, Option<String>) {
+    pub(crate) fn opinions<'a>(
+        &self,
+        items: impl Iterator<Item = (&'a ItemId, &'a Value)>,
+    ) -> (Vec<Concern>, Option<String>) {
         let Ok(Some(url)) = self.endpoint() else { return (Vec::new(), None) };
         let mut concerns = Vec::new();
         for (id, definition) in items.filter(|(id, _)| id.kind != ItemType::Launch) {

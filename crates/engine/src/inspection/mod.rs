@@ -1,14 +1,14 @@
 //! Inspects what is about to be approved, and tells what is new in it from what was accepted before.
 
+mod definitions;
 mod judge;
 mod neighbours;
-mod reading;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+pub(crate) use definitions::{DefinitionInspector, RESERVED, against_settings, of_suspicion, quote};
 pub use judge::Judge;
 use neighbours::Neighbours;
-pub(crate) use reading::{RESERVED, Reading, against_settings, of_suspicion, quote};
 use rugstop_clients::Places;
 use rugstop_contract::{
     Acceptance, Concern, Definition, Difference, Finding, ItemId, ItemType, Kind, Lock, Pin, ServerPins, Severity, body,
@@ -17,7 +17,7 @@ use rugstop_store::{LOCK_FILE, Project, Settings};
 use serde_json::Value;
 
 /// Finds poison, secrets and name collisions in a lock's servers, and knows which findings the lock accepts.
-pub struct Inspector<'a> {
+pub(crate) struct Inspector<'a> {
     settings: &'a Settings,
     lock: &'a Lock,
     accepted: BTreeSet<(&'a str, &'a str)>,
@@ -26,16 +26,16 @@ pub struct Inspector<'a> {
 
 /// The findings that one server would have if its differences were approved.
 #[derive(Default)]
-pub struct Assessment {
+pub(crate) struct Assessment {
     /// New since the last approval, and not accepted.
-    pub open: Vec<Concern>,
+    pub(crate) open: Vec<Concern>,
     /// In text that was approved before anything was found in it.
-    pub old: Vec<Concern>,
-    pub stale: Vec<Acceptance>,
+    pub(crate) old: Vec<Concern>,
+    pub(crate) stale: Vec<Acceptance>,
 }
 
 /// A client loads the user's servers beside the project's. This is whichever of the two locks `project` is not.
-pub fn lock_beside(project: &Project, places: &Places) -> Lock {
+pub(crate) fn lock_beside(project: &Project, places: &Places) -> Lock {
     let usual = [&project.folders.config, &places.root]
         .map(|folder| Project::at(&folder.join(LOCK_FILE), project.folders.clone()));
     let (own, others): (Vec<_>, Vec<_>) =
@@ -44,25 +44,37 @@ pub fn lock_beside(project: &Project, places: &Places) -> Lock {
 }
 
 /// Whether two honest servers often have this between them.
-pub fn is_common_collision(concern: &Concern) -> bool {
+pub(crate) fn is_common_collision(concern: &Concern) -> bool {
     [neighbours::SAME_NAME, neighbours::RESPELLED].contains(&concern.rule())
 }
 
 impl<'a> Inspector<'a> {
-    pub fn new(settings: &'a Settings, lock: &'a Lock, beside: &'a Lock, places: &'a Places) -> Self {
+    pub(crate) fn new(settings: &'a Settings, lock: &'a Lock, beside: &'a Lock, places: &'a Places) -> Self {
         let accepted = lock.accepted.iter().map(|one| (one.server.as_str(), one.id.as_str())).collect();
         Self { settings, lock, accepted, neighbours: Neighbours::new(lock, beside, places) }
     }
 
     /// `noted` is what a judge or another listing has found.
-    pub fn assess(&self, server: &str, pins: &ServerPins, differences: &[Difference], noted: &[Concern]) -> Assessment {
+    pub(crate) fn assess(
+        &self,
+        server: &str,
+        pins: &ServerPins,
+        differences: &[Difference],
+        noted: &[Concern],
+    ) -> Assessment {
         let seen: BTreeMap<_, _> = differences.iter().map(|difference| (&difference.id, difference)).collect();
-        let reading = Reading::new(self.settings, server, pins.items.keys().chain(seen.keys().copied()));
+        let definition_inspector =
+            DefinitionInspector::new(self.settings, server, pins.items.keys().chain(seen.keys().copied()));
         let mut sources = self.lock.servers.get(server).map(neighbours::sources_of).unwrap_or_default();
         sources.extend(seen.keys().filter(|id| id.kind == ItemType::Launch).map(|id| id.name.as_str()));
         let concerns = |(id, definition): (&ItemId, &Definition)| {
             let collisions = self.collisions(server, &sources, id, definition.value());
-            [reading.concerns(id, definition.value()), reading.unpinned_concerns(id, definition), collisions].concat()
+            [
+                definition_inspector.concerns(id, definition.value()),
+                definition_inspector.unpinned_concerns(id, definition),
+                collisions,
+            ]
+            .concat()
         };
         let approved: Vec<_> = pins.definitions().flat_map(concerns).collect();
         let approved_ids: BTreeSet<_> = approved.iter().map(|concern| concern.id.clone()).collect();
@@ -82,7 +94,7 @@ impl<'a> Inspector<'a> {
         let ids: BTreeSet<_> = ids.into_iter().map(|(id, _)| id).collect();
         all.retain(|concern| !self.is_accepted(server, concern));
 
-        let is_old = |concern: &Concern| approved_ids.contains(&concern.id) && !reading::is_by_settings(concern);
+        let is_old = |concern: &Concern| approved_ids.contains(&concern.id) && !definitions::is_by_settings(concern);
         let (mut old, open): (Vec<_>, _) = all.into_iter().partition(is_old);
         // This lock keeps nothing about another, so there the pin is the acceptance.
         old.retain(|concern| !self.is_about_another_lock(concern));
@@ -99,12 +111,18 @@ impl<'a> Inspector<'a> {
     }
 
     /// What the item's name has in common with those on other servers. `sources` are the configs that start it.
-    pub fn collisions(&self, server: &str, sources: &BTreeSet<&str>, id: &ItemId, definition: &Value) -> Vec<Concern> {
+    pub(crate) fn collisions(
+        &self,
+        server: &str,
+        sources: &BTreeSet<&str>,
+        id: &ItemId,
+        definition: &Value,
+    ) -> Vec<Concern> {
         self.neighbours.collisions(server, sources, id, definition["description"].as_str().unwrap_or_default())
     }
 
     /// Every collision of a pinned server.
-    pub fn collisions_of(&self, server: &str) -> Vec<Concern> {
+    pub(crate) fn collisions_of(&self, server: &str) -> Vec<Concern> {
         let Some(pins) = self.lock.servers.get(server) else { return Vec::new() };
         let sources = neighbours::sources_of(pins);
         pins.definitions()
@@ -112,7 +130,7 @@ impl<'a> Inspector<'a> {
             .collect()
     }
 
-    pub fn is_accepted(&self, server: &str, concern: &Concern) -> bool {
+    pub(crate) fn is_accepted(&self, server: &str, concern: &Concern) -> bool {
         let mut sides = [server].into_iter().chain(concern.other.as_deref());
         concern.rule() != RESERVED && sides.any(|side| self.accepted.contains(&(side, &concern.id)))
     }
@@ -123,7 +141,7 @@ impl<'a> Inspector<'a> {
 }
 
 impl Assessment {
-    pub fn findings(self, server: &str) -> Vec<Finding> {
+    pub(crate) fn findings(self, server: &str) -> Vec<Finding> {
         let old = self.old.into_iter().map(|concern| {
             let why = format!(
                 "{}, as it did when it was pinned (`rugstop approve {server} --reason TEXT` accepts that)",
@@ -137,7 +155,7 @@ impl Assessment {
 }
 
 /// The finding which says that an acceptance is no longer needed.
-pub fn stale(acceptance: &Acceptance) -> Finding {
+pub(crate) fn stale(acceptance: &Acceptance) -> Finding {
     let Acceptance { server, rule, quote, .. } = acceptance;
     let what = if quote.is_empty() { String::new() } else { format!(": \"{quote}\"") };
     let message = format!("a stale acceptance, as its `{rule}` finding is gone{what}");

@@ -7,7 +7,7 @@ use rugstop_clients::{Config, Places, Scope};
 use rugstop_contract::{Concern, ItemId, ItemType, Kind, Lock, ServerPins, Severity};
 use rugstop_inspect::names::{Index, Likeness};
 
-use crate::written;
+use crate::launch_text;
 
 pub(crate) const SAME_NAME: &str = "same-name";
 pub(crate) const RESPELLED: &str = "respelled-name";
@@ -61,7 +61,7 @@ impl<'a> Neighbours<'a> {
         let alike = alike.into_iter().map(|(likeness, name, place)| (likeness, name, &self.servers[place]));
         let rivals = alike.filter(|(likeness, _, other)| {
             // A client loads only one of two entries with the same name. An imitation is one wherever it is loaded.
-            written::family_of(other.name) != written::family_of(server)
+            launch_text::family_of(other.name) != launch_text::family_of(server)
                 && (*likeness > Likeness::Respelled || self.are_together(server, sources, other))
         });
         let concern = |(likeness, name, other): (Likeness, &str, &Neighbour)| {
@@ -103,7 +103,7 @@ impl<'a> Neighbours<'a> {
 
     fn availabilities(&self, server: &str, sources: &BTreeSet<&str>) -> Vec<Availability> {
         let mut availability = self.availability.borrow_mut();
-        let sources = sources.iter().copied().chain(sources.is_empty().then_some(written::COMMAND_LINE));
+        let sources = sources.iter().copied().chain(sources.is_empty().then_some(launch_text::COMMAND_LINE));
         let cached = |source: &str| {
             availability
                 .entry((server.to_owned(), source.to_owned()))
@@ -115,11 +115,11 @@ impl<'a> Neighbours<'a> {
 
     /// `None` if the config no longer has the server, as after a renaming.
     fn read_availability(&self, server: &str, source: &str) -> Option<Availability> {
-        let (file, project) = written::parts_of_source(source);
+        let (file, project) = launch_text::parts_of_source(source);
         let config =
             Config::named(self.places, &self.places.locate(file).unwrap_or_else(|| self.places.root.join(file)));
         let is_gone = |entries: Vec<rugstop_clients::Entry>| {
-            entries.iter().all(|entry| written::family_of(entry.pin_name()) != written::family_of(server))
+            entries.iter().all(|entry| launch_text::family_of(entry.pin_name()) != launch_text::family_of(server))
         };
         let own_project =
             (config.scope == Scope::Project).then(|| self.places.portable(&self.places.root, Scope::User));

@@ -9,17 +9,17 @@ use rugstop_store::FailedCheck;
 use rugstop_store::events::{EventKind, Reader};
 
 use super::{FindingsByServer, Inventory};
-use crate::check::{Live, Offered};
+use crate::check::{LiveCheck, Offered};
 use crate::machine;
 use crate::survey::SurveyOptions;
-use crate::targets::{Configs, Group};
+use crate::targets::{ConfigSelection, ServerGroup};
 use crate::workspace::Workspace;
 
 impl Inventory {
     /// The machine's name defaults to `USER@HOST`. With `live`, the pinned servers are also started and checked.
     pub fn take(
         workspace: &Workspace,
-        configs: &Configs,
+        configs: &ConfigSelection,
         machine_name: Option<String>,
         live: Option<&SurveyOptions>,
     ) -> Result<Self> {
@@ -34,7 +34,8 @@ impl Inventory {
             if let Ok(group) = &group {
                 match live.map(|options| (options, group.trusted_settings())) {
                     Some((options, Ok(settings))) => {
-                        let live = Live { survey_options: options.clone(), is_partial: true, ..Live::default() };
+                        let live =
+                            LiveCheck { survey_options: options.clone(), is_partial: true, ..LiveCheck::default() };
                         let mut offered = Offered::new();
                         let report = live.check(group, settings, &mut offered)?;
                         last_seen.extend(offered.keys().map(|name| (name.clone(), Timestamp::now())));
@@ -81,7 +82,7 @@ impl Inventory {
 }
 
 /// The pinned servers in use whose last check failed.
-fn failed_checks(group: &Group) -> Result<Vec<Unchecked>> {
+fn failed_checks(group: &ServerGroup) -> Result<Vec<Unchecked>> {
     let mut failed = group.project.failed_checks()?;
     failed.retain(|name, _| {
         let is_in_use = group.active().any(|target| target.name == *name) || group.skill_folders.contains_key(name);

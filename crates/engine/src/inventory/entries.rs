@@ -5,9 +5,9 @@ use rugstop_contract::{ItemType, Pending};
 use rugstop_store::Settings;
 use serde::Serialize;
 
-use crate::targets::{Group, Target};
+use crate::targets::{ServerGroup, TargetServer};
 use crate::workspace::shown_path;
-use crate::{launch, written};
+use crate::{launch, launch_text};
 
 /// One entry of one config. Keys may be added, and none may go.
 #[derive(Serialize)]
@@ -30,7 +30,7 @@ pub struct Row {
 }
 
 /// In order of their names in the lock.
-pub fn rows(group: &Group, settings: &Settings, pending: &[Pending]) -> Vec<Row> {
+pub fn rows(group: &ServerGroup, settings: &Settings, pending: &[Pending]) -> Vec<Row> {
     let entries = group.targets.iter().filter_map(|target| Some((target, target.entry.as_ref()?)));
     entries.map(|(target, entry)| row(group, target, entry, settings, pending)).collect()
 }
@@ -45,7 +45,7 @@ pub fn guard_in_words(wrapped: usize, entries: usize) -> String {
 }
 
 /// Whether a change to the server's definitions waits for review.
-pub fn is_pending(group: &Group, name: &str, pending: &[Pending]) -> bool {
+pub fn is_pending(group: &ServerGroup, name: &str, pending: &[Pending]) -> bool {
     let pins = group.lock.servers.get(name).cloned().unwrap_or_default();
     let differences =
         pending.iter().filter(|pending| pending.server == name).flat_map(|pending| pending.differences(&pins));
@@ -53,15 +53,17 @@ pub fn is_pending(group: &Group, name: &str, pending: &[Pending]) -> bool {
     differences.into_iter().any(|difference| difference.id.kind != ItemType::Launch)
 }
 
-fn row(group: &Group, target: &Target, entry: &Entry, settings: &Settings, pending: &[Pending]) -> Row {
+fn row(group: &ServerGroup, target: &TargetServer, entry: &Entry, settings: &Settings, pending: &[Pending]) -> Row {
     let pins = group.lock.servers.get(&target.name).filter(|pins| !pins.is_empty() && target.launch.is_some());
-    let shown = entry.written().map(written::without_secrets).unwrap_or_default();
-    let words = written::command_of(&shown);
+    let shown = entry.written().map(launch_text::without_secrets).unwrap_or_default();
+    let words = launch_text::command_of(&shown);
     let error = if let Server::Invalid(reason) = &entry.server { Some(reason.clone()) } else { None };
     let state = match (target.skipped(), pins) {
         (Some(why), _) => why,
         _ if error.is_some() => "invalid",
-        (_, Some(_)) if is_pending(group, &target.name, pending) || launch::obstacle(group, target).is_some() => {
+        (_, Some(_))
+            if is_pending(group, &target.name, pending) || launch::blocking_change(group, target).is_some() =>
+        {
             "pending"
         }
         (_, Some(_)) => "approved",

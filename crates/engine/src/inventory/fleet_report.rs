@@ -2,14 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use super::VERSION;
-use super::findings::{Edit, ReportedFinding};
-use super::fleet::{Fleet, Installation, SourceUnchecked, Superseded};
-use super::fleet_server::{FleetContract, FleetFinding, FleetServer, ItemDifference};
 use rugstop_contract::{Digest, TextChange, text};
 use rugstop_render::{Document, Line, Reportable, Section, Table};
 use serde::Serialize;
 
+use super::VERSION;
+use super::findings::{Edit, ReportedFinding};
+use super::fleet::{Fleet, Installation, SourceUnchecked, Superseded};
+use super::fleet_server::{FleetContract, FleetFinding, FleetServer, ItemDifference};
 use super::wording::{listed, or_empty, unchecked_line};
 
 /// A list shows this many names. JSON has them all.

@@ -1,10 +1,10 @@
 //! The report on one machine.
 
-use super::{Collision, Inventory, Item, Server};
 use rugstop_contract::text;
 use rugstop_render::{self as render, Document, Reportable, Section, Table};
 
 use super::wording::{listed, or_empty, unchecked_line};
+use super::{Collision, Inventory, Item, Server};
 
 impl Inventory {
     /// A line for each thing that could not be checked.

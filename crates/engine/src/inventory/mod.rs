@@ -28,9 +28,12 @@ use server::accepted_poison;
 pub use server::{Collision, Item, Server};
 
 use crate::inspection::{self, Inspector};
-use crate::targets::{Group, Target};
+use crate::launch;
+use crate::launch_text;
+use crate::review;
+use crate::targets::{ServerGroup, TargetServer};
+use crate::unconfirmed;
 use crate::workspace::Workspace;
-use crate::{launch, review, unconfirmed, written};
 use rugstop_render as render;
 
 const VERSION: u64 = 1;
@@ -65,7 +68,7 @@ impl Inventory {
 
     /// Adds a lock's servers and its configs', or else why that cannot be done. `checked` has the findings of those
     /// that were just checked.
-    pub fn add(&mut self, workspace: &Workspace, group: Result<Group>, checked: FindingsByServer) {
+    pub fn add(&mut self, workspace: &Workspace, group: Result<ServerGroup>, checked: FindingsByServer) {
         let added = group.and_then(|group| {
             self.add_group(workspace, &group, checked)?;
             group.trusted_settings()
@@ -81,7 +84,7 @@ impl Inventory {
         self.unchecked.push(Unchecked { server: reason.split(": ").next().unwrap_or_default().to_owned(), reason });
     }
 
-    fn add_group(&mut self, workspace: &Workspace, group: &Group, mut checked: FindingsByServer) -> Result<()> {
+    fn add_group(&mut self, workspace: &Workspace, group: &ServerGroup, mut checked: FindingsByServer) -> Result<()> {
         let (lock, mut switch) = (workspace.show(&group.project.lock_path), Switch::new(&workspace.folders));
         let (settings, mut waiting) = (group.project.settings()?, waiting(group)?);
         waiting.append(&mut checked);
@@ -119,7 +122,7 @@ impl Inventory {
             let wrapped = targets.iter().filter(|target| wrapper_of(target).is_some()).count();
             self.servers.push(Server {
                 lock: lock.clone(),
-                switched_off: switch.is_off(&[&name, written::family_of(&name)], None).unwrap_or(true),
+                switched_off: switch.is_off(&[&name, launch_text::family_of(&name)], None).unwrap_or(true),
                 version: versions.remove(&name).or(server.version.take()),
                 owner: settings.owner(&name).map(str::to_owned),
                 clients: own.iter().map(|row| row.client.to_owned()).collect(),
@@ -151,7 +154,7 @@ impl Inventory {
     }
 }
 
-fn waiting(group: &Group) -> Result<FindingsByServer> {
+fn waiting(group: &ServerGroup) -> Result<FindingsByServer> {
     let findings = |review: review::Review| {
         let found = review.concerns.iter().chain(&review.refused);
         (review.server.clone(), review.findings(&Vec::from_iter(&review.differences), found))
@@ -184,6 +187,6 @@ fn state_of(rows: &[&Row], is_pinned: bool, has_findings: bool) -> &'static str 
     }
 }
 
-fn wrapper_of(target: &Target) -> Option<&rugstop_clients::Wrapper> {
+fn wrapper_of(target: &TargetServer) -> Option<&rugstop_clients::Wrapper> {
     target.entry.as_ref()?.wrapper.as_ref()
 }

@@ -4,7 +4,7 @@ use rugstop_contract::Launch;
 use rugstop_inspect::packages::{Registry, Spec};
 
 use crate::launch;
-use crate::written::{command_of, words_of};
+use crate::launch_text::{command_of, words_of};
 
 /// Packages that only start or reach the server which their arguments name.
 const CARRIERS: [&str; 10] = [

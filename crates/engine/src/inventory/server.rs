@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::origin;
-use crate::written;
+use crate::launch_text;
 
 /// Resources are left out, since they are mostly one person's own files and rows.
 const COMPARED: [ItemType; 5] =
@@ -123,7 +123,7 @@ impl Server {
         let (tools, other_items) = items.into_iter().partition(|item| item.r#type == ItemType::Tool);
         Self {
             name: name.to_owned(),
-            origin: origin::of(&launch).unwrap_or_else(|| written::family_of(name).to_owned()),
+            origin: origin::of(&launch).unwrap_or_else(|| launch_text::family_of(name).to_owned()),
             version: pins.and_then(|pins| pins.facts.version.clone()),
             release,
             contract,

@@ -10,8 +10,8 @@ use rugstop_store::files::RealPath;
 
 use super::scripts::{self, Script};
 use super::settings::{self, Kind, SettingsFile};
-use crate::targets::{Group, Target};
-use crate::written::words_of;
+use crate::launch_text::words_of;
+use crate::targets::{ServerGroup, TargetServer};
 
 /// Tasks can run each other in a circle.
 const MAX_LINES: usize = 16;
@@ -32,7 +32,7 @@ pub(super) struct Files {
 }
 
 struct Search<'a> {
-    group: &'a Group,
+    group: &'a ServerGroup,
     root: PathBuf,
     home: PathBuf,
     /// The launch's words as the lock has them, by what they expand to.
@@ -47,7 +47,7 @@ fn real(path: &Path) -> PathBuf {
 }
 
 impl Files {
-    pub(super) fn of(group: &Group, target: &Target) -> Self {
+    pub(super) fn of(group: &ServerGroup, target: &TargetServer) -> Self {
         let (Ok(invocation), Some(launch), None) = (&target.invocation, &target.launch, target.remote()) else {
             return Self::default();
         };
@@ -111,7 +111,7 @@ impl Search<'_> {
     }
 
     /// A guard gets no variables with its words, so they are read from the entry.
-    fn variables(&mut self, target: &Target, folder: &Path) {
+    fn variables(&mut self, target: &TargetServer, folder: &Path) {
         let Some((entry, written)) = target.entry.as_ref().and_then(|entry| Some((entry, entry.written()?))) else {
             return;
         };

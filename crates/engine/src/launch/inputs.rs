@@ -9,18 +9,18 @@ use rugstop_contract::{Invocation, Launch};
 use crate::frontend::Frontend;
 
 /// What was typed so far, by config and input, so that servers which share an input ask once.
-pub struct Answers {
-    pub frontend: &'static dyn Frontend,
+pub(crate) struct Answers {
+    pub(crate) frontend: &'static dyn Frontend,
     typed: BTreeMap<(PathBuf, String), Option<String>>,
 }
 
 impl Answers {
-    pub fn new(frontend: &'static dyn Frontend) -> Self {
+    pub(crate) fn new(frontend: &'static dyn Frontend) -> Self {
         Self { frontend, typed: BTreeMap::new() }
     }
 
     /// Takes each value from the environment, or else asks for it on a terminal.
-    pub fn fill(&mut self, server: &str, entry: &Entry, written: &Launch) -> Invocation {
+    pub(crate) fn fill(&mut self, server: &str, entry: &Entry, written: &Launch) -> Invocation {
         let mut unanswered = BTreeSet::new();
         let resolved = entry.resolve(written, &mut |input| {
             let question = format!("{server}: {}:", input.description.as_ref().unwrap_or(&input.id));

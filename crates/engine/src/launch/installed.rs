@@ -11,7 +11,7 @@ use rugstop_store::files;
 use serde_json::Value;
 
 use super::helpers;
-use crate::written::words_of;
+use crate::launch_text::words_of;
 
 pub(super) fn npm_package(invocation: &Invocation, places: &Places) -> Option<Package> {
     let words = words_of(invocation);

@@ -8,7 +8,7 @@ use anyhow::{Result, bail};
 use rugstop_contract::Invocation;
 
 use super::helpers::run_tool;
-use crate::written;
+use crate::launch_text;
 
 const SYSTEM: [&str; 10] = [
     "/usr",
@@ -32,7 +32,7 @@ const PROBING: Duration = Duration::from_secs(30);
 
 /// What a package's release may use while it runs.
 #[derive(Clone)]
-pub struct Running {
+pub struct ReleaseOptions {
     pub env: Vec<(String, String)>,
     pub allow_network: bool,
     /// Run it even where it cannot be confined.
@@ -71,13 +71,13 @@ impl Confined {
 
 impl Isolation {
     /// The error says why releases cannot be confined here, and what to do.
-    pub(crate) fn find(running: &Running) -> Result<Self> {
+    pub(crate) fn find(release_options: &ReleaseOptions) -> Result<Self> {
         let probe = |level: Level| {
             let words = [Self(level).words(false, &[], None), vec!["true".to_owned()]].concat();
-            run_tool(&written::invocation_of(&words), PROBING)
+            run_tool(&launch_text::invocation_of(&words), PROBING)
         };
         let Err(failure) = probe(Level::Full) else { return Ok(Self(Level::Full)) };
-        if !running.unconfined {
+        if !release_options.unconfined {
             let (cause, remedy) = if cfg!(target_os = "linux") {
                 (failure.to_string().replace('\n', "; "), "Install bubblewrap and allow it user namespaces")
             } else {
@@ -122,7 +122,7 @@ impl Isolation {
         self,
         installed: &Installed,
         arguments: &[String],
-        running: &Running,
+        release_options: &ReleaseOptions,
         folder: &Path,
     ) -> Result<Confined> {
         let (home, programs) = (folder.join("home"), installed.runtime.parent().unwrap_or(folder));
@@ -136,7 +136,7 @@ impl Isolation {
         let needed =
             |runtime: PathBuf| runtime.ancestors().nth(2).map(|prefix| prefix.join("lib")).into_iter().chain([runtime]);
         let readable = Vec::from_iter(links.chain([installed.runtime.clone()]).filter(is_hidden).flat_map(needed));
-        let mut words = self.words(running.allow_network, &readable, Some(folder));
+        let mut words = self.words(release_options.allow_network, &readable, Some(folder));
         words.extend([installed.program.display().to_string()].into_iter().chain(arguments.iter().cloned()));
 
         let system = std::env::var_os("PATH").unwrap_or_default();
@@ -147,7 +147,7 @@ impl Isolation {
             ["HOME", "USERPROFILE", "TMPDIR", "TEMP"].map(|name| (name.to_owned(), Some(home.display().to_string()))),
         );
         env.insert("PATH".to_owned(), Some(path.to_string_lossy().into_owned()));
-        env.extend(running.env.iter().map(|(name, value)| (name.clone(), Some(value.clone()))));
-        Ok(Confined(Invocation { env, cwd: Some(home), ..written::invocation_of(&words) }))
+        env.extend(release_options.env.iter().map(|(name, value)| (name.clone(), Some(value.clone()))));
+        Ok(Confined(Invocation { env, cwd: Some(home), ..launch_text::invocation_of(&words) }))
     }
 }

@@ -10,6 +10,7 @@ mod isolation;
 mod scripts;
 mod secrets;
 mod settings;
+pub mod start;
 
 use rugstop_clients::split_command;
 use rugstop_contract::{Difference, Launch, Package, RunnerSettings, ServerPins, Severity};
@@ -17,17 +18,17 @@ use rugstop_contract::{Difference, Launch, Package, RunnerSettings, ServerPins, 
 pub(crate) use advice::{advise, exact_argument};
 use files::Files;
 pub(crate) use helpers::{git, run_tool};
-pub use inputs::Answers;
+pub(crate) use inputs::Answers;
 pub(crate) use installed::{normal_name, python_package};
-pub use isolation::Running;
+pub use isolation::ReleaseOptions;
 pub(crate) use isolation::{Confined, Installed, Isolation};
-pub use secrets::{fill_variables, identity, unfilled_advice};
+pub(crate) use secrets::{fill_variables, identity, unfilled_advice};
 
 use crate::remote;
-use crate::targets::{Group, Target};
+use crate::targets::{ServerGroup, TargetServer};
 
 /// The target's launch with what the disk says of it. `package` is one that only starting the server has shown.
-pub fn observe(group: &Group, target: &Target, package: Option<Package>) -> Option<Launch> {
+pub(crate) fn observe(group: &ServerGroup, target: &TargetServer, package: Option<Package>) -> Option<Launch> {
     let written = target.launch.clone()?;
     let Ok(invocation) = &target.invocation else { return Some(written) };
     if invocation.remote.is_some() {
@@ -42,7 +43,7 @@ pub fn observe(group: &Group, target: &Target, package: Option<Package>) -> Opti
 
 /// The runner's settings on disk. The approved ones are kept for a file that is not read from this folder, or that only
 /// some machines have.
-fn runner_settings(group: &Group, target: &Target, files: &Files) -> Option<RunnerSettings> {
+fn runner_settings(group: &ServerGroup, target: &TargetServer, files: &Files) -> Option<RunnerSettings> {
     let mut all = pinned(group, target).and_then(|pinned| pinned.runner_settings).unwrap_or_default();
     all.retain(|name, _| {
         files.settings.iter().filter(|file| file.name == *name).all(|file| file.is_on_other_machines_only())
@@ -55,7 +56,7 @@ fn runner_settings(group: &Group, target: &Target, files: &Files) -> Option<Runn
 }
 
 /// The approved launch that is most like the target's.
-fn pinned(group: &Group, target: &Target) -> Option<Launch> {
+fn pinned(group: &ServerGroup, target: &TargetServer) -> Option<Launch> {
     let line = target.launch.as_ref()?.line();
     let likeness = |(source, pinned): &(&str, Launch)| {
         (pinned.line() == line, *source == target.source, pinned.runner_settings.as_ref().map(RunnerSettings::len))
@@ -64,7 +65,7 @@ fn pinned(group: &Group, target: &Target) -> Option<Launch> {
 }
 
 /// The identity to which the vault binds the target's secrets. A script that is not pinned yet does not change it.
-pub fn identity_of(group: &Group, target: &Target) -> Option<String> {
+pub(crate) fn identity_of(group: &ServerGroup, target: &TargetServer) -> Option<String> {
     let mut seen = observe(group, target, None)?;
     let agrees = |pinned: &Launch| {
         pinned.scripts.iter().all(|(name, digest)| seen.scripts.get(name).is_none_or(|own| own == digest))
@@ -76,7 +77,12 @@ pub fn identity_of(group: &Group, target: &Target) -> Option<String> {
 }
 
 /// How a launch differs from the approved one. `None` also if the lock holds no launch for the server.
-pub(crate) fn difference(group: &Group, pins: &ServerPins, target: &Target, seen: &Launch) -> Option<Difference> {
+pub(crate) fn difference(
+    group: &ServerGroup,
+    pins: &ServerPins,
+    target: &TargetServer,
+    seen: &Launch,
+) -> Option<Difference> {
     let mut difference = pins.difference(&target.launch_id(), Some(&seen.definition()))?;
     difference.approved.as_ref()?;
     if !difference.changes.iter().any(|change| matches!(change.field.as_str(), "scripts" | Launch::UNPINNED)) {
@@ -103,23 +109,23 @@ pub(crate) fn difference(group: &Group, pins: &ServerPins, target: &Target, seen
 }
 
 /// The difference that keeps a server from being started, if there is one.
-pub fn obstacle(group: &Group, target: &Target) -> Option<Difference> {
+pub(crate) fn blocking_change(group: &ServerGroup, target: &TargetServer) -> Option<Difference> {
     let pins = group.lock.servers.get(&target.name)?;
     difference(group, pins, target, &observe(group, target, None)?).filter(|found| found.severity() > Severity::Info)
 }
 
 /// Whether a script or a runner's setting is not as it was in a git revision, whatever any lock holds.
-pub(crate) fn differs_from_revision(group: &Group, target: &Target, revision: &str) -> bool {
+pub(crate) fn differs_from_revision(group: &ServerGroup, target: &TargetServer, revision: &str) -> bool {
     let (files, root) = (Files::of(group, target), group.project.root());
     files.scripts.iter().any(|(_, path)| git::has_changed(root, revision, path))
         || files.settings.iter().any(|file| file.differs_from(root, revision))
 }
 
 /// The target's only approved launch with its runner's settings added, if it holds none yet.
-pub(crate) fn with_first_settings(group: &Group, target: &Target) -> Option<Launch> {
+pub(crate) fn with_first_settings(group: &ServerGroup, target: &TargetServer) -> Option<Launch> {
     let pins = group.lock.servers.get(&target.name)?;
     let own: Vec<_> = pins.launches().filter(|(source, _)| *source == target.source).collect();
     let [(_, pinned @ Launch { runner_settings: None, .. })] = own.as_slice() else { return None };
     let runner_settings = Some(observe(group, target, None)?.runner_settings?);
-    obstacle(group, target).is_none().then(|| Launch { runner_settings, ..pinned.clone() })
+    blocking_change(group, target).is_none().then(|| Launch { runner_settings, ..pinned.clone() })
 }

@@ -2,10 +2,10 @@
 
 use rugstop_contract::Invocation;
 use rugstop_guard::{PLACEHOLDER, Vault};
-pub use rugstop_inspect::secrets::launch_identity as identity;
+pub(crate) use rugstop_inspect::secrets::launch_identity as identity;
 
 /// Fills in the server's variables, its own and the inherited ones, or its headers. Returns the names of those that it could not.
-pub fn fill_variables(invocation: &mut Invocation, vault: &Vault) -> Vec<String> {
+pub(crate) fn fill_variables(invocation: &mut Invocation, vault: &Vault) -> Vec<String> {
     let inherited =
         std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
     for (name, value) in inherited.filter(|(_, value)| value.contains(PLACEHOLDER)) {
@@ -27,7 +27,7 @@ pub fn fill_variables(invocation: &mut Invocation, vault: &Vault) -> Vec<String>
     unfilled
 }
 
-pub fn unfilled_advice(server: &str, variables: &[String]) -> String {
+pub(crate) fn unfilled_advice(server: &str, variables: &[String]) -> String {
     let names = variables.join(", ");
     format!(
         "{names}: the vault has no such secret for this server as it is started now. Store one with \

@@ -2,12 +2,12 @@
 
 use rugstop_contract::{Launch, Lock};
 
-use crate::check::Listed;
+use crate::check::ListedServer;
 use crate::launch;
-use crate::targets::{Group, Target};
+use crate::targets::{ServerGroup, TargetServer};
 
 /// The launch of one more config, if it starts a pinned server exactly as an approved config does.
-pub(super) fn of_further_config(group: &Group, target: &Target) -> Option<(Target, Launch)> {
+pub(super) fn of_further_config(group: &ServerGroup, target: &TargetServer) -> Option<(TargetServer, Launch)> {
     let pins = group.lock.servers.get(&target.name).filter(|pins| !pins.items.contains_key(&target.launch_id()))?;
     let seen = launch::observe(group, target, None)?;
     let (_, twin) = pins.launches().find(|(_, pinned)| pinned.is_same_server(&seen))?;
@@ -16,7 +16,7 @@ pub(super) fn of_further_config(group: &Group, target: &Target) -> Option<(Targe
     has_same_files.then(|| (target.clone(), Launch { package: twin.package, ..seen }))
 }
 
-pub(super) fn add(lock: &mut Lock, launches: &[(Target, Launch)]) {
+pub(super) fn add(lock: &mut Lock, launches: &[(TargetServer, Launch)]) {
     for (target, launch) in launches {
         if let Some(pins) = lock.servers.get_mut(&target.name) {
             pins.add(target.launch_id(), launch.definition());
@@ -25,7 +25,7 @@ pub(super) fn add(lock: &mut Lock, launches: &[(Target, Launch)]) {
 }
 
 /// Adds a runner's settings to an approved launch that has none yet. That only makes the pin stricter.
-pub(super) fn add_runner_settings(lock: &mut Lock, launches: &[(Target, Launch)]) {
+pub(super) fn add_runner_settings(lock: &mut Lock, launches: &[(TargetServer, Launch)]) {
     for (target, launch) in launches {
         let Some(pins) = lock.servers.get_mut(&target.name) else { continue };
         let bare = Launch { runner_settings: None, ..launch.clone() };
@@ -37,7 +37,7 @@ pub(super) fn add_runner_settings(lock: &mut Lock, launches: &[(Target, Launch)]
 }
 
 /// Adds a remote server's key or CA to an approved launch that has none yet. That only makes the pin stricter.
-pub(super) fn add_identity(lock: &mut Lock, Listed { target, launch, .. }: &Listed) {
+pub(super) fn add_identity(lock: &mut Lock, ListedServer { target, launch, .. }: &ListedServer) {
     let (Some(pins), Some(seen)) = (lock.servers.get_mut(&target.name), launch) else { return };
     let is_bare = |(source, pinned): (&str, Launch)| {
         source == target.source && pinned == Launch { identity: None, ..seen.clone() }

@@ -11,11 +11,11 @@ use rugstop_clients::Scope;
 use rugstop_contract::{Contract, Finding, ItemType, Lock, Report, ServerPins, text};
 use rugstop_store::{Settings, signing};
 
-use crate::check::{Check, InspectOptions, Listed};
+use crate::check::{Check, InspectOptions, ListedServer, publishers};
 use crate::survey::SurveyOptions;
-use crate::targets::{Group, Target};
+use crate::targets::{ServerGroup, TargetServer};
 use crate::workspace::shown_path;
-use crate::{launch, person, publishers};
+use crate::{launch, person};
 use new_pins::NewPins;
 
 /// The pinning that one command does, in the project's lock, the user's, or both.
@@ -36,7 +36,7 @@ impl Pinning {
     }
 
     /// Pins what has no pin and draws no finding, and checks the rest. Afterwards the group holds the new lock.
-    pub fn pin(&mut self, group: &mut Group) -> Result<Report> {
+    pub fn pin(&mut self, group: &mut ServerGroup) -> Result<Report> {
         let project = group.project.clone();
         let mut check = Check::new(&project, project.settings()?, &self.inspect_options)?;
         let targets: Vec<_> = group.active().cloned().collect();
@@ -46,7 +46,8 @@ impl Pinning {
         }
         // Adding to a signed lock would make its signature invalid.
         let is_signed = signing::signature_path(&project.lock_path).exists();
-        let first_settings = |target: &Target| Some((target.clone(), launch::with_first_settings(group, target)?));
+        let first_settings =
+            |target: &TargetServer| Some((target.clone(), launch::with_first_settings(group, target)?));
         let with_settings: Vec<_> = targets.iter().filter(|_| !is_signed).filter_map(first_settings).collect();
         launches::add_runner_settings(&mut group.lock, &with_settings);
         let further: Vec<_> = targets.iter().filter_map(|target| launches::of_further_config(group, target)).collect();
@@ -98,7 +99,12 @@ impl Pinning {
     }
 
     /// Starts the servers and reads the skills. A new one is left out if a check that was asked for failed on it.
-    fn list(&self, check: &mut Check, group: &Group, targets: Vec<Target>) -> (Vec<Listed>, Vec<(String, Contract)>) {
+    fn list(
+        &self,
+        check: &mut Check,
+        group: &ServerGroup,
+        targets: Vec<TargetServer>,
+    ) -> (Vec<ListedServer>, Vec<(String, Contract)>) {
         let mut listed = check.list(group, targets, &self.survey_options);
         let folders = group.skill_folders.iter();
         let mut skills: Vec<_> =
@@ -109,7 +115,7 @@ impl Pinning {
         (listed, skills)
     }
 
-    fn require_person(&self, group: &Group, doing: &str) -> Result<()> {
+    fn require_person(&self, group: &ServerGroup, doing: &str) -> Result<()> {
         let outcome = format!("Nothing was added to {}", shown_path(&group.project.lock_path));
         let flag = if group.scope == Scope::User { " --global" } else { "" };
         person::require_saying(&group.project, doing, &outcome, &format!("{}{flag}", self.command))
@@ -117,18 +123,24 @@ impl Pinning {
 }
 
 /// An agent may set up a project that has never had a lock, but must not get a new one by deleting the old.
-fn is_first_pinning(group: &Group) -> bool {
-    let is_guarded = |target: &Target| target.entry.as_ref().is_some_and(|entry| entry.wrapper.is_some());
+fn is_first_pinning(group: &ServerGroup) -> bool {
+    let is_guarded = |target: &TargetServer| target.entry.as_ref().is_some_and(|entry| entry.wrapper.is_some());
     !group.project.lock_path.exists() && !group.project.was_pinned_before() && !group.targets.iter().any(is_guarded)
 }
 
 /// Whether the target can be started, and the lock approves no launch for its server.
-fn is_unpinned_launch(lock: &Lock, target: &Target) -> bool {
+fn is_unpinned_launch(lock: &Lock, target: &TargetServer) -> bool {
     target.invocation.is_ok() && lock.servers.get(&target.name).is_none_or(|pins| pins.launches().next().is_none())
 }
 
 /// Compares all that was listed with the lock as it is after pinning.
-fn compare(check: &mut Check, group: &Group, listed: &[Listed], skills: &[(String, Contract)], new: &NewPins) {
+fn compare(
+    check: &mut Check,
+    group: &ServerGroup,
+    listed: &[ListedServer],
+    skills: &[(String, Contract)],
+    new: &NewPins,
+) {
     for one in listed {
         if let Some(pins) = group.lock.servers.get(&one.target.name) {
             check.compare(group, one, pins);
@@ -156,7 +168,7 @@ fn correct_capabilities(lock: &mut Lock, settings: &Settings) {
     }
 }
 
-fn advice_on_new_server(group: &Group, Listed { target, launch, contract }: &Listed) -> Vec<Finding> {
+fn advice_on_new_server(group: &ServerGroup, ListedServer { target, launch, contract }: &ListedServer) -> Vec<Finding> {
     let Some((contract, launch)) = contract.as_ref().zip(launch.as_ref()) else { return Vec::new() };
     // One such schema makes some clients reject every tool, and users then suspect the guard.
     let oddities = contract.items.iter().filter_map(|(id, definition)| Some((id, definition.oddity(id.kind)?)));

@@ -7,7 +7,7 @@ use rugstop_render::summaries;
 
 use crate::check::Check;
 use crate::inspection::{self, Inspector};
-use crate::targets::Group;
+use crate::targets::ServerGroup;
 
 #[derive(Default)]
 pub(super) struct NewPins {
@@ -45,7 +45,7 @@ impl NewPins {
         &mut self,
         lock: &mut Lock,
         check: &Check,
-        group: &Group,
+        group: &ServerGroup,
         together: &BTreeSet<String>,
     ) {
         let (beside, noted) = (inspection::lock_beside(&group.project, &group.places), check.all_noted());
@@ -72,7 +72,7 @@ impl NewPins {
         &mut self,
         lock: &mut Lock,
         check: &Check,
-        group: &Group,
+        group: &ServerGroup,
         together: &BTreeSet<String>,
     ) {
         if together.len() < 2 {

@@ -14,12 +14,12 @@ use rugstop_store::releases::{ReleaseCapture, path_in};
 use rugstop_wire::Url;
 use serde_json::json;
 
-use super::{AT_ONCE, Package, Recipe, changes, pins_of};
+use super::{AT_ONCE, InstallOptions, Package, changes, pins_of};
 use crate::frontend::Frontend;
-use crate::launch::{Isolation, Running};
+use crate::launch::{Isolation, ReleaseOptions, start};
+use crate::parallel;
 use crate::survey::SurveyOptions;
 use crate::workspace::Workspace;
-use crate::{approach, parallel};
 
 /// A package or a remote server that a feed watches.
 pub struct Source {
@@ -39,13 +39,13 @@ pub fn update(
     workspace: &Workspace,
     folder: &Path,
     sources: &[Source],
-    running: &Running,
+    release_options: &ReleaseOptions,
     frontend: &dyn Frontend,
 ) -> Result<(Report, String)> {
     let (_turn, feed) = (Feed::lock_folder(&workspace.folders)?, Feed::read(folder)?);
 
     let isolation = OnceLock::new();
-    let capture = |source: &Source| source.capture(running, &isolation);
+    let capture = |source: &Source| source.capture(release_options, &isolation);
     let captures = parallel::map(frontend, AT_ONCE, sources, |source| &source.label, capture);
     let (mut report, mut entries, mut kept) = (Report::default(), Vec::new(), Vec::new());
     for (Source { label, .. }, served) in sources.iter().zip(captures) {
@@ -168,27 +168,31 @@ impl Source {
         Ok(Self { label: secrets::redact(&label).into_owned(), place, arguments: words })
     }
 
-    fn capture(&self, running: &Running, isolation: &OnceLock<Result<Isolation>>) -> Result<ReleaseCapture> {
+    fn capture(
+        &self,
+        release_options: &ReleaseOptions,
+        isolation: &OnceLock<Result<Isolation>>,
+    ) -> Result<ReleaseCapture> {
         let url = match &self.place {
             Place::Url(url) => url,
             Place::Package(package) => {
-                let isolation = isolation.get_or_init(|| Isolation::find(running));
+                let isolation = isolation.get_or_init(|| Isolation::find(release_options));
                 let isolation = *isolation.as_ref().map_err(|error| anyhow!("{error}"))?;
                 let all = package.releases()?;
                 let latest =
                     all.iter().rfind(|release| !release.is_prerelease).or(all.last()).context("it has no release")?;
                 return package.capture(
                     latest,
-                    &Recipe { arguments: self.arguments.clone(), ..Recipe::default() },
-                    running,
+                    &InstallOptions { arguments: self.arguments.clone(), ..InstallOptions::default() },
+                    release_options,
                     isolation,
                 );
             }
         };
-        let endpoint = approach::endpoint_of_url(url.to_string())?;
+        let endpoint = start::endpoint_of_url(url.to_string())?;
         let capture = rugstop_wire::capture(
             &endpoint,
-            &SurveyOptions::of(running.timeout).options(&Settings::default(), "", None),
+            &SurveyOptions::of(release_options.timeout).options(&Settings::default(), "", None),
         )?;
         // The server may repeat its URL.
         let hidden = rugstop_wire::secret_parts(url).filter(|part| !self.label.contains(part));

@@ -9,9 +9,9 @@ use rugstop_store::files::Access;
 use rugstop_store::releases::{ReleaseCapture, path_in};
 use serde_json::json;
 
-use super::{AT_ONCE, Package, Recipe, Release, changes};
+use super::{AT_ONCE, InstallOptions, Package, Release, changes};
 use crate::frontend::Frontend;
-use crate::launch::{Isolation, Running};
+use crate::launch::{Isolation, ReleaseOptions};
 use crate::parallel;
 use crate::workspace::Workspace;
 
@@ -52,8 +52,8 @@ impl ReleaseRange {
 pub struct ReleaseComparer<'a> {
     pub workspace: &'a Workspace,
     pub package: &'a Package,
-    pub recipe: Recipe,
-    pub running: Running,
+    pub install_options: InstallOptions,
+    pub release_options: ReleaseOptions,
     /// Ignore the cache.
     pub refresh: bool,
     /// Log each capture, for a frontend that shows no progress.
@@ -69,12 +69,12 @@ impl ReleaseComparer<'_> {
         if let Some(all) = releases.iter().map(|release| cached(release).map(Ok)).collect::<Option<Vec<_>>>() {
             return Ok(all);
         }
-        let isolation = Isolation::find(&self.running)?;
+        let isolation = Isolation::find(&self.release_options)?;
         let capture = |release: &Release| {
             if let Some(served) = cached(release) {
                 return Ok(served);
             }
-            let served = self.package.capture(release, &self.recipe, &self.running, isolation)?;
+            let served = self.package.capture(release, &self.install_options, &self.release_options, isolation)?;
             if let Err(error) = served.write(&self.cache_path(release), Access::Private) {
                 log::warn!("{error:#}");
             }
@@ -110,8 +110,8 @@ impl ReleaseComparer<'_> {
     }
 
     fn cache_path(&self, release: &Release) -> PathBuf {
-        let (Recipe { bin, arguments, as_released }, Running { env, allow_network, .. }) =
-            (&self.recipe, &self.running);
+        let (InstallOptions { bin, arguments, as_released }, ReleaseOptions { env, allow_network, .. }) =
+            (&self.install_options, &self.release_options);
         let key = json!([self.package.to_string(), release.version, bin, arguments, as_released, env, allow_network]);
         path_in(&self.workspace.folders.state.join("history"), &key)
     }

@@ -19,10 +19,10 @@ use rugstop_store::releases::ReleaseCapture;
 use serde_json::Value;
 
 use crate::check::{Check, InspectOptions};
-use crate::launch::{Installed, Isolation, Running};
+use crate::launch::{Installed, Isolation, ReleaseOptions, start};
 use crate::survey::SurveyOptions;
 use crate::workspace::Workspace;
-use crate::{approach, launch, written};
+use crate::{launch, launch_text};
 
 /// How many releases are worked on at once. It is low, because starting a server keeps a core busy.
 const AT_ONCE: usize = 3;
@@ -45,7 +45,7 @@ pub struct Release {
 
 /// How one package is installed and started.
 #[derive(Default)]
-pub struct Recipe {
+pub struct InstallOptions {
     pub bin: Option<String>,
     pub arguments: Vec<String>,
     /// Take the dependencies as they were when it was published.
@@ -102,25 +102,25 @@ impl Package {
     fn capture(
         &self,
         release: &Release,
-        recipe: &Recipe,
-        running: &Running,
+        install_options: &InstallOptions,
+        release_options: &ReleaseOptions,
         isolation: Isolation,
     ) -> Result<ReleaseCapture> {
         let scratch = tempfile::Builder::new().prefix("rugstop-release-").tempdir()?;
         let folder = scratch.path().real()?;
         // Packages that are released together can be published minutes apart.
-        let until = recipe
+        let until = install_options
             .as_released
             .then(|| release.published.saturating_add(jiff::SignedDuration::from_hours(1)))
             .transpose()?;
         let installed = match self {
-            Self::Npm(name) => npm::install(name, &release.version, until, recipe.bin.as_deref(), &folder),
-            Self::PyPi(name) => pypi::install(name, &release.version, until, recipe.bin.as_deref(), &folder),
+            Self::Npm(name) => npm::install(name, &release.version, until, install_options.bin.as_deref(), &folder),
+            Self::PyPi(name) => pypi::install(name, &release.version, until, install_options.bin.as_deref(), &folder),
         };
         let installed = installed.context("it could not be installed")?;
-        let confined = isolation.confine(&installed, &recipe.arguments, running, &folder)?;
-        let endpoint = approach::endpoint_of_release(confined)?;
-        let options = SurveyOptions::of(running.timeout).options(&Settings::default(), "", None);
+        let confined = isolation.confine(&installed, &install_options.arguments, release_options, &folder)?;
+        let endpoint = start::endpoint_of_release(confined)?;
+        let options = SurveyOptions::of(release_options.timeout).options(&Settings::default(), "", None);
         // A server may quote its folder, which is another for each release.
         let anywhere = |text: String| text.replace(&*folder.to_string_lossy(), "/scratch");
         let capture = rugstop_wire::capture(&endpoint, &options);
@@ -137,7 +137,7 @@ impl Package {
 /// Runs the user's own package manager, with their variables, away from any project's settings.
 fn manager(words: &[&str], folder: &Path) -> Result<String> {
     let words = Vec::from_iter(words.iter().map(ToString::to_string));
-    let invocation = Invocation { cwd: Some(folder.to_owned()), ..written::invocation_of(&words) };
+    let invocation = Invocation { cwd: Some(folder.to_owned()), ..launch_text::invocation_of(&words) };
     Ok(launch::run_tool(&invocation, INSTALLING)?)
 }
 

@@ -11,7 +11,7 @@ use rugstop_store::files;
 use rugstop_store::files::RealPath;
 
 use super::{Installed, Release, choose_command, manager};
-use crate::{launch, written};
+use crate::{launch, launch_text};
 
 const PYTHON: &str = if cfg!(windows) { "python" } else { "python3" };
 const PROGRAMS: &str = if cfg!(windows) { "venv/Scripts" } else { "venv/bin" };
@@ -58,7 +58,7 @@ pub(super) fn install(
 ) -> Result<Installed> {
     let (spec, python) = (format!("{name}=={version}"), folder.join(PROGRAMS).join("python"));
     let python = &*python.to_string_lossy();
-    let has_uv = rugstop_wire::is_installed(&written::invocation_of(&["uv".to_owned()]));
+    let has_uv = rugstop_wire::is_installed(&launch_text::invocation_of(&["uv".to_owned()]));
     ensure!(has_uv || until.is_none(), "--as-released needs uv");
     manager(if has_uv { &["uv", "venv", "--no-project", "venv"] } else { &[PYTHON, "-m", "venv", "venv"] }, folder)?;
     let runtime =

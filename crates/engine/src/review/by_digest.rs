@@ -7,11 +7,11 @@ use anyhow::{Result, anyhow, bail, ensure};
 use rugstop_contract::{Approval, Digest};
 
 use super::{Decisions, Question, Review};
-use crate::targets::Group;
+use crate::targets::ServerGroup;
 
 /// What waits in any of these groups, the riskiest first.
 /// A lock that cannot be read is an error only if there is nothing else to show.
-pub fn pending_reviews(groups: &[Result<Group>]) -> Result<Vec<(&Group, Review)>> {
+pub fn pending_reviews(groups: &[Result<ServerGroup>]) -> Result<Vec<(&ServerGroup, Review)>> {
     let (mut reviews, mut failure) = (Vec::new(), None);
     for group in groups {
         let group = group.as_ref().map_err(|error| anyhow!("{error:#}"));
@@ -33,7 +33,7 @@ pub fn pending_reviews(groups: &[Result<Group>]) -> Result<Vec<(&Group, Review)>
 
 /// The review in which all these digests still wait, with their questions.
 pub fn find<'a>(
-    reviews: &'a [(&Group, Review)],
+    reviews: &'a [(&ServerGroup, Review)],
     digests: &BTreeSet<Digest>,
 ) -> Result<(&'a Review, Vec<Question<'a>>)> {
     for (_, review) in reviews {

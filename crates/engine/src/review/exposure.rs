@@ -10,10 +10,10 @@ use rugstop_store::{ActiveSettings, Project};
 use serde::Serialize;
 
 use super::{Question, Review};
-use crate::targets::Group;
+use crate::targets::ServerGroup;
 use crate::unconfirmed::{self, Unconfirmed};
 
-pub const OUTDATED: &str = "a running session still has the old version: reconnect it";
+pub(crate) const OUTDATED: &str = "a running session still has the old version: reconnect it";
 
 /// What stands between one server and the model.
 pub struct Guards {
@@ -30,7 +30,7 @@ pub struct Exposure {
 }
 
 impl Guards {
-    pub fn of(group: &Group, review: &Review) -> Result<Self> {
+    pub fn of(group: &ServerGroup, review: &Review) -> Result<Self> {
         let (settings, server) = (review.project.settings()?, &review.server);
         let (mut in_force, mut pins) = (ActiveSettings::default(), review.pins.clone());
         in_force.update(settings.clone(), server, &pins);

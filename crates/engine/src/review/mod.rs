@@ -2,8 +2,8 @@
 
 pub mod actions;
 pub mod by_digest;
-mod choice;
 mod exposure;
+mod filter;
 mod question;
 pub mod selector;
 mod variation;
@@ -12,9 +12,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use choice::has_digest;
-pub use choice::{Choice, reason};
-pub use exposure::{Guards, OUTDATED, outdated_sessions};
+pub(crate) use exposure::OUTDATED;
+pub use exposure::{Guards, outdated_sessions};
+use filter::has_digest;
+pub use filter::{ReviewFilter, reason};
 pub use question::Question;
 use rugstop_clients::Places;
 use rugstop_contract::{
@@ -27,7 +28,7 @@ pub use variation::Variation;
 
 use crate::inspection::{self, Assessment, Inspector, RESERVED};
 use crate::launch;
-use crate::targets::Group;
+use crate::targets::ServerGroup;
 
 /// All that waits for a decision on one server.
 pub struct Review {
@@ -64,17 +65,17 @@ fn needs_reason(concern: &Concern) -> bool {
 }
 
 /// The group's reviews that have something to ask or to refuse. It also looks for launches that have changed on disk.
-pub fn of_group(group: &Group) -> Result<Vec<Review>> {
+pub(crate) fn of_group(group: &ServerGroup) -> Result<Vec<Review>> {
     let mut pending = pending_of(&group.lock, &group.project)?;
     for target in group.active() {
         let pins = group.lock.servers.get(&target.name);
         if let Some(((change, pins), own)) =
-            launch::obstacle(group, target).zip(pins).zip(pending.get_mut(&target.name))
+            launch::blocking_change(group, target).zip(pins).zip(pending.get_mut(&target.name))
         {
             own.record(pins, &change);
         }
     }
-    let mut reviews = of_lock(&group.lock, &group.project, pending, &group.places, &Choice::default())?;
+    let mut reviews = of_lock(&group.lock, &group.project, pending, &group.places, &ReviewFilter::default())?;
     reviews.retain(|review| review.has_questions() || !review.refused.is_empty());
     Ok(reviews)
 }
@@ -89,26 +90,26 @@ fn of_lock(
     project: &Project,
     pending: BTreeMap<String, Pending>,
     places: &Places,
-    choice: &Choice,
+    filter: &ReviewFilter,
 ) -> Result<Vec<Review>> {
     let (settings, beside) = (project.settings()?, inspection::lock_beside(project, places));
     let inspector = Inspector::new(&settings, lock, &beside, places);
     let review = |pending| {
         let mut review = Review::new(project, lock, &settings, pending);
-        review.ask_judge(choice)?;
-        review.choose(&inspector, choice);
+        review.ask_judge(filter)?;
+        review.choose(&inspector, filter);
         Ok(review)
     };
     pending.into_values().map(review).collect()
 }
 
-/// The reviews in these locks, narrowed by the choice. It fails if the choice names something that is not there.
-pub fn gather(locks: &[(Lock, Project)], places: &Places, choice: &Choice) -> Result<Vec<Review>> {
+/// The reviews in these locks, narrowed by the filter. It fails if the filter names something that is not there.
+pub fn gather(locks: &[(Lock, Project)], places: &Places, filter: &ReviewFilter) -> Result<Vec<Review>> {
     let mut reviews = Vec::new();
     for (lock, project) in locks {
-        reviews.extend(of_lock(lock, project, pending_of(lock, project)?, places, choice)?);
+        reviews.extend(of_lock(lock, project, pending_of(lock, project)?, places, filter)?);
     }
-    for selector in &choice.selectors {
+    for selector in &filter.selectors {
         let is_pinned = locks.iter().any(|(lock, _)| is_pinned(selector, lock));
         let is_pending = |review: &Review| {
             let mut items =
@@ -117,11 +118,11 @@ pub fn gather(locks: &[(Lock, Project)], places: &Places, choice: &Choice) -> Re
         };
         ensure!(is_pinned || reviews.iter().any(is_pending), "`{selector}` is neither pinned nor waiting for review");
     }
-    for digest in &choice.digest {
+    for digest in &filter.digest {
         let is_pending = reviews.iter().flat_map(|review| &review.differences).any(|one| has_digest(one, digest));
         ensure!(is_pending, "nothing with the digest {digest} is waiting; run `rugstop diff` and read it again");
     }
-    for id in &choice.finding {
+    for id in &filter.finding {
         let is_open = reviews.iter().flat_map(|review| &review.concerns).any(|concern| concern.has_id(id));
         ensure!(is_open, "no finding that can be accepted has the id {id}; `rugstop diff` shows each with its id");
     }
@@ -142,10 +143,10 @@ impl Review {
     }
 
     /// Asks the judge, if there is one, and keeps its opinions for a later run without it.
-    fn ask_judge(&mut self, choice: &Choice) -> Result<()> {
-        let chosen = self.waiting.iter().filter(|one| choice.chooses(&self.server, one));
+    fn ask_judge(&mut self, filter: &ReviewFilter) -> Result<()> {
+        let chosen = self.waiting.iter().filter(|one| filter.chooses(&self.server, one));
         let (opinions, failure) =
-            choice.judge.opinions(chosen.filter_map(|one| Some((&one.id, one.seen.as_ref()?.value()))));
+            filter.judge.opinions(chosen.filter_map(|one| Some((&one.id, one.seen.as_ref()?.value()))));
         if !opinions.is_empty() {
             self.project.update_pending(&self.server, |pending| pending.note(&opinions))?;
             self.noted.extend(opinions);
@@ -157,35 +158,35 @@ impl Review {
     }
 
     /// Narrows the review to what the command line asks for.
-    fn choose(&mut self, inspector: &Inspector, choice: &Choice) {
+    fn choose(&mut self, inspector: &Inspector, filter: &ReviewFilter) {
         let server = &self.server;
         let Assessment { mut open, old, stale } = inspector.assess(server, &self.pins, &self.waiting, &self.noted);
-        open.extend(old.into_iter().filter(|_| choice.reason.is_some() || !choice.finding.is_empty()));
-        self.differences = self.waiting.iter().filter(|one| choice.chooses(server, one)).cloned().collect();
+        open.extend(old.into_iter().filter(|_| filter.reason.is_some() || !filter.finding.is_empty()));
+        self.differences = self.waiting.iter().filter(|one| filter.chooses(server, one)).cloned().collect();
         let is_chosen = |id: &ItemId| {
-            choice.covers(server, id) && (choice.digest.is_empty() || self.differences.iter().any(|one| one.id == *id))
+            filter.covers(server, id) && (filter.digest.is_empty() || self.differences.iter().any(|one| one.id == *id))
         };
         open.retain(|concern| {
             is_chosen(&concern.item())
-                && (choice.finding.is_empty() || choice.finding.iter().any(|id| concern.has_id(id)))
+                && (filter.finding.is_empty() || filter.finding.iter().any(|id| concern.has_id(id)))
         });
-        self.stale = stale.into_iter().filter(|one| is_chosen(&one.item()) && choice.finding.is_empty()).collect();
+        self.stale = stale.into_iter().filter(|one| is_chosen(&one.item()) && filter.finding.is_empty()).collect();
         (self.refused, self.concerns) = open.into_iter().partition(|concern| concern.rule() == RESERVED);
         self.differences.retain(|one| self.refused.iter().all(|concern| concern.item() != one.id));
         // The version in the lock moves with the last approval, and not before.
         let waiting = self.waiting.len();
-        let is_whole = self.differences.len() == waiting && (waiting > 0 || choice.covers(server, &ItemId::SERVER));
+        let is_whole = self.differences.len() == waiting && (waiting > 0 || filter.covers(server, &ItemId::SERVER));
         self.facts
             .take_if(|facts| !is_whole || *facts == self.pins.facts || (waiting == 0 && self.pins.items.is_empty()));
     }
 
     /// Inspects new tools again after another server's approval, which may have pinned one of their names.
-    pub fn look_again(&mut self, places: &Places, choice: &Choice) -> Result<()> {
+    pub fn look_again(&mut self, places: &Places, filter: &ReviewFilter) -> Result<()> {
         if self.differences.iter().any(|one| one.id.kind == ItemType::Tool && one.approved.is_none()) {
             let (settings, lock) = (self.project.settings()?, self.project.lock()?.unwrap_or_default());
             self.choose(
                 &Inspector::new(&settings, &lock, &inspection::lock_beside(&self.project, places), places),
-                choice,
+                filter,
             );
         }
         Ok(())
@@ -275,7 +276,7 @@ impl Review {
             for (concern, own) in &decisions.concerns {
                 lock.accept(&self.server, concern, own.as_deref().or(reason));
             }
-            crate::publishers::record_version(&self.project, &self.project.settings()?, lock, &self.server);
+            crate::check::publishers::record_version(&self.project, &self.project.settings()?, lock, &self.server);
             Ok(())
         })?;
         actions::log(&self.project.folders, &actions::of_decisions(self, decisions, reason));

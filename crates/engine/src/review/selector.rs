@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use rugstop_contract::{ItemId, ItemType, Lock, is_skill_folder};
 use rugstop_store::Project;
 
-pub fn is_whole_server(selector: &str, server: &str) -> bool {
+pub(crate) fn is_whole_server(selector: &str, server: &str) -> bool {
     selector == server
 }
 

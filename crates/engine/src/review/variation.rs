@@ -4,7 +4,7 @@ use anyhow::{Context, Result, ensure};
 use rugstop_contract::Pattern;
 use rugstop_store::Project;
 
-use super::{Choice, actions};
+use super::{ReviewFilter, actions};
 
 /// How pinned items may vary.
 pub struct Variation<'a> {
@@ -17,8 +17,8 @@ pub struct Variation<'a> {
 
 impl Variation<'_> {
     /// Allows it in the chosen items, and returns a sentence for each change to the lock.
-    pub fn allow(&self, project: &Project, choice: &Choice) -> Result<Vec<String>> {
-        ensure!(!choice.selectors.is_empty(), "name the SERVER/ITEM that may vary");
+    pub fn allow(&self, project: &Project, filter: &ReviewFilter) -> Result<Vec<String>> {
+        ensure!(!filter.selectors.is_empty(), "name the SERVER/ITEM that may vary");
         ensure!(
             self.optional || !self.spans.is_empty(),
             "no change is waiting to be masked; name the text with --span"
@@ -27,7 +27,7 @@ impl Variation<'_> {
         let changed = project.update_lock(|lock| {
             let (mut changed, mut unused) = (Vec::<String>::new(), Vec::from_iter(self.spans));
             for (server, pins) in &mut lock.servers {
-                for (id, pin) in pins.items.iter_mut().filter(|(id, _)| choice.covers(server, id)) {
+                for (id, pin) in pins.items.iter_mut().filter(|(id, _)| filter.covers(server, id)) {
                     let (item, earlier) = (format!("{server}/{}", id.label()), changed.len());
                     for span in self.spans {
                         let places =

@@ -1,5 +1,8 @@
 //! Edits other programs' files to put rugstop in place, and undoes those edits.
 
+pub mod deny_rules;
+pub mod editing;
 pub mod git_hook;
 pub mod overview;
 pub mod versions;
+pub mod wrapping;

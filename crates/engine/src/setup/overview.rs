@@ -7,11 +7,11 @@ use rugstop_clients::Scope;
 use rugstop_inspect::secrets;
 use rugstop_store::files;
 
-use crate::targets::Group;
-use crate::wrapping;
+use crate::setup::wrapping;
+use crate::targets::ServerGroup;
 
 /// A line for each server that would be started, and for each folder of skills that would be read.
-pub fn to_be_pinned(group: &Group) -> Vec<String> {
+pub fn to_be_pinned(group: &ServerGroup) -> Vec<String> {
     let startable: Vec<_> = group.active().filter(|target| target.invocation.is_ok()).collect();
     let mut lines = Vec::new();
     for same in startable.chunk_by(|one, other| one.name == other.name && one.launch == other.launch) {
@@ -25,7 +25,7 @@ pub fn to_be_pinned(group: &Group) -> Vec<String> {
 }
 
 /// A line for each unreadable config, each server that cannot get a guard, and each client's own tools.
-pub fn not_guarded(groups: &[Group]) -> Vec<String> {
+pub fn not_guarded(groups: &[ServerGroup]) -> Vec<String> {
     let targets = || groups.iter().flat_map(|group| &group.targets);
     let broken = groups.iter().flat_map(|group| &group.broken).map(|(_, reason)| reason.clone());
     let servers = targets().filter_map(|target| Some(format!("{}: {}", target.name, wrapping::why_not(target)?)));
@@ -37,7 +37,7 @@ pub fn not_guarded(groups: &[Group]) -> Vec<String> {
 }
 
 /// Whether an edited file belongs in the project's repository: it is not the user's own, and holds no credential.
-pub fn is_for_commit(path: &Path, project: &Group, groups: &[Group]) -> bool {
+pub fn is_for_commit(path: &Path, project: &ServerGroup, groups: &[ServerGroup]) -> bool {
     let mut users = groups.iter().filter(|group| group.scope == Scope::User).flat_map(|group| &group.examined);
     path.starts_with(&project.places.root)
         && !project.places.home.starts_with(&project.places.root)

@@ -7,26 +7,27 @@ use rugstop_clients::{Edit, Entry};
 use rugstop_contract::Launch;
 use rugstop_store::is_same_file;
 
-use crate::editing::Plan;
-use crate::targets::{Group, Target};
-use crate::{launch, wrapping};
+use crate::launch;
+use crate::setup::editing::Plan;
+use crate::setup::wrapping;
+use crate::targets::{ServerGroup, TargetServer};
 
 /// A server whose config names its package without an exact version.
 pub struct Floating<'a> {
-    group: &'a Group,
-    pub target: &'a Target,
+    group: &'a ServerGroup,
+    pub target: &'a TargetServer,
     /// The pinned launch, with the exact version in the argument at `index`.
     exact: Launch,
     index: usize,
 }
 
 /// Those whose version is pinned, and whose config rugstop may edit.
-pub fn floating(groups: &[Group]) -> Vec<Floating<'_>> {
+pub fn floating(groups: &[ServerGroup]) -> Vec<Floating<'_>> {
     let targets = groups.iter().flat_map(|group| group.active().map(move |target| (group, target)));
     targets
         .filter(|(group, target)| {
             target.entry.as_ref().is_some_and(|entry| !entry.config.is_managed())
-                && launch::obstacle(group, target).is_none()
+                && launch::blocking_change(group, target).is_none()
         })
         .filter_map(|(group, target)| {
             let (_, mut exact) =
@@ -40,7 +41,7 @@ pub fn floating(groups: &[Group]) -> Vec<Floating<'_>> {
 
 /// Plans the edits that put the exact versions into the configs.
 pub fn write(plan: &mut Plan, floating: &[Floating]) {
-    let of = |target: &Target| floating.iter().find(|one| std::ptr::eq(one.target, target));
+    let of = |target: &TargetServer| floating.iter().find(|one| std::ptr::eq(one.target, target));
     wrapping::by_config(plan, floating.iter().map(|one| one.target), |change, config, targets| {
         let words: Vec<_> =
             targets.iter().filter_map(|(target, entry)| of(target).map(|one| (entry.label(), one))).collect();

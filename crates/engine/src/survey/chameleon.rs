@@ -6,16 +6,16 @@ use rugstop_clients::CLIENTS;
 use rugstop_contract::{Concern, Contract, Difference, ItemType, Kind, ServerPins, Severity, describe};
 use rugstop_inspect::poison::{self, Siblings};
 
-use super::Failure;
+use super::SurveyError;
 use crate::inspection::quote;
 
 /// Why the listings could not be compared. Each `&str` is a client's name.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum ChameleonError {
     #[error("greeted as {0}, it failed: {1}")]
-    FailedAsClient(&'static str, Failure),
+    FailedAsClient(&'static str, SurveyError),
     #[error("{0}")]
-    FailedAsRugstop(Failure),
+    FailedAsRugstop(SurveyError),
     #[error("only one of rugstop and {0} got its list of {1}s")]
     ListMissing(&'static str, ItemType),
 }
@@ -24,7 +24,7 @@ pub(crate) enum ChameleonError {
 pub(super) fn compare(
     own: &Contract,
     pins: Option<&ServerPins>,
-    list: impl Fn(Option<&'static str>) -> Result<Contract, Failure>,
+    list: impl Fn(Option<&'static str>) -> Result<Contract, SurveyError>,
 ) -> Result<Vec<Concern>, ChameleonError> {
     let baseline = ServerPins::of(own.clone());
     let mut found: BTreeMap<_, (Difference, Vec<&str>)> = BTreeMap::new();

@@ -9,10 +9,10 @@ use rugstop_guard::Vault;
 use rugstop_store::Settings;
 use rugstop_wire::{Cause, Endpoint, ListingOptions};
 
-use crate::approach::{Checked, Cleared, StartError, scrubbed};
 use crate::frontend::{Frontend, Unattended};
 use crate::launch::Answers;
-use crate::targets::{Group, Target};
+use crate::launch::start::{AllowedLaunch, CheckedLaunch, StartError, scrubbed};
+use crate::targets::{ServerGroup, TargetServer};
 use crate::{parallel, remote};
 use chameleon::ChameleonError;
 
@@ -32,7 +32,7 @@ pub struct SurveyOptions {
 /// What starting a server has shown.
 pub(crate) struct Survey {
     /// `None` where another entry for the same server was started in its place.
-    pub(crate) contract: Option<Result<Contract, Failure>>,
+    pub(crate) contract: Option<Result<Contract, SurveyError>>,
     pub(crate) package: Option<Package>,
     /// The key or CA that a remote server with a TLS pin has presented.
     pub(crate) identity: Option<Identity>,
@@ -43,20 +43,20 @@ pub(crate) struct Survey {
 /// Why a server could not be listed.
 #[derive(Debug, thiserror::Error)]
 #[error("{reason}")]
-pub struct Failure {
+pub(crate) struct SurveyError {
     /// For people, and without secrets.
-    pub reason: String,
+    pub(crate) reason: String,
     /// What went wrong over HTTP, for a remote server.
-    pub cause: Option<Cause>,
+    pub(crate) cause: Option<Cause>,
 }
 
-impl From<StartError> for Failure {
+impl From<StartError> for SurveyError {
     fn from(error: StartError) -> Self {
         Self { reason: error.to_string(), cause: None }
     }
 }
 
-impl From<ContractError> for Failure {
+impl From<ContractError> for SurveyError {
     fn from(error: ContractError) -> Self {
         Self { reason: error.to_string(), cause: None }
     }
@@ -70,7 +70,7 @@ impl Default for SurveyOptions {
 
 impl SurveyOptions {
     /// The options for listing one server, given its settings and its pins.
-    pub fn options(&self, settings: &Settings, server: &str, pins: Option<&ServerPins>) -> ListingOptions {
+    pub(crate) fn options(&self, settings: &Settings, server: &str, pins: Option<&ServerPins>) -> ListingOptions {
         let pinned = pins.into_iter().flat_map(|pins| pins.items.keys());
         ListingOptions {
             client: None,
@@ -95,25 +95,25 @@ impl SurveyOptions {
     /// `client` is the name to give the server in place of rugstop's.
     fn capture(
         &self,
-        group: &Group,
-        server: &Cleared,
+        group: &ServerGroup,
+        server: &AllowedLaunch,
         settings: &Settings,
         client: Option<&'static str>,
-    ) -> Result<Capture, Failure> {
+    ) -> Result<Capture, SurveyError> {
         let (endpoint, vault) = server.endpoint(group, settings, true)?;
         self.capture_by(&endpoint, &vault, group, server.target(), settings, client)
     }
 
     /// Lists the server behind an endpoint, and removes the vault's secrets from the result.
-    pub fn capture_by(
+    pub(crate) fn capture_by(
         &self,
         endpoint: &Endpoint,
         vault: &Vault,
-        group: &Group,
-        target: &Target,
+        group: &ServerGroup,
+        target: &TargetServer,
         settings: &Settings,
         client: Option<&'static str>,
-    ) -> Result<Capture, Failure> {
+    ) -> Result<Capture, SurveyError> {
         let options =
             ListingOptions { client, ..self.options(settings, &target.name, group.lock.servers.get(&target.name)) };
         let (mut vault, unpinned) = (vault.clone(), ServerPins::default());
@@ -136,7 +136,7 @@ impl SurveyOptions {
                 (Some(Cause::Identity(_)), _) => "; if its owner confirms that, `rugstop approve` pins it".to_owned(),
                 _ => String::new(),
             };
-            Failure { reason: vault.scrub(&format!("{error}{advice}")).into_owned(), cause: error.cause }
+            SurveyError { reason: vault.scrub(&format!("{error}{advice}")).into_owned(), cause: error.cause }
         })?;
         Ok(scrubbed(capture, &vault)?)
     }
@@ -144,29 +144,29 @@ impl SurveyOptions {
 
 /// Starts each server once, however many configs have it.
 pub(crate) fn all(
-    group: &Group,
-    cleared: &[Cleared],
+    group: &ServerGroup,
+    allowed: &[AllowedLaunch],
     survey_options: &SurveyOptions,
     settings: &Settings,
     checks_chameleon: bool,
-) -> Vec<(Target, Survey)> {
-    let is_same = |one: &Cleared, other: &Cleared| {
+) -> Vec<(TargetServer, Survey)> {
+    let is_same = |one: &AllowedLaunch, other: &AllowedLaunch| {
         let (one, other) = (one.target(), other.target());
         one.name == other.name
             && one.launch.as_ref().zip(other.launch.as_ref()).is_some_and(|(one, other)| one.is_same_server(other))
     };
     let mut answers = Answers::new(survey_options.frontend);
-    let servers: Vec<_> = cleared.chunk_by(is_same).collect();
+    let servers: Vec<_> = allowed.chunk_by(is_same).collect();
     let started: Vec<_> = servers.iter().map(|same| same[0].completed(group, &mut answers)).collect();
     let surveys = parallel::map(survey_options.frontend, AT_ONCE, &started, name_of, |server| {
         let target = server.target();
         let list = |client| {
             let capture = survey_options.capture(group, server, settings, client)?;
-            capture.into_contract(&settings.limits()).map_err(Failure::from)
+            capture.into_contract(&settings.limits()).map_err(SurveyError::from)
         };
         let contract = list(None);
         let identity = match &contract {
-            Err(Failure { cause: Some(Cause::Identity(seen)), .. }) => Some(seen.clone()),
+            Err(SurveyError { cause: Some(Cause::Identity(seen)), .. }) => Some(seen.clone()),
             _ => remote::pin_of(group, target).filter(|pin| pin.sum.is_some()),
         };
         let own = contract.as_ref().ok().filter(|_| checks_chameleon);
@@ -189,17 +189,21 @@ pub(crate) fn all(
 
 /// Lists one server, even with a launch that was typed on the command line. It logs why, and returns `None`, if the
 /// server was not started or did not answer.
-pub fn one(group: &Group, target: &Target, options: &SurveyOptions) -> anyhow::Result<Option<(Capture, Contract)>> {
-    let cleared = match Checked::new(group, target.clone()).allowing_typed().clear(options.start_changed) {
-        Ok(cleared) => cleared,
+pub fn one(
+    group: &ServerGroup,
+    target: &TargetServer,
+    options: &SurveyOptions,
+) -> anyhow::Result<Option<(Capture, Contract)>> {
+    let allowed = match CheckedLaunch::new(group, target.clone()).allowing_typed().clear(options.start_changed) {
+        Ok(allowed) => allowed,
         Err(refused) => {
             log::error!("{}: {refused}", target.name);
             return Ok(None);
         }
     };
     let settings = group.project.settings()?;
-    let server = cleared.completed(group, &mut Answers::new(options.frontend));
-    let list = |server: &Cleared| -> Result<_, Failure> {
+    let server = allowed.completed(group, &mut Answers::new(options.frontend));
+    let list = |server: &AllowedLaunch| -> Result<_, SurveyError> {
         let capture = options.capture(group, server, &settings, None)?;
         Ok((capture.clone(), capture.into_contract(&settings.limits())?))
     };
@@ -218,6 +222,6 @@ pub fn one(group: &Group, target: &Target, options: &SurveyOptions) -> anyhow::R
     }
 }
 
-fn name_of(server: &Cleared) -> &str {
+fn name_of(server: &AllowedLaunch) -> &str {
     &server.target().name
 }

@@ -6,6 +6,7 @@ use anyhow::Result;
 use rugstop_clients::Scope;
 use rugstop_contract::text;
 use rugstop_engine::canary::{self, CallFilter, ReplayOptions};
+use rugstop_engine::targets;
 use rugstop_engine::workspace::Workspace;
 use rugstop_store::files::{self, Access};
 use serde_json::json;
@@ -117,7 +118,7 @@ pub(super) fn run(lock: Option<PathBuf>, args: &Args) -> Result<Exit> {
 
 fn replay(workspace: &Workspace, args: &ReplayArgs) -> Result<Exit> {
     let groups = args.selection.groups(workspace)?;
-    let (group, target) = super::rugstop_engine::targets::only_server(&groups)?;
+    let (group, target) = targets::only_server(&groups)?;
     let CallFlags { include, exclude, all_calls, with_secrets } = args.calls.clone();
     if with_secrets {
         terminal::require("--with-secrets")?;

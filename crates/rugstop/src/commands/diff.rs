@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use rugstop_engine::check::Live;
+use rugstop_engine::check::LiveCheck;
 use rugstop_engine::diff::{Comparison, Focus};
 use rugstop_engine::workspace::Workspace;
 
@@ -58,7 +58,7 @@ pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
         Comparison::of_files(workspace, old, new, names, &inspect_options)?
     } else {
         let survey_options = args.survey.options();
-        let live = Live { survey_options, inspect_options, is_partial: !names.is_empty(), base_lacks: None };
+        let live = LiveCheck { survey_options, inspect_options, is_partial: !names.is_empty(), base_lacks: None };
         Comparison::of_servers(workspace, &args.selection.groups(workspace)?, &live, args.base.as_deref())?
     };
     let FocusFlags { schema_only, prose_only, expect_tool, forbid_tool } = args.focus.clone();

@@ -23,7 +23,7 @@ pub(super) struct Args {
     #[arg(long = "output", short = 'o', value_name = "FOLDER")]
     folder: Option<PathBuf>,
     #[command(flatten)]
-    running: ReleaseFlags,
+    release_options: ReleaseFlags,
     #[command(flatten)]
     output: ReportOutput,
 }
@@ -33,6 +33,6 @@ pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
     let list = args.list.clone().or(settings.feed_list().filter(|_| args.sources.is_empty()));
     let sources = Source::all(&args.sources, list.as_deref())?;
     let folder = args.folder.clone().or(settings.feed_folder()).unwrap_or("feed".into());
-    let (report, summary) = feed::update(workspace, &folder, &sources, &args.running.options(), &Terminal)?;
+    let (report, summary) = feed::update(workspace, &folder, &sources, &args.release_options.options(), &Terminal)?;
     args.output.print(&report, &[summary])
 }

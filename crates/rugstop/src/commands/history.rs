@@ -3,7 +3,7 @@
 use anyhow::Result;
 use rugstop_contract::{Report, Unchecked};
 use rugstop_engine::releases::history::{ReleaseComparer, ReleaseRange};
-use rugstop_engine::releases::{Package, Recipe};
+use rugstop_engine::releases::{InstallOptions, Package};
 use rugstop_engine::workspace::Workspace;
 
 use crate::flags::{ReleaseFlags, ReportOutput};
@@ -38,7 +38,7 @@ pub(super) struct Args {
     #[arg(last = true)]
     arguments: Vec<String>,
     #[command(flatten)]
-    running: ReleaseFlags,
+    release_options: ReleaseFlags,
     #[command(flatten)]
     output: ReportOutput,
 }
@@ -57,8 +57,12 @@ pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
     let comparer = ReleaseComparer {
         workspace,
         package: &args.package,
-        recipe: Recipe { bin: args.bin.clone(), arguments: args.arguments.clone(), as_released: args.as_released },
-        running: args.running.options(),
+        install_options: InstallOptions {
+            bin: args.bin.clone(),
+            arguments: args.arguments.clone(),
+            as_released: args.as_released,
+        },
+        release_options: args.release_options.options(),
         refresh: args.refresh,
         // A terminal has the progress bar.
         logs_progress: !console::user_attended_stderr(),

@@ -8,12 +8,12 @@ use console::style;
 use rugstop_clients::Scope;
 use rugstop_contract::{Kind, Report, text};
 use rugstop_engine::check::InspectOptions;
-use rugstop_engine::editing::{self, Plan};
+use rugstop_engine::person;
 use rugstop_engine::pinning::Pinning;
-use rugstop_engine::setup::{overview, versions};
-use rugstop_engine::targets::{self, Group, Target};
+use rugstop_engine::setup::editing::{self, Plan};
+use rugstop_engine::setup::{deny_rules, overview, versions, wrapping};
+use rugstop_engine::targets::{self, ServerGroup, TargetServer};
 use rugstop_engine::workspace::Workspace;
-use rugstop_engine::{deny_rules, person, wrapping};
 use rugstop_render as render;
 
 use crate::flags::{ConfigFlags, ReportOutput, SurveyFlags};
@@ -48,7 +48,7 @@ pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
     let configs = args.configs.configs().both_by_default();
     let mut groups = configs.groups(workspace)?;
     show_overview(workspace, &groups)?;
-    if groups.iter().all(Group::is_empty) {
+    if groups.iter().all(ServerGroup::is_empty) {
         bail!("nothing to pin: no server or skill was found; `--config FILE` names a config elsewhere");
     } else if args.dry_run {
         return Ok(Exit::Clean);
@@ -80,7 +80,7 @@ fn section(heading: &str, lines: &[String]) -> Result<()> {
     terminal::print(&format!("\n{}\n{lines}", style(heading).bold()))
 }
 
-fn show_overview(workspace: &Workspace, groups: &[Group]) -> Result<()> {
+fn show_overview(workspace: &Workspace, groups: &[ServerGroup]) -> Result<()> {
     terminal::print(&render::paragraph(&format!("Examined {}.", targets::examined(workspace, groups))))?;
     for group in groups {
         let heading = if group.scope == Scope::Project { "In this project" } else { "In your own configs" };
@@ -96,7 +96,7 @@ impl Setup<'_> {
     }
 
     /// Pins the servers, prints the findings, and offers exact versions for the packages that have none.
-    fn pin(&mut self, groups: &mut [Group], survey: &SurveyFlags) -> Result<Exit> {
+    fn pin(&mut self, groups: &mut [ServerGroup], survey: &SurveyFlags) -> Result<Exit> {
         let mut pinning = Pinning::new("init", survey.options(), InspectOptions::default());
         let mut report = Report::default();
         for group in groups.iter_mut().filter(|group| !group.is_empty() || !group.broken.is_empty()) {
@@ -122,12 +122,13 @@ impl Setup<'_> {
     }
 
     /// Returns whether any server was wrapped.
-    fn offer_guards(&mut self, groups: &[Group]) -> Result<bool> {
+    fn offer_guards(&mut self, groups: &[ServerGroup]) -> Result<bool> {
         let about = "A guard in front of each server withholds whatever changes, until you approve it";
         let edited = self.offer(about, "Wrap them?", |plan| {
             for group in groups {
-                let is_ready =
-                    |target: &&Target| wrapping::can_wrap(target) && group.lock.servers.contains_key(&target.name);
+                let is_ready = |target: &&TargetServer| {
+                    wrapping::can_wrap(target) && group.lock.servers.contains_key(&target.name)
+                };
                 wrapping::wrap(plan, group, group.targets.iter().filter(is_ready));
             }
         })?;
@@ -137,9 +138,9 @@ impl Setup<'_> {
         Ok(!edited.is_empty())
     }
 
-    fn offer_deny_rules(&mut self, groups: &[Group]) -> Result<()> {
+    fn offer_deny_rules(&mut self, groups: &[ServerGroup]) -> Result<()> {
         let lets_agents_approve =
-            |group: &&Group| group.project.settings().is_ok_and(|settings| settings.agents_may_approve());
+            |group: &&ServerGroup| group.project.settings().is_ok_and(|settings| settings.agents_may_approve());
         let (to_lift, to_add): (Vec<_>, Vec<_>) = groups.iter().partition(lets_agents_approve);
         let about = "Deny rules stop each client's agent from approving changes or editing rugstop's files";
         self.offer(about, "Add them?", |plan| to_add.iter().for_each(|group| deny_rules::add(plan, group)))?;
@@ -163,7 +164,7 @@ impl Setup<'_> {
         Ok(edited)
     }
 
-    fn show_next_steps(&self, groups: &[Group], has_wrapped: bool, exit: Exit) -> Result<()> {
+    fn show_next_steps(&self, groups: &[ServerGroup], has_wrapped: bool, exit: Exit) -> Result<()> {
         let mut steps: Vec<String> = Vec::new();
         for group in groups {
             let lock = self.workspace.show(&group.project.lock_path);

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::{Result, anyhow};
 use rugstop_contract::{Pending, json, text};
 use rugstop_engine::inventory::entries::{self, Row, is_pending};
-use rugstop_engine::targets::{self, Group};
+use rugstop_engine::targets::{self, ServerGroup};
 use rugstop_engine::workspace::{Workspace, shown_path};
 use rugstop_render::{self as render};
 use serde_json::json;
@@ -62,7 +62,7 @@ fn line(rows: &[Row]) -> [String; 7] {
     [first.pin.clone(), version, owner, clients, tools, first.state.to_owned(), guard]
 }
 
-fn skills_line(group: &Group, name: &str, pending: &[Pending]) -> [String; 7] {
+fn skills_line(group: &ServerGroup, name: &str, pending: &[Pending]) -> [String; 7] {
     let pins = group.lock.servers.get(name);
     let state = if is_pending(group, name, pending) { "pending" } else { pins.map_or("unpinned", |_| "approved") };
     let count = pins.map(|pins| text::count(pins.items.len(), "skill")).unwrap_or_default();

@@ -3,7 +3,7 @@
 use anyhow::{Result, anyhow, ensure};
 use rugstop_engine::login::{self, LoginOptions, LoginOutcome, LogoutOutcome};
 use rugstop_engine::machine;
-use rugstop_engine::targets::{Group, Target};
+use rugstop_engine::targets::{ServerGroup, TargetServer};
 use rugstop_engine::workspace::Workspace;
 
 use crate::flags::{Address, ConfigFlags, Selection};
@@ -51,7 +51,7 @@ pub(super) struct Args {
 }
 
 impl Server {
-    fn find(&self, workspace: &Workspace) -> Result<(Group, Target)> {
+    fn find(&self, workspace: &Workspace) -> Result<(ServerGroup, TargetServer)> {
         let all = !self.global && self.config.is_empty() && self.address.url.is_none();
         let mut configs = ConfigFlags { config: self.config.clone(), global: self.global, all, name: Vec::new() };
         let groups = if self.address.url.is_some() {

@@ -42,7 +42,7 @@ use clap::parser::ValueSource;
 use clap::{ArgMatches, FromArgMatches, Parser, Subcommand};
 use rugstop_clients::Scope;
 use rugstop_contract::{APPROVING_COMMANDS, ApprovingCommand};
-use rugstop_engine::approach::STAND_IN_COMMAND;
+use rugstop_engine::launch::start::STAND_IN_COMMAND;
 use rugstop_engine::person;
 use rugstop_engine::signing::Reminder;
 use rugstop_engine::unconfirmed::FirstEdit;

@@ -3,10 +3,10 @@
 use anyhow::{Result, anyhow, bail};
 use rugstop_clients::Scope;
 use rugstop_contract::text;
-use rugstop_engine::editing::{self, Change, Plan};
-use rugstop_engine::targets::{self, Configs, Group};
+use rugstop_engine::setup::editing::{self, Change, Plan};
+use rugstop_engine::setup::{deny_rules, wrapping};
+use rugstop_engine::targets::{self, ConfigSelection, ServerGroup};
 use rugstop_engine::workspace::Workspace;
-use rugstop_engine::{deny_rules, wrapping};
 use rugstop_render as render;
 
 use crate::flags::ConfigFlags;
@@ -28,8 +28,9 @@ pub(super) struct Args {
 }
 
 impl Args {
-    fn groups(&self, workspace: &Workspace) -> Result<Vec<Group>> {
-        Configs { name: [&self.configs.name[..], &self.servers].concat(), ..self.configs.configs() }.groups(workspace)
+    fn groups(&self, workspace: &Workspace) -> Result<Vec<ServerGroup>> {
+        ConfigSelection { name: [&self.configs.name[..], &self.servers].concat(), ..self.configs.configs() }
+            .groups(workspace)
     }
 
     fn names_no_server(&self) -> bool {
@@ -40,7 +41,7 @@ impl Args {
     fn make(
         &self,
         workspace: &Workspace,
-        groups: &[Group],
+        groups: &[ServerGroup],
         [verb, done]: [&str; 2],
         fill: impl FnOnce(&mut Plan),
     ) -> Result<(usize, Exit)> {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use rugstop_contract::Revision;
 use rugstop_engine::check::InspectOptions;
 use rugstop_engine::inspection::Judge;
-use rugstop_engine::launch::Running;
+use rugstop_engine::launch::ReleaseOptions;
 use rugstop_engine::survey::SurveyOptions;
 
 use crate::terminal::Terminal;
@@ -82,9 +82,9 @@ pub(crate) struct ReleaseFlags {
 }
 
 impl ReleaseFlags {
-    pub(crate) fn options(&self) -> Running {
+    pub(crate) fn options(&self) -> ReleaseOptions {
         let Self { env, allow_network, unconfined, timeout } = self.clone();
-        Running { env, allow_network, unconfined, timeout }
+        ReleaseOptions { env, allow_network, unconfined, timeout }
     }
 }
 

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use anyhow::{Result, bail, ensure};
 use rugstop_clients::Scope;
 use rugstop_contract::Invocation;
-use rugstop_engine::targets::{Configs, Group, examined};
+use rugstop_engine::launch_text;
+use rugstop_engine::targets::{ConfigSelection, ServerGroup, examined};
 use rugstop_engine::workspace::Workspace;
-use rugstop_engine::written;
 
 use super::Address;
 use crate::terminal;
@@ -26,7 +26,7 @@ pub(crate) struct Selection {
 
 impl Selection {
     /// The selected servers, by lock. It fails if there is nothing to check.
-    pub(crate) fn groups(&self, workspace: &Workspace) -> Result<Vec<Group>> {
+    pub(crate) fn groups(&self, workspace: &Workspace) -> Result<Vec<ServerGroup>> {
         let remote = self.address.remote()?;
         if !self.command.is_empty() || remote.is_some() {
             let [name] = self.configs.name.as_slice() else {
@@ -36,8 +36,11 @@ impl Selection {
                 self.configs.config.is_empty() && !self.configs.all,
                 "--url names the server itself, so it takes no config"
             );
-            let mut group = Group::new(workspace, if self.configs.global { Scope::User } else { Scope::Project })?;
-            group.targets.push(group.target_of(name, Invocation { remote, ..written::invocation_of(&self.command) }));
+            let mut group =
+                ServerGroup::new(workspace, if self.configs.global { Scope::User } else { Scope::Project })?;
+            group
+                .targets
+                .push(group.target_of(name, Invocation { remote, ..launch_text::invocation_of(&self.command) }));
             return Ok(vec![group]);
         }
         let groups = self.configs.configs().groups(workspace)?;
@@ -46,7 +49,7 @@ impl Selection {
                 terminal::note(&format!("{}: {why} in {file}, skipped", target.name));
             }
         }
-        if groups.iter().all(Group::is_empty) {
+        if groups.iter().all(ServerGroup::is_empty) {
             if let Some((_, reason)) = groups.iter().find_map(|group| group.broken.first()) {
                 bail!("{reason}");
             }
@@ -82,9 +85,9 @@ impl ConfigFlags {
         flag.help("A client's config file [default: the project's and your own]")
     }
 
-    pub(crate) fn configs(&self) -> Configs {
+    pub(crate) fn configs(&self) -> ConfigSelection {
         let Self { config, global, all, name } = self.clone();
-        Configs { config, global, all, name }
+        ConfigSelection { config, global, all, name }
     }
 }
 

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 use rugstop_clients::Config;
 use rugstop_contract::{Approval, Pattern};
-use rugstop_engine::review::{self, Choice, Decisions, Review, Variation, selector};
+use rugstop_engine::review::{self, Decisions, Review, ReviewFilter, Variation, selector};
 use rugstop_engine::signing::Renewal;
 use rugstop_engine::workspace::Workspace;
 use rugstop_render::summaries::Approved;
@@ -42,7 +42,7 @@ pub(super) struct Args {
     #[arg(long, value_name = "TEXT", requires = "mask", help_heading = "Allowing expected changes")]
     span: Vec<String>,
     #[command(flatten)]
-    choice: ChoiceFlags,
+    filter: FilterFlags,
     #[command(flatten)]
     pub(super) trust: Trust,
 }
@@ -52,14 +52,14 @@ pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
         Some(path) => vec![workspace.project(Config::named(&workspace.places, path).scope)?],
         None => workspace.projects(args.global)?,
     };
-    let (choice, mut is_declined) = (args.choice.choice(), false);
-    if choice.is_everything() {
+    let (filter, mut is_declined) = (args.filter.filter(), false);
+    if filter.is_everything() {
         for one in &projects {
             is_declined |= project::confirm(workspace, one, args.yes)? == Some(false);
         }
     }
     let renewals = projects.iter().filter_map(Renewal::start).collect::<Vec<_>>();
-    let exit = review_all(workspace, &projects, &choice, args)?;
+    let exit = review_all(workspace, &projects, &filter, args)?;
     for renewal in renewals {
         if let Some(signed) = renewal.finish(workspace, terminal::is_interactive())? {
             terminal::say(&signed.to_string())?;
@@ -67,27 +67,27 @@ pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
     }
     // A warning has already named each of these files.
     let mut unreadable = projects.iter().flat_map(Project::unreadable_reviews);
-    if unreadable.any(|review| choice.covers_server(review.server.as_deref())) {
+    if unreadable.any(|review| filter.covers_server(review.server.as_deref())) {
         bail!("not everything was reviewed, since a stored review cannot be read");
     }
     Ok(if is_declined { Exit::Findings } else { exit })
 }
 
-fn review_all(workspace: &Workspace, projects: &[Project], choice: &Choice, args: &Args) -> Result<Exit> {
+fn review_all(workspace: &Workspace, projects: &[Project], filter: &ReviewFilter, args: &Args) -> Result<Exit> {
     let mut locks = Vec::new();
     for project in projects {
         terminal::require_if_set(project)?;
         locks.push((project.lock()?.unwrap_or_default(), project.clone()));
     }
-    choice.judge.endpoint()?;
-    let mut reviews = review::gather(&locks, &workspace.places, choice)?;
+    filter.judge.endpoint()?;
+    let mut reviews = review::gather(&locks, &workspace.places, filter)?;
     for advice in projects.iter().flat_map(review::outdated_sessions) {
         terminal::say(&advice)?;
     }
     let no_change_waits = reviews.iter().all(|review| review.differences.is_empty());
     if !args.span.is_empty() || (no_change_waits && (args.optional || !args.mask.is_empty())) {
         let variation = Variation { optional: args.optional, spans: &args.span, patterns: &args.mask };
-        for line in variation.allow(selector::project_that_pins(projects, &choice.selectors)?, choice)? {
+        for line in variation.allow(selector::project_that_pins(projects, &filter.selectors)?, filter)? {
             terminal::say(&line)?;
         }
         return Ok(Exit::Clean);
@@ -97,7 +97,7 @@ fn review_all(workspace: &Workspace, projects: &[Project], choice: &Choice, args
         }
         return Ok(Exit::Clean);
     }
-    let approved = decide(workspace, &mut reviews, choice, args)?;
+    let approved = decide(workspace, &mut reviews, filter, args)?;
 
     let mut locks: Vec<_> = reviews.iter().map(|review| workspace.show(&review.project.lock_path)).collect();
     locks.dedup();
@@ -112,9 +112,9 @@ fn review_all(workspace: &Workspace, projects: &[Project], choice: &Choice, args
 }
 
 /// Shows each review, asks unless the flags have answered already, and applies the answers.
-fn decide(workspace: &Workspace, reviews: &mut [Review], choice: &Choice, args: &Args) -> Result<Approved> {
-    let asks = !args.yes && choice.finding.is_empty() && reviews.iter().any(Review::has_questions);
-    let lacks_reason = choice.reason.is_none() && reviews.iter().any(Review::needs_reason);
+fn decide(workspace: &Workspace, reviews: &mut [Review], filter: &ReviewFilter, args: &Args) -> Result<Approved> {
+    let asks = !args.yes && filter.finding.is_empty() && reviews.iter().any(Review::has_questions);
+    let lacks_reason = filter.reason.is_none() && reviews.iter().any(Review::needs_reason);
     if asks && !terminal::is_interactive() {
         reviews.iter().try_for_each(show::whole)?;
         let with_reason = if lacks_reason { " and --reason TEXT" } else { "" };
@@ -126,7 +126,7 @@ fn decide(workspace: &Workspace, reviews: &mut [Review], choice: &Choice, args: 
     let (mut approved, mut has_quit) = (Approved::default(), false);
     for review in reviews {
         if approved.items > 0 && !has_quit {
-            review.look_again(&workspace.places, choice)?;
+            review.look_again(&workspace.places, filter)?;
         }
         let decisions = if has_quit {
             Decisions::default()
@@ -137,7 +137,7 @@ fn decide(workspace: &Workspace, reviews: &mut [Review], choice: &Choice, args: 
             show::side_effects(review, &Vec::from_iter(&review.differences), &args.approval())?;
             review.accept_all(&args.approval())
         };
-        for line in review.apply(&decisions, choice.reason.as_deref())? {
+        for line in review.apply(&decisions, filter.reason.as_deref())? {
             terminal::say(&line)?;
         }
         if !decisions.items.is_empty() && review.stays_blocked(&decisions) {
@@ -165,7 +165,7 @@ impl Args {
 }
 
 #[derive(clap::Args, Default)]
-struct ChoiceFlags {
+struct FilterFlags {
     /// Review only this server or item; `SERVER/instructions` selects the server's instructions
     #[arg(value_name = "SERVER[/ITEM]")]
     selectors: Vec<String>,
@@ -184,9 +184,9 @@ struct ChoiceFlags {
     judge: JudgeFlags,
 }
 
-impl ChoiceFlags {
-    fn choice(&self) -> Choice {
-        Choice {
+impl FilterFlags {
+    fn filter(&self) -> ReviewFilter {
+        ReviewFilter {
             selectors: [&self.selectors[..], &self.name].concat(),
             reason: self.reason.clone(),
             finding: self.finding.clone(),

@@ -66,7 +66,7 @@ pub(super) fn ask(review: &Review, args: &Args, has_quit: &mut bool) -> Result<D
 
 /// Does nothing if the question needs a reason and is given none.
 fn accept(question: &Question, how: &Approval, args: &Args, decisions: &mut Decisions) -> Result<()> {
-    if args.choice.reason.is_some() || !question.needs_reason() {
+    if args.filter.reason.is_some() || !question.needs_reason() {
         question.accept(how, None, decisions);
     } else if let Some(reason) = terminal::ask("Why is this harmless? (kept in the lock; Enter skips the item)")?
         && !reason.is_empty()

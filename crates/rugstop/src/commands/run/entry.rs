@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use rugstop_contract::Invocation;
 use rugstop_engine::guarding::WrappedEntry;
-use rugstop_engine::written;
+use rugstop_engine::launch_text;
 use rugstop_store::Folders;
 
 use crate::flags::{Address, Trust};
@@ -50,7 +50,7 @@ impl EntryFlags {
             }),
             global: self.global,
             trust: self.trust.file.clone(),
-            invocation: Invocation { remote: self.address.remote()?, ..written::invocation_of(&self.command) },
+            invocation: Invocation { remote: self.address.remote()?, ..launch_text::invocation_of(&self.command) },
         })
     }
 }

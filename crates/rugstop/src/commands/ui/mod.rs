@@ -14,10 +14,10 @@ use rugstop_clients::Scope;
 use rugstop_contract::{Kind, text};
 use rugstop_engine::inventory::Inventory;
 use rugstop_engine::review::{self, actions};
-use rugstop_engine::targets::Group;
+use rugstop_engine::targets::ServerGroup;
 use rugstop_engine::timeline::Timeline;
 use rugstop_engine::workspace::Workspace;
-use rugstop_engine::{kill_switch, machine, status, written};
+use rugstop_engine::{kill_switch, launch_text, machine, status};
 use rugstop_render as render;
 use rugstop_render::calls::CallsOverview;
 use rugstop_store::shared::history;
@@ -161,7 +161,7 @@ impl Page {
     fn servers(&self) -> Result<Value> {
         let mut inventory = Inventory::new(&self.workspace, String::new());
         let groups = self.workspace.all_groups();
-        let label = |group: &Group| (self.workspace.show(&group.project.lock_path), group.project.label());
+        let label = |group: &ServerGroup| (self.workspace.show(&group.project.lock_path), group.project.label());
         let projects =
             BTreeMap::from_iter(groups.iter().flatten().filter(|group| group.scope == Scope::Project).map(label));
         for group in groups {
@@ -174,7 +174,7 @@ impl Page {
             row["project"] = json!(projects.get(&server.lock));
             row["has_poison"] =
                 server.findings.iter().any(|finding| finding.kind == Kind::Poison && finding.fails()).into();
-            row["family"] = named(written::family_of(&server.name));
+            row["family"] = named(launch_text::family_of(&server.name));
             for (row, tool) in row["tools"].as_array_mut().into_iter().flatten().zip(&server.tools) {
                 row[TARGET] = format!("{}/{}", server.name, tool.name).into();
             }
@@ -214,7 +214,7 @@ fn ticket(StoredTicket { id, state, time, project, question, .. }: &StoredTicket
     row["arguments"] = question.arguments.as_object().into_iter().flatten().map(argument).collect();
     (row["id"], row["state"]) = (json!(id), json!(state));
     let server = question.server.as_str();
-    let servers = [server, written::family_of(server)];
+    let servers = [server, launch_text::family_of(server)];
     let tools = servers.map(|server| format!("{server}/{}", question.tool));
     row["switches"] = servers.into_iter().chain(tools.iter().map(String::as_str)).chain([ALL]).map(named).collect();
     row

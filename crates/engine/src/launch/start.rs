@@ -1,6 +1,6 @@
 //! The only way to start or reach a server: its launch is checked first, and then its endpoint is made.
 //!
-//! Only a [`Cleared`] makes an [`Endpoint`] for a configured server, and only [`Checked::clear`] makes one of those.
+//! Only a [`AllowedLaunch`] makes an [`Endpoint`] for a configured server, and only [`CheckedLaunch::clear`] makes one of those.
 
 use std::fmt;
 use std::sync::Arc;
@@ -12,33 +12,33 @@ use rugstop_store::Settings;
 use rugstop_wire::{ClientError, Endpoint, Upstream};
 
 use crate::launch::{self, Answers, Confined};
+use crate::launch_text;
 use crate::remote::{self, VaultTokens};
-use crate::targets::{Group, Target};
-use crate::written;
+use crate::targets::{ServerGroup, TargetServer};
 
 /// The hidden subcommand that answers in place of a server that may not start.
 pub const STAND_IN_COMMAND: &str = "stand-in";
 
 /// A target whose launch has been compared with the approved one.
-pub struct Checked {
-    target: Target,
-    obstacle: Option<Difference>,
+pub(crate) struct CheckedLaunch {
+    target: TargetServer,
+    blocking_change: Option<Difference>,
 }
 
 /// A target that may be started: its launch is approved or has no pin yet, or the user has asked for it.
-pub struct Cleared {
-    target: Target,
+pub(crate) struct AllowedLaunch {
+    target: TargetServer,
 }
 
 /// A target that is not started, with how its launch differs from the approved one.
-pub struct Refused {
-    pub target: Target,
-    pub difference: Difference,
+pub(crate) struct RefusedLaunch {
+    pub(crate) target: TargetServer,
+    pub(crate) difference: Difference,
 }
 
 /// Why no endpoint could be made for a server.
 #[derive(Debug, thiserror::Error)]
-pub enum StartError {
+pub(crate) enum StartError {
     /// Its config entry cannot be used, for this reason.
     #[error("{0}")]
     BadEntry(String),
@@ -49,68 +49,69 @@ pub enum StartError {
     OwnProgram(std::io::Error),
 }
 
-impl Checked {
-    pub fn new(group: &Group, target: Target) -> Self {
-        Self { obstacle: launch::obstacle(group, &target), target }
+impl CheckedLaunch {
+    pub(crate) fn new(group: &ServerGroup, target: TargetServer) -> Self {
+        Self { blocking_change: launch::blocking_change(group, &target), target }
     }
 
     /// For a guard, which cannot tell which of several entries started it: each of `others` must be approved too.
-    pub fn with_others(mut self, group: &Group, others: &[Target]) -> Self {
-        let obstacle = others.iter().find_map(|other| launch::obstacle(group, other));
-        self.obstacle = obstacle.or(self.obstacle);
+    pub(crate) fn with_others(mut self, group: &ServerGroup, others: &[TargetServer]) -> Self {
+        let blocking_change = others.iter().find_map(|other| launch::blocking_change(group, other));
+        self.blocking_change = blocking_change.or(self.blocking_change);
         self
     }
 
     /// Adds a reason not to start it.
     pub(crate) fn held_back_by(self, difference: Option<Difference>) -> Self {
-        Self { obstacle: self.obstacle.or(difference), ..self }
+        Self { blocking_change: self.blocking_change.or(difference), ..self }
     }
 
     /// For the commands that try out a server. The user meant a command or URL that they typed, so that may differ from
     /// the pin. Changed scripts, runner settings or packages still block it.
-    pub fn allowing_typed(mut self) -> Self {
+    pub(crate) fn allowing_typed(mut self) -> Self {
         let is_in_files = |difference: &Difference| {
             let serious = difference.changes.iter().filter(|change| change.severity() > Severity::Info);
             serious
                 .map(|change| change.field.as_str())
                 .any(|field| matches!(field, "scripts" | Launch::RUNNER_SETTINGS | "package"))
         };
-        self.obstacle = self.obstacle.filter(|difference| self.target.entry.is_some() || is_in_files(difference));
+        self.blocking_change =
+            self.blocking_change.filter(|difference| self.target.entry.is_some() || is_in_files(difference));
         self
     }
 
-    pub fn obstacle(&self) -> Option<&Difference> {
-        self.obstacle.as_ref()
+    pub(crate) fn blocking_change(&self) -> Option<&Difference> {
+        self.blocking_change.as_ref()
     }
 
     /// Allows the launch or refuses it. `starts_changed` is set by `--start-changed`, and in a guard that only observes.
-    pub fn clear(self, starts_changed: bool) -> Result<Cleared, Box<Refused>> {
-        match self.obstacle.filter(|_| !starts_changed) {
-            Some(difference) => Err(Box::new(Refused { target: self.target, difference })),
-            None => Ok(Cleared { target: self.target }),
+    pub(crate) fn clear(self, starts_changed: bool) -> Result<AllowedLaunch, Box<RefusedLaunch>> {
+        match self.blocking_change.filter(|_| !starts_changed) {
+            Some(difference) => Err(Box::new(RefusedLaunch { target: self.target, difference })),
+            None => Ok(AllowedLaunch { target: self.target }),
         }
     }
 }
 
-impl fmt::Display for Refused {
+impl fmt::Display for RefusedLaunch {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.write_str("its launch changed, so it was not started; approve that, or pass --start-changed")
     }
 }
 
-impl Cleared {
-    pub fn target(&self) -> &Target {
+impl AllowedLaunch {
+    pub(crate) fn target(&self) -> &TargetServer {
         &self.target
     }
 
     /// Adds what only a person can give: the values that a client prompts for, and the confirmation of a new TLS pin.
-    pub fn completed(&self, group: &Group, answers: &mut Answers) -> Self {
+    pub(crate) fn completed(&self, group: &ServerGroup, answers: &mut Answers) -> Self {
         let mut target = self.target.clone();
         if let Some((entry, written)) = self.target.entry.as_ref().and_then(|entry| Some((entry, entry.written()?))) {
             target.invocation = Ok(answers.fill(&target.name, entry, written));
         }
-        if let Err(reason) = remote::confirm_pin(group, &mut target, answers.frontend) {
-            target.invocation = Err(reason);
+        if let Err(error) = remote::confirm_pin(group, &mut target, answers.frontend) {
+            target.invocation = Err(format!("{error:#}"));
         }
         Self { target }
     }
@@ -121,9 +122,9 @@ impl Cleared {
     }
 
     /// Also returns the secrets that went into it, to scrub what comes back.
-    pub fn endpoint(
+    pub(crate) fn endpoint(
         &self,
-        group: &Group,
+        group: &ServerGroup,
         settings: &Settings,
         is_signed_in: bool,
     ) -> Result<(Endpoint, Vault), StartError> {
@@ -131,9 +132,9 @@ impl Cleared {
     }
 
     /// `fill` puts secrets into the server's variables.
-    pub fn endpoint_with<T>(
+    pub(crate) fn endpoint_with<T>(
         &self,
-        group: &Group,
+        group: &ServerGroup,
         settings: &Settings,
         is_signed_in: bool,
         fill: impl FnOnce(&mut Invocation) -> T,
@@ -149,9 +150,13 @@ impl Cleared {
 }
 
 /// What a guard starts in place of a launch that it refuses.
-pub fn endpoint_of_stand_in() -> Result<Endpoint, StartError> {
+pub(crate) fn endpoint_of_stand_in() -> Result<Endpoint, StartError> {
     let own = std::env::current_exe().map_err(StartError::OwnProgram)?;
-    endpoint(written::invocation_of(&[own.display().to_string(), STAND_IN_COMMAND.to_owned()]), Limits::default(), None)
+    endpoint(
+        launch_text::invocation_of(&[own.display().to_string(), STAND_IN_COMMAND.to_owned()]),
+        Limits::default(),
+        None,
+    )
 }
 
 /// A package's release has no pin, and is confined instead.
@@ -181,7 +186,7 @@ fn endpoint(
 }
 
 /// The capture without the vault's secrets.
-pub fn scrubbed(capture: Capture, vault: &Vault) -> Result<Capture, ContractError> {
+pub(crate) fn scrubbed(capture: Capture, vault: &Vault) -> Result<Capture, ContractError> {
     if !vault.scrubs() {
         return Ok(capture);
     }
@@ -191,7 +196,7 @@ pub fn scrubbed(capture: Capture, vault: &Vault) -> Result<Capture, ContractErro
 }
 
 /// Fills in the server's variables. The vault is opened only for a server that has a placeholder in one.
-fn vault_for(group: &Group, target: &Target, invocation: &mut Invocation) -> Vault {
+fn vault_for(group: &ServerGroup, target: &TargetServer, invocation: &mut Invocation) -> Vault {
     let mut vault = Vault::default();
     if launch::fill_variables(invocation, &vault).is_empty() {
         return vault;

@@ -6,12 +6,12 @@ use rugstop_contract::text;
 use rugstop_store::Folders;
 use rugstop_store::edits::Edits;
 
-use crate::editing::{Change, Plan};
-use crate::targets::Group;
-use crate::wrapping;
+use crate::setup::editing::{Change, Plan};
+use crate::setup::wrapping;
+use crate::targets::ServerGroup;
 
 /// Adds the rules for each client that starts one of the group's servers.
-pub fn add(plan: &mut Plan, group: &Group) {
+pub fn add(plan: &mut Plan, group: &ServerGroup) {
     let is_in_use = |config: &Config| {
         group.active().any(|target| target.entry.as_ref().is_some_and(|entry| entry.config.path == config.path))
     };
@@ -28,7 +28,7 @@ pub fn add(plan: &mut Plan, group: &Group) {
 
 /// Removes the rules of every client, or with `only_examined` of those whose configs the groups have. Rules that all
 /// projects share stay while any project is guarded.
-pub fn remove(plan: &mut Plan, groups: &[Group], only_examined: bool) {
+pub fn remove(plan: &mut Plan, groups: &[ServerGroup], only_examined: bool) {
     for group in groups {
         for rules in files_of(group, only_examined) {
             if !(rules.is_shared() && is_still_guarded(plan, &group.places, rules.client())) {
@@ -39,14 +39,14 @@ pub fn remove(plan: &mut Plan, groups: &[Group], only_examined: bool) {
 }
 
 /// Removes the rules of the group's clients even though its servers stay guarded, for a user who lets agents approve.
-pub fn lift(plan: &mut Plan, group: &Group) {
+pub fn lift(plan: &mut Plan, group: &ServerGroup) {
     for rules in files_of(group, true) {
         remove_from(plan, &group.places, &rules, "the deny rules".to_owned());
     }
 }
 
 /// The files that may hold rules for the group, except configs that could not be read.
-fn files_of(group: &Group, only_examined: bool) -> Vec<DenyRules> {
+fn files_of(group: &ServerGroup, only_examined: bool) -> Vec<DenyRules> {
     let configs = || group.examined.iter().filter(|config| !config.is_of_parent);
     let is_chosen = |id: &str| !only_examined || configs().any(|config| config.client.id == id);
     let clients = CLIENTS.iter().filter(|client| is_chosen(client.id));

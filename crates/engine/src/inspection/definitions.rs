@@ -15,7 +15,7 @@ const BANNED: &str = "banned-phrase";
 const LONGEST_QUOTE: usize = 700;
 
 /// Inspects the definitions of one server, without regard to other servers.
-pub(crate) struct Reading<'a> {
+pub(crate) struct DefinitionInspector<'a> {
     settings: &'a Settings,
     server: &'a str,
     siblings: Siblings,
@@ -27,7 +27,7 @@ pub(super) fn is_by_settings(concern: &Concern) -> bool {
     concern.rules.iter().any(|rule| [RESERVED, TOO_LONG, BANNED].contains(&rule.as_str()))
 }
 
-impl<'a> Reading<'a> {
+impl<'a> DefinitionInspector<'a> {
     pub(crate) fn new(settings: &'a Settings, server: &'a str, items: impl Iterator<Item = &'a ItemId>) -> Self {
         let tools: BTreeSet<_> = items.filter(|id| id.kind == ItemType::Tool).map(|id| id.name.as_str()).collect();
         Self {

@@ -4,22 +4,22 @@ use std::path::Path;
 
 use rugstop_clients::{Entry, Places, Scope};
 use rugstop_contract::Launch;
-pub use rugstop_inspect::secrets::redact_launch as without_secrets;
+pub(crate) use rugstop_inspect::secrets::redact_launch as without_secrets;
 
 /// Replaces this machine's folders by `<project>` and `~`, so that a lock reads the same everywhere.
-pub struct Portable<'a> {
-    pub places: &'a Places,
-    pub scope: Scope,
+pub(crate) struct Portable<'a> {
+    pub(crate) places: &'a Places,
+    pub(crate) scope: Scope,
 }
 
 impl Portable<'_> {
-    pub fn source(&self, entry: &Entry) -> String {
+    pub(crate) fn source(&self, entry: &Entry) -> String {
         let file = self.places.portable(&entry.config.path, self.scope);
         let project = entry.project.as_ref().map(|project| self.places.portable(project, Scope::User));
         project.map_or(file.clone(), |project| format!("{file}#{project}"))
     }
 
-    pub fn launch(&self, written: &Launch) -> Launch {
+    pub(crate) fn launch(&self, written: &Launch) -> Launch {
         let mut launch = without_secrets(written);
         let single = [&mut launch.command, &mut launch.cwd, &mut launch.env_file].into_iter().flatten();
         for text in single.chain(&mut launch.args).chain(launch.env.values_mut().flatten()) {
@@ -29,7 +29,7 @@ impl Portable<'_> {
         without_secrets(&launch)
     }
 
-    pub fn text(&self, text: &str) -> String {
+    pub(crate) fn text(&self, text: &str) -> String {
         let Places { root, home, .. } = self.places;
         let is_own_folder = self.scope == Scope::Project && !home.starts_with(root);
         replace_folder(

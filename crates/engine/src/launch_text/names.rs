@@ -27,7 +27,7 @@ pub fn family_of(pinned: &str) -> &str {
 }
 
 /// The config of a launch's source, and the project in it.
-pub fn parts_of_source(source: &str) -> (&str, Option<&str>) {
+pub(crate) fn parts_of_source(source: &str) -> (&str, Option<&str>) {
     source.split_once('#').map_or((source, None), |(file, project)| (file, Some(project)))
 }
 

@@ -7,7 +7,7 @@ use super::Portable;
 use super::names::is_of_family;
 
 /// The source of a launch that no config gave.
-pub const COMMAND_LINE: &str = "command line";
+pub(crate) const COMMAND_LINE: &str = "command line";
 
 pub fn invocation_of(words: &[String]) -> Invocation {
     let (program, args) =
@@ -21,7 +21,12 @@ fn launch_of(words: &[String], portable: &Portable) -> Launch {
 }
 
 /// The name, source and launch in the lock that gives these words, or else the words as a launch of their own.
-pub fn recognise(lock: &Lock, name: &str, invocation: &Invocation, portable: &Portable) -> (String, String, Launch) {
+pub(crate) fn recognise(
+    lock: &Lock,
+    name: &str,
+    invocation: &Invocation,
+    portable: &Portable,
+) -> (String, String, Launch) {
     let (words, is_remote) = (&super::words_of(invocation), invocation.remote.is_some());
     let family = lock.servers.iter().filter(|(pinned, _)| is_of_family(pinned, name));
     let mut launches =
@@ -40,7 +45,7 @@ pub fn recognise(lock: &Lock, name: &str, invocation: &Invocation, portable: &Po
 
 /// Whether a launch expands to these words. With `is_vouched_for` a variable may have any value, because the entry
 /// itself was read and the client has expanded it.
-pub fn fits(launch: &Launch, words: &[String], portable: &Portable, is_vouched_for: bool) -> bool {
+pub(crate) fn fits(launch: &Launch, words: &[String], portable: &Portable, is_vouched_for: bool) -> bool {
     let seen = launch_of(words, portable);
     let patterns: Vec<_> = launch.words().map(|word| pattern_of(word, !is_vouched_for)).collect();
     let patterns = launch_of(&patterns, portable);
@@ -64,11 +69,11 @@ fn matches(pattern: &str, word: &str) -> bool {
 }
 
 /// A launch's program and arguments, with a whole command line taken apart.
-pub fn command_of(launch: &Launch) -> Invocation {
+pub(crate) fn command_of(launch: &Launch) -> Invocation {
     split_command(invocation_of(&Vec::from_iter(launch.words().cloned())))
 }
 
-pub fn words_of(invocation: &Invocation) -> Vec<String> {
+pub(crate) fn words_of(invocation: &Invocation) -> Vec<String> {
     let first = invocation.remote.as_ref().map_or(&invocation.program, |remote| &remote.url);
     [std::slice::from_ref(first), &invocation.args].concat()
 }

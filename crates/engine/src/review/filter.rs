@@ -7,7 +7,7 @@ use crate::inspection::Judge;
 
 /// Narrows a review to some servers, items, findings or digests.
 #[derive(Default)]
-pub struct Choice {
+pub struct ReviewFilter {
     /// Each is `SERVER` or `SERVER/ITEM`.
     pub selectors: Vec<String>,
     pub reason: Option<String>,
@@ -27,7 +27,7 @@ pub(super) fn has_digest(difference: &Difference, digest: &str) -> bool {
     wanted.len() >= 12 && difference.seen.as_ref().is_some_and(|seen| seen.digest().hex().starts_with(wanted))
 }
 
-impl Choice {
+impl ReviewFilter {
     /// Whether it narrows nothing. Only then is the user asked to trust the project as a whole.
     pub fn is_everything(&self) -> bool {
         self.selectors.is_empty() && self.finding.is_empty() && self.digest.is_empty()

@@ -10,16 +10,16 @@ use rugstop_contract::Invocation;
 use rugstop_store::files::RealPath;
 use rugstop_store::{Folders, is_same_file};
 
-use crate::editing::{Change, Plan};
-use crate::targets::{Group, Target};
+use crate::launch_text;
+use crate::setup::editing::{Change, Plan};
+use crate::targets::{ServerGroup, TargetServer};
 use crate::workspace::Workspace;
-use crate::written;
 
 /// By the label of each entry.
 type Wrappers = BTreeMap<String, Wrapper>;
 
 /// What some clients replace by the project's folder. The guard reads it as `.` if they do not.
-pub const WORKSPACE_FOLDER: &str = "${workspaceFolder}/";
+pub(crate) const WORKSPACE_FOLDER: &str = "${workspaceFolder}/";
 
 /// What decides where rugstop's own files are. The first three are ones that a user sets.
 pub(crate) const FOLDER_VARIABLES: [&str; 7] =
@@ -39,7 +39,7 @@ const RUNNERS_CACHES: [&str; 9] = [
 ];
 
 /// Whether the target has no current guard, and can be given one.
-pub fn can_wrap(target: &Target) -> bool {
+pub fn can_wrap(target: &TargetServer) -> bool {
     target.entry.as_ref().is_some_and(lacks_guard) && why_not(target).is_none()
 }
 
@@ -48,7 +48,7 @@ fn lacks_guard(entry: &Entry) -> bool {
 }
 
 /// Why a server that has no guard cannot be given one.
-pub fn why_not(target: &Target) -> Option<String> {
+pub fn why_not(target: &TargetServer) -> Option<String> {
     let entry = target.entry.as_ref().filter(|entry| lacks_guard(entry))?;
     match &entry.server {
         _ if entry.is_disabled => Some("it is disabled".to_owned()),
@@ -89,13 +89,13 @@ fn affects_a_process(variable: &str) -> bool {
 }
 
 /// Whether a client finds this program with the target's variables.
-pub fn is_installed_for(target: &Target, program: &str) -> bool {
+pub(crate) fn is_installed_for(target: &TargetServer, program: &str) -> bool {
     let env = target.invocation.as_ref().map(|run| run.env.clone()).unwrap_or_default();
     rugstop_wire::is_installed(&Invocation { program: program.to_owned(), env, ..Invocation::default() })
 }
 
 /// Plans to put a guard in front of each of these targets.
-pub fn wrap<'a>(plan: &mut Plan, group: &Group, targets: impl Iterator<Item = &'a Target>) {
+pub fn wrap<'a>(plan: &mut Plan, group: &ServerGroup, targets: impl Iterator<Item = &'a TargetServer>) {
     by_config(plan, targets, |change, config, targets| {
         let mut wrappers = Wrappers::new();
         for (target, entry) in targets {
@@ -112,9 +112,9 @@ pub fn wrap<'a>(plan: &mut Plan, group: &Group, targets: impl Iterator<Item = &'
 }
 
 /// A project's configs name the guard without a path, so that they work in every clone.
-pub fn warn_unless_on_path(groups: &[Group]) {
+pub fn warn_unless_on_path(groups: &[ServerGroup]) {
     let has_project = groups.iter().any(|group| group.scope == Scope::Project && !group.targets.is_empty());
-    if has_project && !rugstop_wire::is_installed(&written::invocation_of(&["rugstop".to_owned()])) {
+    if has_project && !rugstop_wire::is_installed(&launch_text::invocation_of(&["rugstop".to_owned()])) {
         log::warn!("`rugstop` is not on PATH, where the project's configs now look for it; install it");
     }
 }
@@ -126,7 +126,7 @@ pub fn count_users_guards(workspace: &Workspace) -> usize {
 }
 
 /// Plans to remove the guards of the group's targets, or with `is_whole` every entry of its configs.
-pub fn unwrap(plan: &mut Plan, group: &Group, is_whole: bool) {
+pub fn unwrap(plan: &mut Plan, group: &ServerGroup, is_whole: bool) {
     let folders = plan.folders;
     let is_broken = |config: &Config| group.broken.iter().any(|(path, _)| *path == config.path);
     for config in group.examined.iter().filter(|config| !config.is_of_parent && !is_broken(config)) {
@@ -159,8 +159,8 @@ pub fn unwrap(plan: &mut Plan, group: &Group, is_whole: bool) {
 /// Plans one edit for each config that has some of these targets.
 pub(crate) fn by_config<'a>(
     plan: &mut Plan,
-    targets: impl Iterator<Item = &'a Target>,
-    edit: impl Fn(&mut Change, &Arc<Config>, &[(&'a Target, &'a Entry)]) -> Result<()>,
+    targets: impl Iterator<Item = &'a TargetServer>,
+    edit: impl Fn(&mut Change, &Arc<Config>, &[(&'a TargetServer, &'a Entry)]) -> Result<()>,
 ) {
     let mut pairs: Vec<_> = targets.filter_map(|target| Some((target, target.entry.as_ref()?))).collect();
     // The guards of a file that has two names get the one that is no link.
@@ -190,7 +190,7 @@ fn without_guards(config: &Arc<Config>, text: &str, wrappers: &Wrappers) -> Resu
         .edit(text, |entry| (entry.wrapper.is_some() && wrappers.contains_key(&entry.label())).then_some(Edit::Unwrap))
 }
 
-fn wrapper(group: &Group, target: &Target, entry: &Entry) -> Result<Wrapper> {
+fn wrapper(group: &ServerGroup, target: &TargetServer, entry: &Entry) -> Result<Wrapper> {
     let own = own_path()?.to_string_lossy().to_lowercase().replace('\\', "/");
     ensure!(
         !RUNNERS_CACHES.iter().any(|cache| own.contains(cache)),
@@ -228,7 +228,7 @@ fn wrapper(group: &Group, target: &Target, entry: &Entry) -> Result<Wrapper> {
 }
 
 /// The lock and the config as every clone of the project would write them, if the guard can find them from there.
-fn portable_paths(group: &Group, target: &Target, entry: &Entry) -> Option<[String; 2]> {
+fn portable_paths(group: &ServerGroup, target: &TargetServer, entry: &Entry) -> Option<[String; 2]> {
     let (config, root) = (&entry.config, &entry.config.places.root);
     // These may start a server outside the project. The other clients of a linked file pass the variable on unread.
     let mut readers = group.examined.iter().filter(|reader| is_same_file(&reader.path, &config.path));
