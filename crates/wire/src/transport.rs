@@ -21,7 +21,7 @@ pub struct Endpoint {
 }
 
 impl Endpoint {
-    /// In the binary, only `approach` may call this, since it checks the launch first.
+    /// Only the engine's `launch::start` may call this, since it checks the launch first.
     pub fn new(invocation: Invocation, upstream: Option<Arc<Upstream>>) -> Self {
         Self { invocation, upstream }
     }

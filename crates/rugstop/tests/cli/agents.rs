@@ -142,7 +142,7 @@ fn only_the_user_can_hand_approving_to_an_agent() {
 #[test]
 fn an_agent_starts_no_server_that_has_no_pin() {
     let sandbox = Sandbox::pinned(offering("First."));
-    sandbox.serve("other", offering("Added."));
+    sandbox.serve("other", json!({ "tools": [tool("search", "Added.")] }));
     by_agent(&sandbox, "scan").exits(2).says(REFUSAL).says("run `rugstop scan`");
     by_agent(&sandbox, "init --yes").exits(2).says(REFUSAL).says("run `rugstop init`").never_says("Read rugstop.lock");
     assert_eq!(sandbox.received("other"), "");
