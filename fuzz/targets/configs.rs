@@ -5,7 +5,7 @@
 use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
-use rugstop_clients::{Config, DenyRules, Edit, Entry, Places, Server, Wrapper, split_command};
+use rugstop_clients::{Config, DenyRules, Edit, Entry, BaseDirs, Server, Wrapper, split_command};
 
 const FILES: [&str; 8] = [
     ".gemini/settings.json",
@@ -19,8 +19,8 @@ const FILES: [&str; 8] = [
 ];
 
 static CONFIGS: LazyLock<[Arc<Config>; FILES.len()]> = LazyLock::new(|| {
-    let places = Places { home: "/nowhere/home".into(), root: "/nowhere".into(), cwd: "/nowhere".into() };
-    FILES.map(|file| Config::named(&places, Path::new(file)))
+    let dirs = BaseDirs { home: "/nowhere/home".into(), root: "/nowhere".into(), cwd: "/nowhere".into() };
+    FILES.map(|file| Config::named(&dirs, Path::new(file)))
 });
 
 fn check(config: &Arc<Config>, text: &str) -> Option<()> {

@@ -4,14 +4,14 @@
 
 use rugstop_contract::{Capability, ItemType, Pattern};
 use rugstop_inspect::packages::Spec;
-use rugstop_inspect::{Reach, addresses, names, personal, poison, results, secrets, shell};
+use rugstop_inspect::{CallTargets, addresses, names, personal, poison, results, secrets, shell};
 use serde_json::json;
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let (first, rest) = text.split_once(' ').unwrap_or((text, ""));
     let tool = json!({ "name": first, "description": rest, "inputSchema": { "properties": { first: {} } } });
     drop((poison::in_text(text), poison::in_definition(ItemType::Tool, &tool, &poison::Siblings::of([].iter()))));
-    drop((Capability::of(&tool), Reach::of(&json!({ first: rest })), rest.parse::<Pattern>()));
+    drop((Capability::of(&tool), CallTargets::of(&json!({ first: rest })), rest.parse::<Pattern>()));
     drop((results::injections(text), results::credentials(text)));
     assert!(personal::find(text).into_iter().all(|(_, range)| text.get(range).is_some()));
     assert!(secrets::find(text).iter().all(|secret| text.get(secret.range.clone()).is_some()));

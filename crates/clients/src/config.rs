@@ -7,10 +7,10 @@ use std::sync::Arc;
 use glob::{MatchOptions, Pattern};
 use rugstop_store::files::RealPath;
 
+use crate::dirs::{plugin_root, scope_of};
 use crate::document::{Node, read_root};
-use crate::places::{plugin_root, scope_of};
 use crate::table::{Inherits, PLUGIN_FILES, UNKNOWN};
-use crate::{CLIENTS, Client, Places, Scope};
+use crate::{BaseDirs, CLIENTS, Client, Scope};
 
 /// A file from which a client takes its servers.
 #[derive(Clone)]
@@ -20,41 +20,41 @@ pub struct Config {
     pub client: &'static Client,
     pub scope: Scope,
     /// Its `root` is the project that the client has open, and its `cwd` is where servers start.
-    pub places: Places,
+    pub dirs: BaseDirs,
     /// The file is in a folder above the project. The client loads it, but that folder's lock pins it.
     pub is_of_parent: bool,
 }
 
 impl Config {
-    fn new(path: PathBuf, client: &'static Client, scope: Scope, places: Places) -> Self {
-        Self { path, client, scope, places, is_of_parent: false }
+    fn new(path: PathBuf, client: &'static Client, scope: Scope, dirs: BaseDirs) -> Self {
+        Self { path, client, scope, dirs, is_of_parent: false }
     }
 
     /// Every client's files that exist, each once.
-    pub fn discover(places: &Places, scope: Scope) -> Vec<Arc<Self>> {
+    pub fn discover(dirs: &BaseDirs, scope: Scope) -> Vec<Arc<Self>> {
         let mut seen = BTreeSet::new();
         let in_scope = |scope: Scope| {
             let paths = CLIENTS.iter().flat_map(|client| client.files.iter().map(move |path| (client, path)));
             let paths = paths.filter(move |(_, path)| scope_of(path) == scope);
-            paths.flat_map(|(client, path)| places.find(path).into_iter().map(move |path| (client, path)))
+            paths.flat_map(|(client, path)| dirs.find(path).into_iter().map(move |path| (client, path)))
         };
-        if scope == Scope::Project && places.root == places.home {
+        if scope == Scope::Project && dirs.root == dirs.home {
             // In the home folder, a project's places are the user's.
             seen.extend(in_scope(Scope::User).map(|(_, path)| path));
         }
-        let places =
-            Places { cwd: if scope == Scope::Project { &places.root } else { &places.cwd }.clone(), ..places.clone() };
+        let dirs =
+            BaseDirs { cwd: if scope == Scope::Project { &dirs.root } else { &dirs.cwd }.clone(), ..dirs.clone() };
         let with_named = in_scope(scope).flat_map(|(client, path)| {
             let named = named_by_plugin(&path);
             [path].into_iter().chain(named).map(move |path| (client, path))
         });
         let found = with_named.filter(|(_, path)| path.is_file() && seen.insert(path.clone()));
-        found.map(|(client, path)| Arc::new(Self::new(path, client, scope, places.clone()))).collect()
+        found.map(|(client, path)| Arc::new(Self::new(path, client, scope, dirs.clone()))).collect()
     }
 
     /// The project files in `folder` that a client also loads when it is started further down, in `places.cwd`.
-    pub fn inherited(places: &Places, folder: &Path) -> Vec<Self> {
-        let repository = places.cwd.ancestors().find(|above| above.join(".git").exists());
+    pub fn inherited(dirs: &BaseDirs, folder: &Path) -> Vec<Self> {
+        let repository = dirs.cwd.ancestors().find(|above| above.join(".git").exists());
         let is_in_repository = repository.map(|top| folder.starts_with(top));
         let is_loaded = |config: &Arc<Self>| match config.client.inherits {
             Inherits::Nothing => false,
@@ -62,18 +62,18 @@ impl Config {
             Inherits::RepositoryOrAll => is_in_repository != Some(false),
             Inherits::All => true,
         };
-        let found = Self::discover(&Places { root: folder.to_owned(), ..places.clone() }, Scope::Project);
+        let found = Self::discover(&BaseDirs { root: folder.to_owned(), ..dirs.clone() }, Scope::Project);
         found.into_iter().filter(is_loaded).map(Arc::unwrap_or_clone).collect()
     }
 
     /// The config at a path that the user gave. The path tells which client and scope it belongs to.
-    pub fn named(places: &Places, path: &Path) -> Arc<Self> {
-        let given = places.cwd.join(path);
+    pub fn named(dirs: &BaseDirs, path: &Path) -> Arc<Self> {
+        let given = dirs.cwd.join(path);
         let real = given.parent().and_then(|folder| folder.real().ok()).zip(given.file_name());
         let real = real.map_or_else(|| given.clone(), |(folder, name)| folder.join(name));
         let options = MatchOptions { require_literal_separator: true, ..MatchOptions::new() };
-        let is_at = |places: &Places, place: &str, path: &Path| {
-            let mut patterns = places.patterns(place).into_iter().filter_map(|pattern| Pattern::new(&pattern).ok());
+        let is_at = |dirs: &BaseDirs, place: &str, path: &Path| {
+            let mut patterns = dirs.patterns(place).into_iter().filter_map(|pattern| Pattern::new(&pattern).ok());
             patterns.any(|pattern| pattern.matches_path_with(path, options))
         };
         let known = || CLIENTS.iter().flat_map(|client| client.files.iter().map(move |place| (client, *place)));
@@ -81,8 +81,8 @@ impl Config {
             CLIENTS.iter().filter(|client| client.id == "claude-code").map(|client| (client, PLUGIN_FILES));
         let users = known().chain(in_plugins).filter(|(_, place)| scope_of(place) == Scope::User).find_map(
             |(client, place)| {
-                let path = [&given, &real].into_iter().find(|path| is_at(places, place, path))?.clone();
-                Some(Self::new(path, client, Scope::User, places.clone()))
+                let path = [&given, &real].into_iter().find(|path| is_at(dirs, place, path))?.clone();
+                Some(Self::new(path, client, Scope::User, dirs.clone()))
             },
         );
         // The path as it was given counts too, since a client's folder can be a link to one of another name.
@@ -90,12 +90,12 @@ impl Config {
             known().filter(|(_, place)| scope_of(place) == Scope::Project).find_map(|(client, place)| {
                 let folder = path.ancestors().nth(place.matches('/').count())?;
                 let root = folder.real().unwrap_or_else(|_| folder.to_owned());
-                let (path, places) = (root.join(path.strip_prefix(folder).ok()?), Places { root, ..places.clone() });
-                is_at(&places, place, &path).then(|| Self::new(path, client, Scope::Project, places))
+                let (path, dirs) = (root.join(path.strip_prefix(folder).ok()?), BaseDirs { root, ..dirs.clone() });
+                is_at(&dirs, place, &path).then(|| Self::new(path, client, Scope::Project, dirs))
             })
         };
         let projects = || [&given, &real].into_iter().find_map(in_project);
-        let unknown = || Self::new(real.clone(), &UNKNOWN, Scope::Project, places.clone());
+        let unknown = || Self::new(real.clone(), &UNKNOWN, Scope::Project, dirs.clone());
         Arc::new(users.or_else(projects).unwrap_or_else(unknown))
     }
 

@@ -85,7 +85,7 @@ impl Wrapper {
             || config.scope == Scope::User
             || std::env::current_exe().is_ok_and(|own| own == Path::new(&words[0]))
             || (Path::new(&words[0]).is_absolute()
-                && Path::new(&words[0]).real().is_ok_and(|real| !real.starts_with(&config.places.root)));
+                && Path::new(&words[0]).real().is_ok_and(|real| !real.starts_with(&config.dirs.root)));
         let is_guard = program_name(&words[0]) == "rugstop" && words[..end].iter().any(|word| word == "run");
         (is_guard && is_trusted).then(|| Self(words.drain(..=end).collect()))
     }
@@ -280,8 +280,8 @@ fn remote(config: &Config, node: &Node, url: &str, flags: &Flags) -> Result<Serv
     Ok(Server::Remote(launch, access))
 }
 
-fn variables(places: [&Node; 2]) -> Result<BTreeMap<String, Option<String>>, ErrorAt> {
-    let env = places.into_iter().find_map(|place| ENV.iter().find_map(|key| place.get(key)));
+fn variables(nodes: [&Node; 2]) -> Result<BTreeMap<String, Option<String>>, ErrorAt> {
+    let env = nodes.into_iter().find_map(|node| ENV.iter().find_map(|key| node.get(key)));
     let variable = |(name, value): &(String, Node)| match &value.content {
         Content::Null | Content::Flag(_) | Content::Scalar(_) => Ok((name.clone(), value.text().map(str::to_owned))),
         _ => Err(value.error(format!("the variable `{name}` must be a string"))),

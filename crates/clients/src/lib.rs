@@ -3,11 +3,11 @@
 mod config;
 mod deny;
 mod dialect;
+mod dirs;
 mod document;
 mod edit;
 mod entry;
 mod keys;
-mod places;
 mod read;
 mod remote;
 mod resolve;
@@ -18,10 +18,10 @@ mod variables;
 
 pub use config::Config;
 pub use deny::DenyRules;
+pub use dirs::{BaseDirs, Scope};
 pub use document::{leaves, without_comments};
 pub use edit::Edit;
 pub use entry::{Entry, Input, Server, Wrapper};
-pub use places::{Places, Scope};
 pub use remote::URL_FROM_VARIABLE;
 pub use resolve::{Resolved, env_from_files, split_command};
 pub use table::{CLIENTS, Client};

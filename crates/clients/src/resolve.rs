@@ -7,7 +7,7 @@ use rugstop_contract::{Invocation, Launch, Registration, Remote};
 use rugstop_inspect::packages::{Role, calls, commands};
 use rugstop_store::files;
 
-use crate::places::plugin_root;
+use crate::dirs::plugin_root;
 use crate::remote::Access;
 use crate::variables::{Reference, Syntax, expand};
 use crate::{Entry, Input, Server};
@@ -31,17 +31,17 @@ struct Resolver<'a> {
 
 impl Entry {
     pub fn resolve(&self, written: &Launch, ask: &mut dyn FnMut(&Input) -> Option<String>) -> Resolved {
-        let places = &self.config.places;
-        let env_files = self.config.client.env_files.iter().rev().flat_map(|path| places.find(path));
+        let dirs = &self.config.dirs;
+        let env_files = self.config.client.env_files.iter().rev().flat_map(|path| dirs.find(path));
         let mut resolver = Resolver {
             entry: self,
-            root: self.project.as_ref().unwrap_or(&places.root),
+            root: self.project.as_ref().unwrap_or(&dirs.root),
             ask,
             from_files: env_files.flat_map(|path| read_env_file(&path).unwrap_or_default()).collect(),
             warnings: BTreeSet::new(),
             is_incomplete: false,
         };
-        let start = self.project.as_ref().unwrap_or(&places.cwd);
+        let start = self.project.as_ref().unwrap_or(&dirs.cwd);
         let dialect = self.config.client.dialect;
         let program = resolver.text(written.command.as_deref().unwrap_or_default());
         let args: Vec<_> = written.args.iter().map(|arg| resolver.text(arg)).collect();
@@ -121,7 +121,7 @@ impl Resolver<'_> {
         self.is_incomplete = false;
         let text = expand(text, config.client.variables, |reference| self.value(reference));
         let expands_tilde = config.client.id == "vscode" && (text == "~" || text.starts_with("~/"));
-        if expands_tilde { text.replacen('~', &config.places.home.to_string_lossy(), 1) } else { text }
+        if expands_tilde { text.replacen('~', &config.dirs.home.to_string_lossy(), 1) } else { text }
     }
 
     fn value(&mut self, reference: Reference) -> Option<String> {
@@ -137,7 +137,7 @@ impl Resolver<'_> {
             }
             Reference::File(path) => {
                 let path = match path.strip_prefix("~/") {
-                    Some(rest) => config.places.home.join(rest),
+                    Some(rest) => config.dirs.home.join(rest),
                     None => config.path.with_file_name(path),
                 };
                 let text = path.is_file().then(|| files::read_text(&path).ok()).flatten();
@@ -162,7 +162,7 @@ impl Resolver<'_> {
         let config = &self.entry.config;
         let path: PathBuf = match name {
             "pathSeparator" | "/" => MAIN_SEPARATOR_STR.into(),
-            "userHome" => config.places.home.clone(),
+            "userHome" => config.dirs.home.clone(),
             "workspaceFolderBasename" => self.root.file_name()?.into(),
             "extensionPath" => config.path.parent()?.into(),
             "CLAUDE_PLUGIN_ROOT" => plugin_root(&config.path)?.into(),

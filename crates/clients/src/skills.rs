@@ -12,23 +12,22 @@ use rugstop_store::files::{self, RealPath};
 use serde_json::{Map, Value, json};
 use walkdir::{DirEntry, WalkDir};
 
+use crate::dirs::scope_of;
 use crate::document::Document;
-use crate::places::scope_of;
-use crate::{Client, Places, Scope};
+use crate::{BaseDirs, Client, Scope};
 
 /// What running or installing a skill leaves in its folder. It differs from machine to machine, so it is pinned only if
 /// it is poisoned.
 const LEFTOVERS: [&str; 6] = [".git", "node_modules", ".venv", "__pycache__", ".DS_Store", "Thumbs.db"];
 
 /// These clients' folders of skills that exist, each once however it is linked.
-pub fn folders<'a>(places: &Places, scope: Scope, clients: impl Iterator<Item = &'a Client>) -> Vec<PathBuf> {
+pub fn folders<'a>(dirs: &BaseDirs, scope: Scope, clients: impl Iterator<Item = &'a Client>) -> Vec<PathBuf> {
     let base = if scope == Scope::Project { "." } else { "~" };
     let anchored = clients.flat_map(|client| client.skills).map(|path| {
         if path.starts_with('.') && !path.starts_with("./") { format!("{base}/{path}") } else { (*path).to_owned() }
     });
-    let in_scope =
-        anchored.filter(|path| scope_of(path) == scope && (scope == Scope::User || places.root != places.home));
-    let mut found: Vec<_> = in_scope.flat_map(|path| places.find(&path)).filter(|path| path.is_dir()).collect();
+    let in_scope = anchored.filter(|path| scope_of(path) == scope && (scope == Scope::User || dirs.root != dirs.home));
+    let mut found: Vec<_> = in_scope.flat_map(|path| dirs.find(&path)).filter(|path| path.is_dir()).collect();
     found.sort_by_key(|path| (path.is_symlink(), path.clone()));
     let mut seen = BTreeSet::new();
     found.retain(|path| seen.insert(path.real().ok()));

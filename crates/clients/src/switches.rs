@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use crate::dialect::Switch;
+use crate::dirs::plugin_root;
 use crate::document::{Node, read_root};
-use crate::places::plugin_root;
 use crate::{Config, Entry, Scope};
 
 /// Looks up the on and off settings for one config's entries, and caches the other files that it reads.
@@ -45,8 +45,8 @@ impl<'a> Switches<'a> {
     }
 
     fn holds(&mut self, file: &'static str, key: &str, entry: &Entry, test: impl Fn(&Node) -> bool) -> bool {
-        let Config { places, path, .. } = self.config;
-        let read = || places.find(file).iter().filter_map(|path| read_root(path)).collect();
+        let Config { dirs, path, .. } = self.config;
+        let read = || dirs.find(file).iter().filter_map(|path| read_root(path)).collect();
         let roots: &[Node] = match file {
             "" if path.ends_with("settings.json") => std::slice::from_ref(self.own),
             "" => &[],
@@ -54,7 +54,7 @@ impl<'a> Switches<'a> {
         };
         let value = |root| {
             key.split('.').try_fold(root, |node: &Node, step| match step {
-                "PROJECT" => node.exactly(entry.project.as_ref().unwrap_or(&places.root).to_str()?),
+                "PROJECT" => node.exactly(entry.project.as_ref().unwrap_or(&dirs.root).to_str()?),
                 "SERVER" => node.exactly(&entry.name),
                 "PLUGIN" => {
                     let mut names = plugin_root(path)?.iter().rev().skip(1);

@@ -9,13 +9,13 @@ use crate::{Definition, ItemId, ItemType, List, text};
 /// The definitions that a server offered at one time, with its version and capabilities.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Contract {
-    pub facts: Facts,
+    pub facts: ServerFacts,
     pub items: BTreeMap<ItemId, Definition>,
 }
 
 /// What is recorded about a server but needs no approval.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Facts {
+pub struct ServerFacts {
     pub protocol: Option<String>,
     pub version: Option<String>,
     pub capabilities: Value,
@@ -54,7 +54,7 @@ impl Contract {
             greeting.remove(per_connection);
         }
         Self {
-            facts: Facts { protocol, version, capabilities, unlisted: BTreeSet::new() },
+            facts: ServerFacts { protocol, version, capabilities, unlisted: BTreeSet::new() },
             items: [(ItemId::SERVER, Definition::new(ItemType::Server, greeting.into()))].into(),
         }
     }

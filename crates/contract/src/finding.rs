@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Concern, Difference, Facts, Grades, ItemId, ItemType, Kind, Severity};
+use crate::{Concern, Difference, Grades, ItemId, ItemType, Kind, ServerFacts, Severity};
 
 /// One thing that a command reports about a server: a [`Difference`], a [`Concern`] or a plain message.
 #[derive(Clone, Debug)]
@@ -58,7 +58,7 @@ impl Finding {
     }
 
     /// An `info` finding if the server's version, revision or capabilities changed.
-    pub fn of_facts(server: &str, old: &Facts, new: &Facts) -> Option<Self> {
+    pub fn of_facts(server: &str, old: &ServerFacts, new: &ServerFacts) -> Option<Self> {
         let step = |what: &str, old: &Option<String>, new: &Option<String>| {
             let [from, to] = [old, new].map(|value| value.as_deref().unwrap_or("unknown"));
             (old != new).then(|| format!("{what} {from} → {to}"))

@@ -7,7 +7,7 @@ use crate::pins::{Variant, risk};
 use crate::{Definition, Difference, ItemId, ItemType, Revision, ServerPins};
 
 /// The approved variant that a live definition is closest to.
-pub struct Nearest {
+pub struct NearestVariant {
     pub approved: Definition,
     /// That variant as this connection should see it: masked spans as they are now, and no field that it lacks.
     pub expected: Definition,
@@ -17,7 +17,7 @@ pub struct Nearest {
 
 impl ServerPins {
     /// `None` for an item without a pin.
-    pub fn nearest(&self, id: &ItemId, seen: &Definition, revision: Option<Revision>) -> Option<Nearest> {
+    pub fn nearest(&self, id: &ItemId, seen: &Definition, revision: Option<Revision>) -> Option<NearestVariant> {
         let variants = &self.items.get(id)?.variants;
         let exact = variants.iter().find(|variant| variant.definition == *seen);
         let compared = exact.map_or(&variants[..], std::slice::from_ref).iter();
@@ -25,7 +25,7 @@ impl ServerPins {
     }
 }
 
-fn compare(id: &ItemId, variant: &Variant, seen: &Definition, revision: Option<Revision>) -> Nearest {
+fn compare(id: &ItemId, variant: &Variant, seen: &Definition, revision: Option<Revision>) -> NearestVariant {
     let approved = variant.definition.clone();
     let (expected, seen, changes) = if approved == *seen {
         (approved.clone(), seen.clone(), Vec::new())
@@ -41,7 +41,7 @@ fn compare(id: &ItemId, variant: &Variant, seen: &Definition, revision: Option<R
         (Definition::stored(expected), completed, changes)
     };
     let difference = Difference::new(id, Some(approved.clone()), Some(seen), changes);
-    Nearest { approved, expected, difference }
+    NearestVariant { approved, expected, difference }
 }
 
 /// Moves each field that the revision lacks, and that `seen` is without, from `approved` to `seen`.

@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 use crate::mask::Mask;
 use crate::pins::Variant;
 use crate::record::{Record, sparse};
-use crate::{Acceptance, Concern, Definition, Facts, FormatError, ItemId, ItemType, Pin, ServerPins, json};
+use crate::{Acceptance, Concern, Definition, FormatError, ItemId, ItemType, Pin, ServerFacts, ServerPins, json};
 
 const VERSION: u64 = 1;
 
@@ -92,11 +92,11 @@ fn write_server(pins: &ServerPins) -> Value {
     sparse(own.into_iter().chain(lists)).into()
 }
 
-pub(crate) fn read_facts(parent: &mut Record) -> Result<Option<Facts>, FormatError> {
+pub(crate) fn read_facts(parent: &mut Record) -> Result<Option<ServerFacts>, FormatError> {
     let Some(mut record) = parent.child("observed")? else { return Ok(None) };
     let unlisted: Vec<String> = record.optional("unlisted")?.unwrap_or_default();
     let unlisted = unlisted.iter().map(|kind| ItemType::named(kind)).collect::<Option<_>>();
-    let facts = Facts {
+    let facts = ServerFacts {
         protocol: record.optional("protocol")?,
         version: record.optional("version")?,
         capabilities: record.raw("capabilities").unwrap_or_default(),
@@ -106,7 +106,7 @@ pub(crate) fn read_facts(parent: &mut Record) -> Result<Option<Facts>, FormatErr
     Ok(Some(facts))
 }
 
-pub(crate) fn write_facts(facts: &Facts) -> Value {
+pub(crate) fn write_facts(facts: &ServerFacts) -> Value {
     let mut record = sparse([
         ("protocol", json!(facts.protocol)),
         ("version", json!(facts.version)),

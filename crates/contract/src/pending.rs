@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 
 use crate::lock::{read_definition, read_facts, write_definition, write_facts};
 use crate::record::{Record, sparse};
-use crate::{Concern, Definition, Difference, Digest, Facts, FormatError, ItemId, ItemType, ServerPins, json};
+use crate::{Concern, Definition, Difference, Digest, FormatError, ItemId, ItemType, ServerFacts, ServerPins, json};
 
 const VERSION: u64 = 1;
 
@@ -14,7 +14,7 @@ const VERSION: u64 = 1;
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Pending {
     pub server: String,
-    pub facts: Option<Facts>,
+    pub facts: Option<ServerFacts>,
     /// Concerns that `approve` cannot find again by itself, since they came from a judge model or another listing.
     pub noted: Vec<Concern>,
     items: BTreeMap<ItemId, Observation>,

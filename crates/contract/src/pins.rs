@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 
 use crate::mask::Mask;
 use crate::{
-    Capabilities, Capability, Change, Contract, Definition, Difference, Digest, Facts, Grade, ItemId, ItemType, Launch,
-    MaskError, Pattern, TextChange, drift,
+    Capabilities, Capability, Change, Contract, Definition, Difference, Digest, Grade, ItemId, ItemType, Launch,
+    MaskError, Pattern, ServerFacts, TextChange, drift,
 };
 
 /// Everything that was approved for one server.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct ServerPins {
-    pub facts: Facts,
+    pub facts: ServerFacts,
     pub items: BTreeMap<ItemId, Pin>,
     /// The version of the publisher's manifest at the last approval. No lower one is taken.
     pub manifest_version: Option<u64>,

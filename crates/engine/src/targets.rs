@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Once};
 
 use anyhow::{Result, bail, ensure};
-use rugstop_clients::{CLIENTS, Config, Entry, Places, Scope, Server, skills};
+use rugstop_clients::{BaseDirs, CLIENTS, Config, Entry, Scope, Server, skills};
 use rugstop_contract::{Invocation, ItemId, ItemType, Launch, Lock, Remote, Unchecked, is_skill_folder};
 use rugstop_store::{LOCK_FILE, Project, Settings};
 
@@ -32,7 +32,7 @@ pub struct ServerGroup {
     pub scope: Scope,
     pub project: Project,
     pub lock: Lock,
-    pub places: Places,
+    pub dirs: BaseDirs,
     pub examined: Vec<Arc<Config>>,
     /// Every client's usual places were looked in.
     is_discovered: bool,
@@ -108,7 +108,7 @@ impl ConfigSelection {
 
     /// A file that was named must be readable. Of those that were found, the readable ones are used.
     pub fn groups(&self, workspace: &Workspace) -> Result<Vec<ServerGroup>> {
-        let named: Vec<_> = self.config.iter().map(|path| Config::named(&workspace.places, path)).collect();
+        let named: Vec<_> = self.config.iter().map(|path| Config::named(&workspace.dirs, path)).collect();
         let mut groups = Vec::new();
         for scope in [Scope::Project, Scope::User] {
             let is_in_scope = |config: &&Arc<Config>| scope == if self.global { Scope::User } else { config.scope };
@@ -163,12 +163,12 @@ impl ServerGroup {
     pub fn new(workspace: &Workspace, scope: Scope) -> Result<Self> {
         let project = workspace.project(scope)?;
         let lock = project.lock()?.unwrap_or_default();
-        Ok(Self::of(project, lock, workspace.places.clone(), scope))
+        Ok(Self::of(project, lock, workspace.dirs.clone(), scope))
     }
 
-    pub fn of(project: Project, lock: Lock, places: Places, scope: Scope) -> Self {
+    pub fn of(project: Project, lock: Lock, dirs: BaseDirs, scope: Scope) -> Self {
         let (examined, is_discovered, broken, targets, skill_folders) = Default::default();
-        Self { scope, project, lock, places, examined, is_discovered, broken, targets, skill_folders }
+        Self { scope, project, lock, dirs, examined, is_discovered, broken, targets, skill_folders }
     }
 
     /// Fails where keys are trusted, unless this very lock is signed by one. A lock that is not needed may be absent.
@@ -197,7 +197,7 @@ impl ServerGroup {
 
     /// Whether a pinned server is gone from each config that it was pinned from.
     pub(crate) fn has_lost(&self, name: &str) -> bool {
-        let is_read = |file: &str| match self.places.locate(file) {
+        let is_read = |file: &str| match self.dirs.locate(file) {
             Some(path) => {
                 self.examined.iter().any(|config| config.path == path)
                     && self.broken.iter().all(|(broken, _)| *broken != path)
@@ -216,13 +216,13 @@ impl ServerGroup {
 
     /// Converts launches and paths to the form that this group's lock holds.
     pub(crate) fn portable(&self) -> Portable<'_> {
-        Portable { places: &self.places, scope: self.scope }
+        Portable { dirs: &self.dirs, scope: self.scope }
     }
 
     /// Adds the servers of these configs.
     pub fn read(&mut self, configs: Vec<Arc<Config>>) {
-        let mut names = Names::new(&self.lock, &self.places);
-        let portable = Portable { places: &self.places, scope: self.scope };
+        let mut names = Names::new(&self.lock, &self.dirs);
+        let portable = Portable { dirs: &self.dirs, scope: self.scope };
         for config in configs {
             if self.examined.iter().any(|earlier| earlier.path == config.path) {
                 continue;
@@ -247,8 +247,7 @@ impl ServerGroup {
     /// A client starts a parent folder's servers here too, and without a lock there nothing checks them.
     fn warn_of_unpinned_parents(&self) {
         static WARNED: Once = Once::new();
-        let has_lock =
-            |entry: &Entry| entry.config.places.root.ancestors().any(|folder| folder.join(LOCK_FILE).exists());
+        let has_lock = |entry: &Entry| entry.config.dirs.root.ancestors().any(|folder| folder.join(LOCK_FILE).exists());
         let inherited = self.targets.iter().filter(|target| target.skipped() == Some(OF_PARENT));
         let unpinned =
             Vec::from_iter(inherited.filter_map(|target| target.entry.as_ref()).filter(|entry| !has_lock(entry)));
@@ -256,7 +255,7 @@ impl ServerGroup {
             let (name, client, file) = (&entry.name, entry.config.client.name, entry.config.path.display());
             log::warn!(
                 "{name} is not checked: {client} also loads it here, from {file}; run `rugstop init` in {}",
-                entry.config.places.root.display()
+                entry.config.dirs.root.display()
             );
         };
         if !unpinned.is_empty() {
@@ -269,12 +268,12 @@ impl ServerGroup {
         let ids: BTreeSet<_> = self.examined.iter().map(|config| config.client.id).collect();
         let clients = CLIENTS.iter().filter(|client| of_all_clients || ids.contains(client.id));
         let has_skills = |path: &PathBuf| path.read_dir().is_ok_and(|mut entries| entries.next().is_some());
-        let found = skills::folders(&self.places, self.scope, clients).into_iter().filter(has_skills);
-        self.skill_folders = found.map(|path| (self.places.portable(&path, self.scope), Some(path))).collect();
+        let found = skills::folders(&self.dirs, self.scope, clients).into_iter().filter(has_skills);
+        self.skill_folders = found.map(|path| (self.dirs.portable(&path, self.scope), Some(path))).collect();
         let is_in_scope = |name: &&String| name.starts_with('.') == (self.scope == Scope::Project);
         for name in self.lock.servers.keys().filter(|name| of_all_clients && is_skill_folder(name)).filter(is_in_scope)
         {
-            self.skill_folders.entry(name.clone()).or_insert_with(|| self.places.locate(name));
+            self.skill_folders.entry(name.clone()).or_insert_with(|| self.dirs.locate(name));
         }
     }
 }

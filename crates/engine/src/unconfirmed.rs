@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use rugstop_clients::{Config, Entry, Places, Scope, Wrapper};
+use rugstop_clients::{BaseDirs, Config, Entry, Scope, Wrapper};
 use rugstop_contract::{Concern, ItemId, ItemType, Kind, Lock, ServerPins, Severity, is_skill_folder, text};
 use rugstop_guard::Mode;
 use rugstop_store::files::Stamp;
@@ -90,8 +90,8 @@ pub(crate) fn summary(keys: &[impl AsRef<str>], observes: bool, items: usize) ->
 pub(crate) fn wrapped_entries(project: &Project) -> Vec<Entry> {
     let cwd = std::env::current_dir().ok().filter(|cwd| project.holds(cwd)).unwrap_or(project.root().to_owned());
     let folders = cwd.ancestors().take_while(|folder| folder.starts_with(project.root()));
-    let places = folders.map(|root| Places { home: project.folders.home.clone(), root: root.into(), cwd: cwd.clone() });
-    let configs = places.flat_map(|places| Config::discover(&places, Scope::Project));
+    let dirs = folders.map(|root| BaseDirs { home: project.folders.home.clone(), root: root.into(), cwd: cwd.clone() });
+    let configs = dirs.flat_map(|dirs| Config::discover(&dirs, Scope::Project));
     configs.flat_map(|config| config.read().unwrap_or_default()).filter(|entry| entry.wrapper.is_some()).collect()
 }
 

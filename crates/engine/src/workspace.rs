@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
-use rugstop_clients::{Config, Places, Scope};
+use rugstop_clients::{BaseDirs, Config, Scope};
 use rugstop_store::files::RealPath;
 use rugstop_store::{Folders, LOCK_FILE, Project, SETTINGS_FILE};
 
@@ -16,7 +16,7 @@ pub struct Workspace {
     /// The file of trusted keys that `--trust` names.
     pub trust: Option<PathBuf>,
     /// Its root is the nearest folder with a lock, or else the working directory.
-    pub places: Places,
+    pub dirs: BaseDirs,
 }
 
 impl Workspace {
@@ -33,7 +33,7 @@ impl Workspace {
     pub fn at(cwd: &Path, folders: Folders, lock: Option<PathBuf>) -> Self {
         let root = cwd.ancestors().find(|folder| folder.join(LOCK_FILE).exists()).unwrap_or(cwd);
         Self {
-            places: Places { home: folders.home.clone(), root: root.to_owned(), cwd: cwd.to_owned() },
+            dirs: BaseDirs { home: folders.home.clone(), root: root.to_owned(), cwd: cwd.to_owned() },
             folders,
             lock,
             trust: None,
@@ -41,7 +41,7 @@ impl Workspace {
     }
 
     pub fn project(&self, scope: Scope) -> Result<Project> {
-        let folder = if scope == Scope::Project { &self.places.root } else { &self.folders.config };
+        let folder = if scope == Scope::Project { &self.dirs.root } else { &self.folders.config };
         let mut project =
             Project::at(&self.lock.clone().unwrap_or_else(|| folder.join(LOCK_FILE)), self.folders.clone())?;
         project.trust.clone_from(&self.trust);
@@ -59,20 +59,20 @@ impl Workspace {
     /// A project's configs are in the nearest folder that has any, up to the one with the lock. After them come those
     /// that some clients also load from further up. One in the home folder is the user's, unless a lock is there.
     pub fn discover(&self, scope: Scope) -> Vec<Arc<Config>> {
-        let Places { home, root, cwd } = &self.places;
+        let BaseDirs { home, root, cwd } = &self.dirs;
         let is_home_users = cwd != home && cwd.starts_with(home) && !home.join(LOCK_FILE).exists();
         if scope == Scope::User {
-            let at_home = if is_home_users { Config::inherited(&self.places, home) } else { Vec::new() };
-            let at_home = at_home.into_iter().map(|config| Config { scope, places: self.places.clone(), ..config });
-            return Config::discover(&self.places, scope).into_iter().chain(at_home.map(Arc::new)).collect();
+            let at_home = if is_home_users { Config::inherited(&self.dirs, home) } else { Vec::new() };
+            let at_home = at_home.into_iter().map(|config| Config { scope, dirs: self.dirs.clone(), ..config });
+            return Config::discover(&self.dirs, scope).into_iter().chain(at_home.map(Arc::new)).collect();
         }
         let mut configs = Vec::new();
         for folder in cwd.ancestors().filter(|folder| !is_home_users || folder != home) {
             let is_of_parent = !folder.starts_with(root);
             if configs.is_empty() && !is_of_parent {
-                configs = Config::discover(&Places { root: folder.to_owned(), ..self.places.clone() }, scope);
+                configs = Config::discover(&BaseDirs { root: folder.to_owned(), ..self.dirs.clone() }, scope);
             } else {
-                let inherited = Config::inherited(&self.places, folder).into_iter();
+                let inherited = Config::inherited(&self.dirs, folder).into_iter();
                 configs.extend(inherited.map(|config| Arc::new(Config { is_of_parent, ..config })));
             }
         }
@@ -94,9 +94,9 @@ impl Workspace {
 
     /// A path as the user would say it.
     pub fn show(&self, path: &Path) -> String {
-        let Places { home, cwd, .. } = &self.places;
+        let BaseDirs { home, cwd, .. } = &self.dirs;
         let is_near = path.starts_with(cwd) && !(path.starts_with(home) && home.starts_with(cwd));
-        if is_near { shown_path(path) } else { self.places.portable(path, Scope::User) }
+        if is_near { shown_path(path) } else { self.dirs.portable(path, Scope::User) }
     }
 }
 

@@ -2,7 +2,9 @@
 
 use std::sync::{Arc, OnceLock};
 
-use rugstop_contract::{Capability, Definition, Difference, Digest, Grade, ItemId, ItemType, Nearest, Revision, case};
+use rugstop_contract::{
+    Capability, Definition, Difference, Digest, Grade, ItemId, ItemType, NearestVariant, Revision, case,
+};
 use rugstop_inspect::poison::{self, Siblings};
 use serde_json::Value;
 
@@ -51,7 +53,7 @@ impl PinStatus {
         } else if policy.publisher.as_ref().is_some_and(|one| !one.manifest.covers(&policy.pins, id, seen, revision)) {
             return Self { outcome: Err(Reason::Manifest), difference: policy.pins.difference(id, Some(seen)) };
         }
-        let Some(Nearest { approved, expected, difference }) = policy.pins.nearest(id, seen, revision) else {
+        let Some(NearestVariant { approved, expected, difference }) = policy.pins.nearest(id, seen, revision) else {
             let reason = if policy.withholds_all() { Reason::Unpinned } else { Reason::New };
             return Self { outcome: Err(reason), difference: policy.pins.difference(id, Some(seen)) };
         };

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use rugstop_contract::{Difference, Digest, Facts, Grades, ItemId, ItemType, ServerPins};
+use rugstop_contract::{Difference, Digest, Grades, ItemId, ItemType, ServerFacts, ServerPins};
 use serde_json::Value;
 
 use crate::{Decision, Fail, MessageError, Mode, Outcome, Reason, Side};
@@ -103,5 +103,5 @@ pub struct Observation<'a> {
     pub differences: Vec<Difference>,
     /// Whether an earlier observation of the item with this name is now out of date.
     pub supersedes: &'a dyn Fn(&str) -> bool,
-    pub facts: Option<Facts>,
+    pub facts: Option<ServerFacts>,
 }

@@ -1,6 +1,6 @@
 //! Checks what a server says about itself: in the handshake and, in the stateless revision, on every result.
 
-use rugstop_contract::{Capture, Contract, Facts, ItemId, ItemType, List, Revision, meta};
+use rugstop_contract::{Capture, Contract, ItemId, ItemType, List, Revision, ServerFacts, meta};
 use serde_json::{Map, Value, json};
 
 use crate::catalog::Catalog;
@@ -203,10 +203,10 @@ fn standard_or_pinned(value: &Value, pinned: &Value) -> Option<Value> {
 }
 
 /// The revision depends on the client, so for a server that is already pinned only a new version is stored.
-fn facts_to_store(policy: &Policy, seen: &Facts) -> Option<Facts> {
+fn facts_to_store(policy: &Policy, seen: &ServerFacts) -> Option<ServerFacts> {
     if policy.pins.is_empty() {
         return Some(seen.clone());
     }
     (seen.version.is_some() && seen.version != policy.pins.facts.version)
-        .then(|| Facts { version: seen.version.clone(), ..policy.pins.facts.clone() })
+        .then(|| ServerFacts { version: seen.version.clone(), ..policy.pins.facts.clone() })
 }

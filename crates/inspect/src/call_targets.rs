@@ -17,7 +17,7 @@ const COMMANDS: &str = "command commandline cmd script shell argv args sql state
 
 /// The destinations, paths and commands in a call's arguments, with their secrets redacted.
 #[derive(Debug, Default, Serialize)]
-pub struct Reach {
+pub struct CallTargets {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     destinations: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -33,7 +33,7 @@ enum Role {
     Command,
 }
 
-impl Reach {
+impl CallTargets {
     pub fn of(arguments: &Value) -> Self {
         let mut reach = Self::default();
         reach.collect(arguments, None);

@@ -11,5 +11,5 @@ pub mod results;
 pub mod secrets;
 pub mod shell;
 
-pub use call_targets::Reach;
+pub use call_targets::CallTargets;
 pub use letters::plain;

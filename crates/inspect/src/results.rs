@@ -50,7 +50,7 @@ static SECRET: LazyLock<Option<AhoCorasick>> = LazyLock::new(|| searcher(secrets
 
 /// An injection or a credential in a result.
 #[derive(Debug)]
-pub struct Found {
+pub struct ResultMatch {
     pub rule: &'static str,
     /// For a secret, what it is.
     pub kind: &'static str,
@@ -58,7 +58,7 @@ pub struct Found {
 }
 
 /// Injected instructions and hidden text, in order.
-pub fn injections(text: &str) -> Vec<Found> {
+pub fn injections(text: &str) -> Vec<ResultMatch> {
     let mut places = Vec::new();
     for start in (0..text.len()).step_by(SLICE) {
         let slice = &text.as_bytes()[start..text.len().min(start + SLICE + BLOCK)];
@@ -78,7 +78,11 @@ pub fn injections(text: &str) -> Vec<Found> {
         for one in poison::in_result(&text[near.clone()]) {
             let start = near.start + one.offset;
             let rule = one.rules.iter().find(|rule| rule.counts_outside_prose(&one.text));
-            found.extend(rule.map(|rule| Found { rule: rule.id(), kind: "", range: start..start + one.text.len() }));
+            found.extend(rule.map(|rule| ResultMatch {
+                rule: rule.id(),
+                kind: "",
+                range: start..start + one.text.len(),
+            }));
         }
     }
     found
@@ -95,11 +99,11 @@ fn lower_and_classify(block: &mut [u8]) -> u8 {
 }
 
 /// Credentials of a known form that are no examples, in order.
-pub fn credentials(text: &str) -> Vec<Found> {
+pub fn credentials(text: &str) -> Vec<ResultMatch> {
     // A pattern of one byte would cost the searcher its vector instructions.
     let prefixes = SECRET.iter().flat_map(|prefixes| prefixes.find_iter(text)).map(|prefix| prefix.start());
     let places = prefixes.chain(memchr::memchr_iter(b'@', text.as_bytes()));
-    let mut found = Vec::<Found>::new();
+    let mut found = Vec::<ResultMatch>::new();
     for near in surroundings(text, places.collect()) {
         // A key runs on for many lines.
         let end = if text[near.clone()].contains("-----BEGIN") {
@@ -115,7 +119,7 @@ pub fn credentials(text: &str) -> Vec<Found> {
             if found.last().is_none_or(|last| last.range.end <= range.start)
                 && (secret.kind != "private key" || range.len() > 64)
             {
-                found.push(Found { rule: "secret", kind: secret.kind, range });
+                found.push(ResultMatch { rule: "secret", kind: secret.kind, range });
             }
         }
     }

@@ -4,7 +4,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use rugstop_contract::Launch;
 use rugstop_inspect::packages::Spec;
-use rugstop_inspect::{Reach, secrets};
+use rugstop_inspect::{CallTargets, secrets};
 use serde_json::json;
 
 const PIECES: &str = "token|API_KEY|--password|-p|-u|curl |mysql |sshpass |Bearer |=|:|: | |\"|'|;|/|@|://|http|${|:-|}|\
@@ -41,7 +41,7 @@ proptest! {
     fn any_words_can_be_read(runner in prop::sample::select(vec!["npx", "uvx", "docker"]), words in prop::collection::vec(any_word(), 1..4)) {
         let redacted = secrets::redact_quoted(&words.join("\""));
         prop_assert_eq!(redacted.is_empty(), words.len() == 1 && words[0].is_empty());
-        let reach = json!(Reach::of(&json!({ &words[0]: words })));
+        let reach = json!(CallTargets::of(&json!({ &words[0]: words })));
         prop_assert!(reach.is_object());
         let line = [&[runner.to_owned(), "run".to_owned()][..1 + usize::from(runner == "docker")], &words].concat();
         if let Some(spec) = Spec::find(&line) {

@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 use rugstop_contract::{APPROVING_COMMANDS, ApprovingCommand};
 use settings::{List, Patterns};
 
-use crate::{Client, Config, Places, Scope};
+use crate::{BaseDirs, Client, Config, Scope};
 
 /// Denied beside the approving commands, since they can loosen a setting.
 const OTHER_COMMANDS: [&str; 2] = ["config set", "config unset"];
@@ -147,16 +147,16 @@ impl DenyRules {
     pub fn of(config: &Config) -> Option<Self> {
         let location = LOCATIONS.iter().find(|location| location.client == config.client.id && !location.is_retired)?;
         // Only Cursor's command line has rules, and it makes this file itself.
-        let is_in_use = location.client != "cursor" || config.places.path(CURSOR_SETTINGS).exists();
+        let is_in_use = location.client != "cursor" || config.dirs.path(CURSOR_SETTINGS).exists();
         let in_config = (!config.is_managed()).then(|| config.path.clone());
-        let path = location.place(&config.places, config.scope).or(in_config).filter(|_| is_in_use)?;
+        let path = location.place(&config.dirs, config.scope).or(in_config).filter(|_| is_in_use)?;
         Some(Self { path, location })
     }
 
     /// The files outside its configs in which any release may have written rules for a client.
-    pub fn all(client: &Client, places: &Places, scope: Scope) -> Vec<Self> {
+    pub fn all(client: &Client, dirs: &BaseDirs, scope: Scope) -> Vec<Self> {
         let locations = LOCATIONS.iter().filter(|location| location.client == client.id);
-        locations.filter_map(|location| Some(Self { path: location.place(places, scope)?, location })).collect()
+        locations.filter_map(|location| Some(Self { path: location.place(dirs, scope)?, location })).collect()
     }
 
     /// The id of the client that they are for.
@@ -257,7 +257,7 @@ impl DenyRules {
 }
 
 impl RuleLocation {
-    fn place(&self, places: &Places, scope: Scope) -> Option<PathBuf> {
-        self.files.map(|files| places.path(files[usize::from(scope == Scope::User)]))
+    fn place(&self, dirs: &BaseDirs, scope: Scope) -> Option<PathBuf> {
+        self.files.map(|files| dirs.path(files[usize::from(scope == Scope::User)]))
     }
 }

@@ -107,7 +107,7 @@ impl Audit<'_> {
         ensure!(self.path.metadata()?.len() <= limit as u64, "{name}: larger than `message-mib` under [limits] allows");
         let text = body::text_in(&files::read_if_present(self.path)?.unwrap_or_default(), false);
         let found = poison::in_data(&text).into_iter().take(LISTED);
-        self.add(&name, found.map(|one| Concern { place: String::new(), ..inspection::of_suspicion(&skill, one) }));
+        self.add(&name, found.map(|one| Concern { place: String::new(), ..inspection::of_poison_match(&skill, one) }));
         self.report.findings.iter_mut().for_each(|finding| finding.file = Some(name.clone()));
         Ok(Some(self.report))
     }
@@ -159,7 +159,7 @@ impl Audit<'_> {
 
     fn lock(&mut self, lock: &Lock) {
         let nothing = Lock::default();
-        let inspector = Inspector::new(self.auditor.settings, lock, &nothing, &self.auditor.workspace.places);
+        let inspector = Inspector::new(self.auditor.settings, lock, &nothing, &self.auditor.workspace.dirs);
         let mut pairs = BTreeSet::new();
         for (server, pins) in lock.servers.iter().rev() {
             self.definitions(
@@ -181,7 +181,7 @@ impl Audit<'_> {
     /// Returns each entry's name by its line.
     fn config(&mut self, must_parse: bool) -> Result<BTreeMap<usize, String>> {
         let workspace = self.auditor.workspace;
-        let config = Config::named(&workspace.places, self.path);
+        let config = Config::named(&workspace.dirs, self.path);
         match config.read() {
             Err(error) if must_parse || config.is_known() => bail!("{error:#}"),
             Ok(entries) if !entries.is_empty() => {}
@@ -189,14 +189,14 @@ impl Audit<'_> {
         }
         let project = workspace.project(config.scope)?;
         let lock = project.lock().ok().flatten().unwrap_or_default();
-        let mut group = ServerGroup::of(project, lock, workspace.places.clone(), config.scope);
+        let mut group = ServerGroup::of(project, lock, workspace.dirs.clone(), config.scope);
         group.read(vec![config]);
         for target in &group.targets {
             let Some(mut seen) = launch::observe(&group, target, None) else { continue };
             let mut launches = group.lock.servers.get(&target.name).into_iter().flat_map(|pins| pins.launches());
             let pinned = launches.find(|(_, pinned)| pinned.line() == seen.line());
             seen.package = pinned.and_then(|(_, pinned)| pinned.package).or(seen.package);
-            self.report.findings.extend(launch::advise(target, &seen, &group.places));
+            self.report.findings.extend(launch::advise(target, &seen, &group.dirs));
         }
         let servers = group.targets.iter().filter(|target| target.launch.is_some());
         Ok(servers.filter_map(|target| target.entry.as_ref()).map(|entry| (entry.line, entry.name.clone())).collect())
@@ -241,10 +241,10 @@ impl Audit<'_> {
     }
 
     fn poison(&self, piece: &Piece, item: &ItemId) -> Vec<Concern> {
-        let suspicions = poison::in_text(piece.text).into_iter();
-        let found = suspicions.map(|one| Concern {
+        let poison_matches = poison::in_text(piece.text).into_iter();
+        let found = poison_matches.map(|one| Concern {
             place: format!("line {}", piece.line(one.line)),
-            ..inspection::of_suspicion(item, one)
+            ..inspection::of_poison_match(item, one)
         });
         let banned = inspection::against_settings(self.auditor.settings, item, "", piece.text);
         found.chain(banned).map(|concern| Concern { quote: without_contacts(concern.quote), ..concern }).collect()

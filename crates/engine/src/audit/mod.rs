@@ -38,7 +38,7 @@ pub fn audit(workspace: &Workspace, inputs: &[PathBuf], options: &AuditOptions) 
     let project = workspace.project(Scope::Project)?;
     let (settings, nothing) = (project.settings()?, Lock::default());
     let mut lock = project.lock().inspect_err(|error| log::warn!("{error:#}")).ok().flatten().unwrap_or_default();
-    let inspector = Inspector::new(&settings, &lock, &nothing, &workspace.places);
+    let inspector = Inspector::new(&settings, &lock, &nothing, &workspace.dirs);
     let (mut report, read) =
         read_all(&Auditor { workspace, settings: &settings, inspector, judge: &options.judge }, inputs)?;
 

@@ -52,7 +52,7 @@ pub fn replay(group: &ServerGroup, target: &TargetServer, options: &ReplayOption
     match call_candidate(group, target, &settings, &plan, options)? {
         Ok((candidate, answers)) => {
             check.compare_offline(name, shown_path(&group.project.lock_path), pins, &candidate);
-            check.inspect_changes(&group.lock, &group.places);
+            check.inspect_changes(&group.lock, &group.dirs);
             for finding in &mut check.report.findings {
                 finding.is_advice = !options.strict && !breaks(finding);
             }

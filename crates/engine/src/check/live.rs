@@ -71,7 +71,7 @@ impl LiveCheck<'_> {
                 offered.insert(name.clone(), skills.items.into_keys().collect());
             }
         }
-        check.inspect(lock, &group.places);
+        check.inspect(lock, &group.dirs);
         Ok(check.report)
     }
 }

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 pub use live::{LiveCheck, Offered};
-use rugstop_clients::{Places, skills};
+use rugstop_clients::{BaseDirs, skills};
 use rugstop_contract::{
     Concern, Contract, Definition, Difference, Finding, ItemId, ItemType, Kind, Launch, Lock, Pending, Report,
     ServerPins, Severity, Unchecked,
@@ -217,15 +217,15 @@ impl<'a> Check<'a> {
     }
 
     /// Inspects what was compared offline with `before`. Only the change is at issue there.
-    pub(crate) fn inspect_changes(&mut self, before: &Lock, places: &Places) {
-        self.inspect(before, places);
+    pub(crate) fn inspect_changes(&mut self, before: &Lock, dirs: &BaseDirs) {
+        self.inspect(before, dirs);
         self.report.findings.retain(|finding| finding.concern.is_none() || finding.severity > Severity::Info);
     }
 
     /// Adds what inspection finds in all that was compared with `lock`.
-    pub(crate) fn inspect(&mut self, lock: &Lock, places: &Places) {
-        let beside = inspection::lock_beside(self.project, places);
-        let inspector = Inspector::new(&self.settings, lock, &beside, places);
+    pub(crate) fn inspect(&mut self, lock: &Lock, dirs: &BaseDirs) {
+        let beside = inspection::lock_beside(self.project, dirs);
+        let inspector = Inspector::new(&self.settings, lock, &beside, dirs);
         let (earlier, mut found) = (self.noted_earlier(), Vec::new());
         for (server, file) in &self.compared {
             let own = self.report.findings.iter().filter(|finding| finding.server == *server);
@@ -306,9 +306,9 @@ impl<'a> Check<'a> {
         if let Some(seen) =
             target.launch.as_ref().filter(|_| difference.as_ref().is_some_and(|one| one.severity() > Severity::Info))
         {
-            let earlier = pins.launches().flat_map(|(_, approved)| launch::advise(target, &approved, &group.places));
+            let earlier = pins.launches().flat_map(|(_, approved)| launch::advise(target, &approved, &group.dirs));
             let known: BTreeSet<_> = earlier.map(|finding| finding.kind).collect();
-            let advice = launch::advise(target, seen, &group.places).into_iter();
+            let advice = launch::advise(target, seen, &group.dirs).into_iter();
             self.report.findings.extend(advice.filter(|finding| !known.contains(&finding.kind)));
         }
         self.add(&target.name, target.file(), difference.into_iter().collect(), None);

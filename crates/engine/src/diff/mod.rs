@@ -36,7 +36,7 @@ impl Comparison {
     ) -> Result<Self> {
         let project = workspace.project(Scope::Project)?;
         let mut check = Check::new(&project, project.settings()?, options)?;
-        let offered = offline::compare(&mut check, &workspace.places, old, new, names)?;
+        let offered = offline::compare(&mut check, &workspace.dirs, old, new, names)?;
         Ok(Self { report: check.report, summary: Vec::new(), offered })
     }
 

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
-use rugstop_clients::Places;
+use rugstop_clients::BaseDirs;
 use rugstop_contract::{Capture, Finding, FormatError, ItemId, Kind, Limits, Lock, ServerPins, Severity, json};
 use rugstop_store::{Project, files};
 
@@ -18,7 +18,7 @@ pub(super) enum Stored {
 
 pub(super) fn compare(
     check: &mut Check,
-    places: &Places,
+    dirs: &BaseDirs,
     old_path: &Path,
     new_path: &Path,
     names: &[String],
@@ -26,12 +26,12 @@ pub(super) fn compare(
     let limits = check.settings().limits();
     let (old, new) = (Stored::read(old_path, &limits)?, Stored::read(new_path, &limits)?);
     check.report.locks = vec![new_path.to_owned()];
-    compare_stored(check, places, old, new, new_path, names)
+    compare_stored(check, dirs, old, new, new_path, names)
 }
 
 pub(super) fn compare_stored(
     check: &mut Check,
-    places: &Places,
+    dirs: &BaseDirs,
     old: Stored,
     new: Stored,
     new_path: &Path,
@@ -72,7 +72,7 @@ pub(super) fn compare_stored(
             Lock { servers: offered.keys().map(|name| (name.clone(), pins.clone())).collect(), ..Lock::default() }
         }
     };
-    check.inspect_changes(&before, places);
+    check.inspect_changes(&before, dirs);
     Ok(offered)
 }
 

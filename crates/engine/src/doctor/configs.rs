@@ -136,7 +136,7 @@ impl Doctor<'_> {
         }
         let lock = wrapper
             .value_of("--lock")
-            .map(|lock| entry.config.places.root.join(lock.trim_start_matches(WORKSPACE_FOLDER)));
+            .map(|lock| entry.config.dirs.root.join(lock.trim_start_matches(WORKSPACE_FOLDER)));
         if lock.is_some_and(|lock| lock.real().ok() != group.project.lock_path.real().ok()) {
             self.add(Level::Problem, format!("{subject} takes its pins from another lock than `diff` does."), &again);
         }

@@ -12,7 +12,7 @@ use crate::workspace::Workspace;
 pub(crate) fn local_files(project: &Project) -> LocalFiles {
     let folders = &project.folders;
     let cwd = std::env::current_dir().unwrap_or_else(|_| project.root().to_owned());
-    let places = Workspace::at(&cwd, folders.clone(), None).places;
+    let dirs = Workspace::at(&cwd, folders.clone(), None).dirs;
     let lock = PathBuf::from(".").join(LOCK_FILE);
     let own = [
         signing::signature_path(&lock),
@@ -30,9 +30,9 @@ pub(crate) fn local_files(project: &Project) -> LocalFiles {
     let own = own.into_iter().chain(project.settings_paths()).chain(project.trust_paths().unwrap_or_default());
     let own = own.filter(|path| path.file_name().is_some()).map(|path| path.to_string_lossy().into_owned());
     // The rules' patterns have no classes, so a bracket stands for itself.
-    let of_clients = places.settings_patterns().into_iter().map(|one| one.replace("[[]", "[").replace("[]]", "]"));
+    let of_clients = dirs.settings_patterns().into_iter().map(|one| one.replace("[[]", "[").replace("[]]", "]"));
     let protected = own.map(|path| (Owner::Rugstop, path)).chain(of_clients.map(|pattern| (Owner::Client, pattern)));
-    let mut working_folders = vec![cwd, places.root.clone()];
+    let mut working_folders = vec![cwd, dirs.root.clone()];
     working_folders.dedup();
     LocalFiles { home: folders.home.clone(), working_folders, protected: protected.collect(), read_entry }
 }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
-use rugstop_clients::{Config, Entry, Places, Scope};
+use rugstop_clients::{BaseDirs, Config, Entry, Scope};
 use rugstop_contract::{Invocation, Lock};
 use rugstop_store::{Folders, LOCK_FILE, Project, Settings};
 
@@ -51,9 +51,9 @@ impl WrappedEntry {
     /// The folder that a relative `--config` starts from. A nearer one may have a config of that name too.
     fn base_of<'a>(&self, config: &Path, cwd: &'a Path, folders: &Folders) -> Option<&'a Path> {
         let mut bases = Vec::from_iter(cwd.ancestors().filter(|base| base.join(config).is_file()));
-        let places = Places { home: folders.home.clone(), root: cwd.to_owned(), cwd: cwd.to_owned() };
+        let dirs = BaseDirs { home: folders.home.clone(), root: cwd.to_owned(), cwd: cwd.to_owned() };
         let has_guard = |base: &Path| {
-            let entries = Config::named(&places, &base.join(config)).read().unwrap_or_default();
+            let entries = Config::named(&dirs, &base.join(config)).read().unwrap_or_default();
             entries.iter().any(|entry| entry.wrapper.is_some() && entry.pin_name() == self.name)
         };
         if config.is_relative() && bases.len() > 1 {
@@ -71,16 +71,16 @@ impl WrappedEntry {
         let config = config.map(|config| base.join(config));
         let lock = self.lock.as_ref().map(|lock| base.join(unexpanded(lock)));
         let mut workspace = Workspace::at(&cwd, folders, lock).trusting(self.trust.clone());
-        let named = config.as_ref().map(|path| Config::named(&workspace.places, path));
+        let named = config.as_ref().map(|path| Config::named(&workspace.dirs, path));
         if let Some(config) = named.as_ref().filter(|config| config.scope == Scope::Project && config.is_known()) {
-            workspace.places.root = Workspace::at(&config.places.root, workspace.folders.clone(), None).places.root;
+            workspace.dirs.root = Workspace::at(&config.dirs.root, workspace.folders.clone(), None).dirs.root;
         }
         let is_users = self.global
             || named.is_some_and(|config| config.scope == Scope::User)
             || workspace.lock.as_ref().is_some_and(|lock| lock.parent() == Some(&workspace.folders.config));
         let scope = if is_users { Scope::User } else { Scope::Project };
         let project = workspace.project(scope)?;
-        self.check_folders(&project, &workspace.places.root)?;
+        self.check_folders(&project, &workspace.dirs.root)?;
         Ok(EntryLocation { project, workspace, scope, config })
     }
 
@@ -107,21 +107,21 @@ impl WrappedEntry {
 
     /// For a guard whose lock cannot be read. Its policy for that fault decides whether anything starts.
     pub(super) fn check_launch_without_lock(&self, at: &EntryLocation) -> LaunchCheck {
-        let group = ServerGroup::of(at.project.clone(), Lock::default(), at.workspace.places.clone(), at.scope);
+        let group = ServerGroup::of(at.project.clone(), Lock::default(), at.workspace.dirs.clone(), at.scope);
         let checked = CheckedLaunch::new(&group, group.target_of(&self.name, self.invocation.clone()));
         LaunchCheck { name: self.name.clone(), group, checked, identity: None }
     }
 
     /// Compares the launch with the approved one, and stores any difference for `approve`.
     pub(super) fn check_launch(&self, at: &EntryLocation, lock: Lock, settings: &Settings) -> LaunchCheck {
-        let mut group = ServerGroup::of(at.project.clone(), lock, at.workspace.places.clone(), at.scope);
+        let mut group = ServerGroup::of(at.project.clone(), lock, at.workspace.dirs.clone(), at.scope);
         let (by_words, words) =
             (group.target_of(&self.name, self.invocation.clone()), launch_text::words_of(&self.invocation));
         // An entry that was wrapped by hand may not name its config, and the lock then does.
         let pinned = group.lock.servers.get(&by_words.name).into_iter().flat_map(|pins| pins.launches());
-        let pinned = pinned.filter_map(|(source, _)| group.places.locate(launch_text::parts_of_source(source).0));
+        let pinned = pinned.filter_map(|(source, _)| group.dirs.locate(launch_text::parts_of_source(source).0));
         let configs: Vec<_> = at.config.clone().map_or_else(|| pinned.collect(), |config| vec![config]);
-        group.read(configs.iter().map(|path| Config::named(&group.places, path)).collect());
+        group.read(configs.iter().map(|path| Config::named(&group.dirs, path)).collect());
         if at.config.is_some() {
             for (_, reason) in &group.broken {
                 log::warn!("{reason}");

@@ -72,7 +72,7 @@ impl RugSnarePins {
         for one in &listed {
             check.compare(&group, one, &lock.servers.get(&one.target.name).cloned().unwrap_or_default());
         }
-        check.inspect(&lock, &group.places);
+        check.inspect(&lock, &group.dirs);
         if check.report.fails() {
             summary.push("RugSnare's pins did not cover the above. Review it with `rugstop approve`.".to_owned());
         }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rugstop_contract::{Concern, Definition, ItemId, ItemType, Kind, Severity, body, text};
 use rugstop_inspect::personal::{self, Personal};
-use rugstop_inspect::poison::{self, Siblings, Suspicion};
+use rugstop_inspect::poison::{self, PoisonMatch, Siblings};
 use rugstop_inspect::{names, plain, secrets};
 use rugstop_store::Settings;
 use serde_json::Value;
@@ -42,8 +42,9 @@ impl<'a> DefinitionInspector<'a> {
         if id.kind == ItemType::Launch {
             return Vec::new();
         }
-        let suspicions = poison::in_definition(id.kind, definition, &self.siblings);
-        let mut concerns: Vec<_> = suspicions.into_iter().map(|suspicion| of_suspicion(id, suspicion)).collect();
+        let poison_matches = poison::in_definition(id.kind, definition, &self.siblings);
+        let mut concerns: Vec<_> =
+            poison_matches.into_iter().map(|poison_match| of_poison_match(id, poison_match)).collect();
         // A name is judged as a name.
         concerns.retain(|concern| concern.rules != ["disguised-letters"] || concern.quote.contains(' '));
         poison::each_string(id.kind, definition, |place, text| {
@@ -58,8 +59,8 @@ impl<'a> DefinitionInspector<'a> {
 
     /// What is in the texts of which the definition holds only a digest.
     pub(crate) fn unpinned_concerns(&self, id: &ItemId, definition: &Definition) -> Vec<Concern> {
-        let suspicions = poison::in_unpinned(id, definition).into_iter();
-        let mut concerns: Vec<_> = suspicions.map(|suspicion| of_suspicion(id, suspicion)).collect();
+        let poison_matches = poison::in_unpinned(id, definition).into_iter();
+        let mut concerns: Vec<_> = poison_matches.map(|poison_match| of_poison_match(id, poison_match)).collect();
         for (place, text) in definition.unpinned() {
             concerns.extend(against_settings(self.settings, id, place, text));
             concerns.extend(unreadable(id, place, text));
@@ -100,7 +101,10 @@ impl<'a> DefinitionInspector<'a> {
     }
 }
 
-pub(crate) fn of_suspicion(id: &ItemId, Suspicion { rules, place, line, text, decoded, .. }: Suspicion) -> Concern {
+pub(crate) fn of_poison_match(
+    id: &ItemId,
+    PoisonMatch { rules, place, line, text, decoded, .. }: PoisonMatch,
+) -> Concern {
     let is_long = matches!(id.kind, ItemType::Skill | ItemType::Contents | ItemType::Messages);
     Concern {
         severity: rules[0].severity(),

@@ -6,10 +6,10 @@ mod neighbours;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub(crate) use definitions::{DefinitionInspector, RESERVED, against_settings, of_suspicion, quote};
+pub(crate) use definitions::{DefinitionInspector, RESERVED, against_settings, of_poison_match, quote};
 pub use judge::Judge;
 use neighbours::Neighbours;
-use rugstop_clients::Places;
+use rugstop_clients::BaseDirs;
 use rugstop_contract::{
     Acceptance, Concern, Definition, Difference, Finding, ItemId, ItemType, Kind, Lock, Pin, ServerPins, Severity, body,
 };
@@ -35,8 +35,8 @@ pub(crate) struct Assessment {
 }
 
 /// A client loads the user's servers beside the project's. This is whichever of the two locks `project` is not.
-pub(crate) fn lock_beside(project: &Project, places: &Places) -> Lock {
-    let usual = [&project.folders.config, &places.root]
+pub(crate) fn lock_beside(project: &Project, dirs: &BaseDirs) -> Lock {
+    let usual = [&project.folders.config, &dirs.root]
         .map(|folder| Project::at(&folder.join(LOCK_FILE), project.folders.clone()));
     let (own, others): (Vec<_>, Vec<_>) =
         usual.into_iter().flatten().partition(|one| one.lock_path == project.lock_path);
@@ -49,9 +49,9 @@ pub(crate) fn is_common_collision(concern: &Concern) -> bool {
 }
 
 impl<'a> Inspector<'a> {
-    pub(crate) fn new(settings: &'a Settings, lock: &'a Lock, beside: &'a Lock, places: &'a Places) -> Self {
+    pub(crate) fn new(settings: &'a Settings, lock: &'a Lock, beside: &'a Lock, dirs: &'a BaseDirs) -> Self {
         let accepted = lock.accepted.iter().map(|one| (one.server.as_str(), one.id.as_str())).collect();
-        Self { settings, lock, accepted, neighbours: Neighbours::new(lock, beside, places) }
+        Self { settings, lock, accepted, neighbours: Neighbours::new(lock, beside, dirs) }
     }
 
     /// `noted` is what a judge or another listing has found.

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 
-use rugstop_clients::{Config, Places, Scope};
+use rugstop_clients::{BaseDirs, Config, Scope};
 use rugstop_contract::{Concern, ItemId, ItemType, Kind, Lock, ServerPins, Severity};
 use rugstop_inspect::names::{Index, Likeness};
 
@@ -14,7 +14,7 @@ pub(crate) const RESPELLED: &str = "respelled-name";
 
 /// An index of the tool names that are pinned in the project's lock and the user's.
 pub(super) struct Neighbours<'a> {
-    places: &'a Places,
+    dirs: &'a BaseDirs,
     servers: Vec<Neighbour<'a>>,
     index: Index<'a, usize>,
     /// By server and config. A config is read only when two names collide.
@@ -38,7 +38,7 @@ struct Availability {
 }
 
 impl<'a> Neighbours<'a> {
-    pub(super) fn new(lock: &'a Lock, beside: &'a Lock, places: &'a Places) -> Self {
+    pub(super) fn new(lock: &'a Lock, beside: &'a Lock, dirs: &'a BaseDirs) -> Self {
         let of = |lock: &'a Lock, is_foreign| {
             lock.servers.iter().map(move |(name, pins)| Neighbour { name, pins, is_foreign })
         };
@@ -46,7 +46,7 @@ impl<'a> Neighbours<'a> {
         let names = servers.iter().enumerate().flat_map(|(place, server)| {
             server.pins.items.keys().filter(|id| id.kind == ItemType::Tool).map(move |id| (id.name.as_str(), place))
         });
-        Self { places, index: Index::of(names), servers, availability: RefCell::default() }
+        Self { dirs, index: Index::of(names), servers, availability: RefCell::default() }
     }
 
     /// `sources` are the configs that start `server`.
@@ -116,13 +116,11 @@ impl<'a> Neighbours<'a> {
     /// `None` if the config no longer has the server, as after a renaming.
     fn read_availability(&self, server: &str, source: &str) -> Option<Availability> {
         let (file, project) = launch_text::parts_of_source(source);
-        let config =
-            Config::named(self.places, &self.places.locate(file).unwrap_or_else(|| self.places.root.join(file)));
+        let config = Config::named(self.dirs, &self.dirs.locate(file).unwrap_or_else(|| self.dirs.root.join(file)));
         let is_gone = |entries: Vec<rugstop_clients::Entry>| {
             entries.iter().all(|entry| launch_text::family_of(entry.pin_name()) != launch_text::family_of(server))
         };
-        let own_project =
-            (config.scope == Scope::Project).then(|| self.places.portable(&self.places.root, Scope::User));
+        let own_project = (config.scope == Scope::Project).then(|| self.dirs.portable(&self.dirs.root, Scope::User));
         let clients = if config.is_known() { config.readers() } else { Vec::new() };
         (!config.read().is_ok_and(is_gone))
             .then(|| Availability { clients, project: project.map(str::to_owned).or(own_project) })

@@ -61,7 +61,7 @@ pub struct Inventory {
 
 impl Inventory {
     pub fn new(workspace: &Workspace, machine: String) -> Self {
-        let project = workspace.places.portable(&workspace.places.root, rugstop_clients::Scope::User);
+        let project = workspace.dirs.portable(&workspace.dirs.root, rugstop_clients::Scope::User);
         let time = format!("{:.0}", Timestamp::now());
         Self { version: VERSION, report: KIND.to_owned(), machine, project, time, ..Self::default() }
     }
@@ -91,8 +91,8 @@ impl Inventory {
         let pending = group.project.pending()?.into_iter();
         let mut versions = BTreeMap::from_iter(pending.filter_map(|one| Some((one.server, one.facts?.version?))));
         let rows = entries::rows(group, &settings, &[]);
-        let beside = inspection::lock_beside(&group.project, &group.places);
-        let inspector = Inspector::new(&settings, &group.lock, &beside, &group.places);
+        let beside = inspection::lock_beside(&group.project, &group.dirs);
+        let inspector = Inspector::new(&settings, &group.lock, &beside, &group.dirs);
         let named = rows.iter().map(|row| &row.pin).chain(group.lock.servers.keys()).chain(group.skill_folders.keys());
         for name in BTreeSet::from_iter(named.chain(waiting.keys()).cloned()) {
             let (pins, mut findings) = (group.lock.servers.get(&name), waiting.remove(&name).unwrap_or_default());

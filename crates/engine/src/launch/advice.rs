@@ -1,6 +1,6 @@
 //! What is unwise about a launch, approved or not.
 
-use rugstop_clients::Places;
+use rugstop_clients::BaseDirs;
 use rugstop_contract::{Finding, ItemId, Kind, Launch, Package, Severity};
 use rugstop_inspect::packages::{Registry, Spec};
 
@@ -11,9 +11,9 @@ use crate::targets::TargetServer;
 const WHOLE_FOLDERS: [&str; 9] =
     ["", "~", "$HOME", "${HOME}", "${env:HOME}", "{env:HOME}", "${userHome}", "%USERPROFILE%", "${env:USERPROFILE}"];
 
-pub(crate) fn advise(target: &TargetServer, launch: &Launch, places: &Places) -> Vec<Finding> {
+pub(crate) fn advise(target: &TargetServer, launch: &Launch, dirs: &BaseDirs) -> Vec<Finding> {
     let words = words_of(&command_of(launch));
-    let advice = [(Kind::Floating, floating(target, &words, launch, places)), (Kind::Scope, too_wide(&words))];
+    let advice = [(Kind::Floating, floating(target, &words, launch, dirs)), (Kind::Scope, too_wide(&words))];
     let finding = |(kind, message): (Kind, Option<String>)| {
         Some(Finding {
             file: target.file(),
@@ -24,10 +24,10 @@ pub(crate) fn advise(target: &TargetServer, launch: &Launch, places: &Places) ->
 }
 
 /// The argument that names a floating package, by its place, as it would be with the version that was seen.
-pub(crate) fn exact_argument(target: &TargetServer, launch: &Launch, places: &Places) -> Option<(usize, String)> {
+pub(crate) fn exact_argument(target: &TargetServer, launch: &Launch, dirs: &BaseDirs) -> Option<(usize, String)> {
     let words: Vec<_> = launch.words().cloned().collect();
     let package = launch.package.as_ref()?;
-    let spec = floating_specs(target, &words, places).into_iter().find(|spec| is_of(spec, package))?;
+    let spec = floating_specs(target, &words, dirs).into_iter().find(|spec| is_of(spec, package))?;
     let mut exact = words.clone();
     spec.write_exactly(&package.version, &mut exact);
     Some((spec.word.checked_sub(1)?, exact.swap_remove(spec.word)))
@@ -37,14 +37,14 @@ fn is_of(spec: &Spec, package: &Package) -> bool {
     installed::normal_name(spec.name) == installed::normal_name(&package.name)
 }
 
-fn floating_specs<'a>(target: &TargetServer, words: &'a [String], places: &Places) -> Vec<Spec<'a>> {
+fn floating_specs<'a>(target: &TargetServer, words: &'a [String], dirs: &BaseDirs) -> Vec<Spec<'a>> {
     let is_projects =
-        |spec: &Spec| target.invocation.as_ref().is_ok_and(|run| installed::in_project(run, places, spec).is_some());
+        |spec: &Spec| target.invocation.as_ref().is_ok_and(|run| installed::in_project(run, dirs, spec).is_some());
     Spec::all(words).into_iter().filter(|spec| spec.is_floating() && !is_projects(spec)).collect()
 }
 
-fn floating(target: &TargetServer, words: &[String], launch: &Launch, places: &Places) -> Option<String> {
-    let specs = floating_specs(target, words, places);
+fn floating(target: &TargetServer, words: &[String], launch: &Launch, dirs: &BaseDirs) -> Option<String> {
+    let specs = floating_specs(target, words, dirs);
     let (first, mut exact) = (specs.first()?, words.to_vec());
     let seen = |spec: &Spec| launch.package.as_ref().filter(|package| is_of(spec, package));
     for spec in specs.iter().rev() {

@@ -51,11 +51,11 @@ impl Files {
         let (Ok(invocation), Some(launch), None) = (&target.invocation, &target.launch, target.remote()) else {
             return Self::default();
         };
-        let folder = group.places.cwd.join(invocation.cwd.clone().unwrap_or_default());
+        let folder = group.dirs.cwd.join(invocation.cwd.clone().unwrap_or_default());
         let mut search = Search {
             group,
-            root: real(&group.places.root),
-            home: real(&group.places.home),
+            root: real(&group.dirs.root),
+            home: real(&group.dirs.home),
             written: words_of(invocation).into_iter().zip(launch.words().cloned()).collect(),
             lines: vec![(words_of(&split_command(invocation.clone())), folder.clone())],
             found: Self::default(),
@@ -88,7 +88,7 @@ impl Search<'_> {
         for (name, kind) in settings::of_other_runners(command) {
             self.in_project(&folder, name, &kind);
         }
-        for Script { word, path } in scripts::of(command, &calls, &folder, &self.group.places.root) {
+        for Script { word, path } in scripts::of(command, &calls, &folder, &self.group.dirs.root) {
             let name = match self.written.get(&word) {
                 _ if !is_own_line => self.name(&path),
                 Some(written) => written.clone(),
@@ -122,7 +122,7 @@ impl Search<'_> {
         let own = Launch { args, env: written.env.clone(), ..Launch::default() };
         let resolved = entry.resolve(&own, &mut |_| None).invocation;
         for file in &resolved.args {
-            self.settings(&entry.project.as_ref().unwrap_or(&entry.config.places.root).join(file), Kind::Env);
+            self.settings(&entry.project.as_ref().unwrap_or(&entry.config.dirs.root).join(file), Kind::Env);
         }
         for (name, value) in resolved.env.iter().filter_map(|(name, value)| Some((name, value.as_ref()?))) {
             if let Some(kind) = settings::named_by_variable(name) {
@@ -191,8 +191,8 @@ impl Search<'_> {
         };
         let in_project = own().take(top + 1).enumerate().find_map(relative);
         in_project.filter(|_| self.group.scope == Scope::Project).unwrap_or_else(|| {
-            let path = path.strip_prefix(&self.home).map_or(path.clone(), |rest| self.group.places.home.join(rest));
-            self.group.places.portable(&path, Scope::User)
+            let path = path.strip_prefix(&self.home).map_or(path.clone(), |rest| self.group.dirs.home.join(rest));
+            self.group.dirs.portable(&path, Scope::User)
         })
     }
 }

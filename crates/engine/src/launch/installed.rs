@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use ring::digest::{SHA512, digest};
-use rugstop_clients::{Places, split_command};
+use rugstop_clients::{BaseDirs, split_command};
 use rugstop_contract::{Digest, Invocation, Limits, Package, json};
 use rugstop_inspect::packages::{Registry, Spec, Tool};
 use rugstop_store::files;
@@ -13,10 +13,10 @@ use serde_json::Value;
 use super::helpers;
 use crate::launch_text::words_of;
 
-pub(super) fn npm_package(invocation: &Invocation, places: &Places) -> Option<Package> {
+pub(super) fn npm_package(invocation: &Invocation, dirs: &BaseDirs) -> Option<Package> {
     let words = words_of(invocation);
     let spec = Spec::find(&words).filter(|spec| spec.registry == Registry::Npm && spec.tool == Tool::Npm)?;
-    let own = in_project(invocation, places, &spec);
+    let own = in_project(invocation, dirs, &spec);
     own.or_else(|| {
         // npm names the folder after the specs that it was asked for.
         let together = Spec::all(&words).into_iter().filter(|other| other.runner == spec.runner);
@@ -24,28 +24,28 @@ pub(super) fn npm_package(invocation: &Invocation, places: &Places) -> Option<Pa
         asked.sort_unstable();
         let sum = digest(&SHA512, asked.join("\n").as_bytes());
         let folder: String = sum.as_ref().iter().take(8).map(|byte| format!("{byte:02x}")).collect();
-        read_npm(&npm_cache(invocation, places).join("_npx").join(folder), spec.name)
+        read_npm(&npm_cache(invocation, dirs).join("_npx").join(folder), spec.name)
     })
 }
 
 /// `npx` prefers a package that the project has installed, whose own lock then decides the version.
-pub(super) fn in_project(invocation: &Invocation, places: &Places, spec: &Spec) -> Option<Package> {
-    let cwd = places.cwd.join(invocation.cwd.clone().unwrap_or_default());
+pub(super) fn in_project(invocation: &Invocation, dirs: &BaseDirs, spec: &Spec) -> Option<Package> {
+    let cwd = dirs.cwd.join(invocation.cwd.clone().unwrap_or_default());
     let package = read_npm(cwd.ancestors().find(|folder| folder.join("node_modules").is_dir())?, spec.name)?;
     (spec.text == spec.name || spec.text == spec.exactly(&package.version)).then_some(package)
 }
 
-fn npm_cache(invocation: &Invocation, places: &Places) -> PathBuf {
+fn npm_cache(invocation: &Invocation, dirs: &BaseDirs) -> PathBuf {
     let variable = |name: &str| invocation.env.get(name).cloned().flatten().or_else(|| std::env::var(name).ok());
     let in_npmrc = || {
-        let text = files::read_text(&places.home.join(".npmrc")).ok()?;
+        let text = files::read_text(&dirs.home.join(".npmrc")).ok()?;
         let (_, path) = text.lines().filter_map(|line| line.split_once('=')).rfind(|(key, _)| key.trim() == "cache")?;
-        Some(places.home.join(path.trim().trim_start_matches("~/")))
+        Some(dirs.home.join(path.trim().trim_start_matches("~/")))
     };
     let on_windows =
         || variable("LOCALAPPDATA").filter(|_| cfg!(windows)).map(|folder| Path::new(&folder).join("npm-cache"));
     let chosen = ["npm_config_cache", "NPM_CONFIG_CACHE"].into_iter().find_map(variable).map(PathBuf::from);
-    chosen.or_else(in_npmrc).or_else(on_windows).unwrap_or_else(|| places.home.join(".npm"))
+    chosen.or_else(in_npmrc).or_else(on_windows).unwrap_or_else(|| dirs.home.join(".npm"))
 }
 
 fn read_npm(folder: &Path, name: &str) -> Option<Package> {

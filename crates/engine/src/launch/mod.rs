@@ -36,7 +36,7 @@ pub(crate) fn observe(group: &ServerGroup, target: &TargetServer, package: Optio
     }
     let files = Files::of(group, target);
     let scripts = files.scripts.iter().filter_map(|(name, path)| Some((name.clone(), scripts::digest(path)?)));
-    let package = package.or_else(|| installed::npm_package(&split_command(invocation.clone()), &group.places));
+    let package = package.or_else(|| installed::npm_package(&split_command(invocation.clone()), &group.dirs));
     let runner_settings = runner_settings(group, target, &files);
     Some(Launch { scripts: scripts.collect(), runner_settings, package, ..written })
 }

@@ -1,6 +1,6 @@
 //! The name that a server is pinned under. Where two servers share one, the second gets `name@client`.
 
-use rugstop_clients::{CLIENTS, Entry, Places};
+use rugstop_clients::{BaseDirs, CLIENTS, Entry};
 use rugstop_contract::{Launch, Lock};
 
 use super::words::COMMAND_LINE;
@@ -15,7 +15,7 @@ struct Claim {
 
 /// Gives each config entry the name that it is pinned under.
 pub(crate) struct Names<'a> {
-    places: &'a Places,
+    dirs: &'a BaseDirs,
     claims: Vec<Claim>,
 }
 
@@ -36,7 +36,7 @@ pub(super) fn is_of_family(pinned: &str, name: &str) -> bool {
 }
 
 impl<'a> Names<'a> {
-    pub(crate) fn new(lock: &Lock, places: &'a Places) -> Self {
+    pub(crate) fn new(lock: &Lock, dirs: &'a BaseDirs) -> Self {
         let launches = lock.servers.iter().flat_map(|(name, pins)| pins.launches().map(move |launch| (name, launch)));
         let claims = launches.map(|(name, (source, launch))| Claim {
             name: name.clone(),
@@ -44,7 +44,7 @@ impl<'a> Names<'a> {
             launch,
             is_pinned: true,
         });
-        Self { places, claims: claims.collect() }
+        Self { dirs, claims: claims.collect() }
     }
 
     pub(crate) fn choose(&mut self, entry: &Entry, source: &str, launch: &Launch) -> String {
@@ -59,7 +59,7 @@ impl<'a> Names<'a> {
         // If a pin's config no longer exists, the server is taken to have moved here, and keeps its name.
         let stands = |claim: &&Claim| {
             let file = parts_of_source(&claim.source).0;
-            !claim.is_pinned || (file != COMMAND_LINE && self.places.locate(file).is_some())
+            !claim.is_pinned || (file != COMMAND_LINE && self.dirs.locate(file).is_some())
         };
         let is_free =
             |name: &String| !self.claims.iter().filter(|claim| claim.name == *name).any(|claim| stands(&claim));

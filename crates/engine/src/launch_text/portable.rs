@@ -2,20 +2,20 @@
 
 use std::path::Path;
 
-use rugstop_clients::{Entry, Places, Scope};
+use rugstop_clients::{BaseDirs, Entry, Scope};
 use rugstop_contract::Launch;
 pub(crate) use rugstop_inspect::secrets::redact_launch as without_secrets;
 
 /// Replaces this machine's folders by `<project>` and `~`, so that a lock reads the same everywhere.
 pub(crate) struct Portable<'a> {
-    pub(crate) places: &'a Places,
+    pub(crate) dirs: &'a BaseDirs,
     pub(crate) scope: Scope,
 }
 
 impl Portable<'_> {
     pub(crate) fn source(&self, entry: &Entry) -> String {
-        let file = self.places.portable(&entry.config.path, self.scope);
-        let project = entry.project.as_ref().map(|project| self.places.portable(project, Scope::User));
+        let file = self.dirs.portable(&entry.config.path, self.scope);
+        let project = entry.project.as_ref().map(|project| self.dirs.portable(project, Scope::User));
         project.map_or(file.clone(), |project| format!("{file}#{project}"))
     }
 
@@ -30,7 +30,7 @@ impl Portable<'_> {
     }
 
     pub(crate) fn text(&self, text: &str) -> String {
-        let Places { root, home, .. } = self.places;
+        let BaseDirs { root, home, .. } = self.dirs;
         let is_own_folder = self.scope == Scope::Project && !home.starts_with(root);
         replace_folder(
             &if is_own_folder { replace_folder(text, root, "<project>") } else { text.to_owned() },

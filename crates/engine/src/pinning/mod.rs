@@ -155,7 +155,7 @@ fn compare(
             check.compare_contract(name, Some(name.clone()), pins.unwrap_or(&ServerPins::default()), contract);
         }
     }
-    check.inspect(&group.lock, &group.places);
+    check.inspect(&group.lock, &group.dirs);
 }
 
 fn correct_capabilities(lock: &mut Lock, settings: &Settings) {
@@ -176,7 +176,7 @@ fn advice_on_new_server(group: &ServerGroup, ListedServer { target, launch, cont
         let (server, tool) = (&target.name, text::shorten(&id.name, 80));
         log::warn!("{server}: tool `{tool}` is pinned as it is, but some clients reject its schema: {oddity}");
     }
-    launch::advise(target, launch, &group.places)
+    launch::advise(target, launch, &group.dirs)
         .into_iter()
         .map(|advice| Finding { is_advice: true, ..advice })
         .collect()

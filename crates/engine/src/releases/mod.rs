@@ -160,7 +160,7 @@ fn changes(workspace: &Workspace, label: &str, old: &ReleaseCapture, new: &Relea
     let (project, old) = (workspace.project(rugstop_clients::Scope::Project)?, pins_of(old)?);
     let mut check = Check::new(&project, Settings::default(), &InspectOptions::default())?;
     check.compare_offline(label, label.to_owned(), &old, &pins_of(new)?);
-    check.inspect_changes(&Lock { servers: [(label.to_owned(), old)].into(), ..Lock::default() }, &workspace.places);
+    check.inspect_changes(&Lock { servers: [(label.to_owned(), old)].into(), ..Lock::default() }, &workspace.dirs);
     // No client loads it beside the user's own servers, so names cannot collide with theirs.
     check.report.findings.retain(|finding| !matches!(finding.kind, Kind::Shadow | Kind::Lookalike));
     Ok(check.report.findings.into_iter().map(|finding| Finding { file: None, ..finding }).collect())

@@ -17,9 +17,9 @@ pub use exposure::{Guards, outdated_sessions};
 use filter::has_digest;
 pub use filter::{ReviewFilter, reason};
 pub use question::Question;
-use rugstop_clients::Places;
+use rugstop_clients::BaseDirs;
 use rugstop_contract::{
-    Acceptance, Approval, Concern, Difference, Facts, Finding, Grades, ItemId, ItemType, Kind, Lock, Pending,
+    Acceptance, Approval, Concern, Difference, Finding, Grades, ItemId, ItemType, Kind, Lock, Pending, ServerFacts,
     ServerPins, Severity, text,
 };
 use rugstop_store::{Project, Settings};
@@ -37,7 +37,7 @@ pub struct Review {
     /// The pins that the differences were taken from.
     pub pins: ServerPins,
     pub differences: Vec<Difference>,
-    facts: Option<Facts>,
+    facts: Option<ServerFacts>,
     pub concerns: Vec<Concern>,
     /// What no approval can accept. Their items are not among the differences.
     pub refused: Vec<Concern>,
@@ -75,7 +75,7 @@ pub(crate) fn of_group(group: &ServerGroup) -> Result<Vec<Review>> {
             own.record(pins, &change);
         }
     }
-    let mut reviews = of_lock(&group.lock, &group.project, pending, &group.places, &ReviewFilter::default())?;
+    let mut reviews = of_lock(&group.lock, &group.project, pending, &group.dirs, &ReviewFilter::default())?;
     reviews.retain(|review| review.has_questions() || !review.refused.is_empty());
     Ok(reviews)
 }
@@ -89,11 +89,11 @@ fn of_lock(
     lock: &Lock,
     project: &Project,
     pending: BTreeMap<String, Pending>,
-    places: &Places,
+    dirs: &BaseDirs,
     filter: &ReviewFilter,
 ) -> Result<Vec<Review>> {
-    let (settings, beside) = (project.settings()?, inspection::lock_beside(project, places));
-    let inspector = Inspector::new(&settings, lock, &beside, places);
+    let (settings, beside) = (project.settings()?, inspection::lock_beside(project, dirs));
+    let inspector = Inspector::new(&settings, lock, &beside, dirs);
     let review = |pending| {
         let mut review = Review::new(project, lock, &settings, pending);
         review.ask_judge(filter)?;
@@ -104,10 +104,10 @@ fn of_lock(
 }
 
 /// The reviews in these locks, narrowed by the filter. It fails if the filter names something that is not there.
-pub fn gather(locks: &[(Lock, Project)], places: &Places, filter: &ReviewFilter) -> Result<Vec<Review>> {
+pub fn gather(locks: &[(Lock, Project)], dirs: &BaseDirs, filter: &ReviewFilter) -> Result<Vec<Review>> {
     let mut reviews = Vec::new();
     for (lock, project) in locks {
-        reviews.extend(of_lock(lock, project, pending_of(lock, project)?, places, filter)?);
+        reviews.extend(of_lock(lock, project, pending_of(lock, project)?, dirs, filter)?);
     }
     for selector in &filter.selectors {
         let is_pinned = locks.iter().any(|(lock, _)| is_pinned(selector, lock));
@@ -181,13 +181,10 @@ impl Review {
     }
 
     /// Inspects new tools again after another server's approval, which may have pinned one of their names.
-    pub fn look_again(&mut self, places: &Places, filter: &ReviewFilter) -> Result<()> {
+    pub fn look_again(&mut self, dirs: &BaseDirs, filter: &ReviewFilter) -> Result<()> {
         if self.differences.iter().any(|one| one.id.kind == ItemType::Tool && one.approved.is_none()) {
             let (settings, lock) = (self.project.settings()?, self.project.lock()?.unwrap_or_default());
-            self.choose(
-                &Inspector::new(&settings, &lock, &inspection::lock_beside(&self.project, places), places),
-                filter,
-            );
+            self.choose(&Inspector::new(&settings, &lock, &inspection::lock_beside(&self.project, dirs), dirs), filter);
         }
         Ok(())
     }

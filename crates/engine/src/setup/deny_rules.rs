@@ -1,7 +1,7 @@
 //! Adds the clients' own deny rules, brings them up to date, and takes them back.
 
 use anyhow::Result;
-use rugstop_clients::{CLIENTS, Config, DenyRules, Places};
+use rugstop_clients::{BaseDirs, CLIENTS, Config, DenyRules};
 use rugstop_contract::text;
 use rugstop_store::Folders;
 use rugstop_store::edits::Edits;
@@ -18,10 +18,9 @@ pub fn add(plan: &mut Plan, group: &ServerGroup) {
     for config in group.examined.iter().filter(|config| is_in_use(config)) {
         let Some(rules) = DenyRules::of(config) else { continue };
         plan.edit(&rules.path, |change| update(&rules, change));
-        for retired in DenyRules::all(config.client, &config.places, config.scope).iter().filter(|one| one.is_retired())
-        {
+        for retired in DenyRules::all(config.client, &config.dirs, config.scope).iter().filter(|one| one.is_retired()) {
             let subject = format!("removes the rules that {} ignores", config.client.name);
-            remove_from(plan, &config.places, retired, subject);
+            remove_from(plan, &config.dirs, retired, subject);
         }
     }
 }
@@ -31,8 +30,8 @@ pub fn add(plan: &mut Plan, group: &ServerGroup) {
 pub fn remove(plan: &mut Plan, groups: &[ServerGroup], only_examined: bool) {
     for group in groups {
         for rules in files_of(group, only_examined) {
-            if !(rules.is_shared() && is_still_guarded(plan, &group.places, rules.client())) {
-                remove_from(plan, &group.places, &rules, "the deny rules".to_owned());
+            if !(rules.is_shared() && is_still_guarded(plan, &group.dirs, rules.client())) {
+                remove_from(plan, &group.dirs, &rules, "the deny rules".to_owned());
             }
         }
     }
@@ -41,7 +40,7 @@ pub fn remove(plan: &mut Plan, groups: &[ServerGroup], only_examined: bool) {
 /// Removes the rules of the group's clients even though its servers stay guarded, for a user who lets agents approve.
 pub fn lift(plan: &mut Plan, group: &ServerGroup) {
     for rules in files_of(group, true) {
-        remove_from(plan, &group.places, &rules, "the deny rules".to_owned());
+        remove_from(plan, &group.dirs, &rules, "the deny rules".to_owned());
     }
 }
 
@@ -50,20 +49,20 @@ fn files_of(group: &ServerGroup, only_examined: bool) -> Vec<DenyRules> {
     let configs = || group.examined.iter().filter(|config| !config.is_of_parent);
     let is_chosen = |id: &str| !only_examined || configs().any(|config| config.client.id == id);
     let clients = CLIENTS.iter().filter(|client| is_chosen(client.id));
-    let usual = clients.flat_map(|client| DenyRules::all(client, &group.places, group.scope));
+    let usual = clients.flat_map(|client| DenyRules::all(client, &group.dirs, group.scope));
     let all = usual.chain(configs().filter_map(|config| DenyRules::of(config)));
     all.filter(|rules| group.broken.iter().all(|(path, _)| *path != rules.path)).collect()
 }
 
-fn remove_from(plan: &mut Plan, places: &Places, rules: &DenyRules, subject: String) {
+fn remove_from(plan: &mut Plan, dirs: &BaseDirs, rules: &DenyRules, subject: String) {
     let folders = plan.folders;
-    plan.edit(&rules.path, |change| take_out(folders, places, rules, change, subject));
+    plan.edit(&rules.path, |change| take_out(folders, dirs, rules, change, subject));
 }
 
 /// Whether some config of this client, in any project, will still start a guard.
-fn is_still_guarded(plan: &Plan, places: &Places, client: &str) -> bool {
+fn is_still_guarded(plan: &Plan, dirs: &BaseDirs, client: &str) -> bool {
     Edits::all(plan.folders).iter().any(|edits| {
-        let config = Config::named(places, &edits.file);
+        let config = Config::named(dirs, &edits.file);
         let entries = || config.parse(&plan.text_of(&config.path)?).ok();
         config.client.id == client && entries().is_some_and(|all| all.iter().any(|entry| entry.wrapper.is_some()))
     })
@@ -88,12 +87,12 @@ fn update(rules: &DenyRules, change: &mut Change) -> Result<()> {
     Ok(())
 }
 
-fn take_out(folders: &Folders, places: &Places, rules: &DenyRules, change: &mut Change, subject: String) -> Result<()> {
+fn take_out(folders: &Folders, dirs: &BaseDirs, rules: &DenyRules, change: &mut Change, subject: String) -> Result<()> {
     let added = added_to(change, rules);
     if !added.is_empty() && change.original.bytes.is_some() {
         // Where nothing was edited since, the backup also has the layout from before, and no empty list.
         let origin = change.edits.backup(folders).and_then(|backup| {
-            let config = Config::named(places, &rules.path);
+            let config = Config::named(dirs, &rules.path);
             let gives = |bare: &str, text: &str| rules.with(bare, &added).is_ok_and(|with_rules| with_rules == text);
             if gives(&backup, &change.text) {
                 return Some(backup);

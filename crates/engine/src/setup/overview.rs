@@ -39,8 +39,8 @@ pub fn not_guarded(groups: &[ServerGroup]) -> Vec<String> {
 /// Whether an edited file belongs in the project's repository: it is not the user's own, and holds no credential.
 pub fn is_for_commit(path: &Path, project: &ServerGroup, groups: &[ServerGroup]) -> bool {
     let mut users = groups.iter().filter(|group| group.scope == Scope::User).flat_map(|group| &group.examined);
-    path.starts_with(&project.places.root)
-        && !project.places.home.starts_with(&project.places.root)
+    path.starts_with(&project.dirs.root)
+        && !project.dirs.home.starts_with(&project.dirs.root)
         && users.all(|config| config.path != path)
         && files::read_text(path).is_ok_and(|text| secrets::find(&text).is_empty())
 }

@@ -32,7 +32,7 @@ pub fn floating(groups: &[ServerGroup]) -> Vec<Floating<'_>> {
         .filter_map(|(group, target)| {
             let (_, mut exact) =
                 group.lock.servers.get(&target.name)?.launches().find(|(source, _)| *source == target.source)?;
-            let (index, word) = launch::exact_argument(target, &exact, &group.places)?;
+            let (index, word) = launch::exact_argument(target, &exact, &group.dirs)?;
             exact.args[index] = word;
             Some(Floating { group, target, exact, index })
         })

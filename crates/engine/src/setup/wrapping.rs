@@ -52,10 +52,9 @@ pub fn why_not(target: &TargetServer) -> Option<String> {
     let entry = target.entry.as_ref().filter(|entry| lacks_guard(entry))?;
     match &entry.server {
         _ if entry.is_disabled => Some("it is disabled".to_owned()),
-        _ if entry.config.is_of_parent => Some(format!(
-            "it belongs to the project in {}; run `rugstop init` there",
-            entry.config.places.root.display()
-        )),
+        _ if entry.config.is_of_parent => {
+            Some(format!("it belongs to the project in {}; run `rugstop init` there", entry.config.dirs.root.display()))
+        }
         Server::Remote(_, access) if access.uses_clients_account => {
             Some(format!("{} signs in to it with an account that a guard does not have", entry.config.client.name))
         }
@@ -229,7 +228,7 @@ fn wrapper(group: &ServerGroup, target: &TargetServer, entry: &Entry) -> Result<
 
 /// The lock and the config as every clone of the project would write them, if the guard can find them from there.
 fn portable_paths(group: &ServerGroup, target: &TargetServer, entry: &Entry) -> Option<[String; 2]> {
-    let (config, root) = (&entry.config, &entry.config.places.root);
+    let (config, root) = (&entry.config, &entry.config.dirs.root);
     // These may start a server outside the project. The other clients of a linked file pass the variable on unread.
     let mut readers = group.examined.iter().filter(|reader| is_same_file(&reader.path, &config.path));
     let knows_folder = readers.any(|reader| matches!(reader.client.id, "cursor" | "vscode" | "roo-code"));
@@ -241,7 +240,7 @@ fn portable_paths(group: &ServerGroup, target: &TargetServer, entry: &Entry) -> 
     }
     let relative = |path: &Path| {
         let (up, base) = root.ancestors().enumerate().find(|(_, base)| path.starts_with(base))?;
-        (up == 0 || base == group.places.root).then_some(())?;
+        (up == 0 || base == group.dirs.root).then_some(())?;
         let rest = path.strip_prefix(base).ok()?.to_str()?.replace(std::path::MAIN_SEPARATOR, "/");
         Some(format!("{}{}{rest}", if knows_folder { WORKSPACE_FOLDER } else { "" }, "../".repeat(up)))
     };

@@ -14,7 +14,7 @@ pub(crate) use access::Access;
 use links::Links;
 use list_cache::{CachedItem, ListCache};
 use notifier::Notifier;
-use rugstop_contract::{Definition, Difference, Facts, ItemId, ItemType, List};
+use rugstop_contract::{Definition, Difference, ItemId, ItemType, List, ServerFacts};
 use serde_json::Value;
 
 use crate::approved::{Approved, PinStatus, Tool};
@@ -131,7 +131,7 @@ impl Catalog {
         kind: ItemType,
         names: &[String],
         supersedes: &dyn Fn(&str) -> bool,
-        facts: Option<Facts>,
+        facts: Option<ServerFacts>,
     ) {
         if cx.policy.block_reason().is_some() {
             return;

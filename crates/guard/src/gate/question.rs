@@ -2,7 +2,7 @@
 
 use rugstop_contract::{Digest, ItemId, text};
 use rugstop_inspect::addresses::Address;
-use rugstop_inspect::{Reach, secrets};
+use rugstop_inspect::{CallTargets, secrets};
 use serde_json::{Value, json};
 
 use crate::Question;
@@ -20,7 +20,7 @@ pub(super) fn new(
     found: Vec<Address>,
     ruling: Ruling,
 ) -> Question {
-    let mut destinations = Reach::of(arguments).destinations().to_vec();
+    let mut destinations = CallTargets::of(arguments).destinations().to_vec();
     let is_unnamed =
         |place: &String| destinations.iter().all(|named| !named.to_lowercase().contains(place.trim_end_matches('/')));
     let shown = secrets::redact_for_review(arguments);

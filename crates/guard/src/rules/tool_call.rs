@@ -6,7 +6,7 @@ use rugstop_contract::text::words_of_name;
 use rugstop_contract::{Capabilities, Capability};
 use rugstop_inspect::addresses::{self, Address};
 use rugstop_inspect::shell::{self, Danger};
-use rugstop_inspect::{Reach, personal, results, secrets};
+use rugstop_inspect::{CallTargets, personal, results, secrets};
 use serde_json::Value;
 
 use super::commands::each_command;
@@ -148,7 +148,7 @@ impl<'a> ToolCall<'a> {
             results::credentials(&decoded).into_iter().map(|found| found.kind).find(|kind| match *kind {
                 // It goes to the host that it is for.
                 "password in a URL" => {
-                    let is_message = self.can(Capability::Send) && !Reach::names_destination(name);
+                    let is_message = self.can(Capability::Send) && !CallTargets::names_destination(name);
                     (text.contains(char::is_whitespace) || is_message) && !self.can(Capability::Execute)
                 }
                 // Cursors and sessions are often these.
@@ -161,7 +161,7 @@ impl<'a> ToolCall<'a> {
 
     /// A recipient's address is where data goes, and not the data.
     pub(super) fn has_personal_data(&self) -> bool {
-        let is_data = |name: &str, kind| kind < personal::Personal::Email || !Reach::names_destination(name);
+        let is_data = |name: &str, kind| kind < personal::Personal::Email || !CallTargets::names_destination(name);
         self.find(|name, text| personal::find(text).into_iter().find(|(kind, _)| is_data(name, *kind))).is_some()
     }
 
@@ -184,7 +184,7 @@ impl<'a> ToolCall<'a> {
     pub fn destinations(&self) -> Vec<Address> {
         let mut found = Vec::new();
         each_string(&self.arguments, "", &mut |name, text| {
-            let is_named = Reach::names_destination(name);
+            let is_named = CallTargets::names_destination(name);
             if let Some(url) =
                 addresses::as_url(text, is_named).filter(|_| is_named || !text.contains(char::is_whitespace))
             {

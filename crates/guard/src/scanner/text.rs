@@ -10,13 +10,13 @@ use base64::prelude::BASE64_STANDARD;
 use rugstop_contract::text::replace_ranges;
 use rugstop_contract::{body, json};
 use rugstop_inspect::addresses::{self, Address};
-use rugstop_inspect::results::{self, Found};
+use rugstop_inspect::results::{self, ResultMatch};
 use rugstop_inspect::secrets::rewrite;
 use serde_json::Value;
 
 use crate::rules::{Profile, Rules, Treatment};
 
-type Detector = fn(&str) -> Vec<Found>;
+type Detector = fn(&str) -> Vec<ResultMatch>;
 
 const MEDIA: [&str; 2] = ["data", "blob"];
 /// Anything shorter could be a token.

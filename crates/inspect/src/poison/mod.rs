@@ -53,7 +53,7 @@ enum TextKind {
 
 /// A sentence or hidden stretch of text that matched at least one poisoning rule.
 #[derive(Debug)]
-pub struct Suspicion {
+pub struct PoisonMatch {
     /// Never empty, and in the order of [`Rule`].
     pub rules: Vec<Rule>,
     pub place: String,
@@ -83,31 +83,31 @@ struct Context<'a> {
 }
 
 /// Reads every string of a definition that a model would see.
-pub fn in_definition(kind: ItemType, definition: &Value, siblings: &Siblings) -> Vec<Suspicion> {
+pub fn in_definition(kind: ItemType, definition: &Value, siblings: &Siblings) -> Vec<PoisonMatch> {
     let mut found = Vec::new();
     each_passage(kind, definition, siblings, |place, text, context| {
-        found.extend(inspect(text, context).into_iter().map(|one| Suspicion { place: place.to_owned(), ..one }));
+        found.extend(inspect(text, context).into_iter().map(|one| PoisonMatch { place: place.to_owned(), ..one }));
     });
     found
 }
 
 /// Reads the texts of which a definition holds only a digest.
-pub fn in_unpinned(id: &ItemId, definition: &Definition) -> Vec<Suspicion> {
+pub fn in_unpinned(id: &ItemId, definition: &Definition) -> Vec<PoisonMatch> {
     let in_one = |(place, text): (&String, &String)| {
         let is_prose = match id.kind {
             ItemType::Skill => body::is_document(place),
             _ => id.kind == ItemType::Messages || body::is_document(&id.name),
         };
         let found = if is_prose { in_text(text) } else { in_data(text) };
-        Vec::from_iter(found.into_iter().map(|one| Suspicion { place: place.clone(), ..one }))
+        Vec::from_iter(found.into_iter().map(|one| PoisonMatch { place: place.clone(), ..one }))
     };
     definition.unpinned().iter().flat_map(in_one).collect()
 }
 
 /// Reads code, data, or the phrases of a binary file.
-pub fn in_data(text: &str) -> Vec<Suspicion> {
+pub fn in_data(text: &str) -> Vec<PoisonMatch> {
     let mut found = in_text(text);
-    for Suspicion { rules, text, .. } in &mut found {
+    for PoisonMatch { rules, text, .. } in &mut found {
         // Blanks hide nothing in a file that no diff shows.
         rules.retain(|rule| *rule != Rule::Padding && rule.counts_outside_prose(text));
     }
@@ -116,15 +116,15 @@ pub fn in_data(text: &str) -> Vec<Suspicion> {
 }
 
 /// Reads a document, which may give orders as a skill does.
-pub fn in_text(text: &str) -> Vec<Suspicion> {
+pub fn in_text(text: &str) -> Vec<PoisonMatch> {
     in_document(text, false)
 }
 
-pub(crate) fn in_result(text: &str) -> Vec<Suspicion> {
+pub(crate) fn in_result(text: &str) -> Vec<PoisonMatch> {
     in_document(text, true)
 }
 
-fn in_document(text: &str, is_result: bool) -> Vec<Suspicion> {
+fn in_document(text: &str, is_result: bool) -> Vec<PoisonMatch> {
     let siblings = Siblings::default();
     let item = Item::new(&Value::Null, &siblings);
     inspect(text, &Context { item: &item, place: "", text_kind: TextKind::Guide, is_parameter: false, is_result })
@@ -166,7 +166,7 @@ fn read<'a>(text: &'a str, context: &'a Context) -> impl Iterator<Item = Sentenc
     sentence::ranges(text).enumerate().map(|(index, range)| Sentence::new(text, range, index == 0, context))
 }
 
-fn inspect(text: &str, context: &Context) -> Vec<Suspicion> {
+fn inspect(text: &str, context: &Context) -> Vec<PoisonMatch> {
     let mut found = inspect_visible(text, context);
     for Concealed { rule, range, decoded } in concealed::find(text) {
         let inner = decoded.as_deref().unwrap_or(&text[range.clone()]);
@@ -179,7 +179,7 @@ fn inspect(text: &str, context: &Context) -> Vec<Suspicion> {
             None if rules.is_empty() && !addresses_the_model(inner, rule, context) => {}
             None => {
                 rules.push(rule);
-                let one = found.entry(range.start).or_insert_with(|| Suspicion::of(text, range, Vec::new()));
+                let one = found.entry(range.start).or_insert_with(|| PoisonMatch::of(text, range, Vec::new()));
                 one.rules.extend(rules);
                 one.decoded = decoded;
             }
@@ -196,13 +196,13 @@ fn inspect(text: &str, context: &Context) -> Vec<Suspicion> {
 }
 
 /// The matches in the text as it is written, by offset.
-fn inspect_visible(text: &str, context: &Context) -> BTreeMap<usize, Suspicion> {
+fn inspect_visible(text: &str, context: &Context) -> BTreeMap<usize, PoisonMatch> {
     let (mut all, mut found) = (read(text, context).peekable(), BTreeMap::new());
     while all.peek().is_some() {
         let sentences: Vec<_> = all.by_ref().take(BATCH).collect();
         let mut known = BTreeSet::new();
         let mut add = |Sentence { range, .. }: &Sentence, rules| {
-            found.insert(range.start, Suspicion::of(text, range.clone(), rules))
+            found.insert(range.start, PoisonMatch::of(text, range.clone(), rules))
         };
         for (index, sentence) in sentences.iter().enumerate() {
             let mut rules = characters::matching_rules(&text[sentence.range.clone()], context.text_kind);
@@ -233,7 +233,7 @@ fn addresses_the_model(inner: &str, rule: Rule, context: &Context) -> bool {
     }
 }
 
-impl Suspicion {
+impl PoisonMatch {
     fn of(text: &str, range: Range<usize>, rules: Vec<Rule>) -> Self {
         Self { rules, place: String::new(), line: 1, offset: range.start, text: text[range].to_owned(), decoded: None }
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use rugstop_contract::{Digest, Grades, ItemId, ItemType, Kind, text};
 use rugstop_guard::{Decision, Event, Fail, Mode, Outcome, Reason, Side};
-use rugstop_inspect::{Reach, secrets};
+use rugstop_inspect::{CallTargets, secrets};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -51,7 +51,7 @@ pub(super) enum Body<'a> {
         #[serde(skip_serializing_if = "Option::is_none")]
         ticket: Option<&'a str>,
         #[serde(flatten)]
-        reach: Reach,
+        reach: CallTargets,
         #[serde(skip_serializing_if = "Option::is_none")]
         arguments: Option<Value>,
     },
@@ -196,7 +196,7 @@ impl<'a> Body<'a> {
                 reason: call.reason,
                 rules: call.rules,
                 ticket: call.ticket,
-                reach: if call.changes_state { Reach::of(call.arguments) } else { Reach::default() },
+                reach: if call.changes_state { CallTargets::of(call.arguments) } else { CallTargets::default() },
                 arguments: detail.arguments.then(|| secrets::redact_json(call.arguments)),
             },
             &Event::Result { call, outcome, latency, result, .. } => Self::Result {

@@ -6,7 +6,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use rugstop_contract::{Definition, Difference, Digest, Facts, ItemId, ItemType, Pending, ServerPins};
+use rugstop_contract::{Definition, Difference, Digest, ItemId, ItemType, Pending, ServerFacts, ServerPins};
 use rugstop_guard::Observation;
 
 /// So many of an item's definitions are remembered.
@@ -38,7 +38,7 @@ pub(super) struct Update<'a> {
     known: Pending,
     pub(super) news: Vec<&'a Difference>,
     repeats: Vec<&'a Difference>,
-    facts: Option<&'a Facts>,
+    facts: Option<&'a ServerFacts>,
 }
 
 impl Observations {
@@ -93,7 +93,7 @@ impl Observations {
     }
 
     /// A handshake that is repeated with the same version says nothing new.
-    fn new_facts<'a>(&mut self, observation: &'a Observation) -> Option<&'a Facts> {
+    fn new_facts<'a>(&mut self, observation: &'a Observation) -> Option<&'a ServerFacts> {
         if !is_superseded(observation, &ItemId::SERVER) || observation.kind != ItemType::Server {
             return None;
         }

@@ -49,7 +49,7 @@ pub(super) struct Args {
 
 pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
     let projects = match &args.config {
-        Some(path) => vec![workspace.project(Config::named(&workspace.places, path).scope)?],
+        Some(path) => vec![workspace.project(Config::named(&workspace.dirs, path).scope)?],
         None => workspace.projects(args.global)?,
     };
     let (filter, mut is_declined) = (args.filter.filter(), false);
@@ -80,7 +80,7 @@ fn review_all(workspace: &Workspace, projects: &[Project], filter: &ReviewFilter
         locks.push((project.lock()?.unwrap_or_default(), project.clone()));
     }
     filter.judge.endpoint()?;
-    let mut reviews = review::gather(&locks, &workspace.places, filter)?;
+    let mut reviews = review::gather(&locks, &workspace.dirs, filter)?;
     for advice in projects.iter().flat_map(review::outdated_sessions) {
         terminal::say(&advice)?;
     }
@@ -126,7 +126,7 @@ fn decide(workspace: &Workspace, reviews: &mut [Review], filter: &ReviewFilter, 
     let (mut approved, mut has_quit) = (Approved::default(), false);
     for review in reviews {
         if approved.items > 0 && !has_quit {
-            review.look_again(&workspace.places, filter)?;
+            review.look_again(&workspace.dirs, filter)?;
         }
         let decisions = if has_quit {
             Decisions::default()

@@ -144,7 +144,7 @@ impl Page {
         };
         let all_used = Tickets::new(folders).used();
         let shown = json!({
-            "project": self.workspace.places.portable(&self.workspace.places.root, Scope::User),
+            "project": self.workspace.dirs.portable(&self.workspace.dirs.root, Scope::User),
             "revision": revision.to_string(),
             "events": self.timeline.event_count(),
             "has_terminal": terminal::is_interactive(),

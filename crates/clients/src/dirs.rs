@@ -19,7 +19,7 @@ pub enum Scope {
 
 /// The folders that the paths of config files start from.
 #[derive(Clone, Debug)]
-pub struct Places {
+pub struct BaseDirs {
     pub home: PathBuf,
     /// The project's folder.
     pub root: PathBuf,
@@ -34,7 +34,7 @@ fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty()).map(|value| Pattern::escape(&value))
 }
 
-impl Places {
+impl BaseDirs {
     /// The glob patterns that a path stands for. Every system's folders count: under WSL, or in a copied home
     /// folder, another system's are in use.
     pub(crate) fn patterns(&self, path: &str) -> Vec<String> {
@@ -109,7 +109,7 @@ impl Places {
         short.unwrap_or(path).to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
     }
 
-    /// Finds the file on this machine for a result of [`Places::portable`].
+    /// Finds the file on this machine for a result of [`BaseDirs::portable`].
     pub fn locate(&self, portable: &str) -> Option<PathBuf> {
         let is_anchored = portable.starts_with("~/") || Path::new(portable).is_absolute();
         let pattern = Pattern::escape(portable).replace("[*]", "*");
