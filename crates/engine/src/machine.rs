@@ -1,5 +1,7 @@
 //! The computer that this runs on: its name, its user and their browser.
 
+use std::process::{Command, Stdio};
+
 pub(crate) fn host() -> String {
     gethostname::gethostname().to_string_lossy().into_owned()
 }
@@ -9,8 +11,15 @@ pub(crate) fn user() -> Option<String> {
 }
 
 /// Opens the address in the user's browser. A failure is ignored, since the caller has printed the address too.
+///
+/// A server chooses the address of a sign-in, so no shell may see it. The usual crates for this use one under WSL.
 pub fn open_browser(address: &str) {
-    let address = address.to_owned();
-    // Some browsers return only when they are closed.
-    drop(std::thread::Builder::new().spawn(move || webbrowser::open(&address)));
+    let (program, args): (_, &[&str]) = match std::env::consts::OS {
+        "macos" => ("open", &[]),
+        "windows" => ("rundll32", &["url.dll,FileProtocolHandler"]),
+        _ => ("xdg-open", &[]),
+    };
+    let mut command = Command::new(program);
+    command.args(args).arg(address).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+    drop(command.spawn());
 }
