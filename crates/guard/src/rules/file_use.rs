@@ -51,7 +51,7 @@ impl Words {
 }
 
 fn is_among(known: &str, word: &str) -> bool {
-    known.split(' ').any(|one| one == word)
+    known.contains(word) && known.split(' ').any(|one| one == word)
 }
 
 fn is_change(word: &str) -> bool {
