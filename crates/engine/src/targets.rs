@@ -94,16 +94,11 @@ impl ConfigSelection {
 
     /// As `groups`, for a command that goes on with one lock when the other cannot be read.
     pub(crate) fn each_group(&self, workspace: &Workspace) -> Vec<Result<ServerGroup>> {
-        let is_apart = self.all && self.name.is_empty();
-        let parts = if is_apart {
-            [false, true].map(|global| Self { global, ..Self::default() }).into()
-        } else {
-            vec![self.clone()]
-        };
-        let groups = |part: Self| {
-            part.groups(workspace).map_or_else(|error| vec![Err(error)], |all| all.into_iter().map(Ok).collect())
-        };
-        parts.into_iter().flat_map(groups).collect()
+        if self.all && self.name.is_empty() {
+            let parts = [false, true].map(|global| Self { global, ..Self::default() });
+            return parts.iter().flat_map(|part| part.each_group(workspace)).collect();
+        }
+        self.groups(workspace).map_or_else(|error| vec![Err(error)], |all| all.into_iter().map(Ok).collect())
     }
 
     /// A file that was named must be readable. Of those that were found, the readable ones are used.
@@ -251,15 +246,12 @@ impl ServerGroup {
         let inherited = self.targets.iter().filter(|target| target.skipped() == Some(OF_PARENT));
         let unpinned =
             Vec::from_iter(inherited.filter_map(|target| target.entry.as_ref()).filter(|entry| !has_lock(entry)));
-        let warn = |entry: &&Entry| {
-            let (name, client, file) = (&entry.name, entry.config.client.name, entry.config.path.display());
-            log::warn!(
-                "{name} is not checked: {client} also loads it here, from {file}; run `rugstop init` in {}",
-                entry.config.dirs.root.display()
-            );
+        let warn = |Entry { name, config, .. }: &Entry| {
+            let (client, file, root) = (config.client.name, config.path.display(), config.dirs.root.display());
+            log::warn!("{name} is not checked: {client} also loads it here, from {file}; run `rugstop init` in {root}");
         };
         if !unpinned.is_empty() {
-            WARNED.call_once(|| unpinned.iter().for_each(warn));
+            WARNED.call_once(|| unpinned.into_iter().for_each(warn));
         }
     }
 

@@ -32,12 +32,8 @@ impl Workspace {
 
     pub fn at(cwd: &Path, folders: Folders, lock: Option<PathBuf>) -> Self {
         let root = cwd.ancestors().find(|folder| folder.join(LOCK_FILE).exists()).unwrap_or(cwd);
-        Self {
-            dirs: BaseDirs { home: folders.home.clone(), root: root.to_owned(), cwd: cwd.to_owned() },
-            folders,
-            lock,
-            trust: None,
-        }
+        let dirs = BaseDirs { home: folders.home.clone(), root: root.to_owned(), cwd: cwd.to_owned() };
+        Self { folders, lock, trust: None, dirs }
     }
 
     pub fn project(&self, scope: Scope) -> Result<Project> {
@@ -82,7 +78,6 @@ impl Workspace {
     /// Refuses an `--output` that would take the place of a lock or of settings.
     pub fn check_output(&self, output: Option<&Path>) -> Result<()> {
         let Some(path) = output else { return Ok(()) };
-        let real = |path: &Path| path.real().unwrap_or_else(|_| path.to_owned());
         let projects = self.projects(false)?;
         let mut in_use =
             projects.iter().flat_map(|project| project.settings_paths().into_iter().chain([project.lock_path.clone()]));
@@ -98,6 +93,11 @@ impl Workspace {
         let is_near = path.starts_with(cwd) && !(path.starts_with(home) && home.starts_with(cwd));
         if is_near { shown_path(path) } else { self.dirs.portable(path, Scope::User) }
     }
+}
+
+/// The path with its links resolved, or as it is if that fails.
+pub(crate) fn real(path: &Path) -> PathBuf {
+    path.real().unwrap_or_else(|_| path.to_owned())
 }
 
 /// A path as the user would type it from here.

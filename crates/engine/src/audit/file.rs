@@ -18,7 +18,7 @@ use serde_json::{Value, json};
 use super::file_kind::{self, FileKind};
 use super::leaks::Leaks;
 use super::pieces::{self, Piece};
-use crate::inspection::{self, DefinitionInspector, Inspector, Judge};
+use crate::inspection::{self, DefinitionInspector, Inspector, Judge, Neighbours};
 use crate::launch;
 use crate::targets::ServerGroup;
 use crate::workspace::{Workspace, shown_path};
@@ -31,7 +31,7 @@ pub(super) struct Auditor<'a> {
     pub(super) workspace: &'a Workspace,
     pub(super) settings: &'a Settings,
     /// Compares tool names with those in the project's lock.
-    pub(super) inspector: Inspector<'a>,
+    pub(super) neighbours: Neighbours<'a>,
     pub(super) judge: &'a Judge,
 }
 
@@ -48,10 +48,8 @@ impl Auditor<'_> {
     pub(super) fn audit(&self, path: &Path, was_named: bool) -> Result<Option<Report>> {
         let mut audit = Audit { auditor: self, path, name: shown_path(path), report: Report::default() };
         let kind = file_kind::of(path, &self.settings.limits())?;
-        let (is_json, has_definitions) = (
-            !matches!(kind, FileKind::Text | FileKind::Config),
-            matches!(kind, FileKind::Capture(_) | FileKind::Lock(_)),
-        );
+        let is_json = !matches!(kind, FileKind::Text | FileKind::Config);
+        let has_definitions = matches!(kind, FileKind::Capture(_) | FileKind::Lock(_));
         let mut entries = BTreeMap::new();
         match kind {
             FileKind::Binary => return audit.binary(),
@@ -70,25 +68,17 @@ impl Auditor<'_> {
 
 impl Audit<'_> {
     fn add(&mut self, server: &str, concerns: impl IntoIterator<Item = Concern>) {
-        let concerns = concerns
-            .into_iter()
-            .map(|concern| Concern { name: secrets::redact(&concern.name).into_owned(), ..concern });
-        self.report.findings.extend(concerns.map(|concern| Finding::of_concern(server, concern)));
+        for concern in concerns {
+            let name = secrets::redact(&concern.name).into_owned();
+            self.report.findings.push(Finding::of_concern(server, Concern { name, ..concern }));
+        }
     }
 
     /// Secrets are left to the pass over the whole file, which knows their lines.
     fn definitions(&mut self, server: &str, items: &[(&ItemId, &Value)]) {
-        let definition_inspector =
-            DefinitionInspector::new(self.auditor.settings, server, items.iter().map(|(id, _)| *id));
-        for (id, definition) in items {
-            self.add(
-                server,
-                definition_inspector
-                    .concerns(id, definition)
-                    .into_iter()
-                    .filter(|concern| concern.kind != Kind::Secret),
-            );
-        }
+        let inspector = DefinitionInspector::new(self.auditor.settings, server, items.iter().map(|(id, _)| *id));
+        let concerns = items.iter().flat_map(|(id, definition)| inspector.concerns(id, definition));
+        self.add(server, concerns.filter(|concern| concern.kind != Kind::Secret));
         self.ask_judge(server, items);
     }
 
@@ -126,33 +116,24 @@ impl Audit<'_> {
         }
         let mut listed = Vec::new();
         for list in List::ALL {
-            ensure!(capture.items(list.kind).len() <= limit, ContractError::TooMany { list, limit });
-            listed.extend(
-                capture
-                    .items(list.kind)
-                    .iter()
-                    .map(|item| (list.id_of(item).unwrap_or(ItemId::new(list.kind, "")), item)),
-            );
+            let items = capture.items(list.kind);
+            ensure!(items.len() <= limit, ContractError::TooMany { list, limit });
+            listed.extend(items.iter().map(|item| (list.id_of(item).unwrap_or(ItemId::new(list.kind, "")), item)));
         }
         let mut first = BTreeMap::new();
         for (id, definition) in &listed {
-            let twice = || {
-                Concern::new(Kind::Shadow, id, "duplicate-name", "is defined twice, and a client could pick either", "")
-            };
-            self.add(
-                &name,
-                (*first.entry(id).or_insert(*definition) != *definition && !id.name.is_empty()).then(twice),
-            );
+            if *first.entry(id).or_insert(*definition) != *definition && !id.name.is_empty() {
+                let why = "is defined twice, and a client could pick either";
+                self.add(&name, [Concern::new(Kind::Shadow, id, "duplicate-name", why, "")]);
+            }
             // It is not known which server this is, or which client would load it.
-            let alike = self.auditor.inspector.collisions(&name, &BTreeSet::new(), id, definition);
+            let alike = self.auditor.neighbours.collisions(&name, &BTreeSet::new(), id, definition);
             if !alike.iter().any(|concern| concern.kind == Kind::Shadow) {
                 self.add(&name, alike.into_iter().filter(|concern| !inspection::is_common_collision(concern)));
             }
         }
-        let items = whole
-            .iter()
-            .map(|(id, definition)| (id, definition.value()))
-            .chain(listed.iter().map(|(id, item)| (id, *item)));
+        let whole = whole.iter().map(|(id, definition)| (id, definition.value()));
+        let items = whole.chain(listed.iter().map(|(id, item)| (id, *item)));
         self.definitions(&name, &Vec::from_iter(items));
         Ok(())
     }
@@ -162,18 +143,13 @@ impl Audit<'_> {
         let inspector = Inspector::new(self.auditor.settings, lock, &nothing, &self.auditor.workspace.dirs);
         let mut pairs = BTreeSet::new();
         for (server, pins) in lock.servers.iter().rev() {
-            self.definitions(
-                server,
-                &Vec::from_iter(pins.definitions().map(|(id, definition)| (id, definition.value()))),
-            );
-            self.add(
-                server,
-                inspector.collisions_of(server).into_iter().filter(|concern| pairs.insert(concern.id.clone())),
-            );
+            let definitions = pins.definitions().map(|(id, definition)| (id, definition.value()));
+            self.definitions(server, &Vec::from_iter(definitions));
+            let collisions = inspector.collisions_of(server).into_iter();
+            self.add(server, collisions.filter(|concern| pairs.insert(concern.id.clone())));
             if lock.accepted.iter().any(|one| one.server == *server) {
-                self.report
-                    .findings
-                    .extend(inspector.assess(server, pins, &[], &[]).stale.iter().map(inspection::stale));
+                let stale = inspector.assess(server, pins, &[], &[]).stale;
+                self.report.findings.extend(stale.iter().map(inspection::stale));
             }
         }
     }
@@ -205,10 +181,8 @@ impl Audit<'_> {
     fn text(&mut self, is_json: bool, has_definitions: bool, entries: &BTreeMap<usize, String>) -> Result<()> {
         let (name, item) = (self.name.clone(), skill_of(self.path).unwrap_or(ItemId::SERVER));
         let is_markdown = self.path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("md"));
-        let mut leaks = Leaks::new(
-            has_definitions || is_markdown,
-            has_definitions || (is_markdown && item.kind == ItemType::Skill),
-        );
+        let is_for_a_model = has_definitions || (is_markdown && item.kind == ItemType::Skill);
+        let mut leaks = Leaks::new(has_definitions || is_markdown, is_for_a_model);
         let mut counts = BTreeMap::new();
         let input = files::stream(self.path)?;
         let visit = |piece: Piece| {
@@ -220,7 +194,7 @@ impl Audit<'_> {
                     *count += 1;
                     self.add(&name, (*count <= LISTED).then_some(concern));
                 }
-                if self.auditor.judge.is_asked() && piece.text.len() > 20 {
+                if self.auditor.judge.url.is_some() && piece.text.len() > 20 {
                     self.ask_judge(&name, &[(&item, &json!({ "text": piece.text }))]);
                 }
             }
@@ -241,8 +215,7 @@ impl Audit<'_> {
     }
 
     fn poison(&self, piece: &Piece, item: &ItemId) -> Vec<Concern> {
-        let poison_matches = poison::in_text(piece.text).into_iter();
-        let found = poison_matches.map(|one| Concern {
+        let found = poison::in_text(piece.text).into_iter().map(|one| Concern {
             place: format!("line {}", piece.line(one.line)),
             ..inspection::of_poison_match(item, one)
         });

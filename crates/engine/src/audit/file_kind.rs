@@ -43,11 +43,8 @@ pub(super) fn of(path: &Path, limits: &Limits) -> Result<FileKind> {
     {
         return Ok(FileKind::Binary);
     } else if !may_be_json {
-        return Ok(if is_small && CONFIG_ENDINGS.contains(&ending.as_str()) {
-            FileKind::Config
-        } else {
-            FileKind::Text
-        });
+        let may_be_config = is_small && CONFIG_ENDINGS.contains(&ending.as_str());
+        return Ok(if may_be_config { FileKind::Config } else { FileKind::Text });
     } else if !(is_small || has_known_keys(input)) {
         return Ok(if has_json_ending { FileKind::Json { may_be_config: false } } else { FileKind::Text });
     }
@@ -89,11 +86,8 @@ pub(super) fn of(path: &Path, limits: &Limits) -> Result<FileKind> {
 
 fn has_known_keys(input: impl BufRead) -> bool {
     let keys: BTreeMap<String, IgnoredAny> = serde_json::from_reader(input).unwrap_or_default();
-    List::ALL
-        .iter()
-        .map(|list| list.member)
-        .chain(["initialize", "result", "servers"])
-        .any(|key| keys.contains_key(key))
+    let mut known = List::ALL.iter().map(|list| list.member).chain(["initialize", "result", "servers"]);
+    known.any(|key| keys.contains_key(key))
 }
 
 fn opens_a_list(text: &str) -> bool {

@@ -93,22 +93,13 @@ impl Leaks {
         let mut concerns = Vec::new();
         for (LeakKind { rule, what, severity }, Tally { count, first }) in self.found {
             let mut add = |line: usize, place: String, why: String, tie: &str| {
-                concerns.push((
-                    line,
-                    Concern {
-                        severity,
-                        place,
-                        ..Concern::new(Kind::Secret, &ItemId::SERVER, rule, why, &format!("{rule} {tie}"))
-                    },
-                ));
+                let concern = Concern::new(Kind::Secret, &ItemId::SERVER, rule, why, &format!("{rule} {tie}"));
+                concerns.push((line, Concern { severity, place, ..concern }));
             };
             if severity == Severity::Low {
                 let lines = Vec::from_iter(first.iter().take(LINES_NAMED).map(|(line, _)| line.to_string())).join(", ");
-                let place = format!(
-                    "line{} {lines}{}:",
-                    if count > 1 { "s" } else { "" },
-                    if count > LINES_NAMED { ", …" } else { "" }
-                );
+                let plural = if count > 1 { "s" } else { "" };
+                let place = format!("line{plural} {lines}{}:", if count > LINES_NAMED { ", …" } else { "" });
                 add(first[0].0, place, format!("{what} in plain text ({count} in all)"), &count.to_string());
                 continue;
             }
@@ -121,12 +112,8 @@ impl Leaks {
                 add(*line, format!("line {line}:"), format!("{what} in plain text; {advice}"), tie);
             }
             if let Some((line, _)) = first.last().filter(|_| count > LISTED) {
-                add(
-                    *line,
-                    format!("after line {line}:"),
-                    format!("{} more like that {what}", count - LISTED),
-                    &count.to_string(),
-                );
+                let why = format!("{} more like that {what}", count - LISTED);
+                add(*line, format!("after line {line}:"), why, &count.to_string());
             }
         }
         concerns

@@ -15,7 +15,7 @@ use rugstop_store::Project;
 use rugstop_store::events::Action;
 use walkdir::{DirEntry, WalkDir};
 
-use crate::inspection::{self, Inspector, Judge, RESERVED};
+use crate::inspection::{self, Judge, Neighbours, RESERVED};
 use crate::review::actions;
 use crate::workspace::{Workspace, shown_path};
 use file::Auditor;
@@ -38,9 +38,9 @@ pub fn audit(workspace: &Workspace, inputs: &[PathBuf], options: &AuditOptions) 
     let project = workspace.project(Scope::Project)?;
     let (settings, nothing) = (project.settings()?, Lock::default());
     let mut lock = project.lock().inspect_err(|error| log::warn!("{error:#}")).ok().flatten().unwrap_or_default();
-    let inspector = Inspector::new(&settings, &lock, &nothing, &workspace.dirs);
+    let neighbours = Neighbours::new(&lock, &nothing, &workspace.dirs);
     let (mut report, read) =
-        read_all(&Auditor { workspace, settings: &settings, inspector, judge: &options.judge }, inputs)?;
+        read_all(&Auditor { workspace, settings: &settings, neighbours, judge: &options.judge }, inputs)?;
 
     let mut summary = Vec::new();
     if !options.accept.is_empty() {
@@ -64,10 +64,8 @@ fn read_all(auditor: &Auditor, inputs: &[PathBuf]) -> Result<(Report, BTreeSet<S
     let (mut report, mut read) = (Report::default(), BTreeSet::new());
     let is_kept =
         |entry: &DirEntry| entry.depth() == 0 || !matches!(entry.file_name().to_str(), Some(".git" | "node_modules"));
-    for entry in inputs
-        .iter()
-        .flat_map(|input| WalkDir::new(input).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_kept))
-    {
+    let walk = |input| WalkDir::new(input).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_kept);
+    for entry in inputs.iter().flat_map(walk) {
         let (path, was_named) = match &entry {
             Ok(entry) => (entry.path().to_owned(), entry.depth() == 0),
             Err(error) => (error.path().map(PathBuf::from).unwrap_or_default(), error.depth() == 0),

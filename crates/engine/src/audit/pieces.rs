@@ -30,6 +30,10 @@ fn lines_in(bytes: &[u8]) -> usize {
     bytes.iter().filter(|byte| **byte == b'\n').count()
 }
 
+fn ends_in_escape(bytes: &[u8]) -> bool {
+    bytes.iter().rev().take_while(|byte| **byte == b'\\').count() % 2 == 1
+}
+
 /// Reads on to the next blank, so that no word is cut in two, but not for ever.
 fn finish_word(input: &mut impl BufRead, bytes: &mut Vec<u8>, also_at: u8) -> io::Result<()> {
     for _ in 0..USUAL {
@@ -51,12 +55,8 @@ pub(super) fn paragraphs(mut input: impl BufRead, mut visit: impl FnMut(Piece)) 
             if !bytes.ends_with(b"\n") {
                 finish_word(&mut input, &mut bytes, b' ')?;
             }
-            visit(Piece {
-                text: &String::from_utf8_lossy(&bytes).replace("\r\n", "\n"),
-                key: "",
-                first_line,
-                is_string: false,
-            });
+            let text = String::from_utf8_lossy(&bytes).replace("\r\n", "\n");
+            visit(Piece { text: &text, key: "", first_line, is_string: false });
             first_line += lines_in(&bytes);
             bytes.clear();
         }
@@ -73,14 +73,14 @@ pub(super) fn strings(mut input: impl BufRead, mut visit: impl FnMut(Piece)) -> 
     loop {
         let start = bytes.len();
         let is_end = input.by_ref().take(LARGEST as u64).read_until(b'"', &mut bytes)? == 0;
-        let is_escaped = |bytes: &[u8]| bytes.iter().rev().skip(1).take_while(|byte| **byte == b'\\').count() % 2 == 1;
-        let has_quote = bytes.len() > start && bytes.ends_with(b"\"") && !(is_inside && is_escaped(&bytes));
+        let has_quote =
+            bytes.len() > start && bytes.ends_with(b"\"") && !(is_inside && ends_in_escape(&bytes[..bytes.len() - 1]));
         if is_inside && !has_quote && !is_end {
             if bytes.len() < LARGEST {
                 continue;
             }
             finish_word(&mut input, &mut bytes, b'"')?;
-            if bytes.iter().rev().take_while(|byte| **byte == b'\\').count() % 2 == 1 {
+            if ends_in_escape(&bytes) {
                 continue;
             }
         }
@@ -88,10 +88,8 @@ pub(super) fn strings(mut input: impl BufRead, mut visit: impl FnMut(Piece)) -> 
             let written = &bytes[..bytes.len() - usize::from(has_quote)];
             let escaped =
                 written.contains(&b'\\').then(|| json::parse(&[b"\"", written, b"\""].concat(), 1).ok()).flatten();
-            let text = escaped
-                .as_ref()
-                .and_then(|text| text.as_str())
-                .map_or_else(|| String::from_utf8_lossy(written), Into::into);
+            let unescaped = escaped.as_ref().and_then(|text| text.as_str());
+            let text = unescaped.map_or_else(|| String::from_utf8_lossy(written), Into::into);
             visit(Piece { text: &text, key: if is_named { &key } else { "" }, first_line, is_string: true });
             key.clear();
             key.push_str(if text.len() <= 100 { &text } else { "" });

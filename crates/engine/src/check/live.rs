@@ -62,12 +62,8 @@ impl LiveCheck<'_> {
         }
         for (name, folder) in &group.skill_folders {
             if let Some(skills) = check.read_skills(name, folder.as_ref()) {
-                check.compare_contract(
-                    name,
-                    Some(name.clone()),
-                    &lock.servers.get(name).cloned().unwrap_or_default(),
-                    &skills,
-                );
+                let pins = lock.servers.get(name).cloned().unwrap_or_default();
+                check.compare_contract(name, Some(name.clone()), &pins, &skills);
                 offered.insert(name.clone(), skills.items.into_keys().collect());
             }
         }

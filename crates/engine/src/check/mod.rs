@@ -25,7 +25,7 @@ use crate::workspace::shown_path;
 /// One run of comparisons with a project's pins. It collects the findings, and stores them for `approve`.
 pub(crate) struct Check<'a> {
     project: &'a Project,
-    settings: Settings,
+    pub(crate) settings: Settings,
     inspect_options: InspectOptions,
     /// The servers that have been compared in this run, each with the file that names it.
     compared: BTreeMap<String, Option<String>>,
@@ -59,16 +59,8 @@ impl<'a> Check<'a> {
         inspect_options.judge.endpoint()?;
         let (compared, noted, incomplete, with_texts) = Default::default();
         let report = Report { locks: vec![project.lock_path.clone()], ..Report::default() };
-        Ok(Self {
-            project,
-            settings,
-            inspect_options: inspect_options.clone(),
-            compared,
-            noted,
-            incomplete,
-            with_texts,
-            report,
-        })
+        let inspect_options = inspect_options.clone();
+        Ok(Self { project, settings, inspect_options, compared, noted, incomplete, with_texts, report })
     }
 
     /// Starts those targets whose launch is as approved, or has no pin yet, and reports the others.
@@ -148,9 +140,7 @@ impl<'a> Check<'a> {
                 Some(contract)
             }
             Err(error) => {
-                let reason = format!("{error:#}");
-                self.record_check(name, Some(&reason));
-                self.report.unchecked.push(Unchecked { server: name.to_owned(), reason });
+                self.fail(name, format!("{error:#}"));
                 None
             }
         }
@@ -162,16 +152,13 @@ impl<'a> Check<'a> {
             if pins.facts.unlisted.contains(&list.kind) && pins.items.keys().all(|id| id.kind != list.kind) {
                 log::warn!("{name}: {reason}, so that list is not pinned");
             } else {
-                self.record_check(name, Some(&reason));
-                self.report.unchecked.push(Unchecked { server: name.to_owned(), reason });
+                self.fail(name, reason);
             }
         }
         let differences = self.without_live_resources(name, pins.differences(seen));
         let with_texts = seen.items.iter().filter(|(_, definition)| !definition.unpinned().is_empty());
-        self.with_texts
-            .entry(name.to_owned())
-            .or_default()
-            .extend(with_texts.map(|(id, one)| (id.clone(), one.clone())));
+        let with_texts = with_texts.map(|(id, one)| (id.clone(), one.clone()));
+        self.with_texts.entry(name.to_owned()).or_default().extend(with_texts);
         let is_first = self.compared.insert(name.to_owned(), file.clone()).is_none();
         self.update_pending(name, |pending| {
             pending.forget(|id| is_first && id.kind != ItemType::Launch && !seen.facts.unlisted.contains(&id.kind));
@@ -181,18 +168,9 @@ impl<'a> Check<'a> {
         });
         let start = self.report.findings.len();
         self.add(name, file.clone(), differences, Finding::of_facts(name, &pins.facts, &seen.facts));
-        let departures = publishers::check_manifest(
-            self.project,
-            &self.settings,
-            name,
-            pins,
-            seen,
-            &mut self.report.findings[start..],
-        );
-        match departures {
-            Ok(findings) => {
-                self.report.findings.extend(findings.into_iter().map(|one| Finding { file: file.clone(), ..one }))
-            }
+        let changes = &mut self.report.findings[start..];
+        match publishers::check_manifest(self.project, &self.settings, name, pins, seen, changes) {
+            Ok(departures) => self.report.findings.extend(in_file(&file, departures)),
             Err(error) => {
                 self.report.unchecked.push(Unchecked { server: name.to_owned(), reason: format!("{error:#}") });
                 self.report.has_bad_file = true;
@@ -207,10 +185,8 @@ impl<'a> Check<'a> {
         }
         let differences = self.without_live_resources(name, old.differences_to(new));
         self.compared.insert(name.to_owned(), Some(file.clone()));
-        let (opinions, failure) = self
-            .inspect_options
-            .judge
-            .opinions(differences.iter().filter_map(|one| Some((&one.id, one.seen.as_ref()?.value()))));
+        let changed = differences.iter().filter_map(|one| Some((&one.id, one.seen.as_ref()?.value())));
+        let (opinions, failure) = self.inspect_options.judge.opinions(changed);
         self.noted.insert(name.to_owned(), opinions);
         self.report.unchecked.extend(failure.map(|reason| Unchecked { server: name.to_owned(), reason }));
         self.add(name, Some(file), differences, Finding::of_facts(name, &old.facts, &new.facts));
@@ -232,20 +208,14 @@ impl<'a> Check<'a> {
             let differences: Vec<_> = own.filter_map(|finding| finding.difference.clone()).collect();
             // What an earlier run noted still counts against an item that waits.
             let waits = |concern: &&Concern| differences.iter().any(|difference| difference.id == concern.item());
-            let noted = self
-                .noted
-                .get(server)
-                .into_iter()
-                .flatten()
-                .chain(earlier.get(server).into_iter().flatten().filter(waits));
+            let still_noted = earlier.get(server).into_iter().flatten().filter(waits);
+            let noted = self.noted.get(server).into_iter().flatten().chain(still_noted);
             let mut pins = lock.servers.get(server).cloned().unwrap_or_default();
             for (id, seen) in self.with_texts.get(server).into_iter().flatten() {
                 pins.learn_texts(id, seen);
             }
             let assessment = inspector.assess(server, &pins, &differences, &Vec::from_iter(noted.cloned()));
-            found.extend(
-                assessment.findings(server).into_iter().map(|finding| Finding { file: file.clone(), ..finding }),
-            );
+            found.extend(in_file(file, assessment.findings(server)));
         }
         self.report.findings.extend(found);
     }
@@ -285,10 +255,6 @@ impl<'a> Check<'a> {
         }
     }
 
-    pub(crate) fn settings(&self) -> &Settings {
-        &self.settings
-    }
-
     fn note_launch(
         &mut self,
         group: &ServerGroup,
@@ -303,9 +269,8 @@ impl<'a> Check<'a> {
             }
         });
         // Advice is given only on a changed launch, and only if it did not apply to the approved one.
-        if let Some(seen) =
-            target.launch.as_ref().filter(|_| difference.as_ref().is_some_and(|one| one.severity() > Severity::Info))
-        {
+        let has_changed = difference.as_ref().is_some_and(|one| one.severity() > Severity::Info);
+        if has_changed && let Some(seen) = &target.launch {
             let earlier = pins.launches().flat_map(|(_, approved)| launch::advise(target, &approved, &group.dirs));
             let known: BTreeSet<_> = earlier.map(|finding| finding.kind).collect();
             let advice = launch::advise(target, seen, &group.dirs).into_iter();
@@ -327,6 +292,12 @@ impl<'a> Check<'a> {
         }
     }
 
+    /// Reports that a server or a folder of skills could not be checked, and stores that for `report`.
+    fn fail(&mut self, server: &str, reason: String) {
+        self.record_check(server, Some(&reason));
+        self.report.unchecked.push(Unchecked { server: server.to_owned(), reason });
+    }
+
     fn without_live_resources(&self, server: &str, mut differences: Vec<Difference>) -> Vec<Difference> {
         if self.settings.has_live_resources(server) {
             differences.retain(|difference| difference.id.kind != ItemType::Resource);
@@ -340,6 +311,10 @@ impl<'a> Check<'a> {
             let corrected = self.settings.capabilities(server, &difference.id.name);
             Finding::of_difference(server, Difference { corrected, ..difference }, &accepted)
         });
-        self.report.findings.extend(findings.chain(facts).map(|finding| Finding { file: file.clone(), ..finding }));
+        self.report.findings.extend(in_file(&file, findings.chain(facts)));
     }
+}
+
+fn in_file(file: &Option<String>, findings: impl IntoIterator<Item = Finding>) -> impl Iterator<Item = Finding> {
+    findings.into_iter().map(|finding| Finding { file: file.clone(), ..finding })
 }

@@ -21,8 +21,8 @@ pub(crate) fn check_manifest(
         Ok(None) => return Ok(Vec::new()),
         Err(error) => return Ok(vec![finding(&ItemId::SERVER, error.downcast::<Rollback>()?.to_string())]),
     };
-    for change in changes.iter_mut().filter(|one| one.difference.as_ref().is_some_and(|one| publisher.vouches_for(one)))
-    {
+    let is_vouched_for = |change: &Finding| change.difference.as_ref().is_some_and(|one| publisher.vouches_for(one));
+    for change in changes.iter_mut().filter(|change| is_vouched_for(change)) {
         change.severity = Severity::Info;
     }
     let (manifest, is_live) = (&publisher.manifest, settings.has_live_resources(server));
@@ -39,9 +39,8 @@ pub(crate) fn check_manifest(
     let is_expected =
         |id: &&ItemId| !seen.items.contains_key(id) && pins.items.get(id).is_some_and(|pin| !pin.optional);
     let absent = manifest.items().filter(is_watched).filter(is_expected);
-    Ok(unsigned
-        .chain(absent.map(|id| finding(id, format!("in version {version} of the manifest, and not offered"))))
-        .collect())
+    let absent = absent.map(|id| finding(id, format!("in version {version} of the manifest, and not offered")));
+    Ok(unsigned.chain(absent).collect())
 }
 
 /// Puts the manifest's version in the lock once the pins agree with it, so that a fresh machine refuses an older one.

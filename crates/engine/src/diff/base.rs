@@ -46,7 +46,7 @@ impl Base {
     pub(super) fn approvals(&self, group: &ServerGroup) -> Result<Vec<Finding>> {
         let mut check = Check::new(&group.project, Settings::default(), &InspectOptions::default())?;
         let [old, new] = [&self.lock, &group.lock].map(|lock| Stored::Lock(lock.clone()));
-        offline::compare_stored(&mut check, &group.dirs, old, new, &group.project.lock_path, &[])?;
+        offline::compare(&mut check, &group.dirs, old, new, &group.project.lock_path, &[])?;
         Ok(check.report.findings)
     }
 

@@ -15,6 +15,7 @@ use crate::targets::{ServerGroup, TargetServer};
 use crate::workspace::Workspace;
 use base::Base;
 pub use focus::Focus;
+use offline::Stored;
 
 /// The result of a comparison.
 #[derive(Default)]
@@ -36,7 +37,10 @@ impl Comparison {
     ) -> Result<Self> {
         let project = workspace.project(Scope::Project)?;
         let mut check = Check::new(&project, project.settings()?, options)?;
-        let offered = offline::compare(&mut check, &workspace.dirs, old, new, names)?;
+        let limits = check.settings.limits();
+        let (before, after) = (Stored::read(old, &limits)?, Stored::read(new, &limits)?);
+        check.report.locks = vec![new.to_owned()];
+        let offered = offline::compare(&mut check, &workspace.dirs, before, after, new, names)?;
         Ok(Self { report: check.report, summary: Vec::new(), offered })
     }
 

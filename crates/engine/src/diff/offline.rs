@@ -19,19 +19,6 @@ pub(super) enum Stored {
 pub(super) fn compare(
     check: &mut Check,
     dirs: &BaseDirs,
-    old_path: &Path,
-    new_path: &Path,
-    names: &[String],
-) -> Result<Offered> {
-    let limits = check.settings().limits();
-    let (old, new) = (Stored::read(old_path, &limits)?, Stored::read(new_path, &limits)?);
-    check.report.locks = vec![new_path.to_owned()];
-    compare_stored(check, dirs, old, new, new_path, names)
-}
-
-pub(super) fn compare_stored(
-    check: &mut Check,
-    dirs: &BaseDirs,
     old: Stored,
     new: Stored,
     new_path: &Path,
@@ -81,7 +68,7 @@ fn own_name(pins: &ServerPins) -> Option<&str> {
 }
 
 impl Stored {
-    fn read(path: &Path, limits: &Limits) -> Result<Self> {
+    pub(super) fn read(path: &Path, limits: &Limits) -> Result<Self> {
         let text = files::read_text(path)?;
         let capture = match json::parse(text.as_bytes(), limits.nesting) {
             Ok(value) if value.get("servers").is_none() => value,

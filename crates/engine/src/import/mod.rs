@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use rugstop_contract::{
-    Contract, Definition, Digest, ItemId, ItemType, Launch, Limits, List, Report, ServerPins, json, text,
+    Contract, Definition, Digest, Invocation, ItemId, ItemType, Launch, Limits, List, Report, ServerPins, json, text,
 };
 use rugstop_store::files;
 use serde_json::{Map, Value, json};
@@ -115,14 +115,13 @@ fn earlier_launch(group: &ServerGroup, now: &TargetServer, then: &TargetServer) 
 /// The command that RugSnare noted.
 fn noted_target(group: &ServerGroup, name: &str, cmd: &Value) -> Option<TargetServer> {
     let args = cmd["args"].as_array().into_iter().flatten().filter_map(Value::as_str);
-    let words: Vec<_> = [cmd["command"].as_str()?].into_iter().chain(args).map(str::to_owned).collect();
-    let mut target = group.target_of(name, launch_text::invocation_of(&words));
+    let words: Vec<_> = [cmd["command"].as_str()?].into_iter().chain(args).collect();
     let env = cmd["env"].as_object().into_iter().flatten();
-    let mut invocation = launch_text::invocation_of(&words);
-    invocation.env = env.filter_map(|(name, value)| Some((name.clone(), Some(value.as_str()?.to_owned())))).collect();
+    let env = env.filter_map(|(name, value)| Some((name.clone(), Some(value.as_str()?.to_owned())))).collect();
+    let invocation = Invocation { env, ..launch_text::invocation_of(&words) };
     let env = group.portable().launch(&Launch { env: invocation.env.clone(), ..Launch::default() }).env;
-    (target.launch, target.invocation) = (target.launch.map(|launch| Launch { env, ..launch }), Ok(invocation));
-    Some(target)
+    let target = group.target_of(name, invocation);
+    Some(TargetServer { launch: target.launch.map(|launch| Launch { env, ..launch }), ..target })
 }
 
 fn convert(server: &Value, live: Option<&Contract>) -> ServerPins {
@@ -156,11 +155,8 @@ fn covered(list: &List, name: &str, pin: &Value, seen: Option<&Value>) -> Option
     part.insert(list.key.to_owned(), name.into());
     if list.kind == ItemType::Tool && !part.contains_key("inputSchema") {
         // An older pin has only a hash, so it is imported only if the tool still matches that.
-        let hashed = seen?
-            .as_object()?
-            .iter()
-            .filter(|(field, _)| matches!(field.as_str(), "name" | "description" | "inputSchema"));
-        let hashed: Map<_, _> = hashed.map(|(field, value)| (field.clone(), value.clone())).collect();
+        let mut hashed = seen?.as_object()?.clone();
+        hashed.retain(|field, _| matches!(field.as_str(), "name" | "description" | "inputSchema"));
         if pin["hash"] != Digest::of_json(&hashed.clone().into()).hex() {
             return None;
         }

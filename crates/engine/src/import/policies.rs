@@ -43,10 +43,8 @@ pub(super) fn import(folder: &Path, project: &Project) -> Result<Option<String>>
                 .with_context(|| format!("`{theirs}` in config.json"))?;
         }
     }
-    ensure_types(
-        &policies,
-        &[("disabled", Value::is_array), ("rules", Value::is_array), ("budgets", Value::is_object)],
-    )?;
+    ensure_types(&policies, &[("disabled", Value::is_array), ("rules", Value::is_array)])?;
+    ensure_types(&policies, &[("budgets", Value::is_object)])?;
     let list = |key: &str| policies[key].as_array().into_iter().flatten();
     let disabled = list("disabled").filter_map(Value::as_str).map(|tool| {
         format!("[[rules]]\nid = {}\ntool = {}\naction = \"deny\"\n", quoted(&format!("disabled-{tool}")), quoted(tool))
@@ -63,23 +61,20 @@ pub(super) fn import(folder: &Path, project: &Project) -> Result<Option<String>>
     Settings::check(&path, &text, path == users)
         .context("RugSnare's rules were not imported, since they would be read as")?;
     original.replace(&text)?;
-    Ok(Some(format!(
-        "Imported RugSnare's settings and {} into {}.",
-        text::count(entries.len(), "rule"),
-        shown_path(&path)
-    )))
+    let rules = text::count(entries.len(), "rule");
+    Ok(Some(format!("Imported RugSnare's settings and {rules} into {}.", shown_path(&path))))
 }
 
 type Test = fn(&Value) -> bool;
 
 /// A condition that was skipped would leave a rule that denies everything.
 fn ensure_types(object: &Value, members: &[(&str, Test)]) -> Result<()> {
-    match members.iter().find(|(key, has_type)| !object[key].is_null() && !has_type(&object[key])) {
-        Some((key, _)) => {
-            bail!("policies.json: `{key}` is not of the type that RugSnare has for it; fix it, or take it out")
+    for (key, has_type) in members {
+        if !object[key].is_null() && !has_type(&object[key]) {
+            bail!("policies.json: `{key}` is not of the type that RugSnare has for it; fix it, or take it out");
         }
-        None => Ok(()),
     }
+    Ok(())
 }
 
 fn rule(rule: &Value) -> Result<String> {
@@ -98,9 +93,8 @@ fn rule(rule: &Value) -> Result<String> {
     let mut lines = vec![format!("id = {}", quoted(name)), format!("action = \"{action}\"")];
     lines.extend(rule["reason"].as_str().map(|reason| format!("reason = {}", quoted(reason))));
     for (theirs, own) in [("toolName", "tool-regex"), ("description_matches", "description-regex")] {
-        lines.extend(
-            conditions[theirs].as_str().map(|pattern| format!("{own} = {}", quoted(&format!("(?i){pattern}")))),
-        );
+        let pattern = conditions[theirs].as_str().map(|pattern| quoted(&format!("(?i){pattern}")));
+        lines.extend(pattern.map(|pattern| format!("{own} = {pattern}")));
     }
     if let Some(argument) = conditions["argument"].as_str() {
         let any = r#"["string", "number", "boolean", "array", "object", "null"]"#;

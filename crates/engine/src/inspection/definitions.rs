@@ -30,12 +30,8 @@ pub(super) fn is_by_settings(concern: &Concern) -> bool {
 impl<'a> DefinitionInspector<'a> {
     pub(crate) fn new(settings: &'a Settings, server: &'a str, items: impl Iterator<Item = &'a ItemId>) -> Self {
         let tools: BTreeSet<_> = items.filter(|id| id.kind == ItemType::Tool).map(|id| id.name.as_str()).collect();
-        Self {
-            settings,
-            server,
-            siblings: tools.iter().copied().collect(),
-            twins: names::twins(tools.into_iter()).into_iter().collect(),
-        }
+        let siblings = tools.iter().copied().collect();
+        Self { settings, server, siblings, twins: names::twins(tools.into_iter()).into_iter().collect() }
     }
 
     pub(crate) fn concerns(&self, id: &ItemId, definition: &Value) -> Vec<Concern> {
@@ -69,28 +65,20 @@ impl<'a> DefinitionInspector<'a> {
     }
 
     fn of_names(&self, id: &ItemId, definition: &Value) -> Vec<Concern> {
-        let disguised = |name: &str, what: &str| Concern {
-            severity: Severity::High,
-            quote: quote(name),
-            ..Concern::new(
-                Kind::Lookalike,
-                id,
-                "disguised-name",
-                format!("has {what} with characters that are not what they seem"),
-                name,
-            )
+        let disguised = |name: &str, what: &str| {
+            let why = format!("has {what} with characters that are not what they seem");
+            let concern = Concern::new(Kind::Lookalike, id, "disguised-name", why, name);
+            Concern { severity: Severity::High, quote: quote(name), ..concern }
         };
         let parameters = poison::parameters(definition).into_iter().filter(|name| names::is_disguised(name));
         let mut concerns: Vec<_> = parameters.map(|name| disguised(name, "a parameter")).collect();
         if names::is_disguised(&id.name) {
             concerns.push(disguised(&id.name, "a name"));
-        } else if id.kind == ItemType::Tool {
-            let why = |twin| format!("looks like `{twin}` on the same server");
-            concerns.extend(
-                self.twins
-                    .get(id.name.as_str())
-                    .map(|twin| Concern::new(Kind::Lookalike, id, "same-shape", why(twin), twin)),
-            );
+        } else if id.kind == ItemType::Tool
+            && let Some(twin) = self.twins.get(id.name.as_str())
+        {
+            let why = format!("looks like `{twin}` on the same server");
+            concerns.push(Concern::new(Kind::Lookalike, id, "same-shape", why, twin));
         }
         let mut reserved = self.settings.reserved_from(self.server).filter(|_| id.kind == ItemType::Tool);
         concerns.extend(reserved.find(|(_, pattern)| names::covers(pattern, &id.name)).map(|(owner, pattern)| {
@@ -101,10 +89,8 @@ impl<'a> DefinitionInspector<'a> {
     }
 }
 
-pub(crate) fn of_poison_match(
-    id: &ItemId,
-    PoisonMatch { rules, place, line, text, decoded, .. }: PoisonMatch,
-) -> Concern {
+pub(crate) fn of_poison_match(id: &ItemId, poison_match: PoisonMatch) -> Concern {
+    let PoisonMatch { rules, place, line, text, decoded, .. } = poison_match;
     let is_long = matches!(id.kind, ItemType::Skill | ItemType::Contents | ItemType::Messages);
     Concern {
         severity: rules[0].severity(),
@@ -135,11 +121,8 @@ pub(crate) fn against_settings(settings: &Settings, id: &ItemId, place: &str, te
             let mut places: Vec<_> =
                 poison::sentences(text).filter(|sentence| has_phrase(&spelled(sentence), wanted)).collect();
             places.extend(places.is_empty().then_some(text));
-            concerns.extend(
-                places
-                    .into_iter()
-                    .map(|found| concern(BANNED, format!("says `{phrase}`, which the settings ban"), found)),
-            );
+            let why = format!("says `{phrase}`, which the settings ban");
+            concerns.extend(places.into_iter().map(|found| concern(BANNED, why.clone(), found)));
         }
     }
     concerns
@@ -180,10 +163,8 @@ fn credentials(id: &ItemId, place: &str, text: &str) -> Vec<Concern> {
 
 /// On one line, and without secrets or account numbers. An address stays, as it may be the evidence.
 pub(crate) fn quote(text: &str) -> String {
-    let mut safe = secrets::redact(text).into_owned();
-    let numbers = personal::find(&safe).into_iter().filter(|(kind, _)| *kind < Personal::Email);
-    for (_, range) in numbers.take(LONGEST_QUOTE).collect::<Vec<_>>().into_iter().rev() {
-        safe.replace_range(range, secrets::REDACTED);
-    }
+    let text = secrets::redact(text);
+    let numbers = personal::find(&text).into_iter().filter(|(kind, _)| *kind < Personal::Email).take(LONGEST_QUOTE);
+    let safe = text::replace_ranges(&text, numbers.map(|(_, range)| range), secrets::REDACTED);
     text::shorten(&Vec::from_iter(safe.split_ascii_whitespace()).join(" "), LONGEST_QUOTE).into_owned()
 }

@@ -36,10 +36,6 @@ pub(super) fn id_of(item: &ItemId, definition: Digest) -> String {
 }
 
 impl Judge {
-    pub(crate) fn is_asked(&self) -> bool {
-        self.url.is_some()
-    }
-
     /// Whether an opinion is of the item as it is in this contract.
     pub(crate) fn is_about(opinion: &Concern, contract: &Contract) -> bool {
         contract.items.get_key_value(&opinion.item()).is_some_and(|(id, seen)| id_of(id, seen.digest()) == opinion.id)
@@ -65,10 +61,8 @@ impl Judge {
             match parts(id.kind, definition).iter().find_map(|part| self.ask(&url, id, part).transpose()) {
                 Some(Ok(concern)) => concerns.push(Concern { id: id_of(id, Digest::of_json(definition)), ..concern }),
                 Some(Err(error)) => {
-                    return (
-                        concerns,
-                        Some(format!("the judge at {} gave no verdict: {error}", url.host_str().unwrap_or_default())),
-                    );
+                    let host = url.host_str().unwrap_or_default();
+                    return (concerns, Some(format!("the judge at {host} gave no verdict: {error}")));
                 }
                 None => {}
             }

@@ -8,13 +8,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 pub(crate) use definitions::{DefinitionInspector, RESERVED, against_settings, of_poison_match, quote};
 pub use judge::Judge;
-use neighbours::Neighbours;
+pub(crate) use neighbours::Neighbours;
 use rugstop_clients::BaseDirs;
 use rugstop_contract::{
     Acceptance, Concern, Definition, Difference, Finding, ItemId, ItemType, Kind, Lock, Pin, ServerPins, Severity, body,
 };
 use rugstop_store::{LOCK_FILE, Project, Settings};
-use serde_json::Value;
 
 /// Finds poison, secrets and name collisions in a lock's servers, and knows which findings the lock accepts.
 pub(crate) struct Inspector<'a> {
@@ -68,13 +67,10 @@ impl<'a> Inspector<'a> {
         let mut sources = self.lock.servers.get(server).map(neighbours::sources_of).unwrap_or_default();
         sources.extend(seen.keys().filter(|id| id.kind == ItemType::Launch).map(|id| id.name.as_str()));
         let concerns = |(id, definition): (&ItemId, &Definition)| {
-            let collisions = self.collisions(server, &sources, id, definition.value());
-            [
-                definition_inspector.concerns(id, definition.value()),
-                definition_inspector.unpinned_concerns(id, definition),
-                collisions,
-            ]
-            .concat()
+            let mut concerns = definition_inspector.concerns(id, definition.value());
+            concerns.extend(definition_inspector.unpinned_concerns(id, definition));
+            concerns.extend(self.neighbours.collisions(server, &sources, id, definition.value()));
+            concerns
         };
         let approved: Vec<_> = pins.definitions().flat_map(concerns).collect();
         let approved_ids: BTreeSet<_> = approved.iter().map(|concern| concern.id.clone()).collect();
@@ -86,9 +82,8 @@ impl<'a> Inspector<'a> {
 
         let mut all: Vec<_> = approved.into_iter().filter(|concern| !seen.contains_key(&concern.item())).collect();
         all.extend(changed.flat_map(concerns));
-        all.extend(
-            noted.iter().filter(|concern| concern.kind == Kind::Chameleon || opinions.contains(&concern.id)).cloned(),
-        );
+        let still_holds = |concern: &&Concern| concern.kind == Kind::Chameleon || opinions.contains(&concern.id);
+        all.extend(noted.iter().filter(still_holds).cloned());
         let mut ids = BTreeSet::new();
         all.retain(|concern| ids.insert((concern.id.clone(), concern.item())));
         let ids: BTreeSet<_> = ids.into_iter().map(|(id, _)| id).collect();
@@ -110,23 +105,12 @@ impl<'a> Inspector<'a> {
         Assessment { open, old, stale: self.lock.accepted.iter().filter(is_stale).cloned().collect() }
     }
 
-    /// What the item's name has in common with those on other servers. `sources` are the configs that start it.
-    pub(crate) fn collisions(
-        &self,
-        server: &str,
-        sources: &BTreeSet<&str>,
-        id: &ItemId,
-        definition: &Value,
-    ) -> Vec<Concern> {
-        self.neighbours.collisions(server, sources, id, definition["description"].as_str().unwrap_or_default())
-    }
-
     /// Every collision of a pinned server.
     pub(crate) fn collisions_of(&self, server: &str) -> Vec<Concern> {
         let Some(pins) = self.lock.servers.get(server) else { return Vec::new() };
         let sources = neighbours::sources_of(pins);
         pins.definitions()
-            .flat_map(|(id, definition)| self.collisions(server, &sources, id, definition.value()))
+            .flat_map(|(id, definition)| self.neighbours.collisions(server, &sources, id, definition.value()))
             .collect()
     }
 
@@ -143,10 +127,8 @@ impl<'a> Inspector<'a> {
 impl Assessment {
     pub(crate) fn findings(self, server: &str) -> Vec<Finding> {
         let old = self.old.into_iter().map(|concern| {
-            let why = format!(
-                "{}, as it did when it was pinned (`rugstop approve {server} --reason TEXT` accepts that)",
-                concern.why
-            );
+            let remedy = format!("`rugstop approve {server} --reason TEXT` accepts that");
+            let why = format!("{}, as it did when it was pinned ({remedy})", concern.why);
             Concern { severity: Severity::Info, why, ..concern }
         });
         let found = self.open.into_iter().chain(old).map(|concern| Finding::of_concern(server, concern));

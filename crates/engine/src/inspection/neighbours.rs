@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use rugstop_clients::{BaseDirs, Config, Scope};
 use rugstop_contract::{Concern, ItemId, ItemType, Kind, Lock, ServerPins, Severity};
 use rugstop_inspect::names::{Index, Likeness};
+use serde_json::Value;
 
 use crate::launch_text;
 
@@ -13,7 +14,7 @@ pub(crate) const SAME_NAME: &str = "same-name";
 pub(crate) const RESPELLED: &str = "respelled-name";
 
 /// An index of the tool names that are pinned in the project's lock and the user's.
-pub(super) struct Neighbours<'a> {
+pub(crate) struct Neighbours<'a> {
     dirs: &'a BaseDirs,
     servers: Vec<Neighbour<'a>>,
     index: Index<'a, usize>,
@@ -38,7 +39,7 @@ struct Availability {
 }
 
 impl<'a> Neighbours<'a> {
-    pub(super) fn new(lock: &'a Lock, beside: &'a Lock, dirs: &'a BaseDirs) -> Self {
+    pub(crate) fn new(lock: &'a Lock, beside: &'a Lock, dirs: &'a BaseDirs) -> Self {
         let of = |lock: &'a Lock, is_foreign| {
             lock.servers.iter().map(move |(name, pins)| Neighbour { name, pins, is_foreign })
         };
@@ -49,14 +50,15 @@ impl<'a> Neighbours<'a> {
         Self { dirs, index: Index::of(names), servers, availability: RefCell::default() }
     }
 
-    /// `sources` are the configs that start `server`.
-    pub(super) fn collisions(
+    /// What the item's name has in common with those on other servers. `sources` are the configs that start `server`.
+    pub(crate) fn collisions(
         &self,
         server: &str,
         sources: &BTreeSet<&str>,
         id: &ItemId,
-        description: &str,
+        definition: &Value,
     ) -> Vec<Concern> {
+        let description = definition["description"].as_str().unwrap_or_default();
         let alike = if id.kind == ItemType::Tool { self.index.resembled_by(&id.name, description) } else { Vec::new() };
         let alike = alike.into_iter().map(|(likeness, name, place)| (likeness, name, &self.servers[place]));
         let rivals = alike.filter(|(likeness, _, other)| {
@@ -88,13 +90,9 @@ impl<'a> Neighbours<'a> {
     }
 
     fn are_together(&self, server: &str, sources: &BTreeSet<&str>, other: &Neighbour) -> bool {
-        let meet = |one: &Availability, two: &Availability| match (
-            one.clients.is_empty() || two.clients.is_empty(),
-            &one.project,
-            &two.project,
-        ) {
-            (true, ..) => !other.is_foreign,
-            (_, Some(one), Some(two)) if one != two => false,
+        let meet = |one: &Availability, two: &Availability| match (&one.project, &two.project) {
+            _ if one.clients.is_empty() || two.clients.is_empty() => !other.is_foreign,
+            (Some(one), Some(two)) if one != two => false,
             _ => one.clients.iter().any(|client| two.clients.contains(client)),
         };
         let theirs = self.availabilities(other.name, &sources_of(other.pins));
@@ -105,10 +103,8 @@ impl<'a> Neighbours<'a> {
         let mut availability = self.availability.borrow_mut();
         let sources = sources.iter().copied().chain(sources.is_empty().then_some(launch_text::COMMAND_LINE));
         let cached = |source: &str| {
-            availability
-                .entry((server.to_owned(), source.to_owned()))
-                .or_insert_with(|| self.read_availability(server, source))
-                .clone()
+            let known = availability.entry((server.to_owned(), source.to_owned()));
+            known.or_insert_with(|| self.read_availability(server, source)).clone()
         };
         sources.filter_map(cached).collect()
     }

@@ -15,10 +15,8 @@ pub(crate) fn advise(target: &TargetServer, launch: &Launch, dirs: &BaseDirs) ->
     let words = words_of(&command_of(launch));
     let advice = [(Kind::Floating, floating(target, &words, launch, dirs)), (Kind::Scope, too_wide(&words))];
     let finding = |(kind, message): (Kind, Option<String>)| {
-        Some(Finding {
-            file: target.file(),
-            ..Finding::new(kind, Severity::Low, &target.name, ItemId::SERVER, message?)
-        })
+        let finding = Finding::new(kind, Severity::Low, &target.name, ItemId::SERVER, message?);
+        Some(Finding { file: target.file(), ..finding })
     };
     advice.into_iter().filter_map(finding).collect()
 }

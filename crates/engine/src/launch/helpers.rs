@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use rugstop_contract::Invocation;
 
-const TIMEOUT: Duration = Duration::from_secs(60);
+pub(super) const TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Why a helper program gave no answer.
 #[derive(Debug, thiserror::Error)]
@@ -24,11 +24,6 @@ pub(crate) fn run_tool(invocation: &Invocation, timeout: Duration) -> Result<Str
     let mut command = rugstop_wire::command(invocation).map_err(|error| HelperError::CannotStart(name(), error))?;
     rugstop_store::program::run(command.stdout(Stdio::piped()), &[], timeout)
         .map_err(|error| HelperError::Failed(name(), error))
-}
-
-/// Its output, if it succeeds in time.
-pub(crate) fn output_of(invocation: &Invocation) -> Option<String> {
-    run_tool(invocation, TIMEOUT).ok()
 }
 
 pub(crate) fn git(folder: &Path, args: &[&str]) -> Result<String, HelperError> {

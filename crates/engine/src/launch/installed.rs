@@ -79,13 +79,10 @@ pub(crate) fn python_package(invocation: Invocation) -> Option<Package> {
     let from = spec.text.strip_suffix("@latest").unwrap_or(spec.text);
     let question = ["--offline", "--from", from, "python", "-I", "-S", "-c", "import sys; print(sys.executable)"];
     let args = options.cloned().chain(question.map(str::to_owned)).collect();
-    let python = helpers::output_of(&Invocation { args, ..invocation.clone() })?;
+    let python = helpers::run_tool(&Invocation { args, ..invocation.clone() }, helpers::TIMEOUT).ok()?;
     let environment = glob::Pattern::escape(Path::new(python.trim()).ancestors().nth(2)?.to_str()?);
-    let folders = ["lib/*/site-packages", "Lib/site-packages"].into_iter();
-    let infos = folders
-        .filter_map(|folder| glob::glob(&format!("{environment}/{folder}/*.dist-info")).ok())
-        .flatten()
-        .flatten();
+    let patterns = ["lib/*", "Lib"].map(|lib| format!("{environment}/{lib}/site-packages/*.dist-info"));
+    let infos = patterns.iter().filter_map(|pattern| glob::glob(pattern).ok()).flatten().flatten();
     let named = |path: PathBuf| {
         let (name, version) = path.file_stem()?.to_str()?.split_once('-')?;
         Some((normal_name(name), (version.to_owned(), path.clone())))
@@ -104,10 +101,8 @@ pub(crate) fn python_package(invocation: Invocation) -> Option<Package> {
     let dependencies = required.filter_map(|name| Some((name.clone(), installed.get(&name)?.0.clone()))).collect();
     // The record has each file's hash. What the installer adds, and any compiled wheel, differs between machines.
     let record = read("RECORD");
-    let mut files: Vec<_> = record
-        .lines()
-        .filter(|line| !line.starts_with("..") && !line.contains(".dist-info/") && !line.contains(".pyc,"))
-        .collect();
+    let is_shipped = |line: &&str| !line.starts_with("..") && !line.contains(".dist-info/") && !line.contains(".pyc,");
+    let mut files: Vec<_> = record.lines().filter(is_shipped).collect();
     files.sort_unstable();
     let is_portable = read("WHEEL").contains("-none-any") && !files.is_empty();
     let integrity = is_portable.then(|| Digest::of_bytes(files.join("\n").as_bytes()).to_string());

@@ -106,12 +106,8 @@ impl Isolation {
                 let readable =
                     system.chain(readable.iter().map(PathBuf::as_path)).flat_map(|path| bind("--ro-bind-try", path));
                 let network = allows_network.then(|| "--share-net".to_owned());
-                words(BUBBLEWRAP)
-                    .into_iter()
-                    .chain(network)
-                    .chain(readable)
-                    .chain(own.into_iter().flat_map(|own| bind("--bind", own)))
-                    .collect()
+                let writable = own.into_iter().flat_map(|own| bind("--bind", own));
+                words(BUBBLEWRAP).into_iter().chain(network).chain(readable).chain(writable).collect()
             }
             Level::Network if !allows_network => words(UNSHARE),
             _ => Vec::new(),
@@ -143,9 +139,9 @@ impl Isolation {
         let path = std::env::join_paths([programs.to_owned()].into_iter().chain(std::env::split_paths(&system)))?;
         let unset = std::env::vars_os().map(|(name, _)| (name.to_string_lossy().into_owned(), None));
         let mut env: BTreeMap<_, _> = unset.filter(|(name, _)| !name.eq_ignore_ascii_case("SystemRoot")).collect();
-        env.extend(
-            ["HOME", "USERPROFILE", "TMPDIR", "TEMP"].map(|name| (name.to_owned(), Some(home.display().to_string()))),
-        );
+        for name in ["HOME", "USERPROFILE", "TMPDIR", "TEMP"] {
+            env.insert(name.to_owned(), Some(home.display().to_string()));
+        }
         env.insert("PATH".to_owned(), Some(path.to_string_lossy().into_owned()));
         env.extend(release_options.env.iter().map(|(name, value)| (name.clone(), Some(value.clone()))));
         Ok(Confined(Invocation { env, cwd: Some(home), ..launch_text::invocation_of(&words) }))

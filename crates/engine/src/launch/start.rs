@@ -1,6 +1,6 @@
 //! The only way to start or reach a server: its launch is checked first, and then its endpoint is made.
 //!
-//! Only a [`AllowedLaunch`] makes an [`Endpoint`] for a configured server, and only [`CheckedLaunch::clear`] makes one of those.
+//! Only an [`AllowedLaunch`] makes an [`Endpoint`] for a configured server, and only [`CheckedLaunch::clear`] makes one of those.
 
 use std::fmt;
 use std::sync::Arc;
@@ -70,10 +70,8 @@ impl CheckedLaunch {
     /// the pin. Changed scripts, runner settings or packages still block it.
     pub(crate) fn allowing_typed(mut self) -> Self {
         let is_in_files = |difference: &Difference| {
-            let serious = difference.changes.iter().filter(|change| change.severity() > Severity::Info);
-            serious
-                .map(|change| change.field.as_str())
-                .any(|field| matches!(field, "scripts" | Launch::RUNNER_SETTINGS | "package"))
+            let mut serious = difference.changes.iter().filter(|change| change.severity() > Severity::Info);
+            serious.any(|change| matches!(change.field.as_str(), "scripts" | Launch::RUNNER_SETTINGS | "package"))
         };
         self.blocking_change =
             self.blocking_change.filter(|difference| self.target.entry.is_some() || is_in_files(difference));
@@ -152,11 +150,7 @@ impl AllowedLaunch {
 /// What a guard starts in place of a launch that it refuses.
 pub(crate) fn endpoint_of_stand_in() -> Result<Endpoint, StartError> {
     let own = std::env::current_exe().map_err(StartError::OwnProgram)?;
-    endpoint(
-        launch_text::invocation_of(&[own.display().to_string(), STAND_IN_COMMAND.to_owned()]),
-        Limits::default(),
-        None,
-    )
+    endpoint(launch_text::invocation_of(&[&*own.to_string_lossy(), STAND_IN_COMMAND]), Limits::default(), None)
 }
 
 /// A package's release has no pin, and is confined instead.
@@ -177,10 +171,8 @@ fn endpoint(
     limits: Limits,
     token_store: Option<Arc<VaultTokens>>,
 ) -> Result<Endpoint, StartError> {
-    let upstream = invocation
-        .remote
-        .as_ref()
-        .map(|remote| Upstream::new(remote, limits, token_store.map(|token_store| token_store as _)));
+    let token_store = token_store.map(|token_store| token_store as _);
+    let upstream = invocation.remote.as_ref().map(|remote| Upstream::new(remote, limits, token_store));
     let invocation = Invocation { env_from_files: env_from_files(&invocation), ..invocation };
     Ok(Endpoint::new(invocation, upstream.transpose()?))
 }

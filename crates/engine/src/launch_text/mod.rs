@@ -4,9 +4,8 @@ mod names;
 mod portable;
 mod words;
 
-pub(crate) use names::Names;
 pub use names::family_of;
-pub(crate) use names::parts_of_source;
+pub(crate) use names::{Names, parts_of_source};
 pub(crate) use portable::{Portable, without_secrets};
 pub use words::invocation_of;
 pub(crate) use words::{COMMAND_LINE, command_of, fits, recognise, words_of};

@@ -51,29 +51,24 @@ impl<'a> Names<'a> {
         let wanted = entry.pin_name();
         let likeness = |claim: &Claim| (claim.is_pinned && claim.source == source, claim.launch.is_same_server(launch));
         let family = self.claims.iter().filter(|claim| is_of_family(&claim.name, wanted));
-        if let Some(claim) =
-            family.filter(|claim| likeness(claim) != (false, false)).max_by_key(|claim| likeness(claim))
-        {
+        let alike = family.filter(|claim| likeness(claim) != (false, false));
+        if let Some(claim) = alike.max_by_key(|claim| likeness(claim)) {
             return claim.name.clone();
         }
         // If a pin's config no longer exists, the server is taken to have moved here, and keeps its name.
-        let stands = |claim: &&Claim| {
+        let stands = |claim: &Claim| {
             let file = parts_of_source(&claim.source).0;
             !claim.is_pinned || (file != COMMAND_LINE && self.dirs.locate(file).is_some())
         };
-        let is_free =
-            |name: &String| !self.claims.iter().filter(|claim| claim.name == *name).any(|claim| stands(&claim));
+        let is_free = |name: &String| !self.claims.iter().any(|claim| claim.name == *name && stands(claim));
         let with_client = format!("{wanted}@{}", entry.config.client.id);
         let numbered = (2..).map(|number| format!("{with_client}-{number}"));
         let name =
             [wanted.to_owned(), with_client.clone()].into_iter().chain(numbered).find(is_free).unwrap_or_default();
         if !entry.is_disabled {
-            self.claims.push(Claim {
-                name: name.clone(),
-                source: source.to_owned(),
-                launch: launch.clone(),
-                is_pinned: false,
-            });
+            let claim =
+                Claim { name: name.clone(), source: source.to_owned(), launch: launch.clone(), is_pinned: false };
+            self.claims.push(claim);
         }
         name
     }

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use rugstop_clients::{BaseDirs, Entry, Scope};
-use rugstop_contract::Launch;
+use rugstop_contract::{Launch, text};
 pub(crate) use rugstop_inspect::secrets::redact_launch as without_secrets;
 
 /// Replaces this machine's folders by `<project>` and `~`, so that a lock reads the same everywhere.
@@ -32,11 +32,8 @@ impl Portable<'_> {
     pub(crate) fn text(&self, text: &str) -> String {
         let BaseDirs { root, home, .. } = self.dirs;
         let is_own_folder = self.scope == Scope::Project && !home.starts_with(root);
-        replace_folder(
-            &if is_own_folder { replace_folder(text, root, "<project>") } else { text.to_owned() },
-            home,
-            "~",
-        )
+        let text = if is_own_folder { replace_folder(text, root, "<project>") } else { text.to_owned() };
+        replace_folder(&text, home, "~")
     }
 }
 
@@ -44,12 +41,7 @@ impl Portable<'_> {
 fn replace_folder(text: &str, folder: &Path, by: &str) -> String {
     let Some(folder) = folder.to_str().filter(|_| folder.parent().is_some()) else { return text.to_owned() };
     let is_in_name = |character: char| character.is_alphanumeric() || "._-".contains(character);
-    let (mut replaced, mut from) = (String::new(), 0);
-    for (start, _) in text.match_indices(folder) {
-        if !text[..start].ends_with(is_in_name) && !text[start + folder.len()..].starts_with(is_in_name) {
-            replaced.extend([&text[from..start], by]);
-            from = start + folder.len();
-        }
-    }
-    replaced + &text[from..]
+    let places = text.match_indices(folder).map(|(start, _)| start..start + folder.len());
+    let whole = places.filter(|at| !text[..at.start].ends_with(is_in_name) && !text[at.end..].starts_with(is_in_name));
+    text::replace_ranges(text, whole, by).into_owned()
 }

@@ -9,10 +9,9 @@ use super::names::is_of_family;
 /// The source of a launch that no config gave.
 pub(crate) const COMMAND_LINE: &str = "command line";
 
-pub fn invocation_of(words: &[String]) -> Invocation {
-    let (program, args) =
-        words.split_first().map(|(program, args)| (program.clone(), args.to_vec())).unwrap_or_default();
-    Invocation { program, args, ..Invocation::default() }
+pub fn invocation_of(words: &[impl ToString]) -> Invocation {
+    let mut words = words.iter().map(ToString::to_string);
+    Invocation { program: words.next().unwrap_or_default(), args: words.collect(), ..Invocation::default() }
 }
 
 fn launch_of(words: &[String], portable: &Portable) -> Launch {
@@ -70,7 +69,7 @@ fn matches(pattern: &str, word: &str) -> bool {
 
 /// A launch's program and arguments, with a whole command line taken apart.
 pub(crate) fn command_of(launch: &Launch) -> Invocation {
-    split_command(invocation_of(&Vec::from_iter(launch.words().cloned())))
+    split_command(invocation_of(&Vec::from_iter(launch.words())))
 }
 
 pub(crate) fn words_of(invocation: &Invocation) -> Vec<String> {

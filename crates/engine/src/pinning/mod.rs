@@ -9,13 +9,13 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use rugstop_clients::Scope;
 use rugstop_contract::{Contract, Finding, ItemType, Lock, Report, ServerPins, text};
-use rugstop_store::{Settings, signing};
+use rugstop_store::Settings;
 
 use crate::check::{Check, InspectOptions, ListedServer, publishers};
 use crate::survey::SurveyOptions;
 use crate::targets::{ServerGroup, TargetServer};
 use crate::workspace::shown_path;
-use crate::{launch, person};
+use crate::{launch, person, signing};
 use new_pins::NewPins;
 
 /// The pinning that one command does, in the project's lock, the user's, or both.
@@ -45,7 +45,7 @@ impl Pinning {
             self.require_person(group, "pinning a new server")?;
         }
         // Adding to a signed lock would make its signature invalid.
-        let is_signed = signing::signature_path(&project.lock_path).exists();
+        let is_signed = signing::is_signed(&project);
         let first_settings =
             |target: &TargetServer| Some((target.clone(), launch::with_first_settings(group, target)?));
         let with_settings: Vec<_> = targets.iter().filter(|_| !is_signed).filter_map(first_settings).collect();
@@ -78,9 +78,9 @@ impl Pinning {
             self.together.extend(new.servers().cloned());
             new.hold_back_suspicious(lock, &check, group, &self.together);
             new.accept_shared_names(lock, &check, group, &self.together);
-            correct_capabilities(lock, check.settings());
+            correct_capabilities(lock, &check.settings);
             for one in &listed {
-                publishers::record_version(&project, check.settings(), lock, &one.target.name);
+                publishers::record_version(&project, &check.settings, lock, &one.target.name);
             }
             if before.is_some_and(|before| before != *lock) {
                 self.require_person(group, "adding to pins that exist")?;
@@ -176,8 +176,6 @@ fn advice_on_new_server(group: &ServerGroup, ListedServer { target, launch, cont
         let (server, tool) = (&target.name, text::shorten(&id.name, 80));
         log::warn!("{server}: tool `{tool}` is pinned as it is, but some clients reject its schema: {oddity}");
     }
-    launch::advise(target, launch, &group.dirs)
-        .into_iter()
-        .map(|advice| Finding { is_advice: true, ..advice })
-        .collect()
+    let advice = launch::advise(target, launch, &group.dirs).into_iter();
+    advice.map(|advice| Finding { is_advice: true, ..advice }).collect()
 }

@@ -49,7 +49,7 @@ impl NewPins {
         together: &BTreeSet<String>,
     ) {
         let (beside, noted) = (inspection::lock_beside(&group.project, &group.dirs), check.all_noted());
-        let inspector = Inspector::new(check.settings(), lock, &beside, &group.dirs);
+        let inspector = Inspector::new(&check.settings, lock, &beside, &group.dirs);
         let is_serious =
             |concern: &&Concern| concern.severity >= Severity::Medium && !is_shared_name(concern, together);
         for (server, new) in &self.new {
@@ -79,7 +79,7 @@ impl NewPins {
             return;
         }
         let beside = inspection::lock_beside(&group.project, &group.dirs);
-        let (inspector, mut ids) = (Inspector::new(check.settings(), lock, &beside, &group.dirs), BTreeSet::new());
+        let (inspector, mut ids) = (Inspector::new(&check.settings, lock, &beside, &group.dirs), BTreeSet::new());
         for server in self.new.keys().rev() {
             for concern in inspector.collisions_of(server) {
                 let is_open = is_shared_name(&concern, together) && !inspector.is_accepted(server, &concern);

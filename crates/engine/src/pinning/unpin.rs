@@ -6,7 +6,7 @@ use rugstop_store::Project;
 use rugstop_store::events::{Action, ActionKind};
 
 use crate::review::actions;
-use crate::review::selector::{is_pinned, is_whole_server, selects};
+use crate::review::selector::{is_pinned, selects};
 use crate::workspace::shown_path;
 
 /// Each selector is `SERVER` or `SERVER/ITEM`. If one of them is not pinned, nothing is changed.
@@ -16,14 +16,11 @@ pub fn unpin(project: &Project, selectors: &[String]) -> Result<()> {
     if selectors.iter().all(|selector| is_pinned(selector, &lock)) {
         note_unpinned_items(project, &lock, selectors)?;
     }
+    let path = shown_path(&project.lock_path);
     project.update_lock(|lock| {
         for selector in selectors {
             let was_pinned = remove(lock, selector);
-            ensure!(
-                was_pinned,
-                "`{selector}` is not pinned in {}; nothing was changed",
-                shown_path(&project.lock_path)
-            );
+            ensure!(was_pinned, "`{selector}` is not pinned in {path}; nothing was changed");
         }
         Ok(())
     })?;
@@ -34,7 +31,7 @@ pub fn unpin(project: &Project, selectors: &[String]) -> Result<()> {
         project.forget_manifests(selector)?;
     }
     for pending in project.pending()? {
-        if selectors.iter().any(|selector| is_whole_server(selector, &pending.server)) {
+        if selectors.contains(&pending.server) {
             project.update_pending(&pending.server, |pending| {
                 pending.forget(|_| true);
                 pending.noted.clear();
@@ -47,8 +44,7 @@ pub fn unpin(project: &Project, selectors: &[String]) -> Result<()> {
 
 fn note_unpinned_items(project: &Project, lock: &Lock, selectors: &[String]) -> Result<()> {
     for (server, pins) in &lock.servers {
-        let is_named =
-            |id: &&ItemId| selectors.iter().any(|one| !is_whole_server(one, server) && selects(one, server, id));
+        let is_named = |id: &&ItemId| selectors.iter().any(|one| one != server && selects(one, server, id));
         let named = Vec::from_iter(pins.items.keys().filter(is_named));
         project.update_pending(server, |pending| named.iter().for_each(|id| pending.note_unpinned(id)))?;
     }

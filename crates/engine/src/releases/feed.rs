@@ -7,18 +7,16 @@ use anyhow::{Context, Result, anyhow, ensure};
 use rugstop_contract::{Digest, Limits, Report, Unchecked, json, text};
 use rugstop_inspect::secrets;
 use rugstop_render as render;
-use rugstop_store::Settings;
 use rugstop_store::feed::{Entry, Feed, FeedEvent};
 use rugstop_store::files::{self, Access};
 use rugstop_store::releases::{ReleaseCapture, path_in};
 use rugstop_wire::Url;
 use serde_json::json;
 
-use super::{AT_ONCE, InstallOptions, Package, changes, pins_of};
+use super::{AT_ONCE, InstallOptions, Package, changes, listing_options, pins_of};
 use crate::frontend::Frontend;
 use crate::launch::{Isolation, ReleaseOptions, start};
 use crate::parallel;
-use crate::survey::SurveyOptions;
 use crate::workspace::Workspace;
 
 /// A package or a remote server that a feed watches.
@@ -50,25 +48,20 @@ pub fn update(
     let (mut report, mut entries, mut kept) = (Report::default(), Vec::new(), Vec::new());
     for (Source { label, .. }, served) in sources.iter().zip(captures) {
         let path = path_in(&folder.join("captures"), &json!(label));
-        let was_down = feed
-            .entries
-            .iter()
-            .rfind(|entry| entry.source == *label)
-            .is_some_and(|last| last.event == FeedEvent::Unchecked);
+        let last = feed.entries.iter().rfind(|entry| entry.source == *label);
+        let was_down = last.is_some_and(|last| last.event == FeedEvent::Unchecked);
         match served {
             Ok(served) => {
-                let entry = news_of(workspace, label, ReleaseCapture::read(&path)?, &served, &mut report)?;
-                entries.extend(
-                    entry.or(was_down.then(|| Entry::new(label, FeedEvent::Back, format!("{label} answers again")))),
-                );
+                let news = news_of(workspace, label, ReleaseCapture::read(&path)?, &served, &mut report)?;
+                let back = was_down.then(|| Entry::new(label, FeedEvent::Back, format!("{label} answers again")));
+                entries.extend(news.or(back));
                 kept.push((path, served));
             }
             Err(error) => {
                 // The reason stays out of the feed, since it may reveal details of this machine.
-                entries.extend(
-                    (!was_down)
-                        .then(|| Entry::new(label, FeedEvent::Unchecked, format!("{label} could not be checked"))),
-                );
+                if !was_down {
+                    entries.push(Entry::new(label, FeedEvent::Unchecked, format!("{label} could not be checked")));
+                }
                 report.unchecked.push(Unchecked { server: label.clone(), reason: format!("{error:#}") });
             }
         }
@@ -76,13 +69,8 @@ pub fn update(
     // The feed comes first, so that a crash repeats an entry and loses none.
     feed.append(&entries)?;
     kept.iter().try_for_each(|(path, served)| served.write(path, Access::Usual))?;
-    let summary = format!(
-        "Checked {}, and added {} to the feed in {}.",
-        text::count(kept.len(), "source"),
-        text::count(entries.len(), "item"),
-        folder.display()
-    );
-    Ok((report, summary))
+    let (checked, added) = (text::count(kept.len(), "source"), text::count(entries.len(), "item"));
+    Ok((report, format!("Checked {checked}, and added {added} to the feed in {}.", folder.display())))
 }
 
 fn news_of(
@@ -123,11 +111,11 @@ fn read_list(path: &Path) -> Result<Vec<Source>> {
         (!words.is_empty()).then(|| Source::of(words)).transpose()
     };
     let text = files::read_text(path)?.replace("\r\n", "\n").replace('\r', "\n");
-    let sources = text
-        .lines()
-        .zip(1..)
-        .map(|(line, number)| source(line).with_context(|| format!("{}: line {number}", path.display())));
-    sources.filter_map(Result::transpose).collect()
+    let mut sources = Vec::new();
+    for (line, number) in text.lines().zip(1..) {
+        sources.extend(source(line).with_context(|| format!("{}: line {number}", path.display()))?);
+    }
+    Ok(sources)
 }
 
 impl Source {
@@ -149,16 +137,13 @@ impl Source {
         let (label, place) = match rugstop_wire::parse_url(&first) {
             Ok(url) => {
                 ensure!(words.is_empty(), "a URL takes no arguments");
-                let plain =
+                let mut label =
                     secrets::redact_setting("", &format!("{}{}", url.origin().ascii_serialization(), url.path()));
                 // Tells apart URLs that differ only in what is left out.
-                let is_whole = url.query().is_none() && !plain.contains(secrets::REDACTED);
-                let mark = if is_whole {
-                    String::new()
-                } else {
-                    format!("#{}", &Digest::of_bytes(url.as_str().as_bytes()).hex()[..4])
-                };
-                (plain + &mark, Place::Url(url))
+                if url.query().is_some() || label.contains(secrets::REDACTED) {
+                    label += &format!("#{}", &Digest::of_bytes(url.as_str().as_bytes()).hex()[..4]);
+                }
+                (label, Place::Url(url))
             }
             Err(_) => {
                 let package: Package = first.parse().map_err(|error| anyhow!("{error}, or a URL"))?;
@@ -181,28 +166,18 @@ impl Source {
                 let all = package.releases()?;
                 let latest =
                     all.iter().rfind(|release| !release.is_prerelease).or(all.last()).context("it has no release")?;
-                return package.capture(
-                    latest,
-                    &InstallOptions { arguments: self.arguments.clone(), ..InstallOptions::default() },
-                    release_options,
-                    isolation,
-                );
+                let install_options = InstallOptions { arguments: self.arguments.clone(), ..InstallOptions::default() };
+                return package.capture(latest, &install_options, release_options, isolation);
             }
         };
         let endpoint = start::endpoint_of_url(url.to_string())?;
-        let capture = rugstop_wire::capture(
-            &endpoint,
-            &SurveyOptions::of(release_options.timeout).options(&Settings::default(), "", None),
-        )?;
+        let capture = rugstop_wire::capture(&endpoint, &listing_options(release_options))?;
         // The server may repeat its URL.
         let hidden = rugstop_wire::secret_parts(url).filter(|part| !self.label.contains(part));
         let mut listed = json!(capture.as_json());
         secrets::Scrubber::from_iter(hidden).scrub_json(&mut listed);
-        let served = ReleaseCapture {
-            release: String::new(),
-            dependencies: [].into(),
-            capture: json::parse(&json::compact(&listed), Limits::MAX_NESTING)?,
-        };
+        let capture = json::parse(&json::compact(&listed), Limits::MAX_NESTING)?;
+        let served = ReleaseCapture { release: String::new(), dependencies: [].into(), capture };
         pins_of(&served).map(|_| served)
     }
 }

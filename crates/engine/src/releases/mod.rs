@@ -16,6 +16,7 @@ use rugstop_contract::{Capture, Finding, Invocation, Kind, Limits, Lock, ServerP
 use rugstop_store::Settings;
 use rugstop_store::files::RealPath;
 use rugstop_store::releases::ReleaseCapture;
+use rugstop_wire::ListingOptions;
 use serde_json::Value;
 
 use crate::check::{Check, InspectOptions};
@@ -63,10 +64,8 @@ impl FromStr for Package {
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let (registry, name) = text.trim().split_once(':').unwrap_or_default();
-        let is_scoped = name
-            .strip_prefix('@')
-            .and_then(|rest| rest.split_once('/'))
-            .is_some_and(|(scope, own)| is_plain(scope) && is_plain(own));
+        let scoped = name.strip_prefix('@').and_then(|rest| rest.split_once('/'));
+        let is_scoped = scoped.is_some_and(|(scope, own)| is_plain(scope) && is_plain(own));
         match registry.to_ascii_lowercase().as_str() {
             "npm" if is_scoped || is_plain(name) => Ok(Self::Npm(name.to_owned())),
             "pypi" if is_plain(name) => Ok(Self::PyPi(launch::normal_name(name))),
@@ -109,10 +108,8 @@ impl Package {
         let scratch = tempfile::Builder::new().prefix("rugstop-release-").tempdir()?;
         let folder = scratch.path().real()?;
         // Packages that are released together can be published minutes apart.
-        let until = install_options
-            .as_released
-            .then(|| release.published.saturating_add(jiff::SignedDuration::from_hours(1)))
-            .transpose()?;
+        let hour_later = || release.published.saturating_add(jiff::SignedDuration::from_hours(1));
+        let until = install_options.as_released.then(hour_later).transpose()?;
         let installed = match self {
             Self::Npm(name) => npm::install(name, &release.version, until, install_options.bin.as_deref(), &folder),
             Self::PyPi(name) => pypi::install(name, &release.version, until, install_options.bin.as_deref(), &folder),
@@ -120,24 +117,26 @@ impl Package {
         let installed = installed.context("it could not be installed")?;
         let confined = isolation.confine(&installed, &install_options.arguments, release_options, &folder)?;
         let endpoint = start::endpoint_of_release(confined)?;
-        let options = SurveyOptions::of(release_options.timeout).options(&Settings::default(), "", None);
         // A server may quote its folder, which is another for each release.
         let anywhere = |text: String| text.replace(&*folder.to_string_lossy(), "/scratch");
-        let capture = rugstop_wire::capture(&endpoint, &options);
+        let capture = rugstop_wire::capture(&endpoint, &listing_options(release_options));
         let capture = capture.map_err(|error| anyhow!(anywhere(error.to_string())))?;
-        let capture = rugstop_contract::json::parse(
-            anywhere(Value::from(capture.as_json().clone()).to_string()).as_bytes(),
-            Limits::MAX_NESTING,
-        )?;
+        let listed = anywhere(Value::from(capture.as_json().clone()).to_string());
+        let capture = rugstop_contract::json::parse(listed.as_bytes(), Limits::MAX_NESTING)?;
         let served = ReleaseCapture { release: release.version.clone(), dependencies: installed.dependencies, capture };
         pins_of(&served).map(|_| served)
     }
 }
 
+/// No settings and no pins apply to a release, or to a URL in a feed.
+fn listing_options(release_options: &ReleaseOptions) -> ListingOptions {
+    let survey = SurveyOptions { timeout: release_options.timeout, ..SurveyOptions::default() };
+    survey.options(&Settings::default(), "", None)
+}
+
 /// Runs the user's own package manager, with their variables, away from any project's settings.
 fn manager(words: &[&str], folder: &Path) -> Result<String> {
-    let words = Vec::from_iter(words.iter().map(ToString::to_string));
-    let invocation = Invocation { cwd: Some(folder.to_owned()), ..launch_text::invocation_of(&words) };
+    let invocation = Invocation { cwd: Some(folder.to_owned()), ..launch_text::invocation_of(words) };
     Ok(launch::run_tool(&invocation, INSTALLING)?)
 }
 

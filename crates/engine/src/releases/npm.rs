@@ -10,6 +10,10 @@ use serde_json::Value;
 
 use super::{Installed, Release, choose_command, manager};
 
+/// A dependency from git is built even with `--ignore-scripts`, so npm gets no git.
+const INSTALL: [&str; 8] =
+    ["npm", "install", "--prefix=.", "--ignore-scripts", "--git=false", "--package-lock", "--no-audit", "--no-fund"];
+
 pub(super) fn releases(name: &str, folder: &Path) -> Result<Vec<Release>> {
     let listed = json::parse(manager(&["npm", "view", "--json", name, "time", "versions"], folder)?.as_bytes(), 8)?;
     // npm 12 puts the answer in an array.
@@ -30,19 +34,7 @@ pub(super) fn install(
     folder: &Path,
 ) -> Result<Installed> {
     let (spec, before) = (format!("{name}@{version}"), until.map(|until| format!("--before={until}")));
-    // A dependency from git is built even with `--ignore-scripts`, so npm gets no git.
-    let words = [
-        "npm",
-        "install",
-        "--prefix=.",
-        "--ignore-scripts",
-        "--git=false",
-        "--package-lock",
-        "--no-audit",
-        "--no-fund",
-        &spec,
-    ];
-    manager(&[&words[..], before.as_deref().as_slice()].concat(), folder)?;
+    manager(&[&INSTALL[..], &[&spec], before.as_deref().as_slice()].concat(), folder)?;
     let lock = json::parse(files::read_text(&folder.join("package-lock.json"))?.as_bytes(), Limits::MAX_NESTING)?;
     let commands = lock["packages"][format!("node_modules/{name}")]["bin"].as_object().into_iter().flatten();
     let command = choose_command(&Vec::from_iter(commands.map(|(command, _)| command.as_str())), bin, name)?;

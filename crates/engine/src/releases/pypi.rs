@@ -58,7 +58,7 @@ pub(super) fn install(
 ) -> Result<Installed> {
     let (spec, python) = (format!("{name}=={version}"), folder.join(PROGRAMS).join("python"));
     let python = &*python.to_string_lossy();
-    let has_uv = rugstop_wire::is_installed(&launch_text::invocation_of(&["uv".to_owned()]));
+    let has_uv = rugstop_wire::is_installed(&launch_text::invocation_of(&["uv"]));
     ensure!(has_uv || until.is_none(), "--as-released needs uv");
     manager(if has_uv { &["uv", "venv", "--no-project", "venv"] } else { &[PYTHON, "-m", "venv", "venv"] }, folder)?;
     let runtime =

@@ -68,9 +68,8 @@ fn needs_reason(concern: &Concern) -> bool {
 pub(crate) fn of_group(group: &ServerGroup) -> Result<Vec<Review>> {
     let mut pending = pending_of(&group.lock, &group.project)?;
     for target in group.active() {
-        let pins = group.lock.servers.get(&target.name);
-        if let Some(((change, pins), own)) =
-            launch::blocking_change(group, target).zip(pins).zip(pending.get_mut(&target.name))
+        if let Some(change) = launch::blocking_change(group, target)
+            && let Some((pins, own)) = group.lock.servers.get(&target.name).zip(pending.get_mut(&target.name))
         {
             own.record(pins, &change);
         }

@@ -4,10 +4,6 @@ use anyhow::{Context, Result};
 use rugstop_contract::{ItemId, ItemType, Lock, is_skill_folder};
 use rugstop_store::Project;
 
-pub(crate) fn is_whole_server(selector: &str, server: &str) -> bool {
-    selector == server
-}
-
 /// A type before the name, as in `files/prompt:read`, tells apart items that share one.
 pub fn selects(selector: &str, server: &str, id: &ItemId) -> bool {
     let item = selector.strip_prefix(server).and_then(|rest| rest.strip_prefix('/'));
@@ -16,13 +12,12 @@ pub fn selects(selector: &str, server: &str, id: &ItemId) -> bool {
         ItemType::Launch => item == Some("launch"),
         _ => is_skill_folder(server) && selector == id.name,
     };
-    is_whole_server(selector, server) || is_by_kind || item == Some(id.label()) || typed == Some(id.label())
+    selector == server || is_by_kind || item == Some(id.label()) || typed == Some(id.label())
 }
 
 pub fn is_pinned(selector: &str, lock: &Lock) -> bool {
-    lock.servers.iter().any(|(server, pins)| {
-        is_whole_server(selector, server) || pins.items.keys().any(|id| selects(selector, server, id))
-    })
+    let mut servers = lock.servers.iter();
+    servers.any(|(server, pins)| selector == server || pins.items.keys().any(|id| selects(selector, server, id)))
 }
 
 /// The first of the projects whose lock pins something that is selected, or else the first of all.

@@ -39,11 +39,8 @@ impl Variation<'_> {
                         pin.optional = true;
                         changed.push(format!("{item} may now be absent."));
                     }
-                    approvals.extend(
-                        changed[earlier..]
-                            .iter()
-                            .map(|line| actions::approval(project, server, id, Some(line.as_str()))),
-                    );
+                    let approval = |line: &String| actions::approval(project, server, id, Some(line));
+                    approvals.extend(changed[earlier..].iter().map(approval));
                 }
             }
             let is_done = !changed.is_empty() && unused.is_empty();

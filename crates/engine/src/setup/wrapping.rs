@@ -50,6 +50,7 @@ fn lacks_guard(entry: &Entry) -> bool {
 /// Why a server that has no guard cannot be given one.
 pub fn why_not(target: &TargetServer) -> Option<String> {
     let entry = target.entry.as_ref().filter(|entry| lacks_guard(entry))?;
+    let scheme = target.remote().and_then(|remote| Some(remote.url.split_once("://")?.0));
     match &entry.server {
         _ if entry.is_disabled => Some("it is disabled".to_owned()),
         _ if entry.config.is_of_parent => {
@@ -67,11 +68,7 @@ pub fn why_not(target: &TargetServer) -> Option<String> {
         Server::Remote(written, _) if let Some(name) = written.env.keys().find(|name| affects_a_process(name)) => {
             Some(format!("its variable {name} does nothing for a remote server, and would apply to the guard"))
         }
-        Server::Remote(..)
-            if target.remote().is_some_and(|remote| {
-                remote.url.split_once("://").is_some_and(|(scheme, _)| !scheme.to_lowercase().starts_with("http"))
-            }) =>
-        {
+        Server::Remote(..) if scheme.is_some_and(|scheme| !scheme.to_lowercase().starts_with("http")) => {
             Some("its transport is neither stdio nor HTTP".to_owned())
         }
         Server::BuiltIn => Some(format!("it is built into {}", entry.config.client.name)),
@@ -113,7 +110,7 @@ pub fn wrap<'a>(plan: &mut Plan, group: &ServerGroup, targets: impl Iterator<Ite
 /// A project's configs name the guard without a path, so that they work in every clone.
 pub fn warn_unless_on_path(groups: &[ServerGroup]) {
     let has_project = groups.iter().any(|group| group.scope == Scope::Project && !group.targets.is_empty());
-    if has_project && !rugstop_wire::is_installed(&launch_text::invocation_of(&["rugstop".to_owned()])) {
+    if has_project && !rugstop_wire::is_installed(&launch_text::invocation_of(&["rugstop"])) {
         log::warn!("`rugstop` is not on PATH, where the project's configs now look for it; install it");
     }
 }

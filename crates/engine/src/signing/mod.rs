@@ -2,7 +2,6 @@
 
 pub mod manifest;
 
-use std::fmt;
 use std::path::Path;
 
 use anyhow::{Context, Result};
@@ -13,36 +12,24 @@ use rugstop_store::{LockSnapshot, Project};
 
 use crate::workspace::Workspace;
 
-/// A lock that has just been signed. It displays as a sentence that says so.
-pub struct SignedLock {
-    lock: String,
-    signature: String,
-    servers: usize,
-}
-
-impl fmt::Display for SignedLock {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let servers = text::count(self.servers, "server");
-        write!(out, "Signed {} ({servers}) and its settings, in {}.", self.lock, self.signature)
-    }
-}
-
 /// Signs the project's lock and settings with this key, or else with the one that the settings name.
-pub fn sign_lock(workspace: &Workspace, project: &Project, key: Option<&Path>) -> Result<SignedLock> {
+/// Returns a sentence that says so.
+pub fn sign_lock(workspace: &Workspace, project: &Project, key: Option<&Path>) -> Result<String> {
     let key = key.map(Path::to_owned).or(project.key_path()?);
     let key = key.context("name a key with --key, or once with `rugstop config set --global signing.key FILE`")?;
     sign(workspace, project, &project.snapshot()?, &SigningKey::read(&key)?)
 }
 
-fn sign(workspace: &Workspace, project: &Project, snapshot: &LockSnapshot, key: &SigningKey) -> Result<SignedLock> {
+fn sign(workspace: &Workspace, project: &Project, snapshot: &LockSnapshot, key: &SigningKey) -> Result<String> {
     let (servers, signature) = (snapshot.open()?.0.servers.len(), snapshot.sign(key)?);
     if let Err(error) = project.trusted() {
         log::warn!("{}", format!("{error:#}").lines().next().unwrap_or_default());
     }
-    Ok(SignedLock { lock: workspace.show(&project.lock_path), signature: workspace.show(&signature), servers })
+    let (lock, servers) = (workspace.show(&project.lock_path), text::count(servers, "server"));
+    Ok(format!("Signed {lock} ({servers}) and its settings, in {}.", workspace.show(&signature)))
 }
 
-fn is_signed(project: &Project) -> bool {
+pub(crate) fn is_signed(project: &Project) -> bool {
     signing::signature_path(&project.lock_path).exists()
 }
 
@@ -96,7 +83,8 @@ impl<'a> Renewal<'a> {
     }
 
     /// Signs if the lock has changed and `may_sign` says that a person is there. Otherwise it only warns.
-    pub fn finish(self, workspace: &Workspace, may_sign: bool) -> Result<Option<SignedLock>> {
+    /// Returns a sentence if it has signed.
+    pub fn finish(self, workspace: &Workspace, may_sign: bool) -> Result<Option<String>> {
         let (project, now) = (self.project, self.project.snapshot()?);
         if now.is_same(&self.before) {
             return Ok(None);

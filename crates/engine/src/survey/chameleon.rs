@@ -73,12 +73,10 @@ fn concern(difference: &Difference, clients: &[&str]) -> Concern {
     };
     let tie = difference.seen.as_ref().map(|seen| seen.digest().hex()).unwrap_or_default();
     let mut concern = Concern::new(Kind::Chameleon, &difference.id, "chameleon", why, &tie);
-    let poison = difference
-        .seen
-        .iter()
-        .flat_map(|seen| poison::in_definition(difference.id.kind, seen.value(), &Siblings::default()));
-    concern
-        .rules
-        .extend(BTreeSet::from_iter(poison.flat_map(|found| found.rules)).into_iter().map(|rule| rule.id().to_owned()));
+    if let Some(seen) = &difference.seen {
+        let poison = poison::in_definition(difference.id.kind, seen.value(), &Siblings::default());
+        let rules = BTreeSet::from_iter(poison.into_iter().flat_map(|found| found.rules));
+        concern.rules.extend(rules.into_iter().map(|rule| rule.id().to_owned()));
+    }
     Concern { severity: Severity::High, quote: quote(&shown), ..concern }
 }

@@ -72,6 +72,7 @@ impl SurveyOptions {
     /// The options for listing one server, given its settings and its pins.
     pub(crate) fn options(&self, settings: &Settings, server: &str, pins: Option<&ServerPins>) -> ListingOptions {
         let pinned = pins.into_iter().flat_map(|pins| pins.items.keys());
+        let bodies = pinned.filter(|id| matches!(id.kind, ItemType::Contents | ItemType::Messages));
         ListingOptions {
             client: None,
             timeout: self.timeout,
@@ -81,15 +82,8 @@ impl SurveyOptions {
             only: self.protocol,
             skip_resources: settings.has_live_resources(server),
             all_bodies: settings.pins_bodies(server),
-            pinned_bodies: pinned
-                .filter(|id| matches!(id.kind, ItemType::Contents | ItemType::Messages))
-                .cloned()
-                .collect(),
+            pinned_bodies: bodies.cloned().collect(),
         }
-    }
-
-    pub(crate) fn of(timeout: Duration) -> Self {
-        Self { timeout, ..Self::default() }
     }
 
     /// `client` is the name to give the server in place of rugstop's.
@@ -114,14 +108,9 @@ impl SurveyOptions {
         settings: &Settings,
         client: Option<&'static str>,
     ) -> Result<Capture, SurveyError> {
-        let options =
-            ListingOptions { client, ..self.options(settings, &target.name, group.lock.servers.get(&target.name)) };
-        let (mut vault, unpinned) = (vault.clone(), ServerPins::default());
-        vault.hide_own(
-            &endpoint.invocation,
-            std::env::vars_os(),
-            group.lock.servers.get(&target.name).unwrap_or(&unpinned),
-        );
+        let (mut vault, pins) = (vault.clone(), group.lock.servers.get(&target.name));
+        let options = ListingOptions { client, ..self.options(settings, &target.name, pins) };
+        vault.hide_own(&endpoint.invocation, std::env::vars_os(), pins.unwrap_or(&ServerPins::default()));
         let capture = rugstop_wire::capture(endpoint, &options).map_err(|error| {
             let advice = match (&error.cause, &target.entry) {
                 (Some(Cause::SignIn(_)), Some(_)) => format!("; run `rugstop login {}`", target.name),

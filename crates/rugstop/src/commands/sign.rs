@@ -22,6 +22,6 @@ pub(super) struct Args {
 pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
     let project = workspace.project(if args.global { Scope::User } else { Scope::Project })?;
     terminal::require_if_set(&project)?;
-    terminal::say(&signing::sign_lock(workspace, &project, args.key.as_deref())?.to_string())?;
+    terminal::say(&signing::sign_lock(workspace, &project, args.key.as_deref())?)?;
     Ok(Exit::Clean)
 }

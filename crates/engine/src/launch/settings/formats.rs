@@ -96,10 +96,8 @@ pub(super) fn values(kind: &Kind, path: &Path, text: &str) -> Option<Values> {
             Some(paths.map(|line| ("interpreter".to_owned(), line.to_owned())).collect())
         }
         Kind::Compose => picked(&|keys, _| {
-            [keys.first().filter(|key| *key == "include"), keys.get(2)]
-                .into_iter()
-                .flatten()
-                .any(|key| is_among(key, COMPOSE_KEYS))
+            keys.first().is_some_and(|key| key == "include")
+                || keys.get(2).is_some_and(|key| is_among(key, COMPOSE_KEYS))
         }),
         Kind::Env => Some(env_file(text)),
         Kind::Whole | Kind::Installed | Kind::Shadow => None,

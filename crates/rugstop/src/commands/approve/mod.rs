@@ -62,7 +62,7 @@ pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
     let exit = review_all(workspace, &projects, &filter, args)?;
     for renewal in renewals {
         if let Some(signed) = renewal.finish(workspace, terminal::is_interactive())? {
-            terminal::say(&signed.to_string())?;
+            terminal::say(&signed)?;
         }
     }
     // A warning has already named each of these files.

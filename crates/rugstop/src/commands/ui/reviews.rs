@@ -87,7 +87,7 @@ pub(super) fn approve(workspace: &Workspace, body: &Value) -> Result<Value> {
     if let Some(renewal) = renewal
         && let Some(signed) = renewal.finish(workspace, terminal::is_interactive())?
     {
-        terminal::say(&signed.to_string())?;
+        terminal::say(&signed)?;
     }
     let is_launch =
         decisions.items.iter().any(|(one, _)| one.kind() == Kind::Launch && one.severity() > Severity::Info);
