@@ -1,6 +1,5 @@
 //! Turns the table's paths into files on this machine.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use glob::Pattern;
@@ -125,7 +124,5 @@ pub(crate) fn plugin_root(path: &Path) -> Option<&Path> {
 fn newest_sibling(folder: &Path) -> Option<PathBuf> {
     let siblings = folder.parent()?.read_dir().ok()?.flatten().map(|entry| entry.path());
     let in_use = siblings.filter(|path| path.is_dir() && !path.join(".orphaned_at").exists());
-    let by_age: BTreeMap<_, _> =
-        in_use.map(|path| ((path.metadata().and_then(|file| file.modified()).ok(), path.clone()), path)).collect();
-    by_age.into_values().next_back()
+    in_use.max_by_key(|path| (path.metadata().and_then(|file| file.modified()).ok(), path.clone()))
 }

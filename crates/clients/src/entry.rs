@@ -232,16 +232,16 @@ fn is_remote(config: &Config, node: &Node) -> Result<bool, ErrorAt> {
 
 fn server(config: &Config, node: &Node, wrapper: &mut Option<Wrapper>) -> Result<Server, ErrorAt> {
     node.members("a server's entry")?;
-    let text = |holder: &Node, key: &str| holder.get(key).and_then(Node::text).map(str::to_owned);
+    let remote = |url: &str, flags: &Flags| {
+        remote::read(config, transport(node), url, flags, variables([transport(node), node])?)
+    };
     let url = urls(transport(node)).find_map(|(_, url)| url.text()).map(str::to_owned);
     let is_remote = is_remote(config, node)?;
     let Some(CommandNode { holder, command, .. }) = CommandNode::of(node).filter(|_| !is_remote) else {
+        let is_built_in = config.client.has_built_ins || node.get("type").and_then(Node::text) == Some("builtin");
         return match url {
-            Some(url) => remote(config, node, &url, &Flags::default()),
-            None if config.client.dialect.only_adjusts(node) => Ok(Server::BuiltIn),
-            None if config.client.has_built_ins || text(node, "type").is_some_and(|kind| kind == "builtin") => {
-                Ok(Server::BuiltIn)
-            }
+            Some(url) => remote(&url, &Flags::default()),
+            None if is_built_in || config.client.dialect.only_adjusts(node) => Ok(Server::BuiltIn),
             None => Err(node.error("the entry has neither `command` nor `url`")),
         };
     };
@@ -257,7 +257,7 @@ fn server(config: &Config, node: &Node, wrapper: &mut Option<Wrapper>) -> Result
     *wrapper = Wrapper::take(config, &mut words);
     if let Some(Wrapper(own)) = wrapper.as_mut().filter(|_| words.is_empty()) {
         let flags = Flags::take(own);
-        return remote(config, node, flags.url().unwrap_or_default(), &flags);
+        return remote(flags.url().unwrap_or_default(), &flags);
     }
     let path = |key| {
         let path = holder.get(key).or(node.get(key))?.text()?;
@@ -274,14 +274,8 @@ fn server(config: &Config, node: &Node, wrapper: &mut Option<Wrapper>) -> Result
     }))
 }
 
-fn remote(config: &Config, node: &Node, url: &str, flags: &Flags) -> Result<Server, ErrorAt> {
-    let holder = transport(node);
-    let (launch, access) = remote::read(config, holder, url, flags, variables([holder, node])?)?;
-    Ok(Server::Remote(launch, access))
-}
-
 fn variables(nodes: [&Node; 2]) -> Result<BTreeMap<String, Option<String>>, ErrorAt> {
-    let env = nodes.into_iter().find_map(|node| ENV.iter().find_map(|key| node.get(key)));
+    let env = nodes.into_iter().find_map(|node| node.get_any(&ENV));
     let variable = |(name, value): &(String, Node)| match &value.content {
         Content::Null | Content::Flag(_) | Content::Scalar(_) => Ok((name.clone(), value.text().map(str::to_owned))),
         _ => Err(value.error(format!("the variable `{name}` must be a string"))),

@@ -5,9 +5,9 @@ use std::path::Path;
 
 use rugstop_contract::{Launch, Registration};
 
-use crate::Config;
 use crate::document::{Content, Document, ErrorAt, Node};
 use crate::keys::{BEARER_KEY, ENV, HEADERS, NAMED_KEY, TYPE, URL};
+use crate::{Config, Server};
 
 pub(crate) const TRANSPORT: &str = "--transport";
 pub(crate) const HEADER_ENV: &str = "--header-env";
@@ -35,10 +35,10 @@ pub struct Access {
 
 /// The flags of `rugstop run` that describe a remote server, each with its value.
 #[derive(Default)]
-pub(crate) struct Flags(pub(crate) Vec<(String, String)>);
+pub(crate) struct Flags(Vec<(String, String)>);
 
 impl Flags {
-    pub(crate) fn is_one(word: &str) -> bool {
+    fn is_one(word: &str) -> bool {
         URL.iter().any(|(_, flag)| *flag == word) || [TRANSPORT, HEADER_ENV, BEARER_ENV, "--header"].contains(&word)
     }
 
@@ -70,8 +70,8 @@ pub(crate) fn can_move_headers(holder: &Node) -> bool {
         let is_credential = ["authorization", "cookie", "key", "token", "secret"].iter().any(|end| name.ends_with(end));
         (name.contains('-') || is_credential) && !name.starts_with("rugstop")
     };
-    let headers = HEADERS.iter().find_map(|key| holder.get(key));
-    ENV.iter().all(|key| holder.get(key).is_none())
+    let headers = holder.get_any(&HEADERS);
+    holder.get_any(&ENV).is_none()
         && headers.is_some_and(|headers| headers.pairs().iter().all(|(name, _)| is_inert(name.to_ascii_lowercase())))
 }
 
@@ -127,7 +127,7 @@ pub(crate) fn read(
     url: &str,
     flags: &Flags,
     mut env: BTreeMap<String, Option<String>>,
-) -> Result<(Launch, Access), ErrorAt> {
+) -> Result<Server, ErrorAt> {
     let (is_wrapped, mut url) = (flags.url().is_some(), url.to_owned());
     let holder = &if is_wrapped { with_kept(config, holder, &env)? } else { holder.clone() };
     if is_wrapped {
@@ -136,7 +136,7 @@ pub(crate) fn read(
             url = env.remove(name).flatten().unwrap_or_else(|| reference(name));
         }
     }
-    let written = HEADERS.iter().find_map(|key| holder.get(key)).or(holder.at("requestOptions.headers"));
+    let written = holder.get_any(&HEADERS).or(holder.at("requestOptions.headers"));
     let mut headers = BTreeMap::from_iter(texts(written, "`headers`")?);
     let is_the_clients = |value: &str| value.contains("${{") || value.contains("${input:");
     let out_of_reach = headers.iter().find(|(_, value)| is_the_clients(value) && !can_move_headers(holder));
@@ -155,9 +155,7 @@ pub(crate) fn read(
     headers.extend(bearer.map(|variable| ("Authorization".to_owned(), format!("Bearer {}", reference(variable)))));
 
     let kind = flags.values(TRANSPORT).next().or(TYPE.iter().find_map(|key| holder.get(key)?.text()));
-    let oauth = |keys: &[&str]| {
-        ["oauth", "auth"].iter().find_map(|table| keys.iter().find_map(|key| holder.get(table)?.get(key)))
-    };
+    let oauth = |keys: &[&str]| ["oauth", "auth"].iter().find_map(|table| holder.get(table)?.get_any(keys));
     let text = |keys: &[&str]| oauth(keys).and_then(Node::text).map(str::to_owned);
     let scopes = oauth(&["scopes", "scope"])
         .or(holder.get("scopes"))
@@ -177,14 +175,13 @@ pub(crate) fn read(
         callback_port,
     };
     let sign_in = ["authProviderType", "auth"].iter().find_map(|key| holder.get(key)?.text());
+    let own_accounts = ["google_credentials", "service_account_impersonation", "chatgpt", "ema_auth"];
     let access = Access {
         expects_sse: kind.is_some_and(|kind| kind.eq_ignore_ascii_case("sse")),
         registration,
-        has_helper: ["headersHelper", "http_headers_helper"].iter().any(|key| holder.get(key).is_some()),
-        uses_clients_account: sign_in.is_some_and(|provider| {
-            matches!(provider, "google_credentials" | "service_account_impersonation" | "chatgpt" | "ema_auth")
-        }),
+        has_helper: holder.get_any(&["headersHelper", "http_headers_helper"]).is_some(),
+        uses_clients_account: sign_in.is_some_and(|provider| own_accounts.contains(&provider)),
         out_of_reach,
     };
-    Ok((Launch { url: Some(url.trim().to_owned()), headers, env, ..Launch::default() }, access))
+    Ok(Server::Remote(Launch { url: Some(url.trim().to_owned()), headers, env, ..Launch::default() }, access))
 }

@@ -63,6 +63,8 @@ const PLAIN: Client = Client {
 pub(crate) const ONE_LINE: &str = "mcp.serverCommand";
 /// Any file of a Claude Code plugin, whose manifest can name it as a config.
 pub(crate) const PLUGIN_FILES: &str = "$CLAUDE_CONFIG_DIR|~/.claude|/plugins/cache/*/*/*/**/*";
+pub(crate) const CLAUDE_SETTINGS: &str = "$CLAUDE_CONFIG_DIR|~/.claude|/settings.json";
+const CLAUDE_CONFIG: &str = "$CLAUDE_CONFIG_DIR|~|/.claude.json";
 
 /// For a file that is in no client's place.
 pub(crate) static UNKNOWN: Client = Client {
@@ -78,7 +80,7 @@ pub(crate) static UNKNOWN: Client = Client {
 pub(crate) const SETTINGS: &[&str] = &[
     "./.claude/settings.json",
     "./.claude/settings.local.json",
-    "$CLAUDE_CONFIG_DIR|~/.claude|/settings.json",
+    CLAUDE_SETTINGS,
     "$CLAUDE_CONFIG_DIR|~/.claude|/settings.local.json",
     "$CLAUDE_CONFIG_DIR|~/.claude|/plugins",
     "/etc/claude-code",
@@ -113,7 +115,7 @@ pub static CLIENTS: [Client; 16] = [
         greets_as: "claude-code",
         files: &[
             "./.mcp.json",
-            "$CLAUDE_CONFIG_DIR|~|/.claude.json",
+            CLAUDE_CONFIG,
             "$CLAUDE_CONFIG_DIR|~/.claude|/plugins/cache/*/*/*/.mcp.json",
             "$CLAUDE_CONFIG_DIR|~/.claude|/plugins/cache/*/*/*/.claude-plugin/plugin.json",
             "/etc/claude-code/managed-mcp.json",
@@ -127,20 +129,12 @@ pub static CLIENTS: [Client; 16] = [
         switches: &[
             Listed { of: ".mcp.json", file: "./.claude/settings.json", key: "disabledMcpjsonServers" },
             Listed { of: ".mcp.json", file: "./.claude/settings.local.json", key: "disabledMcpjsonServers" },
-            Listed {
-                of: ".mcp.json",
-                file: "$CLAUDE_CONFIG_DIR|~/.claude|/settings.json",
-                key: "disabledMcpjsonServers",
-            },
-            Listed {
-                of: ".mcp.json",
-                file: "$CLAUDE_CONFIG_DIR|~|/.claude.json",
-                key: "projects.PROJECT.disabledMcpjsonServers",
-            },
-            Listed { of: "", file: "$CLAUDE_CONFIG_DIR|~|/.claude.json", key: "projects.PROJECT.disabledMcpServers" },
+            Listed { of: ".mcp.json", file: CLAUDE_SETTINGS, key: "disabledMcpjsonServers" },
+            Listed { of: ".mcp.json", file: CLAUDE_CONFIG, key: "projects.PROJECT.disabledMcpjsonServers" },
+            Listed { of: "", file: CLAUDE_CONFIG, key: "projects.PROJECT.disabledMcpServers" },
             On { file: "./.claude/settings.json", key: "enabledPlugins.PLUGIN" },
             On { file: "./.claude/settings.local.json", key: "enabledPlugins.PLUGIN" },
-            Off { file: "$CLAUDE_CONFIG_DIR|~/.claude|/settings.json", key: "enabledPlugins.PLUGIN" },
+            Off { file: CLAUDE_SETTINGS, key: "enabledPlugins.PLUGIN" },
         ],
         skills: &[
             "./.claude/skills",

@@ -9,12 +9,11 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
-
 use http_body_util::{BodyExt, Full, Limited};
 use hyper::body::{Bytes, Incoming};
-use hyper::header::{CONTENT_TYPE, HOST, HeaderName, HeaderValue, ORIGIN};
+use hyper::header::{CONTENT_TYPE, HOST, ORIGIN};
 use hyper::{Method, Request, Response, StatusCode};
+use parking_lot::Mutex;
 use rugstop_contract::{Digest, Limits, json, text};
 use serde_json::{Value, json};
 
@@ -66,10 +65,8 @@ impl PageServer {
         let served = page_server.clone();
         runtime()?.spawn(async move {
             loop {
-                let (page_server, (stream, _)) = (served.clone(), listening::accept(&listener).await);
-                tokio::spawn(
-                    async move { listening::serve(stream, |request| page_server.clone().answer(request)).await },
-                );
+                let (server, (stream, _)) = (served.clone(), listening::accept(&listener).await);
+                tokio::spawn(async move { listening::serve(stream, |request| server.clone().answer(request)).await });
             }
         });
         Ok(page_server)
@@ -87,12 +84,7 @@ impl PageServer {
             Ok(content) => (StatusCode::OK, content),
             Err((status, error)) => (status, (JSON, json::compact(&json!({ "error": error })).into())),
         };
-        let mut response = Response::new(Full::new(body));
-        *response.status_mut() = status;
-        let headers = HEADERS.into_iter().chain([("content-type", kind)]);
-        let headers = headers.map(|(name, value)| (HeaderName::from_static(name), HeaderValue::from_static(value)));
-        response.headers_mut().extend(headers);
-        response
+        listening::response(status, &[&HEADERS[..], &[("content-type", kind)]].concat(), Full::new(body))
     }
 
     async fn route(self: Arc<Self>, request: Request<Incoming>) -> Result<(&'static str, Bytes), Refusal> {

@@ -1,14 +1,16 @@
 //! A server's process, tied to a reaper that ends its whole tree.
 
 use std::ffi::OsString;
-use std::io;
-use std::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command, ExitStatus, Stdio};
+use std::io::{self, Write};
+use std::process::{Child, ChildStdin, Command, ExitStatus, Stdio};
+use std::sync::Arc;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use rugstop_contract::Invocation;
 
 use crate::reaper::{self, Reaper};
+use crate::transport::{Output, Streams};
 
 /// A running local server, whose whole process tree ends when this is dropped.
 pub(crate) struct ServerProcess {
@@ -16,22 +18,29 @@ pub(crate) struct ServerProcess {
     reaper: Reaper,
 }
 
-/// The standard streams of a server's process.
-pub(crate) struct Pipes {
-    pub(crate) input: ChildStdin,
-    pub(crate) output: ChildStdout,
-    pub(crate) stderr: Option<ChildStderr>,
+struct SharedStdin(Arc<ChildStdin>);
+
+impl Write for SharedStdin {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        (&*self.0).write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
 }
 
 impl ServerProcess {
-    pub(crate) fn start(invocation: &Invocation, stderr: Stdio) -> io::Result<(Self, Pipes)> {
+    pub(crate) fn start(invocation: &Invocation, stderr: Stdio) -> io::Result<(Self, Streams)> {
         let mut command = command(invocation)?;
         let tag = reaper::mark(&mut command);
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(stderr).spawn()?;
         let reaper = Reaper::start(&child, &tag).inspect_err(|_| drop(child.kill().and_then(|()| child.wait())))?;
         let (input, output) = child.stdin.take().zip(child.stdout.take()).ok_or(io::ErrorKind::BrokenPipe)?;
-        let pipes = Pipes { input, output, stderr: child.stderr.take() };
-        Ok((Self { child, reaper }, pipes))
+        let pipe = Arc::new(input);
+        let input = Box::new(SharedStdin(pipe.clone()));
+        let streams = Streams { input, pipe: Some(pipe), output: Output::Pipe(output), stderr: child.stderr.take() };
+        Ok((Self { child, reaper }, streams))
     }
 
     /// Records the server's descendants. Call it before the server ends, while they can still be traced to it.

@@ -48,18 +48,6 @@ pub(crate) enum Output {
     Bridge(Receiver<Incoming>),
 }
 
-struct SharedStdin(Arc<ChildStdin>);
-
-impl Write for SharedStdin {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        (&*self.0).write(bytes)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
-}
-
 impl Transport {
     pub(crate) fn open(endpoint: &Endpoint, stderr: Stdio) -> io::Result<(Self, Streams)> {
         if let Some(upstream) = &endpoint.upstream {
@@ -67,10 +55,7 @@ impl Transport {
             let streams = Streams { input: Box::new(input), pipe: None, output: Output::Bridge(output), stderr: None };
             return Ok((Self::Remote(bridge), streams));
         }
-        let (server, pipes) = ServerProcess::start(&endpoint.invocation, stderr)?;
-        let pipe = Arc::new(pipes.input);
-        let input = Box::new(SharedStdin(pipe.clone()));
-        let streams = Streams { input, pipe: Some(pipe), output: Output::Pipe(pipes.output), stderr: pipes.stderr };
+        let (server, streams) = ServerProcess::start(&endpoint.invocation, stderr)?;
         Ok((Self::Local(server), streams))
     }
 

@@ -4,9 +4,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::SystemTime;
 
-use parking_lot::Mutex;
-
 use hyper::body::Bytes;
+use parking_lot::Mutex;
+use percent_encoding::percent_decode_str;
 use reqwest::header::{
     ACCEPT, ACCEPT_ENCODING, AUTHORIZATION, CONTENT_TYPE, DATE, HeaderMap, HeaderName, HeaderValue, LOCATION,
     RETRY_AFTER,
@@ -74,7 +74,8 @@ impl Upstream {
         }
         let mut headers = HeaderMap::new();
         let password = url.password().or((!url.username().is_empty()).then_some(""));
-        let password = password.map(|password| crate::oauth::basic(url.username(), password, false));
+        let unescaped = |part| percent_decode_str(part).decode_utf8_lossy();
+        let password = password.map(|password| http::basic_auth(&unescaped(url.username()), &unescaped(password)));
         let credentials = Credentials::new(remote, &url, password.as_deref(), limits);
         let password = password.map(|value| (AUTHORIZATION.to_string(), value));
         for (name, value) in password.into_iter().chain(remote.headers.clone()) {
@@ -91,10 +92,7 @@ impl Upstream {
         let client = http::client(&url, tls).build().map_err(HttpError::from)?;
         let mut alternate_url = url.clone();
         alternate_url.set_path(&url.path().strip_suffix('/').map_or(format!("{}/", url.path()), str::to_owned));
-        let tokens = token_store
-            .filter(|_| !headers.contains_key(AUTHORIZATION))
-            .map(|token_store| Tokens::new(token_store, &url, &trust));
-
+        let tokens = token_store.filter(|_| !headers.contains_key(AUTHORIZATION)).map(|store| Tokens { store });
         Ok(Arc::new(Self {
             url,
             trust,
@@ -195,7 +193,7 @@ impl Upstream {
 
     async fn token(&self, refused: Option<String>) -> Result<Option<String>, HttpError> {
         let Some(tokens) = &self.tokens else { return Ok(None) };
-        match tokens.get(refused, &self.credentials).await? {
+        match tokens.get(refused, self).await? {
             Some(_) if self.withholds_sign_in.load(Ordering::Relaxed) => Err(Cause::ProxyNeedsToken.into()),
             token => Ok(token),
         }
@@ -213,7 +211,7 @@ impl Upstream {
             }
             return Err(Cause::SignIn(challenge.into()).into());
         }
-        let kind = headers.get(CONTENT_TYPE).and_then(|kind| kind.to_str().ok()).unwrap_or_default();
+        let kind = http::header_text(&headers, CONTENT_TYPE);
         let is_bare = status == 202 && response.content_length() == Some(0);
         let body = if status.is_success() && !is_bare && kind.to_ascii_lowercase().starts_with(EVENT_STREAM) {
             Body::Stream(EventStream::new(response, self.limits.message_bytes).into())
@@ -275,9 +273,9 @@ impl HttpResponse {
 
     /// `Retry-After` holds seconds or a date. A date counts from the server's own clock, if it gives that.
     fn seconds_to_wait(&self) -> Option<u64> {
-        let text = |name: HeaderName| self.headers.get(name)?.to_str().ok();
-        let date = |name: HeaderName| httpdate::parse_http_date(text(name)?).ok();
-        text(RETRY_AFTER)?.parse::<u32>().ok().map(u64::from).or_else(|| {
+        let text = |name| http::header_text(&self.headers, name);
+        let date = |name| httpdate::parse_http_date(text(name)).ok();
+        text(RETRY_AFTER).parse::<u32>().ok().map(u64::from).or_else(|| {
             let now = date(DATE).unwrap_or_else(SystemTime::now);
             Some(date(RETRY_AFTER)?.duration_since(now).unwrap_or_default().as_secs())
         })

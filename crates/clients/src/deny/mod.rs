@@ -8,6 +8,8 @@ use anyhow::{Result, ensure};
 use rugstop_contract::{APPROVING_COMMANDS, ApprovingCommand};
 use settings::{List, Patterns};
 
+use crate::document::Document;
+use crate::table::CLAUDE_SETTINGS;
 use crate::{BaseDirs, Client, Config, Scope};
 
 /// Denied beside the approving commands, since they can loosen a setting.
@@ -36,7 +38,7 @@ fn commands() -> Vec<String> {
 /// The syntax of a client's deny rules.
 enum RuleSyntax {
     List(List),
-    Patterns(Patterns),
+    Patterns,
     /// A file of rugstop's own, with the text that this gives for a set of rules.
     File(fn(&[String]) -> String),
 }
@@ -58,56 +60,41 @@ const CLAUDE_CODE: RuleSyntax = RuleSyntax::List(List {
     sibling: None,
 });
 
+const CURSOR: RuleSyntax = RuleSyntax::List(List {
+    key: ["permissions", "deny"],
+    command: "Shell(rugstop:{}*)",
+    file: Some("Write({})"),
+    sibling: Some("allow"),
+});
+
+const GEMINI_CLI: RuleSyntax = RuleSyntax::List(List {
+    key: ["tools", "exclude"],
+    command: "run_shell_command(rugstop {})",
+    file: None,
+    sibling: None,
+});
+
+const fn in_files(client: &'static str, syntax: RuleSyntax, files: [&'static str; 2]) -> RuleLocation {
+    RuleLocation { client, files: Some(files), syntax, is_retired: false }
+}
+
 static LOCATIONS: [RuleLocation; 7] = [
-    RuleLocation {
-        client: "claude-code",
-        files: Some(["./.claude/settings.json", "$CLAUDE_CONFIG_DIR|~/.claude|/settings.json"]),
-        syntax: CLAUDE_CODE,
-        is_retired: false,
-    },
+    in_files("claude-code", CLAUDE_CODE, ["./.claude/settings.json", CLAUDE_SETTINGS]),
     // Where the first release wrote them, whatever the variable said.
-    RuleLocation {
-        client: "claude-code",
-        files: Some(["./.claude/settings.json", "~/.claude/settings.json"]),
-        syntax: CLAUDE_CODE,
-        is_retired: false,
-    },
-    RuleLocation {
-        client: "cursor",
-        files: Some(["./.cursor/cli.json", CURSOR_SETTINGS]),
-        syntax: RuleSyntax::List(List {
-            key: ["permissions", "deny"],
-            command: "Shell(rugstop:{}*)",
-            file: Some("Write({})"),
-            sibling: Some("allow"),
-        }),
-        is_retired: false,
-    },
+    in_files("claude-code", CLAUDE_CODE, ["./.claude/settings.json", "~/.claude/settings.json"]),
+    in_files("cursor", CURSOR, ["./.cursor/cli.json", CURSOR_SETTINGS]),
     // Gemini CLI ignores a project's policies, so both scopes use the user's file.
+    in_files("gemini-cli", RuleSyntax::File(gemini_policy), ["$GEMINI_CLI_HOME|~|/.gemini/policies/rugstop.toml"; 2]),
     RuleLocation {
-        client: "gemini-cli",
-        files: Some(["$GEMINI_CLI_HOME|~|/.gemini/policies/rugstop.toml"; 2]),
-        syntax: RuleSyntax::File(gemini_policy),
-        is_retired: false,
-    },
-    RuleLocation {
-        client: "gemini-cli",
-        files: Some(["./.gemini/settings.json", "~/.gemini/settings.json"]),
-        syntax: RuleSyntax::List(List {
-            key: ["tools", "exclude"],
-            command: "run_shell_command(rugstop {})",
-            file: None,
-            sibling: None,
-        }),
         is_retired: true,
+        ..in_files("gemini-cli", GEMINI_CLI, ["./.gemini/settings.json", "~/.gemini/settings.json"])
     },
-    RuleLocation {
-        client: "codex-cli",
-        files: Some(["./.codex/rules/rugstop.rules", "$CODEX_HOME|~/.codex|/rules/rugstop.rules"]),
-        syntax: RuleSyntax::File(codex_rules),
-        is_retired: false,
-    },
-    RuleLocation { client: "opencode", files: None, syntax: RuleSyntax::Patterns(Patterns), is_retired: false },
+    in_files(
+        "codex-cli",
+        RuleSyntax::File(codex_rules),
+        ["./.codex/rules/rugstop.rules", "$CODEX_HOME|~/.codex|/rules/rugstop.rules"],
+    ),
+    RuleLocation { client: "opencode", files: None, syntax: RuleSyntax::Patterns, is_retired: false },
 ];
 
 const CURSOR_SETTINGS: &str = "~/.cursor/cli-config.json";
@@ -182,7 +169,7 @@ impl DenyRules {
     fn rules_for(&self, commands: &[impl AsRef<str>]) -> Vec<String> {
         let pattern = match &self.location.syntax {
             RuleSyntax::List(list) => list.command,
-            RuleSyntax::Patterns(_) => "rugstop {} *",
+            RuleSyntax::Patterns => "rugstop {} *",
             RuleSyntax::File(_) => "rugstop {}",
         };
         commands.iter().map(|command| pattern.replace("{}", command.as_ref())).collect()
@@ -192,7 +179,7 @@ impl DenyRules {
     pub fn current(&self) -> Vec<String> {
         let files = match &self.location.syntax {
             RuleSyntax::List(list) => list.files(),
-            RuleSyntax::Patterns(patterns) => patterns.files(),
+            RuleSyntax::Patterns => Patterns::files(),
             RuleSyntax::File(_) => Vec::new(),
         };
         [self.rules_for(&commands()), files].concat()
@@ -200,16 +187,14 @@ impl DenyRules {
 
     /// The rules that `text` does not have yet.
     pub fn missing(&self, text: &str) -> Result<Vec<String>> {
-        let mut rules = self.current();
         let present = self.present(text)?;
-        rules.retain(|rule| !present.contains(rule));
-        Ok(rules)
+        Ok(self.current().into_iter().filter(|rule| !present.contains(rule)).collect())
     }
 
     fn present(&self, text: &str) -> Result<Vec<String>> {
         match &self.location.syntax {
-            RuleSyntax::List(list) => list.present(&self.path, text),
-            RuleSyntax::Patterns(patterns) => patterns.present(&self.path, text),
+            RuleSyntax::List(list) => Ok(list.present(&Document::parse(&self.path, text)?.root)),
+            RuleSyntax::Patterns => Ok(Patterns::present(&Document::parse(&self.path, text)?.root)),
             RuleSyntax::File(_) if text.replace('\r', "") == self.with(text, &self.current())? => Ok(self.current()),
             RuleSyntax::File(_) => Ok(Vec::new()),
         }
@@ -219,7 +204,7 @@ impl DenyRules {
     pub fn with(&self, text: &str, rules: &[String]) -> Result<String> {
         match &self.location.syntax {
             RuleSyntax::List(list) => list.with(&self.path, text, rules),
-            RuleSyntax::Patterns(patterns) => patterns.with(&self.path, text, rules),
+            RuleSyntax::Patterns => Patterns::with(&self.path, text, rules),
             RuleSyntax::File(write) => {
                 let path = self.path.display();
                 ensure!(
@@ -235,7 +220,7 @@ impl DenyRules {
     pub fn without(&self, text: &str, rules: &[String]) -> Result<String> {
         match &self.location.syntax {
             RuleSyntax::List(list) => list.without(&self.path, text, rules),
-            RuleSyntax::Patterns(patterns) => patterns.without(&self.path, text, rules),
+            RuleSyntax::Patterns => Patterns::without(&self.path, text, rules),
             RuleSyntax::File(_) => Ok(if text.starts_with(HEADING.trim_end()) { "" } else { text }.to_owned()),
         }
     }

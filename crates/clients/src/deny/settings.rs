@@ -44,10 +44,9 @@ impl List {
         paths.iter().filter_map(|path| Some(self.file?.replace("{}", path))).collect()
     }
 
-    pub(super) fn present(&self, path: &Path, text: &str) -> Result<Vec<String>> {
-        let root = Document::parse(path, text)?.root;
-        let list = self.key.iter().try_fold(&root, |node, key| node.exactly(key));
-        Ok(list.map(Node::items).unwrap_or_default().iter().filter_map(Node::text).map(str::to_owned).collect())
+    pub(super) fn present(&self, root: &Node) -> Vec<String> {
+        let list = self.key.iter().try_fold(root, |node, key| node.exactly(key));
+        list.map(Node::items).unwrap_or_default().iter().filter_map(Node::text).map(str::to_owned).collect()
     }
 
     pub(super) fn with(&self, path: &Path, text: &str, rules: &[String]) -> Result<String> {
@@ -100,17 +99,16 @@ impl Patterns {
         TOOLS[usize::from(rule.starts_with('*'))]
     }
 
-    pub(super) fn files(&self) -> Vec<String> {
+    pub(super) fn files() -> Vec<String> {
         [FILES.map(|file| format!("*{file}")), FOLDERS.map(|folder| format!("*{folder}/*"))].concat()
     }
 
-    pub(super) fn present(&self, path: &Path, text: &str) -> Result<Vec<String>> {
-        let root = Document::parse(path, text)?.root;
+    pub(super) fn present(root: &Node) -> Vec<String> {
         let patterns = TOOLS.iter().filter_map(|tool| root.exactly(PERMISSION)?.exactly(tool)).flat_map(Node::pairs);
-        Ok(patterns.filter(|(_, verdict)| verdict.text() == Some("deny")).map(|(rule, _)| rule.clone()).collect())
+        patterns.filter(|(_, verdict)| verdict.text() == Some("deny")).map(|(rule, _)| rule.clone()).collect()
     }
 
-    pub(super) fn with(&self, path: &Path, text: &str, rules: &[String]) -> Result<String> {
+    pub(super) fn with(path: &Path, text: &str, rules: &[String]) -> Result<String> {
         edit(path, text, PERMISSION, |top| {
             if let Some(member) = top.get(PERMISSION)
                 && let Some(for_all) = member.value()?.as_string_lit()
@@ -130,14 +128,14 @@ impl Patterns {
         })
     }
 
-    pub(super) fn without(&self, path: &Path, text: &str, rules: &[String]) -> Result<String> {
+    pub(super) fn without(path: &Path, text: &str, rules: &[String]) -> Result<String> {
         edit(path, text, PERMISSION, |top| {
             if let Some(section) = top.object_value(PERMISSION) {
                 let members = rules.iter().filter_map(|rule| section.object_value(Self::tool_of(rule))?.get(rule));
                 for member in members {
                     member.remove();
                 }
-                for tool in TOOLS.iter() {
+                for tool in TOOLS {
                     remove_if_empty(&section, tool);
                 }
             }

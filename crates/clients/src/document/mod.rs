@@ -100,6 +100,11 @@ impl Node {
         self.exactly(&self.member(key)?.0)
     }
 
+    /// The value of the first of these keys that has one.
+    pub(crate) fn get_any(&self, keys: &[&str]) -> Option<&Self> {
+        keys.iter().find_map(|key| self.get(key))
+    }
+
     /// The first member with this key, or else with this key in another letter case.
     pub(crate) fn member(&self, key: &str) -> Option<&(String, Self)> {
         let find = |is_match: fn(&str, &str) -> bool| self.pairs().iter().find(|(name, _)| is_match(name, key));
@@ -164,7 +169,7 @@ impl Node {
 pub fn leaves(path: &Path, text: &str) -> Result<Vec<(Vec<String>, String)>> {
     fn collect(node: &Node, keys: &mut Vec<String>, found: &mut Vec<(Vec<String>, String)>) {
         found.extend(node.text().map(|text| (keys.clone(), text.to_owned())));
-        for item in node.items().iter() {
+        for item in node.items() {
             collect(item, keys, found);
         }
         for (key, member) in node.pairs() {

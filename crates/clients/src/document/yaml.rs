@@ -47,19 +47,15 @@ impl Reader<'_> {
             }
         };
         let (start, mut end, earlier) = (self.offset(start.index()), self.offset(end.index()), self.nodes);
+        let error = |problem: &str| ErrorAt(start, problem.to_owned());
         if depth > MAX_DEPTH || self.copied > MAX_COPIED_NODES {
-            return Err(ErrorAt(
-                start,
-                "YAML nesting or aliases go past rugstop's limit; simplify the file".to_owned(),
-            ));
+            return Err(error("YAML nesting or aliases go past rugstop's limit; simplify the file"));
         }
         self.nodes += 1;
         let (content, anchor) = match event {
             Event::Alias(anchor) => {
-                let (node, size) = self
-                    .anchors
-                    .get(&anchor)
-                    .ok_or(ErrorAt(start, "a YAML alias refers to the value that contains it".to_owned()))?;
+                let known = self.anchors.get(&anchor);
+                let (node, size) = known.ok_or_else(|| error("a YAML alias refers to the value that contains it"))?;
                 (self.nodes, self.copied) = (self.nodes + size, self.copied + size);
                 return Ok(Ok(node.clone()));
             }

@@ -102,24 +102,19 @@ impl EntryEditor<'_> {
     fn with_its_comma(&self, value: &Node, takes_the_one_before: bool) -> Range<usize> {
         let (start, end) = (value.key.start, value.span.end);
         let before = self.text[..start].trim_ascii_end().strip_suffix(',').filter(|_| takes_the_one_before);
-        match (before, self.text[end..].trim_ascii_start().strip_prefix(',')) {
-            (Some(before), _) => before.len()..end,
-            (None, Some(after)) => start..self.text.len() - after.trim_ascii_start().len(),
-            (None, None) => start..end,
-        }
+        before.map_or_else(|| start..self.past_comma(end), |before| before.len()..end)
     }
 
     /// Each line of a member, with the line break before it.
     fn lines_of(&self, value: &Node, ranges: &mut Vec<Range<usize>>) {
         let before = &self.text[..self.text[..value.key.start].rfind('\n').unwrap_or(0)];
-        let line_end = |from: usize| from + self.text[from..].find(['\r', '\n']).unwrap_or(self.text.len() - from);
         if !self.is_block_table(value) {
             let end = self.text[..value.span.end].trim_ascii_end().len();
-            return ranges.push(before.trim_end_matches('\r').len()..line_end(end));
+            return ranges.push(before.trim_end_matches('\r').len()..self.line_end(end));
         } else if self.has_header(value) {
-            ranges.push(before.trim_end_matches(['\r', '\n']).len()..line_end(value.key.end));
+            ranges.push(before.trim_end_matches(['\r', '\n']).len()..self.line_end(value.key.end));
         }
-        for (_, inner) in value.pairs().iter() {
+        for (_, inner) in value.pairs() {
             self.lines_of(inner, ranges);
         }
     }

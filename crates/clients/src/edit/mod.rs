@@ -65,11 +65,10 @@ impl Config {
         edited += &text[from..];
         let meaning =
             |entry: &Entry| (entry.label(), entry.wrapper.clone(), entry.written().map(|_| entry.server.clone()));
-        let reread = Document::parse(&self.path, &edited).and_then(|document| {
-            Ok(self.entries(&document)?.iter().map(|(entry, _)| meaning(entry)).collect::<Vec<_>>())
-        });
+        let reread = Document::parse(&self.path, &edited).and_then(|document| self.entries(&document));
+        let intended = intended.iter().map(meaning);
         ensure!(
-            reread.is_ok_and(|entries| entries.into_iter().eq(intended.iter().map(meaning))),
+            reread.is_ok_and(|entries| entries.iter().map(|(entry, _)| meaning(entry)).eq(intended)),
             "{}: left as it is, since rugstop cannot safely edit one of its entries (it may use a YAML alias or a separate TOML table); edit it by hand",
             self.path.display()
         );
@@ -168,19 +167,28 @@ impl EntryEditor<'_> {
         self.text[..at].rsplit('\n').next().unwrap_or_default()
     }
 
+    fn line_end(&self, from: usize) -> usize {
+        self.text[from..].find(['\r', '\n']).map_or(self.text.len(), |length| from + length)
+    }
+
+    /// The offset after the comma that follows and its white space, or `from` if no comma follows.
+    fn past_comma(&self, from: usize) -> usize {
+        let rest = self.text[from..].trim_ascii_start().strip_prefix(',');
+        rest.map_or(from, |rest| self.text.len() - rest.trim_ascii_start().len())
+    }
+
     /// Where a new member goes, and the text up to its value.
     fn place_for(&self, name: &str) -> Option<(usize, String)> {
         let CommandNode { holder, key, command } = self.target;
         let end = command.span.end;
         Some(match self.format {
             Format::Json => (end, format!(", \"{name}\": ")),
-            Format::Toml if self.text[holder.span.start..].starts_with('{') => (end, format!(", {name} = ")),
+            Format::Toml if self.is_inline(holder) => (end, format!(", {name} = ")),
             Format::Yaml if self.is_bracketed(holder) => (end, format!(", {name}: ")),
             _ => {
                 let (start, rest) = self.before(command.span.start).rsplit_once(key)?;
                 let start = if self.format == Format::Yaml { start.replace('-', " ") } else { start.to_owned() };
-                let line_end = end + self.text[end..].find(['\r', '\n']).unwrap_or(self.text.len() - end);
-                (line_end, format!("{}{start}{name}{rest}", self.line_break()))
+                (self.line_end(end), format!("{}{start}{name}{rest}", self.line_break()))
             }
         })
     }
@@ -203,10 +211,7 @@ impl EntryEditor<'_> {
         let items = list.items();
         let (start, last) = (items.first()?.span.start, items.get(count - 1)?.span.end);
         let end = match (self.is_bracketed(list), items.get(count)) {
-            (true, _) => self.text[last..]
-                .trim_ascii_start()
-                .strip_prefix(',')
-                .map_or(last, |rest| self.text.len() - rest.trim_ascii_start().len()),
+            (true, _) => self.past_comma(last),
             (false, Some(next)) => next.span.start,
             // A list in YAML's block style cannot be empty.
             (false, None) => return Some((self.text[..start].rfind(':')? + 1..last, " []".to_owned())),

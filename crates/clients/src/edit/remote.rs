@@ -26,8 +26,7 @@ impl EntryEditor<'_> {
     pub(super) fn wrap_remote(&self, Wrapper(words): &Wrapper, dialect: &Dialect) -> Option<Vec<Splice>> {
         let CommandNode { holder, key, command: url } = self.target;
         let (mut splices, mut flags) = (self.rename(holder, key, dialect.command)?, Vec::new());
-        let kind = TYPE.iter().find_map(|key| holder.get(key));
-        if let Some(kind) = kind.filter(|kind| !kind.text().is_some_and(is_local)) {
+        if let Some(kind) = holder.get_any(&TYPE).filter(|kind| !kind.text().is_some_and(is_local)) {
             flags.push((TRANSPORT, kind.text()?.to_owned()));
             splices.push((kind.span.clone(), self.spelled_like(kind, dialect.local)));
         }
@@ -71,7 +70,7 @@ impl EntryEditor<'_> {
             splices.push(self.with(FORWARDED, &list(forwarded))?);
         }
         if !variables.is_empty() {
-            let env = headers.map(|(_, headers)| headers).or(ENV.iter().find_map(|key| holder.get(key)));
+            let env = headers.map(|(_, headers)| headers).or(holder.get_any(&ENV));
             splices.push(match env {
                 Some(env) => self.prepend_pairs(env, dialect.env, &variables)?,
                 None => self.with(dialect.env, &format!("{{ {} }}", variables.join(", ")))?,
@@ -87,7 +86,7 @@ impl EntryEditor<'_> {
         let (url_key, _) = URL.iter().find(|(_, flag)| flags.values(flag).next().is_some())?;
         let (mut splices, mut removed) = (self.rename(holder, key, url_key)?, Vec::from_iter(args.map(|_| "args")));
         splices.push((command.span.clone(), quoted(url)));
-        if let Some(kind) = TYPE.iter().find_map(|key| holder.get(key)) {
+        if let Some(kind) = holder.get_any(&TYPE) {
             splices
                 .push((kind.span.clone(), self.spelled_like(kind, flags.values(TRANSPORT).next().unwrap_or("http"))));
         }

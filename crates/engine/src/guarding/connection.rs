@@ -128,7 +128,7 @@ pub fn guard_connection(options: GuardOptions) -> Result<GuardEnd> {
     end.context(name)
 }
 
-fn start_proxy(endpoint: Endpoint, listen: ListenConfig, policy: Policy, services: Services) -> Result<Proxy> {
+fn start_proxy(endpoint: Endpoint, listen: ListenConfig, policy: Policy, services: Services) -> Result<Arc<Proxy>> {
     let upstream = endpoint.upstream.context("this is not its approved launch; review that with `rugstop approve`")?;
     let (name, scheme) = (policy.server.clone(), if listen.tls_cert.is_some() { "https" } else { "http" });
     let proxy = Proxy::start(

@@ -8,11 +8,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
-
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use hyper::body::Bytes;
+use parking_lot::Mutex;
 use receiving::Position;
 use reqwest::header::{HeaderMap, HeaderValue};
 use reqwest::{Method, Url};
@@ -111,7 +110,6 @@ impl Write for Input {
 impl Bridge {
     pub(crate) fn start(upstream: &Arc<Upstream>) -> io::Result<(Arc<Self>, Input, mpsc::Receiver<Incoming>)> {
         let ((input, mut lines), (out, incoming)) = (mpsc::channel(1), mpsc::channel(1));
-
         let bridge = Arc::new(Self {
             upstream: upstream.clone(),
             out,
@@ -144,11 +142,8 @@ impl Bridge {
         let mut state = std::mem::take(&mut *self.state.lock());
         state.set_listener(None);
         if state.headers.contains_key(SESSION) {
-            runtime.block_on(async {
-                drop(
-                    timeout(CLOSE_TIMEOUT, self.upstream.send(Method::DELETE, None, state.headers, Bytes::new())).await,
-                )
-            });
+            let ending = self.upstream.send(Method::DELETE, None, state.headers, Bytes::new());
+            drop(runtime.block_on(async { timeout(CLOSE_TIMEOUT, ending).await }));
         }
         let out = self.out.clone();
         runtime.spawn(async move { out.send(Incoming::End).await.is_ok() });

@@ -13,7 +13,7 @@ use reqwest::Response;
 use reqwest::header::CONTENT_ENCODING;
 use tokio_util::io::{ReaderStream, StreamReader};
 
-use super::{Cause, HttpError};
+use super::{Cause, HttpError, header_text};
 
 /// The value of `Accept-Encoding`.
 pub(super) const ENCODINGS: &str = "gzip,deflate";
@@ -29,8 +29,7 @@ pub(super) struct BodyReader {
 
 impl BodyReader {
     pub(super) fn new(response: Response) -> Self {
-        let encoding = response.headers().get(CONTENT_ENCODING).and_then(|name| name.to_str().ok());
-        let encoding = encoding.unwrap_or_default().to_ascii_lowercase();
+        let encoding = header_text(response.headers(), CONTENT_ENCODING).to_ascii_lowercase();
         let raw = BodyDataStream::new(reqwest::Body::from(response)).map_err(io::Error::other);
         Self {
             chunks: match encoding.as_str() {

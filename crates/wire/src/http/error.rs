@@ -1,13 +1,15 @@
 //! The errors of HTTP clients and listeners.
 
 use std::error::Error;
+use std::io;
 use std::net::SocketAddr;
-use std::{fmt, io};
 
 use rugstop_contract::{Identity, Limits};
 
 use super::challenge::Challenge;
 use super::tls::TlsError;
+
+const NOT_REPEATED: &str = "the request may have been carried out, and was not repeated";
 
 /// Text that is not an HTTP URL. The message leaves the text out, because a URL can hold a secret.
 #[derive(Debug, thiserror::Error)]
@@ -57,6 +59,7 @@ pub enum ClientError {
 
 /// Why a request got no reply.
 #[derive(Debug, thiserror::Error)]
+#[error("{cause}{}{detail}", if .detail.is_empty() { "" } else { ": " })]
 pub struct HttpError {
     pub(crate) cause: Cause,
     /// Shown to people and never to the model, because the server may have written it.
@@ -74,17 +77,11 @@ pub enum Cause {
     HandshakeRefused,
     #[error("the server's {} is not the pinned one, so nothing was sent", .0.subject())]
     Identity(Identity),
-    #[error(
-        "the connection dropped before the server had answered; the request may have been carried out, and was not repeated"
-    )]
+    #[error("the connection dropped before the server had answered; {NOT_REPEATED}")]
     Dropped,
-    #[error(
-        "the server stopped in the middle of its answer; the request may have been carried out, and was not repeated"
-    )]
+    #[error("the server stopped in the middle of its answer; {NOT_REPEATED}")]
     Stalled,
-    #[error(
-        "the server accepted the request (HTTP 202) and sent no reply; the request may have been carried out, and was not repeated"
-    )]
+    #[error("the server accepted the request (HTTP 202) and sent no reply; {NOT_REPEATED}")]
     Unanswered,
     #[error(
         "a proxy without a token uses neither the user's sign-in nor the vault; restart it with --token-file or RUGSTOP_TOKEN"
@@ -96,7 +93,7 @@ pub enum Cause {
     Credentials(u16),
     #[error("the server is limiting requests (HTTP 429); try again {}", .0.map_or("later".to_owned(), |seconds| format!("in {seconds} s")))]
     RateLimited(Option<u64>),
-    #[error("the server answered with HTTP {0}{rest}", rest = if *.0 >= 500 { "; the request may have been carried out, and was not repeated" } else { "" })]
+    #[error("the server answered with HTTP {0}{rest}", rest = if *.0 >= 500 { format!("; {NOT_REPEATED}") } else { String::new() })]
     Status(u16),
     #[error("the server points to another address, which is not followed")]
     Redirected,
@@ -152,11 +149,5 @@ impl From<reqwest::Error> for HttpError {
             _ if error.is_connect() || error.is_builder() => Cause::Unreachable.with(root.to_string()),
             _ => Cause::Dropped.with(root.to_string()),
         }
-    }
-}
-
-impl fmt::Display for HttpError {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "{}{}{}", self.cause, if self.detail.is_empty() { "" } else { ": " }, self.detail)
     }
 }

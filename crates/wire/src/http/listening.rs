@@ -7,10 +7,10 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use hyper::body::{Body, Incoming};
-use hyper::header::AUTHORIZATION;
+use hyper::header::{AUTHORIZATION, HeaderValue};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
-use hyper::{Request, Response};
+use hyper::{Request, Response, StatusCode};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use rugstop_contract::Digest;
 use tokio::io::{AsyncRead, AsyncWrite};
@@ -53,6 +53,15 @@ where
     let mut builder = http1::Builder::new();
     builder.timer(TokioTimer::new()).header_read_timeout(TIMEOUT);
     drop(builder.serve_connection(TokioIo::new(stream), service).await);
+}
+
+pub(crate) fn response<B>(status: StatusCode, headers: &[(&'static str, &'static str)], body: B) -> Response<B> {
+    let mut response = Response::new(body);
+    *response.status_mut() = status;
+    for (name, value) in headers {
+        response.headers_mut().insert(*name, HeaderValue::from_static(value));
+    }
+    response
 }
 
 /// Tokens are compared as digests, so that the time a comparison takes reveals nothing about them.

@@ -14,10 +14,11 @@ use std::net::IpAddr;
 use std::sync::LazyLock;
 use std::time::Duration;
 
+use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
 use body::BodyReader;
 pub use challenge::Challenge;
 pub use error::{Cause, ClientError, HttpError, InvalidUrl, SystemError};
-use reqwest::header::{ACCEPT, ACCEPT_ENCODING, CONTENT_TYPE, HeaderMap, HeaderValue};
+use reqwest::header::{ACCEPT, ACCEPT_ENCODING, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Client, ClientBuilder, RequestBuilder, Response, Url};
 use rugstop_contract::{Trust, json};
 use tokio::runtime::{Builder, Runtime};
@@ -62,6 +63,15 @@ pub(crate) fn is_loopback(url: &Url) -> bool {
 /// Whether a request would leave this machine unencrypted.
 pub(crate) fn is_cleartext(url: &Url) -> bool {
     url.scheme() == "http" && !is_loopback(url)
+}
+
+/// Empty if the header is missing, or is not text.
+pub(crate) fn header_text(headers: &HeaderMap, name: HeaderName) -> &str {
+    headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
+}
+
+pub(crate) fn basic_auth(user: &str, password: &str) -> String {
+    format!("Basic {}", BASE64_STANDARD.encode(format!("{user}:{password}")))
 }
 
 /// A client that follows no redirect and repeats no request.
@@ -136,8 +146,7 @@ fn fetch(request: RequestBuilder, limit: usize) -> Result<(u16, Vec<u8>), Client
 
 /// Text that nobody can guess.
 pub(crate) fn random_token() -> Result<String, SystemError> {
-    use base64::Engine;
     let mut bytes = [0; 32];
     getrandom::fill(&mut bytes).map_err(|_| SystemError::Random)?;
-    Ok(base64::prelude::BASE64_URL_SAFE_NO_PAD.encode(bytes))
+    Ok(BASE64_URL_SAFE_NO_PAD.encode(bytes))
 }

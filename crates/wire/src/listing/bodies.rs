@@ -8,12 +8,8 @@ use serde_json::json;
 use super::session::Session;
 use super::{Failure, ListingOptions};
 
-pub(super) fn read_all(
-    session: &mut Session,
-    mut capture: Capture,
-    options: &ListingOptions,
-) -> Result<Capture, Failure> {
-    let mut bytes = 0;
+pub(super) fn read_all(session: &mut Session, mut capture: Capture) -> Result<Capture, Failure> {
+    let (options, mut bytes) = (session.options, 0);
     for id in wanted(&capture, options) {
         let reply = match id.kind {
             ItemType::Messages => session.call("prompts/get", json!({ "name": id.name }), options.timeout)?,

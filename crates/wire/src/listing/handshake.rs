@@ -117,11 +117,16 @@ fn capabilities(revision: Revision) -> Value {
     all
 }
 
+fn client_info(session: &Session) -> Value {
+    let (name, version) = session.options.client.map_or(("rugstop", env!("CARGO_PKG_VERSION")), |name| (name, "1.0.0"));
+    json!({ "name": name, "version": version })
+}
+
 fn request_meta(session: &Session, revision: Revision) -> Value {
     json!({
         meta::PROTOCOL_VERSION: revision.as_str(),
         meta::CLIENT_CAPABILITIES: capabilities(revision),
-        meta::CLIENT_INFO: session.client_info,
+        meta::CLIENT_INFO: client_info(session),
     })
 }
 
@@ -129,7 +134,7 @@ fn send_handshake(session: &mut Session, revision: Revision) -> u64 {
     if revision.is_modern() {
         return session.request("server/discover", json!({ "_meta": request_meta(session, revision) }));
     }
-    let params = json!({ "protocolVersion": revision.as_str(), "capabilities": capabilities(revision), "clientInfo": session.client_info });
+    let params = json!({ "protocolVersion": revision.as_str(), "capabilities": capabilities(revision), "clientInfo": client_info(session) });
     session.request("initialize", params)
 }
 

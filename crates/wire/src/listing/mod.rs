@@ -117,10 +117,9 @@ fn attempt(
     let session = Session::start(endpoint, options);
     let mut session = session.map_err(|error| fail(format!("cannot start `{}`: {error}", invocation.program)))?;
     session.follows_empty_cursor = follows_empty_cursor;
-    let listed =
-        handshake.run(&mut session).and_then(|server_info| pages::list_all(&mut session, server_info, options));
-    let listed = listed.and_then(|capture| bodies::read_all(&mut session, capture, options));
-    let listed = listed.map(|capture| (capture, calls::make(&mut session, calls, options, invocation)));
+    let listed = handshake.run(&mut session).and_then(|server_info| pages::list_all(&mut session, server_info));
+    let listed = listed.and_then(|capture| bodies::read_all(&mut session, capture));
+    let listed = listed.map(|capture| (capture, calls::make(&mut session, calls, invocation)));
     let last_output = session.close();
     if matches!(listed, Err(Failure::EndedByEmptyCursor)) {
         return attempt(endpoint, options, &mut Handshake::new(revisions(options)), calls, false);

@@ -14,11 +14,8 @@ const METHOD_NOT_FOUND: i64 = -32601;
 const MAX_ROUNDS: usize = 3;
 const MIN_TIMEOUT: Duration = Duration::from_secs(5);
 
-pub(super) fn list_all(
-    session: &mut Session,
-    server_info: Capture,
-    options: &ListingOptions,
-) -> Result<Capture, Failure> {
+pub(super) fn list_all(session: &mut Session, server_info: Capture) -> Result<Capture, Failure> {
+    let options = session.options;
     let advertises_nothing = !List::ALL.iter().any(|list| server_info.advertises(list));
     let is_wanted = |list: &&List| match list.kind {
         ItemType::Tool if advertises_nothing => true,

@@ -40,7 +40,8 @@ pub(super) struct Reply {
 }
 
 /// A client of one server, which sends requests and waits for their replies.
-pub(super) struct Session {
+pub(super) struct Session<'a> {
+    pub(super) options: &'a ListingOptions,
     server: Transport,
     input: Option<Arc<ChildStdin>>,
     outgoing: SyncSender<Vec<u8>>,
@@ -49,7 +50,6 @@ pub(super) struct Session {
     stderr_closed: Receiver<()>,
     stray_stdout: RecentOutput,
     started: Instant,
-    timeout: Duration,
     last_id: u64,
     unanswered: BTreeMap<u64, &'static str>,
     /// Added to every request, in the stateless revision.
@@ -58,11 +58,10 @@ pub(super) struct Session {
     pub(super) follows_empty_cursor: bool,
     /// The server asked for sampling or an answer, and got none.
     pub(super) has_refused_request: bool,
-    pub(super) client_info: Value,
 }
 
-impl Session {
-    pub(super) fn start(endpoint: &Endpoint, options: &ListingOptions) -> io::Result<Self> {
+impl<'a> Session<'a> {
+    pub(super) fn start(endpoint: &Endpoint, options: &'a ListingOptions) -> io::Result<Self> {
         let (server, Streams { input: mut writer, pipe: input, output, stderr: stderr_pipe }) =
             Transport::open(endpoint, Stdio::piped())?;
         let (stderr, stray_stdout) = (RecentOutput::default(), RecentOutput::default());
@@ -83,6 +82,7 @@ impl Session {
         })?;
 
         Ok(Self {
+            options,
             server,
             input,
             outgoing,
@@ -91,11 +91,6 @@ impl Session {
             stderr_closed,
             stray_stdout,
             started: Instant::now(),
-            timeout: options.timeout,
-            client_info: match options.client {
-                Some(name) => json!({ "name": name, "version": "1.0.0" }),
-                None => json!({ "name": "rugstop", "version": env!("CARGO_PKG_VERSION") }),
-            },
             last_id: 0,
             unanswered: BTreeMap::new(),
             meta: None,
@@ -143,9 +138,9 @@ impl Session {
 
     /// The next reply to one of our requests, if it comes within a moment.
     pub(super) fn poll(&mut self) -> Result<Option<Reply>, Failure> {
-        if self.started.elapsed() >= self.timeout {
+        if self.started.elapsed() >= self.options.timeout {
             let method = self.unanswered.values().next().copied().unwrap_or_default();
-            return Err(Failure::TimedOut { method: method.to_owned(), timeout: self.timeout });
+            return Err(Failure::TimedOut { method: method.to_owned(), timeout: self.options.timeout });
         }
         // Once the server has exited, one of its children may still hold the pipe open.
         let has_exited = !self.server.is_running();

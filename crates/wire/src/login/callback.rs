@@ -6,8 +6,7 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use futures_util::future::select_all;
 use hyper::body::Incoming;
-use hyper::header::{CONNECTION, HeaderValue};
-use hyper::{Request, Response, StatusCode};
+use hyper::{Request, StatusCode};
 use rugstop_contract::Registration;
 use tokio::net::TcpListener;
 use tokio::sync::mpsc;
@@ -61,15 +60,12 @@ impl Callback {
                 let answer = |request: Request<Incoming>| {
                     let query = listening::query_of(&request);
                     let is_ours = query.get("state") == Some(&state) && found.set(query).is_ok();
-                    let text = if is_ours {
-                        "You can close this page, and go back to the terminal.\n"
+                    let (status, text) = if is_ours {
+                        (StatusCode::OK, "You can close this page, and go back to the terminal.\n")
                     } else {
-                        "This is not the sign-in that rugstop waits for.\n"
+                        (StatusCode::BAD_REQUEST, "This is not the sign-in that rugstop waits for.\n")
                     };
-                    let mut response = Response::new(text.to_owned());
-                    *response.status_mut() = if is_ours { StatusCode::OK } else { StatusCode::BAD_REQUEST };
-                    response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
-                    std::future::ready(response)
+                    std::future::ready(listening::response(status, &[("connection", "close")], text.to_owned()))
                 };
                 listening::serve(stream, answer).await;
                 if let Some(query) = found.into_inner() {

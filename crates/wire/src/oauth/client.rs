@@ -3,6 +3,7 @@
 use std::net::{IpAddr, SocketAddr};
 use std::time::Duration;
 
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE};
 use reqwest::{Method, Url};
 use rugstop_contract::{Limits, SignIn, Trust, json, rpc, text};
@@ -10,17 +11,18 @@ use rugstop_inspect::secrets::{self, Scrubber};
 use serde_json::Value;
 
 use super::OAuthError;
+use crate::Upstream;
 use crate::http::{self, HttpError, JSON, MAX_REPLY_BYTES, tls};
 
 const TIMEOUT: Duration = Duration::from_secs(30);
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
 /// Makes the OAuth requests for one server, and checks each address first.
-#[derive(Clone)]
 pub(crate) struct OAuthClient {
     pub(crate) server: Url,
-    pub(crate) trust: Trust,
+    trust: Trust,
     /// The server itself is on a private address.
-    pub(crate) is_private: bool,
+    is_private: bool,
 }
 
 /// Where clouds keep their metadata services, which no server may name.
@@ -55,6 +57,10 @@ pub(crate) async fn addresses(url: &Url) -> Vec<SocketAddr> {
 }
 
 impl OAuthClient {
+    pub(crate) fn new(upstream: &Upstream, is_private: bool) -> Self {
+        Self { server: upstream.url.clone(), trust: upstream.trust.clone(), is_private }
+    }
+
     /// Checks a URL that the server has named. Requests must go to the returned addresses, since DNS can change.
     pub(crate) async fn check_url(&self, text: &str) -> Result<(Url, Vec<SocketAddr>), OAuthError> {
         let url = http::parse_url(text).map_err(|_| OAuthError::NotAUrl(text::shorten(text, 100).into_owned()))?;
@@ -114,7 +120,9 @@ impl OAuthClient {
         fields: &[(&str, &str)],
     ) -> Result<(u16, Value), OAuthError> {
         let secret = client.client_secret.as_deref();
-        let basic = secret.filter(|_| !client.posts_secret).map(|secret| super::basic(&client.client_id, secret, true));
+        let escaped = |text: &str| utf8_percent_encode(text, RESERVED).to_string();
+        let in_header = secret.filter(|_| !client.posts_secret);
+        let basic = in_header.map(|secret| http::basic_auth(&escaped(&client.client_id), &escaped(secret)));
         let own =
             [("client_id", Some(client.client_id.as_str())), ("client_secret", secret.filter(|_| client.posts_secret))];
         let mut scrubber = Scrubber::default();
@@ -123,7 +131,8 @@ impl OAuthClient {
             scrubber.add(value);
         }
         let fields = fields.iter().copied().chain(own.into_iter().filter_map(|(name, value)| Some((name, value?))));
-        let content = ("application/x-www-form-urlencoded", super::form(fields));
+        let pairs = Vec::from_iter(fields.map(|(name, value)| format!("{name}={}", escaped(value))));
+        let content = ("application/x-www-form-urlencoded", pairs.join("&"));
         let (status, mut reply) = self.request(url, Some(content), basic).await?;
         // A refusal often quotes what it refuses.
         if status != 200 {

@@ -5,12 +5,11 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use anyhow::bail;
-use reqwest::Url;
-use rugstop_contract::{SignIn, Trust};
+use rugstop_contract::SignIn;
 use serde_json::Value;
 
 use super::client::{OAuthClient, describe_error};
-use crate::http::credentials::Credentials;
+use crate::Upstream;
 use crate::http::{Cause, HttpError, runtime};
 
 /// Keeps one server's sign-in where every process of the user's finds it.
@@ -22,8 +21,7 @@ pub trait TokenStore: Send + Sync {
 
 /// Supplies a server's access token, and renews it when it is old or refused.
 pub(crate) struct Tokens {
-    store: Arc<dyn TokenStore>,
-    oauth: OAuthClient,
+    pub(crate) store: Arc<dyn TokenStore>,
 }
 
 fn now() -> u64 {
@@ -42,24 +40,20 @@ pub(crate) fn take_tokens(sign_in: &mut SignIn, reply: &Value) -> bool {
 }
 
 impl Tokens {
-    pub(crate) fn new(store: Arc<dyn TokenStore>, server: &Url, trust: &Trust) -> Self {
-        Self { store, oauth: OAuthClient { server: server.clone(), trust: trust.clone(), is_private: false } }
-    }
-
     pub(crate) fn is_signed_in(&self) -> bool {
         self.store.current().is_some_and(|known| known.access_token.is_some() || known.refresh_token.is_some())
     }
 
-    /// `refused` is a token that the server has just turned down. `sent` learns each token before it is used.
-    pub(crate) async fn get(&self, refused: Option<String>, sent: &Credentials) -> Result<Option<String>, HttpError> {
-        let current = || self.store.current().inspect(|sign_in| sent.add(sign_in));
+    /// `refused` is a token that the server has just turned down. The scrubber learns each token before it is used.
+    pub(crate) async fn get(&self, refused: Option<String>, upstream: &Upstream) -> Result<Option<String>, HttpError> {
+        let current = || self.store.current().inspect(|sign_in| upstream.credentials.add(sign_in));
         let Some(known) = current() else { return Ok(None) };
         let is_stale =
             (refused.is_some() && refused == known.access_token) || known.renew_at.is_some_and(|time| time <= now());
         if !is_stale || known.refresh_token.is_none() {
             return Ok(known.access_token.clone());
         }
-        let oauth = OAuthClient { is_private: known.is_private, ..self.oauth.clone() };
+        let oauth = OAuthClient::new(upstream, known.is_private);
         let renewed = self.edit(move |sign_in| match sign_in.refresh_token.clone() {
             Some(token) if sign_in.access_token == known.access_token => {
                 runtime()?.block_on(refresh(&oauth, sign_in, &token))

@@ -86,7 +86,7 @@ impl Collector {
         let answer = http::runtime().map_err(|error| DeliveryError::Refused(error.to_string()))?.block_on(exchange);
         let (status, headers, body) =
             answer.map_err(|error: HttpError| DeliveryError::Outage(error.to_string(), None))?;
-        let header = |name| headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
+        let header = |name| http::header_text(&headers, name);
         let said = || {
             let message = Status::decode(&body[..]).unwrap_or_default().message;
             format!("the collector answered with HTTP {status} {}", text::shorten(&message, 200)).trim_end().to_owned()

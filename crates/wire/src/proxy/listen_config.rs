@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use hyper::header::{HOST, ORIGIN};
 use hyper::{Request, StatusCode};
 
+use super::replies::Refusal;
 use crate::http::listening::{bearer_tokens, token_digest};
 use crate::http::tls::TlsError;
 use crate::http::{SystemError, address_of, is_loopback, parse_url};
@@ -70,7 +71,7 @@ impl ListenConfig {
     }
 
     /// Checks `Host` and `Origin`. They can only turn a request away, and never prove that a client is local.
-    pub(super) fn admit<B>(&self, request: &Request<B>) -> Result<(), (StatusCode, &'static str)> {
+    pub(super) fn admit<B>(&self, request: &Request<B>) -> Result<(), Refusal> {
         let all = |name| request.headers().get_all(name).into_iter().map(|value| value.to_str().unwrap_or("\0"));
         // A page that rebinds its own name still sends that name.
         let is_own_host = |host: &str| {
@@ -96,7 +97,7 @@ impl ListenConfig {
         }
     }
 
-    pub(super) fn check_token<B>(&self, request: &Request<B>) -> Result<(), (StatusCode, &'static str)> {
+    pub(super) fn check_token<B>(&self, request: &Request<B>) -> Result<(), Refusal> {
         let is_admitted =
             self.token.as_ref().is_none_or(|token| bearer_tokens(request).any(|one| one == token_digest(token)));
         let refusal = (StatusCode::UNAUTHORIZED, "rugstop needs its token, as `Authorization: Bearer …`.");

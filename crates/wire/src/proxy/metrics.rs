@@ -5,7 +5,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-
 use rugstop_guard::{Context, Decision, Event, EventSink, Mode, Observation, Outcome, Policy, Reason};
 use serde_json::{Value, json};
 

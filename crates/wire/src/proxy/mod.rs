@@ -17,7 +17,7 @@ use parking_lot::Mutex;
 
 pub use listen_config::{ListenConfig, ProxyError};
 use metrics::Metrics;
-use peer::{Peer, Peers};
+use peer::Peer;
 use rugstop_contract::{Digest, ItemType};
 use rugstop_guard::{EventSink, Guard, PLACEHOLDER, Policy, SharedState};
 use serde_json::Value;
@@ -39,18 +39,14 @@ type GuardIoFactory = Box<dyn Fn(&Policy, &str) -> (Box<dyn EventSink>, Box<dyn 
 
 /// A running reverse proxy in front of one remote server.
 pub struct Proxy {
-    proxy: Arc<ProxyState>,
     pub address: SocketAddr,
-}
-
-struct ProxyState {
     listen_config: ListenConfig,
     upstream: Arc<Upstream>,
     make_guard_io: GuardIoFactory,
     policy: Mutex<Policy>,
     metrics: Arc<Mutex<Metrics>>,
-    /// By session id, or for a client without sessions by who it is.
-    peers: Mutex<Peers>,
+    /// By session id, or for a client without sessions by who it is. Each has the time of its last request.
+    peers: Mutex<HashMap<String, (Arc<Peer>, Instant)>>,
 }
 
 impl Proxy {
@@ -60,7 +56,7 @@ impl Proxy {
         upstream: Arc<Upstream>,
         policy: Policy,
         make_guard_io: GuardIoFactory,
-    ) -> Result<Self, ProxyError> {
+    ) -> Result<Arc<Self>, ProxyError> {
         listen_config.check_settings(upstream.has_credentials())?;
         if listen_config.admits_anyone() {
             upstream.withhold_sign_in();
@@ -71,7 +67,8 @@ impl Proxy {
         let tls = tls.transpose()?.map(|config| TlsAcceptor::from(Arc::new(config)));
         let (address, listener) = listening::bind(listen_config.address)?;
         allow_more_files();
-        let proxy = Arc::new(ProxyState {
+        let proxy = Arc::new(Self {
+            address,
             listen_config,
             upstream,
             make_guard_io,
@@ -81,11 +78,11 @@ impl Proxy {
         });
         proxy.set_policy(policy);
         runtime()?.spawn(accept(proxy.clone(), listener, tls));
-        Ok(Self { proxy, address })
+        Ok(proxy)
     }
 
     /// Runs until it is told to end. `refresh` is asked for a newer policy twice a second.
-    pub fn run(self, mut refresh: impl FnMut() -> Option<Policy>) {
+    pub fn run(self: Arc<Self>, mut refresh: impl FnMut() -> Option<Policy>) {
         let is_ending = Arc::new(AtomicBool::new(false));
         #[cfg(unix)]
         for signal in [signal_hook::consts::SIGTERM, signal_hook::consts::SIGINT] {
@@ -94,23 +91,21 @@ impl Proxy {
         let _inside = runtime().map(|runtime| runtime.enter());
         while !is_ending.load(Ordering::Relaxed) {
             std::thread::sleep(TICK);
-            let policy = refresh().inspect(|policy| self.proxy.set_policy(policy.clone()));
+            let policy = refresh().inspect(|policy| self.set_policy(policy.clone()));
             let peers: Vec<_> = {
-                let mut peers = self.proxy.peers.lock();
+                let mut peers = self.peers.lock();
                 peers.retain(|_, (peer, used)| Arc::strong_count(peer) > 1 || used.elapsed() < KEPT_IDLE);
                 peers.values().map(|(peer, _)| peer.clone()).collect()
             };
             for peer in peers {
                 if let Some(policy) = &policy {
-                    exchange::consult(&self.proxy, &peer, |guard| guard.set_policy(policy.clone(), Instant::now()));
+                    exchange::consult(&self, &peer, |guard| guard.set_policy(policy.clone(), Instant::now()));
                 }
-                exchange::consult(&self.proxy, &peer, |guard| guard.tick(Instant::now()));
+                exchange::consult(&self, &peer, |guard| guard.tick(Instant::now()));
             }
         }
     }
-}
 
-impl ProxyState {
     fn set_policy(&self, policy: Policy) {
         let tools = policy.pins.items.iter().filter(|(id, _)| id.kind == ItemType::Tool);
         for tool in tools.flat_map(|(_, pin)| pin.definitions()) {
@@ -161,7 +156,7 @@ impl ProxyState {
     }
 }
 
-async fn accept(proxy: Arc<ProxyState>, listener: tokio::net::TcpListener, tls: Option<TlsAcceptor>) {
+async fn accept(proxy: Arc<Proxy>, listener: tokio::net::TcpListener, tls: Option<TlsAcceptor>) {
     loop {
         let (stream, from) = listening::accept(&listener).await;
         let (proxy, tls) = (proxy.clone(), tls.clone());
@@ -178,7 +173,7 @@ async fn accept(proxy: Arc<ProxyState>, listener: tokio::net::TcpListener, tls: 
 }
 
 /// `caller` is what the connection itself shows of the client: its certificate, or else its address.
-async fn serve(proxy: Arc<ProxyState>, stream: impl AsyncRead + AsyncWrite + Unpin, caller: String) {
+async fn serve(proxy: Arc<Proxy>, stream: impl AsyncRead + AsyncWrite + Unpin, caller: String) {
     listening::serve(stream, |request| routes::answer(&proxy, request, &caller)).await;
 }
 

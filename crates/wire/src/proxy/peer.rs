@@ -2,11 +2,9 @@
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
-use std::time::Instant;
-
-use parking_lot::Mutex;
 
 use hyper::header::HeaderValue;
+use parking_lot::Mutex;
 use reqwest::Url;
 use rugstop_contract::{meta, rpc};
 use rugstop_guard::Guard;
@@ -19,9 +17,6 @@ use crate::http::late::LateReplies;
 const MAX_BACKLOG: usize = 16;
 const REPLAY_BYTES: usize = 256 << 10;
 pub(super) const SUBSCRIPTION: [&str; 3] = ["params", "_meta", meta::SUBSCRIPTION_ID];
-
-/// The known clients, each with the time of its last request.
-pub(super) type Peers = HashMap<String, (Arc<Peer>, Instant)>;
 
 /// One client of the proxy.
 pub(super) struct Peer {

@@ -5,25 +5,25 @@ use std::convert::Infallible;
 use futures_util::stream::{BoxStream, StreamExt};
 use http_body_util::{Either, Full, StreamBody};
 use hyper::body::{Bytes, Frame};
-use hyper::header::{CACHE_CONTROL, CONTENT_TYPE, HeaderValue, WWW_AUTHENTICATE};
+use hyper::header::{HeaderValue, WWW_AUTHENTICATE};
 use hyper::{Response, StatusCode};
 use rugstop_contract::json;
 use serde_json::{Value, json};
 
 use crate::http::JSON;
 use crate::http::events::Event;
+use crate::http::listening::response;
 use crate::upstream::EVENT_STREAM;
 
 pub(super) const INVALID_REQUEST: i64 = -32600;
 
+/// The status and the message with which a request is turned away.
+pub(super) type Refusal = (StatusCode, &'static str);
 pub(super) type Reply = Response<Either<Full<Bytes>, StreamBody<BoxStream<'static, Result<Frame<Bytes>, Infallible>>>>>;
 
 pub(super) fn whole(status: StatusCode, body: Vec<u8>) -> Reply {
-    let kind = (!body.is_empty()).then_some((CONTENT_TYPE, HeaderValue::from_static(JSON)));
-    let mut reply = Response::new(Either::Left(body.into()));
-    *reply.status_mut() = status;
-    reply.headers_mut().extend(kind);
-    reply
+    let headers: &[_] = if body.is_empty() { &[] } else { &[("content-type", JSON)] };
+    response(status, headers, Either::Left(body.into()))
 }
 
 pub(super) fn error_line(id: Option<&Value>, code: i64, message: &str) -> Vec<u8> {
@@ -41,10 +41,7 @@ pub(super) fn refusal(status: StatusCode, message: &str) -> Reply {
 /// The events are polled only as fast as the client reads, and are dropped when it hangs up.
 pub(super) fn streamed(events: BoxStream<'static, Event>) -> Reply {
     let frames = events.map(|event| Ok(Frame::data(event.to_bytes())));
-    let mut reply = Response::new(Either::Right(StreamBody::new(frames.boxed())));
-    let headers = reply.headers_mut();
-    headers.insert(CONTENT_TYPE, HeaderValue::from_static(EVENT_STREAM));
-    headers.insert(CACHE_CONTROL, HeaderValue::from_static("no-cache, no-transform"));
-    headers.insert("x-accel-buffering", HeaderValue::from_static("no"));
-    reply
+    let headers =
+        [("content-type", EVENT_STREAM), ("cache-control", "no-cache, no-transform"), ("x-accel-buffering", "no")];
+    response(StatusCode::OK, &headers, Either::Right(StreamBody::new(frames.boxed())))
 }

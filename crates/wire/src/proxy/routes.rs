@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use http_body_util::{BodyExt, Limited};
 use hyper::body::{Body, Incoming};
-use hyper::header::{ALLOW, CONTENT_TYPE, HeaderMap, HeaderValue};
+use hyper::header::{ALLOW, CONTENT_TYPE, HeaderMap, HeaderValue, USER_AGENT};
 use hyper::{Method, Request, StatusCode};
 use rugstop_contract::{Digest, meta, rpc};
 use rugstop_guard::{ParsedLine, Side};
@@ -12,26 +12,24 @@ use serde_json::{Value, json};
 
 use super::exchange::Exchange;
 use super::peer::Peer;
-use super::replies::{self, Reply, refusal};
-use super::{ProxyState, SSE_ENDPOINT};
+use super::replies::{self, Refusal, Reply, refusal};
+use super::{Proxy, SSE_ENDPOINT};
 use crate::http::mcp_headers::stateless_version;
-use crate::http::{Cause, HttpError, JSON, random_token};
+use crate::http::{Cause, HttpError, JSON, header_text, random_token};
 use crate::upstream::SESSION;
 
 const HEADER_MISMATCH: i64 = -32020;
 /// With the `Mcp-` headers, all that goes on to the server. The client's credentials and cookies are for the proxy.
 const FORWARDED: [&str; 6] = ["accept", "last-event-id", "user-agent", "traceparent", "tracestate", "baggage"];
 
-type Refusal = (StatusCode, &'static str);
-
 const NO_RANDOM: Refusal = (StatusCode::INTERNAL_SERVER_ERROR, "The system gives no random numbers.");
 const NO_SESSION: Refusal = (StatusCode::NOT_FOUND, "rugstop knows no such session; initialize a new one.");
 
-pub(super) async fn answer(proxy: &Arc<ProxyState>, request: Request<Incoming>, caller: &str) -> Reply {
+pub(super) async fn answer(proxy: &Arc<Proxy>, request: Request<Incoming>, caller: &str) -> Reply {
     route(proxy, request, caller).await.unwrap_or_else(|(status, message)| refusal(status, message))
 }
 
-async fn route(proxy: &Arc<ProxyState>, request: Request<Incoming>, caller: &str) -> Result<Reply, Refusal> {
+async fn route(proxy: &Arc<Proxy>, request: Request<Incoming>, caller: &str) -> Result<Reply, Refusal> {
     proxy.listen_config.admit(&request)?;
     // A load balancer's probe has no token.
     if request.uri().path() == "/healthz" && matches!(*request.method(), Method::GET | Method::HEAD) {
@@ -52,7 +50,7 @@ async fn route(proxy: &Arc<ProxyState>, request: Request<Incoming>, caller: &str
         }
         Method::GET if head.uri.path() == "/metrics" => Ok(metrics(proxy)),
         Method::POST => {
-            let kind = head.headers.get(CONTENT_TYPE).and_then(|kind| kind.to_str().ok()).unwrap_or_default();
+            let kind = header_text(&head.headers, CONTENT_TYPE);
             if !kind.split(';').next().unwrap_or_default().trim().eq_ignore_ascii_case(JSON) {
                 return Err((StatusCode::UNSUPPORTED_MEDIA_TYPE, "The body must be application/json."));
             }
@@ -68,8 +66,8 @@ async fn route(proxy: &Arc<ProxyState>, request: Request<Incoming>, caller: &str
             post(proxy, peer, caller, headers, rpc::line_of(body.into())).await
         }
         Method::GET | Method::DELETE => {
-            let agent = head.headers.get("user-agent").and_then(|agent| agent.to_str().ok()).unwrap_or_default();
-            let peer = peer.unwrap_or_else(|| Ok(proxy.new_peer(caller, agent, false)))?;
+            let peer =
+                peer.unwrap_or_else(|| Ok(proxy.new_peer(caller, header_text(&head.headers, USER_AGENT), false)))?;
             let is_ending = head.method == Method::DELETE;
             let mut exchange = Exchange::new(proxy, &peer, headers);
             exchange.open(head.method, session.is_some());
@@ -87,7 +85,7 @@ async fn route(proxy: &Arc<ProxyState>, request: Request<Incoming>, caller: &str
     }
 }
 
-fn health(proxy: &ProxyState) -> Reply {
+fn health(proxy: &Proxy) -> Reply {
     let policy = proxy.policy.lock();
     let (status, body) = match proxy.metrics.lock().problem(&policy) {
         None => (StatusCode::OK, json!({ "status": "ok" })),
@@ -96,7 +94,7 @@ fn health(proxy: &ProxyState) -> Reply {
     replies::whole(status, body.to_string().into())
 }
 
-fn metrics(proxy: &ProxyState) -> Reply {
+fn metrics(proxy: &Proxy) -> Reply {
     let clients = proxy.peers.lock().len();
     let policy = proxy.policy.lock();
     let mut reply = replies::whole(StatusCode::OK, proxy.metrics.lock().exposition(&policy, clients).into());
@@ -105,7 +103,7 @@ fn metrics(proxy: &ProxyState) -> Reply {
 }
 
 async fn post(
-    proxy: &Arc<ProxyState>,
+    proxy: &Arc<Proxy>,
     known: Option<Result<Arc<Peer>, Refusal>>,
     caller: &str,
     headers: HeaderMap,

@@ -1,11 +1,11 @@
 //! Reads one side's lines, has the guard judge them, and writes them to the other side.
 
 use std::io::{self, BufRead, Read, Write};
-
 use std::time::Instant;
 
 use rugstop_contract::text;
 use rugstop_guard::{LineAction, Outline, ParsedLine, Side, Verdict};
+use tokio::sync::mpsc::Receiver;
 
 use super::Connection;
 use crate::bridge::Incoming;
@@ -35,10 +35,7 @@ pub(super) fn from_pipe(connection: &Connection, from: Side, source: impl Read) 
     Ok(())
 }
 
-pub(super) fn from_bridge(
-    connection: &Connection,
-    mut incoming: tokio::sync::mpsc::Receiver<Incoming>,
-) -> io::Result<()> {
+pub(super) fn from_bridge(connection: &Connection, mut incoming: Receiver<Incoming>) -> io::Result<()> {
     let limits = connection.guard.lock().limits();
     loop {
         match incoming.blocking_recv() {

@@ -2,6 +2,8 @@
 
 mod forward;
 mod supervisor;
+#[cfg_attr(unix, path = "unix.rs")]
+#[cfg_attr(windows, path = "windows.rs")]
 mod system;
 mod writer;
 
@@ -13,7 +15,6 @@ use std::thread;
 use std::time::Instant;
 
 use parking_lot::{Condvar, Mutex};
-
 use rugstop_guard::{Guard, Policy, Side, Verdict};
 
 use crate::transport::{Output, Streams, Transport};

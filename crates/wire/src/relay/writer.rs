@@ -13,6 +13,7 @@ use parking_lot::{Condvar, Mutex};
 const MAX_QUEUED: usize = 8 << 20;
 
 /// A pipe with a queue for the threads that must not block on it.
+#[derive(Default)]
 pub(super) struct QueuedWriter {
     pipe: Mutex<Option<Box<dyn Write + Send>>>,
     queue: Mutex<Queue>,
@@ -29,12 +30,7 @@ struct Queue {
 
 impl QueuedWriter {
     pub(super) fn new(pipe: impl Write + Send + 'static) -> Self {
-        Self {
-            pipe: Mutex::new(Some(Box::new(pipe))),
-            queue: Mutex::default(),
-            queued: Condvar::new(),
-            sends: AtomicU64::new(0),
-        }
+        Self { pipe: Mutex::new(Some(Box::new(pipe))), ..Self::default() }
     }
 
     /// Writes the queued lines and then these, and waits until the reader has room for them.

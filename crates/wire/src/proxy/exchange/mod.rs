@@ -16,7 +16,7 @@ use rugstop_guard::{Guard, LineAction, ParsedLine, Side, Verdict};
 use serde_json::Value;
 use tokio::sync::mpsc::{self, Receiver, Sender};
 
-use super::ProxyState;
+use super::Proxy;
 use super::peer::{Handoff, Peer, PeerState, SUBSCRIPTION, addressee};
 use super::replies::{self, INVALID_REQUEST, Reply};
 use crate::http::events::{Event, EventStream};
@@ -28,7 +28,7 @@ const MAILBOX_SIZE: usize = 1024;
 
 /// The state of one HTTP request, from its arrival to the end of its response.
 pub(super) struct Exchange {
-    proxy: Arc<ProxyState>,
+    proxy: Arc<Proxy>,
     peer: Arc<Peer>,
     /// The client's headers that are forwarded to the server.
     headers: HeaderMap,
@@ -62,9 +62,8 @@ enum FromServer {
 }
 
 impl Exchange {
-    pub(super) fn new(proxy: &Arc<ProxyState>, peer: &Arc<Peer>, headers: HeaderMap) -> Self {
+    pub(super) fn new(proxy: &Arc<Proxy>, peer: &Arc<Peer>, headers: HeaderMap) -> Self {
         let (sender, mailbox) = mpsc::channel(MAILBOX_SIZE);
-
         Self {
             proxy: proxy.clone(),
             peer: peer.clone(),
@@ -226,12 +225,8 @@ impl Exchange {
         let (upstream, endpoint, id) = (self.proxy.upstream.clone(), state.endpoint.clone(), rpc::request_id(&line));
         self.unanswered.extend(id.clone());
         self.progress_tokens.extend(id.clone().zip(late::progress_token(&line)));
-        self.in_flight.push(
-            async move {
-                FromServer::HttpResponse(id, upstream.send(method, endpoint.as_ref(), headers, line.into()).await)
-            }
-            .boxed(),
-        );
+        let sending = async move { upstream.send(method, endpoint.as_ref(), headers, line.into()).await };
+        self.in_flight.push(sending.map(|answer| FromServer::HttpResponse(id, answer)).boxed());
     }
 
     fn dispatch(&mut self, state: &mut PeerState, to_client: Vec<Vec<u8>>, to_server: Vec<Vec<u8>>) {
@@ -313,7 +308,7 @@ impl Drop for Exchange {
 }
 
 /// Asks a client's guard for a verdict outside any exchange, and delivers its lines.
-pub(super) fn consult(proxy: &Arc<ProxyState>, peer: &Arc<Peer>, ask: impl FnOnce(&mut Guard) -> Verdict) {
+pub(super) fn consult(proxy: &Arc<Proxy>, peer: &Arc<Peer>, ask: impl FnOnce(&mut Guard) -> Verdict) {
     let mut state = peer.state.lock();
     let Verdict { to_client, to_server, .. } = ask(&mut state.guard);
     state.guard.record_results();
@@ -326,7 +321,7 @@ pub(super) fn consult(proxy: &Arc<ProxyState>, peer: &Arc<Peer>, ask: impl FnOnc
 }
 
 /// A call that was held continues in its own exchange. A message that the guard has made gets a new one.
-fn forward(proxy: &Arc<ProxyState>, peer: &Arc<Peer>, state: &PeerState, line: Vec<u8>) {
+fn forward(proxy: &Arc<Proxy>, peer: &Arc<Peer>, state: &PeerState, line: Vec<u8>) {
     if let Some(exchange) = rpc::request_id(&line).and_then(|id| state.waiting.get(&id)) {
         return drop(exchange.try_send(Handoff::ToServer(line)));
     }

@@ -15,7 +15,6 @@ use crate::http::{Cause, HttpError, random_token};
 use crate::proxy::SSE_ENDPOINT;
 use crate::proxy::peer::PeerState;
 use crate::proxy::replies::{self, INVALID_REQUEST};
-
 use crate::upstream::{Body, HttpResponse, LAST_EVENT, SESSION};
 
 impl Exchange {
@@ -131,12 +130,11 @@ impl Exchange {
         let all = line.map(|line| credentials.scrubbed_lines(line)).unwrap_or_default();
         let parsed: Vec<_> = all.iter().map(|line| ParsedLine::line(Side::Server, line, &limits)).collect();
         let mut state = peer.state.lock();
-        if let Some(events) =
-            event.id.as_deref().filter(|_| self.listens.is_some() && !all.is_empty()).and_then(|id| state.replay(id))
-        {
+        let replayed_id = event.id.as_deref().filter(|_| self.listens.is_some() && !all.is_empty());
+        if let Some(events) = replayed_id.and_then(|id| state.replay(id)) {
             return self.ready.extend(events);
-        } else if event.name.as_deref() == Some("endpoint") && self.listens == Some(false) && self.sse_session.is_none()
-        {
+        }
+        if event.name.as_deref() == Some("endpoint") && self.listens == Some(false) && self.sse_session.is_none() {
             return self.take_endpoint(state, &event.data.unwrap_or_default());
         }
         let (start, mut has_reply) = (self.ready.len(), false);
