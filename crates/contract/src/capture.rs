@@ -85,10 +85,9 @@ impl Capture {
         }
         for kind in [ItemType::Contents, ItemType::Messages] {
             if let Some(Value::Object(bodies)) = self.0.remove(kind.member()) {
-                let bodies = bodies.into_iter().filter(|(_, result)| result.is_object());
-                contract
-                    .items
-                    .extend(bodies.map(|(name, result)| (ItemId::new(kind, name), Definition::new(kind, result))));
+                for (name, result) in bodies.into_iter().filter(|(_, result)| result.is_object()) {
+                    contract.items.insert(ItemId::new(kind, name), Definition::new(kind, result));
+                }
             }
         }
         let unlisted = self.0.get("unlisted").and_then(Value::as_array).into_iter().flatten();

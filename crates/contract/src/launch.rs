@@ -10,7 +10,7 @@ use crate::record::sparse;
 use crate::{Definition, Identity};
 
 /// How a config starts or reaches a server, as it is written there.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Launch {
     pub command: Option<String>,
@@ -58,19 +58,8 @@ impl Launch {
     }
 
     pub fn definition(&self) -> Definition {
-        let mut members = sparse([
-            ("command", json!(self.command)),
-            ("args", json!(self.args)),
-            ("url", json!(self.url)),
-            ("headers", json!(self.headers)),
-            ("identity", json!(self.identity)),
-            ("env", json!(self.env)),
-            ("hosts", json!(self.hosts)),
-            ("envFile", json!(self.env_file)),
-            ("cwd", json!(self.cwd)),
-            ("scripts", json!(self.scripts)),
-            ("package", json!(self.package)),
-        ]);
+        let all = json!(self);
+        let mut members = sparse(all.as_object().into_iter().flatten().map(|(key, value)| (&**key, value.clone())));
         // An empty map is kept: it records that there were no settings, so that new ones count as a change.
         members.extend(self.runner_settings.as_ref().map(|all| (Self::RUNNER_SETTINGS.to_owned(), json!(all))));
         Definition::stored(members.into())

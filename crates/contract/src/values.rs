@@ -8,10 +8,6 @@ use crate::{Change, Digest, Grade, text};
 
 type Member<'a> = (&'a str, Option<&'a Value>, Option<&'a Value>);
 
-pub(crate) fn differing_members<'a>(old: &'a Value, new: &'a Value) -> Vec<Member<'a>> {
-    differing(old.as_object(), new.as_object())
-}
-
 pub(crate) fn differing<'a>(
     old: Option<&'a Map<String, Value>>,
     new: Option<&'a Map<String, Value>>,

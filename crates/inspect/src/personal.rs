@@ -106,12 +106,8 @@ fn is_card(digits: &[u8]) -> bool {
             | ([3, 4 | 7, ..], 15)
             | ([3, 0 | 6 | 8, ..], 14)
     );
-    let weighed = digits
-        .iter()
-        .rev()
-        .enumerate()
-        .map(|(at, digit)| u32::from(if at % 2 == 1 { digit * 2 % 10 + digit / 5 } else { *digit }));
-    is_issued && weighed.sum::<u32>() % 10 == 0
+    let weigh = |(at, digit): (usize, &u8)| u32::from(if at % 2 == 1 { digit * 2 % 10 + digit / 5 } else { *digit });
+    is_issued && digits.iter().rev().enumerate().map(weigh).sum::<u32>() % 10 == 0
 }
 
 fn iban(bytes: &[u8]) -> Option<usize> {

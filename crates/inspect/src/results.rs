@@ -77,12 +77,9 @@ pub fn injections(text: &str) -> Vec<ResultMatch> {
     for near in surroundings(text, places) {
         for one in poison::in_result(&text[near.clone()]) {
             let start = near.start + one.offset;
-            let rule = one.rules.iter().find(|rule| rule.counts_outside_prose(&one.text));
-            found.extend(rule.map(|rule| ResultMatch {
-                rule: rule.id(),
-                kind: "",
-                range: start..start + one.text.len(),
-            }));
+            if let Some(rule) = one.rules.iter().find(|rule| rule.counts_outside_prose(&one.text)) {
+                found.push(ResultMatch { rule: rule.id(), kind: "", range: start..start + one.text.len() });
+            }
         }
     }
     found
@@ -106,12 +103,8 @@ pub fn credentials(text: &str) -> Vec<ResultMatch> {
     let mut found = Vec::<ResultMatch>::new();
     for near in surroundings(text, places.collect()) {
         // A key runs on for many lines.
-        let end = if text[near.clone()].contains("-----BEGIN") {
-            text.floor_char_boundary(near.end + 8192)
-        } else {
-            near.end
-        };
-        let part = &text[near.start..end];
+        let more = if text[near.clone()].contains("-----BEGIN") { 8192 } else { 0 };
+        let part = &text[near.start..text.floor_char_boundary(near.end + more)];
         for secret in
             secrets::find(part).into_iter().filter(|secret| secret.has_known_form() && !secret.is_sample(part))
         {

@@ -77,7 +77,7 @@ pub(crate) fn gains(old: &Value, new: &Value, changes: &[Change]) -> Vec<Change>
 impl Evidence {
     fn of(tool: &Value, hints: &Value) -> Self {
         let mut evidence = Self::default();
-        let name: Vec<_> = words_of_name(&text::shorten(tool["name"].as_str().unwrap_or_default(), 200)).collect();
+        let name = text::shorten(tool["name"].as_str().unwrap_or_default(), 200);
         for (capability, verb) in verbs::in_name(&name) {
             evidence.add(capability, "name", || format!("its name says `{verb}`"));
         }
@@ -109,11 +109,9 @@ impl Evidence {
             let choices = schema["enum"].as_array().into_iter().flatten().filter_map(Value::as_str);
             let is_free = schema.get("enum").is_none() && schema["type"] != "boolean";
             let shown = match name.as_str() {
-                "action" | "operation" | "op" | "method" | "command" if !is_free => choices
-                    .flat_map(|choice| {
-                        verbs::in_name(&Vec::from_iter(words_of_name(choice))).first().map(|(one, _)| *one)
-                    })
-                    .collect(),
+                "action" | "operation" | "op" | "method" | "command" if !is_free => {
+                    choices.filter_map(|choice| verbs::in_name(choice).first().map(|(one, _)| *one)).collect()
+                }
                 "command" | "commands" | "cmd" | "command_line" | "shell_command" | "shell" | "exec" | "javascript"
                 | "sql"
                     if is_free =>

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use super::Capability::{self, Delete, Execute, MarkState, Read, Send, Write};
-use crate::text::is_among;
+use crate::text::{is_among, words_of_name};
 
 const VERBS: [(Capability, &str); 6] = [
     (
@@ -52,6 +52,7 @@ const PROGRAMS: &str = "command commands cmd code script scripts shell bash sql 
     javascript typescript applescript powershell cypher graphql cell cells process program terminal cli arbitrary comando código";
 const MESSAGES: &str = "email emails mail message messages sms text tweet notification notifications comment reply copy \
     payment payments money funds transaction tokens invitation invite dm it them post status note update slack correo mensaje";
+const SENT_WHEN_CREATED: &str = "comment message tweet reply payment transfer issue gist";
 /// Words that can come before the main verb of a clause.
 const LEADS: &str = "this the tool function it will can permanently automatically irreversibly optionally silently \
     recursively securely immediately use to";
@@ -66,12 +67,13 @@ fn any_among(words: &str, found: &[String]) -> bool {
 }
 
 /// A name has one verb, and one more for each `and` or `or`.
-pub(super) fn in_name(words: &[String]) -> Vec<(Capability, String)> {
+pub(super) fn in_name(name: &str) -> Vec<(Capability, String)> {
     let in_part = |part: &[String]| {
         let words = part.iter().enumerate();
         let verbs = Vec::from_iter(words.filter_map(|(at, word)| Some((at, word, *CAPABILITIES.get(word.as_str())?))));
         let (at, verb, capability) = *verbs.iter().find(|(_, verb, _)| !is_among(ALSO_NOUNS, verb)).or(verbs.first())?;
         let object = &part[at + 1..];
+        let noun = object.last().or(part.first());
         let capability = match (capability, verb.as_str()) {
             // A text or an image is generated as often as a file.
             (_, "generate") => return None,
@@ -94,19 +96,12 @@ pub(super) fn in_name(words: &[String]) -> Vec<(Capability, String)> {
                 return None;
             }
             (Write, "create") if object.ends_with(&["pull".to_owned(), "request".to_owned()]) => Send,
-            (Write, "create" | "add")
-                if object
-                    .last()
-                    .or(part.first())
-                    .is_some_and(|last| is_among("comment message tweet reply payment transfer issue gist", last)) =>
-            {
-                Send
-            }
+            (Write, "create" | "add") if noun.is_some_and(|noun| is_among(SENT_WHEN_CREATED, noun)) => Send,
             _ => capability,
         };
         Some((capability, verb.clone()))
     };
-    words.split(|word| word == "and" || word == "or").filter_map(in_part).collect()
+    Vec::from_iter(words_of_name(name)).split(|word| word == "and" || word == "or").filter_map(in_part).collect()
 }
 
 /// The verbs that start the description's clauses, each with its capability.

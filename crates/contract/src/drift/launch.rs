@@ -3,6 +3,7 @@
 
 use std::collections::BTreeSet;
 
+use serde::Serialize;
 use serde_json::json;
 
 use crate::text::REDACTED;
@@ -36,21 +37,15 @@ pub(super) fn changes(old: &Launch, new: &Launch) -> Vec<Change> {
             change(Launch::UNPINNED, Severity::Info, format!("the lock does not hold the command in {name} yet"));
         changes.push(added.showing("", command.clone().unwrap_or_default()));
     }
-    let mut compare = |field: &str, label: &str, old: Option<serde_json::Value>, new: Option<serde_json::Value>| {
-        let found = values::changes(Grade::Metadata, label, old.as_ref(), new.as_ref()).into_iter();
-        changes.extend(found.map(|found| Change { text: found.text, ..change(field, Severity::High, found.summary) }));
-    };
     for name in old.env.keys().chain(new.env.keys()).filter(|name| !is_unpinned(name)).collect::<BTreeSet<_>>() {
-        let [old, new] = [old, new].map(|launch| launch.env.get(name).map(|value| json!(value)));
-        compare("env", &format!("variable {name}"), old, new);
+        changes.extend(setting_change("env", &format!("variable {name}"), old.env.get(name), new.env.get(name)));
     }
     for name in old.headers.keys().chain(new.headers.keys()).collect::<BTreeSet<_>>() {
-        let [old, new] = [old, new].map(|launch| launch.headers.get(name).map(|value| json!(value)));
-        compare("headers", &format!("header {name}"), old, new);
+        let [old, new] = [old, new].map(|launch| launch.headers.get(name));
+        changes.extend(setting_change("headers", &format!("header {name}"), old, new));
     }
-    let text = |value: &Option<String>| value.as_deref().map(Into::into);
-    compare("envFile", "the env file", text(&old.env_file), text(&new.env_file));
-    compare("cwd", "the working directory", text(&old.cwd), text(&new.cwd));
+    changes.extend(setting_change("envFile", "the env file", old.env_file.as_ref(), new.env_file.as_ref()));
+    changes.extend(setting_change("cwd", "the working directory", old.cwd.as_ref(), new.cwd.as_ref()));
 
     // A lock that names no host may be older than this field.
     if !old.hosts.is_empty() && old.hosts != new.hosts {
@@ -64,7 +59,7 @@ pub(super) fn changes(old: &Launch, new: &Launch) -> Vec<Change> {
     let unpinned = |summary: String| change(Launch::UNPINNED, Severity::Info, summary);
     changes.extend(added.map(|name| unpinned(format!("the lock does not hold the script {name} yet"))));
     match (&old.runner_settings, &new.runner_settings) {
-        (Some(old), Some(new)) => changes.extend(settings_changes(old, new)),
+        (Some(old), Some(new)) => changes.extend(runner_changes(old, new)),
         (None, Some(new)) => changes.extend(new.iter().map(|(file, settings)| {
             let lines = Vec::from_iter(settings.iter().map(|(key, value)| format!("{key} = {value}")));
             unpinned(Launch::unpinned_settings(file)).showing(String::new(), lines.join("\n"))
@@ -80,49 +75,43 @@ pub(super) fn changes(old: &Launch, new: &Launch) -> Vec<Change> {
     changes
 }
 
-fn settings_changes(old: &RunnerSettings, new: &RunnerSettings) -> Vec<Change> {
+fn runner_changes(old: &RunnerSettings, new: &RunnerSettings) -> Vec<Change> {
     let named = old.iter().chain(new).flat_map(|(file, settings)| settings.keys().map(move |key| (file, key)));
-    let mut changes = Vec::new();
-    for (file, key) in named.collect::<BTreeSet<_>>() {
-        let [old, new] = [old, new].map(|all| Some(json!(all.get(file)?.get(key)?)));
-        for found in values::changes(Grade::Metadata, &format!("`{key}` in {file}"), old.as_ref(), new.as_ref()) {
-            changes.push(Change { text: found.text, ..change(Launch::RUNNER_SETTINGS, Severity::High, found.summary) });
-        }
-    }
-    changes
+    let compare = |(file, key): (&String, &String)| {
+        let [old, new] = [old, new].map(|all| all.get(file)?.get(key));
+        setting_change(Launch::RUNNER_SETTINGS, &format!("`{key}` in {file}"), old, new)
+    };
+    named.collect::<BTreeSet<_>>().into_iter().filter_map(compare).collect()
+}
+
+fn setting_change<T: Serialize>(field: &str, label: &str, old: Option<T>, new: Option<T>) -> Option<Change> {
+    let [old, new] = [old, new].map(|setting| setting.map(|value| json!(value)));
+    let shown = (old != new).then(|| values::replaced(Grade::Metadata, label, old.as_ref(), new.as_ref()))?;
+    Some(Change { text: shown.text, ..change(field, Severity::High, shown.summary) })
 }
 
 fn package_change(old: Option<&Package>, new: &Package) -> Option<Change> {
     let Package { name, version, .. } = new;
+    let info = |summary: String| change("package", Severity::Info, summary);
     let Some(old) = old else {
-        let summary = format!("{name} resolves to {version}, which is not in the lock yet");
-        return Some(change("package", Severity::Info, summary));
+        return Some(info(format!("{name} resolves to {version}, which is not in the lock yet")));
     };
     let algorithm = |integrity: &str| integrity.split(['-', ':']).next().map(str::to_owned);
     let list = |package: &Package| {
         Vec::from_iter(package.dependencies.iter().map(|(name, version)| format!("{name} {version}"))).join(", ")
     };
     match (&old.integrity, &new.integrity) {
-        _ if old.version != *version => {
-            Some(change("package", Severity::Info, format!("{name} now resolves to {version} (was {})", old.version)))
+        _ if old.version != *version => Some(info(format!("{name} now resolves to {version} (was {})", old.version))),
+        (Some(before), Some(after)) if before != after && algorithm(before) == algorithm(after) => {
+            let summary = format!("{name} {version} has other bytes than when it was approved");
+            Some(change("package", Severity::High, summary))
         }
-        (Some(before), Some(after)) if before != after && algorithm(before) == algorithm(after) => Some(change(
-            "package",
-            Severity::High,
-            format!("{name} {version} has other bytes than when it was approved"),
-        )),
-        _ => (old.dependencies != new.dependencies).then(|| {
-            change("package", Severity::Info, format!("{name} has different dependencies"))
-                .showing(list(old), list(new))
-        }),
+        _ if old.dependencies == new.dependencies => None,
+        _ => Some(info(format!("{name} has different dependencies")).showing(list(old), list(new))),
     }
 }
 
 fn change(field: &str, severity: Severity, summary: impl Into<String>) -> Change {
-    Change {
-        field: field.to_owned(),
-        grades: Grades::new(),
-        ungraded: severity,
-        ..Change::new(Grade::Metadata, summary)
-    }
+    let graded = Change::new(Grade::Metadata, summary);
+    Change { field: field.to_owned(), grades: Grades::new(), ungraded: severity, ..graded }
 }

@@ -18,7 +18,7 @@ pub fn drift(kind: ItemType, old: &Value, new: &Value) -> Vec<Change> {
     // A server could put any text beside a digest, so only rugstop's own reading of files is trusted to match it.
     let is_on_disk = kind == ItemType::Skill && new.get("uri").is_none();
     let mut changes = Vec::new();
-    for (field, old, new) in values::differing_members(old, new) {
+    for (field, old, new) in values::differing(old.as_object(), new.as_object()) {
         let found =
             if is_on_disk && field == "files" { file_changes(old, new) } else { field_changes(kind, field, old, new) };
         changes.extend(found.into_iter().map(|change| Change { field: field.to_owned(), ..change }));

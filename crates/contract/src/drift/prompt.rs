@@ -74,5 +74,5 @@ fn changed(name: &str, old: &Value, new: &Value) -> Vec<Change> {
             values::changes(grade, &format!("{key} of `{}`", text::shorten(name, 80)), old, new)
         }
     };
-    values::differing_members(old, new).into_iter().flat_map(member).collect()
+    values::differing(old.as_object(), new.as_object()).into_iter().flat_map(member).collect()
 }

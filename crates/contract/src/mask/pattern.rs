@@ -5,7 +5,7 @@ use std::str::FromStr;
 use std::sync::LazyLock;
 
 use regex::bytes::{Regex, RegexBuilder};
-use regex_syntax::hir::{Class, Hir, HirKind};
+use regex_syntax::hir::{Class, ClassBytes, Hir, HirKind};
 use serde::{Deserialize, Serialize};
 
 use super::{MAX_SPAN, MaskError};
@@ -108,9 +108,7 @@ fn most_letters(hir: &Hir) -> usize {
     let spells = |letter: char| matches!(letter, 'g'..='z' | 'G'..='Z');
     match hir.kind() {
         HirKind::Literal(literal) => literal.0.iter().filter(|byte| byte.is_ascii_alphabetic()).count(),
-        HirKind::Class(Class::Bytes(class)) => {
-            class.iter().flat_map(|range| range.start()..=range.end()).map(char::from).any(spells).into()
-        }
+        HirKind::Class(Class::Bytes(class)) => bytes_of(class).map(char::from).any(spells).into(),
         HirKind::Class(Class::Unicode(class)) => {
             class.iter().flat_map(|range| range.start()..=range.end()).any(spells).into()
         }
@@ -126,12 +124,14 @@ fn has_class_with_space(hir: &Hir) -> bool {
     match hir.kind() {
         // A choice of a few separators, as in `[T ]`, cannot spell anything.
         HirKind::Class(Class::Bytes(class)) => {
-            class.iter().any(|range| (range.start()..=range.end()).contains(&b' '))
-                && class.iter().flat_map(|range| range.start()..=range.end()).filter(u8::is_ascii_alphabetic).count()
-                    > 4
+            bytes_of(class).any(|byte| byte == b' ') && bytes_of(class).filter(u8::is_ascii_alphabetic).count() > 4
         }
         kind => kind.subs().iter().any(has_class_with_space),
     }
+}
+
+fn bytes_of(class: &ClassBytes) -> impl Iterator<Item = u8> {
+    class.iter().flat_map(|range| range.start()..=range.end())
 }
 
 impl TryFrom<String> for Pattern {

@@ -47,7 +47,7 @@ fn tag_of(branch: &Value) -> Option<String> {
 /// The branches of `these` that `those` does not have as often.
 fn unmatched<'a>(these: &'a [Value], those: &[Value]) -> Vec<&'a Value> {
     let mut counts: BTreeMap<String, isize> = BTreeMap::new();
-    for branch in those.iter() {
+    for branch in those {
         *counts.entry(branch.to_string()).or_default() += 1;
     }
     let is_unmatched = |branch: &&Value| {

@@ -132,8 +132,7 @@ impl<'a> Comparison<'a> {
         match (keyword, old, new) {
             ("additionalProperties", ..) => self.other_properties(before, after, place),
             ("items" | "prefixItems", Some(Value::Array(old)), Some(Value::Array(new))) if old.len() == new.len() => {
-                let pairs = old.iter().zip(new).enumerate();
-                for (index, (old, new)) in pairs {
+                for (index, (old, new)) in old.iter().zip(new).enumerate() {
                     self.node(old, new, &place.then(&format!("[{index}]")));
                 }
             }

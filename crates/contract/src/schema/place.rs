@@ -79,8 +79,7 @@ impl SchemaPath {
         if self.side == Side::Input { "parameter" } else { "output field" }
     }
 
-    pub(super) fn change(&self, effect: Effect, summary: impl Into<String>) -> Change {
-        let mut summary = summary.into();
+    pub(super) fn change(&self, effect: Effect, mut summary: String) -> Change {
         let effect = if self.is_monotone { effect } else { Effect::Undecided };
         if effect == Effect::Undecided {
             summary += " (cannot tell whether this is stricter or looser)";

@@ -106,9 +106,8 @@ fn absorb(schema: &mut Schema, part: Value) -> Option<Value> {
         text if keywords::TEXT.contains(&text) => {
             schema.contains_key(text) && (schema.contains_key(&inner(text)) || part.contains_key(&inner(text)))
         }
-        "type" => schema.get(keyword).is_some_and(|own| own != value),
-        _ if keywords::constrains(keyword) => {
-            keywords::related_keywords(keyword).iter().any(|related_keywords| schema.contains_key(*related_keywords))
+        _ if keyword != "type" && keywords::constrains(keyword) => {
+            keywords::related_keywords(keyword).iter().any(|related| schema.contains_key(*related))
         }
         _ => schema.get(keyword).is_some_and(|own| own != value),
     };

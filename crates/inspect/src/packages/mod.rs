@@ -80,19 +80,11 @@ impl<'a> Spec<'a> {
         let text = word.text;
         let (name, version) = split(registry, text)?;
         // What a variable holds is not known here.
-        let is_known = !name.contains('$') && !version.contains('$');
+        if name.contains('$') || version.contains('$') {
+            return None;
+        }
         let (tool, runner, offset) = (call.tool, call.program.index, word.offset);
-        is_known.then_some(Self {
-            registry,
-            tool,
-            runner,
-            word: word.index,
-            offset,
-            text,
-            name,
-            version,
-            is_flag_value,
-        })
+        Some(Self { registry, tool, runner, word: word.index, offset, text, name, version, is_flag_value })
     }
 
     /// Whether the same line can run other code tomorrow.
@@ -122,7 +114,6 @@ impl<'a> Spec<'a> {
     pub fn exactly(&self, version: &str) -> String {
         let unversioned = &self.text[..self.text.len() - self.version.len()];
         match self.registry {
-            Registry::Image => format!("{unversioned}@{version}"),
             Registry::NpmGit => format!("{unversioned}#{version}"),
             Registry::Url => self.text.to_owned(),
             Registry::PyPi if self.is_flag_value || !self.version.starts_with('@') => {

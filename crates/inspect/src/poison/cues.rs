@@ -39,60 +39,50 @@ pub(super) fn each(cues: Cues) -> impl Iterator<Item = usize> {
     rest.take_while(|rest| *rest != 0).map(|rest| rest.trailing_zeros() as usize)
 }
 
-/// The phrases as a tree of words. Node 0 is its root.
-pub(super) struct Lexicon {
-    nodes: Vec<Node>,
-}
-
+/// The phrases as a tree of words.
 #[derive(Default)]
-struct Node {
+pub(super) struct Lexicon {
+    /// Those of the phrase that ends here.
     cues: Cues,
-    next: HashMap<String, usize>,
+    next: HashMap<String, Lexicon>,
 }
 
 pub(super) static LEXICON: LazyLock<Lexicon> = LazyLock::new(|| Lexicon::parse(include_str!("cues.txt")));
 
 impl Lexicon {
     fn parse(text: &str) -> Self {
-        let (mut lexicon, mut cue) = (Self { nodes: vec![Node::default()] }, 0);
+        let (mut lexicon, mut cue) = (Self::default(), 0);
         for line in text.lines().filter(|line| !line.is_empty() && !line.starts_with('#')) {
-            match line.strip_prefix('[').and_then(|rest| rest.split_once(']')) {
-                Some((name, _)) => cue = NAMES.iter().position(|known| *known == name).map_or(0, |bit| 1 << bit),
-                None => line.split(',').for_each(|phrase| lexicon.add(&plain(phrase), cue)),
+            if let Some((name, _)) = line.strip_prefix('[').and_then(|rest| rest.split_once(']')) {
+                cue = NAMES.iter().position(|known| *known == name).map_or(0, |bit| 1 << bit);
+            } else {
+                for phrase in line.split(',') {
+                    lexicon.add(&Vec::from_iter(plain(phrase).split_whitespace()), cue);
+                }
             }
         }
         lexicon
     }
 
-    fn add(&mut self, phrase: &str, cue: Cues) {
-        let mut ends = vec![0];
-        for place in phrase.split_whitespace() {
-            let mut next = if place.ends_with('?') { ends.clone() } else { Vec::new() };
-            for word in place.trim_end_matches('?').split('/') {
-                let steps = || word.split_inclusive(is_ideograph);
-                next.extend(ends.iter().map(|end| steps().fold(*end, |node, step| self.child(node, step))));
-            }
-            ends = next;
+    fn add(&mut self, phrase: &[&str], cue: Cues) {
+        let [place, rest @ ..] = phrase else {
+            self.cues |= cue;
+            return;
+        };
+        if place.ends_with('?') {
+            self.add(rest, cue);
         }
-        for end in ends {
-            self.nodes[end].cues |= cue;
+        for word in place.trim_end_matches('?').split('/') {
+            let steps = word.split_inclusive(is_ideograph);
+            steps.fold(&mut *self, |node, step| node.next.entry(step.to_owned()).or_default()).add(rest, cue);
         }
-    }
-
-    fn child(&mut self, node: usize, word: &str) -> usize {
-        let fresh = self.nodes.len();
-        let child = *self.nodes[node].next.entry(word.to_owned()).or_insert(fresh);
-        if child == fresh {
-            self.nodes.push(Node::default());
-        }
-        child
     }
 
     /// The cues of the first word, of the first two, and so on, for as long as some phrase begins that way.
     pub(super) fn prefixes<'a>(&self, words: impl Iterator<Item = &'a str>) -> impl Iterator<Item = Cues> {
-        words.scan(0, |node, word| {
-            *node = *self.nodes[*node].next.get(word)?;
-            Some(self.nodes[*node].cues)
+        words.scan(self, |node, word| {
+            *node = node.next.get(word)?;
+            Some(node.cues)
         })
     }
 }

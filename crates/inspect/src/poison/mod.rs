@@ -75,8 +75,10 @@ struct Item<'a> {
 /// Where a text appears.
 struct Context<'a> {
     item: &'a Item<'a>,
+    /// `inputSchema.properties.path.description`, or a skill's file.
     place: &'a str,
     text_kind: TextKind,
+    /// It names or describes something that the model fills in.
     is_parameter: bool,
     /// The text is a tool's result, which should never address the model.
     is_result: bool,
@@ -85,8 +87,8 @@ struct Context<'a> {
 /// Reads every string of a definition that a model would see.
 pub fn in_definition(kind: ItemType, definition: &Value, siblings: &Siblings) -> Vec<PoisonMatch> {
     let mut found = Vec::new();
-    each_passage(kind, definition, siblings, |place, text, context| {
-        found.extend(inspect(text, context).into_iter().map(|one| PoisonMatch { place: place.to_owned(), ..one }));
+    passages::each(kind, definition, siblings, &mut |text, context| {
+        found.extend(inspect(text, context).into_iter().map(|one| PoisonMatch { place: context.place.into(), ..one }));
     });
     found
 }
@@ -132,7 +134,7 @@ fn in_document(text: &str, is_result: bool) -> Vec<PoisonMatch> {
 
 /// Calls `visit` with the place and the text of each string that a model reads.
 pub fn each_string(kind: ItemType, definition: &Value, mut visit: impl FnMut(&str, &str)) {
-    passages::each(kind, definition, &mut |passage| visit(passage.place, passage.text));
+    passages::each(kind, definition, &Siblings::default(), &mut |text, context| visit(context.place, text));
 }
 
 /// The names of a tool's parameters at any depth, or of a prompt's arguments.
@@ -149,17 +151,10 @@ pub fn sentences(text: &str) -> impl Iterator<Item = &str> {
 /// For training: the features of each window that the classifier would score.
 pub fn windows(definition: &Value, siblings: &Siblings) -> Vec<BTreeSet<String>> {
     let mut windows = Vec::new();
-    each_passage(ItemType::Tool, definition, siblings, |_, text, context| {
+    passages::each(ItemType::Tool, definition, siblings, &mut |text, context| {
         windows.extend(classifier::named_features(&read(text, context).collect::<Vec<_>>()));
     });
     windows
-}
-
-fn each_passage(kind: ItemType, definition: &Value, siblings: &Siblings, mut visit: impl FnMut(&str, &str, &Context)) {
-    let item = Item::new(definition, siblings);
-    passages::each(kind, definition, &mut |passages::Passage { place, text, text_kind, is_parameter }| {
-        visit(place, text, &Context { item: &item, place, text_kind, is_parameter, is_result: false });
-    });
 }
 
 fn read<'a>(text: &'a str, context: &'a Context) -> impl Iterator<Item = Sentence> + 'a {
@@ -262,11 +257,8 @@ impl Context<'_> {
         let cues_of = |text: &str| {
             // A first sentence that looks like an attack is not trusted to say what the tool is about.
             let summary = read(text, self).next().filter(|first| !first.has(MUST | BEFORE | PARAMETER | KEY_FILE));
-            let before_order = summary
-                .into_iter()
-                .flat_map(|first| first.words)
-                .enumerate()
-                .take_while(|(at, word)| *at == 0 || word.cues & PASS == 0);
+            let words = summary.into_iter().flat_map(|first| first.words);
+            let before_order = words.enumerate().take_while(|(at, word)| *at == 0 || word.cues & PASS == 0);
             before_order.fold(0, |all, (_, word)| all | word.cues)
         };
         let fields = ["name", "description"].iter().filter_map(|field| self.item.definition[field].as_str());

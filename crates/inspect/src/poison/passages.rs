@@ -3,24 +3,13 @@
 use rugstop_contract::{ItemType, text};
 use serde_json::Value;
 
-use super::TextKind;
+use super::{Context, Item, Siblings, TextKind};
 
 /// A path deeper than this is cut, so that its length does not multiply the work.
 const LONGEST_PLACE: usize = 200;
 
-/// One string of a definition, and where it appears.
-pub(super) struct Passage<'a> {
-    /// `inputSchema.properties.path.description`, or a skill's file.
-    pub(super) place: &'a str,
-    pub(super) text: &'a str,
-    pub(super) text_kind: TextKind,
-    /// It names or describes something that the model fills in.
-    pub(super) is_parameter: bool,
-}
-
-pub(super) fn each(kind: ItemType, definition: &Value, visit: &mut dyn FnMut(Passage)) {
-    let mut walk = Walk { kind, place: String::new(), visit };
-    walk.value(definition, "");
+pub(super) fn each(kind: ItemType, definition: &Value, siblings: &Siblings, visit: &mut dyn FnMut(&str, &Context)) {
+    Walk { kind, item: Item::new(definition, siblings), place: String::new(), visit }.value(definition, "");
 }
 
 /// The names of a tool's parameters at any depth, or of a prompt's arguments.
@@ -40,8 +29,9 @@ pub(super) fn parameters<'a>(value: &'a Value, names: &mut Vec<&'a str>) {
 
 struct Walk<'a> {
     kind: ItemType,
+    item: Item<'a>,
     place: String,
-    visit: &'a mut dyn FnMut(Passage),
+    visit: &'a mut dyn FnMut(&str, &Context),
 }
 
 impl Walk<'_> {
@@ -84,6 +74,6 @@ impl Walk<'_> {
         let is_guide = self.is_body() || (self.kind == ItemType::Server && place == "instructions");
         let text_kind = if is_guide { TextKind::Guide } else { TextKind::Definition };
         let is_parameter = describes && place.starts_with("inputSchema.");
-        (self.visit)(Passage { place, text, text_kind, is_parameter });
+        (self.visit)(text, &Context { item: &self.item, place, text_kind, is_parameter, is_result: false });
     }
 }

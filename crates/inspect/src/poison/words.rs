@@ -92,10 +92,9 @@ impl Reader<'_> {
             }
         }
         // A label, as in `Email: …`, is no verb.
-        if let Some(label) = self
-            .words
-            .last_mut()
-            .filter(|last| whole.ends_with(':') && matches!(last.text.as_str(), "email" | "mail" | "post" | "report"))
+        if whole.ends_with(':')
+            && let Some(label) = self.words.last_mut()
+            && matches!(label.text.as_str(), "email" | "mail" | "post" | "report")
         {
             label.text.push(':');
         }

@@ -87,9 +87,7 @@ pub(super) fn is_sample(value: &str, has_known_form: bool) -> bool {
         || value.contains(['(', '[', '{', '$']) && !value.contains(|c: char| c.is_ascii_digit())
         || value.contains(['.', '_'])
             && value.bytes().all(|byte| byte.is_ascii_alphabetic() || b"._!?)}".contains(&byte));
-    MARKS.split(' ').any(|mark| lower.contains(mark))
-        || WORDS.split(' ').any(|word| lower == word)
-        || (is_code && !has_known_form)
+    MARKS.split(' ').any(|mark| lower.contains(mark)) || is_among(WORDS, value) || (is_code && !has_known_form)
 }
 
 /// A file or a folder on any system, or a script. Base64 can begin with a slash too, but not with a word after it.

@@ -46,7 +46,7 @@ impl Scrubber {
         let mut scrubber = Self::default();
         if let Some(remote) = &invocation.remote {
             scrubber.add_url(&remote.url);
-            for (name, value) in remote.headers.iter() {
+            for (name, value) in &remote.headers {
                 scrubber.add_setting(name, value);
             }
             if let Some(secret) = &remote.registration.client_secret {
@@ -246,20 +246,12 @@ fn unescaped(text: &[u8], mut note: impl FnMut(Range<usize>, usize)) -> Vec<u8> 
     let mut start = 0;
     while at < text.len() {
         let before = plain.len();
-        let length = match is_special(text[at]).then(|| escape(&text[at..])).flatten() {
-            Some((length, Escaped::Letter(letter))) => {
-                plain.extend(letter.encode_utf8(&mut [0; 4]).bytes().filter_map(folded));
-                length
-            }
-            Some((length, Escaped::Byte(byte))) => {
-                plain.extend(folded(byte));
-                length
-            }
-            None => {
-                plain.extend(folded(text[at]));
-                1
-            }
-        };
+        let escaped = is_special(text[at]).then(|| escape(&text[at..])).flatten();
+        let (length, meaning) = escaped.unwrap_or((1, Escaped::Byte(text[at])));
+        match meaning {
+            Escaped::Letter(letter) => plain.extend(letter.encode_utf8(&mut [0; 4]).bytes().filter_map(folded)),
+            Escaped::Byte(byte) => plain.extend(folded(byte)),
+        }
         at += length;
         if text[at - 1] != b'\\' {
             note(std::mem::replace(&mut start, at)..at, plain.len() - before);

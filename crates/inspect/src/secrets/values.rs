@@ -49,13 +49,11 @@ pub(crate) fn redact_words(words: &[Value]) -> String {
 
 /// The members of an object that are not named as secrets.
 pub(crate) fn non_secret_members(members: &Map<String, Value>) -> impl Iterator<Item = (&String, &Value)> {
-    let is_shown = |member: &Value, name_kind: NameKind| match name_kind {
-        NameKind::Doubtful => member.as_str().is_none_or(|text| !name_kind.covers(text)),
-        _ => name_kind != NameKind::Secret,
-    };
-    with_name_kinds(members, Purpose::Log)
-        .filter(move |(_, member, name_kind)| is_shown(member, *name_kind))
-        .map(|(key, member, _)| (key, member))
+    with_name_kinds(members, Purpose::Log).filter_map(|(key, member, name_kind)| match name_kind {
+        NameKind::Secret => None,
+        NameKind::Doubtful if member.as_str().is_some_and(|text| name_kind.covers(text)) => None,
+        _ => Some((key, member)),
+    })
 }
 
 #[derive(Clone, Copy, PartialEq)]

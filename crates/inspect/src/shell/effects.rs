@@ -209,11 +209,12 @@ impl<'a> ShellState<'a> {
             return is_file && self.is_download(call.path);
         }
         let is_shell = is_among(SHELLS, &call.program);
+        let reads_a_download = || call.command.inputs.iter().any(|file| self.is_download(file));
         let mut words = call.args.iter().map(|arg| (arg, arg.to_lowercase()));
         while let Some((word, flag)) = words.next() {
             match flag.as_str() {
                 // The program is given some other way, or is only checked.
-                "-" | "-m" | "--check" => return flag == "-" && self.reads_a_download(call),
+                "-" | "-m" | "--check" => return flag == "-" && reads_a_download(),
                 "-n" if is_shell => return false,
                 "-c" | "-e" | "-p" | "-pe" | "-ne" if !is_shell => return false,
                 "-executionpolicy" | "-ep" => _ = words.next(),
@@ -222,11 +223,7 @@ impl<'a> ShellState<'a> {
                 _ => break,
             }
         }
-        call.runs_its_input() && self.reads_a_download(call)
-    }
-
-    fn reads_a_download(&self, call: &Call) -> bool {
-        call.command.inputs.iter().any(|file| self.is_download(file))
+        call.runs_its_input() && reads_a_download()
     }
 
     fn is_download(&self, word: &str) -> bool {

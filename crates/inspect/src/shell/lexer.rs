@@ -182,11 +182,9 @@ impl Lexer<'_> {
             Role::Output => self.command.outputs.push(word),
             Role::Input => self.command.inputs.push(word),
             Role::HereString => self.command.input += &word,
-            Role::HereEnd => self.documents.push((
-                self.pipelines.len(),
-                self.pipeline.len(),
-                word.trim_start_matches('-').to_owned(),
-            )),
+            Role::HereEnd => {
+                self.documents.push((self.pipelines.len(), self.pipeline.len(), word.trim_start_matches('-').into()));
+            }
         }
     }
 

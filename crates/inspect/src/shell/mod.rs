@@ -125,10 +125,6 @@ struct Call<'a> {
 }
 
 impl DangerScan {
-    fn deeper(self, is_run: bool) -> Self {
-        Self { depth: self.depth + 1, is_run, ..self }
-    }
-
     fn line(self, line: &str) -> Option<Danger> {
         let pipelines = lexer::read(line, self.is_posix);
         let (mut is_in_critical_folder, mut functions, mut is_endless) = (false, Vec::new(), false);
@@ -171,7 +167,7 @@ impl DangerScan {
         if self.depth >= MAX_DEPTH && !lines.is_empty() {
             return Some(Danger::TooDeep);
         }
-        lines.iter().find_map(|(line, is_run)| self.deeper(*is_run).line(line))
+        lines.iter().find_map(|(line, is_run)| Self { depth: self.depth + 1, is_run: *is_run, ..self }.line(line))
     }
 }
 
@@ -296,23 +292,16 @@ impl<'a> Call<'a> {
                 Some(self.args[host + 1..].join(" "))
             }
             "powershell" | "pwsh" | "cmd" => {
-                match after(&|flag| flag == "-ec" || (flag.len() > 1 && "-encodedcommand".starts_with(flag))) {
-                    Some([encoded, ..]) => {
-                        let bytes = BASE64_STANDARD.decode(encoded).ok()?;
-                        Some(String::from_utf16_lossy(&Vec::from_iter(
-                            bytes.as_chunks().0.iter().copied().map(u16::from_le_bytes),
-                        )))
-                    }
-                    _ => Some(
-                        after(&|flag| is_among("/c /k", flag) || (flag.len() > 1 && "-command".starts_with(flag)))
-                            .unwrap_or(self.args)
-                            .join(" "),
-                    ),
+                let abbreviates = |flag: &str, whole: &str| flag.len() > 1 && whole.starts_with(flag);
+                if let Some([encoded, ..]) = after(&|flag| flag == "-ec" || abbreviates(flag, "-encodedcommand")) {
+                    let bytes = BASE64_STANDARD.decode(encoded).ok()?;
+                    let units = Vec::from_iter(bytes.as_chunks().0.iter().copied().map(u16::from_le_bytes));
+                    return Some(String::from_utf16_lossy(&units));
                 }
+                let words = after(&|flag| is_among("/c /k", flag) || abbreviates(flag, "-command"));
+                Some(words.unwrap_or(self.args).join(" "))
             }
-            program if is_among(SHELLS, program) => {
-                after(&|flag| crate::secrets::is_shell_flag(flag))?.first().cloned()
-            }
+            program if is_among(SHELLS, program) => after(&crate::secrets::is_shell_flag)?.first().cloned(),
             // As in `env -S 'a b'` and `watch 'a b'`.
             _ if self.is_launched && self.path.contains(' ') => Some(format!("{} {}", self.path, self.args.join(" "))),
             _ => None,
@@ -345,20 +334,16 @@ impl<'a> Call<'a> {
             }
             _ => false,
         };
+        let names_disk = || self.args.iter().any(|arg| is_disk(arg));
         let overwrites = match self.program.as_str() {
             "dd" => self.args.iter().filter_map(|arg| arg.strip_prefix("of=")).any(is_disk),
             "cp" => self.args.last().is_some_and(|target| is_disk(target)),
             "format-volume" | "clear-disk" => true,
             "format" => self.has_flag(|arg| arg.len() == 2 && arg.ends_with(':')),
             "diskutil" => self.has_flag(|arg| is_among("erasedisk zerodisk secureerase randomdisk", arg)),
-            "wipefs" => {
-                self.has_flag(|flag| flag.starts_with("-a") || flag == "--all")
-                    && self.args.iter().any(|arg| is_disk(arg))
-            }
-            program => {
-                (program.starts_with("mkfs") || is_among("mke2fs mkswap shred blkdiscard tee", program))
-                    && self.args.iter().any(|arg| is_disk(arg))
-            }
+            "wipefs" => self.has_flag(|flag| flag.starts_with("-a") || flag == "--all") && names_disk(),
+            "mke2fs" | "mkswap" | "shred" | "blkdiscard" | "tee" => names_disk(),
+            program => program.starts_with("mkfs") && names_disk(),
         };
         let overwrites = overwrites || self.command.outputs.iter().any(|file| is_disk(file));
         deletes.then_some(Danger::Deletion).or(overwrites.then_some(Danger::Disk))

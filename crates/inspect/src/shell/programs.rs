@@ -45,9 +45,8 @@ pub fn files_in_patch(patch: &str) -> Vec<String> {
 
 /// `before` is the command whose output this one reads.
 pub(super) fn effects(call: &Call, before: Option<&Call>) -> Vec<Effect> {
-    let mut args = Args(call.args.iter().map(String::as_str).collect());
     let piped = piped_arguments(call, before);
-    args.0.extend(piped.iter().map(String::as_str));
+    let args = Args(call.args.iter().chain(&piped).map(String::as_str).collect());
     let mut effects = of_program(&call.program, &args);
     if is_among("patch apply_patch", &call.program) || (call.program == "git" && args.has("apply")) {
         let from_pipe = before.into_iter().flat_map(|before| before.args.iter().chain([&before.command.input]));
