@@ -83,9 +83,8 @@ pub(crate) struct Message<'a> {
 }
 
 /// What has happened to a message before, if it is judged a second time.
-#[derive(Clone, Copy, Default, PartialEq)]
+#[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Resumed {
-    #[default]
     Fresh,
     /// With a digest of the question that was answered.
     Approved(Digest),
@@ -194,9 +193,8 @@ impl<'a> Message<'a> {
 
     /// Moves the message out, to be kept beyond its line.
     pub(crate) fn take(&mut self) -> Message<'static> {
-        let bytes = std::mem::take(&mut self.bytes).into_owned().into();
         Message {
-            bytes,
+            bytes: std::mem::take(&mut self.bytes).into_owned().into(),
             body: self.body.take(),
             kind: self.kind.clone(),
             is_rewritten: std::mem::take(&mut self.is_rewritten),

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::collections::HashMap;
 
-use rugstop_contract::{Digest, ItemType, List, json};
+use rugstop_contract::{Digest, ItemType, List, json, meta};
 use serde_json::{Map, Value, json};
 
 use crate::approved::Approved;
@@ -124,8 +124,17 @@ impl Pager {
     }
 }
 
-/// Asks the server for a page that the client will not see. Returns the id of the request.
-pub(crate) fn request_own_page(cx: &mut GuardContext, own: OwnListing, cursor: Option<Value>) -> Id {
+/// Asks the server for a list that the client will not see. Returns the id of the request.
+/// In the stateless revision the guard describes itself as the client's `request` does, to be shown the same list.
+pub(crate) fn request_own_list(cx: &mut GuardContext, list: &'static List, request: &Message) -> Id {
+    let theirs = &request.params()["_meta"];
+    let keys = [meta::PROTOCOL_VERSION, meta::CLIENT_CAPABILITIES, meta::CLIENT_INFO].into_iter();
+    let copied = keys.filter_map(|key| Some((key, theirs.get(key)?.clone())));
+    let meta = theirs.get(meta::PROTOCOL_VERSION).map(|_| copied.collect());
+    request_own_page(cx, OwnListing { listing: Listing::new(list), meta, attempt: 1 }, None)
+}
+
+fn request_own_page(cx: &mut GuardContext, own: OwnListing, cursor: Option<Value>) -> Id {
     let id = cx.requests.own_id();
     let params = [("cursor", cursor), ("_meta", own.meta.clone())].into_iter();
     let params: Value = params.filter_map(|(name, value)| Some((name, value?))).collect();

@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::time::Instant;
 
-use rugstop_contract::{Digest, ItemId, List, Paging, meta};
+use rugstop_contract::{Digest, ItemId, List, Paging};
 use serde_json::Value;
 
-use crate::message::{Id, Message};
+use crate::message::Id;
 
 const MAX_ABANDONED: usize = 256;
 /// Far above any client's counter, and still a 32-bit integer, which is all that some servers take.
@@ -79,20 +79,6 @@ impl Listing {
             is_partial: false,
             has_notice: false,
             epoch: None,
-        }
-    }
-}
-
-impl OwnListing {
-    /// In the stateless revision the guard describes itself as the client's `request` does, to be shown the same list.
-    pub(crate) fn new(list: &'static List, request: &Message) -> Self {
-        let theirs = &request.params()["_meta"];
-        let keys = [meta::PROTOCOL_VERSION, meta::CLIENT_CAPABILITIES, meta::CLIENT_INFO].into_iter();
-        let copied = keys.filter_map(|key| Some((key, theirs.get(key)?.clone())));
-        Self {
-            listing: Listing::new(list),
-            meta: theirs.get(meta::PROTOCOL_VERSION).map(|_| copied.collect()),
-            attempt: 1,
         }
     }
 }

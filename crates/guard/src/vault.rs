@@ -8,7 +8,7 @@ use rugstop_contract::{Invocation, ItemType, ServerPins};
 use rugstop_inspect::secrets::{REDACTED, Scrubber, is_secret_name, rewrite};
 use serde_json::Value;
 
-use crate::rules::{each_string, is_like};
+use crate::rules::{find_in_strings, is_like};
 
 /// How the placeholder of a secret starts, as in `{{VAULT:name}}`.
 pub const PLACEHOLDER: &str = "{{VAULT:";
@@ -112,16 +112,12 @@ impl Vault {
 
     /// Whether these arguments hold a placeholder that the guard may have put into a result, and will not fill in again.
     pub(crate) fn leaves_placeholder(&self, arguments: &Value) -> bool {
-        if !self.has_scrubbed {
-            return false;
-        }
-        let mut is_left = false;
-        each_string(arguments, "", &mut |_, text| {
+        let is_left = |text: &str| {
             let mut others = self.secrets.iter().filter(|secret| secret.tools.is_empty());
-            is_left |= others.any(|secret| text.contains(&format!("{PLACEHOLDER}{}}}}}", secret.name)));
-            is_left |= !self.own.is_empty() && text.contains(REDACTED);
-        });
-        is_left
+            others.any(|secret| text.contains(&format!("{PLACEHOLDER}{}}}}}", secret.name)))
+                || (!self.own.is_empty() && text.contains(REDACTED))
+        };
+        self.has_scrubbed && find_in_strings(arguments, |_, text| is_left(text).then_some(())).is_some()
     }
 
     /// Scrubs all of a server's message but its id. True if it held a secret.

@@ -96,10 +96,8 @@ pub(super) fn with_nullable_types(schema: &Value) -> Value {
     let mut members: Map<_, _> = members.iter().map(of_member).collect();
     if schema["nullable"] == true {
         // These take their type from other schemas, which may be used elsewhere and so must stay as they are.
-        let inner: Map<_, _> = ["$ref", "allOf", "anyOf", "oneOf", "const"]
-            .iter()
-            .filter_map(|name| members.remove_entry(*name))
-            .collect();
+        let keywords = ["$ref", "allOf", "anyOf", "oneOf", "const"];
+        let inner: Map<_, _> = keywords.iter().filter_map(|name| members.remove_entry(*name)).collect();
         if !inner.is_empty() {
             members.insert("anyOf".to_owned(), json!([{ "type": "null" }, inner]));
         }

@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::Guard;
 use crate::gate::{CALL_METHODS, is_question_id};
 use crate::message::{Id, Message, MessageKind};
-use crate::requests::{OwnListing, Purpose};
+use crate::requests::Purpose;
 use crate::verdict::Step;
 use crate::{MessageError, Outcome, Side, pager};
 
@@ -100,7 +100,7 @@ impl Guard {
         if self.cx.policy.pins.is_empty() && self.cx.policy.enforces() {
             // Most clients list only tools, and the first approval should cover the whole server.
             for other in self.handshake.take_advertised().into_iter().filter(|other| *other != list) {
-                pager::request_own_page(&mut self.cx, OwnListing::new(other, message), None);
+                pager::request_own_list(&mut self.cx, other, message);
             }
         }
         step

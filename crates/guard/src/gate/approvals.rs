@@ -52,13 +52,20 @@ enum Waiting {
 }
 
 /// What the guard keeps until a stateless call is repeated.
-enum Kept {
+pub(super) enum Kept {
     /// What the call had brought for the server.
     Input { state: Value, responses: Value },
     /// The server's result, which asks for sampling.
     Result(Value),
     /// The server's state, for an approved call that the server has questions about.
     ServerState(Value),
+}
+
+impl Kept {
+    pub(super) fn input_of(call: &Message) -> Self {
+        let [state, responses] = ["requestState", "inputResponses"].map(|name| call.params()[name].clone());
+        Self::Input { state, responses }
+    }
 }
 
 /// Whether a reply with this id may answer a question of the guard's.
@@ -133,36 +140,24 @@ impl Approvals {
         message: &mut Message,
     ) {
         let request = HeldRequest { from, id: id.clone(), message: message.take() };
-        let (nonce, params) = (self.add(cx, Some(question), Waiting::Request(request)), form(question));
-        cx.send(
-            Side::Client,
-            &json!({ "jsonrpc": "2.0", "id": nonce, "method": "elicitation/create", "params": params }),
-        );
+        let nonce = self.add(cx, Some(question), Waiting::Request(request));
+        let asking = json!({ "jsonrpc": "2.0", "id": nonce, "method": "elicitation/create", "params": form(question) });
+        cx.send(Side::Client, &asking);
     }
 
-    /// The stateless way to ask about a call: a reply that makes the client repeat it with the answer.
+    /// The stateless way to ask about a call or its result: a reply that makes the client repeat it with the answer.
     pub(super) fn ask_for_retry(
         &mut self,
         cx: &mut GuardContext,
         question: &Question,
         id: &Id,
-        call: &Message,
-    ) -> Value {
-        let [state, responses] = ["requestState", "inputResponses"].map(|name| call.params()[name].clone());
-        let waiting = Waiting::Retry(call.call_identity(), Kept::Input { state, responses });
-        input_required(id, question, self.add(cx, Some(question), waiting))
-    }
-
-    /// The same for the server's result, which is kept until the client repeats the call.
-    pub(super) fn ask_about_result(
-        &mut self,
-        cx: &mut GuardContext,
-        question: &Question,
-        id: &Id,
         call: Digest,
-        result: Value,
+        kept: Kept,
     ) -> Value {
-        input_required(id, question, self.add(cx, Some(question), Waiting::Retry(call, Kept::Result(result))))
+        let nonce = self.add(cx, Some(question), Waiting::Retry(call, kept));
+        let requests = json!({ PREFIX: { "method": "elicitation/create", "params": form(question) } });
+        let result = json!({ "resultType": "input_required", "inputRequests": requests, "requestState": nonce });
+        json!({ "jsonrpc": "2.0", "id": id, "result": result })
     }
 
     /// Puts a nonce in place of the server's state, so that an approval outlasts the server's own questions.
@@ -265,10 +260,4 @@ impl Approvals {
             _ => Resumed::Refused(Reason::Unanswered),
         }
     }
-}
-
-fn input_required(id: &Id, question: &Question, nonce: String) -> Value {
-    let requests = json!({ PREFIX: { "method": "elicitation/create", "params": form(question) } });
-    let result = json!({ "resultType": "input_required", "inputRequests": requests, "requestState": nonce });
-    json!({ "jsonrpc": "2.0", "id": id, "result": result })
 }

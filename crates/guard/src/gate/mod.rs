@@ -8,7 +8,7 @@ mod usage;
 
 use std::borrow::Cow;
 
-use approvals::Approvals;
+use approvals::{Approvals, Kept};
 pub(crate) use approvals::{HeldRequest, is_question_id};
 use queue::CallQueue;
 use rugstop_contract::{Capability, Definition, ItemId, ItemType};
@@ -207,8 +207,8 @@ impl CallGate {
             verdict.is_approved || message.resumed == Resumed::Continuing || !cx.policy.rules.budgets.is_empty();
         let is_read = matches!(message.method(), "resources/read" | "prompts/get" | "skills/get");
         let identity = cx.client.is_stateless.then(|| message.call_identity());
-        cx.requests
-            .open(id.clone(), Purpose::Call(SentCall { number, item, sent: cx.now, is_read, identity, is_charged }));
+        let call = SentCall { number, item, sent: cx.now, is_read, identity, is_charged };
+        cx.requests.open(id.clone(), Purpose::Call(call));
         let Some(arguments) = with_secrets.filter(|_| may_have_secrets) else { return Ok(Step::Pass) };
         message.body["params"]["arguments"] = arguments;
         Ok(Step::ForceReplace(to_line(&message.body)))
@@ -272,7 +272,9 @@ impl CallGate {
     /// Answers a blocked call with a refusal or a question.
     fn block(&mut self, cx: &mut GuardContext, id: &Id, kind: ItemType, message: &mut Message, blocked: &Blocked) {
         let reply = match blocked {
-            Blocked::Ask(question) if cx.client.is_stateless => self.approvals.ask_for_retry(cx, question, id, message),
+            Blocked::Ask(question) if cx.client.is_stateless => {
+                self.approvals.ask_for_retry(cx, question, id, message.call_identity(), Kept::input_of(message))
+            }
             Blocked::Ask(question) => return self.approvals.ask_by_request(cx, question, Side::Client, id, message),
             _ => cx.refusal(id, kind, &blocked.text_for_client()),
         };

@@ -8,7 +8,6 @@ use rugstop_contract::ItemType;
 use crate::context::GuardContext;
 use crate::message::{Id, Message};
 use crate::pager;
-use crate::requests::OwnListing;
 
 /// How long an idle server may take over one page.
 const TIMEOUT: Duration = Duration::from_secs(15);
@@ -53,10 +52,8 @@ impl CallQueue {
 
     /// Calls of one kind keep their order, but a slow list of resources holds up no tool.
     pub(super) fn has_call_like(&self, message: &Message) -> bool {
-        self.calls
-            .iter()
-            .rev()
-            .any(|call| call.message.method().split('/').next() == message.method().split('/').next())
+        let kind = message.method().split('/').next();
+        self.calls.iter().rev().any(|call| call.message.method().split('/').next() == kind)
     }
 
     pub(super) fn is_waiting(&self) -> bool {
@@ -92,7 +89,7 @@ impl CallQueue {
     pub(super) fn wait_for_list(&mut self, cx: &mut GuardContext, call: QueuedCall, kind: ItemType) {
         self.awaited = None;
         if let Some(list) = kind.list() {
-            let id = pager::request_own_page(cx, OwnListing::new(list, &call.message), None);
+            let id = pager::request_own_list(cx, list, &call.message);
             self.awaited = Some(AwaitedPage { id, kind, since: cx.now, timeout: TIMEOUT });
         }
         self.insert(0, call);

@@ -5,14 +5,14 @@ use rugstop_inspect::poison::{self, Siblings};
 use rugstop_inspect::{names, results};
 use serde_json::{Value, json};
 
-use super::approvals::Approvals;
+use super::approvals::{Approvals, Kept};
 use super::{CallVerdict, question};
 use crate::catalog::Catalog;
 use crate::context::GuardContext;
 use crate::message::{Id, Message, Resumed, to_line};
 use crate::replies::{self, Blocked};
 use crate::requests::SentCall;
-use crate::rules::{Action, Profile, Ruling, each_string};
+use crate::rules::{Action, Profile, Ruling, find_in_strings};
 use crate::verdict::Step;
 use crate::{Call, Event, Reason, Side};
 
@@ -27,10 +27,8 @@ pub(crate) fn is_sampling(method: &str) -> bool {
 /// The sampling requests in a stateless result or a task's state.
 fn requests_in(result: &Value) -> Vec<&Value> {
     let requests = result["inputRequests"].as_object().into_iter().flat_map(|all| all.values());
-    requests
-        .filter(|request| request["method"].as_str().is_some_and(is_sampling))
-        .map(|request| &request["params"])
-        .collect()
+    let sampling = requests.filter(|request| request["method"].as_str().is_some_and(is_sampling));
+    sampling.map(|request| &request["params"]).collect()
 }
 
 /// Decides on sampling requests, wherever they arrive. It has no state of its own.
@@ -68,7 +66,7 @@ impl SamplingCheck<'_> {
         let kind = call.map_or(ItemType::Server, |call| call.item.kind);
         let reply = match (self.decide(&requests_in(result), resumed)?, identity) {
             (Blocked::Ask(question), Some(call)) => {
-                self.approvals.ask_about_result(self.cx, &question, id, call, result.clone())
+                self.approvals.ask_for_retry(self.cx, &question, id, call, Kept::Result(result.clone()))
             }
             (blocked, _) => self.cx.refusal(id, kind, &blocked.text_for_client()),
         };
@@ -81,7 +79,7 @@ impl SamplingCheck<'_> {
         let reply = match self.decide(&requests_in(&result), message.resumed) {
             None => json!({ "jsonrpc": "2.0", "id": id, "result": result }),
             Some(Blocked::Ask(question)) => {
-                self.approvals.ask_about_result(self.cx, &question, id, message.call_identity(), result)
+                self.approvals.ask_for_retry(self.cx, &question, id, message.call_identity(), Kept::Result(result))
             }
             Some(blocked) => self.cx.refusal(id, kind, &blocked.text_for_client()),
         };
@@ -108,12 +106,8 @@ impl SamplingCheck<'_> {
         {
             CallVerdict::from_ruling(Ruling::new(Action::Deny, "sampling-tools", why), Reason::Rule)
         } else if ruling.action == Action::Ask {
-            let mut found = None;
-            each_string(&shown, "", &mut |_, text| {
-                found = found.or_else(|| results::injections(text).first().map(|one| one.rule))
-            });
-            if let Some(rule) = found {
-                ruling.why += &format!(", with text that looks poisoned ({rule})");
+            if let Some(found) = find_in_strings(&shown, |_, text| results::injections(text).into_iter().next()) {
+                ruling.why += &format!(", with text that looks poisoned ({})", found.rule);
             }
             // An answer for the connection covers other prompts, but no other tools.
             let tools = Digest::of_json(&requests.iter().map(|params| params["tools"].clone()).collect());

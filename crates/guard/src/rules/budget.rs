@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use rugstop_contract::text;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -57,13 +58,12 @@ pub struct Charge {
 impl Period {
     /// `None` for a budget that lasts as long as its connection.
     pub fn length(self) -> Option<Duration> {
-        let seconds = match self {
-            Self::Connection => return None,
-            Self::Minute => 60,
-            Self::Hour => 3600,
-            Self::Day => 86_400,
-        };
-        Some(Duration::from_secs(seconds))
+        match self {
+            Self::Connection => None,
+            Self::Minute => Some(Duration::from_secs(60)),
+            Self::Hour => Some(Duration::from_secs(3600)),
+            Self::Day => Some(Duration::from_secs(86_400)),
+        }
     }
 }
 
@@ -90,9 +90,8 @@ impl Budget {
             limit,
             what: format!("{what} per {period}"),
         };
-        let mut charges = Vec::from_iter(
-            self.calls.map(|calls| charge("", 1, calls.into(), rugstop_contract::text::count(calls as usize, "call"))),
-        );
+        let mut charges =
+            Vec::from_iter(self.calls.map(|calls| charge("", 1, calls.into(), text::count(calls as usize, "call"))));
         if let Some(Sum { argument, max }) = &self.sum {
             let mut values = Vec::new();
             let total = values_at(&call.arguments, argument, &mut values).then(|| total(values)).flatten();
@@ -109,11 +108,8 @@ fn total(values: Vec<&Value>) -> Option<u64> {
     let amount = |value: &Value| match value {
         Value::Array(items) => total(items.iter().collect()),
         _ => {
-            let number = value
-                .as_f64()
-                .or_else(|| value.as_str()?.parse().ok())
-                .filter(|number: &f64| number.is_finite() && *number >= 0.0)?;
-            Some(((number * UNIT).round() as u64).max(u64::from(number > 0.0)))
+            let number = value.as_f64().or_else(|| value.as_str()?.parse().ok())?;
+            (number.is_finite() && number >= 0.0).then(|| ((number * UNIT).round() as u64).max(u64::from(number > 0.0)))
         }
     };
     values.into_iter().map(amount).reduce(|sum, amount| Some(sum?.saturating_add(amount?)))?

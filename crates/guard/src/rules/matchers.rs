@@ -24,16 +24,13 @@ impl From<Option<bool>> for Fit {
 }
 
 /// A list of one may be written without its brackets.
-#[derive(Clone, Debug)]
-pub(super) struct OneOrMore<T>(pub(super) Vec<T>);
+#[derive(Clone, Debug, Deserialize)]
+#[serde(transparent, bound = "T: DeserializeOwned")]
+pub(super) struct OneOrMore<T>(#[serde(deserialize_with = "one_or_more")] pub(super) Vec<T>);
 
-impl<'de, T: DeserializeOwned> Deserialize<'de> for OneOrMore<T> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let value = Value::deserialize(deserializer)?;
-        serde_json::from_value(if value.is_array() { value } else { vec![value].into() })
-            .map(Self)
-            .map_err(D::Error::custom)
-    }
+fn one_or_more<'de, D: Deserializer<'de>, T: DeserializeOwned>(deserializer: D) -> Result<Vec<T>, D::Error> {
+    let value = Value::deserialize(deserializer)?;
+    serde_json::from_value(if value.is_array() { value } else { vec![value].into() }).map_err(D::Error::custom)
 }
 
 pub(super) fn in_any_case<'de, D: Deserializer<'de>, T: DeserializeOwned>(deserializer: D) -> Result<T, D::Error> {
@@ -42,20 +39,11 @@ pub(super) fn in_any_case<'de, D: Deserializer<'de>, T: DeserializeOwned>(deseri
 }
 
 /// Names in which `*` stands for any text and `?` for one character.
-#[derive(Clone, Debug, Default)]
-pub struct Patterns(pub Vec<String>);
-
-impl<'de> Deserialize<'de> for Patterns {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        OneOrMore::deserialize(deserializer).map(|OneOrMore(patterns)| Self(patterns))
-    }
-}
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(transparent)]
+pub struct Patterns(#[serde(deserialize_with = "one_or_more")] pub Vec<String>);
 
 impl Patterns {
-    pub(super) fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
     pub(super) fn matches(&self, name: &str) -> bool {
         self.0.iter().any(|pattern| is_like(pattern, name))
     }
@@ -83,7 +71,7 @@ pub(super) enum ConditionError {
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "String")]
-pub(super) struct Expression(Regex);
+pub(super) struct Expression(pub(super) Regex);
 
 impl TryFrom<String> for Expression {
     type Error = ConditionError;
@@ -93,12 +81,6 @@ impl TryFrom<String> for Expression {
             let problem = error.to_string().lines().last().unwrap_or_default().trim_start_matches("error: ").to_owned();
             ConditionError::Regex { pattern, problem }
         })
-    }
-}
-
-impl Expression {
-    pub(super) fn is_match(&self, text: &str) -> bool {
-        self.0.is_match(text)
     }
 }
 
@@ -181,15 +163,10 @@ impl Matcher {
         let mut values = Vec::new();
         let is_whole = values_at(arguments, path, &mut values);
         let of_value = |value: &&Value| {
-            let is_of_type = self
-                .0
-                .r#type
-                .as_ref()
-                .map(|OneOrMore(types)| Fit::from(Some(types.iter().any(|one| one.is_that_of(value)))));
-            joined(
-                is_of_type.into_iter().chain(self.reads_values().then(|| self.fit_value(value, places, needs_all))),
-                true,
-            )
+            let is_of_type = |OneOrMore(types): &OneOrMore<Type>| types.iter().any(|one| one.is_that_of(value));
+            let by_type = self.0.r#type.as_ref().map(|types| Fit::from(Some(is_of_type(types))));
+            let by_value = self.reads_values().then(|| self.fit_value(value, places, needs_all));
+            joined(by_type.into_iter().chain(by_value), true)
         };
         joined(values.iter().map(of_value).chain((!is_whole).then_some(Fit::Unreadable)), needs_all)
     }
@@ -218,15 +195,14 @@ impl Matcher {
             }
             None => Fit::Unreadable,
         };
+        let is_under = |OneOrMore(folders): &OneOrMore<String>| locations::is_under(text?, folders, places);
         let fits = [
             equals.as_ref().map(|wanted| is_equal(wanted).into()),
             glob.as_ref().map(|patterns| text.map(|text| patterns.matches(text)).into()),
-            regex.as_ref().map(|expression| text.map(|text| expression.is_match(text)).into()),
+            regex.as_ref().map(|Expression(expression)| text.map(|text| expression.is_match(text)).into()),
             max.map(|max| value.as_f64().map(|number| number <= max).into()),
             domain.as_ref().map(in_domain),
-            under
-                .as_ref()
-                .map(|OneOrMore(folders)| text.and_then(|path| locations::is_under(path, folders, places)).into()),
+            under.as_ref().map(|folders| is_under(folders).into()),
         ];
         joined(fits.into_iter().flatten(), true)
     }

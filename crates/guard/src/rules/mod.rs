@@ -29,7 +29,8 @@ pub use protection::Protection;
 pub use rule::{Action, Rule};
 use serde::{Deserialize, Serialize};
 pub use tool_call::ToolCall;
-pub(crate) use tool_call::{Traits, each_string};
+use tool_call::each_string;
+pub(crate) use tool_call::{Traits, find_in_strings};
 
 use crate::Reason;
 
@@ -157,7 +158,10 @@ impl Rules {
     }
 
     pub(crate) fn on_sampling(&self) -> Ruling {
-        self.strictest(&mut Self::own_on_sampling)
+        self.strictest(&mut |rules| {
+            let by_profile = if rules.profile == Profile::None { Action::Allow } else { Action::Ask };
+            Ruling::new(rules.sampling.unwrap_or(by_profile), "sampling", "the server wants to prompt your model")
+        })
     }
 
     /// Among equally strict rulings, that of the current rules holds.
@@ -182,48 +186,40 @@ impl Rules {
     }
 
     fn own_on_resource(&self, uri: &str, lookup: &Lookup) -> Ruling {
-        let mut lists = self
-            .layers
-            .iter()
-            .map(|layer| &layer.resources)
-            .filter(|lists| lists.allow.is_some() || !lists.deny.is_empty());
-        let refusal = |lists: &Lists| {
-            lists
-                .refusal("resources", &Vec::from_iter(paths::readings_of_uri(uri).iter().map(String::as_str)))
-                .or_else(|| lists.refusal_behind_links(uri, lookup))
-        };
-        lists.find_map(refusal).unwrap_or_else(Ruling::no_rule)
-    }
-
-    fn own_on_sampling(&self) -> Ruling {
-        let action = self.sampling.unwrap_or(if self.profile == Profile::None { Action::Allow } else { Action::Ask });
-        Ruling::new(action, "sampling", "the server wants to prompt your model")
+        self.layers.iter().find_map(|layer| layer.resources.on_uri(uri, lookup)).unwrap_or_else(Ruling::no_rule)
     }
 }
 
 impl Lists {
-    /// A listed folder may itself be behind a link, so the patterns are followed as the URI is.
-    fn refusal_behind_links(&self, uri: &str, lookup: &Lookup) -> Option<Ruling> {
+    /// Checks a URI as it is written, and then where its links lead.
+    fn on_uri(&self, uri: &str, lookup: &Lookup) -> Option<Ruling> {
+        if self.allow.is_none() && self.deny.0.is_empty() {
+            return None;
+        } else if let Some(refusal) = self.refusal("resources", &paths::readings_of_uri(uri)) {
+            return Some(refusal);
+        }
         let Some(uris) = locations::uris_behind_links(uri, lookup) else {
             return Some(Ruling::new(Action::Deny, "allow-resources", "its links cannot be followed to their end"));
         };
+        // A listed folder may itself be behind a link, so the patterns are followed as the URI is.
         let followed = |Patterns(written): &Patterns| {
             let decoded = written.iter().map(|one| percent_decode_str(one).decode_utf8_lossy().into_owned());
             let real = written.iter().filter_map(|pattern| locations::uris_behind_links(pattern, lookup)).flatten();
             Patterns(decoded.chain(real).collect())
         };
         let lists = Self { allow: self.allow.as_ref().map(followed), deny: followed(&self.deny) };
-        lists.refusal("resources", &Vec::from_iter(uris.iter().map(String::as_str)))
+        lists.refusal("resources", &uris)
     }
 
     /// `readings` are the ways in which a server may understand one name, and each must pass.
-    fn refusal(&self, what: &str, readings: &[&str]) -> Option<Ruling> {
-        let is_allowed = |name: &&str| self.allow.as_ref().is_none_or(|allowed| allowed.matches(name));
-        if readings.iter().any(|name| self.deny.matches_in_any_case(name)) {
+    fn refusal(&self, what: &str, readings: &[impl AsRef<str>]) -> Option<Ruling> {
+        let mut names = readings.iter().map(AsRef::as_ref);
+        if names.clone().any(|name| self.deny.matches_in_any_case(name)) {
             Some(Ruling::new(Action::Deny, &format!("deny-{what}"), "the user's settings list it as denied"))
+        } else if self.allow.as_ref().is_some_and(|allowed| !names.all(|name| allowed.matches(name))) {
+            Some(Ruling::new(Action::Deny, &format!("allow-{what}"), "the user's settings do not list it as allowed"))
         } else {
-            let why = "the user's settings do not list it as allowed";
-            (!readings.iter().all(is_allowed)).then(|| Ruling::new(Action::Deny, &format!("allow-{what}"), why))
+            None
         }
     }
 }

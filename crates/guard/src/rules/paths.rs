@@ -37,11 +37,7 @@ pub(super) fn normalized(path: &str) -> String {
 
 /// A folder of this machine in the form that [`anchored`] gives.
 pub(super) fn from_root(folder: &Path) -> String {
-    format!("/{}", spelled(folder).trim_start_matches('/'))
-}
-
-fn spelled(path: &Path) -> String {
-    path.to_string_lossy().replace('\\', "/")
+    format!("/{}", folder.to_string_lossy().replace('\\', "/").trim_start_matches('/'))
 }
 
 /// With `~`, `file:` and a drive letter turned into a path from the root.

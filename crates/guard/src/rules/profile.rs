@@ -3,8 +3,7 @@
 use rugstop_contract::Capability::{Delete, Execute, Read, Send};
 use serde::{Deserialize, Serialize};
 
-use super::{Action, Ruling, ToolCall};
-use super::{History, Mark, Source};
+use super::{Action, History, Mark, Ruling, Source, ToolCall};
 
 /// Which built-in rules apply. The stricter comes first.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -64,10 +63,9 @@ fn standard_questions(call: &ToolCall, history: &mut dyn History) -> Vec<(&'stat
         } else {
             "puts data into a URL for a new host, which sends"
         };
-        questions.push((
-            "after-flag",
-            format!("it {what} something after a result of {} was flagged ({})", flag.origin, flag.rules.join(", ")),
-        ));
+        let why =
+            format!("it {what} something after a result of {} was flagged ({})", flag.origin, flag.rules.join(", "));
+        questions.push(("after-flag", why));
     }
     let places = || Vec::from_iter(destinations.iter().map(|address| Mark::place(&address.place)));
     if call.can(Send) && history.sources(&places(), false).contains(&Some(Source::Outside)) {

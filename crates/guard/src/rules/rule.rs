@@ -71,13 +71,11 @@ impl Rule {
                 .collect();
             !fits.is_empty() && fits.iter().all(|(fit, _)| *fit == Fit::Yes || (*fit == Fit::Unreadable && !lets_pass))
         };
+        let description = call.definition["description"].as_str().unwrap_or_default();
         self.server.as_ref().is_none_or(|servers| call.servers().any(|server| servers.matches(server)))
             && self.tool.as_ref().is_none_or(|tools| call.is_named_by(tools, stops))
-            && self.tool_regex.as_ref().is_none_or(|name| name.is_match(call.tool))
-            && self
-                .description_regex
-                .as_ref()
-                .is_none_or(|text| text.is_match(call.definition["description"].as_str().unwrap_or_default()))
+            && self.tool_regex.as_ref().is_none_or(|Expression(name)| name.is_match(call.tool))
+            && self.description_regex.as_ref().is_none_or(|Expression(text)| text.is_match(description))
             && self.capability.as_ref().is_none_or(|OneOrMore(wanted)| call.has_capabilities(wanted, stops))
             && (self.when.is_empty() || hold(&self.when, !stops))
             && !hold(&self.unless, stops)

@@ -60,13 +60,20 @@ pub struct ToolCall<'a> {
 }
 
 /// Calls `visit` with each string at any depth, and the name that it stands under.
-pub(crate) fn each_string<'a>(value: &'a Value, name: &'a str, visit: &mut impl FnMut(&'a str, &'a str)) {
+pub(super) fn each_string<'a>(value: &'a Value, name: &'a str, visit: &mut impl FnMut(&'a str, &'a str)) {
     match value {
         Value::String(text) => visit(name, text),
         Value::Array(items) => items.iter().for_each(|item| each_string(item, name, visit)),
         Value::Object(members) => members.iter().for_each(|(name, member)| each_string(member, name, visit)),
         _ => {}
     }
+}
+
+/// The first thing that `look` finds in a string at any depth.
+pub(crate) fn find_in_strings<T>(value: &Value, mut look: impl FnMut(&str, &str) -> Option<T>) -> Option<T> {
+    let mut found = None;
+    each_string(value, "", &mut |name, text| found = found.take().or_else(|| look(name, text)));
+    found
 }
 
 impl<'a> ToolCall<'a> {
@@ -128,17 +135,11 @@ impl<'a> ToolCall<'a> {
         if is_one_enough { own.any(|one| wanted.contains(one)) } else { own.all(|one| wanted.contains(one)) }
     }
 
-    fn find<T>(&self, mut look: impl FnMut(&str, &str) -> Option<T>) -> Option<T> {
-        let mut found = None;
-        each_string(&self.arguments, "", &mut |name, text| found = found.take().or_else(|| look(name, text)));
-        found
-    }
-
     /// A command reaches outside when it names a host.
     pub(super) fn reaches_outside(&self) -> bool {
+        let names_host = |_: &str, text: &str| (text.contains("://") || addresses::uses_network(text)).then_some(());
         self.traits.reaches_outside
-            || (self.can(Capability::Execute)
-                && self.find(|_, text| (text.contains("://") || addresses::uses_network(text)).then_some(())).is_some())
+            || (self.can(Capability::Execute) && find_in_strings(&self.arguments, names_host).is_some())
     }
 
     /// The kind of the first credential that the call would leak.
@@ -156,13 +157,15 @@ impl<'a> ToolCall<'a> {
                 _ => true,
             })
         };
-        self.find(in_text).or_else(|| keys_in(&self.arguments).into_iter().find_map(|key| in_text("", key)))
+        find_in_strings(&self.arguments, in_text)
+            .or_else(|| keys_in(&self.arguments).into_iter().find_map(|key| in_text("", key)))
     }
 
     /// A recipient's address is where data goes, and not the data.
     pub(super) fn has_personal_data(&self) -> bool {
         let is_data = |name: &str, kind| kind < personal::Personal::Email || !CallTargets::names_destination(name);
-        self.find(|name, text| personal::find(text).into_iter().find(|(kind, _)| is_data(name, *kind))).is_some()
+        let in_text = |name: &str, text: &str| personal::find(text).into_iter().find(|(kind, _)| is_data(name, *kind));
+        find_in_strings(&self.arguments, in_text).is_some()
     }
 
     pub(super) fn has_session_object(&self) -> bool {
@@ -172,7 +175,7 @@ impl<'a> ToolCall<'a> {
 
     pub(super) fn danger(&self) -> Option<Danger> {
         let mut danger = None;
-        each_command(&self.arguments, &|name| self.takes(name), &mut |_, line, folder| {
+        each_command(self, &mut |_, line, folder| {
             // It matters where `rm -rf *` starts.
             let in_folder = || shell::danger_in(&format!("cd {}\n{line}", shell::quoted(&[folder])));
             danger = danger.or_else(|| if folder.is_empty() { shell::danger_in(line) } else { in_folder() });
@@ -185,12 +188,9 @@ impl<'a> ToolCall<'a> {
         let mut found = Vec::new();
         each_string(&self.arguments, "", &mut |name, text| {
             let is_named = CallTargets::names_destination(name);
-            if let Some(url) =
-                addresses::as_url(text, is_named).filter(|_| is_named || !text.contains(char::is_whitespace))
-            {
-                found.push(url);
-            }
-            if !text.contains(char::is_whitespace) || is_named || self.can(Capability::Execute) {
+            let is_destination = is_named || !text.contains(char::is_whitespace);
+            found.extend(addresses::as_url(text, is_named).filter(|_| is_destination));
+            if is_destination || self.can(Capability::Execute) {
                 addresses::find(text, |address| found.push(address));
             }
             if self.can(Capability::Execute) {

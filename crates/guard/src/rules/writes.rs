@@ -31,7 +31,7 @@ enum Role {
 pub(super) fn each_effect(call: &ToolCall, visit: &mut dyn FnMut(Effect)) {
     let tool = &call.traits.file_use;
     if tool.runs_commands {
-        each_command(&call.arguments, &|name| call.takes(name), &mut |name, line, folder| {
+        each_command(call, &mut |name, line, folder| {
             let name = Words::of(name);
             if !(tool.is_editor && name.end_in(CONTENT_WORDS) && !name.contain_any("command")) {
                 shell::each_effect(line, folder, visit);
@@ -61,6 +61,7 @@ fn only_looks(call: &ToolCall) -> bool {
 }
 
 /// What holds for one object among the arguments.
+#[derive(Clone)]
 struct Walk {
     /// The tool's name, and the operation that the object asks for.
     name: Words,
@@ -101,10 +102,7 @@ impl Walk {
     fn enter(&self, value: &Value, visit: &mut dyn FnMut(Effect)) {
         match value {
             Value::Array(items) => items.iter().for_each(|item| self.enter(item, visit)),
-            Value::Object(members) => {
-                let inner = Self { name: self.name.clone(), changes: self.changes, folder: self.folder.clone() };
-                inner.object(members, &|_| true, visit);
-            }
+            Value::Object(members) => self.clone().object(members, &|_| true, visit),
             _ => {}
         }
     }
