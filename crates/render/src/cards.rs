@@ -10,7 +10,7 @@ use serde_json::json;
 use super::changed_item::ChangedItem;
 use super::groups::{self, Group, Member};
 use super::text::{label, who};
-use super::words::{self, Piece};
+use super::words::{self, Edit, Piece};
 
 const CONTEXT_CHARS: usize = 240;
 
@@ -41,15 +41,6 @@ pub(crate) struct Span {
     pub(crate) edit: Edit,
     pub(crate) hidden: bool,
     pub(crate) flagged: bool,
-}
-
-/// What a change did to a stretch of text.
-#[derive(Clone, Copy, PartialEq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum Edit {
-    Same,
-    Removed,
-    Added,
 }
 
 /// A finding of inspection, with the text that it quotes.
@@ -109,14 +100,9 @@ impl Warning {
 }
 
 pub(crate) fn spans(pieces: &[Piece], concerns: &[&Concern]) -> Vec<Span> {
-    let parts = pieces.iter().map(|piece| match piece {
-        Piece::Same(text) => (text.as_str(), Edit::Same),
-        Piece::Removed(text) => (text.as_str(), Edit::Removed),
-        Piece::Added(text) => (text.as_str(), Edit::Added),
-    });
-    let new: String = parts.clone().filter(|(_, edit)| *edit != Edit::Removed).map(|(text, _)| text).collect();
+    let new: String = pieces.iter().filter(|piece| piece.edit != Edit::Removed).map(|piece| &*piece.text).collect();
     let (flagged, mut start, mut spans) = (quoted(&new, concerns), 0, Vec::new());
-    for (index, (text, edit)) in parts.enumerate() {
+    for (index, &Piece { edit, ref text }) in pieces.iter().enumerate() {
         if edit == Edit::Removed {
             spans.extend(marked(&words::edit(text), edit, false));
             continue;

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use rugstop_contract::{Change, Difference, Grade, Grades, ItemId, Severity, describe, drift};
 
 use super::renames;
-use super::words::{self, Piece};
+use super::words::{self, Edit, Piece};
 
 /// The last is what is left of "don't".
 const NEGATIONS: [&str; 9] = ["not", "no", "never", "without", "cannot", "unless", "only", "except", "t"];
@@ -58,14 +58,10 @@ impl<'a> ChangedItem<'a> {
     }
 
     fn of(difference: &'a Difference) -> Self {
-        let kind = difference.id.kind;
         let points = match (&difference.approved, &difference.seen) {
             (None, Some(new)) => {
-                vec![ItemChange::presence(
-                    difference,
-                    &with_capabilities("new", difference),
-                    vec![Piece::Added(describe(kind, new.value()))],
-                )]
+                let text = vec![Piece { edit: Edit::Added, text: describe(difference.id.kind, new.value()) }];
+                vec![ItemChange::presence(difference, &summary_of_new(difference), text)]
             }
             (_, None) => vec![ItemChange::presence(difference, "removed", Vec::new())],
             _ => difference.changes.iter().map(ItemChange::of).collect(),
@@ -95,9 +91,9 @@ impl<'a> ChangedItem<'a> {
     }
 }
 
-fn with_capabilities(summary: &str, difference: &Difference) -> String {
+fn summary_of_new(difference: &Difference) -> String {
     let all = Vec::from_iter(difference.capabilities().iter().map(ToString::to_string));
-    if all.is_empty() { summary.to_owned() } else { format!("{summary}, and can {}", all.join(", ")) }
+    if all.is_empty() { "new".to_owned() } else { format!("new, and can {}", all.join(", ")) }
 }
 
 impl ItemChange {
@@ -115,27 +111,21 @@ impl ItemChange {
 
     fn presence(difference: &Difference, summary: &str, text: Vec<Piece>) -> Self {
         let severity = Reverse(difference.severity());
-        Self {
-            heading: Heading { severity, rank: Rank::Presence, grades: Grades::new(), summary: summary.into() },
-            text,
-        }
+        let heading = Heading { severity, rank: Rank::Presence, grades: Grades::new(), summary: summary.into() };
+        Self { heading, text }
     }
 
     /// What was taken out and put in, whatever stands around it; but a lone "not" means nothing without that.
     pub(crate) fn edits(&self) -> impl Iterator<Item = &Piece> {
         let is_negation = |word: &str| NEGATIONS.contains(&word.to_lowercase().as_str());
         let negates = self.words_within_a_sentence().any(|edit| edit.split([' ', '\'', '’']).any(is_negation));
-        self.text.iter().filter(move |piece| negates || !matches!(piece, Piece::Same(_)))
+        self.text.iter().filter(move |piece| negates || piece.edit != Edit::Same)
     }
 
     /// The edits that are less than a sentence, in a text that has more.
     pub(crate) fn words_within_a_sentence(&self) -> impl Iterator<Item = &str> {
-        let has_context = self.text.iter().any(|piece| matches!(piece, Piece::Same(_)));
-        self.text.iter().filter_map(move |piece| match piece {
-            Piece::Removed(edit) | Piece::Added(edit) if has_context && !edit.trim_end().ends_with(['.', '!', '?']) => {
-                Some(edit.as_str())
-            }
-            _ => None,
-        })
+        let has_context = self.text.iter().any(|piece| piece.edit == Edit::Same);
+        let edits = self.text.iter().filter(move |piece| has_context && piece.edit != Edit::Same);
+        edits.map(|piece| piece.text.as_str()).filter(|edit| !edit.trim_end().ends_with(['.', '!', '?']))
     }
 }

@@ -11,11 +11,9 @@ pub(crate) fn blocks(findings: &[&Finding]) -> Vec<(Severity, String)> {
     let mut order = BTreeMap::new();
     let mut groups: Vec<Vec<(&Finding, &Concern)>> = Vec::new();
     for (finding, concern) in findings.iter().filter_map(|finding| Some((*finding, finding.concern.as_ref()?))) {
-        let next = groups.len();
-        let place = *order
-            .entry((finding.severity, concern.r#type, &concern.why, &concern.place, &concern.quote))
-            .or_insert(next);
-        groups.resize_with(next.max(place + 1), Vec::new);
+        let key = (finding.severity, concern.r#type, &concern.why, &concern.place, &concern.quote);
+        let place = *order.entry(key).or_insert(groups.len());
+        groups.resize_with(order.len(), Vec::new);
         groups[place].push((finding, concern));
     }
     groups.iter().map(|group| (group[0].0.severity, block(group))).collect()

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use rugstop_contract::{ItemId, ItemType};
 
 use super::changed_item::{ChangedItem, Heading, ItemChange};
-use super::words::Piece;
+use super::words::{Edit, Piece};
 
 const SHORT_TEXT: usize = 60;
 
@@ -48,5 +48,5 @@ pub(crate) fn of<'a>(changed_items: impl IntoIterator<Item = &'a ChangedItem<'a>
 }
 
 fn is_short(point: &ItemChange) -> bool {
-    matches!(&point.text[..], [Piece::Added(new)] if new.len() <= SHORT_TEXT && !new.contains('\n'))
+    matches!(&point.text[..], [Piece { edit: Edit::Added, text }] if text.len() <= SHORT_TEXT && !text.contains('\n'))
 }

@@ -4,9 +4,10 @@ use html_escape::encode_safe;
 use rugstop_contract::{Finding, Severity, text};
 use serde_json::json;
 
-use super::cards::{self, Card, Edit, Span, Warning};
+use super::cards::{self, Card, Span, Warning};
 use super::document::{Document, Line, Section, Table};
-use super::{ChangedItem, text::label, words};
+use super::words::{self, Edit};
+use super::{ChangedItem, text::label};
 
 /// The style sheet, which the review page uses too.
 pub const STYLE: &str = include_str!("theme.css");

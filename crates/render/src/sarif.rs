@@ -75,11 +75,8 @@ fn rules(findings: &[Finding]) -> Vec<Value> {
 
 fn rule_id(finding: &Finding) -> String {
     let kind = json!(finding.kind).as_str().unwrap_or_default().to_owned();
-    finding
-        .concern
-        .as_ref()
-        .filter(|_| finding.kind == Kind::Poison)
-        .map_or(kind, |concern| format!("poison/{}", concern.rule()))
+    let poison = finding.concern.as_ref().filter(|_| finding.kind == Kind::Poison);
+    poison.map_or(kind, |concern| format!("poison/{}", concern.rule()))
 }
 
 fn meaning(kind: Kind) -> &'static str {
@@ -108,12 +105,10 @@ fn sentence(finding: &Finding) -> String {
     let changes = finding.difference.iter().filter(|_| finding.kind == Kind::Drift).flat_map(|one| &one.changes);
     let summaries = Vec::from_iter(BTreeSet::from_iter(changes.map(|change| change.summary.as_str())));
     let what = if summaries.is_empty() { finding.message.clone() } else { summaries.join("; ") };
-    let item = if finding.item.kind.reported() == ItemType::Server {
-        String::new()
-    } else {
-        format!("/{}", finding.item.name)
-    };
-    format!("{}{item}: {what}", finding.server)
+    match finding.item.kind.reported() {
+        ItemType::Server => format!("{}: {what}", finding.server),
+        _ => format!("{}/{}: {what}", finding.server, finding.item.name),
+    }
 }
 
 /// In a message, square brackets make a link and braces a placeholder.
@@ -140,20 +135,16 @@ fn place(
     if let Some(place) = locks.iter().filter(|_| !is_of_config).find_map(in_lock) {
         return place;
     }
-    let file = finding
-        .file
-        .clone()
-        .or(locks.first().map(|(file, _)| file.clone()))
-        .unwrap_or(rugstop_store::LOCK_FILE.to_owned());
+    let first_lock = locks.first().map_or(rugstop_store::LOCK_FILE, |(file, _)| file);
+    let file = finding.file.as_deref().unwrap_or(first_lock).to_owned();
     let number = |place: &str| {
         place.strip_prefix("line")?.split(|letter: char| !letter.is_ascii_digit()).find_map(|word| word.parse().ok())
     };
     let line = finding.concern.as_ref().and_then(|concern| number(&concern.place)).or_else(|| {
         let text = texts.entry(file.clone()).or_insert_with(|| read(Path::new(&file)));
         let name = finding.name().split('@').next().unwrap_or_default();
-        let at = [format!("\"{name}\""), format!(".{name}]"), format!(" {name}:")]
-            .iter()
-            .find_map(|form| text.find(form))?;
+        let forms = [format!("\"{name}\""), format!(".{name}]"), format!(" {name}:")];
+        let at = forms.iter().find_map(|form| text.find(form))?;
         Some(text[..at].matches('\n').count() + 1)
     });
     (file, line.unwrap_or(1).max(1))

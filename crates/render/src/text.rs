@@ -70,7 +70,10 @@ fn server(name: &str, findings: &[&Finding]) -> String {
     };
     let (changed_items, accepted) = (differences(true), differences(false));
     let mut blocks = concerns::blocks(findings);
-    blocks.extend(groups::of(&changed_items).iter().map(block));
+    for Group { heading, members, is_list } in groups::of(&changed_items) {
+        let block = if is_list { short_additions(heading, &members) } else { same_change(heading, &members) };
+        blocks.push((heading.severity.0, block));
+    }
     for finding in findings.iter().filter(|finding| finding.difference.is_none() && finding.concern.is_none()) {
         let item = if finding.item.kind == ItemType::Server { String::new() } else { label(&finding.item) + ": " };
         blocks.push((finding.severity, line(finding.severity, &(item + &text::inline(&finding.message)))));
@@ -103,11 +106,6 @@ fn tally(changed_items: &[ChangedItem]) -> String {
     };
     let parts: Vec<_> = counts.into_iter().map(part).collect();
     if parts.is_empty() { String::new() } else { format!(": {}", parts.join(", ")) }
-}
-
-fn block(group: &Group) -> (Severity, String) {
-    let Group { heading, members, is_list } = group;
-    (heading.severity.0, if *is_list { short_additions(heading, members) } else { same_change(heading, members) })
 }
 
 fn same_change(heading: &Heading, members: &[Member]) -> String {

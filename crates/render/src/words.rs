@@ -2,6 +2,7 @@
 
 use console::style;
 use rugstop_contract::text;
+use serde::Serialize;
 use similar::{Algorithm, DiffTag};
 
 /// Longer texts are compared only at their ends, since the work grows with the square.
@@ -10,10 +11,18 @@ const CONTEXT_CHARS: usize = 60;
 
 /// One part of a word diff.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Piece {
-    Same(String),
-    Removed(String),
-    Added(String),
+pub(crate) struct Piece {
+    pub(crate) edit: Edit,
+    pub(crate) text: String,
+}
+
+/// What a change did to a stretch of text.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Edit {
+    Same,
+    Removed,
+    Added,
 }
 
 /// A stretch of equal text, or else one replaced by another.
@@ -39,11 +48,11 @@ pub(crate) fn diff(old: &str, new: &str) -> Vec<Piece> {
         }
     }
     let changed = hunks.into_iter().flat_map(|Hunk { old, new }| {
-        if old == new { vec![Piece::Same(old)] } else { vec![Piece::Removed(old), Piece::Added(new)] }
+        if old == new { vec![(Edit::Same, old)] } else { vec![(Edit::Removed, old), (Edit::Added, new)] }
     });
-    let pieces = [Piece::Same(old[..prefix].concat())].into_iter().chain(changed);
-    let pieces = pieces.chain([Piece::Same(old[old.len() - suffix..].concat())]);
-    pieces.filter(|(Piece::Same(text) | Piece::Removed(text) | Piece::Added(text))| !text.is_empty()).collect()
+    let pieces = [(Edit::Same, old[..prefix].concat())].into_iter().chain(changed);
+    let pieces = pieces.chain([(Edit::Same, old[old.len() - suffix..].concat())]);
+    pieces.filter(|(_, text)| !text.is_empty()).map(|(edit, text)| Piece { edit, text }).collect()
 }
 
 /// Joins the last two changes if what they share is only a chance word, which would chop up a rewritten sentence.
@@ -78,7 +87,7 @@ pub(crate) fn word_diff(old: &str, new: &str) -> String {
     let mut pieces = diff(old, new);
     let last = pieces.len().saturating_sub(1);
     for (index, piece) in pieces.iter_mut().enumerate() {
-        if let Piece::Same(same) = piece
+        if let Piece { edit: Edit::Same, text: same } = piece
             && let Some(((head, _), (_, tail))) = same.split_once('\n').zip(same.rsplit_once('\n'))
         {
             *same = Vec::from_iter((index > 0).then_some(head).into_iter().chain((index < last).then_some(tail)))
@@ -90,17 +99,13 @@ pub(crate) fn word_diff(old: &str, new: &str) -> String {
 
 /// Unchanged text is cut to its ends. Added text never is.
 pub(crate) fn marked(pieces: &[Piece]) -> String {
-    let mark = |(index, piece): (usize, &Piece)| match piece {
-        Piece::Same(same) => {
-            style(shown(&context(same, index > 0, index + 1 < pieces.len(), CONTEXT_CHARS))).dim().to_string()
-        }
+    let mark = |(index, piece): (usize, &Piece)| match piece.edit {
+        Edit::Same => style(shown(&context(&piece.text, index > 0, index + 1 < pieces.len(), CONTEXT_CHARS))).dim(),
         // Escaping the closing mark stops added text from passing itself off as unchanged.
-        Piece::Removed(old) => {
-            style(format!("[-{}-]", edit(&text::shorten(old, 600)).replace("-]", "-\\]"))).red().to_string()
-        }
-        Piece::Added(new) => style(format!("{{+{}+}}", edit(new).replace("+}", "+\\}"))).green().to_string(),
+        Edit::Removed => style(format!("[-{}-]", edit(&text::shorten(&piece.text, 600)).replace("-]", "-\\]"))).red(),
+        Edit::Added => style(format!("{{+{}+}}", edit(&piece.text).replace("+}", "+\\}"))).green(),
     };
-    pieces.iter().enumerate().map(mark).collect()
+    pieces.iter().enumerate().map(mark).map(|styled| styled.to_string()).collect()
 }
 
 /// Keeps about `room` characters beside each edit.

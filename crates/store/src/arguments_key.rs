@@ -35,7 +35,7 @@ impl ArgumentsKey {
             return Ok(key);
         }
         let path = Self::path(folders);
-        let _lock = files::lock_folder(path.parent().unwrap_or(&path))?;
+        let _lock = files::lock_folder_of(&path)?;
         match Self::read(folders) {
             Ok(Some(key)) => return Ok(key),
             Ok(None) => {}

@@ -39,8 +39,8 @@ impl Edits {
 
     /// Each record that can be read.
     pub fn all(folders: &Folders) -> Vec<Self> {
-        let entries = fs::read_dir(folders.state.join("backups")).into_iter().flatten().flatten();
-        entries.filter_map(|entry| versioned::read(&entry.path().join(RECORD)).ok().flatten()).collect()
+        let backups = files::paths_in(&folders.state.join("backups"));
+        backups.filter_map(|backup| versioned::read(&backup.join(RECORD)).ok().flatten()).collect()
     }
 
     /// Whether every edit has been undone.

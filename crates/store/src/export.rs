@@ -1,12 +1,12 @@
 //! The events and receipts that a collector has yet to get. A position is saved only once its lines are delivered.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, BufRead, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, ensure};
 use rugstop_contract::{Digest, Limits, json};
 use serde::{Deserialize, Serialize};
 
@@ -76,9 +76,8 @@ impl ExportQueue {
         let lock = files::create_folder(&exports(folders), Access::Private)
             .and_then(|()| File::create(path.with_extension("turn")))
             .with_context(|| format!("cannot use {}", exports(folders).display()))?;
-        lock.try_lock().map_err(|_| {
-            anyhow!("another export to this collector is running; stop that one first, or let it go on")
-        })?;
+        let is_free = lock.try_lock().is_ok();
+        ensure!(is_free, "another export to this collector is running; stop that one first, or let it go on");
         let delivered = Delivered { collector: collector.to_owned(), ..versioned::read(&path)?.unwrap_or_default() };
         // From the first attempt on, there is a position for `trim` to respect.
         let is_saved = path.exists();
@@ -89,7 +88,7 @@ impl ExportQueue {
     /// Delivers all that is new. A receipt follows the events that it speaks of.
     pub fn drain(&mut self, deliver: Deliver) -> Result<()> {
         let ledger = receipts::ledger_path(&self.folders);
-        let signed = fs::metadata(&ledger).map_or(0, |file| file.len());
+        let signed = files::size(&ledger);
         let drained = self.drain_events(deliver).and_then(|()| self.drain_receipts(&ledger, signed, deliver));
         self.save().and(drained)
     }
@@ -135,11 +134,8 @@ impl ExportQueue {
     }
 
     fn send_if_full(&mut self, batch: &mut Batch, deliver: Deliver) -> Result<()> {
-        if batch.entries.len() >= self.batch_size || batch.bytes >= BATCH_BYTES {
-            self.send(batch, deliver)
-        } else {
-            Ok(())
-        }
+        let is_full = batch.entries.len() >= self.batch_size || batch.bytes >= BATCH_BYTES;
+        if is_full { self.send(batch, deliver) } else { Ok(()) }
     }
 
     fn send(&mut self, batch: &mut Batch, deliver: Deliver) -> Result<()> {

@@ -25,8 +25,7 @@ pub fn unreadable_state(folders: &Folders) -> Vec<anyhow::Error> {
         receipts_key.exists().then(|| SigningKey::read(&receipts_key).err()).flatten(),
     ];
     let (_, tickets) = Tickets::new(folders).read();
-    let backups = folders.state.join("backups").read_dir().into_iter().flatten().flatten();
-    let edits = backups.flat_map(|entry| files::json_files(&entry.path()));
+    let edits = files::paths_in(&folders.state.join("backups")).flat_map(|backup| files::json_files(&backup));
     let edits = edits.map(|path| versioned::read::<Edits>(&path).err());
     let all = single.into_iter().chain(edits).flatten().chain(tickets);
     all.chain(history::unreadable_flags(folders)).chain(export::unreadable_positions(folders)).collect()

@@ -11,7 +11,7 @@ mod health;
 pub mod program;
 mod project;
 pub mod publisher;
-mod random;
+pub mod random;
 pub mod receipts;
 pub mod releases;
 mod retention;

@@ -10,6 +10,6 @@ pub(crate) fn bytes<const N: usize>() -> Result<[u8; N]> {
 }
 
 /// 32 random hexadecimal digits.
-pub(crate) fn id() -> Result<String> {
+pub fn id() -> Result<String> {
     Ok(Digest::of_sum(&bytes::<32>()?).hex()[..32].to_owned())
 }

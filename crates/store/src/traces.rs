@@ -124,9 +124,9 @@ impl Project {
 
     pub fn add_trace(&self, trace: Trace) -> Result<()> {
         let [older, path] = self.trace_paths(&trace.server);
-        let _lock = files::lock_folder(path.parent().unwrap_or(&path))?;
+        let _lock = files::lock_folder_of(&path)?;
         let append = || {
-            if path.metadata().is_ok_and(|file| file.len() > MAX_FILE) {
+            if files::size(&path) > MAX_FILE {
                 std::fs::rename(&path, older)?;
             }
             // The line break comes first, so that what a crash left of a line stands alone.
@@ -151,10 +151,8 @@ impl Project {
     }
 
     pub fn clear_traces(&self, server: &str) -> Result<()> {
-        ensure!(
-            self.trace_paths(server).iter().any(|path| path.exists()),
-            "no call is recorded under the name {server}"
-        );
-        self.trace_paths(server).iter().try_for_each(|path| files::remove_if_present(path))
+        let paths = self.trace_paths(server);
+        ensure!(paths.iter().any(|path| path.exists()), "no call is recorded under the name {server}");
+        paths.iter().try_for_each(|path| files::remove_if_present(path))
     }
 }

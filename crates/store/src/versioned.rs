@@ -30,6 +30,14 @@ pub(crate) fn read<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
     serde_json::from_value(value).map(Some).with_context(damaged)
 }
 
+/// As [`read`], but a damaged file is set aside. One that a newer release wrote stays in place.
+pub(crate) fn read_or_set_aside<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
+    match read(path) {
+        Err(error) if error.is::<Damaged>() => files::set_aside(path).map(|()| None),
+        stored => stored,
+    }
+}
+
 /// Fails if the `version` of a stored document or line is above `known`.
 pub fn refuse_newer(stored: &Value, known: u64) -> Result<()> {
     ensure!(stored["version"].as_u64() <= Some(known), "a newer rugstop wrote this; upgrade this one");

@@ -113,6 +113,6 @@ impl SharedState for StoredState {
     }
 
     fn nonce(&mut self) -> Option<String> {
-        shared::nonce()
+        rugstop_store::random::id().ok()
     }
 }

@@ -39,6 +39,7 @@ pub(crate) struct Position {
     stamp: Option<Stamp>,
 }
 
+#[derive(Default)]
 struct Cursor {
     path: PathBuf,
     file: Option<BufReader<File>>,
@@ -78,8 +79,7 @@ impl Reader {
                 continue;
             }
             let position = Position { stamp, ..Position::default() };
-            let mut cursor =
-                Cursor { path, file: None, position, resume_after: 0, line: Vec::new(), event: LoggedEvent::default() };
+            let mut cursor = Cursor { path, position, ..Cursor::default() };
             let resumed = cursor.resume(known).with_context(|| format!("cannot read {}", cursor.path.display()));
             let has_event = resumed.and_then(|()| self.advance(&mut cursor));
             if self.warn_on_error(has_event) {

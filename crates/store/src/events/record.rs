@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use rugstop_contract::{Digest, Grades, ItemId, ItemType, Kind, text};
-use rugstop_guard::{Decision, Event, Fail, Mode, Outcome, Reason, Side};
+use rugstop_guard::{Context, Decision, Event, Fail, Mode, Outcome, Reason, Side};
 use rugstop_inspect::{CallTargets, secrets};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -18,6 +18,19 @@ pub(super) struct Record<'a> {
     pub(super) seq: u64,
     pub(super) time: &'a str,
     pub(super) session: &'a str,
+    #[serde(flatten)]
+    pub(super) source: Source<'a>,
+    /// The item's name, under its type.
+    #[serde(flatten)]
+    pub(super) item: BTreeMap<ItemType, Cow<'a, str>>,
+    #[serde(flatten)]
+    pub(super) body: Body<'a>,
+    pub(super) prev_hash: Option<Digest>,
+}
+
+/// Whom an event is about.
+#[derive(Default, Serialize)]
+pub(super) struct Source<'a> {
     pub(super) client: Option<&'a str>,
     /// Only in a session's first event that has a client, and when that changes.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -27,12 +40,14 @@ pub(super) struct Record<'a> {
     pub(super) server: &'a str,
     /// `None` in a person's action.
     pub(super) mode: Option<Mode>,
-    /// The item's name, under its type.
-    #[serde(flatten)]
-    pub(super) item: BTreeMap<ItemType, Cow<'a, str>>,
-    #[serde(flatten)]
-    pub(super) body: Body<'a>,
-    pub(super) prev_hash: Option<Digest>,
+}
+
+impl<'a> Source<'a> {
+    pub(super) fn of(context: &Context<'a>) -> Self {
+        let client = context.client.map(|client| client.name.as_str());
+        let client_version = context.client.and_then(|client| client.version.as_deref());
+        Self { client, client_version, project: None, server: context.server, mode: Some(context.mode) }
+    }
 }
 
 #[derive(Serialize)]
@@ -152,6 +167,10 @@ impl Action {
     pub fn new(kind: ActionKind, server: &str) -> Self {
         let (project, client, item, digest, findings, ticket, reason) = Default::default();
         Self { kind, server: server.to_owned(), project, client, item, digest, findings, ticket, reason }
+    }
+
+    pub(super) fn source(&self) -> Source<'_> {
+        Source { client: self.client.as_deref(), server: &self.server, ..Source::default() }
     }
 
     pub(super) fn body(&self) -> Body<'_> {

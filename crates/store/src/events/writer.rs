@@ -6,10 +6,10 @@ use std::collections::BTreeMap;
 use anyhow::{Context as _, Result};
 use jiff::Timestamp;
 use rugstop_contract::{Digest, ItemId, ItemType, Kind, json};
-use rugstop_guard::{Context, Event, Mode};
+use rugstop_guard::{Context, Event};
 
 use super::chain::Chain;
-use super::record::{self, Action, Body, Record};
+use super::record::{self, Action, Body, Record, Source};
 use super::{VERSION, folder};
 use crate::arguments_key::ArgumentsKey;
 use crate::settings::EventDetail;
@@ -85,23 +85,18 @@ impl EventWriter {
 
     pub(crate) fn append_action(&mut self, action: &Action) -> Result<()> {
         self.project.clone_from(&action.project);
-        let source =
-            Source { client: action.client.as_deref(), client_version: None, server: &action.server, mode: None };
-        self.write(source, action.item.as_ref().map(record::named).unwrap_or_default(), action.body())
+        self.write(action.source(), action.item.as_ref().map(record::named).unwrap_or_default(), action.body())
     }
 
     fn write(&mut self, source: Source, item: BTreeMap<ItemType, Cow<str>>, body: Body) -> Result<()> {
         let version = source.client_version;
+        let new_version = version.filter(|_| version != self.client_version.as_deref());
         let line = json::compact(&Record {
             version: VERSION,
             seq: self.chain.length + 1,
             time: &format!("{:.6}", Timestamp::now()),
             session: &self.session,
-            client: source.client,
-            client_version: version.filter(|_| version != self.client_version.as_deref()),
-            project: self.project.as_deref(),
-            server: source.server,
-            mode: source.mode,
+            source: Source { client_version: new_version, project: self.project.as_deref(), ..source },
             item,
             body,
             prev_hash: self.chain.head,
@@ -110,24 +105,5 @@ impl EventWriter {
             self.client_version = version.map(str::to_owned);
         }
         self.chain.append(line).with_context(|| format!("cannot write {}", self.chain.path.display()))
-    }
-}
-
-/// Whom an event is about.
-struct Source<'a> {
-    client: Option<&'a str>,
-    client_version: Option<&'a str>,
-    server: &'a str,
-    mode: Option<Mode>,
-}
-
-impl<'a> Source<'a> {
-    fn of(context: &Context<'a>) -> Self {
-        Self {
-            client: context.client.map(|client| client.name.as_str()),
-            client_version: context.client.and_then(|client| client.version.as_deref()),
-            server: context.server,
-            mode: Some(context.mode),
-        }
     }
 }

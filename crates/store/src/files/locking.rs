@@ -40,6 +40,11 @@ pub fn lock_folder(folder: &Path) -> Result<FolderLock> {
     lock_folder_within(folder, LONGEST_WAIT)
 }
 
+/// Locks the folder that a file is in.
+pub(crate) fn lock_folder_of(file: &Path) -> Result<FolderLock> {
+    lock_folder(file.parent().unwrap_or(file))
+}
+
 /// Locks a folder without waiting. `None` if it is locked already, or cannot be used.
 pub(crate) fn try_lock_folder(folder: &Path) -> Option<FolderLock> {
     lock_folder_within(folder, Duration::ZERO).ok()

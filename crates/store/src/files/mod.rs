@@ -15,7 +15,7 @@ use rugstop_contract::{Digest, Limits};
 
 pub use links::is_same_file;
 pub use locking::{FolderLock, lock_folder, lock_user_files};
-pub(crate) use locking::{lock, lock_folder_for_slow_work, try_lock_folder};
+pub(crate) use locking::{lock, lock_folder_for_slow_work, lock_folder_of, try_lock_folder};
 use temporary::TemporaryFile;
 
 const MAX_FILE_MIB: usize = 512;
@@ -194,10 +194,13 @@ pub(crate) fn hashed_name(text: &[u8]) -> String {
     Digest::of_bytes(text).hex()[..24].to_owned()
 }
 
-/// The JSON files in a folder, which may be missing.
+/// What is in a folder, which may be missing.
+pub(crate) fn paths_in(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
 pub(crate) fn json_files(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    let paths = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
-    paths.filter(|path| path.extension().is_some_and(|ending| ending == "json"))
+    paths_in(folder).filter(|path| path.extension().is_some_and(|ending| ending == "json"))
 }
 
 pub fn remove_if_present(path: &Path) -> Result<()> {

@@ -7,8 +7,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::versioned::{self, Damaged};
-use crate::{Project, files};
+use crate::{Project, versioned};
 
 /// When and why a server could not be checked.
 #[derive(Serialize, Deserialize)]
@@ -34,10 +33,7 @@ impl Project {
             return Ok(());
         }
         let (_lock, path) = (self.lock_state()?, self.failed_checks_path());
-        let mut servers = match self.failed_checks() {
-            Err(error) if error.is::<Damaged>() => files::set_aside(&path).map(|()| BTreeMap::new())?,
-            stored => stored?,
-        };
+        let FailedChecks { mut servers } = versioned::read_or_set_aside(&path)?.unwrap_or_default();
         match failure {
             Some(reason) => {
                 let time = format!("{:.0}", Timestamp::now());

@@ -64,26 +64,25 @@ impl Expected {
 }
 
 impl Problem {
-    pub(super) fn new(kind: ProblemKind, seq: Option<u64>, line: Option<u64>, message: String) -> Self {
-        Self { kind, session: None, seq, line, message }
+    pub(super) fn new(kind: ProblemKind, message: String) -> Self {
+        Self { kind, session: None, seq: None, line: None, message }
+    }
+
+    pub(super) fn of_receipt(line: u64, cause: &str) -> Self {
+        Self { line: Some(line), ..Self::new(ProblemKind::Receipt, format!("receipt {line}: {cause}")) }
     }
 
     fn of_entries(kind: ProblemKind, (first, last): (u64, u64), line: Option<u64>, what: &str) -> Self {
         let entries =
             if first == last { format!("entry {first} was") } else { format!("entries {first} to {last} were") };
-        Self::new(kind, Some(first), line, format!("{entries} {what}"))
+        Self { kind, session: None, seq: Some(first), line, message: format!("{entries} {what}") }
     }
 }
 
 /// Explains what is wrong with a session. `matched` has the numbers of the signed entries whose hash was found.
 pub(super) fn diagnose(segments: &Segments, expected: &Expected, matched: &BTreeSet<u64>) -> Vec<Problem> {
     if segments.all.len() > MAX_SEGMENTS {
-        return vec![Problem::new(
-            ProblemKind::Damaged,
-            None,
-            None,
-            format!("it is broken in more than {MAX_SEGMENTS} places"),
-        )];
+        return vec![Problem::new(ProblemKind::Damaged, format!("it is broken in more than {MAX_SEGMENTS} places"))];
     }
     let pieces = segments.pieces();
     let order = in_order(&pieces, expected);
@@ -99,12 +98,8 @@ pub(super) fn diagnose(segments: &Segments, expected: &Expected, matched: &BTree
         let is_real = expected.confirms(piece) == Some(true) || pieces.iter().any(|next| next.prev == Some(piece.hash));
         let Some(entries) = piece.entries.filter(|_| is_real).filter(is_free) else { return true };
         found_elsewhere.push(entries);
-        problems.push(Problem::of_entries(
-            ProblemKind::Moved,
-            entries,
-            Some(piece.line),
-            &format!("moved to line {}", piece.line),
-        ));
+        let what = format!("moved to line {}", piece.line);
+        problems.push(Problem::of_entries(ProblemKind::Moved, entries, Some(piece.line), &what));
         false
     });
     found_elsewhere.sort_unstable();
@@ -118,12 +113,8 @@ pub(super) fn diagnose(segments: &Segments, expected: &Expected, matched: &BTree
         let between = before.unwrap_or(0)..after.unwrap_or(pieces.len());
         for (mut first, last) in gaps(next, stop, &found_elsewhere) {
             while let Some(&index) = strays.range(between.clone()).next().filter(|_| first <= last) {
-                problems.push(Problem::of_entries(
-                    ProblemKind::Edited,
-                    (first, first),
-                    Some(pieces[index].line),
-                    "edited",
-                ));
+                let line = pieces[index].line;
+                problems.push(Problem::of_entries(ProblemKind::Edited, (first, first), Some(line), "edited"));
                 strays.remove(&index);
                 first += 1;
             }
@@ -138,13 +129,9 @@ pub(super) fn diagnose(segments: &Segments, expected: &Expected, matched: &BTree
         }
         next = after.map_or(next, |index| span(index).1 + 1);
     }
-    for piece in strays.iter().map(|&index| &pieces[index]) {
-        problems.push(Problem::new(
-            ProblemKind::Inserted,
-            None,
-            Some(piece.line),
-            format!("line {} was inserted", piece.line),
-        ));
+    for line in strays.iter().map(|&index| pieces[index].line) {
+        let message = format!("line {line} was inserted");
+        problems.push(Problem { line: Some(line), ..Problem::new(ProblemKind::Inserted, message) });
     }
     let kept = Vec::from_iter(order.iter().map(|&index| &pieces[index]));
     problems.extend(broken_links(&kept, expected));
@@ -153,7 +140,7 @@ pub(super) fn diagnose(segments: &Segments, expected: &Expected, matched: &BTree
     }
     if problems.is_empty() && segments.is_torn && expected.is_closed {
         let message = "part of a line was inserted at its end, after its guard had ended".to_owned();
-        problems.push(Problem::new(ProblemKind::Inserted, Some(expected.end() + 1), None, message));
+        problems.push(Problem { seq: Some(expected.end() + 1), ..Problem::new(ProblemKind::Inserted, message) });
     }
     problems.sort_by_key(|problem| problem.seq.or(problem.line));
     problems
@@ -232,7 +219,7 @@ fn rewritten(kept: &[&Segment], expected: &Expected, matched: &BTreeSet<u64>) ->
     let Some((&seq, _)) = expected.heads.range(expected.start()..).find(|(seq, _)| !matched.contains(seq)) else {
         let message = format!("the entries after {} were inserted, after its guard had ended", expected.end());
         return (expected.is_closed && last > expected.end())
-            .then(|| Problem::new(ProblemKind::Inserted, Some(expected.end() + 1), None, message));
+            .then(|| Problem { seq: Some(expected.end() + 1), ..Problem::new(ProblemKind::Inserted, message) });
     };
     let since = matched.range(..seq).next_back().map_or(expected.start(), |intact| intact + 1);
     let doubt = if since < seq {

@@ -11,7 +11,7 @@ use rugstop_contract::{Digest, Limits, json};
 use rugstop_guard::Mode;
 use serde_json::{Value, json};
 
-use super::{Line, Problem, ProblemKind, Verification, each_line, ledger, walk};
+use super::{Problem, ProblemKind, Verification, each_line, ledger, walk};
 use crate::Folders;
 use crate::events::LoggedEvent;
 use crate::files::{self, Access};
@@ -30,12 +30,12 @@ pub fn write(folders: &Folders, path: &Path, mut on_event: impl FnMut(&LoggedEve
         let (mut separator, mut is_at_records) = ("\n", false);
         // An event has the client's version only when that is new, and a record has it always.
         let (mut last_session, mut client_version) = (String::new(), None);
-        let verification = walk(folders, None, None, |kind, line| {
+        let verification = walk(folders, None, None, |session, line| {
             let Some(text) = line.strip_suffix(b"\n").map(<[u8]>::trim_ascii) else { return Ok(()) };
             // A line that is not JSON would break this file. The findings report it.
             let Ok(value) = json::parse(text, Limits::MAX_NESTING + 1) else { return Ok(()) };
             let mut entry = text.to_vec();
-            if let Line::Event { session } = kind {
+            if let Some(session) = session {
                 if !is_at_records {
                     (separator, is_at_records) = ("\n],\"records\":[\n", true);
                 }
@@ -69,7 +69,7 @@ pub fn sign(folders: &Folders, path: &Path) -> Result<()> {
 /// The finding, if the signature beside `path` is missing or does not fit.
 pub fn check_signature(path: &Path, signers: &Signers) -> Result<Option<Problem>> {
     let error = signers.check_file(Purpose::Dossier, path, open(path)?).err();
-    Ok(error.map(|error| Problem::new(ProblemKind::Damaged, None, None, format!("{}: {error:#}", path.display()))))
+    Ok(error.map(|error| Problem::new(ProblemKind::Damaged, format!("{}: {error:#}", path.display()))))
 }
 
 /// Checks the file's signature, and then its records against its receipts as if they were the log.
@@ -93,7 +93,7 @@ pub fn verify(path: &Path, signers: Signers, head: Option<Digest>) -> Result<Ver
             let ending = json::parse(&[b"{", text.get(2..).unwrap_or_default()].concat(), 8).unwrap_or_default();
             if ending["verification"]["findings"].as_array().is_some_and(|findings| !findings.is_empty()) {
                 let message = "the log had findings when it was exported; `verification` lists them".to_owned();
-                verification.problems.push(Problem::new(ProblemKind::Damaged, None, None, message));
+                verification.problems.push(Problem::new(ProblemKind::Damaged, message));
             }
         } else if session.is_none() {
             verification.receipt(&[text, b"\n"].concat())?;

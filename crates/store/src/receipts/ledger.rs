@@ -84,7 +84,7 @@ pub fn append(folders: &Folders, claims: Vec<ReceiptBody>) -> Result<Option<Dige
             drop(events.and_then(|file| file.sync_data()));
         }
     }
-    let _lock = files::lock_folder(path.parent().unwrap_or(&path))?;
+    let _lock = files::lock_folder_of(&path)?;
     let append = || -> Result<Option<Digest>> {
         let mut file = files::private().read(true).write(true).create(true).open(&path)?;
         let (key, mut head, mut lines) = (key(folders)?, seek_past_last(&mut file)?, Vec::new());

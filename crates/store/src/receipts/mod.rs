@@ -37,18 +37,12 @@ pub fn log_actions(folders: &Folders, actions: &[events::Action]) -> Result<()> 
     append(folders, Vec::from_iter(ReceiptBody::of(&writer))).map(drop)
 }
 
-/// The kind of line that [`walk`] has read.
-enum Line<'a> {
-    Receipt,
-    Event { session: &'a str },
-}
-
-/// Verifies the receipts and then the events, and calls `take` with each line.
+/// Verifies the receipts and then the events, and calls `take` with each line and, for an event, its session.
 fn walk(
     folders: &Folders,
     signers: Option<Signers>,
     head: Option<Digest>,
-    mut take: impl FnMut(Line, &[u8]) -> Result<()>,
+    mut take: impl FnMut(Option<&str>, &[u8]) -> Result<()>,
 ) -> Result<Verification> {
     // This keeps `trim` out. It fails on a read-only copy, which nothing can trim either.
     let folder = events::folder(folders);
@@ -56,9 +50,10 @@ fn walk(
     let own = Some(public_key_path(folders)).filter(|path| signers.is_none() && path.exists());
     let mut verification = Verification::new(signers.or(own.as_deref().map(Signers::read).transpose()?), head);
     // Receipts come first, so that every event they cover has been written by the time that it is read.
-    each_line(&ledger_path(folders), |line| {
+    let ledger = ledger_path(folders);
+    each_line(&ledger, |line| {
         verification.receipt(line)?;
-        take(Line::Receipt, line)
+        take(None, line)
     })?;
     for (session, path) in events::sessions(&folder)? {
         verification.begin(&session);
@@ -66,7 +61,7 @@ fn walk(
         let read = each_line(&path, |line| {
             verification.event(line);
             if taken.is_ok() {
-                taken = take(Line::Event { session: &session }, line);
+                taken = take(Some(&session), line);
             }
             Ok(())
         });
@@ -77,12 +72,10 @@ fn walk(
     }
     verification.finish();
     // The file of receipts is created before the key, so a key without it means that it was deleted.
-    if public_key_path(folders).exists() && verification.events() > 0 && !ledger_path(folders).exists() {
-        let message = format!(
-            "{} is missing, although the key that signs it exists, so it was deleted or moved",
-            ledger_path(folders).display()
-        );
-        verification.problems.push(Problem::new(ProblemKind::Missing, None, None, message));
+    if public_key_path(folders).exists() && verification.events() > 0 && !ledger.exists() {
+        let ledger = ledger.display();
+        let message = format!("{ledger} is missing, although the key that signs it exists, so it was deleted or moved");
+        verification.problems.push(Problem::new(ProblemKind::Missing, message));
     }
     Ok(verification)
 }

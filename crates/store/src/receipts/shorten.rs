@@ -82,7 +82,7 @@ pub(crate) fn shorten(folders: &Folders, limit: u64) -> Result<()> {
     }
     let Some((end, hash)) = cut else { return Ok(()) };
 
-    let _lock = files::lock_folder(path.parent().unwrap_or(&path))?;
+    let _lock = files::lock_folder_of(&path)?;
     append(folders, vec![ReceiptBody::Drop { through: hash.to_string() }])?;
     files::write_with(&path, Access::Private, |copy| Ok(io::copy(&mut events::open_at(&path, *end)?, copy)?)).map(drop)
 }

@@ -67,12 +67,10 @@ struct State {
 
 #[derive(Default)]
 struct OpenSession {
-    session: String,
+    status: SessionStatus,
     expected: Expected,
     segments: Segments,
     matched: BTreeSet<u64>,
-    events: u64,
-    unsigned: u64,
     /// Why the file could not be read to its end.
     failure: Option<String>,
 }
@@ -126,12 +124,7 @@ impl Verification {
 
     fn report_receipt(&mut self, line: u64, cause: &str) {
         if self.problems.len() < MAX_RECEIPT_PROBLEMS {
-            self.problems.push(Problem::new(
-                ProblemKind::Receipt,
-                None,
-                Some(line),
-                format!("receipt {line}: {cause}"),
-            ));
+            self.problems.push(Problem::of_receipt(line, cause));
         }
     }
 
@@ -177,14 +170,16 @@ impl Verification {
     pub(super) fn begin(&mut self, session: &str) {
         self.end_chain();
         let expected = self.state.expected.remove(session).unwrap_or_default();
-        self.state.current = Some(OpenSession { session: session.to_owned(), expected, ..OpenSession::default() });
+        let status =
+            SessionStatus { session: session.to_owned(), trimmed: expected.trimmed, ..SessionStatus::default() };
+        self.state.current = Some(OpenSession { status, expected, ..OpenSession::default() });
     }
 
     pub(super) fn event(&mut self, line: &[u8]) {
         let Some(current) = &mut self.state.current else { return };
-        let Some((seq, hash)) = current.segments.add(line, &current.session) else { return };
-        current.events += 1;
-        current.unsigned += u64::from(seq > current.expected.end());
+        let Some((seq, hash)) = current.segments.add(line, &current.status.session) else { return };
+        current.status.events += 1;
+        current.status.unsigned += u64::from(seq > current.expected.end());
         if current.expected.heads.get(&seq) == Some(&hash) {
             current.matched.insert(seq);
         }
@@ -202,15 +197,14 @@ impl Verification {
     pub(super) fn finish(&mut self) {
         self.end_chain();
         if let Some((line, _)) = self.state.open_start.take() {
-            self.problems
-                .insert(0, Problem::new(ProblemKind::Receipt, None, Some(line), format!("receipt {line}: {UNLINKED}")));
+            self.problems.insert(0, Problem::of_receipt(line, UNLINKED));
         }
         for (session, expected) in std::mem::take(&mut self.state.expected) {
             let (first, last, trimmed) = (expected.start(), expected.end(), expected.trimmed);
             if first <= last {
                 let message = format!("its file is missing, with the signed entries {first} to {last}");
-                let problem = Problem::new(ProblemKind::Missing, Some(first), None, message);
-                self.problems.push(Problem { session: Some(session.clone()), ..problem });
+                let problem = Problem::new(ProblemKind::Missing, message);
+                self.problems.push(Problem { session: Some(session.clone()), seq: Some(first), ..problem });
             }
             self.chains.push(SessionStatus { session, trimmed, intact: first > last, ..SessionStatus::default() });
         }
@@ -219,52 +213,35 @@ impl Verification {
             let message = format!(
                 "no receipt or event has the hash {head}, so the receipts were cut or replaced after you saved it{unless}"
             );
-            self.problems.push(Problem::new(ProblemKind::Head, None, None, message));
+            self.problems.push(Problem::new(ProblemKind::Head, message));
         }
     }
 
     fn end_chain(&mut self) {
-        let Some(OpenSession { session, expected, segments, matched, events, unsigned, failure }) =
-            self.state.current.take()
-        else {
+        let Some(OpenSession { mut status, expected, segments, matched, failure }) = self.state.current.take() else {
             return;
         };
         let problems = match failure {
-            Some(why) => vec![Problem::new(ProblemKind::Damaged, None, None, why)],
+            Some(why) => vec![Problem::new(ProblemKind::Damaged, why)],
             None => diagnose(&segments, &expected, &matched),
         };
-        let claim = match (segments.all.as_slice(), problems.is_empty() && unsigned > 0) {
-            ([segment], true) => segment.entries.map(|(first, last)| {
+        status.intact = problems.is_empty();
+        status.torn = status.intact && segments.is_torn;
+        if status.intact
+            && let Some(segment) = segments.all.first()
+            && let Some((first, last)) = segment.entries
+        {
+            status.unaccounted = (first - 1).saturating_sub(expected.trimmed);
+            if segments.all.len() == 1 && status.unsigned > 0 {
                 // `trim` has its own receipt, and this one must not excuse more.
                 let first = if expected.heads.is_empty() { first } else { expected.first };
-                ReceiptBody::Head {
-                    session: session.clone(),
-                    first,
-                    last,
-                    hash: segment.hash.to_string(),
-                    closed: false,
-                }
-            }),
-            _ => None,
-        };
-        let first = segments
-            .all
-            .first()
-            .and_then(|segment| segment.entries)
-            .filter(|_| problems.is_empty())
-            .map_or(1, |(first, _)| first);
-        let unaccounted = (first - 1).saturating_sub(expected.trimmed);
-        let (intact, trimmed) = (problems.is_empty(), expected.trimmed);
-        self.problems.extend(problems.into_iter().map(|problem| Problem { session: Some(session.clone()), ..problem }));
-        self.chains.push(SessionStatus {
-            session,
-            events,
-            unaccounted,
-            unsigned,
-            trimmed,
-            torn: segments.is_torn && intact,
-            intact,
-            claim,
-        });
+                let (session, hash) = (status.session.clone(), segment.hash.to_string());
+                status.claim = Some(ReceiptBody::Head { session, first, last, hash, closed: false });
+            }
+        }
+        for problem in problems {
+            self.problems.push(Problem { session: Some(status.session.clone()), ..problem });
+        }
+        self.chains.push(status);
     }
 }

@@ -18,14 +18,8 @@ const SYSTEM_FILE: &str = cfg_select! {
 /// For trying a file out. It counts only on a machine that has none.
 const TRIAL_VARIABLE: &str = "RUGSTOP_SYSTEM_SETTINGS";
 
-fn path() -> PathBuf {
-    let is_absent = |_: &PathBuf| Path::new(SYSTEM_FILE).try_exists().is_ok_and(|exists| !exists);
-    let named = std::env::var_os(TRIAL_VARIABLE).filter(|path| !path.is_empty());
-    named.map(PathBuf::from).filter(is_absent).unwrap_or_else(|| SYSTEM_FILE.into())
-}
-
 pub(super) fn read() -> Result<File> {
-    let path = path();
+    let path = Settings::system_path();
     let Some(text) = files::read_text_if_present(&path)? else {
         ensure!(path == Path::new(SYSTEM_FILE), "{}: no such file, and {TRIAL_VARIABLE} names it", path.display());
         return Ok(File::default());
@@ -48,7 +42,9 @@ fn home_of_account() -> Option<PathBuf> {
 impl Settings {
     /// Where the administrator's settings are, or would be.
     pub fn system_path() -> PathBuf {
-        path()
+        let is_absent = |_: &PathBuf| Path::new(SYSTEM_FILE).try_exists().is_ok_and(|exists| !exists);
+        let named = std::env::var_os(TRIAL_VARIABLE).filter(|path| !path.is_empty());
+        named.map(PathBuf::from).filter(is_absent).unwrap_or_else(|| SYSTEM_FILE.into())
     }
 
     pub(crate) fn administrators_keys(home: &Path) -> Result<Option<PathBuf>> {

@@ -162,9 +162,8 @@ impl File {
             Author::User => "your-",
             Author::Project => "",
         };
-        for (index, rule) in
-            file.rules.iter_mut().map(Spanned::get_mut).enumerate().filter(|(_, rule)| rule.id.is_empty())
-        {
+        let rules = file.rules.iter_mut().map(Spanned::get_mut).enumerate();
+        for (index, rule) in rules.filter(|(_, rule)| rule.id.is_empty()) {
             rule.id = format!("{prefix}rule-{}", index + 1);
         }
         for budget in &mut file.budgets {

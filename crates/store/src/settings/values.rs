@@ -1,26 +1,11 @@
 //! The values in a settings file that are checked or normalised as they are read.
 
+use anyhow::{Context, Result, ensure};
 use rugstop_contract::{Capabilities, Limits};
 use serde::de::{DeserializeOwned, Error as _};
 use serde::{Deserialize, Deserializer};
 
 const MIN_NESTING: usize = 8;
-
-#[derive(Debug, thiserror::Error)]
-pub(super) enum InvalidValue {
-    #[error("this rugstop reads settings of version 1, not {0}; upgrade it")]
-    Version(u32),
-    #[error("`nesting` is from {MIN_NESTING} to {max}", max = Limits::MAX_NESTING)]
-    Nesting,
-    #[error("the command has an unclosed quote")]
-    UnclosedQuote,
-    #[error("`{0}` cannot be reserved: give a name, or a prefix such as `git_*`")]
-    Reserved(String),
-    #[error("a tool has at least one capability, such as \"read\"")]
-    NoCapability,
-    #[error("a webhook is a URL that starts with http:// or https://")]
-    Webhook,
-}
 
 /// Reads a word, or a list of words, that may be written in capitals.
 pub(super) fn in_any_case<'de, D: Deserializer<'de>, T: DeserializeOwned>(
@@ -35,10 +20,11 @@ pub(super) fn in_any_case<'de, D: Deserializer<'de>, T: DeserializeOwned>(
 pub(super) struct Version;
 
 impl TryFrom<u32> for Version {
-    type Error = InvalidValue;
+    type Error = anyhow::Error;
 
-    fn try_from(version: u32) -> Result<Self, InvalidValue> {
-        if version == 1 { Ok(Self) } else { Err(InvalidValue::Version(version)) }
+    fn try_from(version: u32) -> Result<Self> {
+        ensure!(version == 1, "this rugstop reads settings of version 1, not {version}; upgrade it");
+        Ok(Self)
     }
 }
 
@@ -47,14 +33,12 @@ impl TryFrom<u32> for Version {
 pub(super) struct Nesting(pub(super) usize);
 
 impl TryFrom<usize> for Nesting {
-    type Error = InvalidValue;
+    type Error = anyhow::Error;
 
-    fn try_from(levels: usize) -> Result<Self, InvalidValue> {
-        if (MIN_NESTING..=Limits::MAX_NESTING).contains(&levels) {
-            Ok(Self(levels))
-        } else {
-            Err(InvalidValue::Nesting)
-        }
+    fn try_from(levels: usize) -> Result<Self> {
+        let max = Limits::MAX_NESTING;
+        ensure!((MIN_NESTING..=max).contains(&levels), "`nesting` is from {MIN_NESTING} to {max}");
+        Ok(Self(levels))
     }
 }
 
@@ -71,11 +55,11 @@ enum LineOrList {
 }
 
 impl TryFrom<LineOrList> for CommandWords {
-    type Error = InvalidValue;
+    type Error = anyhow::Error;
 
-    fn try_from(command: LineOrList) -> Result<Self, InvalidValue> {
+    fn try_from(command: LineOrList) -> Result<Self> {
         match command {
-            LineOrList::Line(line) => shlex::split(&line).map(Self).ok_or(InvalidValue::UnclosedQuote),
+            LineOrList::Line(line) => shlex::split(&line).map(Self).context("the command has an unclosed quote"),
             LineOrList::List(words) => Ok(Self(words)),
         }
     }
@@ -87,13 +71,12 @@ impl TryFrom<LineOrList> for CommandWords {
 pub(super) struct Reserved(pub(super) String);
 
 impl TryFrom<String> for Reserved {
-    type Error = InvalidValue;
+    type Error = anyhow::Error;
 
-    fn try_from(pattern: String) -> Result<Self, InvalidValue> {
+    fn try_from(pattern: String) -> Result<Self> {
         let stem = pattern.strip_suffix('*').unwrap_or(&pattern);
-        if stem.contains(['*', '?']) || !stem.contains(char::is_alphanumeric) {
-            return Err(InvalidValue::Reserved(pattern));
-        }
+        let is_name = !stem.contains(['*', '?']) && stem.contains(char::is_alphanumeric);
+        ensure!(is_name, "`{pattern}` cannot be reserved: give a name, or a prefix such as `git_*`");
         Ok(Self(pattern))
     }
 }
@@ -105,7 +88,7 @@ pub(super) struct Labels(pub(super) Capabilities);
 impl<'de> Deserialize<'de> for Labels {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let labels = in_any_case(deserializer)?.filter(|labels: &Capabilities| !labels.is_empty());
-        labels.map(Self).ok_or_else(|| D::Error::custom(InvalidValue::NoCapability))
+        labels.map(Self).ok_or_else(|| D::Error::custom("a tool has at least one capability, such as \"read\""))
     }
 }
 
@@ -114,10 +97,11 @@ impl<'de> Deserialize<'de> for Labels {
 pub(super) struct Webhook(pub(super) String);
 
 impl TryFrom<String> for Webhook {
-    type Error = InvalidValue;
+    type Error = anyhow::Error;
 
-    fn try_from(url: String) -> Result<Self, InvalidValue> {
+    fn try_from(url: String) -> Result<Self> {
         let is_url = ["http://", "https://"].iter().any(|scheme| url.trim().to_ascii_lowercase().starts_with(scheme));
-        if is_url { Ok(Self(url)) } else { Err(InvalidValue::Webhook) }
+        ensure!(is_url, "a webhook is a URL that starts with http:// or https://");
+        Ok(Self(url))
     }
 }

@@ -8,7 +8,6 @@ use anyhow::{Result, ensure};
 use rugstop_guard::rules::Charge;
 use serde::{Deserialize, Serialize};
 
-use super::expiry;
 use crate::files::hashed_name;
 use crate::versioned::{self, Damaged};
 use crate::{Folders, files};
@@ -60,7 +59,7 @@ impl Spending {
         let (mut spent, mut early_ends) = (0_u64, Vec::new());
         for (until, amount) in self.accounts.get(account).into_iter().flatten() {
             let mut early_end = known.get(until).copied();
-            if expiry::holds(*until, length, &mut early_end, now) {
+            if super::holds(*until, length, &mut early_end, now) {
                 spent = spent.saturating_add(*amount);
             }
             early_ends.extend(early_end.map(|end| (*until, end)));
@@ -90,7 +89,7 @@ pub(crate) fn check(folders: &Folders) -> Result<()> {
 /// Takes all the charges or none. Returns the first that does not fit.
 pub fn spend(folders: &Folders, charges: &[Charge]) -> Result<Option<Charge>> {
     let path = spending_path(folders);
-    let (_lock, now) = (files::lock_folder(path.parent().unwrap_or(&path))?, super::now());
+    let (_lock, now) = (files::lock_folder_of(&path)?, super::now());
     let length = |charge: &Charge| charge.period.length().map_or(STEPS, |length| length.as_secs());
     let mut spending = Spending::read(&path, charges.iter().map(length).max().unwrap_or(0), now)?;
     spending.forget_ended(now);

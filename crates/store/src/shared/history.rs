@@ -10,7 +10,6 @@ use anyhow::Result;
 use rugstop_guard::{Flag, Mark, Source};
 use serde::{Deserialize, Serialize};
 
-use super::expiry;
 use crate::Folders;
 use crate::files::{self, Access, hashed_name};
 use crate::versioned::{self, Damaged};
@@ -43,7 +42,7 @@ struct StoredFlag {
 impl StoredFlag {
     fn end(&mut self, now: u64) -> Option<u64> {
         let length = self.seconds.unwrap_or(86_400);
-        expiry::holds(self.until, length, &mut self.early_end, now)
+        super::holds(self.until, length, &mut self.early_end, now)
             .then(|| self.early_end.filter(|end| *end > now).unwrap_or(self.until))
     }
 }
@@ -67,7 +66,7 @@ struct MarkFile {
 }
 
 fn clients(folders: &Folders) -> impl Iterator<Item = PathBuf> + use<> {
-    folders.state.join("clients").read_dir().into_iter().flatten().flatten().map(|entry| entry.path())
+    files::paths_in(&folders.state.join("clients"))
 }
 
 /// A client's flag, unless it has ended.
@@ -169,9 +168,8 @@ impl History {
             return Ok(());
         }
         let is_fresh = |file: fs::DirEntry| {
-            file.metadata()
-                .and_then(|file| file.modified())
-                .is_ok_and(|time| time.elapsed().ok().is_none_or(|age| age < KEPT_FOR))
+            let modified = file.metadata().and_then(|file| file.modified());
+            modified.is_ok_and(|time| time.elapsed().ok().is_none_or(|age| age < KEPT_FOR))
         };
         for other in self.folder.parent().into_iter().flat_map(fs::read_dir).flatten().flatten() {
             let path = other.path();

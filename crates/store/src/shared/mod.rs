@@ -1,7 +1,6 @@
 //! What guards share with each other and with the user's commands, in the state folder.
 
 pub(crate) mod budgets;
-mod expiry;
 pub mod history;
 pub mod sessions;
 pub mod switch;
@@ -14,7 +13,14 @@ pub fn now() -> u64 {
     jiff::Timestamp::now().as_second().unsigned_abs()
 }
 
-/// 32 random hexadecimal digits, or `None` if the system gives no random numbers.
-pub fn nonce() -> Option<String> {
-    crate::random::id().ok()
+/// Whether something that was stored to end at `until`, and lasts `length` seconds at most, holds `now`.
+///
+/// If it ends later than it can, the clock has gone back since. It then holds for `length` more, to the time that this
+/// notes in `early_end`. It also holds in its own period, in case the clock was wrong and is corrected.
+fn holds(until: u64, length: u64, early_end: &mut Option<u64>, now: u64) -> bool {
+    let latest = now.saturating_add(length);
+    if until <= latest {
+        return now < until;
+    }
+    now < *early_end.insert(early_end.map_or(latest, |end| end.min(latest)))
 }

@@ -41,7 +41,7 @@ impl Switch {
     /// Disabling everything replaces a damaged file, since nothing that was in it could stop more.
     pub fn disable(&self, names: &[String]) -> Result<()> {
         if names.iter().any(|name| name == ALL) {
-            let _lock = files::lock_folder(self.path.parent().unwrap_or(&self.path))?;
+            let _lock = files::lock_folder_of(&self.path)?;
             if self.list().is_err_and(|error| error.is::<versioned::Damaged>()) {
                 files::set_aside(&self.path)?;
                 return versioned::write(&self.path, &Disabled { disabled: [ALL.to_owned()].into() });
@@ -79,7 +79,7 @@ impl Switch {
     }
 
     fn update<T>(&self, edit: impl FnOnce(&mut BTreeSet<String>) -> Result<T>) -> Result<T> {
-        let _lock = files::lock_folder(self.path.parent().unwrap_or(&self.path))?;
+        let _lock = files::lock_folder_of(&self.path)?;
         let mut disabled = self.list()?;
         let result = edit(&mut disabled)?;
         versioned::write(&self.path, &Disabled { disabled }).map(|()| result)

@@ -103,7 +103,9 @@ impl Tickets {
         ]));
         let binding = digest.rsplit(':').next().unwrap_or_default().to_owned();
         let (_lock, path) = (files::lock_folder(&self.folder)?, path_in(&self.folder, &binding));
-        match read_or_set_aside(&path)?.filter(StoredTicket::is_current).map(|stored| (stored.state, stored.id)) {
+        // A damaged ticket would keep its call from ever being asked about.
+        let stored = versioned::read_or_set_aside(&path)?.filter(StoredTicket::is_current);
+        match stored.map(|stored| (stored.state, stored.id)) {
             Some((State::Allowed, _)) => return self.use_up(&path, &binding).map(|()| Ticket::Allowed),
             Some((State::Denied, _)) => return Ok(Ticket::Denied),
             Some((State::Waiting, id)) => return Ok(Ticket::Waiting(id)),
@@ -160,14 +162,6 @@ fn read_folder(folder: &Path) -> (Vec<StoredTicket>, Vec<anyhow::Error>) {
     }
     all.sort_by(|one, other| (one.time, &one.id).cmp(&(other.time, &other.id)));
     (all, errors)
-}
-
-/// A damaged ticket would keep its call from ever being asked about. One that a newer release wrote stays in place.
-fn read_or_set_aside(path: &Path) -> Result<Option<StoredTicket>> {
-    match versioned::read(path) {
-        Err(error) if error.is::<versioned::Damaged>() => files::set_aside(path).map(|()| None),
-        read => read,
-    }
 }
 
 /// Returns how many are left that can be read.

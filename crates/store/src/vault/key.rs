@@ -31,10 +31,9 @@ pub(super) fn for_new_vault(folders: &Folders) -> Result<(Key, &'static str)> {
     if file(folders).exists() {
         return Ok((load(folders, FILE)?, FILE));
     }
-    load(folders, KEYRING).map(|key| (key, KEYRING)).or_else(|_| create(folders))
-}
-
-fn create(folders: &Folders) -> Result<(Key, &'static str)> {
+    if let Ok(key) = load(folders, KEYRING) {
+        return Ok((key, KEYRING));
+    }
     let key: Key = crate::random::bytes()?;
     let (text, account) = (BASE64.encode(key), account(folders));
     // The key goes through a pipe, since other users can read a program's arguments.

@@ -85,7 +85,7 @@ impl Vault {
 
     /// Edits the vault under a lock. Also returns where its key is kept, for a message.
     pub fn update<T>(&self, edit: impl FnOnce(&mut Contents) -> Result<T>) -> Result<(T, String)> {
-        let _lock = files::lock_folder(self.path.parent().unwrap_or(&self.path))?;
+        let _lock = files::lock_folder_of(&self.path)?;
         let (mut contents, key) =
             self.open()?.map(|(contents, key, place)| (contents, Some((key, place)))).unwrap_or_default();
         let result = edit(&mut contents)?;
