@@ -58,7 +58,7 @@ pub struct Change {
 }
 
 /// A text before and after a change.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct TextChange {
     pub old: String,
     pub new: String,

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, bail, ensure};
 use rugstop_contract::{ItemId, ItemType};
 use rugstop_guard::rules::{self, Action, LocalFiles, Ruling, ToolCall};
 use rugstop_guard::{Flag, History, Mark, Policy, Reason, Source};
@@ -88,20 +88,18 @@ impl Trial {
 
     /// Decides on `SERVER/TOOL`, or on `SERVER/URI` for a resource.
     pub fn decide(&self, call: &str, arguments: &Value) -> Result<Ruling> {
-        let ruling = self.servers.values().find_map(|server| self.decide_for(server, call, arguments));
-        ruling.with_context(|| {
-            let split =
-                self.servers.keys().find_map(|server| Some((server, call.strip_prefix(server)?.strip_prefix('/')?)));
-            match (split, call.split_once('/')) {
-                (Some((server, tool)), _) => {
-                    format!("{server} has no approved tool `{tool}`; `rugstop report` lists its tools")
-                }
-                (None, Some((server, _))) => {
-                    format!("no server `{server}` is pinned here; `rugstop scan` pins servers")
-                }
-                (None, None) => format!("`{call}` names no tool; write it as SERVER/TOOL"),
+        if let Some(ruling) = self.servers.values().find_map(|server| self.decide_for(server, call, arguments)) {
+            return Ok(ruling);
+        }
+        let split =
+            self.servers.keys().find_map(|server| Some((server, call.strip_prefix(server)?.strip_prefix('/')?)));
+        match (split, call.split_once('/')) {
+            (Some((server, tool)), _) => {
+                bail!("{server} has no approved tool `{tool}`; `rugstop report` lists its tools")
             }
-        })
+            (None, Some((server, _))) => bail!("no server `{server}` is pinned here; `rugstop scan` pins servers"),
+            (None, None) => bail!("`{call}` names no tool; write it as SERVER/TOOL"),
+        }
     }
 
     fn decide_for(&self, server: &ServerRules, call: &str, arguments: &Value) -> Option<Ruling> {
@@ -160,12 +158,8 @@ fn pinned<'a>(policy: &'a Policy, tool: &str) -> Option<&'a Value> {
     Some(policy.pins.items.get(&ItemId::new(ItemType::Tool, tool))?.definitions().next()?.value())
 }
 
-fn rule_on(
-    ServerRules { policy, files }: &ServerRules,
-    tool: &str,
-    arguments: &Value,
-    is_flagged: bool,
-) -> Option<Ruling> {
+fn rule_on(server: &ServerRules, tool: &str, arguments: &Value, is_flagged: bool) -> Option<Ruling> {
+    let ServerRules { policy, files } = server;
     let definition = pinned(policy, tool)?;
     let call = ToolCall::new(&policy.server, tool, definition, policy.capabilities(tool, definition), arguments);
     Some(rules::decide(&policy.rules, &call.with_files(files), &mut TrialHistory { is_flagged }).ruling)

@@ -92,10 +92,8 @@ fn binding(group: &ServerGroup, receiver: &str) -> Result<Option<Binding>> {
     }
     let mut launches: BTreeSet<_> =
         pins.into_iter().flat_map(|pins| pins.launches()).map(|(_, approved)| launch::identity(&approved)).collect();
-    let own = group
-        .targets
-        .iter()
-        .filter(|target| target.name == *server && launch::blocking_change(group, target).is_none());
+    let named = group.targets.iter().filter(|target| target.name == *server);
+    let own = named.filter(|target| launch::blocking_change(group, target).is_none());
     launches.extend(own.filter_map(|target| launch::observe(group, target, None)).map(|seen| launch::identity(&seen)));
     ensure!(!launches.is_empty(), "{server} has no approved launch to bind the secret to; run `rugstop scan` first");
     Ok(Some(Binding { lock: group.project.lock_path.clone(), server: server.clone(), tool: tool.to_owned(), launches }))

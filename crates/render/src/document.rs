@@ -50,7 +50,7 @@ impl Section {
 
 /// Rows of text under column headings.
 pub struct Table {
-    pub columns: &'static [&'static str],
+    pub columns: Vec<&'static str>,
     pub rows: Vec<Vec<String>>,
 }
 
@@ -93,10 +93,19 @@ impl Document {
     }
 }
 
+/// A column's heading, and what it shows of an item.
+type Column<'a, T> = (&'static str, &'a dyn Fn(&T) -> String);
+
 impl Table {
+    /// A row for each item.
+    pub fn of<T>(items: &[T], columns: &[Column<T>]) -> Self {
+        let rows = items.iter().map(|item| columns.iter().map(|(_, cell)| cell(item)).collect()).collect();
+        Self { columns: columns.iter().map(|(heading, _)| *heading).collect(), rows }
+    }
+
     pub(crate) fn csv(&self) -> Result<String> {
         let mut writer = csv::WriterBuilder::new().quote_style(csv::QuoteStyle::Always).from_writer(Vec::new());
-        writer.write_record(self.columns)?;
+        writer.write_record(&self.columns)?;
         self.rows.iter().try_for_each(|row| writer.write_record(row.iter().map(|text| inert_cell(text))))?;
         Ok(String::from_utf8(writer.into_inner()?)?)
     }

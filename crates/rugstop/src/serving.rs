@@ -17,6 +17,11 @@ pub(crate) fn serve(info: Option<&Value>, answer: impl Fn(&str, &Value) -> Resul
     each_request(|id, method, params| Ok(reply(id, method, params, info, &answer)))
 }
 
+/// Takes the place of a server that may not start, so that the guard has a connection on which to tell the client why.
+pub(crate) fn stand_in() -> Result<()> {
+    serve(None, |_, _| Err(NO_SUCH_METHOD))
+}
+
 /// `reply` gets the id, the method and the parameters, and gives the whole reply.
 pub(crate) fn each_request(mut reply: impl FnMut(&Value, &str, &Value) -> Result<Value>) -> Result<()> {
     let (mut input, mut line, limit) = (io::stdin().lock(), Vec::new(), Limits::default().message_bytes);

@@ -1,13 +1,15 @@
 //! Results go to stdout, everything else to stderr, and nothing waits where there is no terminal.
 
 use std::io::{self, IsTerminal, Write};
+use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use console::{Term, style};
 use indicatif::{ProgressBar, ProgressStyle};
-use rugstop_contract::text;
+use rugstop_contract::{json, text};
 use rugstop_engine::frontend::{Frontend, Progress};
+use rugstop_store::files::{self, Access};
 
 /// Prints text that is already safe to show. A reader that has gone, as `head` does, is no error.
 pub(crate) fn print(output: &str) -> Result<()> {
@@ -21,6 +23,24 @@ pub(crate) fn print(output: &str) -> Result<()> {
 /// Prints one line of a result, whoever wrote parts of it.
 pub(crate) fn say(line: &str) -> Result<()> {
     print(&(text::inline(line) + "\n"))
+}
+
+pub(crate) fn say_all(lines: &[String]) -> Result<()> {
+    lines.iter().try_for_each(|line| say(line))
+}
+
+/// Prints these members, with the version of the format.
+pub(crate) fn print_json(mut members: serde_json::Value) -> Result<()> {
+    members["version"] = 1.into();
+    print(&json::pretty(&members))
+}
+
+/// Writes to the file that `--output` names, or else to stdout.
+pub(crate) fn write(file: Option<&Path>, output: &str) -> Result<()> {
+    match file {
+        Some(path) => files::write(path, output.as_bytes(), Access::Usual),
+        None => print(output),
+    }
 }
 
 pub(crate) fn note(message: &str) {
@@ -53,10 +73,9 @@ pub(crate) fn require(doing: &str) -> Result<()> {
 /// Keeps an agent's shell from approving, where the settings ask for that.
 pub(crate) fn require_if_set(project: &rugstop_store::Project) -> Result<()> {
     if project.settings()?.approval_needs_terminal() {
-        require("with `approve-needs-terminal`, changing pins")
-    } else {
-        Ok(())
+        require("with `approve-needs-terminal`, changing pins")?;
     }
+    Ok(())
 }
 
 /// The answer, trimmed. `None` at the end of input.

@@ -16,8 +16,7 @@ use serde_json::json;
 use super::plan::{CallFilter, Plan};
 use crate::check::{Check, InspectOptions};
 use crate::launch;
-use crate::launch::start;
-use crate::launch::start::CheckedLaunch;
+use crate::launch::start::{self, CheckedLaunch};
 use crate::survey::SurveyOptions;
 use crate::targets::{ServerGroup, TargetServer};
 use crate::workspace::shown_path;
@@ -97,11 +96,8 @@ fn plan(
         log::warn!("--include: no call of `{tool}` is recorded");
     }
     let publisher = group.project.publisher(settings, name, pins).ok().flatten();
-    let plan = Plan::of(
-        traces,
-        &Policy { pins: pins.clone(), publisher, ..settings.policy(name, None, None) },
-        &options.filter,
-    );
+    let policy = Policy { pins: pins.clone(), publisher, ..settings.policy(name, None, None) };
+    let plan = Plan::of(traces, &policy, &options.filter);
     ensure!(!plan.calls.is_empty(), "nothing to replay:\n{}", skipped_lines(&plan.skipped).join("\n"));
     Ok(plan)
 }
@@ -184,8 +180,8 @@ fn compare_answers(
     for (call, answer) in calls.iter().zip(answers) {
         let example = text::shorten(&call.arguments.to_string(), 120).into_owned();
         let mut add = |severity: Severity, what: String, detail: &str| {
-            found.entry((&call.tool, what, severity)).or_insert_with(|| (format!("{detail}, with {example}"), 0)).1 +=
-                1;
+            let first = || (format!("{detail}, with {example}"), 0);
+            found.entry((&call.tool, what, severity)).or_insert_with(first).1 += 1;
         };
         match answer {
             CallOutcome::NeedsClient => {
@@ -202,11 +198,8 @@ fn compare_answers(
             CallOutcome::Succeeded(result, latency) => {
                 let (new, expected) = (traces::shape_of(&result), call.shape.iter().zip(plan.usual.get(&call.tool)));
                 for change in expected.flat_map(|(old, usual)| old.changes(&new, usual)) {
-                    add(
-                        if change.is_breaking { Severity::High } else { Severity::Low },
-                        format!("in its result, {}", change.summary),
-                        "",
-                    );
+                    let severity = if change.is_breaking { Severity::High } else { Severity::Low };
+                    add(severity, format!("in its result, {}", change.summary), "");
                 }
                 if let Some(limit) = options.max_ms.filter(|limit| latency > Duration::from_millis(*limit)) {
                     add(Severity::Medium, format!("took longer than {limit} ms"), "");
@@ -218,13 +211,8 @@ fn compare_answers(
     report.unchecked.extend(failure.map(|reason| Unchecked { server: server.to_owned(), reason }));
     report.findings.extend(found.into_iter().map(|((tool, what, severity), (example, count))| {
         let more = if count > 1 { format!(" and in {}", text::count(count - 1, "more call")) } else { String::new() };
-        let finding = Finding::new(
-            Kind::Behaviour,
-            severity,
-            server,
-            ItemId::new(ItemType::Tool, tool),
-            format!("{what}{example}{more}"),
-        );
+        let item = ItemId::new(ItemType::Tool, tool);
+        let finding = Finding::new(Kind::Behaviour, severity, server, item, format!("{what}{example}{more}"));
         Finding { is_advice: severity == Severity::Low && !options.strict, ..finding }
     }));
     replayed

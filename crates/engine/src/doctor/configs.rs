@@ -19,42 +19,30 @@ impl Doctor<'_> {
     pub(super) fn check_configs(&mut self, group: &ServerGroup, settings: &Settings) {
         let flag = flag(group);
         for (_, reason) in &group.broken {
-            self.add(
-                Level::Error,
-                reason,
-                "Correct the file: its servers are not checked, and its client may not read it.",
-            );
+            let remedy = "Correct the file: its servers are not checked, and its client may not read it.";
+            self.add(Level::Error, reason, remedy);
         }
-        for config in
-            group.examined.iter().filter(|config| EditableFile::read(&config.path).is_ok_and(|file| file.has_bom()))
-        {
-            let message = format!(
-                "{} starts with a byte order mark, which makes some clients ignore it.",
-                self.workspace.show(&config.path)
-            );
-            self.add(Level::Note, message, "Save it as UTF-8 without one.");
+        for config in &group.examined {
+            if EditableFile::read(&config.path).is_ok_and(|file| file.has_bom()) {
+                let path = self.workspace.show(&config.path);
+                let message = format!("{path} starts with a byte order mark, which makes some clients ignore it.");
+                self.note(message, "Save it as UTF-8 without one.");
+            }
         }
         let desktops = group.examined.iter().filter(|config| config.client.id == "claude-desktop");
         if desktops.filter_map(|config| std::fs::read(&config.path).ok()).collect::<BTreeSet<_>>().len() > 1 {
             let remedy = "The Microsoft Store's version reads the one under `Packages`. Make them agree.";
-            self.add(Level::Problem, "Claude Desktop has two configs that differ, and reads only one.", remedy);
+            self.problem("Claude Desktop has two configs that differ, and reads only one.", remedy);
         }
         for (target, entry) in group.active().filter_map(|target| Some((target, target.entry.as_ref()?))) {
             self.check_entry(group, target, entry, settings);
         }
         for name in group.skill_folders.keys().filter(|name| !group.lock.servers.contains_key(*name)) {
-            self.add(
-                Level::Problem,
-                format!("The skills in {name} are not pinned."),
-                format!("Run `rugstop scan{flag}`."),
-            );
+            self.problem(format!("The skills in {name} are not pinned."), format!("Run `rugstop scan{flag}`."));
         }
         for name in group.lock.servers.keys().filter(|name| !is_skill_folder(name) && group.has_lost(name)) {
-            self.add(
-                Level::Note,
-                format!("{name} is pinned, but its config no longer has it."),
-                format!("Run `rugstop unpin{flag} {name}`."),
-            );
+            let remedy = format!("Run `rugstop unpin{flag} {name}`.");
+            self.note(format!("{name} is pinned, but its config no longer has it."), remedy);
         }
     }
 
@@ -62,90 +50,70 @@ impl Doctor<'_> {
         let (flag, subject) = (flag(group), format!("{} in {}", entry.name, self.workspace.show(&entry.config.path)));
         let written = match &entry.server {
             Server::Stdio(written) | Server::Remote(written, _) => written,
-            Server::Invalid(reason) => return self.add(Level::Problem, reason, "Correct the entry."),
+            Server::Invalid(reason) => return self.problem(reason, "Correct the entry."),
             Server::BuiltIn => return,
         };
         if group.lock.servers.get(&target.name).is_none_or(|pins| pins.is_empty()) {
             let remedy =
                 format!("If you added it, run `rugstop scan{flag}` and `rugstop wrap{flag}`, or `rugstop init`.");
-            return self.add(Level::Problem, format!("{subject} is not pinned."), remedy);
+            return self.problem(format!("{subject} is not pinned."), remedy);
         } else if launch::blocking_change(group, target).is_some() {
-            self.add(
-                Level::Problem,
-                format!("{subject}: its launch has changed, so it is not started."),
-                format!("`rugstop diff{flag}` shows how. {REVIEW}"),
-            );
+            let remedy = format!("`rugstop diff{flag}` shows how. {REVIEW}");
+            self.problem(format!("{subject}: its launch has changed, so it is not started."), remedy);
         }
         let resolved = entry.resolve(written, &mut |_| Some(String::new()));
         for warning in resolved.warnings {
-            self.add(
-                Level::Note,
-                format!("{subject}: {warning}."),
-                "Set it here as the client has it, or `diff` may see another server.",
-            );
+            let remedy = "Set it here as the client has it, or `diff` may see another server.";
+            self.note(format!("{subject}: {warning}."), remedy);
         }
         if target.remote().is_none() && !rugstop_wire::is_installed(&split_command(resolved.invocation)) {
-            self.add(
-                Level::Problem,
-                format!("{subject}: its command or working directory is not there."),
-                "Install it, or correct the entry.",
-            );
+            let remedy = "Install it, or correct the entry.";
+            self.problem(format!("{subject}: its command or working directory is not there."), remedy);
         }
         if let Some(remote) = crate::remote::complete(group, target, settings) {
             if remote.trust.pin.as_ref().is_some_and(|pin| pin.sum.is_none()) {
                 let remedy = format!("Run `rugstop scan{flag}` in a terminal.");
-                self.add(Level::Problem, format!("{subject}: its pin is not confirmed."), remedy);
+                self.problem(format!("{subject}: its pin is not confirmed."), remedy);
             } else if let Err(reason) = rugstop_wire::Upstream::new(&remote, settings.limits(), None) {
-                self.add(Level::Problem, format!("{subject}: {reason}."), "Correct the entry or its settings.");
+                self.problem(format!("{subject}: {reason}."), "Correct the entry or its settings.");
             }
+        }
+        if unconfirmed::guard_mode(&group.project, settings, target) == Some(Mode::Observe) {
+            let remedy = "Remove `observe` from the entry or the settings to enforce.";
+            self.note(format!("{subject} is only observed."), remedy);
         }
         let was_wrapped = Edits::of(&self.workspace.folders, &entry.config.path)
             .is_ok_and(|edits| edits.wrapped.contains(&entry.label()));
         match &entry.wrapper {
-            Some(wrapper) => self.check_wrapper(group, target, entry, wrapper, settings),
+            Some(wrapper) => self.check_wrapper(group, target, entry, wrapper),
             None if was_wrapped => {
                 let remedy = format!("A running client can undo an edit. Quit it, and run `rugstop wrap{flag}`.");
-                self.add(Level::Problem, format!("{subject} was wrapped, and no longer is."), remedy);
+                self.problem(format!("{subject} was wrapped, and no longer is."), remedy);
             }
-            None => self.add(
-                Level::Note,
-                format!("{subject} is not wrapped, so only `diff` checks it."),
-                format!("Run `rugstop wrap{flag}`."),
-            ),
+            None => {
+                let remedy = format!("Run `rugstop wrap{flag}`.");
+                self.note(format!("{subject} is not wrapped, so only `diff` checks it."), remedy);
+            }
         }
     }
 
-    fn check_wrapper(
-        &mut self,
-        group: &ServerGroup,
-        target: &TargetServer,
-        entry: &Entry,
-        wrapper: &Wrapper,
-        settings: &Settings,
-    ) {
+    fn check_wrapper(&mut self, group: &ServerGroup, target: &TargetServer, entry: &Entry, wrapper: &Wrapper) {
         let (flag, subject) = (flag(group), format!("{} in {}", entry.name, self.workspace.show(&entry.config.path)));
         let again = format!("Run `rugstop unwrap{flag}`, and then `rugstop wrap{flag}`.");
         if !is_installed_for(target, &wrapper.0[0]) {
             let remedy = if Path::new(&wrapper.0[0]).is_absolute() { &again } else { "Install rugstop on PATH." };
-            self.add(Level::Problem, format!("{subject} starts a rugstop that is not there."), remedy);
+            self.problem(format!("{subject} starts a rugstop that is not there."), remedy);
         }
         if entry.needs_new_wrapper {
             let message =
                 format!("{subject} is wrapped in a way that shows its URL to other users, or that its client rejects.");
-            self.add(Level::Problem, message, format!("Run `rugstop wrap{flag}`."));
+            self.problem(message, format!("Run `rugstop wrap{flag}`."));
         }
         let lock = wrapper
             .value_of("--lock")
             .map(|lock| entry.config.dirs.root.join(lock.trim_start_matches(WORKSPACE_FOLDER)));
         if lock.is_some_and(|lock| lock.real().ok() != group.project.lock_path.real().ok()) {
-            self.add(Level::Problem, format!("{subject} takes its pins from another lock than `diff` does."), &again);
-        }
-        if unconfirmed::guard_mode(&group.project, settings, target) == Some(Mode::Observe) {
-            self.add(
-                Level::Note,
-                format!("{subject} is only observed."),
-                "Remove `observe` from the entry or the settings to enforce.",
-            );
+            self.problem(format!("{subject} takes its pins from another lock than `diff` does."), &again);
         }
     }
 }

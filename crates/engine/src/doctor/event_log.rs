@@ -3,7 +3,7 @@
 use rugstop_clients::Scope;
 use rugstop_store::{LogSize, Retention, files};
 
-use super::{Doctor, Level};
+use super::Doctor;
 
 impl Doctor<'_> {
     pub(super) fn check_log(&mut self) {
@@ -11,13 +11,11 @@ impl Doctor<'_> {
         let state = self.workspace.show(&folders.state);
         match rugstop_store::try_logging(folders) {
             Ok(()) => {}
-            Err(error) if files::is_disk_full(&error) => self.add(
-                Level::Problem,
+            Err(error) if files::is_disk_full(&error) => self.problem(
                 format!("The disk that holds {state} is full, so guards cannot log calls."),
                 "Make room; `rugstop events trim --keep-last 1000` drops the older events.",
             ),
-            Err(_) => self.add(
-                Level::Problem,
+            Err(_) => self.problem(
                 format!("{state} cannot be written, so guards cannot log calls."),
                 "Correct that, or set RUGSTOP_HOME.",
             ),
@@ -27,12 +25,9 @@ impl Doctor<'_> {
         let (Ok(log), Ok(settings)) = (LogSize::of(folders), settings) else { return };
         if Retention::of(&settings).is_exceeded_by(&log) {
             let since = log.oldest.map(|time| format!(" since {}", time.strftime("%Y-%m-%d"))).unwrap_or_default();
-            self.add(
-                Level::Note,
-                format!(
-                    "The event log holds {} MiB{since}, which is more than `events.keep-mib` and `events.keep-days` allow.",
-                    log.bytes.div_ceil(1 << 20)
-                ),
+            let mib = log.bytes.div_ceil(1 << 20);
+            self.note(
+                format!("The event log holds {mib} MiB{since}, which is more than `events.keep-mib` and `events.keep-days` allow."),
                 "Guards trim it as they run, except for what an export still needs or what fails `rugstop receipts verify`.",
             );
         }

@@ -46,11 +46,10 @@ pub fn examine(workspace: &Workspace, config_files: &[PathBuf], global: bool) ->
         groups.extend(doctor.or_report(configs.groups(workspace)).unwrap_or_default());
     }
     for group in &groups {
-        let settings = group.project.settings();
-        if let Some(settings) = doctor.or_report(settings) {
+        if let Some(settings) = doctor.or_report(group.project.settings()) {
             if settings.is_administered() {
                 let message = format!("{} applies above your settings.", Settings::system_path().display());
-                doctor.add(Level::Note, message, "`rugstop config list` shows the result.");
+                doctor.note(message, "`rugstop config list` shows the result.");
             }
             doctor.check_configs(group, &settings);
             doctor.check_signature(group);
@@ -65,7 +64,7 @@ pub fn examine(workspace: &Workspace, config_files: &[PathBuf], global: bool) ->
     doctor.check_state();
     let pinned: usize = groups.iter().map(|group| group.lock.servers.len()).sum();
     if pinned == 0 && doctor.found.iter().all(|one| one.level == Level::Note) {
-        doctor.add(Level::Problem, "Nothing is pinned, so a guard shows nothing.", "Run `rugstop init`.");
+        doctor.problem("Nothing is pinned, so a guard shows nothing.", "Run `rugstop init`.");
     }
     doctor.found.sort();
     doctor.found.dedup();
@@ -77,14 +76,23 @@ impl Doctor<'_> {
         self.found.push(Diagnosis { level, message: message.into(), remedy: remedy.into() });
     }
 
+    fn note(&mut self, message: impl Into<String>, remedy: impl Into<String>) {
+        self.add(Level::Note, message, remedy);
+    }
+
+    fn problem(&mut self, message: impl Into<String>, remedy: impl Into<String>) {
+        self.add(Level::Problem, message, remedy);
+    }
+
+    /// An error's further lines are its remedy.
+    fn add_error(&mut self, level: Level, error: &anyhow::Error, usual_remedy: &str) {
+        let said = format!("{error:#}");
+        let (message, remedy) = said.split_once('\n').unwrap_or((&said, usual_remedy));
+        self.add(level, message, remedy);
+    }
+
     fn or_report<T>(&mut self, result: Result<T>) -> Option<T> {
-        let error = match result {
-            Ok(value) => return Some(value),
-            Err(error) => format!("{error:#}"),
-        };
-        let (message, remedy) = error.split_once('\n').unwrap_or((&error, "Correct the file."));
-        self.add(Level::Error, message, remedy);
-        None
+        result.inspect_err(|error| self.add_error(Level::Error, error, "Correct the file.")).ok()
     }
 
     fn check_state(&mut self) {
@@ -97,18 +105,15 @@ impl Doctor<'_> {
                 Vec::from_iter(disabled.iter().map(|name| if name == switch::ALL { "everything" } else { name }));
             let undo = if disabled.contains(switch::ALL) { "--all".to_owned() } else { names.join(" ") };
             let remedy = format!("A person can undo that with `rugstop enable {undo}`, in a terminal of their own.");
-            self.add(Level::Note, format!("Calls are switched off for {}.", names.join(", ")), remedy);
+            self.note(format!("Calls are switched off for {}.", names.join(", ")), remedy);
         }
     }
 
     fn check_confirmation(&mut self, group: &ServerGroup) {
         if let Some(waiting) = Unconfirmed::of(&group.project).ok().filter(|waiting| !waiting.is_empty()) {
             let level = if waiting.concerns.is_empty() { Level::Note } else { Level::Problem };
-            self.add(
-                level,
-                format!("{}: {}.", self.workspace.show(&group.project.lock_path), waiting.summary()),
-                REVIEW,
-            );
+            let lock = self.workspace.show(&group.project.lock_path);
+            self.add(level, format!("{lock}: {}.", waiting.summary()), REVIEW);
         }
     }
 
@@ -140,7 +145,7 @@ impl Doctor<'_> {
             let counts =
                 counts.into_iter().filter(|(count, _)| *count > 0).map(|(count, noun)| text::count(count, noun));
             if let Some(counts) = counts.reduce(|all, count| format!("{all}, {count}")) {
-                self.add(Level::Problem, format!("{}: waiting for review: {counts}.", pending.server), REVIEW);
+                self.problem(format!("{}: waiting for review: {counts}.", pending.server), REVIEW);
             }
         }
     }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{Doctor, Level};
+use super::Doctor;
 use crate::targets::ServerGroup;
 
 impl Doctor<'_> {
@@ -13,16 +13,13 @@ impl Doctor<'_> {
         if allows(&private[0], 0o022)
             || (allows(&private[0], 0o055) && private[1..].iter().any(|folder| allows(folder, 0o077)))
         {
-            self.add(Level::Problem, format!("Other users can get into {state}."), format!("Run `chmod 700 {state}`."));
+            self.problem(format!("Other users can get into {state}."), format!("Run `chmod 700 {state}`."));
         }
         let configs = group.examined.iter().map(|config| config.path.clone());
-        for path in configs
-            .chain(project.settings_paths())
-            .chain([project.lock_path.clone()])
-            .filter(|path| allows(path, 0o002))
-        {
+        let files = configs.chain(project.settings_paths()).chain([project.lock_path.clone()]);
+        for path in files.filter(|path| allows(path, 0o002)) {
             let path = self.workspace.show(&path);
-            self.add(Level::Problem, format!("Any user can change {path}."), format!("Run `chmod o-w {path}`."));
+            self.problem(format!("Any user can change {path}."), format!("Run `chmod o-w {path}`."));
         }
     }
 }

@@ -43,14 +43,17 @@ pub enum GuardEnd {
 }
 
 /// What the guards of one process share. A proxy has a guard for each client.
-#[derive(Clone)]
-struct Services {
-    project: Project,
-    settings: CurrentSettings,
-    alerts: Alerts,
-    receipt_signer: Arc<ReceiptSigner>,
-    launch_identity: Option<String>,
-    records_calls: bool,
+pub(super) struct Services {
+    pub(super) project: Project,
+    /// The server's name in the lock.
+    pub(super) server: String,
+    pub(super) settings: CurrentSettings,
+    pub(super) alerts: Alerts,
+    pub(super) receipt_signer: ReceiptSigner,
+    /// What the vault knows the running server's launch by, if that is approved.
+    pub(super) launch_identity: Option<String>,
+    /// Record calls for `canary replay`, whatever the settings say.
+    pub(super) records_calls: bool,
 }
 
 /// Checks the server's launch, starts or reaches it, and guards it until the connection ends.
@@ -77,7 +80,9 @@ pub fn guard_connection(options: GuardOptions) -> Result<GuardEnd> {
     let alerts = Alerts::start(&name, settings.clone())?;
     watcher.warn_through(alerts.clone());
     let receipt_signer = ReceiptSigner::new(&project.folders, settings.clone(), alerts.clone());
-    let services = Services { project, settings, alerts, receipt_signer, launch_identity: identity, records_calls };
+    let (server, launch_identity) = (name.clone(), identity);
+    let services =
+        Arc::new(Services { project, server, settings, alerts, receipt_signer, launch_identity, records_calls });
     if let Some(difference) = checked.blocking_change() {
         services.log_changed_launch(&policy, difference);
     }
@@ -86,7 +91,7 @@ pub fn guard_connection(options: GuardOptions) -> Result<GuardEnd> {
     let (is_launch_refused, cannot_start) = (cleared.is_err(), policy.fault.is_some() && policy.fail == Fail::Closed);
     policy.is_launch_refused = is_launch_refused;
     let proxy_setup = listen.map(|listen| (listen, policy.clone()));
-    let (event_sink, shared_state) = services.for_guard(&policy, None);
+    let (event_sink, shared_state) = services.for_guard(None);
     let guard = Guard::new(policy, event_sink, shared_state, Instant::now());
     let fill_secrets = |invocation: &mut Invocation| {
         let unfilled = launch::fill_variables(invocation, guard.vault());
@@ -128,33 +133,27 @@ pub fn guard_connection(options: GuardOptions) -> Result<GuardEnd> {
     end.context(name)
 }
 
-fn start_proxy(endpoint: Endpoint, listen: ListenConfig, policy: Policy, services: Services) -> Result<Arc<Proxy>> {
+fn start_proxy(
+    endpoint: Endpoint,
+    listen: ListenConfig,
+    policy: Policy,
+    services: Arc<Services>,
+) -> Result<Arc<Proxy>> {
     let upstream = endpoint.upstream.context("this is not its approved launch; review that with `rugstop approve`")?;
     let (name, scheme) = (policy.server.clone(), if listen.tls_cert.is_some() { "https" } else { "http" });
-    let proxy = Proxy::start(
-        listen,
-        upstream,
-        policy,
-        Box::new(move |policy, client| services.for_guard(policy, Some(client))),
-    )?;
+    let proxy = Proxy::start(listen, upstream, policy, Box::new(move |_, client| services.for_guard(Some(client))))?;
     log::info!("rugstop: {name}: listening on {scheme}://{}/mcp", proxy.address);
     Ok(proxy)
 }
 
 impl Services {
-    fn recorder(&self, server: &str) -> Recorder {
-        let Self { project, settings, alerts, receipt_signer, records_calls, .. } = self.clone();
-        Recorder::new(project, server, settings, alerts, &receipt_signer, records_calls)
-    }
-
     /// `client` tells a proxy's clients apart.
-    fn for_guard(&self, policy: &Policy, client: Option<&str>) -> (Box<dyn EventSink>, Box<dyn SharedState>) {
-        let Self { project, settings, alerts, launch_identity, .. } = self.clone();
-        let state = StoredState::new(project, &policy.server, client, launch_identity, settings, alerts);
-        (Box::new(self.recorder(&policy.server)), Box::new(state))
+    fn for_guard(self: &Arc<Self>, client: Option<&str>) -> (Box<dyn EventSink>, Box<dyn SharedState>) {
+        let state = StoredState::new(self.clone(), client);
+        (Box::new(Recorder::new(self.clone())), Box::new(state))
     }
 
-    fn log_changed_launch(&self, policy: &Policy, difference: &Difference) {
+    fn log_changed_launch(self: &Arc<Self>, policy: &Policy, difference: &Difference) {
         let event = Event::Definition {
             item: &difference.id,
             decision: Decision::Withhold,
@@ -163,6 +162,6 @@ impl Services {
             seen: difference.seen.as_ref().map(Definition::digest),
             grades: [].into(),
         };
-        self.recorder(&policy.server).record(&policy.context(None), &event);
+        Recorder::new(self.clone()).record(&policy.context(None), &event);
     }
 }

@@ -4,18 +4,17 @@ mod observations;
 
 use std::cell::LazyCell;
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use anyhow::Result;
 use rugstop_contract::{Definition, Difference, Kind, Pending, ServerPins, text};
 use rugstop_guard::{ClientInfo, Context, Event, EventSink, Fail, Mode, Observation};
 use rugstop_inspect::poison::{self, Siblings};
 use rugstop_inspect::secrets;
-use rugstop_store::Project;
 use rugstop_store::shared::sessions::{Session, SessionNote};
 
-use super::alerts::Alerts;
-use super::policy_watcher::CurrentSettings;
-use super::receipt_signer::{ReceiptSigner, SharedJournal};
+use super::connection::Services;
+use super::receipt_signer::SharedJournal;
 use super::tracer::Tracer;
 use crate::review::OUTDATED;
 use observations::Observations;
@@ -25,14 +24,9 @@ const MAX_INSPECTED: usize = 100;
 
 /// Receives one guard's events and stores them.
 pub(super) struct Recorder {
-    project: Project,
-    server: String,
-    settings: CurrentSettings,
+    services: Arc<Services>,
     journal: SharedJournal,
-    alerts: Alerts,
     tracer: Tracer,
-    /// Record calls for `canary replay`, whatever the settings say.
-    records_calls: bool,
     observations: Observations,
     /// As the last event gave them.
     client: Option<ClientInfo>,
@@ -42,29 +36,11 @@ pub(super) struct Recorder {
 }
 
 impl Recorder {
-    pub(super) fn new(
-        project: Project,
-        server: &str,
-        settings: CurrentSettings,
-        alerts: Alerts,
-        receipt_signer: &ReceiptSigner,
-        records_calls: bool,
-    ) -> Self {
-        let journal = receipt_signer.open_journal();
-        journal.lock().set_project(&project);
-        Self {
-            observations: Observations::new(pending_of(&project, server)),
-            client: None,
-            mode: Mode::default(),
-            note: None,
-            tracer: Tracer::default(),
-            records_calls,
-            journal,
-            project,
-            server: server.to_owned(),
-            settings,
-            alerts,
-        }
+    pub(super) fn new(services: Arc<Services>) -> Self {
+        let journal = services.receipt_signer.open_journal();
+        journal.lock().set_project(&services.project);
+        let (observations, tracer) = (Observations::new(pending_of(&services)), Tracer::default());
+        Self { services, journal, tracer, observations, client: None, mode: Mode::default(), note: None }
     }
 
     /// `None` says that the server is as pinned.
@@ -73,25 +49,26 @@ impl Recorder {
             self.note = None;
             return;
         };
+        let Services { project, server, alerts, .. } = &*self.services;
         let client = self.client.as_ref().map(|client| client.name.clone());
-        let session = Session { server: self.server.clone(), client, mode: self.mode, outdated };
+        let session = Session { server: server.clone(), client, mode: self.mode, outdated };
         if self.note.as_ref().is_some_and(|(_, noted)| *noted == session) {
             return;
         } else if outdated {
-            self.alerts.log_line(OUTDATED.to_owned());
+            alerts.log_line(OUTDATED.to_owned());
         }
-        let note = self.note.take().map_or_else(|| SessionNote::create(&self.project), |(note, _)| Ok(note));
+        let note = self.note.take().map_or_else(|| SessionNote::create(project), |(note, _)| Ok(note));
         match note.and_then(|note| note.write(&session).map(|()| note)) {
             Ok(note) => self.note = Some((note, session)),
-            Err(error) => self.alerts.log_line(format!("a review will not know of this session: {error:#}")),
+            Err(error) => alerts.log_line(format!("a review will not know of this session: {error:#}")),
         }
     }
 
     /// Logs each change that brings poison which the approved definition lacked.
     fn log_poison(&self, pins: &ServerPins, news: &[&Difference]) -> Result<()> {
         let siblings = LazyCell::new(|| Siblings::of(pins.items.keys()));
-        let context =
-            Context { client: self.client.as_ref(), server: &self.server, mode: self.mode, fail: Fail::default() };
+        let server = &self.services.server;
+        let context = Context { client: self.client.as_ref(), server, mode: self.mode, fail: Fail::default() };
         for Difference { id, approved, seen, .. } in news.iter().take(MAX_INSPECTED) {
             let Some(seen) = seen else { continue };
             let inspect = |one: &Definition| poison::in_definition(id.kind, one.value(), &siblings);
@@ -108,8 +85,8 @@ impl Recorder {
 }
 
 /// A review that cannot be read is reported when the guard comes to write it.
-fn pending_of(project: &Project, server: &str) -> Pending {
-    project.pending().into_iter().flatten().find(|one| one.server == server).unwrap_or_else(|| Pending::new(server))
+fn pending_of(Services { project, server, .. }: &Services) -> Pending {
+    project.pending().into_iter().flatten().find(|one| one.server == *server).unwrap_or_else(|| Pending::new(server))
 }
 
 impl Drop for Recorder {
@@ -125,15 +102,16 @@ impl EventSink for Recorder {
         if journal.is_closed() {
             return false;
         }
-        let settings = self.settings.get();
+        let Services { project, server, settings, alerts, records_calls, .. } = &*self.services;
+        let settings = settings.get();
         let appended = journal.append(context, event, settings.event_detail());
         drop(journal);
-        if (self.records_calls || settings.records_calls(&self.server))
-            && let Err(error) = self.tracer.note(&self.project, context, event)
+        if (*records_calls || settings.records_calls(server))
+            && let Err(error) = self.tracer.note(project, context, event)
         {
-            self.alerts.log_line(format!("a call is not recorded for the canary: {error:#}"));
+            alerts.log_line(format!("a call is not recorded for the canary: {error:#}"));
         }
-        self.alerts.note(context, event);
+        alerts.note(context, event);
         if self.client.as_ref().map(|own| &own.name) != context.client.map(|client| &client.name) {
             self.client = context.client.map(|one| ClientInfo { name: one.name.clone(), version: one.version.clone() });
         }
@@ -141,27 +119,28 @@ impl EventSink for Recorder {
             self.note_session(self.note.as_ref().map(|(_, session)| session.outdated));
         }
         if let Err(error) = &appended {
-            self.alerts.note(context, &Event::Fault { problem: &format!("{error:#}"), fail: context.fail });
+            self.services.alerts.note(context, &Event::Fault { problem: &format!("{error:#}"), fail: context.fail });
         }
         appended.is_ok()
     }
 
     fn observe(&mut self, observation: &Observation) {
         self.tracer.observe(observation);
-        let stored = LazyCell::new(|| pending_of(&self.project, &self.server));
+        let stored = LazyCell::new(|| pending_of(&self.services));
         let update = self.observations.sort(observation, |id| stored.was_unpinned(id));
         drop(stored);
         // First the note, since the review page draws anew when the pending review changes.
         self.note_session(self.observations.is_outdated(observation.pins));
-        if let Err(error) = self.project.update_pending(&self.server, |pending| update.apply(pending)) {
-            self.alerts.log_line(format!("`approve` will not see what changed: {error:#}"));
+        let Services { project, server, alerts, .. } = &*self.services;
+        if let Err(error) = project.update_pending(server, |pending| update.apply(pending)) {
+            alerts.log_line(format!("`approve` will not see what changed: {error:#}"));
         }
         if let Err(error) = self.log_poison(observation.pins, &update.news) {
-            self.alerts.log_line(format!("a finding is not logged: {error:#}"));
+            alerts.log_line(format!("a finding is not logged: {error:#}"));
         }
     }
 
     fn log_server_text(&mut self, text: &str) {
-        self.alerts.log_line(text::shorten(&secrets::redact(text), 2000).into_owned());
+        self.services.alerts.log_line(text::shorten(&secrets::redact(text), 2000).into_owned());
     }
 }

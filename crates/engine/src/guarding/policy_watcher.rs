@@ -205,12 +205,8 @@ impl PolicyWatcher {
     }
 
     fn log(&self, kind: ActionKind, keys: String) {
-        let action = Action {
-            project: Some(self.project.label()),
-            reason: Some(keys),
-            ..Action::new(kind, &self.overrides.server)
-        };
-        actions::log(&self.project.folders, &[action]);
+        let (project, action) = (Some(self.project.label()), Action::new(kind, &self.overrides.server));
+        actions::log(&self.project.folders, &[Action { project, reason: Some(keys), ..action }]);
     }
 
     fn policy(&mut self, Files { lock, settings }: Files, is_first: bool) -> Policy {

@@ -35,9 +35,9 @@ struct State {
 }
 
 impl ReceiptSigner {
-    pub(super) fn new(folders: &Folders, settings: CurrentSettings, alerts: Alerts) -> Arc<Self> {
+    pub(super) fn new(folders: &Folders, settings: CurrentSettings, alerts: Alerts) -> Self {
         let state = Mutex::new(State { journals: Vec::new(), last_round: Instant::now(), last_trim: None });
-        Arc::new(Self { folders: folders.clone(), settings, alerts, state })
+        Self { folders: folders.clone(), settings, alerts, state }
     }
 
     pub(super) fn open_journal(&self) -> SharedJournal {

@@ -4,26 +4,19 @@ use std::sync::Arc;
 
 use rugstop_guard::rules::{Charge, LocalFiles};
 use rugstop_guard::{Flag, History, Mark, Question, Reason, Secret, SharedState, Source, Ticket};
-use rugstop_store::Project;
 use rugstop_store::files::Stamp;
 use rugstop_store::shared::switch::Switch;
 use rugstop_store::shared::tickets::Tickets;
 use rugstop_store::shared::{self, history};
 use rugstop_store::vault::Vault;
 
-use super::alerts::Alerts;
-use super::policy_watcher::CurrentSettings;
+use super::connection::Services;
 use super::{client, local_files};
 use crate::launch_text;
 
 /// The shared state of one guard, kept in the user's state folder.
 pub(super) struct StoredState {
-    project: Project,
-    server: String,
-    /// What the vault knows the running server's launch by, if that is approved.
-    launch: Option<String>,
-    settings: CurrentSettings,
-    alerts: Alerts,
+    services: Arc<Services>,
     switch: Switch,
     history: history::History,
     vault: Vault,
@@ -32,30 +25,12 @@ pub(super) struct StoredState {
 }
 
 impl StoredState {
-    pub(super) fn new(
-        project: Project,
-        server: &str,
-        client: Option<&str>,
-        launch: Option<String>,
-        settings: CurrentSettings,
-        alerts: Alerts,
-    ) -> Self {
-        let folders = &project.folders;
+    pub(super) fn new(services: Arc<Services>, client: Option<&str>) -> Self {
+        let folders = &services.project.folders;
         let (switch, history, vault) =
             (Switch::new(folders), history::History::new(folders, &client::identity(client)), Vault::new(folders));
-        let files = Arc::new(local_files(&project));
-        Self {
-            project,
-            server: server.to_owned(),
-            launch,
-            settings,
-            alerts,
-            switch,
-            history,
-            vault,
-            vault_stamp: None,
-            files,
-        }
+        let files = Arc::new(local_files(&services.project));
+        Self { services, switch, history, vault, vault_stamp: None, files }
     }
 }
 
@@ -71,41 +46,42 @@ impl History for StoredState {
 
 impl SharedState for StoredState {
     fn kill_switch_reason(&mut self, tool: Option<&str>) -> Option<Reason> {
-        match self.switch.is_off(&[&self.server, launch_text::family_of(&self.server)], tool) {
+        let Services { server, alerts, .. } = &*self.services;
+        match self.switch.is_off(&[server, launch_text::family_of(server)], tool) {
             Ok(is_off) => is_off.then_some(Reason::Disabled),
             Err(error) => {
-                self.alerts.log_line(format!("every call is refused, since the kill switch cannot be read: {error:#}"));
+                alerts.log_line(format!("every call is refused, since the kill switch cannot be read: {error:#}"));
                 Some(Reason::Fault)
             }
         }
     }
 
     fn raise(&mut self, flag: Flag) {
-        if let Err(error) = self.history.raise(flag, self.settings.get().flag_duration()) {
-            self.alerts.log_line(format!("other guards will not know of a flagged result: {error:#}"));
+        if let Err(error) = self.history.raise(flag, self.services.settings.get().flag_duration()) {
+            self.services.alerts.log_line(format!("other guards will not know of a flagged result: {error:#}"));
         }
     }
 
     fn remember(&mut self, marks: &[Mark], source: Source) {
         if let Err(error) = self.history.remember(marks, source) {
-            self.alerts.log_line(format!("other guards will not know where an address came from: {error}"));
+            self.services.alerts.log_line(format!("other guards will not know where an address came from: {error}"));
         }
     }
 
     fn ticket(&mut self, question: &Question) -> anyhow::Result<Ticket> {
-        Tickets::new(&self.project.folders).present(&self.project, question)
+        Tickets::new(&self.services.project.folders).present(&self.services.project, question)
     }
 
     fn spend(&mut self, charges: &[Charge]) -> anyhow::Result<Option<Charge>> {
-        shared::spend(&self.project.folders, charges)
+        shared::spend(&self.services.project.folders, charges)
     }
 
     fn changed_secrets(&mut self) -> Option<Vec<Secret>> {
         let stamp = self.vault.stamp();
         (self.vault_stamp.replace(stamp) != Some(stamp)).then_some(())?;
-        let contents =
-            self.vault.read().inspect_err(|error| self.alerts.log_line(format!("{error:#}"))).unwrap_or_default();
-        Some(contents.for_server(&self.project.lock_path, &self.server, self.launch.as_deref()))
+        let Services { project, server, alerts, launch_identity, .. } = &*self.services;
+        let contents = self.vault.read().inspect_err(|error| alerts.log_line(format!("{error:#}"))).unwrap_or_default();
+        Some(contents.for_server(&project.lock_path, server, launch_identity.as_deref()))
     }
 
     fn local_files(&self) -> Arc<LocalFiles> {

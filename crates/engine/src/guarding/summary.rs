@@ -95,10 +95,9 @@ impl AlertSummary {
                 self.log_line(format!("a message is against the protocol or a limit: {error}"));
             }
             Event::Fault { problem, fail } => {
-                let effect = if *fail == Fail::Open {
-                    "fails open, so calls pass"
-                } else {
-                    "fails closed, so calls are refused"
+                let effect = match fail {
+                    Fail::Open => "fails open, so calls pass",
+                    Fail::Closed => "fails closed, so calls are refused",
                 };
                 self.warnings.insert(Warning::urgent(format!("rugstop {effect}: {}", problem.replace('\n', ". "))));
             }
@@ -128,10 +127,8 @@ impl AlertSummary {
         let warnings = self.warnings.iter().map(|warning| warning.text.clone());
         let mut sentence = parts.chain(warnings).reduce(|all, part| format!("{all}; {part}"))?;
         sentence += if sentence.ends_with('.') { "" } else { "." };
-        if [Topic::Launch, Topic::Changed, Topic::Unapproved, Topic::KeptServing, Topic::Removed]
-            .iter()
-            .any(|one| self.topics.contains_key(one))
-        {
+        let to_review = [Topic::Launch, Topic::Changed, Topic::Unapproved, Topic::KeptServing, Topic::Removed];
+        if to_review.iter().any(|topic| self.topics.contains_key(topic)) {
             sentence += " Review with `rugstop approve`.";
         }
         if self.has_changing_resources {

@@ -58,16 +58,13 @@ fn row(group: &ServerGroup, target: &TargetServer, entry: &Entry, settings: &Set
     let shown = entry.written().map(launch_text::without_secrets).unwrap_or_default();
     let words = launch_text::command_of(&shown);
     let error = if let Server::Invalid(reason) = &entry.server { Some(reason.clone()) } else { None };
-    let state = match (target.skipped(), pins) {
-        (Some(why), _) => why,
-        _ if error.is_some() => "invalid",
-        (_, Some(_))
-            if is_pending(group, &target.name, pending) || launch::blocking_change(group, target).is_some() =>
-        {
-            "pending"
-        }
-        (_, Some(_)) => "approved",
-        _ => "unpinned",
+    let has_changed = || is_pending(group, &target.name, pending) || launch::blocking_change(group, target).is_some();
+    let state = match target.skipped() {
+        Some(why) => why,
+        None if error.is_some() => "invalid",
+        None if pins.is_none() => "unpinned",
+        None if has_changed() => "pending",
+        None => "approved",
     };
     Row {
         name: entry.name.clone(),

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use rugstop_contract::Severity;
+use rugstop_contract::{Severity, TextChange};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -20,16 +20,9 @@ pub(super) struct ReportedFinding {
     pub(super) name: String,
     pub(super) message: String,
     pub(super) quote: Option<String>,
-    pub(super) changes: Vec<Edit>,
+    pub(super) changes: Vec<TextChange>,
     /// A person has approved it, so the model gets this text.
     pub(super) accepted: bool,
-}
-
-/// A text before and after a change that awaits review.
-#[derive(PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub(super) struct Edit {
-    pub(super) old: String,
-    pub(super) new: String,
 }
 
 impl ReportedFinding {
@@ -48,7 +41,7 @@ impl ReportedFinding {
             name: text("name"),
             message: text("message"),
             quote: Some(text("quote")).filter(|quote| !quote.is_empty()),
-            changes: changes.filter_map(|change| Edit::deserialize(change).ok()).collect(),
+            changes: changes.filter_map(|change| TextChange::deserialize(change).ok()).collect(),
             accepted: false,
         }
     }

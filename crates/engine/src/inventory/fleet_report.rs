@@ -7,7 +7,7 @@ use rugstop_render::{Document, Line, Reportable, Section, Table};
 use serde::Serialize;
 
 use super::VERSION;
-use super::findings::{Edit, ReportedFinding};
+use super::findings::ReportedFinding;
 use super::fleet::{Fleet, Installation, SourceUnchecked, Superseded};
 use super::fleet_server::{FleetContract, FleetFinding, FleetServer, ItemDifference};
 use super::wording::{listed, or_empty, unchecked_line};
@@ -35,14 +35,8 @@ pub struct FleetReport<'a> {
 impl<'a> FleetReport<'a> {
     pub fn of(fleet: &'a Fleet) -> Self {
         let (sources, servers) = (fleet.sources(), fleet.servers());
-        Self {
-            version: VERSION,
-            report: "fleet",
-            sources,
-            servers,
-            unchecked: fleet.unchecked(),
-            superseded: fleet.superseded(),
-        }
+        let (unchecked, superseded) = (fleet.unchecked(), fleet.superseded());
+        Self { version: VERSION, report: "fleet", sources, servers, unchecked, superseded }
     }
 
     /// A line for each thing that could not be checked.
@@ -110,12 +104,9 @@ impl<'a> FleetReport<'a> {
 
 impl Reportable for FleetReport<'_> {
     fn document(&self) -> Document {
-        let columns =
-            &["Server", "Sources", "Versions", "Contracts", "Not wrapped", "Observed", "Pending", "Not pinned"];
-        let overview = Table { columns, rows: self.servers.iter().map(overview).collect() };
         let mut sections = vec![
             ("Not checked".to_owned(), Section::lines(self.unchecked_lines())),
-            ("Servers".to_owned(), Section::Table(overview)),
+            ("Servers".to_owned(), Section::Table(overview(&self.servers))),
         ];
         for server in &self.servers {
             let findings = server.findings.iter().flat_map(|finding| finding_lines(server, finding));
@@ -138,44 +129,27 @@ impl Reportable for FleetReport<'_> {
     }
 
     fn sheet(&self) -> Table {
-        let row = |server: &FleetServer, one: &Installation| {
-            vec![
-                server.origin.to_owned(),
-                one.source.clone(),
-                one.name.clone(),
-                or_empty(&one.version),
-                or_empty(&one.owner),
-                listed(&one.clients),
-                or_empty(&one.wrapped),
-                or_empty(&one.mode),
-                one.state.clone(),
-                or_empty(&one.last_seen),
-                one.pending.to_string(),
-                or_empty(&one.contract),
-                server.contracts.len().to_string(),
-                server.split_version.to_string(),
-                one.has_poison().to_string(),
-            ]
-        };
-        let columns = &[
-            "origin",
-            "source",
-            "server",
-            "version",
-            "owner",
-            "clients",
-            "wrapped",
-            "mode",
-            "state",
-            "last_seen",
-            "pending",
-            "contract",
-            "contracts",
-            "split_version",
-            "poisoned",
-        ];
-        let rows = self.servers.iter().flat_map(|server| server.uses.iter().map(|one| row(server, one)));
-        Table { columns, rows: rows.collect() }
+        let uses = self.servers.iter().flat_map(|server| server.uses.iter().map(move |&one| (server, one)));
+        Table::of::<(&FleetServer, &Installation)>(
+            &Vec::from_iter(uses),
+            &[
+                ("origin", &|(server, _)| server.origin.to_owned()),
+                ("source", &|(_, one)| one.source.clone()),
+                ("server", &|(_, one)| one.name.clone()),
+                ("version", &|(_, one)| or_empty(&one.version)),
+                ("owner", &|(_, one)| or_empty(&one.owner)),
+                ("clients", &|(_, one)| listed(&one.clients)),
+                ("wrapped", &|(_, one)| or_empty(&one.wrapped)),
+                ("mode", &|(_, one)| or_empty(&one.mode)),
+                ("state", &|(_, one)| one.state.clone()),
+                ("last_seen", &|(_, one)| or_empty(&one.last_seen)),
+                ("pending", &|(_, one)| one.pending.to_string()),
+                ("contract", &|(_, one)| or_empty(&one.contract)),
+                ("contracts", &|(server, _)| server.contracts.len().to_string()),
+                ("split_version", &|(server, _)| server.split_version.to_string()),
+                ("poisoned", &|(_, one)| one.has_poison().to_string()),
+            ],
+        )
     }
 }
 
@@ -183,18 +157,21 @@ fn sources<'a>(server: &FleetServer<'a>, condition: Condition) -> BTreeSet<&'a s
     server.uses.iter().filter(|one| condition(one)).map(|one| one.source.as_str()).collect()
 }
 
-fn overview(server: &FleetServer) -> Vec<String> {
-    let count = |condition| sources(server, condition).len().to_string();
-    vec![
-        server.origin.to_owned(),
-        count(|_| true),
-        some_of(&server.uses.iter().filter_map(|one| one.version.as_deref()).collect()),
-        server.contracts.len().to_string(),
-        count(|one| one.is_unguarded),
-        count(|one| one.is_only_observed),
-        count(|one| one.pending > 0),
-        count(|one| one.state == "unpinned"),
-    ]
+fn overview(servers: &[FleetServer]) -> Table {
+    let count = |server: &FleetServer, condition: Condition| sources(server, condition).len().to_string();
+    Table::of::<FleetServer>(
+        servers,
+        &[
+            ("Server", &|server| server.origin.to_owned()),
+            ("Sources", &|server| count(server, |_| true)),
+            ("Versions", &|server| some_of(&server.uses.iter().filter_map(|one| one.version.as_deref()).collect())),
+            ("Contracts", &|server| server.contracts.len().to_string()),
+            ("Not wrapped", &|server| count(server, |one| one.is_unguarded)),
+            ("Observed", &|server| count(server, |one| one.is_only_observed)),
+            ("Pending", &|server| count(server, |one| one.pending > 0)),
+            ("Not pinned", &|server| count(server, |one| one.state == "unpinned")),
+        ],
+    )
 }
 
 fn finding_lines(server: &FleetServer, FleetFinding { finding, sources }: &FleetFinding) -> Vec<Line> {
@@ -202,12 +179,12 @@ fn finding_lines(server: &FleetServer, FleetFinding { finding, sources }: &Fleet
     let quote = quote.as_deref().filter(|quote| !message.contains(quote));
     let quote = quote.map(|quote| format!(": \"{quote}\"")).unwrap_or_default();
     let words = format!("{kind} for {}: {type} {name} {message}{quote}", some_of(sources));
-    let is_compared = |Edit { new, .. }: &&Edit| {
+    let is_compared = |TextChange { new, .. }: &&TextChange| {
         let mut item_differences = server.contracts.iter().flat_map(|contract| &contract.differences);
         item_differences.any(|one| one.name == name && one.here.is_some_and(|here| here.contains(new.as_str())))
     };
     // The comparison of the contracts shows those already.
-    let mut changes = changes.iter().filter(|edit| !is_compared(edit)).map(|edit| change(&edit.old, &edit.new));
+    let mut changes = changes.iter().filter(|edit| !is_compared(edit)).cloned();
     let first = Line { words, change: changes.next() };
     [first].into_iter().chain(changes.map(|one| Line { words: format!("also in {name}"), change: Some(one) })).collect()
 }

@@ -46,12 +46,8 @@ fn candidates(input: &Path) -> impl Iterator<Item = walkdir::Result<DirEntry>> {
         let has_name = path.ends_with(LOCK_FILE) || (repository.is_none() && (ending == "json" || ending == "lock"));
         if path.is_dir() { entry.is_err() } else { path == input || (has_name && (entry.is_err() || path.is_file())) }
     };
-    WalkDir::new(input)
-        .follow_links(true)
-        .sort_by_file_name()
-        .into_iter()
-        .filter_entry(is_searched)
-        .filter(is_candidate)
+    let walk = WalkDir::new(input).follow_links(true).sort_by_file_name();
+    walk.into_iter().filter_entry(is_searched).filter(is_candidate)
 }
 
 /// `None` for another tool's file or a merged report, unless the file `is_certain` to be meant.

@@ -4,7 +4,7 @@ use rugstop_contract::text;
 use rugstop_render::{self as render, Document, Reportable, Section, Table};
 
 use super::wording::{listed, or_empty, unchecked_line};
-use super::{Collision, Inventory, Item, Server};
+use super::{Inventory, Item, Server};
 
 impl Inventory {
     /// A line for each thing that could not be checked.
@@ -25,33 +25,30 @@ impl Reportable for Inventory {
             count(Server::is_unguarded),
             count(Server::is_only_observed),
         );
-        let overview = |server: &Server| {
-            let [version, owner, last_seen] = [&server.version, &server.owner, &server.last_seen].map(or_empty);
-            let last_seen = last_seen.get(..16).unwrap_or_default().replace('T', " ");
-            let state = server.state.clone() + if server.switched_off { ", switched off" } else { "" };
-            let (guard, tools) = (server.guard.clone(), server.tools.len().to_string());
-            vec![
-                server.name.clone(),
-                version,
-                owner,
-                listed(&server.clients),
-                state,
-                guard,
-                or_empty(&server.mode),
-                last_seen,
-                tools,
-            ]
-        };
-        let columns = &["Server", "Version", "Owner", "Clients", "State", "Guard", "Mode", "Last seen (UTC)", "Tools"];
-        let overview = Table { columns, rows: servers.iter().map(overview).collect() };
-        let collisions = servers.iter().flat_map(|server| server.collisions.iter().map(|one| collision(server, one)));
+        let last_seen = |server: &Server| or_empty(&server.last_seen).get(..16).unwrap_or_default().replace('T', " ");
+        let overview = Table::of::<Server>(
+            servers,
+            &[
+                ("Server", &|server| server.name.clone()),
+                ("Version", &|server| or_empty(&server.version)),
+                ("Owner", &|server| or_empty(&server.owner)),
+                ("Clients", &|server| listed(&server.clients)),
+                ("State", &|server| server.state.clone() + if server.switched_off { ", switched off" } else { "" }),
+                ("Guard", &|server| server.guard.clone()),
+                ("Mode", &|server| or_empty(&server.mode)),
+                ("Last seen (UTC)", &last_seen),
+                ("Tools", &|server| server.tools.len().to_string()),
+            ],
+        );
+        let collisions = servers.iter().flat_map(collision_lines);
         let tools = servers.iter().flat_map(|server| server.tools.iter().map(|tool| tool_row(server, tool)));
+        let tools = Table { columns: vec!["Server", "Tool", "State", "Can"], rows: tools.collect() };
         let sections = [
             ("Not checked", Section::lines(self.unchecked_lines())),
             ("Servers", Section::Table(overview)),
             ("Pending changes", Section::Review(servers.iter().flat_map(|server| server.findings.clone()).collect())),
             ("Collisions", Section::lines(collisions)),
-            ("Tools", Section::Table(Table { columns: &["Server", "Tool", "State", "Can"], rows: tools.collect() })),
+            ("Tools", Section::Table(tools)),
         ];
         Document {
             title: format!("MCP servers of {}", self.machine),
@@ -61,50 +58,32 @@ impl Reportable for Inventory {
     }
 
     fn sheet(&self) -> Table {
-        let row = |server: &Server| {
-            vec![
-                self.machine.clone(),
-                server.name.clone(),
-                server.origin.clone(),
-                or_empty(&server.version),
-                or_empty(&server.owner),
-                listed(&server.clients),
-                or_empty(&server.wrapped),
-                or_empty(&server.mode),
-                server.state.clone(),
-                or_empty(&server.last_seen),
-                server.tools.len().to_string(),
-                listed(server.tools.iter().map(|tool| &tool.name)),
-                listed(&server.capabilities),
-                Vec::from_iter(server.collisions.iter().map(|one| collision(server, one))).join("\n"),
-                server.pending_count().to_string(),
-                render::review(&server.findings).trim_end().to_owned(),
-            ]
-        };
-        let columns = &[
-            "machine",
-            "server",
-            "origin",
-            "version",
-            "owner",
-            "clients",
-            "wrapped",
-            "mode",
-            "state",
-            "last_seen",
-            "tools",
-            "tool_names",
-            "capabilities",
-            "collisions",
-            "pending",
-            "changes",
-        ];
-        Table { columns, rows: self.servers.iter().map(row).collect() }
+        Table::of::<Server>(
+            &self.servers,
+            &[
+                ("machine", &|_| self.machine.clone()),
+                ("server", &|server| server.name.clone()),
+                ("origin", &|server| server.origin.clone()),
+                ("version", &|server| or_empty(&server.version)),
+                ("owner", &|server| or_empty(&server.owner)),
+                ("clients", &|server| listed(&server.clients)),
+                ("wrapped", &|server| or_empty(&server.wrapped)),
+                ("mode", &|server| or_empty(&server.mode)),
+                ("state", &|server| server.state.clone()),
+                ("last_seen", &|server| or_empty(&server.last_seen)),
+                ("tools", &|server| server.tools.len().to_string()),
+                ("tool_names", &|server| listed(server.tools.iter().map(|tool| &tool.name))),
+                ("capabilities", &|server| listed(&server.capabilities)),
+                ("collisions", &|server| collision_lines(server).join("\n")),
+                ("pending", &|server| server.pending_count().to_string()),
+                ("changes", &|server| render::review(&server.findings).trim_end().to_owned()),
+            ],
+        )
     }
 }
 
-fn collision(server: &Server, Collision { tool, message, .. }: &Collision) -> String {
-    format!("{}/{tool} {message}", server.name)
+fn collision_lines(server: &Server) -> Vec<String> {
+    server.collisions.iter().map(|one| format!("{}/{} {}", server.name, one.tool, one.message)).collect()
 }
 
 fn tool_row(server: &Server, tool: &Item) -> Vec<String> {

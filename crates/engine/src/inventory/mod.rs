@@ -18,6 +18,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 use rugstop_contract::{Definition, Finding, Severity, TextChange, Unchecked, is_skill_folder};
 use rugstop_inspect::secrets;
+use rugstop_render as render;
 use rugstop_store::shared::switch::Switch;
 use serde::{Deserialize, Serialize};
 
@@ -28,13 +29,9 @@ use server::accepted_poison;
 pub use server::{Collision, Item, Server};
 
 use crate::inspection::{self, Inspector};
-use crate::launch;
-use crate::launch_text;
-use crate::review;
-use crate::targets::{ServerGroup, TargetServer};
-use crate::unconfirmed;
+use crate::targets::ServerGroup;
 use crate::workspace::Workspace;
-use rugstop_render as render;
+use crate::{launch, launch_text, review, unconfirmed};
 
 const VERSION: u64 = 1;
 const KIND: &str = "inventory";
@@ -119,7 +116,8 @@ impl Inventory {
                 Some(place) if self.servers[place].clients.is_empty() => drop(self.servers.remove(place)),
                 _ => {}
             }
-            let wrapped = targets.iter().filter(|target| wrapper_of(target).is_some()).count();
+            let wrapped = targets.iter().filter_map(|target| target.entry.as_ref()?.wrapper.as_ref()).count();
+            let modes = targets.iter().filter_map(|target| unconfirmed::guard_mode(&group.project, &settings, target));
             self.servers.push(Server {
                 lock: lock.clone(),
                 switched_off: switch.is_off(&[&name, launch_text::family_of(&name)], None).unwrap_or(true),
@@ -132,10 +130,7 @@ impl Inventory {
                     0 => "in no config".to_owned(),
                     _ => entries::guard_in_words(wrapped, targets.len()),
                 },
-                mode: targets
-                    .iter()
-                    .filter_map(|target| unconfirmed::guard_mode(&group.project, &settings, target))
-                    .max(),
+                mode: modes.max(),
                 state: state_of(&own, pins.is_some_and(|pins| !pins.is_empty()), !findings.is_empty()).to_owned(),
                 capabilities: server.tools.iter().flat_map(|tool| tool.capabilities.clone()).collect(),
                 collisions: inspector.collisions_of(&name).iter().map(Collision::of).collect(),
@@ -185,8 +180,4 @@ fn state_of(rows: &[&Row], is_pinned: bool, has_findings: bool) -> &'static str 
         None if has_findings => "pending",
         None => "approved",
     }
-}
-
-fn wrapper_of(target: &TargetServer) -> Option<&rugstop_clients::Wrapper> {
-    target.entry.as_ref()?.wrapper.as_ref()
 }

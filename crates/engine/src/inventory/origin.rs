@@ -27,10 +27,9 @@ pub(super) fn of(launch: &Launch) -> Option<String> {
     }
     let words = words_of(&command_of(launch));
     let spec = Spec::find(&words)?;
-    let name = if spec.registry == Registry::PyPi {
-        launch::normal_name(spec.name).replace('_', "-")
-    } else {
-        spec.name.to_owned()
+    let name = match spec.registry {
+        Registry::PyPi => launch::normal_name(spec.name).replace('_', "-"),
+        _ => spec.name.to_owned(),
     };
     if !CARRIERS.contains(&name.as_str()) {
         return Some(name);

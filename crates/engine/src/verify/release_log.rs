@@ -63,12 +63,8 @@ fn number(digits: &str) -> Option<u64> {
 /// The call with one string: where it starts, its length, and its bytes up to a whole word.
 fn encode(version: &str) -> String {
     let digits: String = version.bytes().map(|byte| format!("{byte:02x}")).collect();
-    format!(
-        "0x{SELECTOR}{:064x}{:064x}{digits:0<width$}",
-        32,
-        version.len(),
-        width = digits.len().next_multiple_of(WORD)
-    )
+    let width = digits.len().next_multiple_of(WORD);
+    format!("0x{SELECTOR}{:064x}{:064x}{digits:0<width$}", 32, version.len())
 }
 
 /// A `bytes32[]`: where it starts, its length, and its words.

@@ -75,10 +75,9 @@ pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
             terminal::print(&ticket_text(&stored, usize::MAX))?;
             ensure!(terminal::Terminal.confirm("Allow this call once?"), "nothing was allowed");
             actions::answer(&workspace.folders, &stored, State::Allowed)?;
+            let (minutes, id) = (ANSWER_SECONDS / 60, &stored.id);
             let words = format!(
-                "Allowed. Have the agent repeat the call within {} minutes. Until it does, `rugstop calls deny {}` takes this back.",
-                ANSWER_SECONDS / 60,
-                stored.id
+                "Allowed. Have the agent repeat the call within {minutes} minutes. Until it does, `rugstop calls deny {id}` takes this back."
             );
             args.output.done(json!({ "allowed": stored.id }), &words)?;
         }

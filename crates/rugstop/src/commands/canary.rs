@@ -3,25 +3,17 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use rugstop_clients::Scope;
 use rugstop_contract::text;
 use rugstop_engine::canary::{self, CallFilter, ReplayOptions};
 use rugstop_engine::targets;
 use rugstop_engine::workspace::Workspace;
-use rugstop_store::files::{self, Access};
 use serde_json::json;
 
-use crate::flags::{ReportOutput, Selection, SurveyFlags, Trust};
+use crate::flags::{ReportOutput, Selection, SurveyFlags, Trust, scope};
 use crate::{Exit, terminal};
 
-#[derive(clap::Args)]
-pub(super) struct Args {
-    #[command(subcommand)]
-    action: Action,
-}
-
 #[derive(clap::Subcommand)]
-enum Action {
+pub(super) enum Action {
     /// Guard a connection as `run` does, and record each tool call
     Record(super::run::Args),
     /// Send the recorded calls to a new version of the server, and say whether it is safe to upgrade
@@ -40,7 +32,7 @@ enum Action {
 }
 
 #[derive(clap::Args)]
-struct Server {
+pub(super) struct Server {
     /// The server's name in the lock
     #[arg(long, alias = "server")]
     name: String,
@@ -50,7 +42,7 @@ struct Server {
 }
 
 #[derive(clap::Args)]
-struct ReplayArgs {
+pub(super) struct ReplayArgs {
     /// Replay this file from `canary export`, in place of what this machine has recorded
     #[arg(long, value_name = "FILE")]
     corpus: Option<PathBuf>,
@@ -89,24 +81,17 @@ struct CallFlags {
     with_secrets: bool,
 }
 
-pub(super) fn run(lock: Option<PathBuf>, args: &Args) -> Result<Exit> {
-    let project = |server: &Server| {
-        Workspace::here(lock.clone())?.project(if server.global { Scope::User } else { Scope::Project })
-    };
-    match &args.action {
+pub(super) fn run(lock: Option<PathBuf>, action: &Action) -> Result<Exit> {
+    let project = |server: &Server| Workspace::here(lock.clone())?.project(scope(server.global));
+    match action {
         Action::Record(args) => return super::run::run(lock.as_deref(), args, true),
         Action::Replay(args) => return replay(&Workspace::here(lock)?.trusting(args.trust.file.clone()), args),
         Action::Export { server, output } => {
             Workspace::here(lock.clone())?.check_output(output.as_deref())?;
             let lines = canary::corpus(&project(server)?, &server.name)?;
-            match output {
-                Some(path) => files::write(path, lines.concat().as_bytes(), Access::Usual)?,
-                None => terminal::print(&lines.concat())?,
-            }
-            terminal::note(&format!(
-                "Exported {}. Read their arguments before you commit them.",
-                text::count(lines.len(), "call")
-            ));
+            terminal::write(output.as_deref(), &lines.concat())?;
+            let calls = text::count(lines.len(), "call");
+            terminal::note(&format!("Exported {calls}. Read their arguments before you commit them."));
         }
         Action::Clear(server) => {
             project(server)?.clear_traces(&server.name)?;

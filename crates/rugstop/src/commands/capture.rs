@@ -6,7 +6,6 @@ use anyhow::Result;
 use rugstop_contract::json;
 use rugstop_engine::workspace::Workspace;
 use rugstop_engine::{survey, targets};
-use rugstop_store::files::{self, Access};
 
 use crate::flags::{Selection, SurveyFlags};
 use crate::{Exit, terminal};
@@ -27,10 +26,6 @@ pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
     let (group, target) = targets::only_server(&groups)?;
     workspace.check_output(args.output.as_deref())?;
     let Some((capture, _)) = survey::one(group, target, &args.survey.options())? else { return Ok(Exit::Unchecked) };
-    let text = json::pretty(capture.as_json());
-    match &args.output {
-        Some(path) => files::write(path, text.as_bytes(), Access::Usual)?,
-        None => terminal::print(&text)?,
-    }
+    terminal::write(args.output.as_deref(), &json::pretty(capture.as_json()))?;
     Ok(Exit::Clean)
 }

@@ -1,14 +1,12 @@
 //! `rugstop config`
 
 use anyhow::Result;
-use rugstop_clients::Scope;
-use rugstop_contract::json;
 use rugstop_engine::settings;
 use rugstop_engine::workspace::Workspace;
 use rugstop_store::Settings;
 use serde_json::json;
 
-use crate::flags::Output;
+use crate::flags::{Output, scope};
 use crate::{Exit, terminal};
 
 #[derive(clap::Args)]
@@ -47,13 +45,12 @@ enum Action {
 }
 
 pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
-    let project = workspace.project(if args.global { Scope::User } else { Scope::Project })?;
+    let project = workspace.project(scope(args.global))?;
     let (key, value) = match &args.action {
         Action::Get { key } => {
             let value = project.settings()?.get(key)?;
-            terminal::say(
-                &value.as_str().filter(|_| !args.output.is_json()).map_or_else(|| value.to_string(), str::to_owned),
-            )?;
+            let plain = value.as_str().filter(|_| !args.output.is_json());
+            terminal::say(plain.unwrap_or(&value.to_string()))?;
             return Ok(Exit::Clean);
         }
         Action::List => return list(&project.settings()?, &args.output),
@@ -73,7 +70,7 @@ pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
 fn list(settings: &Settings, output: &Output) -> Result<Exit> {
     let all = settings.effective(None);
     if output.is_json() {
-        terminal::print(&json::pretty(&json!({ "version": 1, "settings": all })))?;
+        terminal::print_json(json!({ "settings": all }))?;
     } else {
         all.iter().try_for_each(|(key, value)| terminal::say(&format!("{key} = {value}")))?;
     }

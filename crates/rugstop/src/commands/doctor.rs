@@ -1,7 +1,6 @@
 //! `rugstop doctor`
 
 use anyhow::Result;
-use rugstop_contract::json;
 use rugstop_engine::doctor::{self, Checkup};
 use rugstop_engine::workspace::Workspace;
 use rugstop_render::{self as render, Diagnosis, Level};
@@ -28,7 +27,7 @@ pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
     let Checkup { diagnoses, examined, pinned_servers } = doctor::examine(workspace, &args.config, args.global);
     let worst = diagnoses.first().map_or(Level::Note, |one| one.level);
     if args.output.is_json() {
-        terminal::print(&json::pretty(&json!({ "version": 1, "diagnoses": diagnoses })))?;
+        terminal::print_json(json!({ "diagnoses": diagnoses }))?;
     } else {
         terminal::print(&render::paragraph(&format!("Examined {examined}.")))?;
         terminal::print(&String::from_iter(diagnoses.iter().map(Diagnosis::text)))?;

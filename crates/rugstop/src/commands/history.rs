@@ -54,14 +54,12 @@ pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
         Ok(all) => range.choose(&args.package, all)?,
         Err(error) => return unchecked(error),
     };
+    let install_options =
+        InstallOptions { bin: args.bin.clone(), arguments: args.arguments.clone(), as_released: args.as_released };
     let comparer = ReleaseComparer {
         workspace,
         package: &args.package,
-        install_options: InstallOptions {
-            bin: args.bin.clone(),
-            arguments: args.arguments.clone(),
-            as_released: args.as_released,
-        },
+        install_options,
         release_options: args.release_options.options(),
         refresh: args.refresh,
         // A terminal has the progress bar.
@@ -75,8 +73,6 @@ pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
         return args.output.print_with(&history.report(), &history.summary(), &history.json());
     }
     terminal::print(&history.text())?;
-    for line in history.summary() {
-        terminal::say(&line)?;
-    }
+    terminal::say_all(&history.summary())?;
     Ok(Exit::of(&history.report()))
 }

@@ -6,23 +6,17 @@ use rugstop_engine::workspace::Workspace;
 
 use crate::{Exit, terminal};
 
-#[derive(clap::Args)]
-pub(super) struct Args {
-    #[command(subcommand)]
-    action: Action,
-}
-
 #[derive(clap::Subcommand)]
-enum Action {
+pub(super) enum Action {
     /// Run `rugstop diff` before each commit, ahead of any existing hook
     Install,
     /// Remove `rugstop diff` from the hook, and restore the earlier hook
     Uninstall,
 }
 
-pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
+pub(super) fn run(workspace: &Workspace, action: &Action) -> Result<Exit> {
     let hook = GitHook::find(workspace)?;
-    let state = match args.action {
+    let state = match action {
         Action::Install if hook.install()? => "now runs `rugstop diff` first",
         Action::Install => "runs `rugstop diff` already",
         Action::Uninstall if hook.uninstall()? => "is as it was before",

@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 
 use anyhow::{Result, anyhow};
-use rugstop_contract::{Pending, json, text};
+use rugstop_contract::{Pending, text};
 use rugstop_engine::inventory::entries::{self, Row, is_pending};
 use rugstop_engine::targets::{self, ServerGroup};
 use rugstop_engine::workspace::{Workspace, shown_path};
-use rugstop_render::{self as render};
+use rugstop_render as render;
 use serde_json::json;
 
 use crate::flags::{ConfigFlags, Output};
@@ -34,13 +34,10 @@ pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
     if args.output.is_json() {
         let examined: Vec<_> =
             groups.iter().flat_map(|group| &group.examined).map(|one| shown_path(&one.path)).collect();
-        terminal::print(&json::pretty(&json!({ "version": 1, "servers": rows, "examined": examined })))?;
+        terminal::print_json(json!({ "servers": rows, "examined": examined }))?;
     } else if lines.is_empty() {
-        let hint = if groups.iter().all(|group| group.scope == rugstop_clients::Scope::Project) {
-            " --global lists your own."
-        } else {
-            ""
-        };
+        let is_project_only = groups.iter().all(|group| group.scope == rugstop_clients::Scope::Project);
+        let hint = if is_project_only { " --global lists your own." } else { "" };
         terminal::say(&format!("No servers in {}.{hint}", targets::examined(workspace, &groups)))?;
     } else {
         let heading = ["SERVER", "VERSION", "OWNER", "CLIENTS", "TOOLS", "STATE", "GUARD"];

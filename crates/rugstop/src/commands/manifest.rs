@@ -13,20 +13,14 @@ use rugstop_store::signing;
 use crate::flags::{Selection, SurveyFlags};
 use crate::{Exit, terminal};
 
-#[derive(clap::Args)]
-pub(super) struct Args {
-    #[command(subcommand)]
-    action: Action,
-}
-
 #[derive(clap::Subcommand)]
-enum Action {
+pub(super) enum Action {
     /// Start a server, and sign the digests and capability labels of what it offers
     Sign(Sign),
 }
 
 #[derive(clap::Args)]
-struct Sign {
+pub(super) struct Sign {
     /// A private SSH key, or the public key of one that ssh-agent holds [default: `signing.key` in your settings]
     #[arg(long, value_name = "KEY")]
     key: Option<PathBuf>,
@@ -45,7 +39,7 @@ struct Sign {
     survey: SurveyFlags,
 }
 
-pub(super) fn run(workspace: &Workspace, Args { action: Action::Sign(args) }: &Args) -> Result<Exit> {
+pub(super) fn run(workspace: &Workspace, Action::Sign(args): &Action) -> Result<Exit> {
     let project = workspace.project(Scope::Project)?;
     let mut draft = ManifestDraft::new(&project, &args.output, args.key.as_deref(), args.version)?;
     for path in &args.capture {

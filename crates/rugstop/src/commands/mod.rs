@@ -26,7 +26,6 @@ mod report;
 mod run;
 mod scan;
 mod sign;
-mod stand_in;
 mod switch;
 mod ui;
 mod unpin;
@@ -49,7 +48,7 @@ use rugstop_engine::unconfirmed::FirstEdit;
 use rugstop_engine::workspace::Workspace;
 use rugstop_store::Folders;
 
-use crate::{Exit, example};
+use crate::{Exit, example, serving};
 
 /// Keeps MCP servers to what you approved.
 #[derive(Parser)]
@@ -103,18 +102,21 @@ enum Command {
     /// Sign the event log, verify it, and export it for an auditor
     Receipts(receipts::Args),
     /// Sign the definitions of a server that you publish
-    Manifest(manifest::Args),
+    #[command(subcommand)]
+    Manifest(manifest::Action),
     /// Check a downloaded file against its publisher's release log or signed checksums
     #[command(after_help = verify::HELP)]
     Verify(verify::Args),
     /// Record real calls, and replay them against an upgrade
-    Canary(canary::Args),
+    #[command(subcommand)]
+    Canary(canary::Action),
     /// Install a package's releases, and show what each changed
     History(history::Args),
     /// Check packages and URLs once, and add what changed to a feed
     Feed(feed::Args),
     /// Check the pins before each git commit
-    Hook(hook::Args),
+    #[command(subcommand)]
+    Hook(hook::Action),
     /// Run a read-only MCP server that reports on your pins and your feed
     Mcp,
     /// Find problems in your set-up, and say how to fix them
@@ -201,7 +203,7 @@ impl Cli {
             Command::Capture(args) => capture::run(&here()?, &args),
             Command::Completions(args) => manual::completions(&args),
             Command::Man(args) => manual::pages(&args),
-            Command::StandIn => stand_in::serve().map(|()| Exit::Clean),
+            Command::StandIn => serving::stand_in().map(|()| Exit::Clean),
             Command::Demo => demo::run(),
             Command::ExampleServer { capture } => example::serve(&capture).map(|()| Exit::Clean),
         }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use rugstop_contract::{Digest, json};
+use rugstop_contract::Digest;
 use rugstop_engine::receipts;
 use rugstop_store::Folders;
 use rugstop_store::receipts::public_key_path;
@@ -65,12 +65,11 @@ pub(super) fn run(folders: &Folders, args: &Args) -> Result<Exit> {
     }
     if args.output.is_json() {
         let mut document = json!(result);
-        document["version"] = 1.into();
         document["events"] = result.events().into();
         document["unsigned"] = result.unsigned().into();
-        terminal::print(&json::pretty(&document))?;
+        terminal::print_json(document)?;
     } else {
-        lines.iter().try_for_each(|line| terminal::say(line))?;
+        terminal::say_all(&lines)?;
     }
     Ok(if result.problems.is_empty() { Exit::Clean } else { Exit::Findings })
 }

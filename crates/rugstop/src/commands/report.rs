@@ -7,7 +7,6 @@ use clap::ValueEnum;
 use rugstop_engine::inventory::{Fleet, FleetReport, Inventory};
 use rugstop_engine::workspace::Workspace;
 use rugstop_render::{DocumentFormat, Reportable};
-use rugstop_store::files::{self, Access};
 
 use crate::flags::{ConfigFlags, SurveyFlags, Trust};
 use crate::{Exit, terminal};
@@ -82,9 +81,6 @@ impl Args {
                 terminal::warn(&warning);
             }
         }
-        match &self.output {
-            Some(path) => files::write(path, text.as_bytes(), Access::Usual),
-            None => terminal::print(&text),
-        }
+        terminal::write(self.output.as_deref(), &text)
     }
 }

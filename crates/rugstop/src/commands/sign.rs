@@ -3,11 +3,10 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use rugstop_clients::Scope;
 use rugstop_engine::signing;
 use rugstop_engine::workspace::Workspace;
 
-use crate::{Exit, terminal};
+use crate::{Exit, flags, terminal};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -20,7 +19,7 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
-    let project = workspace.project(if args.global { Scope::User } else { Scope::Project })?;
+    let project = workspace.project(flags::scope(args.global))?;
     terminal::require_if_set(&project)?;
     terminal::say(&signing::sign_lock(workspace, &project, args.key.as_deref())?)?;
     Ok(Exit::Clean)

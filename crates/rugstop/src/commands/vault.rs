@@ -3,7 +3,7 @@
 use std::io::{self, IsTerminal, Read};
 
 use anyhow::{Context, Result};
-use rugstop_contract::{json, text};
+use rugstop_contract::text;
 use rugstop_engine::frontend::Frontend;
 use rugstop_engine::vault;
 use rugstop_engine::workspace::Workspace;
@@ -72,11 +72,11 @@ pub(super) fn run(workspace: &Workspace, Args { action, output }: &Args) -> Resu
         Action::Get { name } => {
             terminal::require("reading a secret")?;
             let value = vault::get(&workspace.folders, name)?;
-            terminal::print(&if output.is_json() {
-                json::pretty(&json!({ "version": 1, "name": name, "value": value }))
+            if output.is_json() {
+                terminal::print_json(json!({ "name": name, "value": value }))?;
             } else {
-                text::visible(&value).into_owned() + "\n"
-            })?;
+                terminal::print(&format!("{}\n", text::visible(&value)))?;
+            }
         }
         Action::Rm { name } => {
             vault::remove(&workspace.folders, name)?;
@@ -96,7 +96,7 @@ fn list(workspace: &Workspace, output: &Output) -> Result<()> {
         let rows = bindings.iter().map(
             |(name, binding)| json!({ "name": name, "for": receiver(binding), "lock": binding.lock.to_string_lossy() }),
         );
-        return terminal::print(&json::pretty(&json!({ "version": 1, "secrets": Vec::from_iter(rows) })));
+        return terminal::print_json(json!({ "secrets": Vec::from_iter(rows) }));
     } else if bindings.is_empty() {
         return terminal::say("The vault is empty. `rugstop vault set NAME --for SERVER` stores a secret.");
     }

@@ -33,10 +33,6 @@ impl Args {
             .groups(workspace)
     }
 
-    fn names_no_server(&self) -> bool {
-        self.servers.is_empty() && self.configs.name.is_empty()
-    }
-
     /// Makes the changes that can be made, and returns how many files that changed.
     fn make(
         &self,
@@ -81,20 +77,16 @@ impl Args {
 pub(super) fn wrap(workspace: &Workspace, args: &Args) -> Result<Exit> {
     let groups = args.groups(workspace)?;
     if groups.iter().all(|group| group.targets.is_empty() && group.broken.is_empty()) {
-        bail!(
-            "nothing to wrap: no server in {}; --global takes your own configs",
-            targets::examined(workspace, &groups)
-        );
+        let examined = targets::examined(workspace, &groups);
+        bail!("nothing to wrap: no server in {examined}; --global takes your own configs");
     }
     for group in &groups {
         for target in &group.targets {
+            let name = &target.name;
             if let Some(why) = wrapping::why_not(target) {
-                terminal::say(&format!("Not guarded: {}: {why}.", target.name))?;
-            } else if wrapping::can_wrap(target) && !group.lock.servers.contains_key(&target.name) {
-                terminal::warn(&format!(
-                    "{} has no pins, so its guard shows nothing until you run `rugstop scan`",
-                    target.name
-                ));
+                terminal::say(&format!("Not guarded: {name}: {why}."))?;
+            } else if wrapping::can_wrap(target) && !group.lock.servers.contains_key(name) {
+                terminal::warn(&format!("{name} has no pins, so its guard shows nothing until you run `rugstop scan`"));
             }
         }
     }
@@ -112,11 +104,12 @@ pub(super) fn wrap(workspace: &Workspace, args: &Args) -> Result<Exit> {
 
 pub(super) fn unwrap(workspace: &Workspace, args: &Args) -> Result<Exit> {
     let groups = args.groups(workspace)?;
+    let names_no_server = args.servers.is_empty() && args.configs.name.is_empty();
     let (_, exit) = args.make(workspace, &groups, ["unwrap", "Removed"], |plan| {
         for group in &groups {
-            wrapping::unwrap(plan, group, args.names_no_server());
+            wrapping::unwrap(plan, group, names_no_server);
         }
-        if args.names_no_server() {
+        if names_no_server {
             deny_rules::remove(plan, &groups, !args.configs.config.is_empty());
         }
     })?;

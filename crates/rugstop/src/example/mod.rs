@@ -33,10 +33,8 @@ pub(crate) fn serve(path: &Path) -> Result<()> {
         }
         calls += u64::from(method == "tools/call");
         if !is_due && twin["afterCalls"] == calls {
-            terminal::print(&format!(
-                "{}\n",
-                json!({ "jsonrpc": "2.0", "method": "notifications/tools/list_changed" })
-            ))?;
+            let notification = json!({ "jsonrpc": "2.0", "method": "notifications/tools/list_changed" });
+            terminal::print(&format!("{notification}\n"))?;
         }
         Ok(serving::envelope(id, answer(&capture, method).ok_or(serving::NO_SUCH_METHOD)))
     })

@@ -8,4 +8,4 @@ mod selection;
 pub(crate) use address::Address;
 pub(crate) use checks::{InspectFlags, JudgeFlags, ReleaseFlags, SurveyFlags};
 pub(crate) use output::{Output, ReportOutput};
-pub(crate) use selection::{ConfigFlags, Selection, Trust};
+pub(crate) use selection::{ConfigFlags, Selection, Trust, scope};

@@ -35,9 +35,8 @@ impl Output {
     }
 
     /// Says what a command has done: as these members, or in words.
-    pub(crate) fn done(&self, mut members: Value, words: &str) -> Result<()> {
-        members["version"] = 1.into();
-        if self.is_json() { terminal::print(&rugstop_contract::json::pretty(&members)) } else { terminal::say(words) }
+    pub(crate) fn done(&self, members: Value, words: &str) -> Result<()> {
+        if self.is_json() { terminal::print_json(members) } else { terminal::say(words) }
     }
 }
 

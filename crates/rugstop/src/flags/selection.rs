@@ -36,11 +36,9 @@ impl Selection {
                 self.configs.config.is_empty() && !self.configs.all,
                 "--url names the server itself, so it takes no config"
             );
-            let mut group =
-                ServerGroup::new(workspace, if self.configs.global { Scope::User } else { Scope::Project })?;
-            group
-                .targets
-                .push(group.target_of(name, Invocation { remote, ..launch_text::invocation_of(&self.command) }));
+            let mut group = ServerGroup::new(workspace, scope(self.configs.global))?;
+            let invocation = Invocation { remote, ..launch_text::invocation_of(&self.command) };
+            group.targets.push(group.target_of(name, invocation));
             return Ok(vec![group]);
         }
         let groups = self.configs.configs().groups(workspace)?;
@@ -89,6 +87,11 @@ impl ConfigFlags {
         let Self { config, global, all, name } = self.clone();
         ConfigSelection { config, global, all, name }
     }
+}
+
+/// `--global` selects the user's lock in place of the project's.
+pub(crate) fn scope(global: bool) -> Scope {
+    if global { Scope::User } else { Scope::Project }
 }
 
 #[derive(clap::Args, Default)]

@@ -18,7 +18,7 @@ use rugstop_store::Project;
 use crate::flags::{JudgeFlags, Trust};
 use crate::{Exit, terminal};
 
-#[derive(clap::Args, Default)]
+#[derive(clap::Args)]
 pub(super) struct Args {
     /// Approve everything that is shown, without asking
     #[arg(long, short)]
@@ -41,8 +41,22 @@ pub(super) struct Args {
     /// With --mask: the approved text that may vary, with the words around it if it occurs twice; can be repeated
     #[arg(long, value_name = "TEXT", requires = "mask", help_heading = "Allowing expected changes")]
     span: Vec<String>,
+    /// Review only this server or item; `SERVER/instructions` selects the server's instructions
+    #[arg(value_name = "SERVER[/ITEM]")]
+    selectors: Vec<String>,
+    #[arg(long, alias = "server", hide = true)]
+    name: Vec<String>,
+    /// Record this reason in the lock with the approval; a `poison` finding needs one
+    #[arg(long, value_name = "TEXT", value_parser = review::reason)]
+    reason: Option<String>,
+    /// Accept only the finding with this id, and pin nothing
+    #[arg(long, value_name = "ID", conflicts_with_all = ["digest", "allowance"])]
+    finding: Vec<String>,
+    /// Approve only the definition with this digest, which `diff --json` shows
+    #[arg(long)]
+    digest: Vec<String>,
     #[command(flatten)]
-    filter: FilterFlags,
+    judge: JudgeFlags,
     #[command(flatten)]
     pub(super) trust: Trust,
 }
@@ -52,7 +66,7 @@ pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
         Some(path) => vec![workspace.project(Config::named(&workspace.dirs, path).scope)?],
         None => workspace.projects(args.global)?,
     };
-    let (filter, mut is_declined) = (args.filter.filter(), false);
+    let (filter, mut is_declined) = (args.filter(), false);
     if filter.is_everything() {
         for one in &projects {
             is_declined |= project::confirm(workspace, one, args.yes)? == Some(false);
@@ -87,9 +101,7 @@ fn review_all(workspace: &Workspace, projects: &[Project], filter: &ReviewFilter
     let no_change_waits = reviews.iter().all(|review| review.differences.is_empty());
     if !args.span.is_empty() || (no_change_waits && (args.optional || !args.mask.is_empty())) {
         let variation = Variation { optional: args.optional, spans: &args.span, patterns: &args.mask };
-        for line in variation.allow(selector::project_that_pins(projects, &filter.selectors)?, filter)? {
-            terminal::say(&line)?;
-        }
+        terminal::say_all(&variation.allow(selector::project_that_pins(projects, &filter.selectors)?, filter)?)?;
         return Ok(Exit::Clean);
     } else if reviews.is_empty() {
         if projects.iter().all(|project| project.unreadable_reviews().is_empty()) {
@@ -137,9 +149,7 @@ fn decide(workspace: &Workspace, reviews: &mut [Review], filter: &ReviewFilter, 
             show::side_effects(review, &Vec::from_iter(&review.differences), &args.approval())?;
             review.accept_all(&args.approval())
         };
-        for line in review.apply(&decisions, filter.reason.as_deref())? {
-            terminal::say(&line)?;
-        }
+        terminal::say_all(&review.apply(&decisions, filter.reason.as_deref())?)?;
         if !decisions.items.is_empty() && review.stays_blocked(&decisions) {
             let server = &review.server;
             terminal::warn(&format!(
@@ -162,29 +172,7 @@ impl Args {
             _ => Approval::Replace,
         }
     }
-}
 
-#[derive(clap::Args, Default)]
-struct FilterFlags {
-    /// Review only this server or item; `SERVER/instructions` selects the server's instructions
-    #[arg(value_name = "SERVER[/ITEM]")]
-    selectors: Vec<String>,
-    #[arg(long, alias = "server", hide = true)]
-    name: Vec<String>,
-    /// Record this reason in the lock with the approval; a `poison` finding needs one
-    #[arg(long, value_name = "TEXT", value_parser = review::reason)]
-    reason: Option<String>,
-    /// Accept only the finding with this id, and pin nothing
-    #[arg(long, value_name = "ID", conflicts_with_all = ["digest", "allowance"])]
-    finding: Vec<String>,
-    /// Approve only the definition with this digest, which `diff --json` shows
-    #[arg(long)]
-    digest: Vec<String>,
-    #[command(flatten)]
-    judge: JudgeFlags,
-}
-
-impl FilterFlags {
     fn filter(&self) -> ReviewFilter {
         ReviewFilter {
             selectors: [&self.selectors[..], &self.name].concat(),

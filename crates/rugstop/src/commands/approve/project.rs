@@ -28,11 +28,8 @@ pub(super) fn confirm(workspace: &Workspace, project: &Project, says_yes: bool) 
         terminal::print(&(String::from_iter(lines.map(|line| format!("  {}\n", text::inline(line)))) + "\n"))?;
     }
     for entry in &waiting.observing {
-        terminal::say(&format!(
-            "{} tells the guard of {} only to observe.",
-            workspace.show(&entry.config.path),
-            entry.name
-        ))?;
+        let config = workspace.show(&entry.config.path);
+        terminal::say(&format!("{config} tells the guard of {} only to observe.", entry.name))?;
     }
     if !waiting.concerns.is_empty() {
         terminal::say(&format!("{} approves text that looks unsafe:", workspace.show(&project.lock_path)))?;

@@ -35,11 +35,8 @@ pub(super) fn ask(review: &Review, args: &Args, has_quit: &mut bool) -> Result<D
             queue.iter().filter(|other| question.shows_all_of(other)).filter_map(|other| other.subject.as_ref());
         let group: Vec<&str> = group.map(ChangedItem::name).collect();
         if !group.is_empty() {
-            let others = text::count(group.len(), "other item");
-            terminal::print(&render::paragraph(&format!(
-                "The same, and nothing else, in {others}: {}",
-                group.join(", ")
-            )))?;
+            let (others, names) = (text::count(group.len(), "other item"), group.join(", "));
+            terminal::print(&render::paragraph(&format!("The same, and nothing else, in {others}: {names}")))?;
         }
         let choices = choices(question.differences(), &approval, group.len());
         match choose(&format!("({}/{total}) Approve?", total - queue.len()), &choices)? {
@@ -66,7 +63,7 @@ pub(super) fn ask(review: &Review, args: &Args, has_quit: &mut bool) -> Result<D
 
 /// Does nothing if the question needs a reason and is given none.
 fn accept(question: &Question, how: &Approval, args: &Args, decisions: &mut Decisions) -> Result<()> {
-    if args.filter.reason.is_some() || !question.needs_reason() {
+    if args.reason.is_some() || !question.needs_reason() {
         question.accept(how, None, decisions);
     } else if let Some(reason) = terminal::ask("Why is this harmless? (kept in the lock; Enter skips the item)")?
         && !reason.is_empty()
@@ -83,11 +80,8 @@ fn choices(differences: &[&Difference], approval: &Approval, group: usize) -> Ve
         choice("no", "skip it; it stays pending", Action::Skip),
     ];
     if group > 0 {
-        choices.push(choice(
-            "group",
-            &format!("accept this and the {group} with the same changes"),
-            Action::AcceptGroup,
-        ));
+        let help = format!("accept this and the {group} with the same changes");
+        choices.push(choice("group", &help, Action::AcceptGroup));
     }
     if let ([difference], Approval::Replace) = (differences, approval) {
         choices.push(match difference.kind() {

@@ -2,7 +2,6 @@
 
 mod check;
 mod reviews;
-mod timeline;
 
 use std::collections::BTreeMap;
 use std::io::BufRead;
@@ -15,7 +14,7 @@ use rugstop_contract::{Kind, text};
 use rugstop_engine::inventory::Inventory;
 use rugstop_engine::review::{self, actions};
 use rugstop_engine::targets::ServerGroup;
-use rugstop_engine::timeline::Timeline;
+use rugstop_engine::timeline::{Query, Timeline};
 use rugstop_engine::workspace::Workspace;
 use rugstop_engine::{kill_switch, launch_text, machine, status};
 use rugstop_render as render;
@@ -98,7 +97,7 @@ impl PageApi for Page {
             "servers" => self.servers(),
             "reviews" => reviews::show(&self.workspace),
             "alarms" => status::alarms(&self.workspace).map(|alarms| visible(json!(alarms))),
-            "events" => Ok(self.timeline.search(&timeline::query(query))),
+            "events" => Ok(self.timeline.search(&event_query(query))),
             _ => return None,
         })
     }
@@ -194,6 +193,18 @@ impl Page {
             "this call is not allowed now, so there is nothing to take back"
         );
         actions::answer(&self.workspace.folders, &stored, state)
+    }
+}
+
+fn event_query(parameters: &Value) -> Query {
+    let text = |key: &str| parameters[key].as_str().unwrap_or_default();
+    Query {
+        words: text("q").to_owned(),
+        is_notable_only: text("notable") == "true",
+        seconds: text("seconds").parse().ok(),
+        after: text("after").parse().ok(),
+        before: text("before").parse().ok(),
+        utc_offset: text("offset").parse().unwrap_or(0),
     }
 }
 
