@@ -5,7 +5,7 @@
 use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
-use rugstop_clients::{Config, DenyRules, Edit, Entry, BaseDirs, Server, Wrapper, split_command};
+use rugstop_clients::{BaseDirs, Config, DenyRules, Edit, Entry, Server, Wrapper, split_command};
 
 const FILES: [&str; 8] = [
     ".gemini/settings.json",

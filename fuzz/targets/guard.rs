@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 
 use libfuzzer_sys::arbitrary::{Result, Unstructured};
 use rugstop_contract::{Capture, Grade, Limits, ServerPins, meta};
-use rugstop_guard::{NoSharedState, LineAction, Guard, ParsedLine, Policy, Side, Verdict};
+use rugstop_guard::{Guard, LineAction, NoSharedState, ParsedLine, Policy, Side, Verdict};
 use serde_json::{Value, json};
 
 /// Only unapproved text has this word.

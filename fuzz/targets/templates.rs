@@ -8,21 +8,24 @@ mod nobody;
 use std::time::Instant;
 
 use rugstop_contract::{Capture, Limits, ServerPins};
-use rugstop_guard::{NoSharedState, LineAction, Guard, ParsedLine, Policy, Side};
+use rugstop_guard::{Guard, LineAction, NoSharedState, ParsedLine, Policy, Side};
 use serde_json::{Value, json};
 
 fn is_read(template: &str, uri: &str) -> Option<bool> {
     let (limits, now) = (Limits::default(), Instant::now());
     let list = json!({ "resourceTemplates": [{ "name": "t", "uriTemplate": template }] });
     let pins = ServerPins::of(Capture::from_json(list.clone()).ok()?.into_contract(&limits).ok()?);
-    let mut guard = Guard::new(Policy { pins, ..Policy::default() }, Box::new(nobody::Nobody), Box::new(NoSharedState), now);
+    let mut guard =
+        Guard::new(Policy { pins, ..Policy::default() }, Box::new(nobody::Nobody), Box::new(NoSharedState), now);
     let mut say = |from, mut message: Value| {
         message["jsonrpc"] = "2.0".into();
         guard.judge(ParsedLine::line(from, format!("{message}\n").as_bytes(), &limits), now).action
     };
     say(Side::Client, json!({ "id": 1, "method": "resources/templates/list" }));
     say(Side::Server, json!({ "id": 1, "result": list }));
-    Some(say(Side::Client, json!({ "id": 2, "method": "resources/read", "params": { "uri": uri } })) == LineAction::Pass)
+    Some(
+        say(Side::Client, json!({ "id": 2, "method": "resources/read", "params": { "uri": uri } })) == LineAction::Pass,
+    )
 }
 
 libfuzzer_sys::fuzz_target!(|text: &str| {

@@ -1,4 +1,4 @@
-use rugstop_guard::{Context, Event, Observation, EventSink};
+use rugstop_guard::{Context, Event, EventSink, Observation};
 
 /// Keeps nothing of what a guard sees.
 pub struct Nobody;
