@@ -30,6 +30,7 @@ impl TemporaryFile {
     }
 
     fn named(folder: &Path, mode: u32) -> io::Result<Self> {
+        #[cfg_attr(windows, expect(unused_mut))]
         let mut builder = names();
         #[cfg(unix)]
         builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(mode));
