@@ -233,7 +233,8 @@ fn is_remote(config: &Config, node: &Node) -> Result<bool, ErrorAt> {
 fn server(config: &Config, node: &Node, wrapper: &mut Option<Wrapper>) -> Result<Server, ErrorAt> {
     node.members("a server's entry")?;
     let remote = |url: &str, flags: &Flags| {
-        remote::read(config, transport(node), url, flags, variables([transport(node), node])?)
+        let (launch, access) = remote::read(config, transport(node), url, flags, variables([transport(node), node])?)?;
+        Ok(Server::Remote(launch, access))
     };
     let url = urls(transport(node)).find_map(|(_, url)| url.text()).map(str::to_owned);
     let is_remote = is_remote(config, node)?;

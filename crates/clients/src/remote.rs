@@ -5,9 +5,9 @@ use std::path::Path;
 
 use rugstop_contract::{Launch, Registration};
 
+use crate::Config;
 use crate::document::{Content, Document, ErrorAt, Node};
 use crate::keys::{BEARER_KEY, ENV, HEADERS, NAMED_KEY, TYPE, URL};
-use crate::{Config, Server};
 
 pub(crate) const TRANSPORT: &str = "--transport";
 pub(crate) const HEADER_ENV: &str = "--header-env";
@@ -127,7 +127,7 @@ pub(crate) fn read(
     url: &str,
     flags: &Flags,
     mut env: BTreeMap<String, Option<String>>,
-) -> Result<Server, ErrorAt> {
+) -> Result<(Launch, Access), ErrorAt> {
     let (is_wrapped, mut url) = (flags.url().is_some(), url.to_owned());
     let holder = &if is_wrapped { with_kept(config, holder, &env)? } else { holder.clone() };
     if is_wrapped {
@@ -183,5 +183,5 @@ pub(crate) fn read(
         uses_clients_account: sign_in.is_some_and(|provider| own_accounts.contains(&provider)),
         out_of_reach,
     };
-    Ok(Server::Remote(Launch { url: Some(url.trim().to_owned()), headers, env, ..Launch::default() }, access))
+    Ok((Launch { url: Some(url.trim().to_owned()), headers, env, ..Launch::default() }, access))
 }

@@ -147,7 +147,8 @@ pub fn words_of_name(name: &str) -> impl Iterator<Item = String> {
 
 /// Whether `word` is in `list`, whose words are separated by spaces.
 pub fn is_among(list: &str, word: &str) -> bool {
-    list.split(' ').any(|listed| listed == word)
+    // The search for a substring is much quicker, and nearly always decides.
+    list.contains(word) && list.split(' ').any(|listed| listed == word)
 }
 
 /// "1 tool", "2 tools".

@@ -82,7 +82,7 @@ pub fn sign_in(
     show_address: impl FnOnce(&str),
 ) -> Result<LoginOutcome> {
     let (name, settings) = (&target.name, group.project.settings()?);
-    let Ok(server) = CheckedLaunch::new(group, target.clone()).clear(false) else {
+    let Ok(server) = CheckedLaunch::new(group, target.clone()).allow(false) else {
         bail!("{name}: its launch has changed; review that first, with `rugstop diff` and `rugstop approve`");
     };
     let server = server.completed(group, &mut Answers::new(frontend));
@@ -120,7 +120,7 @@ pub fn sign_out(group: &ServerGroup, target: &TargetServer, frontend: &'static d
     let name = &target.name;
     // The tokens only go back to their issuer, so a changed launch is no reason to refuse.
     let server =
-        CheckedLaunch::new(group, target.clone()).clear(true).map_err(|refused| anyhow!("{name}: {refused}"))?;
+        CheckedLaunch::new(group, target.clone()).allow(true).map_err(|refused| anyhow!("{name}: {refused}"))?;
     let server = server.completed(group, &mut Answers::new(frontend));
     let settings = group.project.settings()?;
     let (endpoint, _) = server.endpoint(group, &settings, false).map_err(|error| anyhow!("{name}: {error}"))?;

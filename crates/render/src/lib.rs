@@ -3,7 +3,6 @@
 pub mod calls;
 mod cards;
 mod changed_item;
-mod concerns;
 mod diagnosis;
 mod document;
 pub mod events;

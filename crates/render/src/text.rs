@@ -4,11 +4,11 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use console::style;
-use rugstop_contract::{Capabilities, Capability, Finding, ItemId, ItemType, Kind, Severity, Unchecked, text};
+use rugstop_contract::{Capabilities, Capability, Concern, Finding, ItemId, ItemType, Kind, Severity, Unchecked, text};
 
 use super::changed_item::{ChangedItem, Heading};
 use super::groups::{self, Group, Member};
-use super::{concerns, words};
+use super::words;
 
 /// Everything under a heading is indented this far, so that server text cannot imitate a heading.
 pub(crate) const INDENT: &str = "          ";
@@ -69,7 +69,7 @@ fn server(name: &str, findings: &[&Finding]) -> String {
         ChangedItem::ranked(chosen.filter_map(|one| one.difference.as_ref()))
     };
     let (changed_items, accepted) = (differences(true), differences(false));
-    let mut blocks = concerns::blocks(findings);
+    let mut blocks = concern_blocks(findings);
     for Group { heading, members, is_list } in groups::of(&changed_items) {
         let block = if is_list { short_additions(heading, &members) } else { same_change(heading, &members) };
         blocks.push((heading.severity.0, block));
@@ -190,4 +190,31 @@ pub(crate) fn wrap(first_indent: &str, safe_text: &str, indent: &str) -> String 
 /// How wide the terminal is, within what reads well.
 pub fn width() -> usize {
     console::Term::stdout().size_checked().map_or(120, |(_, columns)| usize::from(columns).clamp(40, 120))
+}
+
+/// What inspection found: each with its reason and its quote, and the same one in many items shown once.
+fn concern_blocks(findings: &[&Finding]) -> Vec<(Severity, String)> {
+    let mut order = BTreeMap::new();
+    let mut groups: Vec<Vec<(&Finding, &Concern)>> = Vec::new();
+    for (finding, concern) in findings.iter().filter_map(|finding| Some((*finding, finding.concern.as_ref()?))) {
+        let key = (finding.severity, concern.r#type, &concern.why, &concern.place, &concern.quote);
+        let place = *order.entry(key).or_insert(groups.len());
+        groups.resize_with(order.len(), Vec::new);
+        groups[place].push((finding, concern));
+    }
+    groups.iter().map(|group| (group[0].0.severity, concern_block(group))).collect()
+}
+
+fn concern_block(group: &[(&Finding, &Concern)]) -> String {
+    let (finding, concern) = group[0];
+    let who = match concern.r#type {
+        ItemType::Server => String::new(),
+        _ => format!("{}: ", style(names(group.iter().map(|(finding, _)| &finding.item))).bold()),
+    };
+    let id = if group.len() == 1 { format!("; {}", concern.short_id()) } else { String::new() };
+    let tags = style(text::inline(&format!("[{}{id}]", concern.rules.join(", ")))).dim();
+    let said = text::inline(format!("{} {}", concern.place, concern.why).trim_start());
+    let quote =
+        (!concern.quote.is_empty()).then(|| wrap(INDENT, &format!("\"{}\"", text::inline(&concern.quote)), INDENT));
+    line(finding.severity, &format!("{who}{said} {tags}")) + &quote.unwrap_or_default()
 }

@@ -14,6 +14,7 @@ mod process;
 mod proxy;
 pub mod reaper;
 mod relay;
+mod streams;
 mod transport;
 mod upstream;
 

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use rugstop_contract::Invocation;
 
 use crate::reaper::{self, Reaper};
-use crate::transport::{Output, Streams};
+use crate::streams::{Output, Streams};
 
 /// A running local server, whose whole process tree ends when this is dropped.
 pub(crate) struct ServerProcess {

@@ -1,15 +1,15 @@
 //! A connection to a local or remote server, which listing and relaying use as lines in both directions.
 
-use std::io::{self, Write};
-use std::process::{ChildStderr, ChildStdin, ChildStdout, ExitStatus, Stdio};
+use std::io::{self};
+use std::process::{ExitStatus, Stdio};
 use std::sync::Arc;
 
 use rugstop_contract::Invocation;
-use tokio::sync::mpsc::Receiver;
 
 use crate::Upstream;
-use crate::bridge::{Bridge, Incoming};
+use crate::bridge::Bridge;
 use crate::process::ServerProcess;
+use crate::streams::{Output, Streams};
 
 /// A server that is ready to be started or connected to.
 #[derive(Clone)]
@@ -31,21 +31,6 @@ impl Endpoint {
 pub(crate) enum Transport {
     Local(ServerProcess),
     Remote(Arc<Bridge>),
-}
-
-/// The streams that carry a server's input, output and log.
-pub(crate) struct Streams {
-    pub(crate) input: Box<dyn Write + Send>,
-    /// Shows whether a local server reads its input. The server's stdin stays open until this is dropped.
-    pub(crate) pipe: Option<Arc<ChildStdin>>,
-    pub(crate) output: Output,
-    pub(crate) stderr: Option<ChildStderr>,
-}
-
-/// Where a server's messages are read from.
-pub(crate) enum Output {
-    Pipe(ChildStdout),
-    Bridge(Receiver<Incoming>),
 }
 
 impl Transport {

@@ -193,7 +193,7 @@ impl Upstream {
 
     async fn token(&self, refused: Option<String>) -> Result<Option<String>, HttpError> {
         let Some(tokens) = &self.tokens else { return Ok(None) };
-        match tokens.get(refused, self).await? {
+        match tokens.get(refused, &self.url, &self.trust, &self.credentials).await? {
             Some(_) if self.withholds_sign_in.load(Ordering::Relaxed) => Err(Cause::ProxyNeedsToken.into()),
             token => Ok(token),
         }

@@ -118,7 +118,7 @@ fn call_candidate(
     options: &ReplayOptions,
 ) -> Result<Result<(ServerPins, Vec<CallOutcome>), Unchecked>> {
     let unchecked = |reason| Unchecked { server: target.name.clone(), reason };
-    let server = match CheckedLaunch::new(group, target.clone()).allowing_typed().clear(options.survey.start_changed) {
+    let server = match CheckedLaunch::new(group, target.clone()).allowing_typed().allow(options.survey.start_changed) {
         Ok(server) => server.completed(group, &mut launch::Answers::new(options.survey.frontend)),
         Err(refused) => return Ok(Err(unchecked(refused.to_string()))),
     };

@@ -75,7 +75,7 @@ impl<'a> Check<'a> {
         // A pull request can edit a config, so a changed command is not run to see what it does.
         let mut allowed = Vec::new();
         for target in targets {
-            match CheckedLaunch::new(group, target).clear(survey_options.start_changed) {
+            match CheckedLaunch::new(group, target).allow(survey_options.start_changed) {
                 Ok(server) => allowed.push(server),
                 Err(refused) => {
                     let (server, reason) = (refused.target.name.clone(), refused.to_string());

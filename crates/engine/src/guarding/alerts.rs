@@ -10,7 +10,7 @@ use rugstop_contract::{json, text};
 use rugstop_guard::{Context, Event};
 use serde_json::json;
 
-use super::policy_watcher::CurrentSettings;
+use super::current_settings::CurrentSettings;
 use super::summary::{AlertSummary, Warning};
 use crate::remote::webhook;
 

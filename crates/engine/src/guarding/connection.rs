@@ -7,13 +7,14 @@ use std::time::Instant;
 use anyhow::{Context, Result, anyhow, ensure};
 use rugstop_contract::{Definition, Difference, Invocation};
 use rugstop_guard::{Decision, Event, EventSink, Fail, Guard, Mode, Policy, Reason, SharedState};
-use rugstop_store::{Project, Settings};
+use rugstop_store::Settings;
 use rugstop_wire::{Endpoint, ListenConfig, Proxy};
 
 use super::alerts::Alerts;
 use super::event_sink::Recorder;
-use super::policy_watcher::{CurrentSettings, Overrides, PolicyWatcher};
+use super::policy_watcher::{Overrides, PolicyWatcher};
 use super::receipt_signer::ReceiptSigner;
+use super::services::Services;
 use super::stored_state::StoredState;
 use super::wrapped_entry::{LaunchCheck, WrappedEntry};
 use crate::launch;
@@ -40,20 +41,6 @@ pub enum GuardEnd {
     ServerNotStarted(anyhow::Error),
     /// The lock or the settings cannot be used, and the guard fails closed. An alert has named the cause.
     FailedClosed,
-}
-
-/// What the guards of one process share. A proxy has a guard for each client.
-pub(super) struct Services {
-    pub(super) project: Project,
-    /// The server's name in the lock.
-    pub(super) server: String,
-    pub(super) settings: CurrentSettings,
-    pub(super) alerts: Alerts,
-    pub(super) receipt_signer: ReceiptSigner,
-    /// What the vault knows the running server's launch by, if that is approved.
-    pub(super) launch_identity: Option<String>,
-    /// Record calls for `canary replay`, whatever the settings say.
-    pub(super) records_calls: bool,
 }
 
 /// Checks the server's launch, starts or reaches it, and guards it until the connection ends.
@@ -87,8 +74,8 @@ pub fn guard_connection(options: GuardOptions) -> Result<GuardEnd> {
         services.log_changed_launch(&policy, difference);
     }
 
-    let cleared = checked.clear(policy.mode != Mode::Enforce);
-    let (is_launch_refused, cannot_start) = (cleared.is_err(), policy.fault.is_some() && policy.fail == Fail::Closed);
+    let allowed = checked.allow(policy.mode != Mode::Enforce);
+    let (is_launch_refused, cannot_start) = (allowed.is_err(), policy.fault.is_some() && policy.fail == Fail::Closed);
     policy.is_launch_refused = is_launch_refused;
     let proxy_setup = listen.map(|listen| (listen, policy.clone()));
     let (event_sink, shared_state) = services.for_guard(None);
@@ -99,7 +86,7 @@ pub fn guard_connection(options: GuardOptions) -> Result<GuardEnd> {
             log::warn!("{name}: {}", launch::unfilled_advice(&name, &unfilled));
         }
     };
-    let endpoint = match cleared {
+    let endpoint = match allowed {
         Ok(server) => {
             server.endpoint_with(&group, &services.settings.get(), true, fill_secrets).map(|(endpoint, ())| endpoint)
         }

@@ -13,8 +13,8 @@ use rugstop_inspect::poison::{self, Siblings};
 use rugstop_inspect::secrets;
 use rugstop_store::shared::sessions::{Session, SessionNote};
 
-use super::connection::Services;
 use super::receipt_signer::SharedJournal;
+use super::services::Services;
 use super::tracer::Tracer;
 use crate::review::OUTDATED;
 use observations::Observations;

@@ -3,10 +3,12 @@
 mod alerts;
 mod client;
 mod connection;
+mod current_settings;
 mod event_sink;
 mod local_files;
 mod policy_watcher;
 mod receipt_signer;
+mod services;
 mod stored_state;
 mod summary;
 mod tracer;

@@ -2,11 +2,9 @@
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use parking_lot::RwLock;
 use rugstop_contract::{Lock, Publisher, ServerPins};
 use rugstop_guard::{Fail, Mode, Policy};
 use rugstop_store::events::{Action, ActionKind};
@@ -14,6 +12,7 @@ use rugstop_store::files::{self, Stamp};
 use rugstop_store::{ActiveSettings, Project, SettingChange, Settings, signing};
 
 use super::alerts::Alerts;
+use super::current_settings::CurrentSettings;
 use super::summary::Warning;
 use crate::review::actions;
 use crate::unconfirmed;
@@ -27,20 +26,6 @@ pub(super) struct Overrides {
     pub(super) server: String,
     pub(super) mode: Option<Mode>,
     pub(super) fail: Option<Fail>,
-}
-
-/// The settings in force, for what is not part of a policy.
-#[derive(Clone, Default)]
-pub(super) struct CurrentSettings(Arc<RwLock<Arc<Settings>>>);
-
-impl CurrentSettings {
-    pub(super) fn get(&self) -> Arc<Settings> {
-        Arc::clone(&self.0.read())
-    }
-
-    fn set(&self, settings: Settings) {
-        *self.0.write() = Arc::new(settings);
-    }
 }
 
 /// Watches the files that one server's policy depends on.

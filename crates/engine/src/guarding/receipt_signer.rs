@@ -10,7 +10,7 @@ use rugstop_store::receipts::{self, ReceiptBody};
 use rugstop_store::{Folders, Retention};
 
 use super::alerts::Alerts;
-use super::policy_watcher::CurrentSettings;
+use super::current_settings::CurrentSettings;
 
 const TRIM_PERIOD: Duration = Duration::from_secs(300);
 /// A trim can be cut off at any point, but guards that all end quickly would then never finish one.

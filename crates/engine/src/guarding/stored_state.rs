@@ -10,7 +10,7 @@ use rugstop_store::shared::tickets::Tickets;
 use rugstop_store::shared::{self, history};
 use rugstop_store::vault::Vault;
 
-use super::connection::Services;
+use super::services::Services;
 use super::{client, local_files};
 use crate::launch_text;
 

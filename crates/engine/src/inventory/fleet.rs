@@ -7,11 +7,10 @@ use std::rc::Rc;
 
 use anyhow::{Result, ensure};
 use rugstop_contract::{Digest, Unchecked};
-use rugstop_guard::Mode;
 use serde::Serialize;
 
 use super::findings::ReportedFinding;
-use super::fleet_server::FleetServer;
+use super::fleet_server::{FleetServer, Installation};
 use super::{Inventory, Item, Server, inputs};
 use crate::workspace::shown_path;
 
@@ -30,30 +29,6 @@ struct Report {
     time: String,
     uses: Vec<Installation>,
     unchecked: Vec<Unchecked>,
-}
-
-/// One server, on one machine or in one repository.
-#[derive(Serialize)]
-pub(super) struct Installation {
-    pub(super) source: String,
-    pub(super) name: String,
-    #[serde(skip)]
-    origin: String,
-    pub(super) version: Option<String>,
-    pub(super) owner: Option<String>,
-    pub(super) clients: BTreeSet<String>,
-    pub(super) wrapped: Option<bool>,
-    #[serde(skip)]
-    pub(super) is_unguarded: bool,
-    #[serde(skip)]
-    pub(super) is_only_observed: bool,
-    pub(super) mode: Option<Mode>,
-    pub(super) state: String,
-    pub(super) last_seen: Option<String>,
-    pub(super) pending: usize,
-    #[serde(skip)]
-    pub(super) findings: Vec<Rc<ReportedFinding>>,
-    pub(super) contract: Option<Digest>,
 }
 
 /// Something that was not checked.
@@ -185,21 +160,5 @@ impl Fleet {
         let mut all: Vec<_> = by_origin.into_iter().map(server).collect();
         all.sort_by_key(|one| Reverse((one.has_poison(), one.split_version, one.contracts.len() > 1, one.uses.len())));
         all
-    }
-}
-
-impl Installation {
-    pub(super) fn has_poison(&self) -> bool {
-        self.findings.iter().any(|finding| finding.is_poison())
-    }
-
-    /// Whether its contract is the one in its lock.
-    pub(super) fn is_as_approved(&self) -> bool {
-        self.state != "unpinned" && !self.findings.iter().any(|finding| finding.is_drift())
-    }
-
-    /// Equal for two uses of which the merged report would say the same.
-    pub(super) fn facts(&self) -> impl Ord {
-        (&self.source, &self.name, self.contract, self.wrapped, self.mode, &self.state, &self.findings)
     }
 }

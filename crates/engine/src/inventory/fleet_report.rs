@@ -8,7 +8,8 @@ use serde::Serialize;
 
 use super::VERSION;
 use super::findings::ReportedFinding;
-use super::fleet::{Fleet, Installation, SourceUnchecked, Superseded};
+use super::fleet::{Fleet, SourceUnchecked, Superseded};
+use super::fleet_server::Installation;
 use super::fleet_server::{FleetContract, FleetFinding, FleetServer, ItemDifference};
 use super::wording::{listed, or_empty, unchecked_line};
 

@@ -2,13 +2,54 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
 
 use rugstop_contract::{Capabilities, Digest, ItemType};
+use rugstop_guard::Mode;
 use serde::Serialize;
 
 use super::Item;
 use super::findings::ReportedFinding;
-use super::fleet::Installation;
+
+/// One server, on one machine or in one repository.
+#[derive(Serialize)]
+pub(super) struct Installation {
+    pub(super) source: String,
+    pub(super) name: String,
+    #[serde(skip)]
+    pub(super) origin: String,
+    pub(super) version: Option<String>,
+    pub(super) owner: Option<String>,
+    pub(super) clients: BTreeSet<String>,
+    pub(super) wrapped: Option<bool>,
+    #[serde(skip)]
+    pub(super) is_unguarded: bool,
+    #[serde(skip)]
+    pub(super) is_only_observed: bool,
+    pub(super) mode: Option<Mode>,
+    pub(super) state: String,
+    pub(super) last_seen: Option<String>,
+    pub(super) pending: usize,
+    #[serde(skip)]
+    pub(super) findings: Vec<Rc<ReportedFinding>>,
+    pub(super) contract: Option<Digest>,
+}
+
+impl Installation {
+    pub(super) fn has_poison(&self) -> bool {
+        self.findings.iter().any(|finding| finding.is_poison())
+    }
+
+    /// Whether its contract is the one in its lock.
+    pub(super) fn is_as_approved(&self) -> bool {
+        self.state != "unpinned" && !self.findings.iter().any(|finding| finding.is_drift())
+    }
+
+    /// Equal for two uses of which the merged report would say the same.
+    pub(super) fn facts(&self) -> impl Ord {
+        (&self.source, &self.name, self.contract, self.wrapped, self.mode, &self.state, &self.findings)
+    }
+}
 
 /// One server, wherever it runs.
 #[derive(Serialize)]

@@ -1,6 +1,7 @@
 //! The only way to start or reach a server: its launch is checked first, and then its endpoint is made.
 //!
-//! Only an [`AllowedLaunch`] makes an [`Endpoint`] for a configured server, and only [`CheckedLaunch::clear`] makes one of those.
+//! Only an [`AllowedLaunch`] makes an [`Endpoint`] for a configured server, and only [`CheckedLaunch::allow`]
+//! makes one of those.
 
 use std::fmt;
 use std::sync::Arc;
@@ -83,7 +84,7 @@ impl CheckedLaunch {
     }
 
     /// Allows the launch or refuses it. `starts_changed` is set by `--start-changed`, and in a guard that only observes.
-    pub(crate) fn clear(self, starts_changed: bool) -> Result<AllowedLaunch, Box<RefusedLaunch>> {
+    pub(crate) fn allow(self, starts_changed: bool) -> Result<AllowedLaunch, Box<RefusedLaunch>> {
         match self.blocking_change.filter(|_| !starts_changed) {
             Some(difference) => Err(Box::new(RefusedLaunch { target: self.target, difference })),
             None => Ok(AllowedLaunch { target: self.target }),

@@ -5,7 +5,7 @@ mod portable;
 mod words;
 
 pub use names::family_of;
-pub(crate) use names::{Names, parts_of_source};
+pub(crate) use names::{COMMAND_LINE, Names, parts_of_source};
 pub(crate) use portable::{Portable, without_secrets};
 pub use words::invocation_of;
-pub(crate) use words::{COMMAND_LINE, command_of, fits, recognise, words_of};
+pub(crate) use words::{command_of, fits, recognise, words_of};

@@ -3,7 +3,8 @@
 use rugstop_clients::{BaseDirs, CLIENTS, Entry};
 use rugstop_contract::{Launch, Lock};
 
-use super::words::COMMAND_LINE;
+/// The source of a launch that no config gave.
+pub(crate) const COMMAND_LINE: &str = "command line";
 
 /// A name that a launch has already taken.
 struct Claim {

@@ -4,10 +4,7 @@ use rugstop_clients::{WILDCARD, pattern_of, split_command};
 use rugstop_contract::{Invocation, Launch, Lock};
 
 use super::Portable;
-use super::names::is_of_family;
-
-/// The source of a launch that no config gave.
-pub(crate) const COMMAND_LINE: &str = "command line";
+use super::names::{COMMAND_LINE, is_of_family};
 
 pub fn invocation_of(words: &[impl ToString]) -> Invocation {
     let mut words = words.iter().map(ToString::to_string);

@@ -13,7 +13,7 @@ use crate::setup::wrapping;
 use crate::targets::{ServerGroup, TargetServer};
 
 /// A server whose config names its package without an exact version.
-pub struct Floating<'a> {
+pub struct UnversionedServer<'a> {
     group: &'a ServerGroup,
     pub target: &'a TargetServer,
     /// The pinned launch, with the exact version in the argument at `index`.
@@ -22,7 +22,7 @@ pub struct Floating<'a> {
 }
 
 /// Those whose version is pinned, and whose config rugstop may edit.
-pub fn floating(groups: &[ServerGroup]) -> Vec<Floating<'_>> {
+pub fn floating(groups: &[ServerGroup]) -> Vec<UnversionedServer<'_>> {
     let targets = groups.iter().flat_map(|group| group.active().map(move |target| (group, target)));
     targets
         .filter(|(group, target)| {
@@ -34,13 +34,13 @@ pub fn floating(groups: &[ServerGroup]) -> Vec<Floating<'_>> {
                 group.lock.servers.get(&target.name)?.launches().find(|(source, _)| *source == target.source)?;
             let (index, word) = launch::exact_argument(target, &exact, &group.dirs)?;
             exact.args[index] = word;
-            Some(Floating { group, target, exact, index })
+            Some(UnversionedServer { group, target, exact, index })
         })
         .collect()
 }
 
 /// Plans the edits that put the exact versions into the configs.
-pub fn write(plan: &mut Plan, floating: &[Floating]) {
+pub fn write(plan: &mut Plan, floating: &[UnversionedServer]) {
     let of = |target: &TargetServer| floating.iter().find(|one| std::ptr::eq(one.target, target));
     wrapping::by_config(plan, floating.iter().map(|one| one.target), |change, config, targets| {
         let words: Vec<_> =
@@ -58,7 +58,7 @@ pub fn write(plan: &mut Plan, floating: &[Floating]) {
 }
 
 /// Approves the exact launch in place of the floating one, for each server whose config is among the `edited` files.
-pub fn update_pins(floating: &[Floating], edited: &[PathBuf]) -> Result<()> {
+pub fn update_pins(floating: &[UnversionedServer], edited: &[PathBuf]) -> Result<()> {
     let is_edited = |entry: &Entry| edited.iter().any(|path| is_same_file(path, &entry.config.path));
     for one in floating.iter().filter(|one| one.target.entry.as_ref().is_some_and(is_edited)) {
         one.group.project.update_lock(|lock| {

@@ -41,12 +41,12 @@ fn remind(workspace: &Workspace, project: &Project, why: &str) {
 }
 
 /// Warns, when it is dropped, about each lock that needs a signature and has been edited since it was started.
-pub struct Reminder {
+pub struct UnsignedEditWarning {
     workspace: Workspace,
     watched: Vec<(Project, [Stamp; 2])>,
 }
 
-impl Reminder {
+impl UnsignedEditWarning {
     pub fn start(workspace: Workspace) -> Self {
         let needs_signature = |project: &Project| is_signed(project) || project.needs_signature().unwrap_or(false);
         let signed = workspace.projects(false).into_iter().flatten().filter(needs_signature);
@@ -60,7 +60,7 @@ impl Reminder {
     }
 }
 
-impl Drop for Reminder {
+impl Drop for UnsignedEditWarning {
     fn drop(&mut self) {
         for (project, stamps) in &self.watched {
             if project.lock_path.exists() && Self::stamps(project) != *stamps {
@@ -72,12 +72,12 @@ impl Drop for Reminder {
 
 /// Signs again after a review, but only what was signed before it plus what the person has just approved.
 /// Otherwise one honest approval would vouch for any edit that was slipped into the lock.
-pub struct Renewal<'a> {
+pub struct SignatureRenewal<'a> {
     project: &'a Project,
     before: LockSnapshot<'a>,
 }
 
-impl<'a> Renewal<'a> {
+impl<'a> SignatureRenewal<'a> {
     pub fn start(project: &'a Project) -> Option<Self> {
         Some(Self { project, before: is_signed(project).then(|| project.snapshot().ok())?? })
     }

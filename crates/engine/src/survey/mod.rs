@@ -183,7 +183,7 @@ pub fn one(
     target: &TargetServer,
     options: &SurveyOptions,
 ) -> anyhow::Result<Option<(Capture, Contract)>> {
-    let allowed = match CheckedLaunch::new(group, target.clone()).allowing_typed().clear(options.start_changed) {
+    let allowed = match CheckedLaunch::new(group, target.clone()).allowing_typed().allow(options.start_changed) {
         Ok(allowed) => allowed,
         Err(refused) => {
             log::error!("{}: {refused}", target.name);

@@ -3,8 +3,6 @@
 use rugstop_inspect::shell;
 use serde_json::Value;
 
-use super::ToolCall;
-
 /// The arguments which are not themselves run.
 const UNRUN: &str = "description explanation reason comment title name summary purpose justification sql query cwd path directory workdir";
 const PROGRAM_NAMES: [&str; 4] = ["command", "cmd", "program", "executable"];
@@ -13,8 +11,8 @@ const FOLDER_NAMES: [&str; 7] =
     ["cwd", "workdir", "directory", "dir", "working_dir", "working_directory", "workingDirectory"];
 
 /// Calls `visit` with the name of an argument, a line in it, and the folder that it starts in, which may be empty.
-pub(super) fn each_command(call: &ToolCall, visit: &mut dyn FnMut(&str, &str, &str)) {
-    walk(&call.arguments, "", "", &|name| call.takes(name), visit);
+pub(super) fn each_command(arguments: &Value, takes: &dyn Fn(&str) -> bool, visit: &mut dyn FnMut(&str, &str, &str)) {
+    walk(arguments, "", "", takes, visit);
 }
 
 /// `takes` says whether the tool declares a parameter. An undeclared one must not change how the others are read.

@@ -1,6 +1,6 @@
 //! Infers from a tool's definition whether it changes files.
 
-use rugstop_contract::text::words_of_name;
+use rugstop_contract::text::{is_among, words_of_name};
 use rugstop_contract::{Capabilities, Capability};
 use serde_json::{Map, Value};
 
@@ -48,10 +48,6 @@ impl Words {
     pub(super) fn name_a_change(&self) -> bool {
         self.0.iter().any(|word| is_change(word))
     }
-}
-
-fn is_among(known: &str, word: &str) -> bool {
-    known.contains(word) && known.split(' ').any(|one| one == word)
 }
 
 fn is_change(word: &str) -> bool {

@@ -175,7 +175,7 @@ impl<'a> ToolCall<'a> {
 
     pub(super) fn danger(&self) -> Option<Danger> {
         let mut danger = None;
-        each_command(self, &mut |_, line, folder| {
+        each_command(&self.arguments, &|name| self.takes(name), &mut |_, line, folder| {
             // It matters where `rm -rf *` starts.
             let in_folder = || shell::danger_in(&format!("cd {}\n{line}", shell::quoted(&[folder])));
             danger = danger.or_else(|| if folder.is_empty() { shell::danger_in(line) } else { in_folder() });

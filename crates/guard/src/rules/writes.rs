@@ -31,7 +31,7 @@ enum Role {
 pub(super) fn each_effect(call: &ToolCall, visit: &mut dyn FnMut(Effect)) {
     let tool = &call.traits.file_use;
     if tool.runs_commands {
-        each_command(call, &mut |name, line, folder| {
+        each_command(&call.arguments, &|name| call.takes(name), &mut |name, line, folder| {
             let name = Words::of(name);
             if !(tool.is_editor && name.end_in(CONTENT_WORDS) && !name.contain_any("command")) {
                 shell::each_effect(line, folder, visit);

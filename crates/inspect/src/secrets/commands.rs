@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{is_among, is_token_character, runs};
+use super::{is_among_in_any_case, is_token_character, runs};
 
 /// These run their arguments as a line of their own, so quotes protect nothing from them. Nor do single ones in `cmd`.
 const EVALUATORS: &str = "eval sh bash zsh dash ksh fish ssh su xargs watch source trap alias set cmd cmd.exe \
@@ -36,7 +36,7 @@ impl<'a> ShellLine<'a> {
             let before = text[..at].trim_end_matches([' ', '"', '{']);
             before.ends_with(SEPARATORS) || ["eval", "exec", "sudo", "-c"].iter().any(|word| before.ends_with(word))
         });
-        let is_evaluated = runs_variable || words().any(|word| is_among(EVALUATORS, word));
+        let is_evaluated = runs_variable || words().any(|word| is_among_in_any_case(EVALUATORS, word));
         Self { text, literals: if is_evaluated { Vec::new() } else { literals(text) }, runs_variable }
     }
 

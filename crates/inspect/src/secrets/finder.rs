@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::commands::could_be_command;
 use super::forms::{self, is_harmless, is_placeholder, looks_like_password, looks_secret, token_kind};
 use super::names::{self, Ids, NameKind, has_secret_word, name_kind};
-use super::{REDACTED, end_of, is_among, is_token_character, urls};
+use super::{REDACTED, end_of, is_among_in_any_case, is_token_character, urls};
 
 pub(super) const MIN_NAMED_SECRET: usize = 6;
 pub(super) const KEY_OPENING: &str = "-----BEGIN";
@@ -83,7 +83,7 @@ fn scan(text: &str, ids: Ids) -> Vec<Secret> {
         let is_crowded = is_name && chained > MAX_CHAINED;
         let near = if is_crowded { &text[..text.floor_char_boundary(word.end + CROWDED_VALUE)] } else { text };
         let secret = secret_at(near, word.clone(), ids);
-        let is_only_scheme = |secret: &Secret| is_among(SCHEMES, &text[secret.range.clone()]);
+        let is_only_scheme = |secret: &Secret| is_among_in_any_case(SCHEMES, &text[secret.range.clone()]);
         if secret.as_ref().is_none_or(is_only_scheme)
             && word.start >= likely_end
             && let Some(range) = likely_at(near, word.clone())
@@ -170,13 +170,15 @@ fn likely_at(text: &str, word: Range<usize>) -> Option<Range<usize>> {
     {
         return None;
     }
-    let name_kind = if is_among("identified bearer", token) { NameKind::Doubtful } else { name_kind(token) };
+    let name_kind =
+        if is_among_in_any_case("identified bearer", token) { NameKind::Doubtful } else { name_kind(token) };
     if matches!(name_kind, NameKind::Ordinary | NameKind::Id) {
         return None;
     }
     let mut range = value_at(text, text.len() - first.len());
     if let Some((scheme, _)) = text[range.start..text.floor_char_boundary(range.start + 12)].split_once(' ')
-        && (is_among(SCHEMES, scheme) || (scheme == REDACTED && token.eq_ignore_ascii_case("authorization")))
+        && (is_among_in_any_case(SCHEMES, scheme)
+            || (scheme == REDACTED && token.eq_ignore_ascii_case("authorization")))
     {
         range = value_at(text, range.start + scheme.len());
     }
@@ -215,7 +217,7 @@ fn after_account(text: &str, account: Range<usize>) -> Option<Range<usize>> {
         return (token.len() >= 20 && looks_secret(&text[token.clone()])).then_some(token);
     }
     // Oracle's way is `thin:ada/PASSWORD@host`.
-    if !(has_colon || text[..account.start].ends_with("thin:")) || is_among("mailto npm jsr", name) {
+    if !(has_colon || text[..account.start].ends_with("thin:")) || is_among_in_any_case("mailto npm jsr", name) {
         return None;
     }
     let rest = &text[start..end_of(near, start, |c| !c.is_whitespace() && !"\"'`/$<".contains(c))];

@@ -2,7 +2,7 @@
 
 use rugstop_contract::text::words_of_name;
 
-use super::{REDACTED, is_among};
+use super::{REDACTED, is_among_in_any_case};
 use crate::names::is_common;
 
 const MODES: &str = "true false null yes no on off 0 1 none auto oauth oauth2 basic bearer token required optional \
@@ -69,7 +69,7 @@ pub(super) fn is_placeholder(value: &str) -> bool {
 /// A placeholder, a mode or the file that has the secret: these say what runs, and give nothing away.
 pub(super) fn is_harmless(value: &str) -> bool {
     is_placeholder(value)
-        || is_among(MODES, value)
+        || is_among_in_any_case(MODES, value)
         || ["./", "~/", "/run/"].iter().any(|start| value.starts_with(start))
         || FILE_ENDINGS.iter().any(|ending| value.ends_with(ending))
 }
@@ -87,7 +87,9 @@ pub(super) fn is_sample(value: &str, has_known_form: bool) -> bool {
         || value.contains(['(', '[', '{', '$']) && !value.contains(|c: char| c.is_ascii_digit())
         || value.contains(['.', '_'])
             && value.bytes().all(|byte| byte.is_ascii_alphabetic() || b"._!?)}".contains(&byte));
-    MARKS.split(' ').any(|mark| lower.contains(mark)) || is_among(WORDS, value) || (is_code && !has_known_form)
+    MARKS.split(' ').any(|mark| lower.contains(mark))
+        || is_among_in_any_case(WORDS, value)
+        || (is_code && !has_known_form)
 }
 
 /// A file or a folder on any system, or a script. Base64 can begin with a slash too, but not with a word after it.
@@ -101,7 +103,7 @@ pub(super) fn is_path(value: &str) -> bool {
 }
 
 pub(super) fn is_code_file(name: &str) -> bool {
-    name.rsplit_once('.').is_some_and(|(_, ending)| is_among(CODE_ENDINGS, ending))
+    name.rsplit_once('.').is_some_and(|(_, ending)| is_among_in_any_case(CODE_ENDINGS, ending))
 }
 
 pub(super) fn is_url(value: &str) -> bool {

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::forms::{is_from_vault, is_mixed_case_token, looks_like_password, looks_random, looks_secret};
 use super::settings::flags_of;
-use super::{REDACTED, is_among, is_token_character, redact, redact_setting, runs, urls};
+use super::{REDACTED, is_among_in_any_case, is_token_character, redact, redact_setting, runs, urls};
 
 /// A launch without its secrets. Redaction repeats until nothing changes, or a launch could differ from its own pin.
 pub fn redact_launch(written: &Launch) -> Launch {
@@ -62,7 +62,7 @@ fn redact_command(command: &str) -> String {
         let is_secret = is_printed || looks_like_password(bare) || looks_random(bare) || is_mixed_case_token(bare);
         words.push(if is_data && is_secret { word.replacen(bare, REDACTED, 1) } else { word.to_owned() });
         let goes_on = is_printing && (is_data || bare == REDACTED) && !word.contains(';');
-        is_printing = goes_on || is_among("echo printf", word);
+        is_printing = goes_on || is_among_in_any_case("echo printf", word);
     }
     words.join(" ")
 }
@@ -92,7 +92,9 @@ fn hosts_in(value: &str) -> BTreeSet<&str> {
     let host_after = |word: std::ops::Range<usize>| match (&value[word.clone()], &value[word.end..]) {
         (_, rest) if rest.starts_with("://") => Some(&value[urls::host(value, word.end + 3)]),
         ("tcp", rest) => rest.strip_prefix('(')?.split(|c| !is_host(c)).next(),
-        (name, rest) if is_among("host server source", name) => rest.strip_prefix('=')?.split(|c| !is_host(c)).next(),
+        (name, rest) if is_among_in_any_case("host server source", name) => {
+            rest.strip_prefix('=')?.split(|c| !is_host(c)).next()
+        }
         _ => None,
     };
     let hosts = runs(value, 0..value.len(), is_token_character).filter_map(host_after);

@@ -60,6 +60,6 @@ fn is_token_character(character: char) -> bool {
 }
 
 /// Whether a list of words with spaces between them has this one.
-fn is_among(list: &str, word: &str) -> bool {
+fn is_among_in_any_case(list: &str, word: &str) -> bool {
     list.split(' ').any(|listed| listed.eq_ignore_ascii_case(word))
 }

@@ -3,7 +3,7 @@
 use rugstop_contract::text::words_of_name;
 
 use super::forms::{is_harmless, is_path, is_url, looks_secret};
-use super::is_among;
+use super::is_among_in_any_case;
 
 const ENDINGS: &str = "token secret password passwd passphrase apikey credential credentials authorization cookie \
                        accesskey privatekey secretkey signature";
@@ -66,8 +66,8 @@ pub(super) fn has_secret_word(name: &str) -> bool {
     let name = format!("_{}", name.to_ascii_lowercase().replace(['-', '.'], "_"));
     let last_word = name.rsplit('_').next().unwrap_or_default();
     ENDINGS.split(' ').any(|ending| last_word.ends_with(ending))
-        || is_among(LAST_WORDS, last_word)
-        || (INNER.iter().any(|inner| name.contains(inner)) && !is_among(ABOUT, last_word))
+        || is_among_in_any_case(LAST_WORDS, last_word)
+        || (INNER.iter().any(|inner| name.contains(inner)) && !is_among_in_any_case(ABOUT, last_word))
 }
 
 pub(super) fn name_kind(name: &str) -> NameKind {
@@ -83,23 +83,25 @@ pub(super) fn name_kind(name: &str) -> NameKind {
         Some((start, end)) if !start.is_empty() => (start, end),
         _ => (before.last().map_or("", String::as_str), last.as_str()),
     };
-    let is_about = is_among(ABOUT, last) || is_among(ALSO_ABOUT, last);
+    let is_about = is_among_in_any_case(ABOUT, last) || is_among_in_any_case(ALSO_ABOUT, last);
     let has_inner = || {
         let joined = format!("_{}_", before.join("_"));
         INNER.iter().chain(&["_private_key_", "_pass_", "_key_"]).any(|inner| joined.contains(inner))
     };
     match noun {
-        "key" if is_among(ID_KEYS, qualifier) => NameKind::Id,
-        _ if is_among(CURSORS, &words.concat()) => NameKind::Id,
+        "key" if is_among_in_any_case(ID_KEYS, qualifier) => NameKind::Id,
+        _ if is_among_in_any_case(CURSORS, &words.concat()) => NameKind::Id,
         "key" if qualifier == "project" => NameKind::Doubtful,
-        _ if before.is_empty() && is_among("key pass auth sig pat", last) => NameKind::Doubtful,
+        _ if before.is_empty() && is_among_in_any_case("key pass auth sig pat", last) => NameKind::Doubtful,
         _ if has_secret_word(name) && !is_about => NameKind::Secret,
         _ if has_secret_word(name) => NameKind::Doubtful,
-        _ if before.first().is_some_and(|first| is_among(SWITCHES, first)) => NameKind::Ordinary,
-        "pass" if is_among("by com sur over under tres encom low high band", qualifier) => NameKind::Ordinary,
-        "key" if is_among(SECRET_KEYS, qualifier) => NameKind::Secret,
-        _ if is_among(PASSWORDS, noun) => NameKind::Secret,
-        _ if is_among(DOUBTFUL, noun) || (!is_about && has_inner()) => NameKind::Doubtful,
+        _ if before.first().is_some_and(|first| is_among_in_any_case(SWITCHES, first)) => NameKind::Ordinary,
+        "pass" if is_among_in_any_case("by com sur over under tres encom low high band", qualifier) => {
+            NameKind::Ordinary
+        }
+        "key" if is_among_in_any_case(SECRET_KEYS, qualifier) => NameKind::Secret,
+        _ if is_among_in_any_case(PASSWORDS, noun) => NameKind::Secret,
+        _ if is_among_in_any_case(DOUBTFUL, noun) || (!is_about && has_inner()) => NameKind::Doubtful,
         "hash" if qualifier == "api" => NameKind::Doubtful,
         _ => NameKind::Ordinary,
     }
@@ -122,7 +124,7 @@ pub(super) fn is_password_name(name: &str) -> bool {
 }
 
 pub(super) fn is_also_a_word(name: &str) -> bool {
-    is_among(LAST_WORDS, name)
+    is_among_in_any_case(LAST_WORDS, name)
 }
 
 /// Whether a random value under this name is a commit or a digest, and so says what runs.
@@ -142,5 +144,5 @@ pub(super) fn is_id_name(name: &str) -> bool {
                           wallet contract calendar channel list board bucket model q query v checksum";
     name_kind(name) == NameKind::Id
         || is_revision_name(name)
-        || words_of_name(name).last().is_some_and(|last| is_among(THINGS, &last))
+        || words_of_name(name).last().is_some_and(|last| is_among_in_any_case(THINGS, &last))
 }

@@ -13,7 +13,7 @@ use super::finder::{self, SCHEMES};
 use super::forms::{is_hex, is_plain, looks_random, looks_secret};
 use super::names::{Ids, is_id_name, name_kind};
 use super::settings::{flags_of, is_password_after, is_token_under, user_and_password};
-use super::{REDACTED, is_among, is_token_character};
+use super::{REDACTED, is_among_in_any_case, is_token_character};
 
 /// A shorter value would be scrubbed out of ordinary words.
 const SHORTEST: usize = 8;
@@ -82,7 +82,7 @@ impl Scrubber {
         let is_name = |inner: &str| inner.chars().all(is_token_character);
         let inner = assignment.filter(|(inner, rest)| is_name(inner) && !rest.trim_matches('=').is_empty());
         for (name, value) in [(name, value)].into_iter().chain(inner) {
-            let credential = value.split_once(' ').filter(|(scheme, _)| is_among(SCHEMES, scheme));
+            let credential = value.split_once(' ').filter(|(scheme, _)| is_among_in_any_case(SCHEMES, scheme));
             let whole = credential.map_or(value, |(_, credential)| credential.trim());
             let is_random = looks_random(whole) && !is_id_name(name) && !whole.trim_end_matches('=').contains('=');
             // Without a name, hex is more often an id than a key.

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::forms::{is_code_file, is_hex, is_mixed_case_token, is_placeholder, is_plain, looks_random, looks_secret};
 use super::names::{NameKind, is_id_name, name_kind};
-use super::{REDACTED, end_of, is_among, runs};
+use super::{REDACTED, end_of, is_among_in_any_case, runs};
 
 /// In a host or a path, these say that knowing the URL is all that it takes to use it.
 const CAPABILITIES: &str = "hook hooks webhook webhooks webhookb2 incomingwebhook trigger triggers ping notify push \
@@ -37,7 +37,7 @@ fn rest_of_password(scheme: &str, rest: &str) -> Option<usize> {
     let scheme = scheme.trim_end_matches("://").rsplit(|c: char| !c.is_ascii_alphabetic()).next()?;
     let could_be_host =
         host.starts_with(|c: char| c.is_ascii_digit()) || host.contains(['.', ':', '%']) || !host.is_ascii();
-    let is_web = is_among("http https ws wss", scheme);
+    let is_web = is_among_in_any_case("http https ws wss", scheme);
     rest.rfind('@').filter(|_| !is_web && !could_be_host && path.contains('@'))
 }
 
@@ -64,7 +64,7 @@ pub(super) fn likely_parts(text: &str, scheme: &str, url: Range<usize>) -> Vec<R
     let mut found = Vec::from_iter(is_token.then_some(user));
     let rest = host.end..end(text, host.end);
     let query = text[rest.clone()].find(['?', '#']).map_or(rest.end, |at| rest.start + at);
-    if !is_among("file s3 gs", scheme) {
+    if !is_among_in_any_case("file s3 gs", scheme) {
         found.extend(in_path(text, &text[host], rest.start..query));
     }
     for pair in runs(text, query..rest.end, |c| !"?#&".contains(c)) {
@@ -90,14 +90,14 @@ pub(super) fn in_path(text: &str, host: &str, path: Range<usize>) -> Vec<Range<u
     if is_code_file(&text[path.clone()]) {
         return Vec::new();
     }
-    let has_word = |name: &str| name.split(['.', '-', '_', ':']).any(|word| is_among(CAPABILITIES, word));
+    let has_word = |name: &str| name.split(['.', '-', '_', ':']).any(|word| is_among_in_any_case(CAPABILITIES, word));
     let is_repository = host.split('.').any(|label| label.starts_with("git") || label == "bitbucket");
     let is_hook_host = host.starts_with("hooks.") || host.starts_with("hook.");
     let segments: Vec<_> = runs(text, path, |c| c != '/' && c != '\\').collect();
     let (mut found, mut is_capability, mut previous) = (Vec::new(), has_word(host), "");
     for (index, segment) in segments.iter().enumerate() {
         let (name, is_last) = (&text[segment.clone()], index + 1 == segments.len());
-        let is_id = is_among(COLLECTIONS, previous) || (is_repository && !is_capability);
+        let is_id = is_among_in_any_case(COLLECTIONS, previous) || (is_repository && !is_capability);
         let follows_version = previous.strip_prefix('v').is_some_and(|number| number.parse::<u8>().is_ok());
         let is_secret = |part: &str| match part.len() {
             _ if is_id || part == REDACTED.trim_matches(['<', '>']) => false,

@@ -43,7 +43,7 @@ use rugstop_clients::Scope;
 use rugstop_contract::{APPROVING_COMMANDS, ApprovingCommand};
 use rugstop_engine::launch::start::STAND_IN_COMMAND;
 use rugstop_engine::person;
-use rugstop_engine::signing::Reminder;
+use rugstop_engine::signing::UnsignedEditWarning;
 use rugstop_engine::unconfirmed::FirstEdit;
 use rugstop_engine::workspace::Workspace;
 use rugstop_store::Folders;
@@ -155,7 +155,7 @@ pub(crate) fn run(args: &[OsString]) -> Result<Exit> {
     let edits = sets_up
         || matches!(cli.command, Command::Unpin(_) | Command::Config(_) | Command::Import(_) | Command::Audit(_));
     // `approve` signs again by itself.
-    let _reminder = edits.then(|| here().ok().map(Reminder::start));
+    let _reminder = edits.then(|| here().ok().map(UnsignedEditWarning::start));
     let project = (edits || matches!(cli.command, Command::Approve(_))).then(|| here()?.project(Scope::Project));
     let first_edit = project.and_then(|project| FirstEdit::start(project.ok()?));
     let exit = cli.run();

@@ -17,7 +17,8 @@ use super::{Failure, ListingOptions};
 use crate::bridge::Incoming;
 use crate::http::{Cause, HttpError};
 use crate::lines::{Line, Lines};
-use crate::transport::{Endpoint, Output, Streams, Transport};
+use crate::streams::{Output, Streams};
+use crate::transport::{Endpoint, Transport};
 
 const TICK: Duration = Duration::from_millis(100);
 /// How long a server gets to end by itself once its input has closed.

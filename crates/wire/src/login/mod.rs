@@ -40,7 +40,7 @@ impl Login {
         // DNS can give a public address for the challenge, and a private one a moment later.
         let found = Vec::from_iter(client::addresses(&upstream.url).await.iter().map(|address| address.ip()));
         let is_private = !found.is_empty() && found.into_iter().chain(self.challenge.peer).all(client::is_private);
-        let oauth = OAuthClient::new(upstream, is_private);
+        let oauth = OAuthClient::new(&upstream.url, &upstream.trust, is_private);
         let discovered = discover(&oauth, &self.challenge).await?;
         let issuer = &discovered.issuer;
         let field = |key: &str| issuer[key].as_str().unwrap_or_default().to_owned();
@@ -180,7 +180,7 @@ fn scope_of(sign_in: &SignIn) -> String {
 
 /// True if the authorization server has withdrawn the tokens.
 pub fn revoke(upstream: &Upstream, sign_in: &SignIn) -> bool {
-    let oauth = OAuthClient::new(upstream, sign_in.is_private);
+    let oauth = OAuthClient::new(&upstream.url, &upstream.trust, sign_in.is_private);
     let token = sign_in.refresh_token.as_ref().or(sign_in.access_token.as_ref());
     let (Some(endpoint), Some(token), Ok(runtime)) = (&sign_in.revocation_endpoint, token, runtime()) else {
         return false;

@@ -11,7 +11,6 @@ use rugstop_inspect::secrets::{self, Scrubber};
 use serde_json::Value;
 
 use super::OAuthError;
-use crate::Upstream;
 use crate::http::{self, HttpError, JSON, MAX_REPLY_BYTES, tls};
 
 const TIMEOUT: Duration = Duration::from_secs(30);
@@ -57,8 +56,8 @@ pub(crate) async fn addresses(url: &Url) -> Vec<SocketAddr> {
 }
 
 impl OAuthClient {
-    pub(crate) fn new(upstream: &Upstream, is_private: bool) -> Self {
-        Self { server: upstream.url.clone(), trust: upstream.trust.clone(), is_private }
+    pub(crate) fn new(server: &Url, trust: &Trust, is_private: bool) -> Self {
+        Self { server: server.clone(), trust: trust.clone(), is_private }
     }
 
     /// Checks a URL that the server has named. Requests must go to the returned addresses, since DNS can change.

@@ -5,11 +5,12 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use anyhow::bail;
-use rugstop_contract::SignIn;
+use reqwest::Url;
+use rugstop_contract::{SignIn, Trust};
 use serde_json::Value;
 
 use super::client::{OAuthClient, describe_error};
-use crate::Upstream;
+use crate::http::credentials::Credentials;
 use crate::http::{Cause, HttpError, runtime};
 
 /// Keeps one server's sign-in where every process of the user's finds it.
@@ -45,15 +46,21 @@ impl Tokens {
     }
 
     /// `refused` is a token that the server has just turned down. The scrubber learns each token before it is used.
-    pub(crate) async fn get(&self, refused: Option<String>, upstream: &Upstream) -> Result<Option<String>, HttpError> {
-        let current = || self.store.current().inspect(|sign_in| upstream.credentials.add(sign_in));
+    pub(crate) async fn get(
+        &self,
+        refused: Option<String>,
+        server: &Url,
+        trust: &Trust,
+        sent: &Credentials,
+    ) -> Result<Option<String>, HttpError> {
+        let current = || self.store.current().inspect(|sign_in| sent.add(sign_in));
         let Some(known) = current() else { return Ok(None) };
         let is_stale =
             (refused.is_some() && refused == known.access_token) || known.renew_at.is_some_and(|time| time <= now());
         if !is_stale || known.refresh_token.is_none() {
             return Ok(known.access_token.clone());
         }
-        let oauth = OAuthClient::new(upstream, known.is_private);
+        let oauth = OAuthClient::new(server, trust, known.is_private);
         let renewed = self.edit(move |sign_in| match sign_in.refresh_token.clone() {
             Some(token) if sign_in.access_token == known.access_token => {
                 runtime()?.block_on(refresh(&oauth, sign_in, &token))

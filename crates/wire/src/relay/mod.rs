@@ -17,7 +17,8 @@ use std::time::Instant;
 use parking_lot::{Condvar, Mutex};
 use rugstop_guard::{Guard, Policy, Side, Verdict};
 
-use crate::transport::{Output, Streams, Transport};
+use crate::streams::{Output, Streams};
+use crate::transport::Transport;
 use crate::{Endpoint, STACK_BYTES};
 use supervisor::Supervisor;
 pub use system::end_like;

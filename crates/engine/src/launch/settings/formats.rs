@@ -44,7 +44,7 @@ fn plain(key: &str) -> String {
     key.to_ascii_lowercase().replace(['-', '_'], "")
 }
 
-fn is_among(key: &str, patterns: &str) -> bool {
+fn matches_any(key: &str, patterns: &str) -> bool {
     let key = plain(key);
     patterns.split(' ').any(|pattern| match (pattern.starts_with('*'), pattern.ends_with('*')) {
         (true, true) => key.contains(pattern.trim_matches('*')),
@@ -57,7 +57,7 @@ fn is_among(key: &str, patterns: &str) -> bool {
 /// Whether a variable tells a runner, an interpreter or the system's loader what to load, or from where.
 pub(in crate::launch) fn is_loader_variable(name: &str) -> bool {
     let is_installers = ["UV_", "PIP_", "PIPX_"].iter().any(|start| name.to_ascii_uppercase().starts_with(start));
-    (is_installers || is_among(name, LOADER_VARIABLES)) && !is_among(name, CREDENTIALS)
+    (is_installers || matches_any(name, LOADER_VARIABLES)) && !matches_any(name, CREDENTIALS)
 }
 
 /// Whether a key's value is a line for a shell.
@@ -88,7 +88,7 @@ pub(super) fn values(kind: &Kind, path: &Path, text: &str) -> Option<Values> {
         Kind::Uv(command) if path.ends_with("pyproject.toml") => {
             picked(&|keys, value| counts_in_pyproject(keys, value, command.as_deref()))
         }
-        Kind::Uv(_) => picked(&|keys, _| keys.first().is_some_and(|key| is_among(key, UV_KEYS))),
+        Kind::Uv(_) => picked(&|keys, _| keys.first().is_some_and(|key| matches_any(key, UV_KEYS))),
         Kind::UvLock => Some(hosts(text)),
         // A version chooses among the installed interpreters, but a path can be any program.
         Kind::PythonVersion => {
@@ -97,7 +97,7 @@ pub(super) fn values(kind: &Kind, path: &Path, text: &str) -> Option<Values> {
         }
         Kind::Compose => picked(&|keys, _| {
             keys.first().is_some_and(|key| key == "include")
-                || keys.get(2).is_some_and(|key| is_among(key, COMPOSE_KEYS))
+                || keys.get(2).is_some_and(|key| matches_any(key, COMPOSE_KEYS))
         }),
         Kind::Env => Some(env_file(text)),
         Kind::Whole | Kind::Installed | Kind::Shadow => None,
@@ -107,11 +107,11 @@ pub(super) fn values(kind: &Kind, path: &Path, text: &str) -> Option<Values> {
 fn counts_for_npm(keys: &[String], value: &str) -> bool {
     let Some(last) = keys.last() else { return false };
     // These hold the names of packages or of hosts, and not of settings.
-    let is_list = is_among(&keys[0], "catalog catalogs overrides packageextensions allowbuilds test npmregistries");
+    let is_list = matches_any(&keys[0], "catalog catalogs overrides packageextensions allowbuilds test npmregistries");
     let is_harmless = keys.len() == 1 && NPM_HARMLESS.contains(&(plain(last).as_str(), value.trim_end_matches('/')));
     // A scope can be called `auth`.
-    let is_credential = is_among(last, CREDENTIALS) && !value.contains("://");
-    !is_list && !is_harmless && !is_credential && keys.iter().any(|key| is_among(key, NPM_KEYS))
+    let is_credential = matches_any(last, CREDENTIALS) && !value.contains("://");
+    !is_list && !is_harmless && !is_credential && keys.iter().any(|key| matches_any(key, NPM_KEYS))
 }
 
 /// Lines of `key=value`, or of `key value` for Yarn 1.
@@ -147,14 +147,14 @@ fn counts_in_manifest(keys: &[String], value: &str, wanted: &[String]) -> bool {
             let is_dependency = value.starts_with("npm:") || value.starts_with("jsr:");
             keys.get(1).is_some_and(|name| !name.starts_with('#') && (name.contains(':') || !is_dependency))
         }
-        "pnpm" => keys.get(1).is_some_and(|key| is_among(key, "configdependencies executionenv")),
-        _ => is_wanted || is_among(first, DENO_KEYS),
+        "pnpm" => keys.get(1).is_some_and(|key| matches_any(key, "configdependencies executionenv")),
+        _ => is_wanted || matches_any(first, DENO_KEYS),
     }
 }
 
 fn counts_in_pyproject(keys: &[String], value: &str, command: Option<&str>) -> bool {
     match Vec::from_iter(keys.iter().map(String::as_str)).as_slice() {
-        ["tool", "uv", key, ..] => is_among(key, UV_KEYS) || value.contains("://"),
+        ["tool", "uv", key, ..] => matches_any(key, UV_KEYS) || value.contains("://"),
         ["build-system", "build-backend" | "backend-path"] => true,
         ["project", "scripts" | "gui-scripts", name] => Some(*name) == command,
         // A requirement with an address comes from no index.

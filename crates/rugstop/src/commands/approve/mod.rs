@@ -10,7 +10,7 @@ use anyhow::{Result, bail};
 use rugstop_clients::Config;
 use rugstop_contract::{Approval, Pattern};
 use rugstop_engine::review::{self, Decisions, Review, ReviewFilter, Variation, selector};
-use rugstop_engine::signing::Renewal;
+use rugstop_engine::signing::SignatureRenewal;
 use rugstop_engine::workspace::Workspace;
 use rugstop_render::summaries::Approved;
 use rugstop_store::Project;
@@ -72,7 +72,7 @@ pub(super) fn run(workspace: &Workspace, args: &Args) -> Result<Exit> {
             is_declined |= project::confirm(workspace, one, args.yes)? == Some(false);
         }
     }
-    let renewals = projects.iter().filter_map(Renewal::start).collect::<Vec<_>>();
+    let renewals = projects.iter().filter_map(SignatureRenewal::start).collect::<Vec<_>>();
     let exit = review_all(workspace, &projects, &filter, args)?;
     for renewal in renewals {
         if let Some(signed) = renewal.finish(workspace, terminal::is_interactive())? {

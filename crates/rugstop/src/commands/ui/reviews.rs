@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use rugstop_contract::{Approval, Digest, Kind, Severity, text};
 use rugstop_engine::review::{self, Guards, Question, Review, by_digest};
-use rugstop_engine::signing::Renewal;
+use rugstop_engine::signing::SignatureRenewal;
 use rugstop_engine::workspace::Workspace;
 use rugstop_render::{self as render, Card, Warning};
 use rugstop_store::signing::SigningKey;
@@ -78,8 +78,8 @@ pub(super) fn approve(workspace: &Workspace, body: &Value) -> Result<Value> {
     let decisions = by_digest::accept_all(&questions, reason.as_deref())?;
     // A question in the terminal would go unseen, and this request would hang on it.
     let asks = |path: PathBuf| SigningKey::read(&path).is_ok_and(|key| key.may_ask());
-    let renewal =
-        Renewal::start(&review.project).filter(|_| !review.project.key_path().ok().flatten().is_some_and(asks));
+    let renewal = SignatureRenewal::start(&review.project)
+        .filter(|_| !review.project.key_path().ok().flatten().is_some_and(asks));
     review.apply(&decisions, reason.as_deref())?;
     let lock = workspace.show(&review.project.lock_path);
     let done = format!("Approved {} of {} in {lock}.", text::count(questions.len(), "item"), review.server);

@@ -92,7 +92,7 @@ function card(ticket, canAllow) {
     age.textContent = `${ago(time * 1000)} · ticket ${id}`;
     last = now ?? last;
     const isStopped = ticket.switches.some(({ target }) => isOff(target));
-    const [word, tone, sentence] = standing(last, !now, isStopped);
+    const [word, tone, sentence] = statusOf(last, !now, isStopped);
     if (shown === (shown = word + sentence)) return;
     fill(status, badge(word, tone));
     outcome.textContent = sentence;
@@ -112,7 +112,7 @@ function card(ticket, canAllow) {
  * @param {boolean} isStopped
  * @returns {[string, string, string]}
  */
-function standing({ state, outcome }, isGone, isStopped) {
+function statusOf({ state, outcome }, isGone, isStopped) {
   if (state === "used" && outcome === "ran") return ["used", "good", "The call ran."];
   if (state === "used" && outcome)
     return ["used", "bad", `The call was repeated, and refused all the same (${outcome}).`];

@@ -21,7 +21,7 @@ let update = () => null;
 let toReview = 0;
 let visits = 0;
 /** Such as what the kill switch names and cannot stop. @type {string[]} */
-let standingAlarms = [];
+let switchAlarms = [];
 const [stopAll, paintStopAll] = switchButton({ name: "*", target: "*" }, "");
 
 async function show() {
@@ -49,10 +49,13 @@ async function refresh() {
   const before = state;
   state = await view("state");
   followSwitch(state);
-  paintStopAll();
   if (state.revision !== before?.revision || JSON.stringify(state.disabled) !== JSON.stringify(before.disabled)) {
-    standingAlarms = await view("alarms").catch(() => []);
+    switchAlarms = await view("alarms").catch(() => []);
   }
+  // Banners move the page, so they change together with the button, and not while the next one is being pressed.
+  paintStopAll();
+  const stopped = isOff("*") ? ["The kill switch is on: every guard refuses every call."] : [];
+  announce([...stopped, ...switchAlarms, ...state.problems], state.outdated);
   if (state.revision !== before?.revision) {
     /** @type {import("./review.js").Server[]} */
     const reviews = await view("reviews").catch(() => []);
@@ -63,8 +66,6 @@ async function refresh() {
   find("#calls-count").textContent = waiting ? String(waiting) : "";
   document.title = toReview + waiting ? `(${toReview + waiting}) rugstop` : "rugstop";
   await update(state);
-  const stopped = isOff("*") ? ["The kill switch is on: every guard refuses every call."] : [];
-  announce([...stopped, ...standingAlarms, ...state.problems], state.outdated);
 }
 
 /**
