@@ -1,7 +1,6 @@
 //! Confines a program and all that it starts to the files and hosts of a [`Spec`].
 
 mod address;
-#[cfg_attr(not(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))), allow(dead_code))]
 mod env_files;
 #[cfg_attr(not(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))), allow(dead_code))]
 mod host;

@@ -26,10 +26,10 @@ pub struct Spec {
     /// Hidden files that programs load if they find them, such as `.env`, and would fail on. They do not look like
     /// ordinary files, or without namespaces are empty.
     pub absent: Vec<PathBuf>,
-    /// Hidden files that seem to hold another text, where there are namespaces.
+    /// Hidden files that seem to hold another text.
     pub replaced: BTreeMap<PathBuf, String>,
-    /// Whether env files are hidden at any depth of a grant: those with a usual name, and any that changes after the
-    /// start. The program can still make one, and use it until somebody else has changed it.
+    /// Whether env files are hidden at any depth of a grant. The program can still make one, and use it until somebody
+    /// else has changed it.
     pub hides_env_files: bool,
     /// What cannot be changed, created or removed, even inside a grant.
     pub read_only: Vec<PathBuf>,

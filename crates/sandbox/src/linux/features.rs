@@ -131,8 +131,8 @@ impl Features {
             ),
             (
                 lacks_broker && !is_open,
-                "inside a granted folder, a server can create protected files (it is then stopped, if they are at the \
-                 top), and reach those that lie in a subfolder or were replaced while it ran, since seccomp listeners are refused",
+                "inside a granted folder, a server can create protected files (they are then set aside, and it is \
+                 stopped), and reach those that lie in a subfolder or were replaced while it ran, since seccomp listeners are refused",
             ),
             (
                 lacks_broker && is_open,

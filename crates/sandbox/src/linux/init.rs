@@ -15,7 +15,7 @@ use nix::sys::signal::{SigSet, Signal, kill};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
 use nix::unistd::{ForkResult, Pid, chdir, fork, setsid};
 
-use super::broker::{Broker, Listener, Machine, Reporter};
+use super::broker::{Broker, Listener, Machine, Reporter, calls};
 use super::features::IdMaps;
 use super::layout::Layout;
 use super::protection::Protection;
@@ -43,7 +43,6 @@ pub(super) struct Init<'a> {
     pub(super) words: &'a [OsString],
     /// The mask that the supervisor was started with.
     pub(super) signal_mask: SigSet,
-    pub(super) learns: bool,
     pub(super) keeps_group: bool,
 }
 
@@ -132,7 +131,9 @@ impl Init<'_> {
             prctl::set_dumpable(true).step("start its broker")?;
         }
         if self.features.has_seccomp {
-            let listener = filter::install(self.features, self.learns, self.network.forbids_sockets());
+            let replaces_status = self.protection.replaces_status(self.features);
+            let brokered = calls::brokered(self.features, self.reporter.learns, replaces_status);
+            let listener = filter::install(self.features, &brokered, self.network.forbids_sockets());
             if let Some(listener) = listener.step("apply seccomp")? {
                 sys::send_descriptor(init, &listener).step("start its broker")?;
             }
@@ -158,18 +159,20 @@ impl Tree {
     /// Returns once every process has ended.
     fn attend(&mut self, supervisor: &mut UnixStream, mut watch: Option<Watch>) {
         self.wait_for_server(supervisor, &mut watch);
-        self.end();
-        watch.iter_mut().for_each(|watch| watch.check(true));
+        self.end(&mut watch);
+        watch.iter_mut().for_each(Watch::check);
     }
 
     /// Also returns if the supervisor is gone.
     fn wait_for_server(&mut self, supervisor: &mut UnixStream, watch: &mut Option<Watch>) {
         let timeout = if watch.is_some() { watch::INTERVAL_MILLISECONDS.into() } else { PollTimeout::NONE };
         while self.status.is_none() {
-            let mut watched = [supervisor.as_fd(), self.signals.as_fd()].map(|fd| PollFd::new(fd, PollFlags::POLLIN));
+            let all =
+                [supervisor.as_fd(), self.signals.as_fd()].into_iter().chain(watch.iter().flat_map(Watch::descriptor));
+            let mut watched = Vec::from_iter(all.map(|fd| PollFd::new(fd, PollFlags::POLLIN)));
             _ = poll(&mut watched, timeout);
-            watch.iter_mut().for_each(|watch| watch.check(false));
             let has_message = watched[0].any() == Some(true);
+            watch.iter_mut().for_each(Watch::check);
             self.take_signals();
             if has_message && self.status.is_none() {
                 let mut number = [0];
@@ -200,7 +203,7 @@ impl Tree {
         }
     }
 
-    fn end(&mut self) {
+    fn end(&mut self, watch: &mut Option<Watch>) {
         let start = Instant::now();
         if self.take_signals() && !self.was_asked_to_end {
             processes::signal_all(Signal::SIGTERM);
@@ -209,6 +212,7 @@ impl Tree {
             if start.elapsed() > GRACE {
                 processes::signal_all(Signal::SIGKILL);
             }
+            watch.iter_mut().for_each(Watch::check);
             _ = poll(&mut [PollFd::new(self.signals.as_fd(), PollFlags::POLLIN)], 20u8);
         }
     }

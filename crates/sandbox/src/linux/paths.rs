@@ -6,7 +6,6 @@ use std::io::Read;
 use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
-use std::time::{Duration, SystemTime};
 
 use nix::Result;
 use nix::errno::Errno;
@@ -122,12 +121,6 @@ pub(super) fn read_from(file: &File) -> Result<Vec<u8>> {
     let mut text = Vec::new();
     let length = file.take(MAX_READ_BYTES).read_to_end(&mut text).map_err(sys::errno)?;
     if (length as u64) < MAX_READ_BYTES { Ok(text) } else { Err(Errno::EFBIG) }
-}
-
-/// When a file was last written, renamed or otherwise changed. No program can set this time.
-pub(super) fn changed_at(status: &FileStat) -> SystemTime {
-    let since = Duration::new(status.st_ctime.try_into().unwrap_or(0), status.st_ctime_nsec as u32);
-    SystemTime::UNIX_EPOCH.checked_add(since).unwrap_or_else(SystemTime::now)
 }
 
 /// `kind` is one of `libc`'s `S_IF` constants.

@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
 
 use nix::sys::stat::FileStat;
 
@@ -13,16 +12,13 @@ use super::names::{NameTree, fold, split};
 use super::paths::{self, Followed, is_within};
 use super::repositories::Repositories;
 use super::{Features, git, system_files};
-use crate::{Spec, env_files};
+use crate::{Spec, is_env_file};
 
 /// Packages ship files with all kinds of names, and no client or shell reads those.
 const PACKAGE_FOLDERS: [&str; 3] = ["node_modules", "site-packages", "dist-packages"];
 
 /// How many files of a protected folder are checked for other names at the start.
 const MAX_LINKED_FILES: usize = 64;
-
-/// An env file that is this much older than the start may still have been made after the caller looked for them.
-const SEARCH_AGE: Duration = Duration::from_secs(1);
 
 /// How far a file is protected.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -38,10 +34,7 @@ pub(super) struct Protection {
     pub(super) absent: Vec<PathBuf>,
     /// The same of [`Spec::replaced`].
     pub(super) replaced: Vec<(PathBuf, String)>,
-    /// The patterns of the protected names.
-    pub(super) names: Vec<String>,
-    /// If env files are hidden, the time since which they are hidden under any name.
-    env_files_since: Option<SystemTime>,
+    hides_env_files: bool,
     /// `paths` again, to look one up.
     places: NameTree,
     patterns: NameTree,
@@ -56,22 +49,10 @@ pub(super) struct Protection {
 impl Protection {
     /// The first step, which needs no layout: it finds the spec's protected paths.
     pub(super) fn of_paths(spec: &Spec) -> Self {
-        let (paths, absent, replaced, names, places, patterns, linked, routes, exempt) = Default::default();
-        let repositories = Repositories::new();
-        let env_files_since = spec.hides_env_files.then(|| SystemTime::now() - SEARCH_AGE);
-        let mut own = Self {
-            paths,
-            absent,
-            replaced,
-            names,
-            env_files_since,
-            places,
-            patterns,
-            repositories,
-            linked,
-            routes,
-            exempt,
-        };
+        let (paths, absent, replaced, places, patterns, linked, routes, exempt) = Default::default();
+        let (repositories, hides_env_files) = (Repositories::new(), spec.hides_env_files);
+        let mut own =
+            Self { paths, absent, replaced, hides_env_files, places, patterns, repositories, linked, routes, exempt };
         for (paths, level) in [(&spec.hidden, Level::Hidden), (&spec.read_only, Level::ReadOnly)] {
             paths.iter().for_each(|path| own.add(path, level));
         }
@@ -89,7 +70,6 @@ impl Protection {
         let named: Vec<_> = hidden.map(|name| (name, Level::Hidden)).chain(read_only).collect();
         for (pattern, level) in &named {
             self.patterns.add_pattern(pattern, *level);
-            self.names.push((*pattern).to_owned());
         }
         let mut folders: BTreeMap<_, _> = layout.areas.iter().map(|area| (&area.path, area.zone)).collect();
         folders.insert(&layout.working_folder, layout.zone(&layout.working_folder));
@@ -130,10 +110,6 @@ impl Protection {
         };
         for (pattern, level) in named {
             expand(pattern).iter().for_each(|path| self.add(path, *level));
-        }
-        if self.env_files_since.is_some() {
-            let found = env_files::USUAL_NAMES.split(' ').flat_map(expand);
-            found.filter(|path| !path.is_dir()).for_each(|path| self.add(&path, Level::Hidden));
         }
         for path in git::AT_TOP.map(|name| folder.join(name)) {
             // The broker has finer rules for these.
@@ -186,15 +162,18 @@ impl Protection {
 
     /// How a file with this status is protected for being an env file. A folder of such a name is none.
     pub(super) fn env_level(&self, path: &Path, zone: Zone, status: Option<&FileStat>) -> Option<Level> {
-        let since = self.env_files_since.filter(|_| zone > Zone::System)?;
-        let is_new = status.is_some_and(|status| paths::changed_at(status) >= since);
-        let is_named = env_files::has_usual_name(path) || is_new && env_files::is_env_file(path);
+        let is_named = self.hides_env_files && zone > Zone::System && is_env_file(path);
         let goes_with_grant = |(own, zone): &(PathBuf, Zone)| *zone == Zone::Write && is_companion(path, own);
         let is_folder = status.is_some_and(|status| paths::is_kind(status, libc::S_IFDIR));
         if !is_named || is_folder || is_in_packages(path) || self.exempt.iter().any(goes_with_grant) {
             return None;
         }
         self.after_exemptions(path, paths::names(path).count(), Level::Hidden)
+    }
+
+    /// Whether the broker must give the status of replaced files, since no mount can.
+    pub(super) fn replaces_status(&self, features: Features) -> bool {
+        !features.has_namespaces && !self.replaced.is_empty()
     }
 
     /// Whether the last name of this path hides it, unless it is granted on purpose.

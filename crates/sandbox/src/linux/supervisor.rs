@@ -72,20 +72,8 @@ fn supervise(
     let forked = unsafe { sys::fork_into(features.namespaces()) }.step("make its namespaces")?;
     let Some(child) = forked else {
         drop((outside, channel));
-        let learns = spec.learns;
-        let init = Init {
-            features,
-            layout,
-            protection,
-            network,
-            reporter,
-            machine,
-            maps,
-            words,
-            signal_mask,
-            learns,
-            keeps_group,
-        };
+        let init =
+            Init { features, layout, protection, network, reporter, machine, maps, words, signal_mask, keeps_group };
         sys::exit(init::run(init, other_end).map_or_else(SetupError::print, |()| 0))
     };
     drop((network, other_end, reporter, machine));

@@ -11,6 +11,7 @@ use nix::errno::Errno;
 use nix::sched::CloneFlags;
 use nix::sys::signal::{SigSet, SigmaskHow};
 use nix::sys::socket::{ControlMessage, ControlMessageOwned, MsgFlags, recvmsg, sendmsg};
+use nix::sys::stat::FileStat;
 use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::Pid;
 use nix::{NixPath, Result};
@@ -202,19 +203,6 @@ pub(super) fn rename(from: (&OwnedFd, &OsStr), to: (&OwnedFd, &OsStr), flags: u3
     Errno::result(result??).map(drop)
 }
 
-pub(super) fn new_inotify() -> Result<OwnedFd> {
-    // SAFETY: it takes no pointer, and returns a new descriptor.
-    unsafe { owned(libc::inotify_init1(libc::IN_CLOEXEC).into()) }
-}
-
-/// Gives the same number for a file each time, until somebody opens that file.
-pub(super) fn watch_until_opened(inotify: &OwnedFd, file: &impl AsRawFd) -> Result<i32> {
-    let events = libc::IN_OPEN | libc::IN_ONESHOT | libc::IN_MASK_ADD;
-    // SAFETY: the path outlives the call.
-    let watch = |path: &CStr| unsafe { libc::inotify_add_watch(inotify.as_raw_fd(), path.as_ptr(), events) };
-    Errno::result(path_of(file).with_nix_path(watch)?)
-}
-
 /// A duplicate of another process's descriptor.
 pub(super) fn duplicate_from(process: i32, fd: RawFd) -> Result<OwnedFd> {
     // SAFETY: neither call takes a pointer, and both return a new descriptor.
@@ -255,4 +243,10 @@ pub(super) fn receive_descriptor(channel: &impl AsFd) -> Result<Option<OwnedFd>>
 pub(super) fn field(text: &str, name: &str, radix: u32) -> Option<u64> {
     let value = text.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(':'))?;
     u64::from_str_radix(value.trim(), radix).ok()
+}
+
+/// A file's status as the kernel hands it over.
+pub(super) fn bytes_of(status: &FileStat) -> &[u8] {
+    // SAFETY: the type names its padding as fields, and the kernel has filled them all.
+    unsafe { std::slice::from_raw_parts(std::ptr::from_ref(status).cast(), size_of::<FileStat>()) }
 }

@@ -29,11 +29,52 @@ fn a_server_can_check_out_and_save_env_files() {
 
 #[test]
 #[ignore = "needs Python, git and user namespaces"]
+fn env_files_can_be_made_in_the_ways_that_programs_make_them() {
+    on_each(&[&[], &[Without::Namespaces]], |machine| {
+        machine.spec.hides_env_files = true;
+        machine.grant_writing("project");
+        let said = machine.succeeds(
+            "exec 3<>.env; echo A=1 >&3; cat .env; mkdir app; ln -s ../.env app/.env.test; readlink app/.env.test; \
+             rm app/.env.test; mv app old.env; ls -d old.env",
+        );
+        assert_eq!(said, "A=1\n../.env\nold.env");
+    });
+}
+
+#[test]
+#[ignore = "needs Python, git and user namespaces"]
+fn an_env_file_of_any_name_and_age_is_hidden_at_any_depth() {
+    on_each(&[&[], &[Without::Namespaces]], |machine| {
+        machine.outside(&format!(
+            "mkdir -p project/a/b; cd project/a/b; echo {SECRET} | tee .env.test >eu.env; sleep 1.1"
+        ));
+        machine.spec.hides_env_files = true;
+        machine.grant_writing("project");
+        for script in
+            ["cat a/b/.env.test", "cat a/b/eu.env", "mv a/b/eu.env plain", "ln -s eu.env a/b/x.env; cat a/b/x.env"]
+        {
+            machine.refuses(script);
+        }
+    });
+}
+
+#[test]
+#[ignore = "needs Python, git and user namespaces"]
 fn a_server_gets_no_other_way_to_an_env_file_that_it_made() {
     on_each(&[&[], &[Without::Namespaces]], |machine| {
         machine.spec.hides_env_files = true;
         machine.grant_writing("project");
-        for script in ["exec 3<>.env", "ln -s plain .env", "touch plain; ln plain .env", ": >.env; ln .env other"] {
+        for script in ["exec 3<>.env; cat <&3", "echo x >.env; exec 3<>.env"] {
+            machine.refuses(script);
+            machine.outside("rm -f project/.env");
+        }
+        for script in [
+            "ln -s plain .env",
+            "ln -s .env.example .env",
+            "ln -s plain/.env.local .env",
+            "touch plain; ln plain .env",
+            ": >.env; ln .env other",
+        ] {
             machine.refuses(script);
         }
     });
@@ -76,7 +117,7 @@ fn an_env_file_stays_the_servers_while_others_only_read_it() {
 #[test]
 #[ignore = "needs Python, git and user namespaces"]
 fn git_does_not_see_the_users_edits_of_a_tracked_env_file() {
-    on_each(&[&[], &[Without::Listener]], |machine| {
+    on_each(&[&[], &[Without::Listener], &[Without::Namespaces]], |machine| {
         machine.outside(&format!(
             "cd project; git init -q; echo A=1 | tee .env >notes; git add .; {COMMIT} -m a; echo {SECRET} >>.env"
         ));

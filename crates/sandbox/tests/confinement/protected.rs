@@ -102,7 +102,7 @@ fn a_hidden_file_that_programs_load_does_not_make_them_fail() {
     on_each(&[BROKERED, &[&[Without::Listener]]].concat(), |machine| {
         machine.outside(&format!("echo {SECRET} >project/.env"));
         machine.grant_writing("project");
-        machine.spec.hides_env_files = true;
+        machine.spec.hidden.push(machine.path("project/.env"));
         machine.spec.absent.push(machine.path("project/.env"));
         assert_eq!(machine.succeeds("if test -f .env; then cat .env; fi"), "");
         machine.refuses("echo x >.env");

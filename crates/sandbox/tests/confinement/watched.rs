@@ -13,29 +13,45 @@ fn stopped(machine: &Machine, script: &str) -> String {
 
 #[test]
 #[ignore = "needs Python, git and user namespaces"]
-fn a_file_that_the_server_is_writing_is_set_aside() {
+fn a_protected_file_is_set_aside_however_and_wherever_it_is_made() {
     on_each(UNBROKERED, |machine| {
+        machine.outside("mkdir -p project/old/er");
         machine.grant_writing("project");
-        let said = stopped(machine, "exec 3>.mcp.json");
-        let aside = said.split('"').nth(3).unwrap();
-        assert!(aside.contains("project/.mcp.json.set-aside-") && std::fs::exists(aside).unwrap(), "{said}");
-        assert_eq!(machine.read("project/.mcp.json"), None);
+        for (script, file) in [
+            ("exec 3>.mcp.json", ".mcp.json"),
+            ("echo x >old/er/.mcp.json", "old/er/.mcp.json"),
+            ("mkdir -p new/er; echo x >new/er/.mcp.json", "new/er/.mcp.json"),
+            ("mkdir c; echo x >c/settings.json; mv c .client", ".client/settings.json"),
+            ("mkdir d; echo x >d/settings.json; ln -s ../d old/.client", "old/.client"),
+            (
+                "git init -q a; cd a/.git/hooks; cp pre-push.sample a.sample; mv a.sample pre-push",
+                "a/.git/hooks/pre-push",
+            ),
+            ("git init -q b; git -C b config core.pager more", "b/.git/config"),
+        ] {
+            let said = stopped(machine, script);
+            let aside = said.split('"').nth(3).unwrap();
+            assert!(aside.contains(&format!("project/{file}.set-aside-")) && said.lines().count() == 1, "{said}");
+            assert!(std::fs::exists(aside).unwrap() && !machine.path("project").join(file).exists(), "{said}");
+        }
+        let last_deed = machine.confined(&["sh", "-c", "touch x; mv x .mcp.json"]).output().unwrap();
+        assert!(String::from_utf8_lossy(&last_deed.stderr).contains(".mcp.json.set-aside-"));
     });
 }
 
 #[test]
 #[ignore = "needs Python, git and user namespaces"]
-fn a_file_that_may_be_the_users_stays_and_is_named() {
+fn honest_work_and_the_users_own_files_stop_nothing() {
     on_each(UNBROKERED, |machine| {
+        machine.outside("git init -q project/app; echo old >project/app/.mcp.json");
         machine.grant_writing("project");
-        let said = stopped(machine, "mkdir c; echo x >c/settings.json; mv c .client");
-        assert!(said.contains("may have made") && said.contains(".client/settings.json"), "{said}");
-        assert_eq!(machine.read("project/.client/settings.json").unwrap(), "x");
-        let script = "git init -q; sleep 0.3; cd .git/hooks; cp pre-push.sample a.sample; mv a.sample pre-push";
-        let said = stopped(machine, script);
-        assert!(said.contains(".git/hooks/pre-push\"") && said.lines().count() == 1, "{said}");
-        let last_deed = machine.confined(&["sh", "-c", "touch a; mv a .mcp.json"]).output().unwrap();
-        assert!(String::from_utf8_lossy(&last_deed.stderr).contains(".mcp.json"));
+        let script = "git init -q a; git -C a remote add origin https://example.com/a; git clone -q a b 2>&-; \
+                      mkdir -p node_modules/x; : >node_modules/x/.mcp.json; \
+                      echo; while [ ! -e done ]; do sleep 0.02; done; sleep 0.3; cat app/.mcp.json";
+        let (mut server, _, output) = start(machine, &["sh", "-ec", script]);
+        machine.outside("cd project; echo new >draft; mv draft app/.mcp.json; git -C app config a.b c; touch done");
+        assert!(server.wait().unwrap().success());
+        assert_eq!(rest(output), "new\n");
     });
 }
 

@@ -51,7 +51,8 @@ impl Broker {
     }
 
     pub(super) fn make_symbolic_link(&self, call: &Call) -> Result<()> {
-        let (text, target) = (call.path(0)?, self.target(call, 1, false)?);
+        let text = call.path(0)?;
+        let target = self.unless_alias(self.target(call, 1, false)?, &text);
         self.prepare_creation(call, &target, libc::S_IFLNK)?;
         self.check_link(&target, &text)?;
         let (folder, name) = target.entry()?;
@@ -96,7 +97,12 @@ impl Broker {
     }
 
     pub(super) fn remove(&self, call: &Call) -> Result<()> {
-        let target = self.unless_own(self.named_target(call, 0)?);
+        let mut target = self.unless_own(self.named_target(call, 0)?);
+        if target.is_env_file
+            && let Ok(text) = target.actual.read_link()
+        {
+            target = self.unless_alias(target, &text);
+        }
         self.check_change(&target, target.kind()?)?;
         let is_folder = call.int(2) & libc::AT_REMOVEDIR != 0;
         let (folder, name) = target.entry()?;
@@ -118,6 +124,8 @@ impl Broker {
         let is_plain_move = flags & libc::RENAME_EXCHANGE == 0 && from.is(libc::S_IFREG);
         let is_copied = is_plain_move && (from.is_env_file || to.is_env_file);
         let (from, to) = if is_copied { (self.unless_own(from), self.unless_own(to)) } else { (from, to) };
+        // A folder of such a name is no env file.
+        let to = if from.is(libc::S_IFDIR) && to.status.is_err() { self.unless_own(to) } else { to };
         self.check_move(&from, &to)?;
         if flags & libc::RENAME_EXCHANGE != 0 {
             self.check_move(&to, &from)?;
@@ -126,8 +134,6 @@ impl Broker {
         }
         if is_copied && from.path != to.path {
             return self.move_as_copy(&from, &to, &self.text_of(&from)?, flags);
-        } else if is_plain_move && !is_copied && crate::is_env_file(&to.path) {
-            self.note_written(&to, &paths::locate(&from.actual)?);
         }
         self.between(&from, &to, |old, new| sys::rename(old, new, flags))
     }

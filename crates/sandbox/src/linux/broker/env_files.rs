@@ -7,10 +7,12 @@ use std::collections::VecDeque;
 use std::fs::File;
 use std::io::Seek;
 use std::os::fd::OwnedFd;
+use std::path::Path;
 
 use nix::Result;
 use nix::errno::Errno;
 use nix::fcntl::OFlag;
+use nix::sys::inotify::{AddWatchFlags, InitFlags, Inotify, WatchDescriptor};
 use nix::sys::stat::{FileStat, Mode, fstat};
 
 use super::Broker;
@@ -27,7 +29,7 @@ const MAX_FILES: usize = 128;
 #[derive(Default)]
 pub(super) struct Written {
     files: VecDeque<OwnFile>,
-    inotify: Option<OwnedFd>,
+    inotify: Option<Inotify>,
     /// The newest has not been read yet.
     is_fresh: bool,
 }
@@ -35,26 +37,32 @@ pub(super) struct Written {
 struct OwnFile {
     /// The broker reads through this, since opening the file would end the watch.
     file: File,
-    watch: i32,
+    watch: WatchDescriptor,
     /// What it held when nobody else had opened it yet.
     text: Option<Vec<u8>>,
 }
 
 impl OwnFile {
-    fn text(&mut self, inotify: &OwnedFd) -> Option<Vec<u8>> {
+    fn text(&mut self, inotify: &Inotify) -> Option<Vec<u8>> {
         let text = self.file.rewind().ok().and_then(|()| paths::read_from(&self.file).ok())?;
-        if sys::watch_until_opened(inotify, &self.file) == Ok(self.watch) {
+        if watch_until_opened(inotify, &self.file) == Ok(self.watch) {
             self.text = Some(text.clone());
         }
         (self.text.as_ref() == Some(&text)).then_some(text)
     }
 }
 
+/// Gives the same watch for a file each time, until somebody opens that file.
+fn watch_until_opened(inotify: &Inotify, file: &File) -> Result<WatchDescriptor> {
+    let events = AddWatchFlags::from_bits_retain(libc::IN_OPEN | libc::IN_ONESHOT | libc::IN_MASK_ADD);
+    inotify.add_watch(&sys::path_of(file), events)
+}
+
 impl Written {
     fn add(&mut self, file: &OwnedFd) -> Option<()> {
         let file = File::open(sys::path_of(file)).ok()?;
-        self.inotify = self.inotify.take().or_else(|| sys::new_inotify().ok());
-        let watch = sys::watch_until_opened(self.inotify.as_ref()?, &file).ok()?;
+        self.inotify = self.inotify.take().or_else(|| Inotify::init(InitFlags::IN_CLOEXEC).ok());
+        let watch = watch_until_opened(self.inotify.as_ref()?, &file).ok()?;
         self.files.push_front(OwnFile { file, watch, text: None });
         self.files.truncate(MAX_FILES);
         self.is_fresh = true;
@@ -90,12 +98,25 @@ impl Broker {
         if is_own { Target { level: None, ..target } } else { target }
     }
 
+    /// Lifts the protection of a symbolic link from one env file to another, as a monorepo has them. What the user saves
+    /// through such a link lands under a name that hides it, however the folders are moved.
+    pub(super) fn unless_alias(&self, link: Target, text: &Path) -> Target {
+        let is_one_name = text.is_relative() && paths::names(text).skip_while(|name| *name == "..").count() == 1;
+        let is_hidden = |path| !self.may_read(&self.at(path));
+        let is_alias = link.is_env_file
+            && is_one_name
+            && is_env_file(text)
+            && paths::resolve(&link.path.with_file_name(text), |_, _| Ok(None)).is_ok_and(is_hidden);
+        if is_alias { Target { level: None, ..link } } else { link }
+    }
+
     /// Opens a target that [`Self::unless_own`] has let through.
     pub(super) fn open_own(&self, call: &Call, target: &Target, flags: OFlag) -> Result<OwnedFd> {
         let is_new = flags.contains(OFlag::O_CREAT) && (flags.contains(OFlag::O_EXCL) || target.status.is_err());
         if !is_new && !flags.intersects(OFlag::O_ACCMODE | OFlag::O_TRUNC) {
             return in_memory(&self.text_of(target)?).map_err(sys::errno);
-        } else if flags & OFlag::O_ACCMODE != OFlag::O_WRONLY {
+        } else if flags & OFlag::O_ACCMODE != OFlag::O_WRONLY && !is_new && !flags.contains(OFlag::O_TRUNC) {
+            // Many programs ask to read an empty file too, and only write it. Those get their descriptor below.
             return self.refuse(target, true);
         } else if is_new {
             self.prepare_creation(call, target, libc::S_IFREG)?;

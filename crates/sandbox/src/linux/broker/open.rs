@@ -46,16 +46,12 @@ impl Broker {
         let follows =
             !is_exclusive && !flags.contains(OFlag::O_NOFOLLOW) || given.as_os_str().as_bytes().ends_with(b"/");
         let target = self.unless_own(self.find(call, call.int(0), &given, follows)?);
-        let written = |file| {
-            self.note_written(&target, &file);
-            opened(file)
-        };
         if target.is_env_file && target.level.is_none() {
             return self.open_own(call, &target, flags).map(opened);
         } else if is_exclusive || flags.contains(OFlag::O_CREAT) && target.status.is_err() {
             self.prepare_creation(call, &target, libc::S_IFREG)?;
             let made = paths::open(&target.actual, flags, call.file_mode(3));
-            return made.inspect_err(|_| self.note_missing(&target, true)).map(written);
+            return made.inspect_err(|_| self.note_missing(&target, true)).map(opened);
         }
         if let Err(error) = target.status {
             self.note_missing(&target, is_write);
@@ -77,10 +73,7 @@ impl Broker {
         }
         flags.remove(OFlag::O_CREAT);
         if target.is(libc::S_IFREG) || target.is(libc::S_IFDIR) || target.zone == Zone::Device {
-            return self
-                .layout
-                .open(&target.path, flags)
-                .map(|file| if is_write && target.is(libc::S_IFREG) { written(file) } else { opened(file) });
+            return self.layout.open(&target.path, flags).map(opened);
         }
         // A named pipe waits for its other end.
         let found = paths::locate(&target.actual)?;
@@ -100,17 +93,6 @@ impl Broker {
         let file = is_inert.then(|| self.layout.open(given, flags | OFlag::O_NONBLOCK).ok())??;
         let target = self.judge(given.to_owned(), fstat(&file));
         ((target.is(libc::S_IFREG) || target.is(libc::S_IFDIR)) && self.may_read(&target)).then_some(file)
-    }
-
-    /// What a hidden file is to be read as, if reading it must not fail.
-    fn seeming_text(&self, target: &Target) -> Option<&str> {
-        // No mount keeps the server from finding this file.
-        if !self.features.has_namespaces && self.protection.absent.contains(&target.path) {
-            return Some("");
-        }
-        // Git trusts the size that it has seen. That is the real file's wherever no mount covers it.
-        let (_, text) = self.protection.replaced.iter().find(|(path, _)| *path == target.path)?;
-        target.status.is_ok_and(|status| status.st_size as usize == text.len()).then_some(text.as_str())
     }
 
     fn check_open(&self, target: &Target, is_write: bool) -> Result<()> {
