@@ -1,4 +1,4 @@
-"""An MCP server whose tool tries each step of `steps`: `connect HOST:PORT`, `read PATH` or `write PATH`.
+"""An MCP server whose tool tries each step of `steps`: `connect HOST:PORT`, or `read`, `write` or `find PATH`.
 
 `report` says how it tells of a failure. It also tries the steps in $AT_START as it starts, and dies if one fails.
 """
@@ -21,6 +21,8 @@ def take(step):
     if verb == "connect":
         host, port = target.rsplit(":", 1)
         socket.create_connection((host, int(port)), 30).close()
+    elif verb == "find":
+        os.stat(target)
     else:
         open(target, "r" if verb == "read" else "a").close()
 

@@ -304,6 +304,42 @@ def test_an_env_file_seems_absent_unless_git_tracks_it(project):
     assert list(map(attempt, steps)) == ["KEY=", "None", "None"]
 
 
+def test_git_works_with_tracked_env_files_at_any_depth(project):
+    far = {f"many/{number}/a": "" for number in range(70)} | {"many/z/y/.env.test": "A=1", "many/z/y/eu.env": "A=2"}
+    make(project.dir, far)
+    project.shell("git init -q && git add many && git update-index --assume-unchanged many/z/y/eu.env")
+    make(project.dir, {"many/z/y/eu.env": "A=private", "many/z/y/us.env": "A=private"})
+    attempt = start(project, ".")
+    assert [attempt(read(f"many/z/y/{name}")) for name in (".env.test", "eu.env", "us.env")] == [
+        "A=1",
+        "A=2",
+        "refused",
+    ]
+    assert attempt(write("many/z/y/.env.test")) == "1"
+
+
+def test_a_tracked_env_file_opens_nothing_through_a_link(project, home):
+    make(project.dir, {"app/.env": "A=1"})
+    make(home, {"other/.env": "A=1"})
+    project.shell(f"git init -q && git add app && rm -r app && ln -s {home}/other app")
+    assert start(project, ".")(write("app/.env")) == "refused"
+
+
+def test_a_project_that_gains_a_loader_of_env_files_waits_for_an_approval(project):
+    manifest = '[project]\ndependencies = [%s]\n[project.scripts]\nserve = "app:main"\n'
+    entry = configure(project, command=str(project.dir / ".venv/bin/serve"), args=[])
+    program = f"#!{sys.executable}\n" + (project.dir / "server.py").read_text()
+    make(project.dir, {".env": "KEY=own", "pyproject.toml": manifest % "", ".venv/bin/serve": program})
+    Path(entry["command"]).chmod(0o755)
+    project.run("scan")
+    assert attach(project, [entry["command"]], {})(read(".env")) == "refused"
+    make(project.dir, {"pyproject.toml": manifest % '"python-dotenv"'})
+    assert "the project that it runs now loads env files" in " ".join(project.run("diff", code=1).split())
+    project.run("approve", "--yes")
+    project.run("diff")
+    assert attach(project, [entry["command"]], {})(read(".env")) == "KEY=own"
+
+
 @pytest.mark.parametrize(
     "code, loads",
     [

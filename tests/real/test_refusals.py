@@ -59,11 +59,11 @@ class Server:
                 return message
         raise AssertionError("the guard has ended")
 
-    def call(self, *steps, report="tool-error"):
+    def call(self, *steps, report="tool-error", **arguments):
         """The blocks of the result, or the error's message."""
         steps = [step.replace("~", str(self.home)) for step in steps]
         (self.orders / "steps").write_text(json.dumps({"steps": steps, "report": report}))
-        reply = self.request("tools/call", {"name": "status", "arguments": {}})
+        reply = self.request("tools/call", {"name": "status", "arguments": arguments})
         return reply["error"]["message"] if "error" in reply else [one["text"] for one in reply["result"]["content"]]
 
     def events(self):
@@ -234,6 +234,27 @@ def test_learn_proposes_few_grants_and_no_key(server, hosts):
     assert "Documents" not in server.project.run("sandbox", "s")
     server.project.run("sandbox", "learn", "s", "--yes")
     assert "Nothing to grant" in server.project.run("sandbox", "learn", "s")
+
+
+def test_a_path_of_a_call_that_the_server_only_looked_for_is_explained(server):
+    (server.home / "Documents/.env").touch()
+    server.connect()
+    path = str(server.home / "Documents/a.txt")
+    assert "`rugstop sandbox allow s --read ~/Documents/a.txt`" in server.call(f"find {path}", path=path)[-1]
+    assert "--read ~/Documents/b.txt" in server.call("find ~/Documents/b.txt", path="~/Documents/b.txt")[-1]
+    # No grant would make the first exist, and none is to be suggested for the second.
+    for name in ["Documents/missing.txt", "Documents/.env"]:
+        assert len(server.call(f"find ~/{name}", path=str(server.home / name))) == 1
+    assert server.call(path=str(server.home / "Documents/c.txt")) == ["done"]
+    assert "c.txt" not in server.project.run("events", "--json")
+
+
+def test_a_guard_that_is_killed_leaves_no_temporary_file(server, tmp_path):
+    (tmp_path / "temporary").mkdir()
+    server.connect(under=["env", f"TMPDIR={tmp_path}/temporary"])
+    assert "sandbox allow" in server.call("read ~/Documents/a.txt")[-1]
+    server.process.kill()
+    assert list((tmp_path / "temporary").iterdir()) == []
 
 
 def test_another_root_of_the_client_is_proposed_as_a_grant(project):

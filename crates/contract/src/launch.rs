@@ -73,6 +73,8 @@ impl Launch {
     pub const FURTHER_FILES: &'static str = "*";
     /// Is in `code` if a confined script loads env files. Its sandbox then opens them, so that takes an approval.
     pub const ENV_FILES: &'static str = "*env";
+    /// Stands in `code` for a project that is started by a command's name, if that has [`Self::ENV_FILES`].
+    pub const PROJECT: &'static str = "*project";
 
     pub(crate) fn of(definition: &Value) -> Self {
         Self::deserialize(definition).unwrap_or_default()
@@ -157,6 +159,7 @@ impl Launch {
         if file == Self::FURTHER_FILES {
             return format!("the package of {script} now has more files than rugstop pins");
         } else if file == Self::ENV_FILES {
+            let script = if script == Self::PROJECT { "the project that it runs" } else { script };
             return format!("{script} now loads env files, which its sandbox would let it read");
         }
         let mut parts: Vec<_> = script.split(['/', '\\']).collect();

@@ -1,5 +1,7 @@
 //! Changes in the code that a launch runs from outside a registry: a local script's package, and container images.
 
+use std::collections::BTreeMap;
+
 use super::launch::change;
 use crate::{Change, Launch, Severity};
 
@@ -7,9 +9,9 @@ use crate::{Change, Launch, Severity};
 pub(super) fn changes(old: &Launch, new: &Launch, is_same_command: bool) -> Vec<Change> {
     let unpinned =
         |what: String| change(Launch::UNPINNED, Severity::Info, format!("the lock does not hold {what} yet"));
-    let mut changes = Vec::new();
+    let (mut changes, no_files) = (Vec::new(), BTreeMap::new());
     for (script, files) in &new.code {
-        let Some(approved) = old.code.get(script) else {
+        let Some(approved) = old.code.get(script).or((script == Launch::PROJECT).then_some(&no_files)) else {
             if is_same_command && !files.is_empty() {
                 changes.push(unpinned(format!("the files that belong to {script}")));
             }

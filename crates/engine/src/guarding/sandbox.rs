@@ -75,10 +75,15 @@ pub(super) fn listen(services: Arc<Services>, policy: Arc<Mutex<SharedPolicy>>, 
         relay.consult(|guard, now| guard.sandbox_refused(refusal, Box::new(move || reply("allow")), now));
     })?;
     let (address, services) = (listener.address(), own_services);
-    let refusal_of_root = move |uri: &str| {
-        let report = address.report_on(&Url::parse(uri).ok()?.to_file_path().ok()?, services.project.root())?;
+    let refusal_at = move |named: &str| {
+        let path = match named.strip_prefix("~/") {
+            Some(rest) => services.project.folders.home.join(rest),
+            None if named.starts_with('/') => named.into(),
+            None => Url::parse(named).ok()?.to_file_path().ok()?,
+        };
+        let report = address.report_on(&path, services.project.root())?;
         refusals::refusal_of(&report, &services.server, &services.project)
     };
-    own_relay.consult(|guard, _| guard.check_roots_with(refusal_of_root));
+    own_relay.consult(|guard, _| guard.check_paths_with(refusal_at));
     Ok(listener)
 }

@@ -8,6 +8,7 @@ use rugstop_contract::Launch;
 use rugstop_inspect::packages::{Call, Operand, Role, Tool, Word, calls, commands};
 use rugstop_store::files::real;
 
+use super::sandbox;
 use super::scripts::{self, Script};
 use super::settings::{self, Kind, SettingsFile};
 use crate::launch_text::words_of;
@@ -31,6 +32,8 @@ pub(super) struct Files {
     pub(super) has_runner: bool,
     /// Whether its server has a sandbox profile, or will get one.
     pub(super) is_confined: bool,
+    /// The folders of the projects that it starts by a command's name.
+    pub(super) projects: Vec<PathBuf>,
 }
 
 struct Search<'a> {
@@ -68,7 +71,8 @@ impl Files {
             }
         }
         search.variables(target, &folder);
-        Self { is_confined: super::sandbox::has_profile(group, &target.name), ..search.found }
+        let projects = sandbox::projects_run_by(&split_command(invocation.clone()), &group.dirs, &search.found.scripts);
+        Self { is_confined: sandbox::has_profile(group, &target.name), projects, ..search.found }
     }
 }
 

@@ -42,12 +42,16 @@ pub(super) fn digests(group: &ServerGroup, files: &Files) -> LocalCode {
     code
 }
 
-/// Marks the scripts that load env files.
+/// Marks the scripts and the project that load env files.
 pub(super) fn mark_env_loaders(files: &Files, code: &mut LocalCode) {
+    let mark = || (Launch::ENV_FILES.to_owned(), "loaded".to_owned());
+    if files.projects.iter().any(|project| sandbox::has_env_loader(project)) {
+        code.insert(Launch::PROJECT.to_owned(), [mark()].into());
+    }
     for (name, script) in &files.scripts {
         let Some(digests) = code.get_mut(name) else { continue };
         if sandbox::loads_env_files(&paths_of(&real(script), Some(digests.clone()))) {
-            digests.insert(Launch::ENV_FILES.to_owned(), "loaded".to_owned());
+            digests.extend([mark()]);
         }
     }
 }

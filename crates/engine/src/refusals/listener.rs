@@ -1,78 +1,85 @@
 //! The socket on which a sandbox's supervisor reports what it has refused.
 
+use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-use rugstop_sandbox::{Report, Spec};
+use rugstop_sandbox::{Report, Spec, is_env_file};
 use rugstop_store::files::real;
-use tempfile::TempDir;
 
-const SOCKET: &str = "reports";
+/// A server has its own of these, or may read them in part.
+const OF_THE_SYSTEM: [&str; 9] = ["/bin", "/sbin", "/lib", "/usr", "/etc", "/dev", "/proc", "/sys", "/run"];
 
 /// Sends a line back to the supervisor. Until it is used or dropped, the server waits.
 pub(crate) type Reply = Box<dyn FnOnce(&str) + Send>;
 
 /// Takes reports, one at a time, until it is dropped.
 pub(crate) struct Listener {
-    folder: TempDir,
-    grants: Arc<OnceLock<Grants>>,
+    address: Address,
+    /// The socket's file. It has no name, so a guard that is killed leaves nothing behind.
+    _file: File,
 }
 
 /// Where a [`Listener`] is.
 #[derive(Clone)]
 pub(crate) struct Address {
-    folder: PathBuf,
-    /// Those of the sandbox that reports here. A server that is not confined has none.
-    grants: Arc<OnceLock<Grants>>,
-}
-
-struct Grants {
-    read: Vec<PathBuf>,
-    write: Vec<PathBuf>,
+    /// A link in `/proc`, which a confined server cannot follow.
+    path: PathBuf,
+    /// That of the sandbox which reports here. A server that is not confined has none.
+    spec: Arc<OnceLock<Spec>>,
 }
 
 impl Address {
-    /// Has the sandbox report here, and keeps the server itself away from the socket.
+    /// Has the sandbox report here.
     pub(crate) fn attach(&self, spec: &mut Spec) {
-        spec.report = Some(self.folder.join(SOCKET));
-        spec.hidden.push(self.folder.clone());
-        self.grants.get_or_init(|| Grants { read: spec.read.clone(), write: spec.write.clone() });
+        spec.report = Some(self.path.clone());
+        self.spec.get_or_init(|| spec.clone());
     }
 
-    /// What the sandbox would report if the server used this folder as it may use the project.
-    pub(crate) fn report_on(&self, folder: &Path, project: &Path) -> Option<Report> {
-        let (Grants { read, write }, path) = (self.grants.get()?, real(folder));
-        let covers = |grants: &[PathBuf], path: &Path| grants.iter().any(|grant| path.starts_with(real(grant)));
-        let is_refused = !covers(read, &path) && !covers(write, &path);
-        is_refused.then(|| Report::PathRefused { path, is_write: covers(write, project), is_protected: false })
+    /// What the sandbox would report if the server used this path. It is taken to use a folder as it may use the
+    /// project, and to read a file. `None` also for a path that is missing or protected.
+    pub(crate) fn report_on(&self, path: &Path, project: &Path) -> Option<Report> {
+        let (Spec { read, write, hidden, hidden_names, read_only, .. }, path) = (self.spec.get()?, real(path));
+        let covers = |places: &[PathBuf], path: &Path| places.iter().any(|place| path.starts_with(real(place)));
+        let has_hidden_name = path.ancestors().any(|above| hidden_names.iter().any(|name| above.ends_with(name)));
+        let is_plain =
+            !has_hidden_name && !is_env_file(&path) && !OF_THE_SYSTEM.iter().any(|own| path.starts_with(own));
+        let is_refused = is_plain && path.exists() && [read, write, hidden].iter().all(|places| !covers(places, &path));
+        is_refused.then(|| {
+            let is_write = path.is_dir() && covers(write, project) && !covers(read_only, &path);
+            Report::PathRefused { path, is_write, is_protected: false }
+        })
     }
 }
 
 impl Listener {
     pub(crate) fn address(&self) -> Address {
-        Address { folder: self.folder.path().to_owned(), grants: self.grants.clone() }
+        self.address.clone()
     }
 
-    #[cfg(not(unix))]
+    #[cfg(not(target_os = "linux"))]
     pub(crate) fn start(_: impl FnMut(Report, Reply) + Send + 'static) -> io::Result<Self> {
         Err(io::ErrorKind::Unsupported.into())
     }
 
-    #[cfg(unix)]
+    #[cfg(target_os = "linux")]
     pub(crate) fn start(mut handle: impl FnMut(Report, Reply) + Send + 'static) -> io::Result<Self> {
         use std::io::{BufRead, BufReader, Read, Write};
-        use std::os::unix::fs::PermissionsExt;
+        use std::os::fd::AsRawFd;
+        use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
         use std::os::unix::net::UnixListener;
 
         const MAX_LINE: u64 = 64 << 10;
         let bind = |parent: PathBuf| -> io::Result<_> {
             let private = std::fs::Permissions::from_mode(0o700);
             let folder = tempfile::Builder::new().prefix("rugstop-").permissions(private).tempdir_in(parent)?;
-            Ok((UnixListener::bind(folder.path().join(SOCKET))?, folder))
+            let path = folder.path().join("reports");
+            Ok((UnixListener::bind(&path)?, File::options().read(true).custom_flags(libc::O_PATH).open(&path)?))
         };
         // A socket's path may have only about 100 bytes.
-        let (socket, folder) = bind(std::env::temp_dir()).or_else(|_| bind("/tmp".into()))?;
+        let (socket, file) = bind(std::env::temp_dir()).or_else(|_| bind("/tmp".into()))?;
+        let path = Path::new("/proc/self").canonicalize()?.join(format!("fd/{}", file.as_raw_fd()));
         let serve = move || {
             while let Ok((mut stream, _)) = socket.accept() {
                 let mut line = String::new();
@@ -86,15 +93,15 @@ impl Listener {
             }
         };
         std::thread::Builder::new().stack_size(rugstop_wire::STACK_BYTES).spawn(serve)?;
-        Ok(Self { folder, grants: Arc::default() })
+        Ok(Self { address: Address { path, spec: Arc::default() }, _file: file })
     }
 }
 
-#[cfg(unix)]
+#[cfg(target_os = "linux")]
 impl Drop for Listener {
     /// An empty line ends the thread.
     fn drop(&mut self) {
-        if let Ok(mut stream) = std::os::unix::net::UnixStream::connect(self.folder.path().join(SOCKET)) {
+        if let Ok(mut stream) = std::os::unix::net::UnixStream::connect(&self.address.path) {
             drop(io::Write::write_all(&mut stream, b"\n"));
         }
     }

@@ -139,9 +139,9 @@ impl Guard {
         self.take_verdict()
     }
 
-    /// `check` gives the refusal that the server would meet in one of its client's roots, by the root's URI.
-    pub fn check_roots_with(&mut self, check: impl Fn(&str) -> Option<Refusal> + Send + 'static) -> Verdict {
-        self.gate.refusals.check_root = Some(Box::new(check));
+    /// `check` gives the refusal that the server would meet at a path or a `file:` URI.
+    pub fn check_paths_with(&mut self, check: impl Fn(&str) -> Option<Refusal> + Send + 'static) -> Verdict {
+        self.gate.refusals.check_path = Some(Box::new(check));
         self.take_verdict()
     }
 

@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use crate::context::{GuardContext, is_worth_recording};
 use crate::refusal::{MAX_NAMED, note_for_model};
+use crate::rules::provenance;
 use crate::{Attempt, Attention, Decision, Event, Reason, Refusal};
 
 const MAX_KEPT: usize = 256;
@@ -21,6 +22,9 @@ const FAILURE_WORDS: &str = "error exception traceback failed failure fatal unab
     errno eacces eperm enoent erofs econnrefused econnreset enotfound enetunreach";
 const FAILURE_PHRASES: [&str; 6] =
     ["could not", "connection refused", "no such file", "not permitted", "not found", "does not exist"];
+const MISSING_PHRASES: [&str; 7] = ["no such", "nosuch", "not found", "notfound", "exist", "enoent", "not a "];
+const MAX_PATHS: usize = 8;
+const MAX_PATH_BYTES: usize = 4096;
 
 /// The latest refusals of one connection, the oldest first.
 #[derive(Default)]
@@ -28,11 +32,11 @@ pub(crate) struct Refusals {
     kept: VecDeque<Kept>,
     /// Each kind has its own count, so that a flood of one hides no other.
     counts: BTreeMap<(Attempt, Attention), u64>,
-    pub(crate) check_root: Option<RootCheck>,
+    pub(crate) check_path: Option<PathCheck>,
 }
 
-/// Gives the refusal that the server would meet in the folder with this URI, if any.
-type RootCheck = Box<dyn Fn(&str) -> Option<Refusal> + Send>;
+/// Gives the refusal that the server would meet at this path or `file:` URI, if any.
+type PathCheck = Box<dyn Fn(&str) -> Option<Refusal> + Send>;
 
 struct Kept {
     refusal: Refusal,
@@ -69,9 +73,14 @@ impl Refusals {
     /// find that such a folder does not exist, which the sandbox does not report.
     pub(crate) fn note_roots(&mut self, cx: &mut GuardContext, result: &Value) {
         let uris = result["roots"].as_array().into_iter().flatten().filter_map(|root| root["uri"].as_str());
-        for uri in uris.take(MAX_KEPT) {
-            if let Some(refusal) = self.check_root.as_ref().and_then(|check| check(uri)) {
-                self.note(cx, refusal.without_secrets(str::to_owned));
+        self.note_unreachable(cx, uris.take(MAX_KEPT));
+    }
+
+    fn note_unreachable<'a>(&mut self, cx: &mut GuardContext, paths: impl Iterator<Item = &'a str>) {
+        for path in paths {
+            if let Some(refusal) = self.check_path.as_ref().and_then(|check| check(path)) {
+                let refusal = refusal.without_secrets(|target| cx.vault.scrub(target).into_owned());
+                self.note(cx, refusal);
             }
         }
     }
@@ -100,11 +109,23 @@ impl Refusals {
     }
 
     /// The note for a reply that failed, if something was refused since `sent` or is named in the reply.
-    pub(crate) fn explain_reply(&mut self, cx: &mut GuardContext, reply: &Value, sent: Instant) -> Option<String> {
-        if self.kept.is_empty() {
+    /// `paths` are those in the call's arguments.
+    pub(crate) fn explain_reply(
+        &mut self,
+        cx: &mut GuardContext,
+        reply: &Value,
+        sent: Instant,
+        paths: &[String],
+    ) -> Option<String> {
+        if self.kept.is_empty() && paths.is_empty() {
             return None;
         }
         let said = failure_in(reply)?;
+        // Many servers first ask whether a path exists, and the sandbox does not hear of that.
+        let lower = said.to_lowercase();
+        if MISSING_PHRASES.iter().any(|phrase| lower.contains(phrase)) {
+            self.note_unreachable(cx, paths.iter().map(String::as_str));
+        }
         // Text that only reads like a failure may be a file's, so an old refusal is not held against it.
         let is_certain = !reply["error"].is_null() || reply["result"]["isError"] == true;
         self.explain(cx, |kept| (is_certain || kept.at + REPORT_INTERVAL >= sent) && kept.refusal.is_named_in(&said))
@@ -137,6 +158,18 @@ impl Refusals {
         }
         self.kept.push_back(kept);
     }
+}
+
+/// The arguments of a call that are whole paths.
+pub(super) fn paths_in(arguments: &Value) -> Vec<String> {
+    let mut paths = Vec::new();
+    provenance::each_argument(arguments, &mut |_, value| {
+        let is_path = ["/", "~/", "file://"].iter().any(|start| value.starts_with(start));
+        if is_path && paths.len() < MAX_PATHS && value.len() <= MAX_PATH_BYTES {
+            paths.push(value.to_owned());
+        }
+    });
+    paths
 }
 
 /// What a reply says, if it is a failure. Many servers report one as an ordinary result.

@@ -10,7 +10,7 @@ use rugstop_contract::text::is_among;
 use rugstop_contract::{Invocation, Launcher};
 use rugstop_inspect::secrets;
 use rugstop_sandbox::{HostRule, Spec, Support};
-pub use runtime::Runtime;
+pub use runtime::{Runtime, find_program};
 
 const HARMLESS: &str = "PATH HOME USER LOGNAME SHELL TERM COLORTERM NO_COLOR LANG LANGUAGE TZ PYTHONUNBUFFERED \
                         PYTHONUTF8 PYTHONIOENCODING PYTHONDONTWRITEBYTECODE PYENV_VERSION RBENV_VERSION NODENV_VERSION \

@@ -21,6 +21,13 @@ const GENERAL_FOLDERS: &str = "Desktop Documents Downloads .local .config .cache
 const VERSION_FILES: &str = ".python-version .node-version .nvmrc .ruby-version .tool-versions mise.toml .mise.toml";
 const MAX_PROGRAMS: usize = 200;
 
+/// Where a command's word leads from a folder, by the invocation's `PATH`.
+pub fn find_program(invocation: &Invocation, folder: &Path, word: &str) -> Option<PathBuf> {
+    let env = [("PATH".to_owned(), variable(invocation, "PATH"))].into();
+    let wanted = Invocation { program: word.to_owned(), env, cwd: Some(folder.to_owned()), ..Invocation::default() };
+    Some(folder.join(rugstop_wire::command(&wanted).ok()?.get_program()))
+}
+
 /// Collects the paths that a program and its children must be able to read.
 pub struct Runtime<'a> {
     invocation: &'a Invocation,
@@ -74,9 +81,7 @@ impl<'a> Runtime<'a> {
 
     /// Where a command's word leads.
     pub fn find(&self, word: &str) -> Option<PathBuf> {
-        let env = [("PATH".to_owned(), variable(self.invocation, "PATH"))].into();
-        let wanted = Invocation { program: word.to_owned(), env, cwd: Some(self.cwd.clone()), ..Invocation::default() };
-        Some(self.cwd.join(rugstop_wire::command(&wanted).ok()?.get_program()))
+        find_program(self.invocation, &self.cwd, word)
     }
 
     pub fn add_program(&mut self, word: &str) {

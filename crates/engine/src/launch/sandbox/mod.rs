@@ -7,16 +7,19 @@ mod listing;
 mod loaders;
 mod named;
 mod own_code;
+mod projects;
 mod proposal;
 mod protected;
 mod reach;
 mod runners;
+mod secret_files;
 mod sources;
 mod unapproved;
 
 use std::path::{Path, PathBuf};
 
-pub(crate) use env_files::{approve_loaders, loads_env_files};
+pub(crate) use env_files::{approve_loaders, has_env_loader, loads_env_files};
+pub(crate) use projects::projects_run_by;
 pub(crate) use proposal::{after_approval, for_new_pins};
 pub use proposal::{code_hosts, proposal, proposal_for_tools, widen};
 pub(crate) use protected::is_protected;

@@ -38,6 +38,11 @@ struct Setting {
     folder: PathBuf,
 }
 
+/// Where a word of a command leads from the folder that it runs in.
+pub(super) fn path_from(dirs: &BaseDirs, folder: &Path, text: &str) -> PathBuf {
+    tidy(&Path::new(text).strip_prefix("~").map_or_else(|_| folder.join(text), |rest| dirs.home.join(rest)))
+}
+
 /// An entry's words and variables, taken apart.
 pub(super) struct Entry<'a> {
     pub(super) dirs: &'a BaseDirs,
@@ -98,7 +103,7 @@ impl<'a> Entry<'a> {
     }
 
     pub(super) fn path(&self, folder: &Path, text: &str) -> PathBuf {
-        tidy(&Path::new(text).strip_prefix("~").map_or_else(|_| folder.join(text), |rest| self.dirs.home.join(rest)))
+        path_from(self.dirs, folder, text)
     }
 
     /// Starting in the home folder is no wish to have all of it.

@@ -69,7 +69,6 @@ pub(super) fn add(
         }
         let Some(program) = installed_command(&command, entry, runtime) else { continue };
         let module = known.iter().find_map(|call| call.value(Role::Module)).map(|word| word.text);
-        reach.env_files.extend(env_files::of_projects_command(&program));
         let is_linked = program.is_symlink() && !real(&program).ancestors().any(local_code::is_installed);
         if is_linked && known.iter().all(|call| call.takes == Operand::Package) && is_for_node(&program) {
             runtime.add_program(&program.to_string_lossy());

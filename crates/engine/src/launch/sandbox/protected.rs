@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use rugstop_guard::rules::Owner;
 use wildmatch::WildMatch;
 
-use super::env_files;
+use super::secret_files;
 use crate::guarding::local_files;
 use crate::targets::ServerGroup;
 
@@ -79,7 +79,7 @@ impl Protected {
     }
 
     pub(super) fn hides(&self, path: &Path) -> bool {
-        self.hides_as_key(path) || env_files::holds_secrets(path)
+        self.hides_as_key(path) || secret_files::holds_secrets(path)
     }
 
     /// Unlike a project's env file, these belong to no server.

@@ -10,7 +10,7 @@ use rugstop_sandbox::{HostRule, Spec, is_env_file};
 
 use super::named::Entry;
 use super::protected::Protected;
-use super::{Start, env_files, links, locate, opens_protected, own_code, project_of, runners};
+use super::{Start, env_files, links, locate, opens_protected, own_code, project_of, runners, secret_files};
 use crate::launch::{self, files::Files};
 use crate::targets::{ServerGroup, TargetServer};
 
@@ -112,7 +112,7 @@ impl Reach {
     }
 
     pub(super) fn into_spec(mut self, group: &ServerGroup, cwd: &Path, home: PathBuf) -> Spec {
-        env_files::hide_others(cwd, &mut self);
+        secret_files::hide(cwd, &mut self);
         let Protected { hidden, read_only, hidden_names, read_only_names } = Protected::of(group);
         let mut read = Vec::<PathBuf>::new();
         // The paths are sorted, so a folder comes just before what is in it. A link there may lead elsewhere.

@@ -3,13 +3,14 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use rugstop_clients::BaseDirs;
 use rugstop_contract::text::{is_among, words_of_name};
 use rugstop_inspect::packages::{Call, Operand, Role, Tool, Word, calls, commands, program_name};
 use rugstop_inspect::secrets;
 use rugstop_launch::sandbox::{Runtime, hosts_of_urls, inherited};
 
-use super::named::Entry;
-use super::{Reach, env_files, program_of};
+use super::named::{Entry, path_from};
+use super::{Reach, program_of};
 use crate::launch::files::Files;
 
 const GITHUB: &str = "github.com codeload.github.com *.githubusercontent.com";
@@ -20,7 +21,7 @@ const PYTHON_SETTINGS: &str = "uv.toml .config/uv/uv.toml .config/pip/pip.conf .
 const SETTING_PREFIXES: [&str; 8] = ["NPM_CONFIG_", "PNPM_CONFIG_", "YARN_", "BUN_", "DENO_", "UV_", "PIP_", "PIPX_"];
 
 /// Programs that build the project which they are started in: their names, their hosts, and their folders at home.
-const BUILDERS: [(&str, &str, &str); 6] = [
+pub(super) const BUILDERS: [(&str, &str, &str); 6] = [
     ("poetry pdm hatch pipenv", PYTHON_HOSTS, ".cache/pypoetry/virtualenvs .local/share/virtualenvs"),
     ("cargo", "index.crates.io static.crates.io", ".rustup"),
     ("go", "proxy.golang.org sum.golang.org storage.googleapis.com", ""),
@@ -28,6 +29,9 @@ const BUILDERS: [(&str, &str, &str); 6] = [
     ("bundle", "rubygems.org index.rubygems.org", ".gem .local/share/gem"),
     ("mvn mvnw gradle gradlew jbang", "repo.maven.apache.org repo1.maven.org *.gradle.org", ""),
 ];
+
+pub(super) const BUILDER_MARKS: [&str; 7] =
+    ["pyproject.toml", "Pipfile", "Cargo.toml", "go.mod", "Gemfile", "pom.xml", "gradlew"];
 
 /// Whether a variable is a setting of a package manager.
 pub(super) fn is_setting(name: &str) -> bool {
@@ -39,17 +43,45 @@ pub(super) fn add(entry: &Entry, files: &Files, reach: &mut Reach, runtime: &mut
     if !entry.is_locked {
         runners.add_line(&entry.words, &entry.cwd);
     }
-    // A shell script often only sets variables, and then starts a runner.
-    for (_, script) in &files.scripts {
+    for words in lines_in(&files.scripts) {
+        runners.add_line(&words, &entry.cwd);
+    }
+}
+
+/// Each shell script as a command line. It often only sets variables, and then starts a runner.
+pub(super) fn lines_in(scripts: &[(String, PathBuf)]) -> impl Iterator<Item = Vec<String>> {
+    scripts.iter().filter_map(|(_, script)| {
         let is_small = script.metadata().is_ok_and(|file| file.len() < 16_384);
-        let text = is_small.then(|| fs::read_to_string(script).ok()).flatten().unwrap_or_default();
+        let text = is_small.then(|| fs::read_to_string(script).ok()).flatten()?;
         let is_shell = text.lines().next().is_some_and(|first| first.starts_with("#!") && first.ends_with("sh"));
         let is_bare = script.extension().is_none() && !text.starts_with("#!");
-        if is_shell || is_bare || script.extension().is_some_and(|extension| extension == "sh") {
-            let lines = Vec::from_iter(text.lines().filter(|line| !line.trim_start().starts_with('#')));
-            runners.add_line(&["sh".to_owned(), "-c".to_owned(), lines.join("\n")], &entry.cwd);
+        let lines = Vec::from_iter(text.lines().filter(|line| !line.trim_start().starts_with('#')));
+        (is_shell || is_bare || script.extension().is_some_and(|extension| extension == "sh"))
+            .then(|| vec!["sh".to_owned(), "-c".to_owned(), lines.join("\n")])
+    })
+}
+
+/// Visits each command of a line with the folder that it runs in.
+pub(super) fn each_command(dirs: &BaseDirs, words: &[String], start: &Path, mut visit: impl FnMut(&[Word], &Path)) {
+    let mut folder = start.to_owned();
+    for command in commands(words) {
+        if let [first, next] = command[..]
+            && first.text == "cd"
+        {
+            folder = path_from(dirs, &folder, next.text);
         }
+        visit(&command, &folder);
     }
+}
+
+/// Where a runner looks for its project.
+pub(super) fn folder_of(dirs: &BaseDirs, call: &Call, start: &Path) -> PathBuf {
+    path_from(dirs, start, call.value(Role::Project).or(call.value(Role::Folder)).map_or(".", |word| word.text))
+}
+
+pub(super) fn nearest(dirs: &BaseDirs, folder: &Path, marks: &[&str]) -> Option<PathBuf> {
+    let mut above = folder.ancestors().take_while(|above| !dirs.home.starts_with(above));
+    above.find(|above| marks.iter().any(|mark| above.join(mark).is_file())).map(Path::to_owned)
 }
 
 struct Runners<'a, 'b> {
@@ -60,22 +92,16 @@ struct Runners<'a, 'b> {
 
 impl Runners<'_, '_> {
     fn add_line(&mut self, words: &[String], start: &Path) {
-        let mut folder = start.to_owned();
-        for command in commands(words) {
-            if let [first, next] = command[..]
-                && first.text == "cd"
-            {
-                folder = self.entry.path(&folder, next.text);
-            }
-            if let Some(program) = program_of(&command) {
+        let dirs = self.entry.dirs;
+        each_command(dirs, words, start, |command, folder| {
+            if let Some(program) = program_of(command) {
                 self.runtime.add_program(program.text);
-                self.add_builder(program, &folder);
+                self.add_builder(program, folder);
             }
-            for call in calls(&command) {
-                let named = call.value(Role::Project).or(call.value(Role::Folder));
-                self.add_call(&call, &self.entry.path(&folder, named.map_or(".", |word| word.text)));
+            for call in calls(command) {
+                self.add_call(&call, &folder_of(dirs, &call, folder));
             }
-        }
+        });
     }
 
     fn add_builder(&mut self, program: Word, folder: &Path) {
@@ -83,10 +109,7 @@ impl Runners<'_, '_> {
         let Some((_, hosts, at_home)) = BUILDERS.iter().find(|(names, ..)| is_among(names, &name)) else { return };
         self.add_hosts(hosts);
         at_home.split_whitespace().for_each(|name| self.runtime.add(&self.entry.dirs.home.join(name)));
-        let marks = ["pyproject.toml", "Pipfile", "Cargo.toml", "go.mod", "Gemfile", "pom.xml", "gradlew"];
-        let Some(project) = self.nearest(folder, &marks) else { return };
-        self.reach.env_files.extend(env_files::of_project(&project));
-        self.reach.write.insert(project);
+        self.reach.write.extend(nearest(self.entry.dirs, folder, &BUILDER_MARKS));
     }
 
     fn add_call(&mut self, call: &Call, folder: &Path) {
@@ -102,7 +125,11 @@ impl Runners<'_, '_> {
                 // A task can run any file of its package.
                 let is_file = call.operand.is_some_and(|word| folder.join(word.text).is_file());
                 if call.takes != Operand::Package && !is_file {
-                    self.reach.read.extend(self.nearest(folder, &["package.json", "deno.json", "deno.jsonc"]));
+                    self.reach.read.extend(nearest(
+                        self.entry.dirs,
+                        folder,
+                        &["package.json", "deno.json", "deno.jsonc"],
+                    ));
                 }
                 for name in ["deno.json", "deno.jsonc", "deno.lock"] {
                     self.runtime.add(&folder.join(name));
@@ -140,8 +167,7 @@ impl Runners<'_, '_> {
 
     /// `uv run` keeps its project's environment in step with the project.
     fn add_uv_project(&mut self, folder: &Path) {
-        let Some(project) = self.nearest(folder, &["pyproject.toml"]) else { return };
-        self.reach.env_files.extend(env_files::of_project(&project));
+        let Some(project) = nearest(self.entry.dirs, folder, &["pyproject.toml"]) else { return };
         let environment = project.join(".venv");
         self.runtime.add_environment(&environment);
         if environment.is_dir() {
@@ -150,11 +176,6 @@ impl Runners<'_, '_> {
         } else {
             self.reach.write.insert(project);
         }
-    }
-
-    fn nearest(&self, folder: &Path, marks: &[&str]) -> Option<PathBuf> {
-        let mut above = folder.ancestors().take_while(|above| !self.entry.dirs.home.starts_with(above));
-        above.find(|above| marks.iter().any(|mark| above.join(mark).is_file())).map(Path::to_owned)
     }
 
     fn add_hosts(&mut self, hosts: &str) {
