@@ -22,7 +22,7 @@ use super::protection::Protection;
 use super::supervisor::{handled_signals, release_streams};
 use super::watch::{self, Watch};
 use super::{Features, SetupError, Step, filter, landlock, processes, root, side_by_side, sys};
-use crate::{network, spec};
+use crate::{Spec, network, spec};
 
 /// How long the processes that outlive the server get to end by themselves.
 const GRACE: Duration = Duration::from_secs(1);
@@ -33,9 +33,9 @@ const NOT_RUNNABLE: u8 = 126;
 
 /// What the supervisor prepared.
 pub(super) struct Init<'a> {
+    pub(super) spec: &'a Spec,
     pub(super) features: Features,
     pub(super) layout: Layout,
-    pub(super) protection: Protection,
     pub(super) network: network::Inside,
     pub(super) reporter: Reporter,
     pub(super) machine: Machine,
@@ -49,21 +49,21 @@ pub(super) struct Init<'a> {
 /// `supervisor` sends signals as bytes, and gets the server's status.
 pub(super) fn run(mut init: Init, mut supervisor: UnixStream) -> Result<(), SetupError> {
     let null = File::open("/dev/null").step("open /dev/null")?;
-    init.confine_self()?;
+    let protection = init.confine_self()?;
     let signals = SignalFd::with_flags(&handled_signals(), SfdFlags::SFD_NONBLOCK | SfdFlags::SFD_CLOEXEC);
     let signals = signals.step("watch for signals")?;
     let (channel, other_end) = UnixStream::pair().step("make a socket")?;
     let is_watched = !init.features.has_broker;
-    let watch = is_watched.then(|| Watch::new(&init.layout, &init.protection, &init.reporter)).flatten();
+    let watch = is_watched.then(|| Watch::new(&init.layout, &protection, &init.reporter)).flatten();
     // SAFETY: the only other thread has ended.
     let ForkResult::Parent { child: server } = unsafe { fork() }.step("start a process")? else {
-        sys::exit(init.become_server(&other_end).unwrap_or_else(SetupError::print))
+        sys::exit(init.become_server(&protection, &other_end).unwrap_or_else(SetupError::print))
     };
     drop(other_end);
     release_streams(&null);
     let mut tree = Tree { server, signals, status: None, received: SigSet::empty(), was_asked_to_end: false };
     if let Some(listener) = sys::receive_descriptor(&channel).step("start its broker")? {
-        let Init { features, layout, protection, network, reporter, machine, .. } = init;
+        let Init { features, layout, network, reporter, machine, .. } = init;
         Broker::new(Listener::new(listener), features, layout, protection, network, reporter, machine)
             .start()
             .step("start its broker")?;
@@ -78,34 +78,44 @@ pub(super) fn run(mut init: Init, mut supervisor: UnixStream) -> Result<(), Setu
 }
 
 impl Init<'_> {
-    fn confine_self(&mut self) -> Result<(), SetupError> {
+    fn confine_self(&mut self) -> Result<Protection, SetupError> {
         if self.keeps_group {
             sys::leave_terminal();
         } else {
             setsid().step("leave the terminal")?;
         }
         self.layout.substitutes.extend(self.network.files());
-        if self.features.has_namespaces {
-            self.maps.enter().step("enter its namespaces")?;
-            sys::reserve_descriptors();
-            // The network namespace is this thread's alone, and the mounts are shared.
-            let build_root = || root::build(&self.layout, &self.protection, self.features);
-            let (network, root) = side_by_side(|| self.network.enter(), build_root);
-            network.step("set up its network")?;
-            root?.enter().step("enter its root folder")?;
-            root::cover(&self.layout, &self.protection, self.features)?;
-            chdir(&self.layout.working_folder).step("enter its working folder")?;
-        }
+        let protection = if self.features.has_namespaces {
+            self.enter_namespaces()?
+        } else {
+            Protection::new(self.spec, &self.layout, self.features)
+        };
         prctl::set_child_subreaper(true).and_then(|()| prctl::set_dumpable(false)).step("protect its first process")?;
         sys::drop_capabilities().step("give up its capabilities")?;
         if self.features.landlock > 0 {
             landlock::restrict_files(&self.layout, self.features, self.reporter.socket()).step("apply Landlock")?;
         }
-        Ok(())
+        Ok(protection)
+    }
+
+    fn enter_namespaces(&self) -> Result<Protection, SetupError> {
+        let Self { spec, features, ref layout, ref network, .. } = *self;
+        self.maps.enter().step("enter its namespaces")?;
+        sys::reserve_descriptors();
+        // Both need the machine's files, a part of which the new root then covers.
+        let (protection, mounts) =
+            side_by_side(|| Protection::new(spec, layout, features), || root::mounts(layout, features));
+        let mounts = mounts?;
+        // The network namespace is this thread's alone, and the mounts are shared.
+        let (entered, root) = side_by_side(|| network.enter(), || root::build(layout, &mounts));
+        entered.step("set up its network")?;
+        root::enter(root?, layout, &protection, features)?;
+        chdir(&layout.working_folder).step("enter its working folder")?;
+        Ok(protection)
     }
 
     /// Returns only if the program cannot be run, with the code to exit with.
-    fn become_server(&self, init: &UnixStream) -> Result<u8, SetupError> {
+    fn become_server(&self, protection: &Protection, init: &UnixStream) -> Result<u8, SetupError> {
         let (program, args) = self.words.split_first().ok_or(nix::Error::EINVAL).step("read its command")?;
         let mut command = Command::new(program);
         command.args(args).env_remove(spec::VARIABLE).envs(self.layout.variables.iter().cloned());
@@ -131,7 +141,7 @@ impl Init<'_> {
             prctl::set_dumpable(true).step("start its broker")?;
         }
         if self.features.has_seccomp {
-            let replaces_status = self.protection.replaces_status(self.features);
+            let replaces_status = protection.replaces_status(self.features);
             let brokered = calls::brokered(self.features, self.reporter.learns, replaces_status);
             let listener = filter::install(self.features, &brokered, self.network.forbids_sockets());
             if let Some(listener) = listener.step("apply seccomp")? {

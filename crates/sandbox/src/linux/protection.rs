@@ -47,8 +47,7 @@ pub(super) struct Protection {
 }
 
 impl Protection {
-    /// The first step, which needs no layout: it finds the spec's protected paths.
-    pub(super) fn of_paths(spec: &Spec) -> Self {
+    pub(super) fn new(spec: &Spec, layout: &Layout, features: Features) -> Self {
         let (paths, absent, replaced, places, patterns, linked, routes, exempt) = Default::default();
         let (repositories, hides_env_files) = (Repositories::new(), spec.hides_env_files);
         let mut own =
@@ -56,11 +55,12 @@ impl Protection {
         for (paths, level) in [(&spec.hidden, Level::Hidden), (&spec.read_only, Level::ReadOnly)] {
             paths.iter().for_each(|path| own.add(path, level));
         }
+        own.add_grants(spec, layout, features);
         own
     }
 
-    /// The second step adds what is protected inside the grants.
-    pub(super) fn add_grants(&mut self, spec: &Spec, layout: &Layout, features: Features) {
+    /// Adds what is protected inside the grants.
+    fn add_grants(&mut self, spec: &Spec, layout: &Layout, features: Features) {
         for grant in &layout.grants {
             self.routes.extend(grant.links.iter().map(|link| link.path.clone()).chain([grant.path.clone()]));
             self.exempt.extend(grant.is_exempt.then(|| (grant.path.clone(), grant.zone)));

@@ -25,36 +25,41 @@ const DEVICE_LINKS: [(&str, &str); 5] = [
 
 const NONE: Option<&str> = None;
 
-pub(super) fn build(layout: &Layout, protection: &Protection, features: Features) -> Result<Stage, SetupError> {
-    let files = &layout.substitutes;
-    let is_replaced = |path: &Path| files.iter().any(|(own, _)| path == Path::new(own));
-    let mut mounts = mounts(layout, features)?;
-    mounts.retain(|(path, _)| !is_replaced(path));
-    mounts.sort_by(|(one, _), (other, _)| one.cmp(other));
+pub(super) fn build(layout: &Layout, mounts: &[(PathBuf, Mount)]) -> Result<Stage, SetupError> {
     let mut stage = Stage::new().step("make its root folder")?;
-    for (path, mount) in &mounts {
+    for (path, mount) in mounts {
         stage.attach(path, mount).step(format_args!("mount {}", path.display()))?;
     }
 
     // Nothing is ever made in a folder of the machine's.
     let is_own = |path: &Path| layout.zone(path) < Zone::System;
-    let named = layout.links.iter().filter(|link| is_own(&link.path) && !is_replaced(&link.path));
+    let named = layout.links.iter().filter(|link| is_own(&link.path) && !is_substituted(layout, &link.path));
     let mut links: BTreeMap<_, _> = named.map(|link| (link.path.as_path(), link.target.clone())).collect();
     links.extend(DEVICE_LINKS.map(|(path, target)| (Path::new(path), target.into())));
     links.extend(layout.files.iter().filter(|file| file.is_linked).map(|file| (&*file.path, backing(&file.path))));
     for (path, target) in links {
         stage.make_link(path, &target).step(format_args!("link {}", path.display()))?;
     }
-    for (path, text) in files {
+    for (path, text) in &layout.substitutes {
         if Path::new(path).parent().is_some_and(is_own) {
             stage.make_file(Path::new(path), text).step(format_args!("write {path}"))?;
         }
     }
+    stage.make_folder(&layout.working_folder).step("make its working folder")?;
+    Ok(stage)
+}
+
+pub(super) fn enter(
+    mut stage: Stage,
+    layout: &Layout,
+    protection: &Protection,
+    features: Features,
+) -> Result<(), SetupError> {
     for (number, (path, text)) in protection.replaced.iter().enumerate() {
         stage.make_file(&replacement(number), text).step(format_args!("protect {}", path.display()))?;
     }
-    stage.make_folder(&layout.working_folder).step("make its working folder")?;
-    Ok(stage)
+    stage.enter().step("enter its root folder")?;
+    cover(layout, protection, features)
 }
 
 /// Where the text is that a replaced file seems to hold.
@@ -62,7 +67,12 @@ fn replacement(number: usize) -> PathBuf {
     format!("/dev/rugstop/texts/{number}").into()
 }
 
-fn mounts(layout: &Layout, features: Features) -> Result<Vec<(PathBuf, Mount)>, SetupError> {
+fn is_substituted(layout: &Layout, path: &Path) -> bool {
+    layout.substitutes.iter().any(|(own, _)| path == Path::new(own))
+}
+
+/// What is to be mounted, in the order of its paths.
+pub(super) fn mounts(layout: &Layout, features: Features) -> Result<Vec<(PathBuf, Mount)>, SetupError> {
     let new = |kind, options, flags| Mount::New { kind, options, flags: flags | MsFlags::MS_NOSUID };
     let mut copies = Vec::new();
     let mut mounts = Vec::new();
@@ -103,12 +113,14 @@ fn mounts(layout: &Layout, features: Features) -> Result<Vec<(PathBuf, Mount)>, 
             }
         }
     }
+    mounts.retain(|(path, _)| !is_substituted(layout, path));
+    mounts.sort_by(|(one, _), (other, _)| one.cmp(other));
     Ok(mounts)
 }
 
 /// Covers with mounts the files that are replaced or to seem absent, and without a broker all protected files that
-/// exist now. Call it inside the new root.
-pub(super) fn cover(layout: &Layout, protection: &Protection, features: Features) -> Result<(), SetupError> {
+/// exist now.
+fn cover(layout: &Layout, protection: &Protection, features: Features) -> Result<(), SetupError> {
     let mut covers = BTreeMap::from_iter(protection.absent.iter().map(|path| (path.as_path(), Some(Level::Hidden))));
     for (path, _) in protection.paths.iter().filter(|(path, _)| !features.has_broker && path.exists()) {
         let zone = layout.zone(path);

@@ -15,9 +15,8 @@ use super::broker::{Machine, Reporter};
 use super::features::IdMaps;
 use super::init::{self, Init};
 use super::layout::{self, Layout};
-use super::protection::Protection;
 use super::scratch::Scratch;
-use super::{Features, SetupError, Step, side_by_side, sys};
+use super::{Features, SetupError, Step, sys};
 use crate::{Spec, network, spec};
 
 /// The signals that are passed on to the server, and the one that tells of a child's end.
@@ -40,14 +39,9 @@ pub(super) fn run(args: &[OsString]) -> Result<u8, SetupError> {
     let signal_mask = handled_signals().thread_swap_mask(SigmaskHow::SIG_BLOCK).step("block signals")?;
 
     let home = layout::make_home(&spec)?;
-    let lay_out = || {
-        let scratch = Scratch::new(&home, features).step("make a temporary folder")?;
-        Ok((Layout::new(&spec, features, &home, &scratch)?, scratch))
-    };
-    let (laid_out, mut protection) = side_by_side(lay_out, || Protection::of_paths(&spec));
-    let (layout, scratch) = laid_out?;
-    protection.add_grants(&spec, &layout, features);
-    let status = supervise(&spec, features, layout, protection, &scratch, words, signal_mask);
+    let scratch = Scratch::new(&home, features).step("make a temporary folder")?;
+    let layout = Layout::new(&spec, features, &home, &scratch)?;
+    let status = supervise(&spec, features, layout, &scratch, words, signal_mask);
     drop(scratch);
     status.map(end_like)
 }
@@ -56,7 +50,6 @@ fn supervise(
     spec: &Spec,
     features: Features,
     layout: Layout,
-    protection: Protection,
     scratch: &Scratch,
     words: &[OsString],
     signal_mask: SigSet,
@@ -68,12 +61,11 @@ fn supervise(
     let machine = Machine::new().step("open the root folder")?;
     // The server stays in a group that was made for it, so that whoever ends the group reaches it directly.
     let keeps_group = getpgrp() == getpid() && features.has_scopes();
-    // SAFETY: the only other thread has ended.
+    // SAFETY: there is no other thread.
     let forked = unsafe { sys::fork_into(features.namespaces()) }.step("make its namespaces")?;
     let Some(child) = forked else {
         drop((outside, channel));
-        let init =
-            Init { features, layout, protection, network, reporter, machine, maps, words, signal_mask, keeps_group };
+        let init = Init { spec, features, layout, network, reporter, machine, maps, words, signal_mask, keeps_group };
         sys::exit(init::run(init, other_end).map_or_else(SetupError::print, |()| 0))
     };
     drop((network, other_end, reporter, machine));
