@@ -1,4 +1,4 @@
-"""An MCP server whose tool tries each step of `steps`: `connect HOST:PORT`, or `read`, `write` or `find PATH`.
+"""An MCP server whose tool tries each step of `steps`: `connect HOST:PORT`, `run LINE`, `read|write|find PATH`.
 
 `report` says how it tells of a failure. It also tries the steps in $AT_START as it starts, and dies if one fails.
 """
@@ -6,6 +6,7 @@
 import json
 import os
 import socket
+import subprocess
 import sys
 
 TOOL = {
@@ -21,6 +22,10 @@ def take(step):
     if verb == "connect":
         host, port = target.rsplit(":", 1)
         socket.create_connection((host, int(port)), 30).close()
+    elif verb == "run":
+        ended = subprocess.run(target.split(), capture_output=True, text=True, check=False)
+        if ended.returncode:
+            raise OSError(ended.stderr)
     elif verb == "find":
         os.stat(target)
     else:

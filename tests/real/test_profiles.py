@@ -296,15 +296,40 @@ def test_a_granted_projects_env_files_and_logins_are_hidden(project):
     assert "reads: ./.env" in project.run("sandbox")
 
 
-def test_an_env_file_seems_absent_unless_git_tracks_it(project):
-    make(project.dir, {".env": "KEY=", ".env.local": "KEY=private", "api/.env": "KEY=private"})
-    project.shell("git init -q && git add .env && echo private >> .env")
+def test_an_env_file_seems_absent_unless_it_is_as_git_has_it(project):
+    names = [".env", ".env.local", "api/.env", "web/.env"]
+    make(project.dir, dict.fromkeys(names, "KEY="))
+    project.shell("git init -q && git add .env web && echo private >> .env")
     attempt = start(project, ".")
-    steps = [f"os.path.isfile('{name}') and {read(name)} or None" for name in (".env", ".env.local", "api/.env")]
-    assert list(map(attempt, steps)) == ["KEY=", "None", "None"]
+    steps = [f"os.path.isfile('{name}') and {read(name)} or None" for name in names]
+    assert list(map(attempt, steps)) == ["None", "None", "None", "KEY="]
 
 
-def test_git_works_with_tracked_env_files_at_any_depth(project):
+def git(*words):
+    return f"subprocess.check_output({['git', *words]}, text=True)"
+
+
+@pytest.mark.parametrize("how", ["worktree add -q", "-c protocol.file.allow=always submodule add -q", None])
+def test_a_folder_comes_with_the_repository_that_git_keeps_elsewhere_for_it(project, home, how):
+    make(home, {"main/.env.test": "A=1", ".gitconfig": "[user]\nname = A\nemail = a@example.com\n"})
+    project.shell("cd ~/main && git init -q && git add . && git commit -qm a && git init -q ~/outer")
+    folder, repository = home / "outer/part", home / "main/.git"
+    if how is None:
+        make(folder, {".git": f"gitdir: {repository}"})
+        assert start(project, str(folder))(read(repository / "HEAD")) == "refused"
+        return
+    if "submodule" in how:
+        repository = home / "outer/.git/modules/part"
+    project.shell(f"cd ~/outer && git {how} ~/main part" if "submodule" in how else f"cd ~/main && git {how} {folder}")
+    attempt = start(project, str(folder))
+    assert attempt(read(folder / ".env.test")) == "A=1"
+    assert attempt(git("-C", str(folder), "commit", "-q", "--allow-empty", "-m", "b")) == ""
+    assert attempt(write(repository / "hooks/pre-commit")) == attempt(write(repository / "config")) == "refused"
+    assert attempt(read(home / "main/.env.test")) == "refused"
+    assert f"~/{repository.relative_to(home)}" in project.run("sandbox")
+
+
+def test_a_tracked_env_file_is_judged_by_its_text_at_any_depth(project):
     far = {f"many/{number}/a": "" for number in range(70)} | {"many/z/y/.env.test": "A=1", "many/z/y/eu.env": "A=2"}
     make(project.dir, far)
     project.shell("git init -q && git add many && git update-index --assume-unchanged many/z/y/eu.env")
@@ -312,7 +337,7 @@ def test_git_works_with_tracked_env_files_at_any_depth(project):
     attempt = start(project, ".")
     assert [attempt(read(f"many/z/y/{name}")) for name in (".env.test", "eu.env", "us.env")] == [
         "A=1",
-        "A=2",
+        "refused",
         "refused",
     ]
     assert attempt(write("many/z/y/.env.test")) == "1"
@@ -333,6 +358,8 @@ def test_a_project_that_gains_a_loader_of_env_files_waits_for_an_approval(projec
     Path(entry["command"]).chmod(0o755)
     project.run("scan")
     assert attach(project, [entry["command"]], {})(read(".env")) == "refused"
+    make(project.dir, {"pyproject.toml": manifest % "" + '[dependency-groups]\ndev = ["pytest-dotenv"]'})
+    project.run("diff")
     make(project.dir, {"pyproject.toml": manifest % '"python-dotenv"'})
     assert "the project that it runs now loads env files" in " ".join(project.run("diff", code=1).split())
     project.run("approve", "--yes")

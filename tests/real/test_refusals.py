@@ -18,14 +18,18 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux conf
 class Server:
     """`reaching.py`, pinned as `s`, and a client of its guard."""
 
-    def __init__(self, project):
+    def __init__(self, project, *args):
         self.project, self.home, self.orders = project, project.dir.parent / "home", project.dir.parent / "orders"
         for name in ["Documents/a.txt", "Documents/b.txt", "Documents/c.txt", ".ssh/id_ed25519", ".gitconfig"]:
             (self.home / name).parent.mkdir(parents=True, exist_ok=True)
             (self.home / name).touch()
         self.orders.mkdir()
         self.env = {"ORDERS": str(self.orders), "STEPS": f"{self.orders}/steps", "AT_START": f"{self.orders}/start"}
-        project.servers["s"] = {"command": sys.executable, "args": ["-S", str(HERE / "reaching.py")], "env": self.env}
+        project.servers["s"] = {
+            "command": sys.executable,
+            "args": ["-S", str(HERE / "reaching.py"), *args],
+            "env": self.env,
+        }
         (project.dir / ".mcp.json").write_text(json.dumps({"mcpServers": project.servers}))
         project.run("scan")
         project.run("wrap", "--yes")
@@ -245,8 +249,35 @@ def test_a_path_of_a_call_that_the_server_only_looked_for_is_explained(server):
     # No grant would make the first exist, and none is to be suggested for the second.
     for name in ["Documents/missing.txt", "Documents/.env"]:
         assert len(server.call(f"find ~/{name}", path=str(server.home / name))) == 1
+    for path in ["/", "/tmp", str(server.home)]:
+        assert len(server.call("find /missing", path=path)) == 1
     assert server.call(path=str(server.home / "Documents/c.txt")) == ["done"]
     assert "c.txt" not in server.project.run("events", "--json")
+
+
+def test_git_failing_on_a_hidden_env_file_is_explained(project):
+    project.shell("git init -q && mkdir api && echo A=1 | tee .env > api/.env")
+    server = Server(project, ".")
+    server.connect()
+    assert "may be why this failed. It may not read" in server.call("run git add api")[-1]
+    assert server.events() == [("deny", str(project.dir / "api/.env"))]
+
+
+def test_a_success_says_that_a_protected_file_was_not_changed(project):
+    server = Server(project, ".")
+    server.connect()
+    done, note = server.call("write .envrc", report="silent")
+    assert done == "done" and "a part of this may not have been done" in note
+    assert server.call() == ["done"]
+
+
+def test_a_success_says_that_the_calls_own_path_was_refused(server):
+    server.connect()
+    assert server.call("read ~/Documents/a.txt", report="silent", path="~/Documents/b.txt") == ["done"]
+    assert (
+        "--read ~/Documents/c.txt"
+        in server.call("read ~/Documents/c.txt", report="silent", path="~/Documents/c.txt")[1]
+    )
 
 
 def test_a_guard_that_is_killed_leaves_no_temporary_file(server, tmp_path):

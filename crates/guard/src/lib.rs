@@ -40,7 +40,7 @@ pub use interceptor::{EarlierCall, HookedCall, Interceptor, Objection, built_in_
 pub use message::{MessageError, ParsedLine, Side};
 pub use mode::{Fail, Mode};
 pub use policy::Policy;
-pub use refusal::{Attempt, Attention, Permit, Refusal};
+pub use refusal::{Attempt, Attention, Mention, Permit, Refusal};
 pub use rugstop_contract::rpc::Outline;
 pub use rules::{Flag, History};
 pub use scanner::Evidence;

@@ -38,6 +38,17 @@ pub struct Refusal {
     pub command: Option<String>,
 }
 
+/// A path that the server may have failed on without the sandbox hearing of it.
+#[derive(Clone, Copy)]
+pub enum Mention<'a> {
+    /// The URI of one of the client's roots.
+    Root(&'a str),
+    /// A path or a `file:` URI in a call that has failed.
+    Argument(&'a str),
+    /// The end of a path at which the server has found no ordinary file.
+    Unusual(&'a str),
+}
+
 /// Lets a connection that waits go on. Dropping it refuses the connection.
 pub type Permit = Box<dyn FnOnce() + Send>;
 
@@ -105,9 +116,10 @@ impl Attempt {
     }
 }
 
-/// What a model is told after a failure. Each refusal comes with the id of its ticket, if it has one.
-pub(crate) fn note_for_model(refusals: &[(&Refusal, Option<&str>)]) -> String {
-    let mut note = "\n[rugstop runs this server in a sandbox, which may be why this failed.".to_owned();
+/// What a model is told of a call. Each refusal comes with the id of its ticket, if it has one.
+pub(crate) fn note_for_model(refusals: &[(&Refusal, Option<&str>)], has_failed: bool) -> String {
+    let effect = if has_failed { "which may be why this failed" } else { "so a part of this may not have been done" };
+    let mut note = format!("\n[rugstop runs this server in a sandbox, {effect}.");
     let (mut has_unnamed, mut has_command, mut has_path) = (refusals.len() > MAX_NAMED, false, false);
     for (refusal, ticket) in refusals.iter().take(MAX_NAMED) {
         match &refusal.command {
@@ -148,7 +160,10 @@ mod tests {
 
     fn note(attempt: Attempt, target: &str) -> String {
         let command = Some(format!("allow {target}"));
-        note_for_model(&[(&Refusal { attempt, target: target.into(), attention: Attention::Notable, command }, None)])
+        note_for_model(
+            &[(&Refusal { attempt, target: target.into(), attention: Attention::Notable, command }, None)],
+            true,
+        )
     }
 
     #[test]

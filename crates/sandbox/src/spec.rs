@@ -23,13 +23,11 @@ pub struct Spec {
     pub write: Vec<PathBuf>,
     /// What can be neither read nor changed, even inside a grant.
     pub hidden: Vec<PathBuf>,
-    /// Hidden files that programs load if they find them, such as `.env`, and would fail on. They do not look like
-    /// ordinary files, or without namespaces are empty.
-    pub absent: Vec<PathBuf>,
-    /// Hidden files that seem to hold another text.
-    pub replaced: BTreeMap<PathBuf, String>,
-    /// Whether env files are hidden at any depth of a grant. The program can still make one, and use it until somebody
-    /// else has changed it.
+    /// The env files and logins that are known at the start. Each is hidden, unless a granted repository tracks it as
+    /// it is. Programs load env files unasked, so most then do not look like ordinary files, or without namespaces are empty.
+    pub secret_files: Vec<PathBuf>,
+    /// Whether env files are hidden at any depth of a grant. The program can still use one for as long as it holds
+    /// what the program wrote, or what a granted repository tracks.
     pub hides_env_files: bool,
     /// What cannot be changed, created or removed, even inside a grant.
     pub read_only: Vec<PathBuf>,

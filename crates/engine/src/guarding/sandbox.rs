@@ -4,9 +4,9 @@ use std::io;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use rugstop_guard::Policy;
+use rugstop_guard::{Mention, Policy};
 use rugstop_sandbox::{HostRule, Report};
-use rugstop_wire::{Relay, Url};
+use rugstop_wire::Relay;
 
 use super::policy_watcher::PolicyWatcher;
 use super::services::Services;
@@ -75,13 +75,8 @@ pub(super) fn listen(services: Arc<Services>, policy: Arc<Mutex<SharedPolicy>>, 
         relay.consult(|guard, now| guard.sandbox_refused(refusal, Box::new(move || reply("allow")), now));
     })?;
     let (address, services) = (listener.address(), own_services);
-    let refusal_at = move |named: &str| {
-        let path = match named.strip_prefix("~/") {
-            Some(rest) => services.project.folders.home.join(rest),
-            None if named.starts_with('/') => named.into(),
-            None => Url::parse(named).ok()?.to_file_path().ok()?,
-        };
-        let report = address.report_on(&path, services.project.root())?;
+    let refusal_at = move |mention: Mention| {
+        let report = address.report_on(mention, &services.project)?;
         refusals::refusal_of(&report, &services.server, &services.project)
     };
     own_relay.consult(|guard, _| guard.check_paths_with(refusal_at));

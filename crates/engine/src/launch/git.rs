@@ -1,6 +1,6 @@
 //! What git knows of a launch's files. Without git or a repository, nothing is tracked and nothing has changed.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use rugstop_store::files::RealPath;
@@ -56,20 +56,4 @@ pub(super) fn has_changed(root: &Path, revision: &str, path: &Path) -> bool {
 pub(super) fn text_at(revision: &str, path: &Path) -> Option<String> {
     let object = format!("{revision}:./{}", path.file_name()?.to_string_lossy());
     git(path.parent()?, &["cat-file", "blob", &object]).ok()
-}
-
-/// The tracked files that match these patterns, each with the hash that the index has for it.
-pub(super) fn blobs(repository: &Path, patterns: &[String]) -> Vec<(PathBuf, String)> {
-    let args = ["ls-files", "--stage", "-z", "--"].into_iter().chain(patterns.iter().map(String::as_str));
-    let said = git(repository, &Vec::from_iter(args)).unwrap_or_default();
-    let rows = said.split_terminator('\0').filter_map(|row| row.split_once('\t'));
-    rows.filter_map(|(about, name)| Some((repository.join(name), about.split(' ').nth(1)?.to_owned()))).collect()
-}
-
-/// The hashes of these files' bytes. Git's own comparison trusts the index, which can say to ignore an edit.
-pub(super) fn hashes(repository: &Path, paths: &[&Path]) -> BTreeMap<PathBuf, String> {
-    let names = Vec::from_iter(paths.iter().map(|path| path.to_string_lossy()));
-    let args = ["hash-object", "--no-filters", "--"].into_iter().chain(names.iter().map(|name| &**name));
-    let said = (!paths.is_empty()).then(|| git(repository, &Vec::from_iter(args)).ok()).flatten().unwrap_or_default();
-    paths.iter().zip(said.lines()).map(|(path, hash)| (path.to_path_buf(), hash.to_owned())).collect()
 }

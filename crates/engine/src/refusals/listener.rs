@@ -2,14 +2,14 @@
 
 use std::fs::File;
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
-use rugstop_sandbox::{Report, Spec, is_env_file};
-use rugstop_store::files::real;
+use rugstop_guard::Mention;
+use rugstop_sandbox::{Report, Spec};
+use rugstop_store::Project;
 
-/// A server has its own of these, or may read them in part.
-const OF_THE_SYSTEM: [&str; 9] = ["/bin", "/sbin", "/lib", "/usr", "/etc", "/dev", "/proc", "/sys", "/run"];
+use super::unheard;
 
 /// Sends a line back to the supervisor. Until it is used or dropped, the server waits.
 pub(crate) type Reply = Box<dyn FnOnce(&str) + Send>;
@@ -37,19 +37,9 @@ impl Address {
         self.spec.get_or_init(|| spec.clone());
     }
 
-    /// What the sandbox would report if the server used this path. It is taken to use a folder as it may use the
-    /// project, and to read a file. `None` also for a path that is missing or protected.
-    pub(crate) fn report_on(&self, path: &Path, project: &Path) -> Option<Report> {
-        let (Spec { read, write, hidden, hidden_names, read_only, .. }, path) = (self.spec.get()?, real(path));
-        let covers = |places: &[PathBuf], path: &Path| places.iter().any(|place| path.starts_with(real(place)));
-        let has_hidden_name = path.ancestors().any(|above| hidden_names.iter().any(|name| above.ends_with(name)));
-        let is_plain =
-            !has_hidden_name && !is_env_file(&path) && !OF_THE_SYSTEM.iter().any(|own| path.starts_with(own));
-        let is_refused = is_plain && path.exists() && [read, write, hidden].iter().all(|places| !covers(places, &path));
-        is_refused.then(|| {
-            let is_write = path.is_dir() && covers(write, project) && !covers(read_only, &path);
-            Report::PathRefused { path, is_write, is_protected: false }
-        })
+    /// What the sandbox would report if the server used this path.
+    pub(crate) fn report_on(&self, mention: Mention, project: &Project) -> Option<Report> {
+        unheard::report_on(self.spec.get()?, mention, project)
     }
 }
 
@@ -79,7 +69,7 @@ impl Listener {
         };
         // A socket's path may have only about 100 bytes.
         let (socket, file) = bind(std::env::temp_dir()).or_else(|_| bind("/tmp".into()))?;
-        let path = Path::new("/proc/self").canonicalize()?.join(format!("fd/{}", file.as_raw_fd()));
+        let path = std::fs::canonicalize("/proc/self")?.join(format!("fd/{}", file.as_raw_fd()));
         let serve = move || {
             while let Ok((mut stream, _)) = socket.accept() {
                 let mut line = String::new();

@@ -2,6 +2,7 @@
 
 pub mod learn;
 mod listener;
+mod unheard;
 
 use std::collections::VecDeque;
 use std::io;
@@ -129,10 +130,12 @@ fn attention_for(path: &Path, in_home: Option<&Path>, root: &Path, attempt: Atte
         return if is_usual { Attention::Notable } else { Attention::Alarming };
     }
     let is_looked_for = in_home.is_some_and(|rest| LOOKED_FOR.split_whitespace().any(|one| rest.starts_with(one)));
-    // Runtimes list the folder that they are started in, and those above it.
-    let is_routine_read = is_looked_for || is_named(INCIDENTAL) || root.starts_with(path);
+    // Runtimes list the folder that they are started in, those above it, and `/tmp`.
+    let is_routine_read = is_looked_for || is_named(INCIDENTAL) || root.starts_with(path) || path == "/tmp";
     let is_routine = (attempt == Attempt::Read && is_routine_read)
         || path.iter().any(|name| name == "__pycache__")
+        // It has a temporary folder of its own, in which a program makes the lock that it does not find.
+        || (path.parent() == Some(Path::new("/tmp")) && path.extension().is_some_and(|end| end == "lock"))
         || OF_THE_SYSTEM.iter().any(|folder| path.starts_with(folder));
     if is_routine { Attention::Routine } else { Attention::Notable }
 }

@@ -26,8 +26,8 @@ use crate::scanner::ResultScanner;
 use crate::sightings;
 use crate::verdict::{LineAction, Step, Verdict};
 use crate::{
-    Attempt, Bans, EventSink, MessageError, Outcome, ParsedLine, Permit, Policy, Refusal, SharedState, Side, Vault,
-    replies,
+    Attempt, Bans, EventSink, Mention, MessageError, Outcome, ParsedLine, Permit, Policy, Refusal, SharedState, Side,
+    Vault, replies,
 };
 
 /// Judges the messages of one connection, by routing each to the part that is responsible for it.
@@ -139,8 +139,8 @@ impl Guard {
         self.take_verdict()
     }
 
-    /// `check` gives the refusal that the server would meet at a path or a `file:` URI.
-    pub fn check_paths_with(&mut self, check: impl Fn(&str) -> Option<Refusal> + Send + 'static) -> Verdict {
+    /// `check` gives the refusal that the server would meet at a path.
+    pub fn check_paths_with(&mut self, check: impl Fn(Mention) -> Option<Refusal> + Send + 'static) -> Verdict {
         self.gate.refusals.check_path = Some(Box::new(check));
         self.take_verdict()
     }

@@ -10,7 +10,7 @@ use serde_json::Value;
 use crate::context::{GuardContext, is_worth_recording};
 use crate::refusal::{MAX_NAMED, note_for_model};
 use crate::rules::provenance;
-use crate::{Attempt, Attention, Decision, Event, Reason, Refusal};
+use crate::{Attempt, Attention, Decision, Event, Mention, Reason, Refusal};
 
 const MAX_KEPT: usize = 256;
 /// The sandbox reports a path no more often than this.
@@ -22,7 +22,10 @@ const FAILURE_WORDS: &str = "error exception traceback failed failure fatal unab
     errno eacces eperm enoent erofs econnrefused econnreset enotfound enetunreach";
 const FAILURE_PHRASES: [&str; 6] =
     ["could not", "connection refused", "no such file", "not permitted", "not found", "does not exist"];
-const MISSING_PHRASES: [&str; 7] = ["no such", "nosuch", "not found", "notfound", "exist", "enoent", "not a "];
+const MISSING_PHRASES: [&str; 8] =
+    ["no such", "nosuch", "not found", "notfound", "not exist", "n't exist", "enoent", "not a "];
+/// What git says of a hidden env file, which looks like a device.
+const UNUSUAL_PHRASES: [&str; 2] = ["unsupported file type", "can only add regular files"];
 const MAX_PATHS: usize = 8;
 const MAX_PATH_BYTES: usize = 4096;
 
@@ -35,8 +38,8 @@ pub(crate) struct Refusals {
     pub(crate) check_path: Option<PathCheck>,
 }
 
-/// Gives the refusal that the server would meet at this path or `file:` URI, if any.
-type PathCheck = Box<dyn Fn(&str) -> Option<Refusal> + Send>;
+/// Gives the refusal that the server would meet at this path, if any.
+type PathCheck = Box<dyn Fn(Mention) -> Option<Refusal> + Send>;
 
 struct Kept {
     refusal: Refusal,
@@ -73,10 +76,10 @@ impl Refusals {
     /// find that such a folder does not exist, which the sandbox does not report.
     pub(crate) fn note_roots(&mut self, cx: &mut GuardContext, result: &Value) {
         let uris = result["roots"].as_array().into_iter().flatten().filter_map(|root| root["uri"].as_str());
-        self.note_unreachable(cx, uris.take(MAX_KEPT));
+        self.note_unreachable(cx, uris.take(MAX_KEPT).map(Mention::Root));
     }
 
-    fn note_unreachable<'a>(&mut self, cx: &mut GuardContext, paths: impl Iterator<Item = &'a str>) {
+    fn note_unreachable<'a>(&mut self, cx: &mut GuardContext, paths: impl Iterator<Item = Mention<'a>>) {
         for path in paths {
             if let Some(refusal) = self.check_path.as_ref().and_then(|check| check(path)) {
                 let refusal = refusal.without_secrets(|target| cx.vault.scrub(target).into_owned());
@@ -117,27 +120,33 @@ impl Refusals {
         sent: Instant,
         paths: &[String],
     ) -> Option<String> {
-        if self.kept.is_empty() && paths.is_empty() {
-            return None;
-        }
-        let said = failure_in(reply)?;
-        // Many servers first ask whether a path exists, and the sandbox does not hear of that.
-        let lower = said.to_lowercase();
-        if MISSING_PHRASES.iter().any(|phrase| lower.contains(phrase)) {
-            self.note_unreachable(cx, paths.iter().map(String::as_str));
-        }
         // Text that only reads like a failure may be a file's, so an old refusal is not held against it.
         let is_certain = !reply["error"].is_null() || reply["result"]["isError"] == true;
-        self.explain(cx, |kept| (is_certain || kept.at + REPORT_INTERVAL >= sent) && kept.refusal.is_named_in(&said))
-            .or_else(|| self.explain(cx, |kept| kept.at >= sent && kept.refusal.attention != Attention::Routine))
+        if self.kept.is_empty() && paths.is_empty() && !is_certain {
+            return None;
+        }
+        let Some(said) = failure_in(reply) else {
+            // Git reports a checkout as done although it could not replace a protected file, and a hidden one may
+            // have read as empty.
+            let is_telling = |one: &Refusal| match one.attention {
+                Attention::Routine => false,
+                Attention::Alarming if one.attempt == Attempt::Write => true,
+                _ => paths.iter().any(|path| one.is_named_in(path)),
+            };
+            return self.explain(cx, false, |kept| kept.at >= sent && is_telling(&kept.refusal));
+        };
+        self.note_unreachable(cx, mentions(&said, paths, is_certain).into_iter());
+        let is_named =
+            |kept: &Kept| (is_certain || kept.at + REPORT_INTERVAL >= sent) && kept.refusal.is_named_in(&said);
+        self.explain(cx, true, is_named).or_else(|| self.explain_end(cx, sent))
     }
 
     /// The note for a server that has ended, with what was refused since `since`.
     pub(crate) fn explain_end(&mut self, cx: &mut GuardContext, since: Instant) -> Option<String> {
-        self.explain(cx, |kept| kept.at >= since && kept.refusal.attention != Attention::Routine)
+        self.explain(cx, true, |kept| kept.at >= since && kept.refusal.attention != Attention::Routine)
     }
 
-    fn explain(&mut self, cx: &mut GuardContext, is_cause: impl Fn(&Kept) -> bool) -> Option<String> {
+    fn explain(&mut self, cx: &mut GuardContext, has_failed: bool, is_cause: impl Fn(&Kept) -> bool) -> Option<String> {
         // A program mostly gives up at the refusal that matters, so that is the latest.
         let mut causes = Vec::from_iter(self.kept.iter_mut().rev().filter(|kept| is_cause(kept)));
         causes.sort_by_key(|kept| Reverse(kept.ticket.is_some()));
@@ -145,7 +154,7 @@ impl Refusals {
             kept.log(cx, (Decision::Deny, None));
         }
         let causes = Vec::from_iter(causes.iter().map(|kept| (&kept.refusal, kept.ticket.as_deref())));
-        (!causes.is_empty()).then(|| note_for_model(&causes))
+        (!causes.is_empty()).then(|| note_for_model(&causes, has_failed))
     }
 
     fn take(&mut self, refusal: &Refusal) -> Option<Kept> {
@@ -170,6 +179,20 @@ pub(super) fn paths_in(arguments: &Value) -> Vec<String> {
         }
     });
     paths
+}
+
+/// What a server that says this may have failed on. Many first ask for a path's status, which the sandbox does not see.
+fn mentions<'a>(said: &'a str, paths: &'a [String], is_certain: bool) -> Vec<Mention<'a>> {
+    let (lower, mut all) = (said.to_lowercase(), Vec::new());
+    if MISSING_PHRASES.iter().any(|phrase| lower.contains(phrase)) {
+        let is_meant = |path: &&String| is_certain || said.contains(path.trim_start_matches('~'));
+        all.extend(paths.iter().filter(is_meant).map(|path| Mention::Argument(path)));
+    }
+    for phrase in UNUSUAL_PHRASES {
+        let before = said.match_indices(phrase).filter_map(|(at, _)| said[..at].strip_suffix(": "));
+        all.extend(before.filter_map(|text| text.rsplit(": ").next()).take(MAX_PATHS).map(Mention::Unusual));
+    }
+    all
 }
 
 /// What a reply says, if it is a failure. Many servers report one as an ordinary result.

@@ -180,12 +180,12 @@ impl Program {
         }
     }
 
-    fn send_to_broker(&mut self, brokered: &[c_long]) {
+    fn send_to_broker(&mut self, features: Features, learns: bool) {
         // Such a descriptor only names a file, and the kernel does not let the broker hand one over.
         for (call, flags) in calls::OPENING {
             self.when(*call, &[Test::HasBits(*flags, libc::O_PATH as u32)], SECCOMP_RET_ALLOW);
         }
-        self.always(brokered, SECCOMP_RET_USER_NOTIF);
+        self.always(&calls::brokered(features, learns), SECCOMP_RET_USER_NOTIF);
         // Rules that the server set for itself would not bind the broker, so it is told that there are none.
         self.always(&[libc::SYS_openat2, SYS_FCHMODAT2, libc::SYS_landlock_create_ruleset], fail(libc::ENOSYS));
         self.always(&ATTRIBUTES, fail(libc::EOPNOTSUPP));
@@ -195,14 +195,14 @@ impl Program {
 }
 
 /// Binds this process and its children. Gives the listener if there is a broker.
-pub(super) fn install(features: Features, brokered: &[c_long], forbids_internet: bool) -> nix::Result<Option<OwnedFd>> {
+pub(super) fn install(features: Features, learns: bool, forbids_internet: bool) -> nix::Result<Option<OwnedFd>> {
     let mut program = Program::new();
     program.refuse_other_processes(features);
     program.refuse_sockets(features, forbids_internet);
     program.always(&MISSING, fail(libc::ENOSYS));
     program.always(&MOUNTING, fail(libc::EPERM));
     if features.has_broker {
-        program.send_to_broker(brokered);
+        program.send_to_broker(features, learns);
     }
     program.0.extend(ALLOW_ALL);
     if !features.has_broker {

@@ -2,8 +2,8 @@
 //!
 //! A path is given as its names, in lower case.
 
-/// The protected parts of a repository at the top of a folder.
-pub(super) const AT_TOP: [&str; 2] = [".git/hooks", ".git/config"];
+/// The protected parts of a repository at the top of its own folder.
+pub(super) const AT_TOP: [&str; 2] = ["hooks", "config"];
 
 /// Settings that start no program and name no file. A `*` stands for a subsection, such as a branch.
 const HARMLESS: &str = "core.repositoryformatversion core.filemode core.bare core.logallrefupdates core.ignorecase \

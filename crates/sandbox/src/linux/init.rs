@@ -15,7 +15,7 @@ use nix::sys::signal::{SigSet, Signal, kill};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
 use nix::unistd::{ForkResult, Pid, chdir, fork, setsid};
 
-use super::broker::{Broker, Listener, Machine, Reporter, calls};
+use super::broker::{Broker, Listener, Machine, Reporter};
 use super::features::IdMaps;
 use super::layout::Layout;
 use super::protection::Protection;
@@ -57,7 +57,7 @@ pub(super) fn run(mut init: Init, mut supervisor: UnixStream) -> Result<(), Setu
     let watch = is_watched.then(|| Watch::new(&init.layout, &protection, &init.reporter)).flatten();
     // SAFETY: the only other thread has ended.
     let ForkResult::Parent { child: server } = unsafe { fork() }.step("start a process")? else {
-        sys::exit(init.become_server(&protection, &other_end).unwrap_or_else(SetupError::print))
+        sys::exit(init.become_server(&other_end).unwrap_or_else(SetupError::print))
     };
     drop(other_end);
     release_streams(&null);
@@ -109,13 +109,14 @@ impl Init<'_> {
         // The network namespace is this thread's alone, and the mounts are shared.
         let (entered, root) = side_by_side(|| network.enter(), || root::build(layout, &mounts));
         entered.step("set up its network")?;
-        root::enter(root?, layout, &protection, features)?;
+        root?.enter().step("enter its root folder")?;
+        root::cover(layout, &protection, features)?;
         chdir(&layout.working_folder).step("enter its working folder")?;
         Ok(protection)
     }
 
     /// Returns only if the program cannot be run, with the code to exit with.
-    fn become_server(&self, protection: &Protection, init: &UnixStream) -> Result<u8, SetupError> {
+    fn become_server(&self, init: &UnixStream) -> Result<u8, SetupError> {
         let (program, args) = self.words.split_first().ok_or(nix::Error::EINVAL).step("read its command")?;
         let mut command = Command::new(program);
         command.args(args).env_remove(spec::VARIABLE).envs(self.layout.variables.iter().cloned());
@@ -141,9 +142,7 @@ impl Init<'_> {
             prctl::set_dumpable(true).step("start its broker")?;
         }
         if self.features.has_seccomp {
-            let replaces_status = protection.replaces_status(self.features);
-            let brokered = calls::brokered(self.features, self.reporter.learns, replaces_status);
-            let listener = filter::install(self.features, &brokered, self.network.forbids_sockets());
+            let listener = filter::install(self.features, self.spec.learns, self.network.forbids_sockets());
             if let Some(listener) = listener.step("apply seccomp")? {
                 sys::send_descriptor(init, &listener).step("start its broker")?;
             }

@@ -23,6 +23,7 @@ mod stage;
 mod supervisor;
 mod sys;
 mod system_files;
+mod tracked;
 mod watch;
 
 use std::ffi::OsString;

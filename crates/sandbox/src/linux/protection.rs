@@ -11,6 +11,7 @@ use super::layout::{Layout, Zone, is_companion};
 use super::names::{NameTree, fold, split};
 use super::paths::{self, Followed, is_within};
 use super::repositories::Repositories;
+use super::tracked::{self, Tracked};
 use super::{Features, git, system_files};
 use crate::{Spec, is_env_file};
 
@@ -30,10 +31,8 @@ pub(super) enum Level {
 /// The protected paths and names. Letter case is ignored, since some file systems ignore it.
 pub(super) struct Protection {
     pub(super) paths: Vec<(PathBuf, Level)>,
-    /// Those of [`Spec::absent`] that the server would find, and may not read.
+    /// Those of [`Spec::secret_files`] that programs would fail on, and must not find.
     pub(super) absent: Vec<PathBuf>,
-    /// The same of [`Spec::replaced`].
-    pub(super) replaced: Vec<(PathBuf, String)>,
     hides_env_files: bool,
     /// `paths` again, to look one up.
     places: NameTree,
@@ -48,10 +47,9 @@ pub(super) struct Protection {
 
 impl Protection {
     pub(super) fn new(spec: &Spec, layout: &Layout, features: Features) -> Self {
-        let (paths, absent, replaced, places, patterns, linked, routes, exempt) = Default::default();
+        let (paths, absent, places, patterns, linked, routes, exempt) = Default::default();
         let (repositories, hides_env_files) = (Repositories::new(), spec.hides_env_files);
-        let mut own =
-            Self { paths, absent, replaced, hides_env_files, places, patterns, repositories, linked, routes, exempt };
+        let mut own = Self { paths, absent, hides_env_files, places, patterns, repositories, linked, routes, exempt };
         for (paths, level) in [(&spec.hidden, Level::Hidden), (&spec.read_only, Level::ReadOnly)] {
             paths.iter().for_each(|path| own.add(path, level));
         }
@@ -79,12 +77,28 @@ impl Protection {
             }
         }
         self.add_repositories(layout);
-        let if_hidden = |path: &PathBuf| {
-            let path = paths::follow(path)?.path;
-            (path.is_file() && self.level(&path, layout.zone(&path)) == Some(Level::Hidden)).then_some(path)
+        for path in &spec.secret_files {
+            self.add_secret_file(path, layout, features);
+        }
+    }
+
+    fn add_secret_file(&mut self, named: &Path, layout: &Layout, features: Features) {
+        let Some(found) = paths::follow(named) else { return };
+        let (path, zone) = (&found.path, layout.zone(&found.path));
+        let may_seem_absent = match tracked::look_up(path, layout) {
+            Tracked::Unchanged { .. } => return,
+            // Git fails on such a file even where it need not read it. But many libraries fail on this one otherwise.
+            Tracked::Edited => named.ends_with(".env"),
+            Tracked::No => is_env_file(named),
         };
-        let replaced = spec.replaced.iter().filter_map(|(path, text)| Some((if_hidden(path)?, text.clone())));
-        (self.absent, self.replaced) = (spec.absent.iter().filter_map(if_hidden).collect(), replaced.collect());
+        // The broker's rule for env files lets one out as soon as the user has committed it.
+        let has_one_name = path.metadata().is_ok_and(|status| status.is_file() && status.nlink() == 1);
+        let is_left_to_broker = features.has_broker && has_one_name && self.env_level(path, zone, None).is_some();
+        if !is_left_to_broker {
+            self.add_followed(&found, Level::Hidden);
+        }
+        let level = self.level(path, zone).max(self.env_level(path, zone, None));
+        self.absent.extend((may_seem_absent && level == Some(Level::Hidden) && path.is_file()).then_some(found.path));
     }
 
     /// Adds what the repositories at and above each grant keep elsewhere. The broker finds those further down.
@@ -111,7 +125,11 @@ impl Protection {
         for (pattern, level) in named {
             expand(pattern).iter().for_each(|path| self.add(path, *level));
         }
-        for path in git::AT_TOP.map(|name| folder.join(name)) {
+        // The repository of a further work tree is a grant of its own.
+        let is_repository =
+            !folder.join(".git").exists() && git::MARKS[..3].iter().all(|mark| folder.join(mark).exists());
+        let repository = if is_repository { folder.to_owned() } else { folder.join(".git") };
+        for path in git::AT_TOP.map(|name| repository.join(name)) {
             // The broker has finer rules for these.
             if path.is_symlink() || !features.has_broker {
                 self.add(&path, Level::ReadOnly);
@@ -169,11 +187,6 @@ impl Protection {
             return None;
         }
         self.after_exemptions(path, paths::names(path).count(), Level::Hidden)
-    }
-
-    /// Whether the broker must give the status of replaced files, since no mount can.
-    pub(super) fn replaces_status(&self, features: Features) -> bool {
-        !features.has_namespaces && !self.replaced.is_empty()
     }
 
     /// Whether the last name of this path hides it, unless it is granted on purpose.

@@ -84,17 +84,26 @@ impl Repositories {
     }
 }
 
-/// Where the repository in `folder` has its settings. A submodule or a further work tree says so in a file.
+/// Where the repository in `folder` has its settings, which all of its work trees share.
 fn own_folder(folder: &Path) -> Option<PathBuf> {
     if folder.extension().is_some_and(|extension| extension == "git") && folder.join("HEAD").exists() {
         return Some(folder.to_owned());
     }
+    let own = git_folder(folder)?;
+    Some(if own == folder.join(".git") {
+        own
+    } else {
+        own.join(read(&own.join("commondir")).unwrap_or_default().trim())
+    })
+}
+
+/// Where the work tree in `folder` has its index. A submodule or a further work tree says so in a file.
+pub(super) fn git_folder(folder: &Path) -> Option<PathBuf> {
     let usual = folder.join(".git");
     if usual.metadata().ok()?.is_dir() {
         return Some(usual);
     }
-    let named = folder.join(read(&usual)?.strip_prefix("gitdir:")?.trim());
-    Some(named.join(read(&named.join("commondir")).unwrap_or_default().trim()))
+    Some(folder.join(read(&usual)?.strip_prefix("gitdir:")?.trim()))
 }
 
 fn read(file: &Path) -> Option<String> {

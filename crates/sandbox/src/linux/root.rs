@@ -49,24 +49,6 @@ pub(super) fn build(layout: &Layout, mounts: &[(PathBuf, Mount)]) -> Result<Stag
     Ok(stage)
 }
 
-pub(super) fn enter(
-    mut stage: Stage,
-    layout: &Layout,
-    protection: &Protection,
-    features: Features,
-) -> Result<(), SetupError> {
-    for (number, (path, text)) in protection.replaced.iter().enumerate() {
-        stage.make_file(&replacement(number), text).step(format_args!("protect {}", path.display()))?;
-    }
-    stage.enter().step("enter its root folder")?;
-    cover(layout, protection, features)
-}
-
-/// Where the text is that a replaced file seems to hold.
-fn replacement(number: usize) -> PathBuf {
-    format!("/dev/rugstop/texts/{number}").into()
-}
-
 fn is_substituted(layout: &Layout, path: &Path) -> bool {
     layout.substitutes.iter().any(|(own, _)| path == Path::new(own))
 }
@@ -118,9 +100,9 @@ pub(super) fn mounts(layout: &Layout, features: Features) -> Result<Vec<(PathBuf
     Ok(mounts)
 }
 
-/// Covers with mounts the files that are replaced or to seem absent, and without a broker all protected files that
-/// exist now.
-fn cover(layout: &Layout, protection: &Protection, features: Features) -> Result<(), SetupError> {
+/// Covers with mounts the files that are to seem absent, and without a broker all protected files that exist now.
+/// Call it inside the new root.
+pub(super) fn cover(layout: &Layout, protection: &Protection, features: Features) -> Result<(), SetupError> {
     let mut covers = BTreeMap::from_iter(protection.absent.iter().map(|path| (path.as_path(), Some(Level::Hidden))));
     for (path, _) in protection.paths.iter().filter(|(path, _)| !features.has_broker && path.exists()) {
         let zone = layout.zone(path);
@@ -135,12 +117,6 @@ fn cover(layout: &Layout, protection: &Protection, features: Features) -> Result
     }
     for (path, level) in covers {
         cover_one(path, level).step(format_args!("protect {}", path.display()))?;
-    }
-    for (number, (path, _)) in protection.replaced.iter().enumerate() {
-        let Ok(target) = paths::locate(path) else { continue };
-        let copy = paths::locate(&replacement(number)).and_then(|text| sys::copy_mounts(&text, MOUNT_ATTR_RDONLY));
-        let attached = copy.and_then(|copy| sys::attach_mounts(&copy, &target, OsStr::new("")));
-        attached.step(format_args!("protect {}", path.display()))?;
     }
     Ok(())
 }

@@ -11,7 +11,6 @@ use nix::errno::Errno;
 use nix::sched::CloneFlags;
 use nix::sys::signal::{SigSet, SigmaskHow};
 use nix::sys::socket::{ControlMessage, ControlMessageOwned, MsgFlags, recvmsg, sendmsg};
-use nix::sys::stat::FileStat;
 use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::Pid;
 use nix::{NixPath, Result};
@@ -243,10 +242,4 @@ pub(super) fn receive_descriptor(channel: &impl AsFd) -> Result<Option<OwnedFd>>
 pub(super) fn field(text: &str, name: &str, radix: u32) -> Option<u64> {
     let value = text.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(':'))?;
     u64::from_str_radix(value.trim(), radix).ok()
-}
-
-/// A file's status as the kernel hands it over.
-pub(super) fn bytes_of(status: &FileStat) -> &[u8] {
-    // SAFETY: the type names its padding as fields, and the kernel has filled them all.
-    unsafe { std::slice::from_raw_parts(std::ptr::from_ref(status).cast(), size_of::<FileStat>()) }
 }

@@ -116,17 +116,48 @@ fn an_env_file_stays_the_servers_while_others_only_read_it() {
 
 #[test]
 #[ignore = "needs Python, git and user namespaces"]
-fn git_does_not_see_the_users_edits_of_a_tracked_env_file() {
+fn git_never_gets_another_text_for_an_edited_env_file() {
     on_each(&[&[], &[Without::Listener], &[Without::Namespaces]], |machine| {
         machine.outside(&format!(
-            "cd project; git init -q; echo A=1 | tee .env >notes; git add .; {COMMIT} -m a; echo {SECRET} >>.env"
+            "cd project; git init -q; echo A=1 | tee .env .env.test >notes; git add .; {COMMIT} -m a; git branch old; \
+             echo B=2 | tee -a .env >>.env.test; {COMMIT} -am b; echo {SECRET} | tee -a .env >>.env.test"
         ));
-        machine.spec.hidden.push(machine.path("project/.env"));
-        machine.spec.replaced.insert(machine.path("project/.env"), "A=1\n".to_owned());
+        machine.spec.hides_env_files = true;
+        machine.spec.secret_files = vec![machine.path("project/.env"), machine.path("project/.env.test")];
         machine.grant_writing("project");
-        let script = format!("echo more >>notes; git diff --name-only; {COMMIT} -am b; git status --short; cat .env");
-        assert_eq!(machine.succeeds(&script), "notes\nA=1");
-        machine.refuses("echo x >.env");
-        machine.outside(&format!("cd project; git diff | grep -q {SECRET}"));
+        let script = format!("echo more >>notes; git add notes; {COMMIT} -m c; git show --format= --name-only");
+        assert_eq!(machine.succeeds(&script), "notes");
+        for script in ["cat .env.test", "git add .env", "git add .env.test", "git diff", "git checkout old", ": >.env"]
+        {
+            machine.refuses(script);
+        }
+        machine.outside(&format!("cd project; git diff --cached --quiet; test $(git diff | grep -c {SECRET}) = 2"));
     });
+}
+
+#[test]
+#[ignore = "needs Python, git and user namespaces"]
+fn an_env_file_can_be_read_just_while_it_is_as_git_has_it() {
+    let script = "cat a/.env; read go; exec 2>&-; cat a/.env b/.env.test .envrc c/.env; cat $LONG/.env";
+    for options in ["", "--object-format=sha256"] {
+        for version in [2, 4] {
+            on_each(&[&[], &[Without::Namespaces]], |machine| {
+                // The long name takes two bytes to be dropped, and the new file has more flags.
+                let long = "a".repeat(200);
+                machine.outside(&format!(
+                    "cd project; git init -q {options}; mkdir a b c {long}; echo A=1 | tee a/.env {long}/.env >.envrc; \
+                     ln -s ../b/.env.test c/.env; git add .; : >.new; git add -N .new; \
+                     git update-index --index-version {version}"
+                ));
+                machine.spec.hides_env_files = true;
+                machine.spec.read_only_names.push(".envrc".to_owned());
+                machine.grant_writing("project");
+                let script = script.replace("$LONG", &long);
+                let (mut server, _, output) = start(machine, &["sh", "-c", &script]);
+                machine.outside(&format!("cd project; echo {SECRET} >>a/.env; echo B=2 >b/.env.test; git add b"));
+                server.wait().unwrap();
+                assert_eq!(rest(output), "B=2\nA=1\nB=2\nA=1\n");
+            });
+        }
+    }
 }

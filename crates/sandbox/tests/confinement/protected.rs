@@ -102,8 +102,8 @@ fn a_hidden_file_that_programs_load_does_not_make_them_fail() {
     on_each(&[BROKERED, &[&[Without::Listener]]].concat(), |machine| {
         machine.outside(&format!("echo {SECRET} >project/.env"));
         machine.grant_writing("project");
-        machine.spec.hidden.push(machine.path("project/.env"));
-        machine.spec.absent.push(machine.path("project/.env"));
+        machine.spec.hides_env_files = true;
+        machine.spec.secret_files.push(machine.path("project/.env"));
         assert_eq!(machine.succeeds("if test -f .env; then cat .env; fi"), "");
         machine.refuses("echo x >.env");
     });
@@ -120,8 +120,7 @@ fn a_folder_can_be_renamed_if_its_hidden_files_stay_hidden() {
         machine.grant_writing("project/own/.env");
         machine.spec.exempt.push(machine.path("project/own/.env"));
         machine.spec.hides_env_files = true;
-        machine.spec.hidden.push(machine.path("project/app/.env"));
-        machine.spec.absent.push(machine.path("project/app/.env"));
+        machine.spec.secret_files.push(machine.path("project/app/.env"));
         let rename = |from: &str, to: &str| python(&format!("os.rename(\"{from}\", os.path.expanduser(\"{to}\"))"));
         machine.succeeds(&format!("{}; {}", rename("app", "web"), rename("own", "api")));
         assert_eq!(machine.read("project/web/.env").unwrap(), SECRET);

@@ -22,6 +22,10 @@ fn a_protected_file_is_set_aside_however_and_wherever_it_is_made() {
             ("echo x >old/er/.mcp.json", "old/er/.mcp.json"),
             ("mkdir -p new/er; echo x >new/er/.mcp.json", "new/er/.mcp.json"),
             ("mkdir c; echo x >c/settings.json; mv c .client", ".client/settings.json"),
+            (
+                "mkdir old/e; echo x >old/e/settings.json; sleep 0.2; mv old/e old/er/.client",
+                "old/er/.client/settings.json",
+            ),
             ("mkdir d; echo x >d/settings.json; ln -s ../d old/.client", "old/.client"),
             (
                 "git init -q a; cd a/.git/hooks; cp pre-push.sample a.sample; mv a.sample pre-push",
@@ -43,13 +47,19 @@ fn a_protected_file_is_set_aside_however_and_wherever_it_is_made() {
 #[ignore = "needs Python, git and user namespaces"]
 fn honest_work_and_the_users_own_files_stop_nothing() {
     on_each(UNBROKERED, |machine| {
-        machine.outside("git init -q project/app; echo old >project/app/.mcp.json");
+        machine.outside(
+            "git init -q project/old; cd project/old; echo old | tee .mcp.json >.git/hooks/pre-push; \
+             git -c user.name=A -c user.email=a@example.com commit -q --allow-empty -m a",
+        );
         machine.grant_writing("project");
         let script = "git init -q a; git -C a remote add origin https://example.com/a; git clone -q a b 2>&-; \
-                      mkdir -p node_modules/x; : >node_modules/x/.mcp.json; \
+                      mkdir -p node_modules/x; : >node_modules/x/.mcp.json; mv old app; \
                       echo; while [ ! -e done ]; do sleep 0.02; done; sleep 0.3; cat app/.mcp.json";
         let (mut server, _, output) = start(machine, &["sh", "-ec", script]);
-        machine.outside("cd project; echo new >draft; mv draft app/.mcp.json; git -C app config a.b c; touch done");
+        machine.outside(
+            "cd project; echo new >draft; mv draft app/.mcp.json; git -C app config a.b c; \
+             sed -i s/old/new/ app/.git/hooks/pre-push; git -C app worktree add -q ../../tree; touch done",
+        );
         assert!(server.wait().unwrap().success());
         assert_eq!(rest(output), "new\n");
     });

@@ -1,5 +1,7 @@
 //! Whether a server's code loads an env file. The text is searched and not parsed.
 
+use rugstop_contract::text::{is_among, words_of_name};
+
 use super::sources::Source;
 use crate::launch::imports::Language;
 
@@ -21,10 +23,18 @@ pub(super) fn loads_env_file(source: &Source) -> bool {
     names.iter().any(|name| code_lines(source).any(|line| uses(line, name)))
 }
 
-/// Its lines, without comments.
+/// Its lines, without comments and without what a manifest lists for a project's developers only.
 pub(super) fn code_lines(source: &Source) -> impl Iterator<Item = &str> {
     let is_shell = source.language() == Some(Language::Shell);
+    let is_manifest = source.path.extension().is_some_and(|end| end == "toml") || source.path.ends_with("Pipfile");
+    let mut is_for_developers = false;
     source.text.lines().map(str::trim).map(move |line| {
+        if is_manifest && line.starts_with('[') {
+            is_for_developers = words_of_name(line).any(|word| is_among("dev test tests pytest groups", &word));
+        }
+        if is_for_developers {
+            return "";
+        }
         if line.starts_with("#!") || line.len() > MAX_COMMENTED_LINE {
             return line;
         }

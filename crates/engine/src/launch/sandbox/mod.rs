@@ -15,6 +15,7 @@ mod runners;
 mod secret_files;
 mod sources;
 mod unapproved;
+mod work_trees;
 
 use std::path::{Path, PathBuf};
 
@@ -204,7 +205,7 @@ impl Start<'_> {
         let (mut spec, added) = std::thread::scope(|scope| {
             let added = || reach.added_variables(group);
             let asking = std::thread::Builder::new().spawn_scoped(scope, added);
-            let spec = reach.clone().into_spec(group, &cwd, private_home(group, &self.target.name));
+            let spec = reach.to_spec(group, &cwd, private_home(group, &self.target.name));
             (spec, asking.ok().and_then(|thread| thread.join().ok()).unwrap_or_else(added))
         });
         spec.listens = profile.runs_commands;

@@ -6,11 +6,13 @@ use std::path::{Path, PathBuf};
 use rugstop_clients::split_command;
 use rugstop_contract::{Access, Invocation, Profile};
 use rugstop_launch::sandbox::Runtime;
-use rugstop_sandbox::{HostRule, Spec, is_env_file};
+use rugstop_sandbox::{HostRule, Spec};
 
 use super::named::Entry;
 use super::protected::Protected;
-use super::{Start, env_files, links, locate, opens_protected, own_code, project_of, runners, secret_files};
+use super::{
+    Start, env_files, links, locate, opens_protected, own_code, project_of, runners, secret_files, work_trees,
+};
 use crate::launch::{self, files::Files};
 use crate::targets::{ServerGroup, TargetServer};
 
@@ -29,11 +31,6 @@ pub struct Reach {
     pub(super) read_only: BTreeSet<PathBuf>,
     /// The env files that its own code loads.
     pub(super) env_files: BTreeSet<PathBuf>,
-    /// The env files and registry logins within its reach that are not its own.
-    pub(super) secret_files: BTreeSet<PathBuf>,
-    /// Those of them that git tracks. Git would take their absence for a change, so they seem to hold the text that
-    /// it has, unless that is too long.
-    pub(super) tracked_secrets: BTreeMap<PathBuf, Option<String>>,
     /// Variables that stand in for settings files which it cannot read.
     pub(super) settings: BTreeMap<String, String>,
 }
@@ -81,6 +78,7 @@ impl Reach {
         let root = project_of(&group.dirs).map(Path::to_owned);
         self.read.extend(root.clone().filter(|_| *project == Access::Read));
         self.write.extend(root.filter(|_| *project == Access::Write));
+        work_trees::add_repositories(self);
 
         let (hidden, read_only) = (located(&deny.read), located(&deny.write));
         let is_within = |path: &Path, folders: &BTreeSet<PathBuf>| folders.iter().any(|one| path.starts_with(one));
@@ -111,8 +109,7 @@ impl Reach {
         self.read.union(&self.write).filter(is_withheld).cloned().collect()
     }
 
-    pub(super) fn into_spec(mut self, group: &ServerGroup, cwd: &Path, home: PathBuf) -> Spec {
-        secret_files::hide(cwd, &mut self);
+    pub(super) fn to_spec(&self, group: &ServerGroup, cwd: &Path, home: PathBuf) -> Spec {
         let Protected { hidden, read_only, hidden_names, read_only_names } = Protected::of(group);
         let mut read = Vec::<PathBuf>::new();
         // The paths are sorted, so a folder comes just before what is in it. A link there may lead elsewhere.
@@ -122,13 +119,11 @@ impl Reach {
                 read.push(path.clone());
             }
         }
-        let is_absent = |path: &&PathBuf| is_env_file(path) && !self.tracked_secrets.contains_key(*path);
         Spec {
             read,
             write: self.write.iter().cloned().collect(),
-            hidden: hidden.into_iter().chain(self.hidden.union(&self.secret_files).cloned()).collect(),
-            absent: self.secret_files.iter().filter(is_absent).cloned().collect(),
-            replaced: self.tracked_secrets.into_iter().filter_map(|(path, text)| Some((path, text?))).collect(),
+            hidden: hidden.into_iter().chain(self.hidden.iter().cloned()).collect(),
+            secret_files: secret_files::find(cwd, self),
             hides_env_files: true,
             read_only: read_only.into_iter().chain(self.read_only.iter().cloned()).collect(),
             hidden_names,

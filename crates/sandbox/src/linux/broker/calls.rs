@@ -40,27 +40,23 @@ cfg_select! {
             SYS_open, SYS_creat, SYS_mkdir, SYS_mknod, SYS_unlink, SYS_rmdir, SYS_rename, SYS_link, SYS_symlink,
             SYS_chmod, SYS_chown, SYS_lchown, SYS_utime, SYS_utimes, SYS_futimesat,
         ];
-        const STATUS: &[c_long] = &[SYS_newfstatat, SYS_stat, SYS_lstat];
         const OLDER_LOOKING: &[c_long] = &[SYS_stat, SYS_lstat, SYS_access];
     }
     _ => {
         /// Each with the position of its flags.
         pub(in crate::linux) const OPENING: &[(c_long, usize)] = &[(SYS_openat, 2)];
         const OLDER_FILES: &[c_long] = &[];
-        const STATUS: &[c_long] = &[SYS_newfstatat];
         const OLDER_LOOKING: &[c_long] = &[];
     }
 }
 
-pub(in crate::linux) fn brokered(features: Features, learns: bool, replaces_status: bool) -> Vec<c_long> {
+pub(in crate::linux) fn brokered(features: Features, learns: bool) -> Vec<c_long> {
     let mut calls = [&FILES, OLDER_FILES, &SOCKETS, &[SYS_execve]].concat();
     if !features.contains_signals() {
         calls.extend(SIGNALLING);
     }
     if learns {
         calls.extend(LOOKING.iter().chain(OLDER_LOOKING));
-    } else if replaces_status {
-        calls.extend(STATUS);
     }
     calls
 }
@@ -94,9 +90,7 @@ pub(super) fn in_newer_form(number: c_long, args: [u64; 6]) -> (c_long, [u64; 6]
             SYS_utime => (SYS_utimensat, [here, a, b, 0, 0, 0]),
             SYS_utimes => (SYS_utimensat, [here, a, b, 0, 1000, 0]),
             SYS_futimesat => (SYS_utimensat, [a, b, c, 0, 1000, 0]),
-            SYS_stat => (SYS_newfstatat, [here, a, b, 0, 0, 0]),
-            SYS_lstat => (SYS_newfstatat, [here, a, b, AT_SYMLINK_NOFOLLOW as u64, 0, 0]),
-            SYS_access => (SYS_faccessat, [here, a, 0, 0, 0, 0]),
+            SYS_stat | SYS_lstat | SYS_access => (SYS_faccessat, [here, a, 0, 0, 0, 0]),
             _ => (number, args),
         },
         #[cfg(not(target_arch = "x86_64"))]

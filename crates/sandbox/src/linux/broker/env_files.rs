@@ -1,4 +1,5 @@
-//! Lets the server make env files, as a checkout does, and use them for as long as they hold only what it wrote.
+//! Lets the server make env files, as a checkout does, and use them for as long as they hold only what it wrote or what
+//! git has.
 //!
 //! The user may add a secret to such a file later. So the server never gets a descriptor that can read it, only a copy
 //! of its text, and the file is hidden like any other once somebody else has opened it and the text has changed.
@@ -21,6 +22,8 @@ use super::open::in_memory;
 use super::target::Target;
 use crate::is_env_file;
 use crate::linux::layout::Zone;
+use crate::linux::protection::Level;
+use crate::linux::tracked::{self, Tracked};
 use crate::linux::{paths, sys};
 
 const MAX_FILES: usize = 128;
@@ -91,7 +94,7 @@ impl Broker {
         }
     }
 
-    /// Lifts the protection of an env file that the server wrote, or that is yet to be made. The caller must then give
+    /// Lifts the protection of an env file whose text the server may know, or that is yet to be made. The caller must then give
     /// the file no other name, and hand out no descriptor that reads it.
     pub(super) fn unless_own(&self, target: Target) -> Target {
         let is_own = target.is_env_file && (target.status == Err(Errno::ENOENT) || self.text_of(&target).is_ok());
@@ -127,11 +130,23 @@ impl Broker {
         self.put(target, &text, Mode::from_bits_truncate(target.status?.st_mode), flags, 0)
     }
 
-    /// The text of a file that the server may read, or of an env file that holds only what it wrote.
+    /// The text of a file that the server may read, or of an env file that holds only what it wrote or what git has.
     pub(super) fn text_of(&self, target: &Target) -> Result<Vec<u8>> {
         if !target.is_env_file {
             return paths::read(&target.actual);
         }
-        self.written.lock().text_of(&target.status?).ok_or(Errno::EACCES)
+        let written = self.written.lock().text_of(&target.status?);
+        written.or_else(|| self.tracked_text(target)).ok_or(Errno::EACCES)
+    }
+
+    /// For a file that is hidden only by an env file's name, which may be that of a link to it.
+    pub(super) fn tracked_text(&self, target: &Target) -> Option<Vec<u8>> {
+        let by_inode = self.protection.level_of_file(&target.path, &target.status.ok()?);
+        (self.protection.level(&target.path, target.zone).max(by_inode) < Some(Level::Hidden)).then_some(())?;
+        (target.zone >= Zone::Read && target.is(libc::S_IFREG)).then_some(())?;
+        match tracked::look_up(&target.path, &self.layout) {
+            Tracked::Unchanged { text } => Some(text),
+            Tracked::No | Tracked::Edited => None,
+        }
     }
 }

@@ -11,7 +11,6 @@ mod env_files;
 mod listener;
 mod machine;
 mod open;
-mod replaced;
 mod reporter;
 mod sockets;
 mod target;
@@ -95,8 +94,6 @@ impl Broker {
             libc::SYS_bind => self.bind(call),
             libc::SYS_listen => self.listen(call),
             libc::SYS_connect => self.connect(call),
-            libc::SYS_newfstatat if let Some(answer) = self.give_seeming_status(call) => answer,
-            libc::SYS_newfstatat if !self.reporter.learns => Ok(Answer::Continue),
             number if calls::LOOKING.contains(&number) => {
                 self.note_look(call);
                 Ok(Answer::Continue)

@@ -17,6 +17,7 @@ use super::Broker;
 use super::listener::{Answer, Call};
 use super::target::{Target, process_of};
 use crate::linux::layout::Zone;
+use crate::linux::protection::Level;
 use crate::linux::{paths, processes, protection, sys};
 
 /// The major number of the devices in `/dev/pts`.
@@ -64,9 +65,15 @@ impl Broker {
                 Err(Errno::ELOOP)
             };
         }
+        // It cannot be changed, as `.envrc`, or was reached through a link.
+        let is_shown = !is_write && target.level == Some(Level::Hidden) && !target.is_env_file;
+        if let Some(text) = is_shown.then(|| self.tracked_text(&target)).flatten() {
+            return in_memory(&text).map_err(sys::errno).map(opened);
+        }
         if let Err(error) = self.check_open(&target, is_write) {
-            let text = self.seeming_text(&target).filter(|_| !is_write).ok_or(error)?;
-            return in_memory(text.as_bytes()).map_err(sys::errno).map(opened);
+            // No mount keeps the server from finding this file.
+            let is_empty = !is_write && !self.features.has_namespaces && self.protection.absent.contains(&target.path);
+            return if is_empty { in_memory(b"").map_err(sys::errno).map(opened) } else { Err(error) };
         }
         if target.is(libc::S_IFDIR) && flags.contains(OFlag::O_CREAT) {
             return Err(Errno::EISDIR);

@@ -23,8 +23,6 @@ const MAX_REMEMBERED: usize = 1024;
 
 /// The way to the caller from inside the sandbox.
 pub(in crate::linux) struct Reporter {
-    /// See [`Spec::learns`].
-    pub(in crate::linux) learns: bool,
     socket: Option<OwnedFd>,
     sent: Mutex<HashMap<String, Instant>>,
 }
@@ -33,7 +31,7 @@ impl Reporter {
     /// Call it outside the sandbox.
     pub(in crate::linux) fn new(spec: &Spec) -> Self {
         let locate = |path: &Path| open(path, OFlag::O_PATH | OFlag::O_CLOEXEC, Mode::empty()).ok();
-        Self { learns: spec.learns, socket: spec.report.as_deref().and_then(locate), sent: Mutex::default() }
+        Self { socket: spec.report.as_deref().and_then(locate), sent: Mutex::default() }
     }
 
     pub(in crate::linux) fn socket(&self) -> Option<&OwnedFd> {

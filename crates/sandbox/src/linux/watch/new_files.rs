@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use nix::sys::inotify::{AddWatchFlags, InitFlags, Inotify, WatchDescriptor};
 
 use crate::linux::layout::{Layout, Zone};
+use crate::linux::names::{fold, split};
 use crate::linux::protection::{self, Protection};
 use crate::linux::{git, paths};
 
@@ -39,16 +40,26 @@ impl<'a> NewFiles<'a> {
         self.inotify.as_ref().map(AsFd::as_fd)
     }
 
-    /// Those that have appeared since the last call. A protected folder stands for all that is in it.
+    /// Those that have appeared since the last call.
     pub(super) fn take(&mut self) -> Vec<PathBuf> {
         let (mut changed, mut has_missed) = (BTreeSet::new(), self.inotify.is_none());
+        let mut leaving = None;
         while let Some(Ok(events)) = self.inotify.as_ref().map(Inotify::read_events) {
             for event in events {
                 has_missed |= event.mask.contains(AddWatchFlags::IN_Q_OVERFLOW);
                 if event.mask.contains(AddWatchFlags::IN_IGNORED) {
                     self.folders.remove(&event.wd);
                 }
-                changed.extend(self.folders.get(&event.wd).zip(event.name).map(|(folder, name)| folder.join(name)));
+                let Some((folder, name)) = self.folders.get(&event.wd).zip(event.name) else { continue };
+                let path = folder.join(name);
+                if event.mask.contains(AddWatchFlags::IN_MOVED_FROM | AddWatchFlags::IN_ISDIR) {
+                    leaving = Some((event.cookie, path));
+                    continue;
+                }
+                if let Some((_, old)) = leaving.take_if(|(cookie, _)| *cookie == event.cookie) {
+                    self.note_moved_folder(&old, &path);
+                }
+                changed.insert(path);
             }
         }
         let (mut found, mut folders) = (Vec::new(), if has_missed { self.tops() } else { VecDeque::new() });
@@ -57,15 +68,21 @@ impl<'a> NewFiles<'a> {
             self.sort(path, status.file_type(), &mut found, &mut folders);
         }
         found.extend(self.search(folders));
-        found.sort();
-        found.dedup_by(|inner, outer| inner.starts_with(outer));
         found
     }
 
-    /// The old name is new again if it comes back, and the new one is not, even in a protected folder.
-    pub(super) fn note_renamed(&mut self, old: &Path, new: PathBuf) {
-        self.known.remove(old);
-        self.known.insert(new);
+    /// A file is new again if it comes back.
+    pub(super) fn forget(&mut self, path: &Path) {
+        self.known.remove(path);
+    }
+
+    /// The files in a folder are no newer for its new name, unless that is a part of what protects them.
+    fn note_moved_folder(&mut self, old: &Path, new: &Path) {
+        if !self.protection.is_on_route(new) && self.protection.level(new, Zone::Write).is_none() {
+            let inside = self.known.iter().filter_map(|path| path.strip_prefix(old).ok());
+            self.known.extend(Vec::from_iter(inside.map(|rest| new.join(rest))));
+        }
+        self.known.retain(|path| !path.starts_with(old));
     }
 
     /// The grants, and the folders around the known places, however deep those lie.
@@ -78,7 +95,7 @@ impl<'a> NewFiles<'a> {
 
     /// Watches these folders and those below them, the nearest first. Gives the new protected files there.
     fn search(&mut self, mut folders: VecDeque<PathBuf>) -> Vec<PathBuf> {
-        let events = AddWatchFlags::IN_CREATE | AddWatchFlags::IN_MOVED_TO | AddWatchFlags::IN_CLOSE_WRITE;
+        let events = AddWatchFlags::IN_CREATE | AddWatchFlags::IN_MOVE | AddWatchFlags::IN_CLOSE_WRITE;
         let (mut found, mut seen) = (Vec::new(), BTreeSet::new());
         while let Some(folder) = folders.pop_front().filter(|_| seen.len() < MAX_FOLDERS_AT_ONCE) {
             if !seen.insert(folder.clone()) {
@@ -109,18 +126,19 @@ impl<'a> NewFiles<'a> {
     }
 }
 
+/// Whether `git init` or `git worktree add` makes such a file.
 fn is_from_git_init(path: &Path, kind: FileType) -> bool {
-    let is_harmless = || paths::read(path).is_ok_and(|text| git::is_harmless_change(b"", &text));
+    let (folded, text) = (fold(path), || kind.is_file().then(|| paths::read(path).ok()).flatten());
     path.ends_with(".git/hooks") && kind.is_dir()
         || path.extension().is_some_and(|end| end == "sample")
-        || path.ends_with("config") && path.parent().is_some_and(is_repository) && kind.is_file() && is_harmless()
+        || git::is_settings(&split(&folded)) && text().is_some_and(|text| git::is_harmless_change(b"", &text))
+        || path.ends_with("commondir")
+            && path.ancestors().nth(2).is_some_and(|above| above.ends_with("worktrees"))
+            && text().is_some_and(|text| matches!(text.trim_ascii_end(), b"" | b"../.."))
 }
 
 /// There are many of these folders, and nothing in them is run.
 fn is_git_data(folder: &Path) -> bool {
-    ["objects", "refs", "logs"].iter().any(|name| folder.ends_with(name)) && folder.parent().is_some_and(is_repository)
-}
-
-fn is_repository(folder: &Path) -> bool {
-    folder.to_string_lossy().ends_with(".git")
+    ["objects", "refs", "logs"].iter().any(|name| folder.ends_with(name))
+        && folder.parent().is_some_and(|above| fold(above).ends_with(".git"))
 }
