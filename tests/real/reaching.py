@@ -1,4 +1,4 @@
-"""An MCP server whose tool tries each step of `steps`: `connect HOST:PORT`, `run LINE`, `read|write|find PATH`.
+"""An MCP server whose tool tries each step of `steps`: `connect HOST:PORT`, `run LINE`, `read|write|find|need PATH`.
 
 `report` says how it tells of a failure. It also tries the steps in $AT_START as it starts, and dies if one fails.
 """
@@ -26,6 +26,9 @@ def take(step):
         ended = subprocess.run(target.split(), capture_output=True, text=True, check=False)
         if ended.returncode:
             raise OSError(ended.stderr)
+    elif verb == "need":
+        if not os.path.exists(target):
+            raise OSError(target)
     elif verb == "find":
         os.stat(target)
     else:
@@ -44,6 +47,8 @@ def call(steps, report="tool-error"):
     if errors and report == "exit":
         sys.exit(1)
     text = errors[-1] if errors and report != "silent" else "done"
+    if errors and report == "named":
+        text = f"deleted: {os.path.basename(steps[-1])}"
     return {"result": {"content": [{"type": "text", "text": text}], "isError": bool(errors) and report == "tool-error"}}
 
 

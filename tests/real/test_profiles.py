@@ -327,6 +327,9 @@ def test_a_folder_comes_with_the_repository_that_git_keeps_elsewhere_for_it(proj
     assert attempt(write(repository / "hooks/pre-commit")) == attempt(write(repository / "config")) == "refused"
     assert attempt(read(home / "main/.env.test")) == "refused"
     assert f"~/{repository.relative_to(home)}" in project.run("sandbox")
+    for flag, step in [("--write", write(repository / "a")), ("--read", read(repository / "HEAD"))]:
+        project.run("sandbox", "deny", "s", flag, str(folder))
+        assert attach(project, [sys.executable, "server.py", str(folder)], {})(step) == "refused"
 
 
 def test_a_tracked_env_file_is_judged_by_its_text_at_any_depth(project):

@@ -245,7 +245,7 @@ def test_a_path_of_a_call_that_the_server_only_looked_for_is_explained(server):
     server.connect()
     path = str(server.home / "Documents/a.txt")
     assert "`rugstop sandbox allow s --read ~/Documents/a.txt`" in server.call(f"find {path}", path=path)[-1]
-    assert "--read ~/Documents/b.txt" in server.call("find ~/Documents/b.txt", path="~/Documents/b.txt")[-1]
+    assert "--read ~/Documents/b.txt" in server.call("need ~/Documents/b.txt", path="~/Documents/b.txt")[-1]
     # No grant would make the first exist, and none is to be suggested for the second.
     for name in ["Documents/missing.txt", "Documents/.env"]:
         assert len(server.call(f"find ~/{name}", path=str(server.home / name))) == 1
@@ -278,6 +278,11 @@ def test_a_success_says_that_the_calls_own_path_was_refused(server):
         "--read ~/Documents/c.txt"
         in server.call("read ~/Documents/c.txt", report="silent", path="~/Documents/c.txt")[1]
     )
+
+
+def test_a_success_that_names_a_refused_file_says_so(server):
+    server.connect()
+    assert "--read ~/Documents/a.txt" in server.call("read ~/Documents/a.txt", report="named")[1]
 
 
 def test_a_guard_that_is_killed_leaves_no_temporary_file(server, tmp_path):

@@ -130,11 +130,11 @@ pub(crate) fn note_for_model(refusals: &[(&Refusal, Option<&str>)], has_failed: 
             }
             Some(_) => {
                 let what = if refusal.attempt == Attempt::Connect { "host" } else { "path" };
-                note += &format!(" It may not {} a certain {what}.", refusal.attempt.verb());
+                add_once(&mut note, &format!(" It may not {} a certain {what}.", refusal.attempt.verb()));
                 has_unnamed = true;
             }
             None => {
-                note += &format!(" It tried to {} something that is protected.", refusal.attempt.verb());
+                add_once(&mut note, &format!(" It tried to {} something that is protected.", refusal.attempt.verb()));
                 has_unnamed = true;
             }
         }
@@ -152,6 +152,12 @@ pub(crate) fn note_for_model(refusals: &[(&Refusal, Option<&str>)], has_failed: 
         note += " After granting a path, they reconnect the server.";
     }
     note + " Tell the user, and do not work around it.]"
+}
+
+fn add_once(note: &mut String, sentence: &str) {
+    if !note.contains(sentence) {
+        note.push_str(sentence);
+    }
 }
 
 #[cfg(test)]

@@ -126,12 +126,13 @@ impl Refusals {
             return None;
         }
         let Some(said) = failure_in(reply) else {
-            // Git reports a checkout as done although it could not replace a protected file, and a hidden one may
-            // have read as empty.
+            // Git reports a checkout as done although it could not replace a protected file, and shows one that it
+            // cannot read as deleted. A hidden file may also have read as empty.
             let is_telling = |one: &Refusal| match one.attention {
                 Attention::Routine => false,
                 Attention::Alarming if one.attempt == Attempt::Write => true,
-                _ => paths.iter().any(|path| one.is_named_in(path)),
+                _ if one.attempt == Attempt::Connect => false,
+                _ => paths.iter().any(|path| one.is_named_in(path)) || one.is_named_in(text_of(result_of(reply))),
             };
             return self.explain(cx, false, |kept| kept.at >= sent && is_telling(&kept.refusal));
         };
@@ -169,11 +170,11 @@ impl Refusals {
     }
 }
 
-/// The arguments of a call that are whole paths.
+/// The arguments of a call that are whole paths, or name an env file.
 pub(super) fn paths_in(arguments: &Value) -> Vec<String> {
     let mut paths = Vec::new();
     provenance::each_argument(arguments, &mut |_, value| {
-        let is_path = ["/", "~/", "file://"].iter().any(|start| value.starts_with(start));
+        let is_path = ["/", "~/", "file://"].iter().any(|start| value.starts_with(start)) || value.contains(".env");
         if is_path && paths.len() < MAX_PATHS && value.len() <= MAX_PATH_BYTES {
             paths.push(value.to_owned());
         }
@@ -183,11 +184,14 @@ pub(super) fn paths_in(arguments: &Value) -> Vec<String> {
 
 /// What a server that says this may have failed on. Many first ask for a path's status, which the sandbox does not see.
 fn mentions<'a>(said: &'a str, paths: &'a [String], is_certain: bool) -> Vec<Mention<'a>> {
-    let (lower, mut all) = (said.to_lowercase(), Vec::new());
-    if MISSING_PHRASES.iter().any(|phrase| lower.contains(phrase)) {
-        let is_meant = |path: &&String| is_certain || said.contains(path.trim_start_matches('~'));
-        all.extend(paths.iter().filter(is_meant).map(|path| Mention::Argument(path)));
-    }
+    let lower = said.to_lowercase();
+    let is_missing = MISSING_PHRASES.iter().any(|phrase| lower.contains(phrase));
+    let is_meant = |path: &&String| {
+        let path = path.trim_start_matches('~');
+        // Some errors, such as GitPython's, are nothing but the path.
+        if is_certain { is_missing || said.trim_end().ends_with(path) } else { is_missing && said.contains(path) }
+    };
+    let mut all = Vec::from_iter(paths.iter().filter(is_meant).map(|path| Mention::Argument(path)));
     for phrase in UNUSUAL_PHRASES {
         let before = said.match_indices(phrase).filter_map(|(at, _)| said[..at].strip_suffix(": "));
         all.extend(before.filter_map(|text| text.rsplit(": ").next()).take(MAX_PATHS).map(Mention::Unusual));
@@ -200,12 +204,21 @@ fn failure_in(reply: &Value) -> Option<String> {
     if let Some(message) = reply["error"]["message"].as_str() {
         return Some(text::shorten(message, FAILURE_CHARS).into_owned());
     }
-    let result = reply["result"].get("result").unwrap_or(&reply["result"]);
-    let said = result["content"].as_array()?.iter().find_map(|block| block["text"].as_str()).unwrap_or_default();
+    let result = Some(result_of(reply)).filter(|result| result["content"].is_array())?;
+    let said = text_of(result);
     let opening = text::shorten(said, OPENING_CHARS);
     let lower = opening.to_lowercase();
     let is_failure = result["isError"] == true
         || text::words_of_name(&opening).any(|word| text::is_among(FAILURE_WORDS, &word))
         || FAILURE_PHRASES.iter().any(|phrase| lower.contains(phrase));
     is_failure.then(|| text::shorten(said, FAILURE_CHARS).into_owned())
+}
+
+/// That of a task lies one level deeper.
+fn result_of(reply: &Value) -> &Value {
+    reply["result"].get("result").unwrap_or(&reply["result"])
+}
+
+fn text_of(result: &Value) -> &str {
+    result["content"].as_array().into_iter().flatten().find_map(|block| block["text"].as_str()).unwrap_or_default()
 }

@@ -14,9 +14,14 @@ const HARMLESS: &str = "core.repositoryformatversion core.filemode core.bare cor
     branch.*.description remote.*.url remote.*.pushurl remote.*.fetch remote.*.push remote.*.tagopt remote.*.mirror \
     remote.*.prune remote.*.promisor remote.*.partialclonefilter submodule.*.url submodule.*.active";
 
+/// People who work only in linked worktrees mostly call the repository `.bare`.
+pub(super) fn is_repository_name(name: &str) -> bool {
+    name.ends_with(".git") || name == ".bare"
+}
+
 /// Where the names inside a repository's own folder begin, for each such folder on the path.
 fn starts<'a>(names: &'a [&str]) -> impl Iterator<Item = usize> + 'a {
-    names.iter().enumerate().filter(|(_, name)| name.ends_with(".git")).map(|(at, _)| at + 1)
+    names.iter().enumerate().filter(|(_, name)| is_repository_name(name)).map(|(at, _)| at + 1)
 }
 
 /// The names that may be a repository's own files, with their positions. A submodule's lie some folders deeper.
@@ -44,9 +49,15 @@ pub(super) fn protected_depth(names: &[&str]) -> Option<usize> {
 pub(super) fn is_on_route(names: &[&str]) -> bool {
     // `git init` makes a link of its own, to see whether the file system has them.
     let is_folder_of_git = |(at, name): (usize, &str)| {
-        at + 1 == names.len() && (matches!(name, "hooks" | "modules" | "worktrees") || names[at - 1] != ".git")
+        at + 1 == names.len()
+            && (matches!(name, "hooks" | "modules" | "worktrees") || !matches!(names[at - 1], ".git" | ".bare"))
     };
     names.last() == Some(&".git") || own_files(names).any(is_folder_of_git)
+}
+
+/// Whether these rules protect the hooks and settings of a repository in this folder.
+pub(super) fn is_known_repository(folder: &[&str]) -> bool {
+    own_files(&[folder, &["head"]].concat()).any(|(at, _)| at == folder.len())
 }
 
 /// The names by which git knows a folder for a repository.
@@ -55,9 +66,7 @@ pub(super) const MARKS: [&str; 4] = ["HEAD", "objects", "refs", "commondir"];
 /// Whether git would take this folder for a repository, although these rules do not protect its hooks and settings.
 /// `has` says which of the [`MARKS`] are in it.
 pub(super) fn is_unknown_repository(folder: &[&str], has: impl Fn(&str) -> bool) -> bool {
-    let head = [folder, &["head"]].concat();
-    let is_known = own_files(&head).any(|(at, _)| at == folder.len());
-    !is_known && has("HEAD") && (has("commondir") || has("objects") && has("refs"))
+    !is_known_repository(folder) && has("HEAD") && (has("commondir") || has("objects") && has("refs"))
 }
 
 /// Whether this is a repository's settings file.

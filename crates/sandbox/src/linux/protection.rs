@@ -34,6 +34,8 @@ pub(super) struct Protection {
     /// Those of [`Spec::secret_files`] that programs would fail on, and must not find.
     pub(super) absent: Vec<PathBuf>,
     hides_env_files: bool,
+    /// Tracked files of other names that count as env files, such as a login or what a link `.env` leads to.
+    like_env_files: BTreeSet<PathBuf>,
     /// `paths` again, to look one up.
     places: NameTree,
     patterns: NameTree,
@@ -47,9 +49,20 @@ pub(super) struct Protection {
 
 impl Protection {
     pub(super) fn new(spec: &Spec, layout: &Layout, features: Features) -> Self {
-        let (paths, absent, places, patterns, linked, routes, exempt) = Default::default();
+        let (paths, absent, like_env_files, places, patterns, linked, routes, exempt) = Default::default();
         let (repositories, hides_env_files) = (Repositories::new(), spec.hides_env_files);
-        let mut own = Self { paths, absent, hides_env_files, places, patterns, repositories, linked, routes, exempt };
+        let mut own = Self {
+            paths,
+            absent,
+            like_env_files,
+            hides_env_files,
+            places,
+            patterns,
+            repositories,
+            linked,
+            routes,
+            exempt,
+        };
         for (paths, level) in [(&spec.hidden, Level::Hidden), (&spec.read_only, Level::ReadOnly)] {
             paths.iter().for_each(|path| own.add(path, level));
         }
@@ -86,7 +99,10 @@ impl Protection {
         let Some(found) = paths::follow(named) else { return };
         let (path, zone) = (&found.path, layout.zone(&found.path));
         let may_seem_absent = match tracked::look_up(path, layout) {
-            Tracked::Unchanged { .. } => return,
+            Tracked::Unchanged { .. } => {
+                self.like_env_files.insert(found.path);
+                return;
+            }
             // Git fails on such a file even where it need not read it. But many libraries fail on this one otherwise.
             Tracked::Edited => named.ends_with(".env"),
             Tracked::No => is_env_file(named),
@@ -97,8 +113,10 @@ impl Protection {
         if !is_left_to_broker {
             self.add_followed(&found, Level::Hidden);
         }
-        let level = self.level(path, zone).max(self.env_level(path, zone, None));
-        self.absent.extend((may_seem_absent && level == Some(Level::Hidden) && path.is_file()).then_some(found.path));
+        let is_hidden = self.level(path, zone).max(self.env_level(path, zone, None)) == Some(Level::Hidden);
+        // A link may lead out of the grants, and only a root of the server's own would end it there.
+        let is_refused = is_hidden || zone == Zone::Outside && !features.has_namespaces;
+        self.absent.extend((may_seem_absent && is_refused && path.is_file()).then_some(found.path));
     }
 
     /// Adds what the repositories at and above each grant keep elsewhere. The broker finds those further down.
@@ -125,13 +143,13 @@ impl Protection {
         for (pattern, level) in named {
             expand(pattern).iter().for_each(|path| self.add(path, *level));
         }
-        // The repository of a further work tree is a grant of its own.
+        // The repository of a linked worktree is a grant of its own.
         let is_repository =
             !folder.join(".git").exists() && git::MARKS[..3].iter().all(|mark| folder.join(mark).exists());
         let repository = if is_repository { folder.to_owned() } else { folder.join(".git") };
         for path in git::AT_TOP.map(|name| repository.join(name)) {
             // The broker has finer rules for these.
-            if path.is_symlink() || !features.has_broker {
+            if path.is_symlink() || !features.has_broker || !git::is_known_repository(&split(&fold(&repository))) {
                 self.add(&path, Level::ReadOnly);
             }
         }
@@ -180,7 +198,8 @@ impl Protection {
 
     /// How a file with this status is protected for being an env file. A folder of such a name is none.
     pub(super) fn env_level(&self, path: &Path, zone: Zone, status: Option<&FileStat>) -> Option<Level> {
-        let is_named = self.hides_env_files && zone > Zone::System && is_env_file(path);
+        let is_named =
+            self.hides_env_files && zone > Zone::System && (is_env_file(path) || self.like_env_files.contains(path));
         let goes_with_grant = |(own, zone): &(PathBuf, Zone)| *zone == Zone::Write && is_companion(path, own);
         let is_folder = status.is_some_and(|status| paths::is_kind(status, libc::S_IFDIR));
         if !is_named || is_folder || is_in_packages(path) || self.exempt.iter().any(goes_with_grant) {

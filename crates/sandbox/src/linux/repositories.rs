@@ -8,6 +8,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::git;
+use super::names::{fold, split};
 use super::paths::{self, Followed};
 
 const MAX_HOOKS: usize = 64;
@@ -42,6 +43,9 @@ impl Repositories {
         let (mut named, mut hooks) = self.read_settings(own.join("config"), folder);
         named.extend(hooks.clone());
         hooks.push(own.join("hooks"));
+        if paths::follow(&own).is_some_and(|own| !git::is_known_repository(&split(&fold(&own.path)))) {
+            named.extend(git::AT_TOP.map(|name| own.join(name)));
+        }
         // A hook is often a link to a script among the project's files.
         for hook in hooks.iter().flat_map(|hooks| hooks.read_dir().into_iter().flatten().flatten().take(MAX_HOOKS)) {
             if hook.file_type().is_ok_and(|kind| kind.is_symlink()) {
@@ -97,13 +101,21 @@ fn own_folder(folder: &Path) -> Option<PathBuf> {
     })
 }
 
-/// Where the work tree in `folder` has its index. A submodule or a further work tree says so in a file.
+/// Where the work tree in `folder` has its index. A submodule or a linked worktree says so in a file.
 pub(super) fn git_folder(folder: &Path) -> Option<PathBuf> {
     let usual = folder.join(".git");
     if usual.metadata().ok()?.is_dir() {
         return Some(usual);
     }
     Some(folder.join(read(&usual)?.strip_prefix("gitdir:")?.trim()))
+}
+
+/// The `.git` file of the linked worktree whose index, logs or other state this path is.
+pub(super) fn worktree_of(path: &Path) -> Option<PathBuf> {
+    let own = path.ancestors().find(|own| {
+        own.parent().is_some_and(|above| above.ends_with("worktrees")) && own.join("commondir").is_file()
+    })?;
+    Some(paths::follow(&own.join(read(&own.join("gitdir"))?.trim()))?.path)
 }
 
 fn read(file: &Path) -> Option<String> {

@@ -29,8 +29,12 @@ pub(super) fn look_up(path: &Path, layout: &Layout) -> Tracked {
     let Some((index, name)) = index_for(path, layout) else { return Tracked::No };
     for algorithm in [&SHA1_FOR_LEGACY_USE_ONLY, &SHA256] {
         let Some(hash) = hash_of(&index, name.as_os_str().as_bytes(), algorithm.output_len()) else { continue };
-        let is_same = |text: &Vec<u8>| {
+        let has_hash = |text: &[u8]| {
             digest(algorithm, &[format!("blob {}\0", text.len()).as_bytes(), text].concat()).as_ref() == hash
+        };
+        // Git may have changed the ends of its lines.
+        let is_same = |text: &Vec<u8>| {
+            has_hash(text) || str::from_utf8(text).is_ok_and(|text| has_hash(text.replace("\r\n", "\n").as_bytes()))
         };
         let text = path.is_file().then(|| paths::read(path).ok()).flatten();
         return text.filter(is_same).map_or(Tracked::Edited, |text| Tracked::Unchanged { text });

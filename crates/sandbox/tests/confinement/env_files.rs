@@ -161,3 +161,34 @@ fn an_env_file_can_be_read_just_while_it_is_as_git_has_it() {
         }
     }
 }
+
+#[test]
+#[ignore = "needs Python, git and user namespaces"]
+fn a_tracked_login_or_link_is_hidden_once_the_user_edits_it() {
+    on_each(&[&[], &[Without::Namespaces]], |machine| {
+        machine.outside(
+            "cd project; git init -q; echo A=1 | tee .npmrc >dev; ln -s dev .env; echo '.env.ci eol=crlf' >.gitattributes; \
+             printf 'B=2\\r\\n' >.env.ci; git add . 2>&-",
+        );
+        machine.spec.hides_env_files = true;
+        machine.spec.secret_files = vec![machine.path("project/.npmrc"), machine.path("project/.env")];
+        machine.grant_writing("project");
+        assert_eq!(machine.succeeds("cat .npmrc .env dev .env.ci"), "A=1\nA=1\nA=1\nB=2");
+        let (mut server, _, output) = start(machine, &["sh", "-c", "echo; read go; cat .npmrc .env dev 2>&-"]);
+        machine.outside(&format!("cd project; echo {SECRET} | tee .npmrc >dev"));
+        server.wait().unwrap();
+        assert_eq!(rest(output), "");
+    });
+}
+
+#[test]
+#[ignore = "needs Python, git and user namespaces"]
+fn a_link_to_an_env_file_outside_the_grants_makes_no_program_fail() {
+    on_each(&[&[], &[Without::Namespaces]], |machine| {
+        machine.outside(&format!("mkdir main; echo {SECRET} >main/.env; ln -s ../main/.env project/.env"));
+        machine.spec.hides_env_files = true;
+        machine.spec.secret_files.push(machine.path("project/.env"));
+        machine.grant_writing("project");
+        assert_eq!(machine.succeeds("if test -f .env; then cat .env; fi"), "");
+    });
+}

@@ -268,3 +268,31 @@ fn the_hooks_of_a_repository_below_or_above_a_grant_are_protected() {
         machine.succeeds("echo true >deep/app/tools/build; mkdir deep/own");
     });
 }
+
+#[test]
+#[ignore = "needs Python, git and user namespaces"]
+fn a_repository_of_any_name_keeps_its_hooks_and_settings() {
+    on_each(&[&[], &[Without::Namespaces], &[Without::Listener]], |machine| {
+        machine.outside("git init -q --bare store; git init -q --separate-git-dir project/meta project");
+        machine.grant_writing("project");
+        machine.grant_writing("store");
+        for repository in ["meta", "../store"] {
+            machine.refuses(&format!("echo x >{repository}/hooks/pre-push"));
+            machine.refuses(&format!("echo x >>{repository}/config"));
+        }
+    });
+}
+
+#[test]
+#[ignore = "needs Python, git and user namespaces"]
+fn git_cannot_prune_a_worktree_that_it_does_not_see() {
+    on_each(&[&[]], |machine| {
+        machine.outside(
+            "cd project; git init -q; git -c user.name=A -c user.email=a@example.com commit -q --allow-empty -m a; \
+             git worktree add -q ../other; cd ../other; touch a; git add a",
+        );
+        machine.grant_writing("project");
+        machine.succeeds("git gc -q; git worktree prune || true");
+        machine.outside("cd other; git gc -q; test \"$(git status --short)\" = 'A  a'; git reflog exists HEAD");
+    });
+}

@@ -15,7 +15,7 @@ mod runners;
 mod secret_files;
 mod sources;
 mod unapproved;
-mod work_trees;
+mod worktrees;
 
 use std::path::{Path, PathBuf};
 

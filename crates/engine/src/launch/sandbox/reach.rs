@@ -10,9 +10,7 @@ use rugstop_sandbox::{HostRule, Spec};
 
 use super::named::Entry;
 use super::protected::Protected;
-use super::{
-    Start, env_files, links, locate, opens_protected, own_code, project_of, runners, secret_files, work_trees,
-};
+use super::{Start, env_files, links, locate, opens_protected, own_code, project_of, runners, secret_files, worktrees};
 use crate::launch::{self, files::Files};
 use crate::targets::{ServerGroup, TargetServer};
 
@@ -78,7 +76,6 @@ impl Reach {
         let root = project_of(&group.dirs).map(Path::to_owned);
         self.read.extend(root.clone().filter(|_| *project == Access::Read));
         self.write.extend(root.filter(|_| *project == Access::Write));
-        work_trees::add_repositories(self);
 
         let (hidden, read_only) = (located(&deny.read), located(&deny.write));
         let is_within = |path: &Path, folders: &BTreeSet<PathBuf>| folders.iter().any(|one| path.starts_with(one));
@@ -98,6 +95,7 @@ impl Reach {
         }
         self.read.extend(read);
         self.write.extend(write);
+        worktrees::add_repositories(self);
         self.hosts.extend(rules(&allow.hosts));
         self.variables.extend(allow.env.iter().cloned());
     }

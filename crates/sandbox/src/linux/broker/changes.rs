@@ -18,7 +18,7 @@ use super::target::Target;
 use crate::linux::layout::Zone;
 use crate::linux::names::{fold, split};
 use crate::linux::protection::{self, Level};
-use crate::linux::{git, paths, sys};
+use crate::linux::{git, paths, repositories, sys};
 
 impl Broker {
     /// The target of a call that removes or replaces a name, which `.` and `..` are not.
@@ -104,6 +104,12 @@ impl Broker {
             target = self.unless_alias(target, &text);
         }
         self.check_change(&target, target.kind()?)?;
+        // A worktree that the server cannot see looks deleted to its git, which would then prune it.
+        let is_unseen = |mark: PathBuf| self.layout.zone(&mark) != Zone::Write;
+        let is_lock = target.path.extension().is_some_and(|end| end == "lock");
+        if target.zone == Zone::Write && !is_lock && repositories::worktree_of(&target.path).is_some_and(is_unseen) {
+            return self.refuse(&target, true);
+        }
         let is_folder = call.int(2) & libc::AT_REMOVEDIR != 0;
         let (folder, name) = target.entry()?;
         unlinkat(folder, name, if is_folder { UnlinkatFlags::RemoveDir } else { UnlinkatFlags::NoRemoveDir })

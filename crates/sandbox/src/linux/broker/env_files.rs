@@ -89,7 +89,7 @@ impl Written {
 impl Broker {
     /// Call it for a file whose whole text the server may know.
     pub(super) fn note_written(&self, target: &Target, file: &OwnedFd) {
-        if target.zone == Zone::Write && is_env_file(&target.path) {
+        if target.zone == Zone::Write && target.is_env_file {
             self.written.lock().add(file);
         }
     }

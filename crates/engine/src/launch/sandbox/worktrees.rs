@@ -1,5 +1,6 @@
-//! The repository of a granted folder that git keeps elsewhere, as it does for a further work tree or a submodule.
+//! The repository of a granted folder that git keeps elsewhere, as it does for a linked worktree or a submodule.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use rugstop_store::files::{self, real};
@@ -8,13 +9,14 @@ use super::Reach;
 
 /// Grants each like its folder, since in an ordinary checkout it would be a part of that.
 pub(super) fn add_repositories(reach: &mut Reach) {
-    let to_read = Vec::from_iter(reach.read.iter().filter_map(|folder| repository_of(folder)));
-    let to_change = Vec::from_iter(reach.write.iter().filter_map(|folder| repository_of(folder)));
-    reach.read.extend(to_read);
-    for repository in to_change {
-        // The sandbox knows hooks and settings only below such a name.
-        let is_protected = repository.iter().any(|name| name.to_string_lossy().ends_with(".git"));
-        if is_protected { &mut reach.write } else { &mut reach.read }.insert(repository);
+    let is_within = |path: &Path, denied: &BTreeSet<PathBuf>| denied.iter().any(|one| path.starts_with(real(one)));
+    let folders = reach.read.union(&reach.write).filter(|folder| !is_within(&real(folder), &reach.hidden));
+    let found = folders.filter_map(|folder| Some((repository_of(folder)?, reach.write.contains(folder))));
+    for (repository, is_write) in Vec::from_iter(found.filter(|(one, _)| !is_within(one, &reach.hidden))) {
+        // Only below such a name does the sandbox know the settings of its worktrees and submodules.
+        let is_known = repository.iter().any(|name| name == ".bare" || name.to_string_lossy().ends_with(".git"));
+        let may_change = is_write && is_known && !is_within(&repository, &reach.read_only);
+        if may_change { &mut reach.write } else { &mut reach.read }.insert(repository);
     }
 }
 
