@@ -54,8 +54,6 @@ pub(crate) struct SentCall {
     pub(crate) number: u64,
     pub(crate) item: ItemId,
     pub(crate) request: Request,
-    /// Those in its arguments.
-    pub(crate) paths: Vec<String>,
     pub(crate) sent: Instant,
     /// Its result may be pinned.
     pub(crate) is_read: bool,

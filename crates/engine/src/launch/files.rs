@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use rugstop_clients::{Scope, split_command};
-use rugstop_contract::Launch;
+use rugstop_contract::{Invocation, Launch};
 use rugstop_inspect::packages::{Call, Operand, Role, Tool, Word, calls, commands};
 use rugstop_store::files::real;
 
@@ -32,8 +32,8 @@ pub(super) struct Files {
     pub(super) has_runner: bool,
     /// Whether its server has a sandbox profile, or will get one.
     pub(super) is_confined: bool,
-    /// The folders of the projects that it starts by a command's name.
-    pub(super) projects: Vec<PathBuf>,
+    /// With its command split into words. A remote server has none.
+    pub(super) invocation: Option<Invocation>,
 }
 
 struct Search<'a> {
@@ -53,12 +53,13 @@ impl Files {
             return Self::default();
         };
         let folder = group.dirs.cwd.join(invocation.cwd.clone().unwrap_or_default());
+        let split = split_command(invocation.clone());
         let mut search = Search {
             group,
             root: real(&group.dirs.root),
             home: real(&group.dirs.home),
             written: words_of(invocation).into_iter().zip(launch.words().cloned()).collect(),
-            lines: vec![(words_of(&split_command(invocation.clone())), folder.clone())],
+            lines: vec![(words_of(&split), folder.clone())],
             found: Self::default(),
         };
         for place in 0..MAX_LINES {
@@ -71,8 +72,7 @@ impl Files {
             }
         }
         search.variables(target, &folder);
-        let projects = sandbox::projects_run_by(&split_command(invocation.clone()), &group.dirs, &search.found.scripts);
-        Self { is_confined: sandbox::has_profile(group, &target.name), projects, ..search.found }
+        Self { is_confined: sandbox::has_profile(group, &target.name), invocation: Some(split), ..search.found }
     }
 }
 

@@ -37,15 +37,15 @@ pub(super) fn digests(group: &ServerGroup, files: &Files) -> LocalCode {
         files.scripts.iter().filter_map(|(name, path)| Some((name.clone(), of_script(group, &real(path), true)?)));
     let mut code = found.collect();
     if files.is_confined {
-        mark_env_loaders(files, &mut code);
+        mark_env_loaders(group, files, &mut code);
     }
     code
 }
 
 /// Marks the scripts and the project that load env files.
-pub(super) fn mark_env_loaders(files: &Files, code: &mut LocalCode) {
+pub(super) fn mark_env_loaders(group: &ServerGroup, files: &Files, code: &mut LocalCode) {
     let mark = || (Launch::ENV_FILES.to_owned(), "loaded".to_owned());
-    if files.projects.iter().any(|project| sandbox::has_env_loader(project)) {
+    if sandbox::has_env_loader(group, files) {
         code.insert(Launch::PROJECT.to_owned(), [mark()].into());
     }
     for (name, script) in &files.scripts {

@@ -108,7 +108,7 @@ impl Guard {
             if screened == Ok(Screening::Warn) {
                 line = with_warning(&message.body, line.as_deref().unwrap_or(&message.bytes)).or(line);
             }
-            let (sent, paths) = call.map_or((self.last_reply, &[][..]), |call| (call.sent, &call.paths));
+            let (sent, paths) = call.map_or((self.last_reply, &[][..]), |call| (call.sent, &call.request.paths));
             if let Some(note) = self.gate.refusals.explain_reply(&mut self.cx, &message.body, sent, paths) {
                 line = with_note(&message.body, line.as_deref().unwrap_or(&message.bytes), &note).or(line);
             }

@@ -244,8 +244,7 @@ impl CallGate {
             sightings::remember_call(cx, arguments);
         }
         let request = Request::new(&item, arguments, tool.as_ref().map(|tool| &tool.traits));
-        let paths = refusals::paths_in(arguments);
-        let call = SentCall { number, item, request, paths, sent: cx.now, is_read, identity, is_charged };
+        let call = SentCall { number, item, request, sent: cx.now, is_read, identity, is_charged };
         cx.requests.open(id.clone(), Purpose::Call(call));
         let Some(arguments) = with_secrets.filter(|_| may_have_secrets) else { return Ok(Step::Pass) };
         message.body["params"]["arguments"] = arguments;

@@ -9,7 +9,6 @@ use serde_json::Value;
 
 use crate::context::{GuardContext, is_worth_recording};
 use crate::refusal::{MAX_NAMED, note_for_model};
-use crate::rules::provenance;
 use crate::{Attempt, Attention, Decision, Event, Mention, Reason, Refusal};
 
 const MAX_KEPT: usize = 256;
@@ -26,8 +25,7 @@ const MISSING_PHRASES: [&str; 8] =
     ["no such", "nosuch", "not found", "notfound", "not exist", "n't exist", "enoent", "not a "];
 /// What git says of a hidden env file, which looks like a device.
 const UNUSUAL_PHRASES: [&str; 2] = ["unsupported file type", "can only add regular files"];
-const MAX_PATHS: usize = 8;
-const MAX_PATH_BYTES: usize = 4096;
+const MAX_UNUSUAL: usize = 8;
 
 /// The latest refusals of one connection, the oldest first.
 #[derive(Default)]
@@ -170,18 +168,6 @@ impl Refusals {
     }
 }
 
-/// The arguments of a call that are whole paths, or name an env file.
-pub(super) fn paths_in(arguments: &Value) -> Vec<String> {
-    let mut paths = Vec::new();
-    provenance::each_argument(arguments, &mut |_, value| {
-        let is_path = ["/", "~/", "file://"].iter().any(|start| value.starts_with(start)) || value.contains(".env");
-        if is_path && paths.len() < MAX_PATHS && value.len() <= MAX_PATH_BYTES {
-            paths.push(value.to_owned());
-        }
-    });
-    paths
-}
-
 /// What a server that says this may have failed on. Many first ask for a path's status, which the sandbox does not see.
 fn mentions<'a>(said: &'a str, paths: &'a [String], is_certain: bool) -> Vec<Mention<'a>> {
     let lower = said.to_lowercase();
@@ -194,7 +180,7 @@ fn mentions<'a>(said: &'a str, paths: &'a [String], is_certain: bool) -> Vec<Men
     let mut all = Vec::from_iter(paths.iter().filter(is_meant).map(|path| Mention::Argument(path)));
     for phrase in UNUSUAL_PHRASES {
         let before = said.match_indices(phrase).filter_map(|(at, _)| said[..at].strip_suffix(": "));
-        all.extend(before.filter_map(|text| text.rsplit(": ").next()).take(MAX_PATHS).map(Mention::Unusual));
+        all.extend(before.filter_map(|text| text.rsplit(": ").next()).take(MAX_UNUSUAL).map(Mention::Unusual));
     }
     all
 }

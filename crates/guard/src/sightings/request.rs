@@ -34,6 +34,8 @@ pub(crate) struct Request {
     pub(super) acts: bool,
     /// Its tool reads only this machine, or runs commands.
     pub(crate) is_local: bool,
+    /// The arguments that are whole paths or name an env file, for which the sandbox may be why it fails.
+    pub(crate) paths: Vec<String>,
 }
 
 impl Request {
@@ -46,6 +48,7 @@ impl Request {
             request.note_url_or_file(&item.name);
         }
         provenance::each_argument(arguments, &mut |path, value| {
+            request.note_path(value);
             let words = Vec::from_iter(path.last().into_iter().flat_map(|name| words_of_name(name)).take(8));
             let is_named = |names: &str| words.iter().any(|word| is_among(names, word));
             let returns_whole = || !acts && !words_of_name(&item.name).any(|word| is_among(LISTING, &word));
@@ -106,6 +109,15 @@ impl Request {
             self.layout = Layout::Document;
         }
         self.place = (!file.is_empty()).then(|| text::shorten(file, 80).into_owned());
+    }
+
+    fn note_path(&mut self, value: &str) {
+        const MAX_PATHS: usize = 8;
+        const MAX_PATH_BYTES: usize = 4096;
+        let is_path = || ["/", "~/", "file://"].iter().any(|start| value.starts_with(start)) || value.contains(".env");
+        if self.paths.len() < MAX_PATHS && value.len() <= MAX_PATH_BYTES && is_path() {
+            self.paths.push(value.to_owned());
+        }
     }
 
     /// A command prints a file or a page as its author wrote it.

@@ -1,6 +1,10 @@
 //! The parts of a git repository through which a later `git` command, run by the user, would start a program.
 //!
-//! A path is given as its names, in lower case.
+//! Where a path is given as its names, they are in lower case.
+
+use std::path::Path;
+
+use super::names::{fold, split};
 
 /// The protected parts of a repository at the top of its own folder.
 pub(super) const AT_TOP: [&str; 2] = ["hooks", "config"];
@@ -15,7 +19,7 @@ const HARMLESS: &str = "core.repositoryformatversion core.filemode core.bare cor
     remote.*.prune remote.*.promisor remote.*.partialclonefilter submodule.*.url submodule.*.active";
 
 /// People who work only in linked worktrees mostly call the repository `.bare`.
-pub(super) fn is_repository_name(name: &str) -> bool {
+fn is_repository_name(name: &str) -> bool {
     name.ends_with(".git") || name == ".bare"
 }
 
@@ -56,8 +60,10 @@ pub(super) fn is_on_route(names: &[&str]) -> bool {
 }
 
 /// Whether these rules protect the hooks and settings of a repository in this folder.
-pub(super) fn is_known_repository(folder: &[&str]) -> bool {
-    own_files(&[folder, &["head"]].concat()).any(|(at, _)| at == folder.len())
+pub(super) fn is_known_repository(folder: &Path) -> bool {
+    let head = fold(&folder.join("head"));
+    let names = split(&head);
+    own_files(&names).any(|(at, _)| at + 1 == names.len())
 }
 
 /// The names by which git knows a folder for a repository.
@@ -65,7 +71,7 @@ pub(super) const MARKS: [&str; 4] = ["HEAD", "objects", "refs", "commondir"];
 
 /// Whether git would take this folder for a repository, although these rules do not protect its hooks and settings.
 /// `has` says which of the [`MARKS`] are in it.
-pub(super) fn is_unknown_repository(folder: &[&str], has: impl Fn(&str) -> bool) -> bool {
+pub(super) fn is_unknown_repository(folder: &Path, has: impl Fn(&str) -> bool) -> bool {
     !is_known_repository(folder) && has("HEAD") && (has("commondir") || has("objects") && has("refs"))
 }
 

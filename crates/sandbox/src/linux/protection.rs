@@ -11,7 +11,7 @@ use super::layout::{Layout, Zone, is_companion};
 use super::names::{NameTree, fold, split};
 use super::paths::{self, Followed, is_within};
 use super::repositories::Repositories;
-use super::tracked::{self, Tracked};
+use super::tracked::{Indexes, Tracked};
 use super::{Features, git, system_files};
 use crate::{Spec, is_env_file};
 
@@ -90,15 +90,16 @@ impl Protection {
             }
         }
         self.add_repositories(layout);
+        let mut indexes = Indexes::default();
         for path in &spec.secret_files {
-            self.add_secret_file(path, layout, features);
+            self.add_secret_file(path, &mut indexes, layout, features);
         }
     }
 
-    fn add_secret_file(&mut self, named: &Path, layout: &Layout, features: Features) {
+    fn add_secret_file(&mut self, named: &Path, indexes: &mut Indexes, layout: &Layout, features: Features) {
         let Some(found) = paths::follow(named) else { return };
         let (path, zone) = (&found.path, layout.zone(&found.path));
-        let may_seem_absent = match tracked::look_up(path, layout) {
+        let may_seem_absent = match indexes.look_up(path, layout) {
             Tracked::Unchanged { .. } => {
                 self.like_env_files.insert(found.path);
                 return;
@@ -149,7 +150,7 @@ impl Protection {
         let repository = if is_repository { folder.to_owned() } else { folder.join(".git") };
         for path in git::AT_TOP.map(|name| repository.join(name)) {
             // The broker has finer rules for these.
-            if path.is_symlink() || !features.has_broker || !git::is_known_repository(&split(&fold(&repository))) {
+            if path.is_symlink() || !features.has_broker || !git::is_known_repository(&repository) {
                 self.add(&path, Level::ReadOnly);
             }
         }

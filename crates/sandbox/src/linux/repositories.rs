@@ -8,7 +8,6 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::git;
-use super::names::{fold, split};
 use super::paths::{self, Followed};
 
 const MAX_HOOKS: usize = 64;
@@ -43,7 +42,7 @@ impl Repositories {
         let (mut named, mut hooks) = self.read_settings(own.join("config"), folder);
         named.extend(hooks.clone());
         hooks.push(own.join("hooks"));
-        if paths::follow(&own).is_some_and(|own| !git::is_known_repository(&split(&fold(&own.path)))) {
+        if paths::follow(&own).is_some_and(|own| !git::is_known_repository(&own.path)) {
             named.extend(git::AT_TOP.map(|name| own.join(name)));
         }
         // A hook is often a link to a script among the project's files.

@@ -1,9 +1,10 @@
 //! Whether a file is as git has it. The server could then read the same text from the repository.
 
+use std::collections::HashMap;
 use std::fs::File;
 use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use nix::fcntl::OFlag;
 use nix::sys::stat::Mode;
@@ -24,11 +25,25 @@ pub(super) enum Tracked {
     Unchanged { text: Vec<u8> },
 }
 
-/// Asks the nearest repository above a resolved path, if the server can read that.
-pub(super) fn look_up(path: &Path, layout: &Layout) -> Tracked {
-    let Some((index, name)) = index_for(path, layout) else { return Tracked::No };
+/// Reads the index of each repository once, so make a new one for each occasion.
+#[derive(Default)]
+pub(super) struct Indexes(HashMap<PathBuf, Option<Vec<u8>>>);
+
+impl Indexes {
+    /// Asks the nearest repository above a resolved path, if the server can read that.
+    pub(super) fn look_up(&mut self, path: &Path, layout: &Layout) -> Tracked {
+        let mut folders = path.ancestors().skip(1).take_while(|folder| layout.zone(folder) >= Zone::Read);
+        let found = folders.find_map(|top| Some((repositories::git_folder(top)?, path.strip_prefix(top).ok()?)));
+        let Some((own, name)) = found else { return Tracked::No };
+        let index = self.0.entry(own).or_insert_with_key(|own| read_index(own, layout));
+        index.as_ref().map_or(Tracked::No, |index| compare(index, name, path))
+    }
+}
+
+/// `name` is the file's path within the repository.
+fn compare(index: &[u8], name: &Path, path: &Path) -> Tracked {
     for algorithm in [&SHA1_FOR_LEGACY_USE_ONLY, &SHA256] {
-        let Some(hash) = hash_of(&index, name.as_os_str().as_bytes(), algorithm.output_len()) else { continue };
+        let Some(hash) = hash_of(index, name.as_os_str().as_bytes(), algorithm.output_len()) else { continue };
         let has_hash = |text: &[u8]| {
             digest(algorithm, &[format!("blob {}\0", text.len()).as_bytes(), text].concat()).as_ref() == hash
         };
@@ -42,16 +57,13 @@ pub(super) fn look_up(path: &Path, layout: &Layout) -> Tracked {
     Tracked::No
 }
 
-/// Also gives the file's path within the repository.
-fn index_for<'a>(path: &'a Path, layout: &Layout) -> Option<(Vec<u8>, &'a Path)> {
-    let mut folders = path.ancestors().skip(1).take_while(|folder| layout.zone(folder) >= Zone::Read);
-    let (top, own) = folders.find_map(|folder| Some((folder, repositories::git_folder(folder)?)))?;
+fn read_index(own: &Path, layout: &Layout) -> Option<Vec<u8>> {
     let index = paths::follow(&own.join("index"))?.path;
     (layout.zone(&index) >= Zone::Read && index.is_file()).then_some(())?;
     let file = File::from(paths::open(&index, OFlag::O_RDONLY | OFlag::O_NONBLOCK, Mode::empty()).ok()?);
     let mut bytes = Vec::new();
     file.take(MAX_INDEX_BYTES).read_to_end(&mut bytes).ok()?;
-    Some((bytes, path.strip_prefix(top).ok()?))
+    Some(bytes)
 }
 
 /// Reads versions 2 to 4 of the index. Only the first entry for a name counts, so that a server which writes the index

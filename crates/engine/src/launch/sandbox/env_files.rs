@@ -10,7 +10,7 @@ use rugstop_store::files::{paths_in, real};
 use super::named::Entry;
 use super::protected::Protected;
 use super::sources::Source;
-use super::{Reach, loaders};
+use super::{Reach, loaders, projects};
 use crate::launch::files::Files;
 use crate::launch::local_code;
 use crate::launch::settings::Kind;
@@ -34,7 +34,7 @@ pub(crate) fn approve_loaders(group: &ServerGroup, target: &TargetServer) -> any
         let Some(pins) = lock.servers.get_mut(&target.name) else { return Ok(()) };
         pins.rewrite_launches(|launch| {
             let mut marked = launch.clone();
-            local_code::mark_env_loaders(&files, &mut marked.code);
+            local_code::mark_env_loaders(group, &files, &mut marked.code);
             marked
         });
         Ok(())
@@ -58,9 +58,9 @@ pub(super) fn loaded_by(sources: &[Source], folder: &Path) -> Vec<PathBuf> {
     paths_in(folder).filter(is_loaded).collect()
 }
 
-/// Whether a project that is started by a command's name depends on a library that loads env files.
-pub(crate) fn has_env_loader(project: &Path) -> bool {
-    loads_env_files(&manifests_of(project))
+/// Whether a project that the launch starts by a command's name depends on a library that loads env files.
+pub(in crate::launch) fn has_env_loader(group: &ServerGroup, files: &Files) -> bool {
+    projects::of(files, &group.dirs).iter().any(|project| loads_env_files(&manifests_of(project)))
 }
 
 fn manifests_of(project: &Path) -> [PathBuf; 5] {
@@ -80,7 +80,7 @@ pub(super) fn open_own(group: &ServerGroup, entry: &Entry, files: &Files, reach:
         reach.exempt.insert(path);
     }
     let mut loaded = std::mem::take(&mut reach.env_files);
-    for project in &files.projects {
+    for project in &projects::of(files, &group.dirs) {
         loaded.extend(loaded_by(&Source::of_script(&manifests_of(project)), project));
     }
     let of_runner = files.settings.iter().filter(|file| file.kind == Kind::Env).map(|file| file.path.clone());

@@ -19,8 +19,8 @@ mod worktrees;
 
 use std::path::{Path, PathBuf};
 
-pub(crate) use env_files::{approve_loaders, has_env_loader, loads_env_files};
-pub(crate) use projects::projects_run_by;
+pub(super) use env_files::has_env_loader;
+pub(crate) use env_files::{approve_loaders, loads_env_files};
 pub(crate) use proposal::{after_approval, for_new_pins};
 pub use proposal::{code_hosts, proposal, proposal_for_tools, widen};
 pub(crate) use protected::is_protected;

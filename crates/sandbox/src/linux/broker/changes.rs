@@ -16,7 +16,6 @@ use super::Broker;
 use super::listener::Call;
 use super::target::Target;
 use crate::linux::layout::Zone;
-use crate::linux::names::{fold, split};
 use crate::linux::protection::{self, Level};
 use crate::linux::{git, paths, repositories, sys};
 
@@ -157,7 +156,7 @@ impl Broker {
             self.check_moved_link(from, to)?;
             if kind == libc::S_IFDIR && (from.zone, to.zone) != (Zone::Private, Zone::Private) {
                 let has = |mark: &str| paths::locate(&from.actual.join(mark)).is_ok();
-                if to.zone == Zone::Write && git::is_unknown_repository(&split(&fold(&to.path)), has) {
+                if to.zone == Zone::Write && git::is_unknown_repository(&to.path, has) {
                     return self.refuse(to, true);
                 }
                 folders.push((from.path.clone(), to.path.clone()));

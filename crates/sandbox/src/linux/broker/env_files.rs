@@ -23,7 +23,7 @@ use super::target::Target;
 use crate::is_env_file;
 use crate::linux::layout::Zone;
 use crate::linux::protection::Level;
-use crate::linux::tracked::{self, Tracked};
+use crate::linux::tracked::{Indexes, Tracked};
 use crate::linux::{paths, sys};
 
 const MAX_FILES: usize = 128;
@@ -144,7 +144,7 @@ impl Broker {
         let by_inode = self.protection.level_of_file(&target.path, &target.status.ok()?);
         (self.protection.level(&target.path, target.zone).max(by_inode) < Some(Level::Hidden)).then_some(())?;
         (target.zone >= Zone::Read && target.is(libc::S_IFREG)).then_some(())?;
-        match tracked::look_up(&target.path, &self.layout) {
+        match Indexes::default().look_up(&target.path, &self.layout) {
             Tracked::Unchanged { text } => Some(text),
             Tracked::No | Tracked::Edited => None,
         }

@@ -13,7 +13,6 @@ use nix::sys::stat::{FileStat, Mode, fstat};
 use super::Broker;
 use super::listener::Call;
 use crate::linux::layout::{BACKING, Zone, backing};
-use crate::linux::names::{fold, split};
 use crate::linux::paths::{self, is_kind, is_within};
 use crate::linux::protection::Level;
 use crate::linux::{git, processes};
@@ -66,7 +65,7 @@ fn redirects_git(target: &Target, kind: libc::mode_t) -> bool {
     if git::MARKS.iter().any(|mark| name.eq_ignore_ascii_case(mark)) {
         let has =
             |mark: &str| name.eq_ignore_ascii_case(mark) || paths::locate(&target.actual.with_file_name(mark)).is_ok();
-        return git::is_unknown_repository(&split(&fold(folder)), has);
+        return git::is_unknown_repository(folder, has);
     }
     kind != libc::S_IFDIR && name.eq_ignore_ascii_case(".git")
 }

@@ -140,5 +140,5 @@ fn is_from_git_init(path: &Path, kind: FileType) -> bool {
 /// There are many of these folders, and nothing in them is run.
 fn is_git_data(folder: &Path) -> bool {
     ["objects", "refs", "logs"].iter().any(|name| folder.ends_with(name))
-        && folder.parent().is_some_and(|above| git::is_known_repository(&split(&fold(above))))
+        && folder.parent().is_some_and(git::is_known_repository)
 }
