@@ -6,6 +6,7 @@ mod env_files;
 mod host;
 #[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
 mod linux;
+mod logins;
 #[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
 mod network;
 mod report;
@@ -22,6 +23,7 @@ use unsupported as system;
 pub use address::AddressClass;
 pub use env_files::is_env_file;
 pub use host::{HostRule, HostRuleError};
+pub use logins::{holds_login, is_registry_settings};
 pub use report::Report;
 pub use spec::{Spec, wrap};
 pub use support::Support;

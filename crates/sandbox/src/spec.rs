@@ -26,7 +26,7 @@ pub struct Spec {
     /// The env files and logins that are known at the start. Each is hidden, unless a granted repository tracks it as
     /// it is. Programs load env files unasked, so most then do not look like ordinary files, or without namespaces are empty.
     pub secret_files: Vec<PathBuf>,
-    /// Whether env files are hidden at any depth of a grant. The program can still use one for as long as it holds
+    /// Whether env files and registry logins are hidden at any depth of a grant. The program can still use one for as long as it holds
     /// what the program wrote, or what a granted repository tracks.
     pub hides_env_files: bool,
     /// What cannot be changed, created or removed, even inside a grant.

@@ -13,7 +13,7 @@ use super::paths::{self, Followed, is_within};
 use super::repositories::Repositories;
 use super::tracked::{Indexes, Tracked};
 use super::{Features, git, system_files};
-use crate::{Spec, is_env_file};
+use crate::{Spec, holds_login, is_env_file, is_registry_settings};
 
 /// Packages ship files with all kinds of names, and no client or shell reads those.
 const PACKAGE_FOLDERS: [&str; 3] = ["node_modules", "site-packages", "dist-packages"];
@@ -105,7 +105,7 @@ impl Protection {
                 return;
             }
             // Git fails on such a file even where it need not read it. But many libraries fail on this one otherwise.
-            Tracked::Edited => named.ends_with(".env"),
+            Tracked::Edited { .. } => named.ends_with(".env"),
             Tracked::No => is_env_file(named),
         };
         // The broker's rule for env files lets one out as soon as the user has committed it.
@@ -197,10 +197,16 @@ impl Protection {
         matches.into_iter().filter_map(|(depth, level)| self.after_exemptions(path, depth, level)).max()
     }
 
-    /// How a file with this status is protected for being an env file. A folder of such a name is none.
+    /// How a file with this status is protected for being an env file or a login. A folder of such a name is none.
     pub(super) fn env_level(&self, path: &Path, zone: Zone, status: Option<&FileStat>) -> Option<Level> {
-        let is_named =
-            self.hides_env_files && zone > Zone::System && (is_env_file(path) || self.like_env_files.contains(path));
+        let is_login = || {
+            status.is_some_and(|status| paths::is_kind(status, libc::S_IFREG))
+                && is_registry_settings(path)
+                && paths::read(path).is_ok_and(|text| holds_login(&String::from_utf8_lossy(&text)))
+        };
+        let is_named = self.hides_env_files
+            && zone > Zone::System
+            && (is_env_file(path) || self.like_env_files.contains(path) || is_login());
         let goes_with_grant = |(own, zone): &(PathBuf, Zone)| *zone == Zone::Write && is_companion(path, own);
         let is_folder = status.is_some_and(|status| paths::is_kind(status, libc::S_IFDIR));
         if !is_named || is_folder || is_in_packages(path) || self.exempt.iter().any(goes_with_grant) {

@@ -21,8 +21,13 @@ const HAS_MORE_FLAGS: u8 = 0x40;
 /// What git knows of a file.
 pub(super) enum Tracked {
     No,
-    Edited,
-    Unchanged { text: Vec<u8> },
+    /// The index has this hash for it.
+    Edited {
+        hash: Vec<u8>,
+    },
+    Unchanged {
+        text: Vec<u8>,
+    },
 }
 
 /// Reads the index of each repository once, so make a new one for each occasion.
@@ -52,7 +57,9 @@ fn compare(index: &[u8], name: &Path, path: &Path) -> Tracked {
             has_hash(text) || str::from_utf8(text).is_ok_and(|text| has_hash(text.replace("\r\n", "\n").as_bytes()))
         };
         let text = path.is_file().then(|| paths::read(path).ok()).flatten();
-        return text.filter(is_same).map_or(Tracked::Edited, |text| Tracked::Unchanged { text });
+        return text
+            .filter(is_same)
+            .map_or_else(|| Tracked::Edited { hash: hash.to_owned() }, |text| Tracked::Unchanged { text });
     }
     Tracked::No
 }

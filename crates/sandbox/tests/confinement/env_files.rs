@@ -192,3 +192,37 @@ fn a_link_to_an_env_file_outside_the_grants_makes_no_program_fail() {
         assert_eq!(machine.succeeds("if test -f .env; then cat .env; fi"), "");
     });
 }
+
+#[test]
+#[ignore = "needs Python, git and user namespaces"]
+fn a_login_is_hidden_whenever_and_wherever_it_is_saved() {
+    let script = "echo; read go; exec 2>&-; mv .npmrc plain; ln a/b/pip.conf other; cat plain other .npmrc a/b/pip.conf a/.npmrc";
+    on_each(&[&[], &[Without::Namespaces]], |machine| {
+        machine.outside("cd project; mkdir -p a/b; echo fund=false | tee .npmrc >a/.npmrc");
+        machine.spec.hides_env_files = true;
+        machine.grant_writing("project");
+        let (mut server, _, output) = start(machine, &["sh", "-c", script]);
+        machine
+            .outside(&format!("cd project; echo _authToken={SECRET} >>.npmrc; echo password={SECRET} >a/b/pip.conf"));
+        server.wait().unwrap();
+        assert_eq!(rest(output), "fund=false\n");
+    });
+}
+
+#[test]
+#[ignore = "needs Python, git and user namespaces"]
+fn a_server_cannot_go_on_guessing_an_env_file_through_the_index() {
+    on_each(&[&[]], |machine| {
+        machine.outside("cd project; git init -q; echo PIN=120 >.env.test");
+        machine.spec.hides_env_files = true;
+        machine.grant_writing("project");
+        let guess_from = |first: u32| {
+            machine.succeeds(&format!(
+                "for pin in $(seq {first} 120); do hash=$(echo PIN=$pin | git hash-object -w --stdin); \
+                 git update-index --add --cacheinfo 100644,$hash,.env.test; cat .env.test 2>&- || true; done"
+            ))
+        };
+        assert_eq!(guess_from(1), "");
+        assert_eq!(guess_from(118), "PIN=120");
+    });
+}

@@ -4,15 +4,11 @@ use std::collections::{BTreeSet, VecDeque};
 use std::path::{Path, PathBuf};
 
 use rugstop_contract::text::is_among;
-use rugstop_inspect::secrets;
-use rugstop_sandbox::is_env_file;
+use rugstop_sandbox::{holds_login, is_env_file, is_registry_settings};
 use rugstop_store::files;
 
 use super::Reach;
-use super::env_files::name_of;
 
-/// Package managers' settings, which are hidden if they hold a credential.
-const SETTINGS: &str = ".npmrc .yarnrc .yarnrc.yml bunfig.toml .bunfig.toml pip.conf uv.toml";
 /// The search is a part of every start.
 const MAX_FOLDERS: usize = 64;
 const MAX_ENTRIES: usize = 4000;
@@ -20,17 +16,8 @@ const UNSEARCHED: &str = "node_modules site-packages __pycache__ target dist bui
 
 /// Whether this file is hidden from a server that it does not belong to.
 pub(super) fn holds_secrets(path: &Path) -> bool {
-    (is_env_file(path) && !path.is_dir()) || (is_among(SETTINGS, &name_of(path)) && has_credential(path))
-}
-
-fn has_credential(settings: &Path) -> bool {
-    let text = settings.is_file().then(|| files::read_text(settings).ok()).flatten().unwrap_or_default();
-    text.lines().any(|line| {
-        let Some((key, value)) = line.split_once('=').or_else(|| line.split_once(": ")) else { return false };
-        let (key, value) = (key.to_lowercase(), value.trim().trim_matches(['"', '\'']));
-        let is_login = ["_auth", "token", "password", "authident"].iter().any(|word| key.contains(word));
-        !value.is_empty() && !value.starts_with('$') && (is_login || secrets::redact(line) != line)
-    })
+    let is_login = || path.is_file() && files::read_text(path).is_ok_and(|text| holds_login(&text));
+    (is_env_file(path) && !path.is_dir()) || (is_registry_settings(path) && is_login())
 }
 
 /// Those near the top of the grants, and the one that libraries look for.
@@ -44,7 +31,7 @@ pub(super) fn find(cwd: &Path, reach: &Reach) -> Vec<PathBuf> {
     found.into_iter().collect()
 }
 
-/// What is named like an env file or a package manager's settings. The sandbox hides deeper env files by their names.
+/// What is named like an env file or a package manager's settings. The sandbox judges deeper ones as they are used.
 fn search<'a>(grants: impl Iterator<Item = &'a PathBuf>) -> BTreeSet<PathBuf> {
     let mut folders = VecDeque::from_iter(grants.filter(|path| path.is_dir()).cloned());
     let (mut found, mut entries_left) = (BTreeSet::new(), MAX_ENTRIES);
@@ -54,7 +41,7 @@ fn search<'a>(grants: impl Iterator<Item = &'a PathBuf>) -> BTreeSet<PathBuf> {
             entries_left -= 1;
             let name = entry.file_name();
             let name = name.to_string_lossy();
-            if is_env_file(Path::new(&*name)) || is_among(SETTINGS, &name) {
+            if is_env_file(Path::new(&*name)) || is_registry_settings(Path::new(&*name)) {
                 found.insert(entry.path());
             } else if entry.file_type().is_ok_and(|kind| kind.is_dir()) && !is_among(UNSEARCHED, &name) {
                 folders.push_back(entry.path());

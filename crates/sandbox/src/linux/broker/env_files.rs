@@ -27,6 +27,8 @@ use crate::linux::tracked::{Indexes, Tracked};
 use crate::linux::{paths, sys};
 
 const MAX_FILES: usize = 128;
+/// Honest work adds one for each edited file, and one more whenever git gets another version of that.
+const MAX_WRONG_HASHES: usize = 100;
 
 /// The env files that the server has written, the newest first.
 #[derive(Default)]
@@ -144,9 +146,14 @@ impl Broker {
         let by_inode = self.protection.level_of_file(&target.path, &target.status.ok()?);
         (self.protection.level(&target.path, target.zone).max(by_inode) < Some(Level::Hidden)).then_some(())?;
         (target.zone >= Zone::Read && target.is(libc::S_IFREG)).then_some(())?;
+        // The server can write the index, and so find out whether a text that it has guessed is the file's.
+        let mut wrong_hashes = self.wrong_hashes.lock();
+        (wrong_hashes.len() < MAX_WRONG_HASHES).then_some(())?;
         match Indexes::default().look_up(&target.path, &self.layout) {
-            Tracked::Unchanged { text } => Some(text),
-            Tracked::No | Tracked::Edited => None,
+            Tracked::Unchanged { text } => return Some(text),
+            Tracked::Edited { hash } => drop(wrong_hashes.insert(hash)),
+            Tracked::No => {}
         }
+        None
     }
 }

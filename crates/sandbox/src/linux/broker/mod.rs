@@ -15,6 +15,7 @@ mod reporter;
 mod sockets;
 mod target;
 
+use std::collections::BTreeSet;
 use std::io;
 use std::sync::Arc;
 
@@ -43,6 +44,8 @@ pub(super) struct Broker {
     machine: Machine,
     own_sockets: Mutex<sockets::OwnSockets>,
     written: Mutex<env_files::Written>,
+    /// What an index has had for an env file with another text.
+    wrong_hashes: Mutex<BTreeSet<Vec<u8>>>,
 }
 
 impl Broker {
@@ -55,8 +58,8 @@ impl Broker {
         reporter: Reporter,
         machine: Machine,
     ) -> Self {
-        let (own_sockets, written) = Default::default();
-        Self { listener, features, layout, protection, network, reporter, machine, own_sockets, written }
+        let (own_sockets, written, wrong_hashes) = Default::default();
+        Self { listener, features, layout, protection, network, reporter, machine, own_sockets, written, wrong_hashes }
     }
 
     pub(super) fn start(self) -> io::Result<()> {
